@@ -1,0 +1,5 @@
+//! kopstack: Kubernetes clusters on OpenStack, from kops manifests.
+
+mod error;
+
+fn main() {}

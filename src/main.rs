@@ -1,5 +1,8 @@
 //! kopstack: Kubernetes clusters on OpenStack, from kops manifests.
 
+mod cli;
 mod error;
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

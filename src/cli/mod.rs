@@ -1,0 +1,120 @@
+//! The command line. One file per verb: parse, call, print.
+
+mod flags;
+pub mod output;
+mod table;
+mod version;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use crate::error::Result;
+
+/// Creates, changes and deletes Kubernetes clusters on OpenStack from kops manifests.
+#[derive(Parser)]
+#[command(name = "kopstack", version, args_override_self = true)]
+struct Cli {
+    #[command(subcommand)]
+    verb: Verb,
+    #[command(flatten)]
+    globals: Globals,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Globals {
+    /// Name of the cluster
+    #[arg(long, global = true, env = "KOPS_CLUSTER_NAME", hide_env_values = true)]
+    name: Option<String>,
+    /// State store: swift://CONTAINER[/PREFIX] or file://PATH
+    #[arg(
+        long,
+        global = true,
+        env = "KOPS_STATE_STORE",
+        hide_env_values = true,
+        value_name = "URL"
+    )]
+    state: Option<String>,
+    /// YAML file with a kops_state_store key [default: ~/.kops.yaml, ~/.kops/config]
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Entry of clouds.yaml to log in with, in place of OS_CLOUD
+    #[arg(long, global = true, value_name = "NAME")]
+    os_cloud: Option<String>,
+    /// How long to wait for someone else's lock on the cluster
+    #[arg(long, global = true, default_value = "90s", value_parser = flags::duration, value_name = "DURATION")]
+    lock_timeout: Duration,
+    /// Log level: 1 adds progress, 2 every request, 8 everything
+    #[arg(short = 'v', long = "v", global = true, default_value_t = 0, value_name = "LEVEL")]
+    verbosity: u32,
+}
+
+#[derive(Subcommand)]
+enum Verb {
+    /// Print the version
+    Version(version::Args),
+}
+
+async fn run(cli: Cli) -> Result<ExitCode> {
+    match cli.verb {
+        Verb::Version(args) => version::run(&args),
+    }?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Every failure exits with 1, as in kops. That includes bad usage, for which clap would give 2.
+pub fn main() -> ExitCode {
+    let command = flags::with_go_booleans(Cli::command());
+    let cli = match command.try_get_matches().and_then(|found| Cli::from_arg_matches(&found)) {
+        Ok(cli) => cli,
+        Err(usage) => {
+            let _ = usage.print();
+            return if usage.use_stderr() { ExitCode::FAILURE } else { ExitCode::SUCCESS };
+        }
+    };
+    start_logging(cli.globals.verbosity);
+    run_to_end(cli).unwrap_or_else(|error| {
+        output::error(&error);
+        ExitCode::FAILURE
+    })
+}
+
+fn run_to_end(cli: Cli) -> Result<ExitCode> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(run(cli));
+    // A name lookup that timed out may still block its thread; don't wait for it.
+    runtime.shutdown_background();
+    outcome.and_then(|code| output::finish().map(|()| code))
+}
+
+fn start_logging(verbosity: u32) {
+    let level = match verbosity {
+        0 => Level::WARN,
+        1 => Level::INFO,
+        2..8 => Level::DEBUG,
+        8.. => Level::TRACE,
+    };
+    // Only our own lines: a library's trace might carry a token.
+    let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level);
+    let lines = tracing_subscriber::fmt::layer()
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        .log_internal_errors(false);
+    tracing_subscriber::registry().with(lines).with(ours).init();
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn flags_and_aliases_do_not_collide() {
+        flags::with_go_booleans(Cli::command()).debug_assert();
+    }
+}

@@ -1,0 +1,83 @@
+//! Results go to stdout; progress, warnings and errors to stderr. A closed pipe stops neither.
+
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
+use std::sync::OnceLock;
+
+use clap::ValueEnum;
+use console::style;
+use serde::Serialize;
+
+use crate::error::{Error, Result};
+
+/// The first failure to write a result, reported once the verb has finished its work.
+static LOST_OUTPUT: OnceLock<String> = OnceLock::new();
+
+/// Writes `text` to stdout as it is.
+pub fn print(text: impl Display) {
+    let mut stdout = io::stdout().lock();
+    let written = stdout.write_all(text.to_string().as_bytes()).and_then(|()| stdout.flush());
+    if let Err(error) = written
+        && error.kind() != io::ErrorKind::BrokenPipe
+    {
+        LOST_OUTPUT.get_or_init(|| error.to_string());
+    }
+}
+
+/// Writes a line to stdout.
+pub fn say(line: impl Display) {
+    print(format_args!("{line}\n"));
+}
+
+/// Writes a line to stderr.
+pub fn note(line: impl Display) {
+    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+}
+
+pub fn warn(warning: impl Display) {
+    note(format_args!("{} {warning}", style("warning:").for_stderr().yellow().bold()));
+}
+
+pub(super) fn error(error: &Error) {
+    let label = style("error:").for_stderr().red().bold();
+    let report = error.to_string().replace("\nerror:", &format!("\n{label}"));
+    note(format_args!("{label} {report}"));
+}
+
+/// Fails if a result was lost, as on a full disk.
+pub(super) fn finish() -> Result<()> {
+    match LOST_OUTPUT.get() {
+        Some(cause) => Err(Error::new("could not write the output").detail(cause)),
+        None => Ok(()),
+    }
+}
+
+/// Whether someone is there to answer a question.
+pub fn is_interactive() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+/// The values of `-o`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, ValueEnum)]
+pub enum Format {
+    #[default]
+    Table,
+    Yaml,
+    Json,
+}
+
+impl Format {
+    /// Prints `value` as YAML or JSON, or else the text that `table` makes.
+    pub fn print<T: Display>(
+        self,
+        value: &impl Serialize,
+        table: impl FnOnce() -> T,
+    ) -> Result<()> {
+        match self {
+            Self::Table => print(table()),
+            Self::Yaml => print(serde_yaml::to_string(value)?),
+            Self::Json => say(serde_json::to_string_pretty(value)?),
+        }
+        Ok(())
+    }
+}

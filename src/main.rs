@@ -2,6 +2,7 @@
 
 mod cli;
 mod error;
+mod pki;
 
 fn main() -> std::process::ExitCode {
     cli::main()

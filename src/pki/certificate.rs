@@ -1,0 +1,82 @@
+//! Signing certificates.
+
+use std::time::Duration;
+
+use rcgen::ExtendedKeyUsagePurpose::{ClientAuth, ServerAuth};
+use rcgen::KeyUsagePurpose::{CrlSign, DigitalSignature, KeyCertSign};
+use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair};
+use secrecy::{ExposeSecret, SecretString};
+use time::OffsetDateTime;
+
+use crate::error::{Error, Result};
+
+const AUTHORITY_LIFETIME: Duration = Duration::from_hours(10 * 365 * 24);
+/// A server may boot with its clock hours behind ours.
+const BACKDATING: Duration = Duration::from_hours(48);
+
+pub struct Request<'a> {
+    /// The common name, which Kubernetes takes as the user.
+    pub cn: &'a str,
+    /// The organization, which Kubernetes takes as the user's group.
+    pub org: Option<&'a str>,
+    /// The DNS names and IP addresses that the certificate may serve.
+    pub names: &'a [String],
+    pub usage: Usage,
+    pub lifetime: Duration,
+}
+
+#[derive(Clone, Copy)]
+pub enum Usage {
+    Client,
+    Server,
+    ClientAndServer,
+}
+
+#[derive(Clone, Debug)]
+pub struct Issued {
+    pub cert_pem: String,
+    pub key_pem: SecretString,
+}
+
+/// A self-signed CA certificate for `pair`, as PEM.
+pub(super) fn authority(cluster: &str, name: &str, pair: &KeyPair) -> Result<String> {
+    let mut params = params(name, Some(cluster), &[], AUTHORITY_LIFETIME)?;
+    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    params.key_usages = vec![DigitalSignature, KeyCertSign, CrlSign];
+    Ok(params.self_signed(pair)?.pem())
+}
+
+pub(super) fn issue(ca_cert: &str, ca_key: &SecretString, request: &Request) -> Result<Issued> {
+    let issuer = Issuer::from_ca_cert_pem(ca_cert, KeyPair::from_pem(ca_key.expose_secret())?)?;
+    let mut params = params(request.cn, request.org, request.names, request.lifetime)?;
+    params.is_ca = IsCa::ExplicitNoCa;
+    params.use_authority_key_identifier_extension = true;
+    params.key_usages = vec![DigitalSignature];
+    params.extended_key_usages = match request.usage {
+        Usage::Client => vec![ClientAuth],
+        Usage::Server => vec![ServerAuth],
+        Usage::ClientAndServer => vec![ClientAuth, ServerAuth],
+    };
+    let pair = KeyPair::generate()?;
+    let cert_pem = params.signed_by(&pair, &issuer)?.pem();
+    Ok(Issued { cert_pem, key_pem: pair.serialize_pem().into() })
+}
+
+fn params(
+    cn: &str,
+    org: Option<&str>,
+    names: &[String],
+    lifetime: Duration,
+) -> Result<CertificateParams> {
+    let now = OffsetDateTime::now_utc();
+    let end = lifetime.try_into().ok().and_then(|lifetime| now.checked_add(lifetime));
+    let mut params = CertificateParams::new(names)?;
+    params.not_before = now - BACKDATING;
+    params.not_after = end.ok_or_else(|| Error::new("its lifetime would outlast the year 9999"))?;
+    params.distinguished_name = rcgen::DistinguishedName::new();
+    if let Some(org) = org {
+        params.distinguished_name.push(DnType::OrganizationName, org);
+    }
+    params.distinguished_name.push(DnType::CommonName, cn);
+    Ok(params)
+}

@@ -1,0 +1,90 @@
+//! What only a control plane is told.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Flags, Identity};
+
+/// The user as which the API server calls kubelets.
+pub const KUBELET_CLIENT_USER: &str = "kube-apiserver-kubelet-client";
+/// The user as which the API server calls aggregated APIs.
+pub const AGGREGATOR_USER: &str = "aggregator";
+
+#[derive(Serialize, Deserialize)]
+pub struct ControlPlane {
+    pub api_server: Component,
+    pub controller_manager: Component,
+    pub scheduler: Component,
+    pub etcd: Vec<EtcdMember>,
+    pub keys: ControlPlaneKeys,
+    /// An EncryptionConfiguration, in YAML or JSON.
+    pub encryption_config: String,
+    pub store: StoreAccess,
+}
+
+/// A static pod. Its flags are laid over nodeup's own.
+#[derive(Serialize, Deserialize)]
+pub struct Component {
+    pub image: String,
+    pub flags: Flags,
+    /// Kubernetes EnvVar objects.
+    pub env: Vec<Value>,
+    /// A Kubernetes ResourceRequirements object.
+    pub resources: Value,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct EtcdMember {
+    /// `main` or `events`, for example.
+    pub cluster: String,
+    pub name: String,
+    pub image: String,
+    pub volume_id: String,
+    pub client_port: u16,
+    pub peer_port: u16,
+    /// Every member, this one too.
+    pub peers: BTreeMap<String, IpAddr>,
+    pub token: String,
+    /// Whether a blank volume may found the cluster. Otherwise it can only join a live one.
+    pub may_found: bool,
+    pub env: BTreeMap<String, String>,
+    pub resources: Value,
+    pub peer_ca: String,
+    pub peer_identity: Identity,
+    pub server_identity: Identity,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ControlPlaneKeys {
+    /// The primary certificate of the cluster's CA, and its key.
+    pub signing_certificate: String,
+    pub signing_key: String,
+    pub service_account_key: String,
+    /// Every trusted certificate of the service-account keyset.
+    pub service_account_certificates: String,
+    pub aggregator_ca: String,
+    pub etcd_clients_ca: String,
+    pub api_server: Identity,
+    pub kubelet_client: Identity,
+    pub aggregator_client: Identity,
+    pub etcd_client: Identity,
+    pub controller_manager: Identity,
+    pub scheduler: Identity,
+    pub admin: Identity,
+}
+
+/// How a control plane reads the state store.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct StoreAccess {
+    /// Keystone's root, ending in `/v3`.
+    pub auth_url: String,
+    pub credential_id: String,
+    pub credential_secret: String,
+    /// The Swift account.
+    pub account_url: String,
+    /// `container/object`, percent-encoded.
+    pub published_path: String,
+}

@@ -1,0 +1,162 @@
+//! What every server is told.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::ControlPlane;
+
+/// Command-line flags without their dashes. A flag is repeated for each of its values.
+pub type Flags = BTreeMap<String, Vec<String>>;
+
+/// A certificate followed by its private key, in PEM.
+pub type Identity = String;
+
+/// The only part that travels in user data. Its URLs expire.
+#[derive(Serialize, Deserialize)]
+pub struct Ticket {
+    pub bundle_url: String,
+    pub bundle_sha256: String,
+    /// Deletes the bundle from the store.
+    pub discard_url: String,
+    pub egress: Egress,
+}
+
+/// How a server reaches the cloud's APIs and the download sites.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Egress {
+    /// The cloud's private CA, in PEM.
+    pub cloud_ca: Option<String>,
+    /// Applies to the cloud's APIs alone.
+    pub cloud_insecure: bool,
+    pub proxy: Option<Proxy>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Proxy {
+    pub url: String,
+    /// Domains, addresses and CIDRs that are reached directly.
+    pub excludes: Vec<String>,
+}
+
+impl Proxy {
+    /// Programs disagree about the case of these names, so both are set.
+    pub fn environment(&self) -> BTreeMap<String, String> {
+        let excludes = self.excludes.join(",");
+        [("http_proxy", &self.url), ("https_proxy", &self.url), ("no_proxy", &excludes)]
+            .into_iter()
+            .flat_map(|(name, value)| {
+                [name.into(), name.to_uppercase()].map(|n| (n, value.clone()))
+            })
+            .collect()
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Bundle {
+    /// The name of the server and of its Node.
+    pub name: String,
+    pub address: IpAddr,
+    /// `api.internal.<cluster>`, which /etc/hosts maps to `api_addresses`.
+    pub api_name: String,
+    pub api_addresses: Vec<IpAddr>,
+    /// Every trusted certificate of the cluster's CA, in PEM.
+    pub ca: String,
+    pub egress: Egress,
+    pub programs: Vec<Program>,
+    /// `None` leaves containerd as the image has it.
+    pub containerd: Option<Containerd>,
+    pub kubelet: Kubelet,
+    /// Lines of the form `key=value`.
+    pub sysctls: Vec<String>,
+    pub files: Vec<FileAsset>,
+    pub hooks: Vec<Hook>,
+    /// Whether the image may install updates by itself. It never may reboot.
+    pub automatic_updates: bool,
+    pub control_plane: Option<ControlPlane>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Download {
+    pub url: String,
+    pub checksum: Checksum,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Checksum {
+    Sha256(String),
+    /// The URL of the publisher's checksum file: a bare hash, or the output of `sha256sum`.
+    File(String),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Program {
+    pub kind: ProgramKind,
+    pub download: Download,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ProgramKind {
+    Containerd,
+    Runc,
+    CniPlugins,
+    Kubelet,
+    Kubectl,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Containerd {
+    pub sandbox_image: String,
+    /// Registry host, or `*`, to mirror URLs.
+    pub mirrors: BTreeMap<String, Vec<String>>,
+    /// Dotted TOML keys, laid over nodeup's own.
+    pub settings: BTreeMap<String, Value>,
+    /// Replaces the whole configuration file.
+    pub config_override: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Kubelet {
+    /// KubeletConfiguration fields, laid over nodeup's own.
+    pub config: Map<String, Value>,
+    pub flags: Flags,
+    /// About to expire, so that the kubelet renews it at once.
+    pub identity: Identity,
+    pub docker_config: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct FileAsset {
+    pub path: String,
+    pub mode: u32,
+    pub base64: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Hook {
+    /// A systemd unit name, with its suffix.
+    pub unit: String,
+    pub requires: Vec<String>,
+    pub before: Vec<String>,
+    pub action: HookAction,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum HookAction {
+    /// The body of the `[Service]` section.
+    Service(String),
+    /// The whole unit.
+    Unit(String),
+    Container {
+        image: String,
+        command: Vec<String>,
+        environment: BTreeMap<String, String>,
+    },
+    /// Turns off a unit of the image.
+    Disable,
+}

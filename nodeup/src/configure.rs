@@ -1,0 +1,121 @@
+//! Brings the server to what its bundle says: render everything, write what differs, start it.
+
+use std::os::unix::fs::symlink;
+use std::path::Path;
+use std::{fs, io};
+
+use anyhow::{Context, Result};
+use nodeup_bundle::{Bundle, HookAction};
+
+use crate::render::{self, File};
+use crate::server::Facts;
+use crate::{command, files, log, paths, programs, volume};
+
+/// Answers anything on the server with its user data.
+const METADATA_SERVICE: &str = "169.254.169.254";
+
+pub fn run(bundle: &Bundle) -> Result<()> {
+    log::info(format_args!("configuring {}", bundle.name));
+    let facts = Facts::gather()?;
+    let mut rendered = render::server(bundle, &facts)?;
+    let members = bundle.control_plane.as_ref().map_or(&[][..], |plane| &plane.etcd);
+    for member in members {
+        rendered.push(render::etcd_mount(member, &volume::prepare(member)?));
+    }
+    programs::install(bundle)?;
+
+    write(&rendered)?;
+    give_kubelet_its_first_identity(bundle)?;
+    systemctl(["daemon-reload"])?;
+    prepare_kernel(bundle)?;
+    hide_metadata_from_pods()?;
+    for unit in units_to_turn_off(bundle, &facts) {
+        systemctl(["mask", "--now", unit])?;
+    }
+    for member in members {
+        systemctl(["start", &render::etcd_mount_unit(member)])?;
+        let data = paths::etcd_data(&member.cluster);
+        command::run("install", ["-d", "-m", "700", &data])?;
+    }
+    restart_what_changed(&rendered)?;
+    if systemctl(["is-active", render::TARGET]).is_err() {
+        log::info("starting containerd, the kubelet and the hooks");
+        systemctl(["start", "--no-block", render::TARGET])?;
+    }
+    Ok(())
+}
+
+fn systemctl<const N: usize>(args: [&str; N]) -> Result<()> {
+    command::run("systemctl", args).map(drop)
+}
+
+/// Outlives a killed nodeup, but not a reboot, which restarts everything anyway.
+fn restart_note(unit: &str) -> String {
+    format!("/run/kopstack/restart/{unit}")
+}
+
+fn write(rendered: &[File]) -> Result<()> {
+    for file in rendered {
+        if !files::is_current(&file.path, &file.content, file.mode) {
+            if let Some(unit) = file.read_by {
+                files::write(restart_note(unit), b"", 0o600)?;
+            }
+            files::write(&file.path, &file.content, file.mode)?;
+        }
+    }
+    fs::create_dir_all(paths::MANIFESTS).context("cannot create the static pods' directory")
+}
+
+fn restart_what_changed(rendered: &[File]) -> Result<()> {
+    for unit in rendered.iter().filter_map(|file| file.read_by) {
+        if Path::new(&restart_note(unit)).exists() {
+            systemctl(["try-restart", unit])?;
+            fs::remove_file(restart_note(unit))?;
+        }
+    }
+    Ok(())
+}
+
+/// Renewal replaces a link and fails on a plain file. An existing link is the kubelet's own.
+fn give_kubelet_its_first_identity(bundle: &Bundle) -> Result<()> {
+    files::write(paths::KUBELET_FIRST_IDENTITY, bundle.kubelet.identity.as_bytes(), 0o600)?;
+    match symlink(paths::KUBELET_FIRST_IDENTITY, paths::KUBELET_IDENTITY) {
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
+        outcome => outcome.context("cannot link the kubelet's certificate"),
+    }
+}
+
+fn prepare_kernel(bundle: &Bundle) -> Result<()> {
+    command::run("modprobe", ["--all", "overlay", "br_netfilter", "nf_conntrack"])?;
+    command::run("sysctl", ["--quiet", "--load", paths::SYSCTLS])?;
+    let has_swap = fs::read_to_string("/proc/swaps").is_ok_and(|table| table.lines().count() > 1);
+    if has_swap && bundle.kubelet.config.get("failSwapOn").is_none_or(|fail| fail == true) {
+        command::run("swapoff", ["--all"])?;
+    }
+    Ok(())
+}
+
+/// Routing rules need no iptables, and no CNI reorders them. The host's own traffic (`iif lo`) still
+/// passes, for cloud-init and the CSI driver. systemd-networkd drops rules but for the kernel's.
+fn hide_metadata_from_pods() -> Result<()> {
+    for (priority, rule) in [("2", &["iif", "lo", "lookup", "main"][..]), ("3", &["prohibit"])] {
+        let selector = ["priority", priority, "to", METADATA_SERVICE];
+        if command::run("ip", [&["rule", "list"][..], &selector].concat())?.is_empty() {
+            let add = [&["rule", "add"][..], &selector, rule, &["protocol", "kernel"]];
+            command::run("ip", add.concat())?;
+        }
+    }
+    Ok(())
+}
+
+fn units_to_turn_off<'a>(bundle: &'a Bundle, facts: &Facts) -> Vec<&'a str> {
+    let disabled = bundle.hooks.iter().filter(|hook| matches!(hook.action, HookAction::Disable));
+    let mut units: Vec<&str> = disabled.map(|hook| hook.unit.as_str()).collect();
+    if facts.has_locksmith {
+        units.push("locksmithd.service");
+        if !bundle.automatic_updates {
+            units.push("update-engine.service");
+        }
+    }
+    units
+}

@@ -1,0 +1,84 @@
+//! What nodeup keeps doing on a control plane. Each job has its own thread, so that a slow one holds
+//! up no other, and every control plane does them all.
+
+mod health;
+mod nodes;
+mod serving;
+pub mod store;
+
+use std::net::{Ipv4Addr, TcpListener};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use nodeup_bundle::{Bundle, ControlPlane, Published, decode};
+
+use self::store::Store;
+use crate::kube::Api;
+use crate::{files, join, log, paths};
+
+pub const HEALTH_PORT: u16 = 3990;
+
+pub fn serve(bundle: &Bundle, plane: &ControlPlane) -> Result<()> {
+    let api = Api::new(&bundle.ca, &plane.keys.admin)?;
+    let store = Store::new(&plane.store, &bundle.egress)?;
+    let latest = Latest::from_disk()?;
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, HEALTH_PORT))
+        .context("cannot listen for the API server's readiness probe")?;
+    let mut labeller = nodes::Labeller::default();
+    thread::scope(|scope| {
+        scope.spawn(|| health::relay(&listener, &api));
+        scope.spawn(|| join::wait(bundle));
+        scope.spawn(|| repeat("read the state store", 20, || latest.follow(&store, plane)));
+        scope.spawn(|| repeat("grant the kubelets' rights", 300, || nodes::bind_roles(&api)));
+        scope.spawn(|| repeat("label nodes", 5, || labeller.run(&api, &latest.get()?.slots)));
+        scope.spawn(|| {
+            repeat("approve certificates", 5, || serving::approve(&api, &latest.get()?.slots))
+        });
+    });
+    Ok(())
+}
+
+/// Runs a job every so many seconds, and sooner after a failure.
+fn repeat(job: &'static str, seconds: u64, mut run: impl FnMut() -> Result<()>) {
+    let mut progress = log::Repeated::new(job);
+    let mut failures = 0;
+    loop {
+        failures = if progress.report(run()).is_some() { 0 } else { failures + 1 };
+        let pause = if failures == 0 { seconds } else { (2 + failures / 10).min(seconds).min(30) };
+        thread::sleep(Duration::from_secs(pause));
+    }
+}
+
+/// The newest published document. A copy on disk keeps the cluster working while the store is away.
+struct Latest(Mutex<Option<Arc<Published>>>);
+
+impl Latest {
+    fn path() -> String {
+        format!("{}/published.json", paths::STATE)
+    }
+
+    fn from_disk() -> Result<Self> {
+        let kept = files::read(Self::path())?.and_then(|bytes| decode(&bytes).ok());
+        Ok(Self(Mutex::new(kept.map(Arc::new))))
+    }
+
+    fn get(&self) -> Result<Arc<Published>> {
+        let latest = self.0.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        latest.context("the state store has not been read yet")
+    }
+
+    fn follow(&self, store: &Store, plane: &ControlPlane) -> Result<()> {
+        let bytes = store.read(&plane.store.published_path)?;
+        let found: Published = decode(&bytes).context("cannot read what kopstack published")?;
+        // A lagging replica may serve an older copy.
+        if self.get().is_ok_and(|known| *known == found || known.revision > found.revision) {
+            return Ok(());
+        }
+        files::write(Self::path(), &bytes, 0o600)?;
+        log::info(format_args!("following revision {} of the spec", found.revision));
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(Arc::new(found));
+        Ok(())
+    }
+}

@@ -1,0 +1,108 @@
+//! Downloads that reach their place only if their checksum is right.
+
+use std::io::{Read, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use aws_lc_rs::digest::{self, SHA256};
+use nodeup_bundle::{Checksum, Download};
+use ureq::http::Request;
+
+use crate::files;
+use crate::http::Client;
+
+pub fn sha256(bytes: &[u8]) -> String {
+    hex::encode(digest::digest(&SHA256, bytes))
+}
+
+pub fn to_file(client: &Client, download: &Download, path: &Path, mode: u32) -> Result<()> {
+    let expected = expected_hash(client, download)?;
+    let reply = client.call(Request::get(&download.url).body(())?)?;
+    files::replace(path, mode, |file| {
+        let found = copy_and_hash(reply.into_body().into_reader(), file)?;
+        ensure!(
+            found.eq_ignore_ascii_case(&expected),
+            "{} has SHA-256 {found}, not {expected}",
+            download.url
+        );
+        Ok(())
+    })
+}
+
+fn copy_and_hash(mut from: impl Read, to: &mut impl Write) -> Result<String> {
+    let mut hash = digest::Context::new(&SHA256);
+    let mut buffer = vec![0; 1 << 17];
+    loop {
+        let length = from.read(&mut buffer).context("the download broke off")?;
+        if length == 0 {
+            return Ok(hex::encode(hash.finish()));
+        }
+        hash.update(&buffer[..length]);
+        to.write_all(&buffer[..length])?;
+    }
+}
+
+fn expected_hash(client: &Client, download: &Download) -> Result<String> {
+    match &download.checksum {
+        Checksum::Sha256(hash) => Ok(hash.clone()),
+        Checksum::File(url) => {
+            let name = download.url.rsplit('/').next().unwrap_or_default();
+            let hash = find_hash(&String::from_utf8_lossy(&client.get(url)?), name);
+            hash.with_context(|| format!("{url} holds no checksum for {name}"))
+        }
+    }
+}
+
+/// Publishers write a bare hash, lines of `sha256sum`, or helm's `name: sha256:hash`.
+fn find_hash(text: &str, name: &str) -> Option<String> {
+    text.lines().find_map(|line| {
+        let words = || line.split([' ', '\t', ':', '*', '/']).filter(|word| !word.is_empty());
+        let hash = words().find(|word| word.len() == 64 && hex::decode(word).is_ok())?;
+        (line.trim() == hash || words().any(|word| word == name)).then(|| hash.to_owned())
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{BufRead, BufReader};
+    use std::net::TcpListener;
+
+    use super::*;
+
+    #[test]
+    fn finds_the_hash_of_the_right_file() {
+        let (a, b) = ("a".repeat(64), "b".repeat(64));
+        assert_eq!(find_hash(&a, "kubelet"), Some(a.clone()));
+        let signed = format!("-----BEGIN PGP\nHash: SHA256\n\n{a}  runc.amd64\n{b} *runc.arm64\n");
+        assert_eq!(find_hash(&signed, "runc.arm64"), Some(b));
+        let provenance = format!("files:\n  chart-1.tgz: sha256:{a}\n");
+        assert_eq!(find_hash(&provenance, "chart-1.tgz"), Some(a));
+        assert_eq!(find_hash(&signed, "runc.s390x"), None);
+        assert_eq!(find_hash("<html>Not found</html>", "kubelet"), None);
+    }
+
+    #[test]
+    fn only_a_download_with_the_right_hash_is_kept() {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}/tool", listener.local_addr().unwrap());
+        std::thread::spawn(move || {
+            for mut stream in listener.incoming().flatten() {
+                BufReader::new(&stream).lines().map_while(Result::ok).find(String::is_empty);
+                let reply = "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 4\r\n\r\nbody";
+                stream.write_all(reply.as_bytes()).unwrap();
+            }
+        });
+        let directory = tempfile::tempdir().unwrap();
+        let path = directory.path().join("tool");
+        let client = Client::public(&Default::default()).unwrap();
+        let fetch = |content: &[u8]| {
+            let download =
+                Download { url: url.clone(), checksum: Checksum::Sha256(sha256(content)) };
+            to_file(&client, &download, &path, 0o755)
+        };
+        assert!(format!("{:#}", fetch(b"other").unwrap_err()).contains("has SHA-256"));
+        assert!(!path.exists());
+        fetch(b"body").unwrap();
+        assert!(files::is_current(&path, b"body", 0o755));
+    }
+}

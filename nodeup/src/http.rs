@@ -1,0 +1,198 @@
+//! One HTTP client for download sites, the cloud and the API server.
+
+use std::io::Read;
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use ipnet::IpNet;
+use nodeup_bundle::Egress;
+use ureq::http::{Request, Response, Uri};
+use ureq::tls::{self, Certificate, ClientCert, PemItem, PrivateKey, RootCerts, TlsConfig};
+use ureq::{Agent, AsSendBody, Body};
+
+use crate::{files, paths};
+
+const PATIENCE: Option<Duration> = Some(Duration::from_secs(30));
+
+pub struct Client {
+    direct: Agent,
+    proxied: Option<(Agent, Vec<String>)>,
+}
+
+impl Client {
+    /// For download sites: trusts what the image trusts, and the cloud's CA.
+    pub fn public(egress: &Egress) -> Result<Self> {
+        Self::outbound(egress, false)
+    }
+
+    /// For Keystone and Swift.
+    pub fn cloud(egress: &Egress) -> Result<Self> {
+        Self::outbound(egress, egress.cloud_insecure)
+    }
+
+    /// Trusts `ca` alone, shows a client certificate and uses no proxy.
+    pub fn mutual(ca: &str, identity: &str) -> Result<Self> {
+        let key = PrivateKey::from_pem(identity.as_bytes()).context("unreadable client key")?;
+        let identity = ClientCert::new_with_certs(&certificates(identity.as_bytes()), key);
+        let tls = tls_trusting(ca.as_bytes()).client_cert(Some(identity)).build();
+        Ok(Self { direct: agent(tls, None), proxied: None })
+    }
+
+    fn outbound(egress: &Egress, insecure: bool) -> Result<Self> {
+        let mut roots = files::read(paths::HOST_CERTIFICATES)?.unwrap_or_default();
+        roots.push(b'\n');
+        roots.extend(egress.cloud_ca.iter().flat_map(|ca| ca.bytes()));
+        let tls = tls_trusting(&roots).disable_verification(insecure).build();
+        let proxied = match &egress.proxy {
+            Some(proxy) => {
+                let via = ureq::Proxy::new(&proxy.url).context("unreadable egressProxy")?;
+                Some((agent(tls.clone(), Some(via)), proxy.excludes.clone()))
+            }
+            None => None,
+        };
+        Ok(Self { direct: agent(tls, None), proxied })
+    }
+
+    /// Any status is a reply; see [`successful`].
+    pub fn send(&self, request: Request<impl AsSendBody>) -> Result<Response<Body>> {
+        let host = request.uri().host().unwrap_or_default();
+        let agent = match &self.proxied {
+            Some((agent, excludes)) if !is_excluded(host, excludes) => agent,
+            _ => &self.direct,
+        };
+        let what = format!("{} {}", request.method(), without_query(request.uri()));
+        agent.run(request).context(what)
+    }
+
+    /// Fails unless the reply is a success.
+    pub fn call(&self, request: Request<impl AsSendBody>) -> Result<Response<Body>> {
+        let what = format!("{} {}", request.method(), without_query(request.uri()));
+        successful(self.send(request)?).context(what)
+    }
+
+    pub fn get(&self, url: &str) -> Result<Vec<u8>> {
+        read(self.call(Request::get(url).body(())?)?)
+    }
+}
+
+/// A reply whose status is not a success.
+#[derive(Debug)]
+pub struct Refusal {
+    pub status: u16,
+    said: String,
+}
+
+impl std::error::Error for Refusal {}
+
+impl std::fmt::Display for Refusal {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "status {}: {}", self.status, self.said)
+    }
+}
+
+/// The HTTP status behind an error, if a server answered at all.
+pub fn status_of(error: &anyhow::Error) -> Option<u16> {
+    error.downcast_ref::<Refusal>().map(|refusal| refusal.status)
+}
+
+fn successful(reply: Response<Body>) -> Result<Response<Body>> {
+    if reply.status().is_success() {
+        return Ok(reply);
+    }
+    let status = reply.status().as_u16();
+    let mut said = Vec::new();
+    // The status tells enough if the body breaks off.
+    let _ = reply.into_body().into_reader().take(400).read_to_end(&mut said);
+    let said = String::from_utf8_lossy(&said).split_whitespace().collect::<Vec<_>>().join(" ");
+    bail!(Refusal { status, said })
+}
+
+pub fn read(reply: Response<Body>) -> Result<Vec<u8>> {
+    Ok(reply.into_body().into_with_config().limit(256 << 20).read_to_vec()?)
+}
+
+/// A temporary URL's query is a secret.
+fn without_query(uri: &Uri) -> String {
+    let (scheme, host) = (uri.scheme_str().unwrap_or_default(), uri.host().unwrap_or_default());
+    let port = uri.port().map(|port| format!(":{port}")).unwrap_or_default();
+    format!("{scheme}://{host}{port}{}", uri.path())
+}
+
+fn certificates(pem: &[u8]) -> Vec<Certificate<'static>> {
+    let items = tls::parse_pem(pem).filter_map(|item| match item {
+        Ok(PemItem::Certificate(certificate)) => Some(certificate),
+        _ => None,
+    });
+    items.collect()
+}
+
+fn tls_trusting(pem: &[u8]) -> tls::TlsConfigBuilder {
+    TlsConfig::builder()
+        .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
+        .root_certs(RootCerts::new_with_certs(&certificates(pem)))
+}
+
+fn agent(tls: TlsConfig, proxy: Option<ureq::Proxy>) -> Agent {
+    Agent::config_builder()
+        .tls_config(tls)
+        .proxy(proxy)
+        .user_agent("nodeup")
+        .http_status_as_error(false)
+        .timeout_resolve(PATIENCE)
+        .timeout_connect(PATIENCE)
+        .timeout_per_read(PATIENCE)
+        .timeout_per_write(PATIENCE)
+        .build()
+        .new_agent()
+}
+
+/// Reads `no_proxy` entries as Go does, so that nodeup and the programs it starts agree.
+fn is_excluded(host: &str, excludes: &[String]) -> bool {
+    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
+    excludes.iter().any(|entry| match (&address, entry.parse::<IpNet>()) {
+        _ if entry == "*" => true,
+        (Ok(address), Ok(range)) => range.contains(address),
+        (Ok(address), Err(_)) => entry.parse() == Ok(*address),
+        (Err(_), _) => {
+            host == entry || host.ends_with(&format!(".{}", entry.trim_start_matches(['*', '.'])))
+        }
+    })
+}
+
+/// A static glibc would load the image's NSS modules, which belong to another glibc and can crash it.
+pub fn use_built_in_resolvers() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    #[expect(unsafe_code, reason = "glibc offers this only as a C function")]
+    {
+        use std::ffi::{c_char, c_int};
+        unsafe extern "C" {
+            fn __nss_configure_lookup(database: *const c_char, services: *const c_char) -> c_int;
+        }
+        // SAFETY: both arguments are static C strings, and no other thread runs yet.
+        unsafe { __nss_configure_lookup(c"hosts".as_ptr(), c"files dns".as_ptr()) };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn proxy_excludes_match_domains_addresses_and_ranges() {
+        let excludes = ["corp.example", ".svc", "10.0.0.0/8", "192.0.2.7"].map(String::from);
+        for host in ["corp.example", "swift.corp.example", "a.svc", "10.1.2.3", "192.0.2.7"] {
+            assert!(is_excluded(host, &excludes), "{host}");
+        }
+        for host in ["notcorp.example", "svc", "11.0.0.1", "192.0.2.70"] {
+            assert!(!is_excluded(host, &excludes), "{host}");
+        }
+    }
+
+    #[test]
+    fn messages_leave_out_signatures_and_passwords() {
+        let uri = "https://me:pw@swift.example:8080/v1/a?temp_url_sig=secret".parse().unwrap();
+        assert_eq!(without_query(&uri), "https://swift.example:8080/v1/a");
+    }
+}

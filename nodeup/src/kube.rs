@@ -1,0 +1,66 @@
+//! The control plane's own API server. The balancer is no help here: without a healthy member it
+//! accepts connections and then closes them.
+
+use anyhow::Result;
+use nodeup_bundle::API_PORT;
+use serde_json::Value;
+use ureq::http::Request;
+
+use crate::http::{self, Client};
+
+const JSON: &str = "application/json";
+
+pub struct Api {
+    client: Client,
+}
+
+pub fn local_url() -> String {
+    format!("https://127.0.0.1:{API_PORT}")
+}
+
+/// [`http::status_of`] tells a 404 or a 409 from other errors.
+impl Api {
+    pub fn new(ca: &str, identity: &str) -> Result<Self> {
+        Ok(Self { client: Client::mutual(ca, identity)? })
+    }
+
+    pub fn get(&self, path: &str) -> Result<Value> {
+        self.get_as(path, JSON)
+    }
+
+    /// Lists objects without their spec and status.
+    pub fn list_metadata(&self, path: &str) -> Result<Value> {
+        self.get_as(path, "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1")
+    }
+
+    /// Sends a JSON body with POST, PUT or DELETE.
+    pub fn send(&self, method: &str, path: &str, body: &Value) -> Result<Value> {
+        self.send_as(method, path, JSON, body)
+    }
+
+    /// Server-side apply: fields that nodeup applied earlier and now leaves out are removed.
+    pub fn apply(&self, path: &str, object: &Value) -> Result<Value> {
+        let path = format!("{path}?fieldManager=nodeup&force=true");
+        self.send_as("PATCH", &path, "application/apply-patch+yaml", object)
+    }
+
+    pub fn check_ready(&self) -> Result<()> {
+        self.client.get(&format!("{}/readyz", local_url())).map(drop)
+    }
+
+    fn get_as(&self, path: &str, accept: &str) -> Result<Value> {
+        let request = Request::get(local_url() + path).header("Accept", accept).body(())?;
+        Ok(serde_json::from_slice(&http::read(self.client.call(request)?)?)?)
+    }
+
+    fn send_as(&self, method: &str, path: &str, content_type: &str, body: &Value) -> Result<Value> {
+        let request = Request::builder().method(method).uri(local_url() + path);
+        let request = request.header("Content-Type", content_type).body(body.to_string())?;
+        Ok(serde_json::from_slice(&http::read(self.client.call(request)?)?)?)
+    }
+}
+
+/// The items of a list reply.
+pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list["items"].as_array().into_iter().flatten()
+}

@@ -1,0 +1,46 @@
+//! Turns a freshly booted server into a Kubernetes node. systemd starts it at every boot, and again
+//! after any failure, so each step first looks at what is already done.
+
+mod command;
+mod configure;
+mod control_plane;
+mod download;
+mod files;
+mod http;
+mod join;
+mod kube;
+mod log;
+mod paths;
+mod programs;
+mod render;
+mod server;
+mod ticket;
+mod volume;
+
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+
+fn main() -> ExitCode {
+    match run() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            log::error(&error);
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run() -> Result<()> {
+    ensure!(std::env::args_os().len() == 1, "nodeup takes no arguments; nodeup.service starts it");
+    http::use_built_in_resolvers();
+    let bundle = ticket::redeem()?;
+    configure::run(&bundle)?;
+    match &bundle.control_plane {
+        Some(control_plane) => control_plane::serve(&bundle, control_plane),
+        None => {
+            join::wait(&bundle);
+            Ok(())
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! Installs containerd, runc, the CNI plugins and the Kubernetes programs, all at once.
+
+use std::path::Path;
+use std::{fs, thread};
+
+use anyhow::{Context, Result, anyhow};
+use nodeup_bundle::{Bundle, Program, ProgramKind};
+
+use crate::http::Client;
+use crate::{command, download, files, log, paths};
+
+pub fn install(bundle: &Bundle) -> Result<()> {
+    let client = &Client::public(&bundle.egress)?;
+    thread::scope(|scope| {
+        let start = |program| scope.spawn(move || install_one(client, program));
+        let jobs: Vec<_> = bundle.programs.iter().map(start).collect();
+        jobs.into_iter()
+            .try_for_each(|job| job.join().map_err(|_| anyhow!("a download crashed"))?)
+    })
+}
+
+fn install_one(client: &Client, Program { kind, download }: &Program) -> Result<()> {
+    // An archive's destination, and how many leading directories to drop.
+    let (name, archive) = match kind {
+        ProgramKind::Containerd => ("containerd", Some((paths::BIN, 1))),
+        ProgramKind::CniPlugins => ("cni-plugins", Some((paths::CNI_BIN, 0))),
+        ProgramKind::Runc => ("runc", None),
+        ProgramKind::Kubelet => ("kubelet", None),
+        ProgramKind::Kubectl => ("kubectl", None),
+    };
+    let receipt = format!("{}/installed/{name}", paths::STATE);
+    if files::is_current(&receipt, download.url.as_bytes(), 0o600) {
+        return Ok(());
+    }
+    log::info(format_args!("installing {name}"));
+    let attempt = || -> Result<()> {
+        let Some((directory, strip)) = archive else {
+            return download::to_file(client, download, &Path::new(paths::BIN).join(name), 0o755);
+        };
+        let file = format!("{}/{name}.tar.gz", paths::STATE);
+        download::to_file(client, download, file.as_ref(), 0o600)?;
+        fs::create_dir_all(directory)?;
+        let strip = format!("--strip-components={strip}");
+        command::run("tar", ["-xzf", &file, "--no-same-owner", &strip, "-C", directory])?;
+        fs::remove_file(&file)?;
+        // The receipt must not reach the disk before what it vouches for.
+        command::run("sync", ["--file-system", directory]).map(drop)
+    };
+    attempt().with_context(|| format!("cannot install {name}"))?;
+    files::write(&receipt, download.url.as_bytes(), 0o600)
+}

@@ -1,0 +1,85 @@
+//! The kubelet's configuration and unit.
+
+use nodeup_bundle::{API_PORT, Bundle};
+use serde_json::{Map, Value, json};
+
+use super::{File, command_line, containerd, kubeconfig, systemd};
+use crate::paths;
+use crate::server::{Facts, RESOLVED_UPSTREAMS};
+
+pub const UNIT: &str = "kubelet.service";
+const CONFIG: &str = "/etc/kubernetes/kubelet.json";
+const KUBECONFIG: &str = "/etc/kubernetes/kubelet.conf";
+
+pub fn files(bundle: &Bundle, facts: &Facts) -> Vec<File> {
+    let api = format!("https://{}:{API_PORT}", bundle.api_name);
+    let mut files = vec![
+        File::json(CONFIG, &config(bundle, facts)).read_by(UNIT),
+        File::json(KUBECONFIG, &kubeconfig(&api, paths::KUBELET_IDENTITY)).read_by(UNIT),
+        File::unit(UNIT, unit(bundle)).read_by(UNIT),
+    ];
+    if let Some(registries) = &bundle.kubelet.docker_config {
+        // The kubelet looks in its working directory, wherever `rootDir` is.
+        files.push(File::private("/var/lib/kubelet/config.json", &**registries));
+    }
+    files
+}
+
+fn config(bundle: &Bundle, facts: &Facts) -> Value {
+    let mut config = json!({
+        "apiVersion": "kubelet.config.k8s.io/v1beta1",
+        "kind": "KubeletConfiguration",
+        // Set from the first registration: a Node's provider id cannot change.
+        "providerID": format!("openstack:///{}", facts.id),
+        "authentication": {"x509": {"clientCAFile": paths::CA}},
+        "cgroupDriver": "systemd",
+        "rotateCertificates": true,
+        "serverTLSBootstrap": true,
+        "staticPodPath": paths::MANIFESTS,
+        "volumePluginDir": "/var/lib/kubelet/volumeplugins",
+        "resolvConf": if facts.has_resolved { RESOLVED_UPSTREAMS } else { "/etc/resolv.conf" },
+    });
+    overlay(&mut config, &bundle.kubelet.config);
+    config
+}
+
+fn overlay(base: &mut Value, fields: &Map<String, Value>) {
+    for (name, value) in fields {
+        match value.as_object() {
+            Some(fields) if base[name].is_object() => overlay(&mut base[name], fields),
+            _ => base[name] = value.clone(),
+        }
+    }
+}
+
+fn unit(bundle: &Bundle) -> String {
+    let own = [
+        ("config", CONFIG),
+        ("kubeconfig", KUBECONFIG),
+        // The cloud controller initialises only Nodes that first registered with this.
+        ("cloud-provider", "external"),
+        ("hostname-override", &bundle.name),
+        ("node-ip", &bundle.address.to_string()),
+    ];
+    let command = command_line(&format!("{}/kubelet", paths::BIN), &own, &bundle.kubelet.flags);
+    let members = bundle.control_plane.iter().flat_map(|plane| &plane.etcd);
+    let mounts: String = members
+        .map(|member| format!("RequiresMountsFor={}\n", paths::etcd_mount(&member.cluster)))
+        .collect();
+    format!(
+        "[Unit]
+Description=kubelet
+After={}
+StartLimitIntervalSec=0
+{mounts}
+[Service]
+WorkingDirectory=/var/lib/kubelet
+{}ExecStart={}
+Restart=always
+RestartSec=2
+",
+        containerd::UNIT,
+        systemd::environment(bundle),
+        systemd::exec(command),
+    )
+}

@@ -1,0 +1,104 @@
+//! The frame that all static pods share.
+
+use serde_json::{Value, json};
+
+use super::File;
+use crate::paths;
+
+pub struct Pod<'a> {
+    pub name: &'a str,
+    pub image: &'a str,
+    pub command: Vec<String>,
+    pub env: Vec<Value>,
+    pub resources: &'a Value,
+    pub mounts: Vec<Mount>,
+    /// The action of the start-up and liveness probes.
+    pub alive: Value,
+    pub ready: Value,
+}
+
+/// Appears in the container under the host's path.
+pub struct Mount {
+    path: String,
+    kind: &'static str,
+    read_only: bool,
+}
+
+impl Mount {
+    /// `kind` is a hostPath type.
+    pub fn read(kind: &'static str, path: impl Into<String>) -> Self {
+        Self { path: path.into(), kind, read_only: true }
+    }
+
+    pub fn write(kind: &'static str, path: impl Into<String>) -> Self {
+        Self { read_only: false, ..Self::read(kind, path) }
+    }
+}
+
+/// Where a pod's keys are. No other pod sees them.
+pub fn keys_of(pod: &str) -> String {
+    format!("/etc/kubernetes/{pod}")
+}
+
+pub fn probe(scheme: &str, port: u16, path: &str) -> Value {
+    json!({"httpGet": {"scheme": scheme, "host": "127.0.0.1", "port": port, "path": path}})
+}
+
+/// Kubernetes would expand `$(NAME)` and shorten `$$`.
+pub fn literal(text: &str) -> String {
+    text.replace('$', "$$")
+}
+
+pub fn variable(name: &str, value: &str) -> Value {
+    json!({"name": name, "value": literal(value)})
+}
+
+impl Pod<'_> {
+    pub fn manifest(self) -> File {
+        let mut mounts = vec![Mount::read("Directory", keys_of(self.name))];
+        for mount in self.mounts {
+            if mounts.iter().all(|known| known.path != mount.path) {
+                mounts.push(mount);
+            }
+        }
+        let (volumes, volume_mounts): (Vec<_>, Vec<_>) = (mounts.iter().enumerate())
+            .map(|(index, Mount { path, kind, read_only })| {
+                let name = format!("host-{index}");
+                let volume = json!({"name": name, "hostPath": {"path": path, "type": kind}});
+                (volume, json!({"name": name, "mountPath": path, "readOnly": read_only}))
+            })
+            .unzip();
+        let timed = |action: &Value, period: u32, failures: u32| {
+            let mut probe = action.clone();
+            probe["periodSeconds"] = json!(period);
+            probe["failureThreshold"] = json!(failures);
+            probe["timeoutSeconds"] = json!(15);
+            probe
+        };
+        let pod = json!({
+            "apiVersion": "v1",
+            "kind": "Pod",
+            "metadata": {"name": self.name, "namespace": "kube-system", "labels": {"k8s-app": self.name}},
+            "spec": {
+                "hostNetwork": true,
+                // The kubelet does not look a static pod's class up, so both are given.
+                "priorityClassName": "system-node-critical",
+                "priority": 2_000_001_000,
+                "securityContext": {"seccompProfile": {"type": "RuntimeDefault"}},
+                "containers": [{
+                    "name": self.name,
+                    "image": self.image,
+                    "command": Vec::from_iter(self.command.iter().map(|word| literal(word))),
+                    "env": self.env,
+                    "resources": self.resources,
+                    "volumeMounts": volume_mounts,
+                    "startupProbe": timed(&self.alive, 2, 300),
+                    "livenessProbe": timed(&self.alive, 10, 8),
+                    "readinessProbe": timed(&self.ready, 2, 3),
+                }],
+                "volumes": volumes,
+            },
+        });
+        File::json(format!("{}/{}.json", paths::MANIFESTS, self.name), &pod)
+    }
+}

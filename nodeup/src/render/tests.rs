@@ -1,0 +1,109 @@
+use nodeup_bundle::Bundle;
+use serde_json::{Value, json};
+
+use super::*;
+
+fn facts() -> Facts {
+    Facts {
+        id: "7c1e09b2-0000-4000-8000-000000000001".into(),
+        hosts: "127.0.0.1 localhost\n10.9.9.9 api.internal.old # kopstack\n".into(),
+        has_resolved: true,
+        has_apt: true,
+        has_locksmith: false,
+    }
+}
+
+fn worker() -> Value {
+    json!({
+        "name": "nodes-1-abc", "address": "10.0.0.7", "ca": "CA",
+        "api_name": "api.internal.c.example", "api_addresses": ["10.0.0.2", "10.0.0.3"],
+        "egress": {"cloud_insecure": false, "proxy": {"url": "http://u:50%25@proxy:3128", "excludes": ["10.0.0.0/8"]}},
+        "programs": [],
+        "containerd": {
+            "sandbox_image": "registry.example/pause:3.10",
+            "mirrors": {"*": ["https://b.example", "https://a.example"]},
+            "settings": {"\"plugins\".'io.containerd.grpc.v1.cri'.restrict_oom_score_adj": false, "debug.level": "a\"b"},
+        },
+        "kubelet": {
+            "config": {"maxPods": 50, "authentication": {"anonymous": {"enabled": false}}},
+            "flags": {"node-labels": ["a=b"]}, "identity": "KUBELET", "docker_config": "{}",
+        },
+        "sysctls": ["vm.swappiness=0"],
+        "files": [{"path": "/etc/audit.yaml", "mode": 0o440, "base64": "cnVsZXM6IFtd"}],
+        "hooks": [
+            {"unit": "a.service", "requires": ["x.service"], "before": ["kubelet.service"], "action": {"service": "ExecStart=/bin/true"}},
+            {"unit": "b.timer", "requires": [], "before": [], "action": {"unit": "[Timer]\nOnBootSec=1"}},
+            {"unit": "c.service", "requires": [], "before": [],
+             "action": {"container": {"image": "docker.io/library/busybox:1", "command": ["sh", "-c", "echo $A"], "environment": {"A": "1 2"}}}},
+            {"unit": "d.service", "requires": [], "before": [], "action": "disable"},
+        ],
+        "automatic_updates": false,
+    })
+}
+
+fn control_plane() -> Value {
+    let component = |flags| json!({"image": "IMAGE", "flags": flags, "env": [], "resources": {}});
+    let member = |cluster, port: u16, env| {
+        json!({
+            "cluster": cluster, "name": "a", "image": "ETCD", "volume_id": "v", "client_port": port, "peer_port": port + 1,
+            "peers": {"a": "10.0.0.7", "b": "10.0.0.8"}, "token": cluster, "may_found": cluster == "main", "env": env,
+            "resources": {}, "peer_ca": "PEER CA", "peer_identity": "PEER", "server_identity": "SERVER",
+        })
+    };
+    let keys = "signing_certificate signing_key service_account_key service_account_certificates aggregator_ca \
+        etcd_clients_ca api_server kubelet_client aggregator_client etcd_client controller_manager scheduler admin";
+    json!({
+        "api_server": component(json!({
+            "audit-policy-file": ["/etc/audit.yaml"], "audit-log-path": ["/var/log/audit/api.log"],
+            "oidc-required-claim": ["a=$(B)", "c=d"], "kubelet-preferred-address-types": ["Hostname"],
+        })),
+        "controller_manager": component(json!({})),
+        "scheduler": component(json!({"secure-port": ["10260"]})),
+        "etcd": [member("main", 2379, json!({"ETCD_LISTEN_METRICS_URLS": "http://0.0.0.0:8081"})), member("events", 2381, json!({}))],
+        "keys": Value::from_iter(keys.split_whitespace().map(|name| (name, name.to_uppercase()))),
+        "encryption_config": "ENCRYPTION",
+        "store": {"auth_url": "", "credential_id": "", "credential_secret": "", "account_url": "", "published_path": ""},
+    })
+}
+
+fn render(bundle: Value, facts: &Facts) -> Vec<File> {
+    server(&serde_json::from_value::<Bundle>(bundle).unwrap(), facts).unwrap()
+}
+
+/// JSON is folded, to keep the snapshots short.
+fn show<'a>(files: impl IntoIterator<Item = &'a File>) -> String {
+    let shown = files.into_iter().map(|file| {
+        let text = match serde_json::from_slice::<Value>(&file.content) {
+            Ok(json) => json.to_string().replace(",\"--", ",\n\"--").replace("},", "},\n"),
+            Err(_) => String::from_utf8_lossy(&file.content).into_owned(),
+        };
+        format!("==> {} ({:o})\n{}\n", file.path, file.mode, text.trim_end())
+    });
+    shown.collect()
+}
+
+#[test]
+fn worker_files() {
+    insta::assert_snapshot!(show(&render(worker(), &facts())));
+}
+
+#[test]
+fn what_a_control_plane_adds() {
+    let mut bundle = worker();
+    bundle["egress"]["proxy"] = Value::Null;
+    let common = render(bundle.clone(), &facts());
+    bundle["control_plane"] = control_plane();
+    let files = render(bundle, &facts());
+    let is_new =
+        |file: &&File| !common.iter().any(|c| c.path == file.path && c.content == file.content);
+    insta::assert_snapshot!(show(files.iter().filter(is_new)));
+    assert!(files.iter().all(|file| !file.path.starts_with("/usr/")));
+}
+
+#[test]
+fn a_second_run_changes_nothing() {
+    let first = render(worker(), &facts());
+    let hosts = first.iter().find(|file| file.path == "/etc/hosts").unwrap();
+    let facts = Facts { hosts: String::from_utf8(hosts.content.clone()).unwrap(), ..facts() };
+    assert_eq!(show(&render(worker(), &facts)), show(&first));
+}

@@ -1,0 +1,59 @@
+//! Trades the ticket in user data for the bundle, once. After that the ticket is worth nothing.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+
+use anyhow::{Context, Result, ensure};
+use nodeup_bundle::{Bundle, TICKET_PATH, Ticket, decode};
+use ureq::http::Request;
+
+use crate::http::{self, Client};
+use crate::{download, files, log, paths};
+
+pub fn redeem() -> Result<Bundle> {
+    fs::set_permissions(paths::STATE, Permissions::from_mode(0o700))
+        .with_context(|| format!("cannot protect {}", paths::STATE))?;
+    let path = format!("{}/bundle.json", paths::STATE);
+    let ticket = files::read(TICKET_PATH)?.map(|bytes| decode::<Ticket>(&bytes));
+    let ticket = ticket.transpose().context("cannot read the ticket")?;
+    let bundle = match files::read(&path)? {
+        Some(bundle) => bundle,
+        None => {
+            let bundle = fetch(ticket.as_ref().context("user data left no ticket")?)?;
+            files::write(&path, &bundle, 0o600)?;
+            bundle
+        }
+    };
+    if let Some(ticket) = ticket {
+        if let Err(error) = discard(&ticket) {
+            log::info(format_args!("the bundle stays in the store until it expires: {error:#}"));
+        }
+        fs::remove_file(TICKET_PATH).context("cannot remove the ticket")?;
+    }
+    decode(&bundle).context("cannot read the bundle")
+}
+
+fn fetch(ticket: &Ticket) -> Result<Vec<u8>> {
+    log::info("fetching this server's bundle");
+    let bundle = Client::cloud(&ticket.egress)?.get(&ticket.bundle_url).map_err(|error| {
+        match http::status_of(&error) {
+            Some(401 | 404) => error.context(
+                "the ticket in user data has expired or was used; \
+                 delete this server and run `kopstack update cluster --yes`",
+            ),
+            _ => error.context("cannot reach the state store"),
+        }
+    })?;
+    ensure!(
+        download::sha256(&bundle) == ticket.bundle_sha256,
+        "the bundle in the store is not the one that was made for this server"
+    );
+    Ok(bundle)
+}
+
+fn discard(ticket: &Ticket) -> Result<()> {
+    match Client::cloud(&ticket.egress)?.call(Request::delete(&ticket.discard_url).body(())?) {
+        Err(error) if http::status_of(&error) != Some(404) => Err(error),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,1 @@
+"""The lab's OpenStack: launchers, fixtures and stand-in back ends."""

@@ -1,0 +1,134 @@
+"""The administrator's API calls: the catalog, the fixtures and projects.
+
+usage: python3 -m cloud.admin STEP [ARG]
+"""
+
+import os
+import re
+import shlex
+import sys
+
+from cloud.api import AUTH_URL, REGION, SERVICES, Api, ApiError, Session, http, password
+
+FLAVORS = [  # name, vCPUs, MiB, GiB
+    ("m1.small", 1, 2048, 20),
+    ("m1.medium", 2, 4096, 40),
+    ("m1.large", 4, 8192, 80),
+    ("SCS-2V-8-20s", 2, 8192, 20),
+]
+IMAGES = {"Debian 12": "debian", "flatcar": "flatcar", "ubuntu-24.04": "ubuntu"}
+MEMBER_ROLES = ("member", "load-balancer_member")
+
+
+def hosts_by_zone() -> dict[str, list[str]]:
+    zones: dict[str, list[str]] = {}
+    for host in os.environ["LAB_HOSTS"].split():
+        zones.setdefault(host.rsplit("-", 1)[0], []).append(host)
+    return zones
+
+
+def add_project(keystone: Api, name: str, roles: tuple[str, ...]) -> None:
+    """A project, and a user of the same name who holds `roles` in it."""
+    common = {"name": name, "domain_id": "default"}
+    project = keystone.create("/projects", "project", **common)["id"]
+    user = keystone.create(
+        "/users", "user", **common, password=password(name), default_project_id=project
+    )["id"]
+    for role in keystone.list("/roles"):
+        if role["name"] in roles:
+            keystone.call("PUT", f"/projects/{project}/users/{user}/roles/{role['id']}")
+
+
+def seed_identity() -> None:
+    keystone = Session("admin").keystone
+    for name, service in SERVICES.items():
+        if name == "keystone":
+            continue
+        entry = keystone.create("/services", "service", name=name, type=service.type)
+        for interface in ("public", "internal"):
+            place = {"interface": interface, "region_id": REGION, "url": service.catalog_url}
+            keystone.create("/endpoints", "endpoint", service_id=entry["id"], **place)
+    for role in ("service", *MEMBER_ROLES):
+        if not keystone.named("/roles", role):
+            keystone.create("/roles", "role", name=role)
+    add_project(keystone, "service", ("admin", "service"))
+
+
+def seed_fixtures() -> None:
+    admin = Session("admin")
+    provider = {"provider:network_type": "flat", "provider:physical_network": "external"}
+    network = admin.neutron.create(
+        "/networks", "network", name="external", **{"router:external": True}, **provider
+    )
+    admin.neutron.create(
+        "/subnets",
+        "subnet",
+        name="external-subnet",
+        network_id=network["id"],
+        ip_version=4,
+        cidr="203.0.113.0/24",
+        enable_dhcp=False,
+    )
+    for name, distro in IMAGES.items():
+        kind = {"disk_format": "raw", "container_format": "bare", "architecture": "x86_64"}
+        image = admin.glance.create(
+            "/images", None, name=name, visibility="public", os_distro=distro, **kind
+        )
+        admin.glance.call("PUT", f"/images/{image['id']}/file", bytes(4096))
+    for name, vcpus, ram, disk in FLAVORS:
+        admin.nova.create("/flavors", "flavor", name=name, vcpus=vcpus, ram=ram, disk=disk)
+    for zone, hosts in hosts_by_zone().items():
+        group = admin.nova.create("/os-aggregates", "aggregate", name=zone, availability_zone=zone)
+        for host in hosts:
+            action = {"add_host": {"host": host}}
+            admin.nova.call("POST", f"/os-aggregates/{group['id']}/action", action)
+    admin.cinder.create("/types", "volume_type", name="rbd_fast")
+
+
+def probe(service: str) -> None:
+    """Succeeds once the service answers at all."""
+    http("GET", SERVICES[service].origin)
+
+
+def probe_storage() -> None:
+    """Cinder places no volume in a zone until that zone's back end has reported."""
+    if len(Session("admin").cinder.list("/scheduler-stats/get_pools")) < len(hosts_by_zone()):
+        raise ApiError("not every Cinder back end has reported")
+
+
+def environment(name: str) -> dict[str, str]:
+    return {
+        "OS_AUTH_URL": AUTH_URL,
+        "OS_USERNAME": name,
+        "OS_PASSWORD": password(name),
+        "OS_PROJECT_NAME": name,
+        "OS_USER_DOMAIN_NAME": "Default",
+        "OS_PROJECT_DOMAIN_NAME": "Default",
+        "OS_REGION_NAME": REGION,
+        "OS_IDENTITY_API_VERSION": "3",
+    }
+
+
+def print_exports(name: str) -> None:
+    for key, value in environment(name).items():
+        print(f"export {key}={shlex.quote(value)}")
+
+
+def new_member(name: str) -> Session:
+    add_project(Session("admin").keystone, name, MEMBER_ROLES)
+    return Session(name)
+
+
+def new_project(name: str) -> None:
+    if not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,63}", name, re.ASCII):
+        sys.exit('lab: a project name is 1 to 64 letters, digits, ".", "_" or "-"')
+    new_member(name)
+    print_exports(name)
+
+
+if __name__ == "__main__":
+    steps = (seed_identity, seed_fixtures, probe, probe_storage, print_exports, new_project)
+    try:
+        {step.__name__: step for step in steps}[sys.argv[1]](*sys.argv[2:])
+    except (ApiError, OSError) as error:
+        sys.exit(f"lab: {error}")

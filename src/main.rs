@@ -3,6 +3,7 @@
 mod cli;
 mod error;
 mod pki;
+mod spec;
 
 fn main() -> std::process::ExitCode {
     cli::main()

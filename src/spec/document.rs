@@ -1,0 +1,296 @@
+//! One manifest, as the user gave it.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::{Arc, LazyLock};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::check::check;
+use super::findings::{Findings, printable};
+use super::shape::Shape;
+use super::source::{Source, locate};
+use super::yaml::tree::{self, Data, Node, Scalars};
+use super::{Cluster, Group, SshKey, names};
+use crate::error::{Error, Result};
+
+const API_VERSION: &str = "kops.k8s.io/v1alpha2";
+const LEGACY_API_VERSION: &str = "kops/v1alpha2";
+pub(super) const CLUSTER_LABEL: &str = "kops.k8s.io/cluster";
+const KINDS: [(&str, Kind); 3] = [
+    ("Cluster", Kind::Cluster),
+    ("InstanceGroup", Kind::InstanceGroup),
+    ("SSHCredential", Kind::SshCredential),
+];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    Cluster,
+    InstanceGroup,
+    SshCredential,
+    /// A Kubernetes object to be applied to the cluster.
+    Object,
+}
+
+impl Kind {
+    pub(super) fn shape(self) -> &'static Shape {
+        static CLUSTER: LazyLock<Shape> = LazyLock::new(Shape::of::<Manifest<Cluster>>);
+        static GROUP: LazyLock<Shape> = LazyLock::new(Shape::of::<Manifest<Group>>);
+        static KEY: LazyLock<Shape> = LazyLock::new(Shape::of::<Manifest<Credential>>);
+        match self {
+            Self::Cluster => &CLUSTER,
+            Self::InstanceGroup => &GROUP,
+            Self::SshCredential => &KEY,
+            Self::Object => &Shape::Any,
+        }
+    }
+}
+
+/// The word on the command line.
+impl fmt::Display for Kind {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Manifest<S: Default> {
+    api_version: String,
+    kind: String,
+    pub metadata: Metadata,
+    pub spec: S,
+}
+
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[schemars(extend("ignored" = "namespace generateName selfLink uid resourceVersion finalizers \
+    ownerReferences managedFields deletionTimestamp deletionGracePeriodSeconds clusterName"))]
+pub(super) struct Metadata {
+    pub name: String,
+    labels: BTreeMap<String, String>,
+    pub annotations: BTreeMap<String, String>,
+    creation_timestamp: Option<String>,
+    generation: Option<i64>,
+}
+
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Credential {
+    pub public_key: String,
+}
+
+/// Serializes as the manifest itself. Two are equal when their values are.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Document {
+    value: Value,
+    #[serde(skip)]
+    origin: Option<Arc<Origin>>,
+}
+
+#[derive(Debug)]
+pub(super) struct Origin {
+    pub source: Arc<Source>,
+    pub tree: Node,
+}
+
+impl PartialEq for Document {
+    fn eq(&self, other: &Self) -> bool {
+        self.value == other.value
+    }
+}
+
+impl Document {
+    pub(super) fn new(kind: &str, metadata: Value, spec: Value) -> Self {
+        let value =
+            json!({"apiVersion": API_VERSION, "kind": kind, "metadata": metadata, "spec": spec});
+        Self { value, origin: None }
+    }
+
+    pub fn ssh_credential(cluster: &str, public_key: &str) -> Result<Self> {
+        let key = SshKey::parse(public_key).map_err(Error::new)?;
+        let metadata = json!({"name": "admin", "labels": {CLUSTER_LABEL: cluster}});
+        Ok(Self::new("SSHCredential", metadata, json!({"publicKey": key.public_key})))
+    }
+
+    /// Splits a file into documents. Their fields are checked later, along with their meaning.
+    pub(super) fn read(name: &str, text: &str) -> (Vec<Self>, Vec<Error>) {
+        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+        let source = Arc::new(Source { name: name.into(), text: text.into() });
+        let (nodes, faults) = tree::parse(text);
+        let syntax =
+            |fault: tree::Fault| source.error("invalid YAML".into(), fault.at, 1, &fault.message);
+        let mut errors: Vec<_> = faults.into_iter().map(syntax).collect();
+        let mut documents = Vec::new();
+        for node in nodes.into_iter().flat_map(unlisted) {
+            match Self::from_node(node, &source) {
+                Ok(document) => documents.push(document),
+                Err(error) => errors.push(error),
+            }
+        }
+        (documents, errors)
+    }
+
+    fn from_node(tree: Node, source: &Arc<Source>) -> Result<Self> {
+        let field = |key| tree.get(key).and_then(Node::text);
+        let (Some(version), Some(kind)) = (field("apiVersion"), field("kind")) else {
+            // No excerpt: a file given by mistake may hold secrets.
+            let note = "expected a map with `apiVersion` and `kind`";
+            return Err(source.error_without_text("not a manifest".into(), tree.at, note));
+        };
+        let refuse = |key: &str, note: &str| {
+            let (at, width) = locate(&tree, key, false);
+            Err(source.error(format!("unsupported `{key}`"), at, width, note))
+        };
+        let known = KINDS.iter().find(|(name, _)| *name == kind);
+        let group = version.split_once('/').map_or("", |(group, _)| group);
+        // A slip in kops's group must not turn an instance group into an add-on object.
+        let meant_kops = matches!(group, "kops" | "kops.k8s.io")
+            || known.is_some()
+                && (group.is_empty() || strsim::levenshtein(group, "kops.k8s.io") < 4);
+        let value = match known {
+            _ if !meant_kops => tree.to_value(Scalars::AsKubectl),
+            _ if version != API_VERSION && version != LEGACY_API_VERSION => {
+                return refuse(
+                    "apiVersion",
+                    &format!("expected {API_VERSION}, as `kops get` prints"),
+                );
+            }
+            Some((_, kind)) => {
+                let mut value = kind.shape().read(&tree);
+                value["apiVersion"] = API_VERSION.into();
+                value
+            }
+            None => return refuse("kind", &names::choose(kind, KINDS.map(|(name, _)| name))),
+        };
+        Ok(Self { value, origin: Some(Arc::new(Origin { source: source.clone(), tree })) })
+    }
+
+    /// Reads what an editor made of this document; `None` if the text is empty. Errors, now and
+    /// from [`Input::apply`](super::Input::apply), point at the lines of `text`.
+    pub fn parse_edited(&self, text: &str) -> Result<Option<Self>> {
+        let (mut documents, errors) = Self::read("edited", text);
+        Error::all(errors)?;
+        let Some(edited) = documents.pop() else { return Ok(None) };
+        if !documents.is_empty() {
+            return Err(Error::new(format!(
+                "expected only {}, found more documents",
+                self.title()
+            )));
+        }
+        self.check_same_identity(&edited)?;
+        Ok(Some(edited))
+    }
+
+    pub(super) fn check_same_identity(&self, changed: &Self) -> Result<()> {
+        let mut found = Findings::new(changed);
+        let label = format!("metadata.labels.{CLUSTER_LABEL}");
+        let identities = [self, changed].map(|document| {
+            [document.text("/apiVersion"), document.text("/kind"), document.name()]
+                .into_iter()
+                .chain(document.cluster_name().filter(|_| self.kind() != Kind::Cluster))
+                .chain([""])
+        });
+        let [before, after] = identities;
+        for (path, (old, new)) in
+            ["apiVersion", "kind", "metadata.name", &label].iter().zip(before.zip(after))
+        {
+            if old != new {
+                found.error(path, format!("this cannot change; it was `{old}`"));
+            }
+        }
+        Error::all(found.errors())
+    }
+
+    fn text(&self, pointer: &str) -> &str {
+        self.value.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
+    }
+
+    pub fn kind(&self) -> Kind {
+        let known = KINDS.iter().find(|(name, _)| *name == self.text("/kind"));
+        known
+            .filter(|_| self.text("/apiVersion") == API_VERSION)
+            .map_or(Kind::Object, |kind| kind.1)
+    }
+
+    pub fn name(&self) -> &str {
+        self.text("/metadata/name")
+    }
+
+    /// A Cluster's own name; for the rest, the label `kops.k8s.io/cluster`.
+    pub fn cluster_name(&self) -> Option<&str> {
+        let name = match self.kind() {
+            Kind::Cluster => self.name(),
+            _ => self.text("/metadata/labels/kops.k8s.io~1cluster"),
+        };
+        Some(name).filter(|name| !name.is_empty())
+    }
+
+    pub fn value(&self) -> &Value {
+        &self.value
+    }
+
+    /// For a change after which the document no longer matches the text it came from.
+    pub(super) fn with_value(value: Value) -> Self {
+        Self { value, origin: None }
+    }
+
+    /// Adds the cluster's label, so that the document says where it belongs when printed alone.
+    pub(super) fn labelled(mut self, cluster: &str) -> Self {
+        if matches!(self.kind(), Kind::InstanceGroup | Kind::SshCredential)
+            && let Some(Value::Object(metadata)) = self.value.get_mut("metadata")
+            && let labels @ (Value::Null | Value::Object(_)) =
+                metadata.entry("labels").or_insert(Value::Null)
+        {
+            labels[CLUSTER_LABEL] = cluster.into();
+        }
+        self
+    }
+
+    pub(super) fn origin(&self) -> Option<&Origin> {
+        self.origin.as_deref()
+    }
+
+    pub(super) fn title(&self) -> String {
+        printable(format!("{} {}", self.text("/kind"), self.name()).trim_end())
+    }
+
+    /// Two documents with the same key cannot both be in a cluster. There is one SSH key.
+    pub(super) fn key(&self) -> (Kind, [&str; 4]) {
+        let group = self.text("/apiVersion").split_once('/').map_or("", |(group, _)| group);
+        let parts = match self.kind() {
+            Kind::Cluster | Kind::SshCredential => [""; 4],
+            Kind::InstanceGroup => ["", "", "", self.name()],
+            Kind::Object => {
+                [group, self.text("/kind"), self.text("/metadata/namespace"), self.name()]
+            }
+        };
+        (self.kind(), parts)
+    }
+
+    /// Whether a field, named as in `spec.subnets[0].cidr`, has a value.
+    pub(super) fn gives(&self, path: &str) -> bool {
+        let pointer = format!("/{}", path.replace(['.', '['], "/").replace(']', ""));
+        self.value.pointer(&pointer).is_some_and(|value| {
+            !value.is_null() && value != "" && !value.as_array().is_some_and(Vec::is_empty)
+        })
+    }
+
+    /// Checks the fields. Gives those that are valid and take effect.
+    pub(super) fn checked(&self) -> (Value, Findings<'_>) {
+        let mut found = Findings::new(self);
+        (check(&self.value, self.kind().shape(), "", &mut found).unwrap_or_default(), found)
+    }
+}
+
+/// `get -o json` prints an array of documents, and kubectl a `List`.
+fn unlisted(node: Node) -> Vec<Node> {
+    let is_list = node.get("kind").and_then(Node::text) == Some("List");
+    match &node.get("items").filter(|_| is_list).unwrap_or(&node).data {
+        Data::List(items) => items.clone(),
+        _ => vec![node],
+    }
+}

@@ -1,0 +1,409 @@
+//! Writes the manifests behind `create cluster` and `create instancegroup`.
+//!
+//! The documents are checked like any others, by [`Input::apply`](super::Input::apply).
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::document::CLUSTER_LABEL;
+use super::resolve::default_subnets;
+use super::{DnsType, Document, LoadBalancerType, Manifests, Role, names};
+use crate::error::{Error, Result};
+
+/// The flags of `create cluster`. `None` and an empty list stand for the flag's default.
+#[derive(Debug, Clone, Default)]
+pub struct ClusterOptions {
+    pub name: String,
+    /// The state store's URL with the cluster's name.
+    pub config_base: Option<String>,
+    /// The caller takes the default from the channel.
+    pub kubernetes_version: String,
+    pub channel: Option<String>,
+    pub zones: Vec<String>,
+    pub control_plane_zones: Vec<String>,
+    pub control_plane: ServerOptions,
+    pub nodes: ServerOptions,
+    /// For every role that has none of its own.
+    pub image: Option<String>,
+    pub bastion: bool,
+    pub bastion_image: Option<String>,
+    /// `--topology private`.
+    pub private: bool,
+    pub associate_public_ip: Option<bool>,
+    pub dns: Option<DnsType>,
+    pub dns_zone: Option<String>,
+    pub api_public_name: Option<String>,
+    pub api_load_balancer: Option<LoadBalancerType>,
+    pub external_network: Option<String>,
+    pub external_subnet: Option<String>,
+    pub dns_servers: Option<String>,
+    /// Whether the cloud's balancers are used. By default they are when any flag speaks of
+    /// them, or when the topology is private.
+    pub octavia: Option<bool>,
+    pub octavia_provider: Option<String>,
+    pub floating_subnet: Option<String>,
+    pub ignore_volume_zone: bool,
+    pub network_id: Option<String>,
+    pub network_cidr: Option<String>,
+    /// Ids of existing subnets, in the order of the zones.
+    pub subnets: Vec<String>,
+    pub utility_subnets: Vec<String>,
+    pub networking: Option<String>,
+    pub admin_access: Vec<String>,
+    pub ssh_access: Vec<String>,
+    /// The key itself, not its path.
+    pub ssh_public_key: Option<String>,
+    pub etcd_clusters: Vec<String>,
+    pub etcd_storage_type: Option<String>,
+    /// `key=value` each.
+    pub cloud_labels: Vec<String>,
+    /// `Name`, `+Name` or `-Name` each.
+    pub feature_gates: Vec<String>,
+    pub authorization: Option<String>,
+    pub set: Vec<String>,
+    pub unset: Vec<String>,
+}
+
+/// The `--node-*` or the `--control-plane-*` flags.
+#[derive(Debug, Clone, Default)]
+pub struct ServerOptions {
+    pub count: Option<u32>,
+    pub size: Option<String>,
+    pub image: Option<String>,
+    pub volume_size: Option<u32>,
+    pub volume_type: Option<String>,
+    pub security_groups: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct GroupOptions {
+    pub name: String,
+    pub role: Role,
+    pub subnets: Vec<String>,
+    pub zones: Vec<String>,
+}
+
+/// The Cluster, its instance groups and, if a key is given, its SSHCredential.
+pub fn cluster(options: &ClusterOptions) -> Result<Vec<Document>> {
+    Error::all(options.problems().into_iter().map(Error::new))?;
+    let planes = options.control_planes();
+    let metadata = json!({"name": options.name});
+    let mut cluster = Document::new("Cluster", metadata, options.spec(&planes)?);
+    options.unset.iter().try_for_each(|path| cluster.unset(path))?;
+    options.set.iter().try_for_each(|assignment| cluster.set(assignment))?;
+
+    let mut documents = vec![cluster];
+    for (name, zone) in &planes {
+        documents.push(options.group(name, Role::ControlPlane, 1, zone));
+    }
+    let zones = options.zones.len();
+    let nodes = options.nodes.count.map_or(zones, |count| count as usize);
+    for (index, zone) in options.zones.iter().enumerate() {
+        let size = nodes / zones + usize::from(index < nodes % zones);
+        documents.push(options.group(&format!("nodes-{}", label(zone)), Role::Node, size, zone));
+    }
+    if let Some(zone) = options.zones.first().filter(|_| options.bastion) {
+        documents.push(options.group("bastions", Role::Bastion, 1, zone));
+    }
+    if let Some(key) = &options.ssh_public_key {
+        documents.push(Document::ssh_credential(&options.name, key)?);
+    }
+    Ok(documents)
+}
+
+/// A new group. Its image and flavor are those of a group that the cluster has already.
+pub fn group(manifests: &Manifests, options: &GroupOptions) -> Result<Document> {
+    let GroupOptions { name, role, subnets, zones } = options;
+    let view = manifests.view()?;
+    let peer = view.groups.iter().find(|group| group.role == *role);
+    let mut subnets = subnets.clone();
+    if subnets.is_empty() {
+        subnets = default_subnets(&view.cluster, *role, zones);
+        if *role == Role::ControlPlane {
+            subnets.truncate(1);
+        }
+    }
+    let spec = json!({
+        "machineType": peer.and_then(|peer| peer.machine_type.as_ref()),
+        "subnets": subnets,
+        "zones": zones,
+    });
+    let image = peer.or(view.groups.last()).map_or("", |group| &group.image);
+    let size = if *role == Role::Node { 2 } else { 1 };
+    Ok(group_document(manifests.name(), name, *role, size, image, spec))
+}
+
+fn group_document(
+    cluster: &str,
+    name: &str,
+    role: Role,
+    size: usize,
+    image: &str,
+    spec: Value,
+) -> Document {
+    let mut spec = compact(spec);
+    spec["role"] = if role == Role::ControlPlane { "Master".into() } else { json!(role) };
+    spec["image"] = image.into();
+    (spec["minSize"], spec["maxSize"]) = (size.into(), size.into());
+    if role != Role::Bastion {
+        spec["nodeLabels"] = json!({"kops.k8s.io/instancegroup": name});
+    }
+    Document::new("InstanceGroup", json!({"name": name, "labels": {CLUSTER_LABEL: cluster}}), spec)
+}
+
+/// Drops the nulls and empty lists that stand for flags not given.
+fn compact(value: Value) -> Value {
+    let given = |value: &Value| !value.is_null() && !value.as_array().is_some_and(Vec::is_empty);
+    match value {
+        Value::Object(map) => {
+            map.into_iter().filter(|(_, v)| given(v)).map(|(k, v)| (k, compact(v))).collect()
+        }
+        Value::Array(items) => items.into_iter().map(compact).collect(),
+        other => other,
+    }
+}
+
+/// A zone's name, made fit to name a subnet or a group.
+fn label(zone: &str) -> String {
+    let words = zone.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    words.collect::<Vec<_>>().join("-").to_ascii_lowercase()
+}
+
+/// The groups' names without the words that all of them start with.
+fn member_names(groups: &[&str]) -> Vec<String> {
+    let first = groups.first().copied().unwrap_or_default();
+    let prefixes = first.match_indices('-').filter_map(|(at, _)| first.get(..=at));
+    let shared = prefixes.rev().find(|prefix| groups.iter().all(|name| name.starts_with(prefix)));
+    let short = groups.iter().filter_map(|name| name.strip_prefix(shared.unwrap_or_default()));
+    let named = |name: &str| match name.starts_with(|c: char| c.is_ascii_digit()) {
+        true => format!("etcd-{name}"),
+        false => name.into(),
+    };
+    short.map(named).collect()
+}
+
+fn or_default<'a>(given: &'a [String], default: &[&'a str]) -> Vec<&'a str> {
+    if given.is_empty() { default.into() } else { given.iter().map(String::as_str).collect() }
+}
+
+impl ClusterOptions {
+    fn problems(&self) -> Vec<String> {
+        let zones = self.all_zones().len();
+        let planes =
+            self.control_plane.count.map_or(self.control_plane_zones.len().max(1), |n| n as usize);
+        let imageless = |servers: &ServerOptions| servers.image.is_none() && self.image.is_none();
+        let utilities = if self.private && !self.subnets.is_empty() { zones } else { 0 };
+        let rules = [
+            (self.zones.is_empty(), "--zones is required"),
+            (
+                self.zones
+                    .iter()
+                    .enumerate()
+                    .any(|(i, zone)| self.zones.iter().take(i).any(|z| z == zone)),
+                "--zones names a zone twice",
+            ),
+            (
+                imageless(&self.control_plane) || imageless(&self.nodes),
+                "--image is required: name a Glance image",
+            ),
+            (self.bastion && !self.private, "--bastion needs --topology private"),
+            (
+                planes.is_multiple_of(2) || planes > 9,
+                "etcd needs an odd number of control planes, at most 9",
+            ),
+            (
+                planes < self.control_plane_zones.len(),
+                "--control-plane-count is less than the number of --control-plane-zones",
+            ),
+            (![0, zones].contains(&self.subnets.len()), "--subnets needs one id for each zone"),
+            (
+                ![0, utilities].contains(&self.utility_subnets.len()),
+                "--utility-subnets needs --subnets, --topology private and one id for each zone",
+            ),
+            (
+                self.bastion && !self.subnets.is_empty() && self.utility_subnets.is_empty(),
+                "--bastion on existing subnets needs --utility-subnets",
+            ),
+            (!self.subnets.is_empty() && self.network_id.is_none(), "--subnets needs --network-id"),
+            (
+                self.octavia == Some(false) && self.speaks_of_balancers(),
+                "a load balancer needs Octavia; drop --os-octavia=false",
+            ),
+            (
+                self.cloud_labels.iter().any(|l| !l.contains('=')),
+                "--cloud-labels takes key=value pairs",
+            ),
+        ];
+        rules.into_iter().filter(|(broken, _)| *broken).map(|(_, rule)| rule.into()).collect()
+    }
+
+    fn speaks_of_balancers(&self) -> bool {
+        self.api_load_balancer.is_some()
+            || self.octavia_provider.is_some()
+            || self.floating_subnet.is_some()
+    }
+
+    fn all_zones(&self) -> Vec<&String> {
+        let mut zones = Vec::new();
+        for zone in self.zones.iter().chain(&self.control_plane_zones) {
+            if !zones.contains(&zone) {
+                zones.push(zone);
+            }
+        }
+        zones
+    }
+
+    /// Each control-plane group's name and zone.
+    fn control_planes(&self) -> Vec<(String, &String)> {
+        let given = &self.control_plane_zones;
+        let count = self.control_plane.count.map_or(given.len().max(1), |count| count as usize);
+        let zones = if given.is_empty() { &self.zones } else { given };
+        let placed: Vec<_> = zones.iter().cycle().take(count).collect();
+        let crowded = placed.iter().any(|zone| placed.iter().filter(|z| z == &zone).count() > 1);
+        let named = placed.iter().enumerate().map(|(index, zone)| {
+            let nth = placed.iter().take(index + 1).filter(|z| *z == zone).count();
+            let suffix = if crowded { format!("-{nth}") } else { String::new() };
+            (format!("control-plane-{}{suffix}", label(zone)), *zone)
+        });
+        named.collect()
+    }
+
+    fn group(&self, name: &str, role: Role, size: usize, zone: &str) -> Document {
+        let image = self.bastion_image.clone().or(self.image.clone()).or(self.nodes.image.clone());
+        let bastion = ServerOptions { image, ..ServerOptions::default() };
+        let (servers, subnet) = match role {
+            Role::ControlPlane => (&self.control_plane, label(zone)),
+            Role::Node => (&self.nodes, label(zone)),
+            Role::Bastion => (&bastion, format!("utility-{}", label(zone))),
+        };
+        let spec = json!({
+            "machineType": servers.size,
+            "subnets": [subnet],
+            "associatePublicIp": self.associate_public_ip.filter(|_| role != Role::Bastion),
+            "additionalSecurityGroups": servers.security_groups,
+            "rootVolumeSize": servers.volume_size,
+            "rootVolumeType": servers.volume_type,
+        });
+        let image = servers.image.as_ref().or(self.image.as_ref()).map_or("", String::as_str);
+        group_document(&self.name, name, role, size, image, spec)
+    }
+
+    fn spec(&self, planes: &[(String, &String)]) -> Result<Value> {
+        let admins = or_default(&self.admin_access, &["0.0.0.0/0", "::/0"]);
+        let zoned = if self.dns_zone.is_some() { DnsType::Public } else { DnsType::None };
+        let own_cidr = self.subnets.is_empty().then_some("10.0.0.0/16");
+        let labels: BTreeMap<_, _> =
+            self.cloud_labels.iter().filter_map(|l| l.split_once('=')).collect();
+        let mut spec = json!({
+            "authorization": self.authorization()?,
+            "channel": self.channel.as_deref().unwrap_or("stable"),
+            "cloudConfig": {"openstack": {
+                "blockStorage": {"clusterName": self.name, "ignore-volume-az": self.ignore_volume_zone},
+                "router": {
+                    "externalNetwork": self.external_network,
+                    "externalSubnet": self.external_subnet,
+                    "dnsServers": self.dns_servers,
+                },
+            }},
+            "cloudControllerManager": {"clusterName": self.name},
+            "cloudLabels": (!labels.is_empty()).then_some(labels),
+            "cloudProvider": "openstack",
+            "configBase": self.config_base,
+            "dnsZone": self.dns_zone,
+            "etcdClusters": self.etcd(planes),
+            "kubelet": {"anonymousAuth": false},
+            "kubernetesApiAccess": admins,
+            "kubernetesVersion": self.kubernetes_version,
+            "masterPublicName": self.api_public_name,
+            "networkCIDR": self.network_cidr.as_deref().or(own_cidr),
+            "networkID": self.network_id,
+            "networking": self.networking()?,
+            "nonMasqueradeCIDR": "100.64.0.0/10",
+            "sshAccess": or_default(&self.ssh_access, &admins),
+            "subnets": self.subnet_specs(),
+            "topology": {"dns": {"type": self.dns.unwrap_or(zoned)}},
+        });
+        if spec["networking"]["cilium"].is_object() {
+            spec["kubeProxy"] = json!({"enabled": false});
+        }
+        if self.octavia.unwrap_or(self.private || self.speaks_of_balancers()) {
+            self.add_balancer(&mut spec);
+        }
+        for gate in &self.feature_gates {
+            let on = (!gate.starts_with('-')).to_string();
+            for block in
+                ["kubeAPIServer", "kubeControllerManager", "kubeScheduler", "kubeProxy", "kubelet"]
+            {
+                spec[block]["featureGates"][gate.trim_start_matches(['+', '-'])] = json!(on);
+            }
+        }
+        Ok(compact(spec))
+    }
+
+    fn add_balancer(&self, spec: &mut Value) {
+        let ovn = self.octavia_provider.as_deref() == Some("ovn");
+        spec["api"] = json!({"loadBalancer": {"type": self.api_load_balancer.unwrap_or_default()}});
+        let openstack = &mut spec["cloudConfig"]["openstack"];
+        openstack["monitor"] = json!({"delay": "15s", "timeout": "10s", "maxRetries": 3});
+        openstack["loadbalancer"] = json!({
+            "floatingNetwork": self.external_network,
+            "floatingSubnet": self.floating_subnet,
+            "method": if ovn { "SOURCE_IP_PORT" } else { "ROUND_ROBIN" },
+            "provider": self.octavia_provider,
+            "useOctavia": true,
+        });
+    }
+
+    fn subnet_specs(&self) -> Vec<Value> {
+        let mut kinds = vec![("", if self.private { "Private" } else { "Public" }, &self.subnets)];
+        if self.private && self.subnets.len() == self.utility_subnets.len() {
+            kinds.push(("utility-", "Utility", &self.utility_subnets));
+        }
+        let mut subnets = Vec::new();
+        for (prefix, kind, ids) in kinds {
+            for (index, zone) in self.all_zones().into_iter().enumerate() {
+                let name = format!("{prefix}{}", label(zone));
+                subnets
+                    .push(json!({"name": name, "zone": zone, "type": kind, "id": ids.get(index)}));
+            }
+        }
+        subnets
+    }
+
+    fn etcd(&self, planes: &[(String, &String)]) -> Vec<Value> {
+        let groups: Vec<_> = planes.iter().map(|(name, _)| name.as_str()).collect();
+        let members = groups.iter().zip(member_names(&groups)).map(|(group, name)| {
+            json!({"name": name, "instanceGroup": group, "volumeType": self.etcd_storage_type})
+        });
+        let members: Vec<_> = members.collect();
+        let clusters = or_default(&self.etcd_clusters, &["main", "events"]).into_iter().map(|name| {
+            let cpu = if name == "main" { "200m" } else { "100m" };
+            json!({"name": name, "etcdMembers": members, "cpuRequest": cpu, "memoryRequest": "100Mi"})
+        });
+        clusters.collect()
+    }
+
+    fn networking(&self) -> Result<Value> {
+        Ok(match self.networking.as_deref().unwrap_or("cilium") {
+            "cilium" => json!({"cilium": {"enableNodePort": true}}),
+            "calico" => json!({"calico": {}}),
+            "flannel" | "flannel-vxlan" => json!({"flannel": {"backend": "vxlan"}}),
+            "flannel-udp" => json!({"flannel": {"backend": "udp"}}),
+            "cni" => json!({"cni": {}}),
+            other => {
+                let known = names::one_of(["cilium", "calico", "flannel", "flannel-udp", "cni"]);
+                return Err(Error::new(format!("--networking {other} is not supported"))
+                    .hint(format!("use {known}")));
+            }
+        })
+    }
+
+    fn authorization(&self) -> Result<Value> {
+        match self.authorization.as_deref().map(str::to_lowercase).as_deref() {
+            None | Some("rbac") => Ok(json!({"rbac": {}})),
+            Some("alwaysallow") => Ok(json!({"alwaysAllow": {}})),
+            Some(_) => Err(Error::new("--authorization takes RBAC or AlwaysAllow")),
+        }
+    }
+}

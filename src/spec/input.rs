@@ -1,0 +1,172 @@
+//! Documents on their way into the store.
+
+use super::document::CLUSTER_LABEL;
+use super::findings::Findings;
+use super::resolve::{Demand, resolve};
+use super::{Document, Kind, Manifests, names, yaml};
+use crate::error::{Error, Result};
+
+/// The documents of one command, from any number of files and for any number of clusters.
+#[derive(Default)]
+pub struct Input {
+    documents: Vec<Document>,
+    errors: Vec<Error>,
+}
+
+/// What to do about a document that is, or is not, stored already.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Create,
+    Replace,
+    CreateOrReplace,
+}
+
+/// A cluster's manifests with the input merged in, valid to store.
+#[derive(Debug)]
+pub struct Change {
+    pub manifests: Manifests,
+    /// About the input's documents only.
+    pub warnings: Vec<String>,
+    /// As `kind/name`.
+    pub created: Vec<String>,
+    pub replaced: Vec<String>,
+}
+
+impl From<Vec<Document>> for Input {
+    fn from(documents: Vec<Document>) -> Self {
+        Self { documents, errors: Vec::new() }
+    }
+}
+
+impl Input {
+    /// Adds a file. Its errors are held back, to be reported together with all others.
+    pub fn read(&mut self, name: &str, bytes: &[u8]) {
+        match yaml::decode(bytes) {
+            Ok(text) => {
+                let (documents, errors) = Document::read(name, &text);
+                self.documents.extend(documents);
+                self.errors.extend(errors);
+            }
+            Err(error) => self.errors.push(error.context(format!("could not read {name}"))),
+        }
+    }
+
+    /// The clusters that the documents belong to. Each name is valid.
+    pub fn cluster_names(&self) -> Result<Vec<String>> {
+        let names = self.named_clusters();
+        let mut errors = self.errors.clone();
+        if self.documents.is_empty() && errors.is_empty() {
+            errors.push(Error::new("the input holds no manifest"));
+        }
+        let placed = |document| owner(document, &names).is_some_and(|n| names::cluster(n).is_ok());
+        if errors.is_empty() && self.documents.iter().all(placed) {
+            return Ok(names.into_iter().map(String::from).collect());
+        }
+        // The command ends here, so this is the one pass: add all that shows without the store.
+        let whole = |name: &str| self.of(name).iter().any(|d| d.kind() == Kind::Cluster);
+        for name in names.iter().filter(|name| whole(name)) {
+            errors.extend(self.merge(name, None, Mode::Create).err());
+        }
+        for document in &self.documents {
+            let cluster = owner(document, &names);
+            if !cluster.is_some_and(whole) {
+                errors.extend(stray_errors(document, cluster));
+            }
+        }
+        Error::all(errors).map(|()| Vec::new())
+    }
+
+    /// The documents, each with its cluster's label, for a command that only needs their names.
+    pub fn documents(&self) -> Result<Vec<Document>> {
+        Ok(self.cluster_names()?.iter().flat_map(|name| self.of(name)).collect())
+    }
+
+    /// Merges the documents of cluster `name` into what is stored, and checks the result.
+    pub fn apply(&self, name: &str, stored: Option<&Manifests>, mode: Mode) -> Result<Change> {
+        self.cluster_names()?;
+        self.merge(name, stored, mode)
+    }
+
+    fn named_clusters(&self) -> Vec<&str> {
+        let mut names = Vec::new();
+        for name in self.documents.iter().filter_map(Document::cluster_name) {
+            if !names.contains(&name) {
+                names.push(name);
+            }
+        }
+        names
+    }
+
+    fn of(&self, name: &str) -> Vec<Document> {
+        let clusters = self.named_clusters();
+        let owned = self.documents.iter().filter(|d| owner(d, &clusters) == Some(name));
+        owned.map(|document| document.clone().labelled(name)).collect()
+    }
+
+    fn merge(&self, name: &str, stored: Option<&Manifests>, mode: Mode) -> Result<Change> {
+        let given = self.of(name);
+        let fresh =
+            || given.iter().find(|d| d.kind() == Kind::Cluster).cloned().map(Manifests::new);
+        let Some(mut manifests) = stored.cloned().or_else(fresh) else {
+            let absent = Error::new(format!(
+                "cluster {name} is neither in the input nor in the state store"
+            ))
+            .hint(format!("create it first, or correct the label {CLUSTER_LABEL}"));
+            let errors = given.iter().flat_map(|document| document.checked().1.errors());
+            return Err(Error::all(errors.chain([absent.clone()])).err().unwrap_or(absent));
+        };
+        let (mut errors, mut created, mut replaced) = (Vec::new(), Vec::new(), Vec::new());
+        let mut seen = std::collections::BTreeSet::new();
+        for document in &given {
+            if !seen.insert(document.key()) {
+                let mut found = Findings::new(document);
+                found.error(
+                    "metadata.name",
+                    format!("the input has this {} twice", document.kind()),
+                );
+                errors.extend(found.errors());
+                continue;
+            }
+            let exists = manifests.put(document.clone()) && stored.is_some();
+            errors.extend(conflict(document, exists, mode));
+            let kind = document.value()["kind"].as_str().unwrap_or_default().to_lowercase();
+            let list = if exists { &mut replaced } else { &mut created };
+            list.push(format!("{kind}/{}", document.name()));
+        }
+        let outcome = resolve(&manifests, Demand::Storable)?;
+        Error::all(errors.into_iter().chain(outcome.errors()))?;
+        let warnings = outcome.warnings(|document| seen.contains(&document.key()));
+        Ok(Change { manifests, warnings, created, replaced })
+    }
+}
+
+/// A document without the label belongs to the only cluster that the input names.
+fn owner<'a>(document: &'a Document, clusters: &[&'a str]) -> Option<&'a str> {
+    match clusters {
+        [only] if document.kind() != Kind::Cluster => Some(only),
+        _ => document.cluster_name(),
+    }
+}
+
+fn conflict(document: &Document, exists: bool, mode: Mode) -> Option<Error> {
+    let (state, cure) = match (mode, exists) {
+        (Mode::Create, true) => ("already exists", "to overwrite it:  kopstack replace -f FILE"),
+        (Mode::Replace, false) => ("does not exist", "to create it, add --force"),
+        _ => return None,
+    };
+    Some(Error::new(format!("{} {state}", document.title())).hint(cure))
+}
+
+/// The errors of a document whose Cluster is not at hand.
+fn stray_errors(document: &Document, owner: Option<&str>) -> Vec<Error> {
+    let (_, mut found) = document.checked();
+    let (path, note) = match document.kind() {
+        Kind::Cluster => ("metadata.name".into(), "name the cluster"),
+        _ => (format!("metadata.labels.{CLUSTER_LABEL}"), "say which cluster this belongs to"),
+    };
+    match owner {
+        Some(name) => found.check(&path, names::cluster(name)),
+        None => found.missing(&path, note),
+    }
+    found.errors()
+}

@@ -1,0 +1,81 @@
+//! The `openstack.kops.io/` annotations of an InstanceGroup.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+
+use crate::spec::findings::Findings;
+use crate::spec::{AddressPair, BootVolume, Group, names};
+
+const PREFIX: &str = "openstack.kops.io/";
+const KNOWN: [&str; 5] = [
+    "osVolumeBoot",
+    "osVolumeSize",
+    "serverGroupAffinity",
+    "serverGroupName",
+    "allowedAddressPair/0",
+];
+const POLICIES: [&str; 4] = ["anti-affinity", "soft-anti-affinity", "affinity", "soft-affinity"];
+
+pub fn resolve(group: &mut Group, annotations: &BTreeMap<String, String>, found: &mut Findings) {
+    group.server_group_name = group.name.clone();
+    group.server_group_policy = "anti-affinity".into();
+    let (mut from_volume, mut size) = (false, None);
+    for (key, value) in annotations {
+        let Some(name) = key.strip_prefix(PREFIX) else { continue };
+        let path = format!("metadata.annotations.{key}");
+        let outcome = match name {
+            "osVolumeBoot" => switch(value).map(|on| from_volume = on),
+            "osVolumeSize" => gigabytes(value).map(|gigabytes| size = Some(gigabytes)),
+            "serverGroupName" => {
+                names::part(value).map(|()| group.server_group_name = value.clone())
+            }
+            "serverGroupAffinity" if POLICIES.contains(&value.as_str()) => {
+                group.server_group_policy = value.clone();
+                Ok(())
+            }
+            "serverGroupAffinity" => Err(names::choose(value, POLICIES)),
+            _ if name.split('/').next() == Some("allowedAddressPair") => {
+                address_pair(value).map(|pair| group.allowed_address_pairs.push(pair))
+            }
+            _ => {
+                found.unknown(&path, key, names::choose(name, KNOWN), &path);
+                Ok(())
+            }
+        };
+        if let Err(note) = outcome {
+            found.invalid(&path, note);
+        }
+    }
+    group.boot_volume = from_volume.then_some(BootVolume { size });
+    if size.is_some() && !from_volume {
+        found.warn(format!("{PREFIX}osVolumeSize has no effect without {PREFIX}osVolumeBoot"));
+    }
+}
+
+fn switch(value: &str) -> Result<bool, String> {
+    match value {
+        "true" | "enabled" => Ok(true),
+        "false" | "disabled" => Ok(false),
+        _ => Err("expected `true` or `false`".into()),
+    }
+}
+
+fn gigabytes(value: &str) -> Result<u32, String> {
+    value.parse().ok().filter(|size| *size > 0).ok_or_else(|| "expected a number of GB".into())
+}
+
+fn address_pair(value: &str) -> Result<AddressPair, String> {
+    let (address, mac) = value.split_once(',').map_or((value, None), |(a, m)| (a, Some(m.trim())));
+    let address = address.trim();
+    let address = address.parse::<IpNet>().or_else(|_| address.parse::<IpAddr>().map(IpNet::from));
+    let is_octet = |text: &str| text.len() == 2 && text.chars().all(|c| c.is_ascii_hexdigit());
+    let is_mac = |text: &str| text.len() == 17 && text.split(':').all(is_octet);
+    match address {
+        Ok(address) if mac.is_none_or(is_mac) => {
+            Ok(AddressPair { address, mac: mac.map(str::to_ascii_lowercase) })
+        }
+        _ => Err("expected an address or CIDR, and optionally a comma and a MAC address".into()),
+    }
+}

@@ -1,0 +1,114 @@
+//! Defaults and checks of a Cluster that no other file here covers.
+
+use std::net::{IpAddr, SocketAddr};
+
+use super::{cloud, etcd, host, network};
+use crate::spec::findings::Findings;
+use crate::spec::{Cluster, Encapsulation, Networking, Settings, names};
+
+pub fn resolve(cluster: &mut Cluster, found: &mut Findings) {
+    found.check("metadata.name", names::cluster(&cluster.name));
+    found.require("spec.cloudProvider", "add `cloudProvider: openstack`");
+    found.require("spec.kubernetesVersion", "give a version such as 1.34.3");
+    found.require("spec.networking", "choose one, as in `networking: {cilium: {}}`");
+    default_to(&mut cluster.channel, "stable");
+    default_to(&mut cluster.cluster_dns_domain, "cluster.local");
+    default_to(&mut cluster.kube_dns.domain, &cluster.cluster_dns_domain);
+
+    network::resolve(cluster, found);
+    cloud::resolve(cluster, found);
+    etcd::check(cluster, found);
+    check_names(cluster, found);
+    check_addons(cluster, found);
+    check_components(cluster, found);
+    host::check_sources(cluster, found);
+    host::check_units(&cluster.hooks, &cluster.file_assets, found);
+    host::check_system(&cluster.sysctl_parameters, &cluster.packages, found);
+    host::check_containerd(&cluster.containerd, found);
+    host::check_kubelet("spec.kubelet", &cluster.kubelet, found);
+    host::check_kubelet("spec.masterKubelet", &cluster.master_kubelet, found);
+}
+
+fn default_to(field: &mut String, default: &str) {
+    if field.is_empty() {
+        *field = default.into();
+    }
+}
+
+fn check_names(cluster: &Cluster, found: &mut Findings) {
+    found.check(
+        "spec.clusterDNSDomain",
+        names::dns(cluster.cluster_dns_domain.trim_end_matches('.')),
+    );
+    if found.document.gives("spec.kubeDNS.domain")
+        && cluster.kube_dns.domain != cluster.cluster_dns_domain
+    {
+        found.error("spec.kubeDNS.domain", "it must be the same as spec.clusterDNSDomain");
+    }
+    if let Some(name) = &cluster.master_public_name {
+        found.check("spec.masterPublicName", names::dns(name));
+    }
+    for (index, name) in cluster.additional_sans.iter().enumerate() {
+        let host = name.strip_prefix("*.").unwrap_or(name).to_ascii_lowercase();
+        if name.parse::<IpAddr>().is_err() && names::dns(&host).is_err() {
+            found.error(
+                &format!("spec.additionalSans[{index}]"),
+                "expected a DNS name or an address",
+            );
+        }
+    }
+}
+
+fn check_addons(cluster: &Cluster, found: &mut Findings) {
+    for (index, addon) in cluster.addons.iter().enumerate() {
+        let path = format!("spec.addons[{index}].manifest");
+        found.check(&path, host::url(&addon.manifest, &[]));
+    }
+    if let Networking::Calico(calico) = &cluster.networking {
+        let active = |mode: &Option<String>| mode.as_deref().is_some_and(|mode| mode != "Never");
+        let (idle, mode) = match calico.encapsulation_mode {
+            Encapsulation::Ipip => ("vxlanMode", &calico.vxlan_mode),
+            Encapsulation::Vxlan => ("ipipMode", &calico.ipip_mode),
+        };
+        if active(mode) && found.is_sound("spec.networking.calico.encapsulationMode") {
+            let path = format!("spec.networking.calico.{idle}");
+            found.error(&path, "it contradicts `encapsulationMode`; remove it or say `Never`");
+        }
+    }
+    let dns = &cluster.kube_dns;
+    let stubs =
+        dns.stub_domains.iter().map(|(zone, servers)| (format!("stubDomains.{zone}"), servers));
+    for (field, servers) in stubs.chain([("upstreamNameservers".into(), &dns.upstream_nameservers)])
+    {
+        for (index, server) in servers.iter().enumerate() {
+            if server.parse::<IpAddr>().is_err() && server.parse::<SocketAddr>().is_err() {
+                found.error(
+                    &format!("spec.kubeDNS.{field}[{index}]"),
+                    "expected an address, or address:port",
+                );
+            }
+        }
+    }
+}
+
+fn check_components(cluster: &Cluster, found: &mut Findings) {
+    let blocks: [(&str, &Settings); 4] = [
+        ("spec.kubeAPIServer", &cluster.kube_api_server),
+        ("spec.kubeControllerManager", &cluster.kube_controller_manager),
+        ("spec.kubeScheduler", &cluster.kube_scheduler),
+        ("spec.kubeProxy", &cluster.kube_proxy),
+    ];
+    for (path, settings) in blocks {
+        host::check_feature_gates(path, settings, found);
+    }
+    if let Some(range) = cluster.kube_api_server.text("serviceNodePortRange") {
+        let port = |text: &str| text.parse::<u16>().ok();
+        let ports = range.split_once('-').and_then(|(low, high)| port(low).zip(port(high)));
+        if !ports.is_some_and(|(low, high)| 0 < low && low <= high) {
+            found.error(
+                "spec.kubeAPIServer.serviceNodePortRange",
+                "expected a range such as 30000-32767",
+            );
+        }
+    }
+}

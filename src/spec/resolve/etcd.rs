@@ -1,0 +1,89 @@
+//! etcd's clusters, and their members against the control-plane groups.
+
+use super::{Demand, check_unique, host};
+use crate::spec::findings::Findings;
+use crate::spec::{Cluster, Group, Role, names};
+
+const PATH: &str = "spec.etcdClusters";
+
+pub fn check(cluster: &Cluster, found: &mut Findings) {
+    let clusters = &cluster.etcd_clusters;
+    found.require(PATH, "add the cluster `main`, with a member for each control-plane group");
+    check_unique(PATH, "name", clusters.iter().map(|etcd| &*etcd.name), found);
+    for (index, etcd) in clusters.iter().enumerate() {
+        let at = format!("{PATH}[{index}]");
+        found.require(&format!("{at}.name"), "expected `main` or `events`");
+        if let Some(version) = &etcd.version {
+            found.check(&format!("{at}.version"), host::version(version));
+        }
+        for (index, variable) in etcd.manager.env.iter().enumerate() {
+            found.check(&format!("{at}.manager.env[{index}].name"), host::variable(&variable.name));
+        }
+        for (index, url) in etcd.manager.listen_metrics_urls.iter().enumerate() {
+            found.check(
+                &format!("{at}.manager.listenMetricsURLs[{index}]"),
+                host::url(url, host::HTTP),
+            );
+        }
+
+        let list = format!("{at}.etcdMembers");
+        found.require(&list, "add a member for each control-plane group");
+        if etcd.members.len().is_multiple_of(2) {
+            found.error(&list, "expected an odd number of members, for quorum");
+        }
+        check_unique(&list, "name", etcd.members.iter().map(|member| &*member.name), found);
+        check_unique(
+            &list,
+            "instanceGroup",
+            etcd.members.iter().map(|m| &*m.instance_group),
+            found,
+        );
+        for (index, member) in etcd.members.iter().enumerate() {
+            let field = |name| format!("{list}[{index}].{name}");
+            found.require(&field("name"), "every member needs a name");
+            found.check(&field("name"), names::part(&member.name));
+            found.require(&field("instanceGroup"), "name the control-plane group it runs on");
+            if member.volume_size == 0 {
+                found.error(&field("volumeSize"), "expected at least 1 (GB)");
+            }
+        }
+    }
+    if !clusters.iter().any(|etcd| etcd.name == "main") {
+        found.error(PATH, "one cluster must be named `main`");
+    }
+}
+
+pub fn check_placement(cluster: &Cluster, groups: &[Group], demand: Demand, found: &mut Findings) {
+    let planes = groups.iter().filter(|group| group.role == Role::ControlPlane);
+    let planes: Vec<&str> = planes.map(|group| &*group.name).collect();
+    let strict = demand == Demand::Complete;
+    for (index, etcd) in cluster.etcd_clusters.iter().enumerate() {
+        let list = format!("{PATH}[{index}].etcdMembers");
+        let mut vacant = planes.clone();
+        vacant.retain(|name| !etcd.members.iter().any(|member| member.instance_group == *name));
+        for (index, member) in etcd.members.iter().enumerate() {
+            let (path, name) = (format!("{list}[{index}].instanceGroup"), &member.instance_group);
+            match groups.iter().find(|group| group.name == *name) {
+                Some(group) if group.role == Role::ControlPlane => {}
+                Some(group) => found
+                    .error(&path, format!("{name} is a {} group, not a control plane", group.role)),
+                // A member without a group beside a group without a member is a slip of the pen.
+                None if !vacant.is_empty() => {
+                    let advice = names::choose(name, vacant.iter().copied());
+                    found.error(&path, format!("there is no group {name:?}; {advice}"));
+                    found.mute(&path);
+                }
+                None if strict && !planes.is_empty() => {
+                    found.error(&path, format!("there is no group {name:?}; create it"));
+                }
+                None => {}
+            }
+        }
+        if strict && !vacant.is_empty() {
+            found.error(
+                &list,
+                format!("control-plane group {} has no member here", vacant.join(", ")),
+            );
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! From documents to the typed view: kops's defaults, and every check of meaning.
+
+mod annotations;
+mod cloud;
+mod cluster;
+mod etcd;
+mod group;
+mod host;
+mod network;
+
+use std::collections::BTreeSet;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+pub(super) use self::group::default_subnets;
+use super::document::{Credential, Manifest};
+use super::findings::Findings;
+use super::{Cluster, Document, Group, Manifests, Role, SshKey, Subnet};
+use crate::error::{Context, Error, Result};
+
+/// A cluster with every default filled in.
+#[derive(Debug, Clone)]
+pub struct Resolved {
+    pub cluster: Cluster,
+    /// Sorted by name.
+    pub groups: Vec<Group>,
+    /// Absent only when `sshKeyName` names a key pair that exists already.
+    pub ssh_key: Option<SshKey>,
+    /// Kubernetes objects to apply to the cluster.
+    pub objects: Vec<Value>,
+    pub warnings: Vec<String>,
+}
+
+impl Resolved {
+    pub fn subnet(&self, name: &str) -> Option<&Subnet> {
+        self.cluster.subnets.iter().find(|subnet| subnet.name == name)
+    }
+
+    /// The zones that a group's servers are spread over, each once.
+    pub fn zones<'a>(&'a self, group: &'a Group) -> Vec<&'a str> {
+        let of_subnets = group.subnets.iter().filter_map(|name| Some(&self.subnet(name)?.zone));
+        let zones = group.zones.iter().chain(of_subnets.filter(|_| group.zones.is_empty()));
+        zones.map(String::as_str).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Demand {
+    /// What is there is right. Groups and the key may follow later.
+    Storable,
+    Complete,
+}
+
+pub(super) struct Outcome<'m> {
+    pub resolved: Resolved,
+    findings: Vec<Findings<'m>>,
+    lacking: Vec<Error>,
+}
+
+impl Outcome<'_> {
+    pub fn errors(&self) -> Vec<Error> {
+        self.findings.iter().flat_map(Findings::errors).chain(self.lacking.clone()).collect()
+    }
+
+    /// The warnings about the chosen documents. One that several share is given once.
+    pub fn warnings(&self, chosen: impl Fn(&Document) -> bool) -> Vec<String> {
+        let mut folded: Vec<(String, String)> = Vec::new();
+        for found in self.findings.iter().filter(|found| chosen(found.document)) {
+            for warning in found.warnings() {
+                match folded.iter_mut().find(|(_, other)| *other == warning) {
+                    Some((whom, _)) => *whom += &format!(", {}", found.document.name()),
+                    None => folded.push((found.document.title(), warning)),
+                }
+            }
+        }
+        folded.into_iter().map(|(whom, warning)| format!("{whom}: {warning}")).collect()
+    }
+}
+
+/// Mistakes in the documents are in the outcome, beside as much of the view as could be read.
+pub(super) fn resolve(manifests: &Manifests, demand: Demand) -> Result<Outcome<'_>> {
+    let (Manifest { metadata, spec, .. }, mut of_cluster) = typed(manifests.cluster())?;
+    let mut cluster = Cluster { name: metadata.name, ..spec };
+    cluster::resolve(&mut cluster, &mut of_cluster);
+
+    let (mut groups, mut findings) = (Vec::new(), Vec::new());
+    for document in manifests.groups() {
+        let (Manifest { metadata, spec, .. }, mut found) = typed(document)?;
+        let mut group = Group { name: metadata.name, ..spec };
+        group::resolve(&mut group, &cluster, &of_cluster, &mut found);
+        annotations::resolve(&mut group, &metadata.annotations, &mut found);
+        group::check_against(&group, &groups, &mut found);
+        groups.push(group);
+        findings.push(found);
+    }
+    if findings.iter().all(|found| found.is_sound("spec.role")) {
+        etcd::check_placement(&cluster, &groups, demand, &mut of_cluster);
+    }
+    findings.insert(0, of_cluster);
+
+    if let Some(document) = manifests.ssh_credential() {
+        let (Manifest::<Credential> { spec, .. }, mut found) = typed(document)?;
+        found.check("spec.publicKey", SshKey::parse(&spec.public_key).map(drop));
+        findings.push(found);
+    }
+    for object in manifests.objects() {
+        let mut found = Findings::new(object);
+        found.require("metadata.name", "every object needs a name");
+        findings.push(found);
+    }
+
+    let objects = manifests.objects().iter().map(|object| object.value().clone()).collect();
+    let ssh_key = manifests.ssh_key();
+    let resolved = Resolved { cluster, groups, ssh_key, objects, warnings: Vec::new() };
+    let lacking = if demand == Demand::Complete { lacking(&resolved) } else { Vec::new() };
+    let mut outcome = Outcome { resolved, findings, lacking };
+    outcome.resolved.warnings = outcome.warnings(|_| true);
+    Ok(outcome)
+}
+
+fn typed<S: Default + DeserializeOwned>(
+    document: &Document,
+) -> Result<(Manifest<S>, Findings<'_>)> {
+    let (effective, found) = document.checked();
+    let manifest = serde_path_to_error::deserialize(effective)
+        .context(|| format!("could not read {}", document.title()))?;
+    Ok((manifest, found))
+}
+
+fn lacking(Resolved { cluster, groups, ssh_key, .. }: &Resolved) -> Vec<Error> {
+    let name = &cluster.name;
+    let mut errors = Vec::new();
+    if !groups.iter().any(|group| group.role == Role::ControlPlane) {
+        errors.push(
+            Error::new(format!("cluster {name} has no control-plane instance group")).hint(
+                format!("add one:  kopstack create ig NAME --role control-plane --name {name}"),
+            ),
+        );
+    }
+    if ssh_key.is_none() && cluster.ssh_key_name.is_none() {
+        errors.push(Error::new(format!("cluster {name} has no SSH public key")).hint(format!(
+            "add one:  kopstack create sshpublickey {name} -i ~/.ssh/id_ed25519.pub"
+        )));
+    }
+    errors
+}
+
+/// Reports each item of the list at `path` whose `field` repeats an earlier one's.
+fn check_unique<'a>(
+    path: &str,
+    field: &str,
+    values: impl IntoIterator<Item = &'a str>,
+    found: &mut Findings,
+) {
+    let mut seen = BTreeSet::new();
+    for (index, value) in values.into_iter().enumerate() {
+        if !value.is_empty() && !seen.insert(value) {
+            found.error(&format!("{path}[{index}].{field}"), "an earlier entry has the same");
+        }
+    }
+}

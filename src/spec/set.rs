@@ -1,0 +1,212 @@
+//! `--set PATH=VALUE` and `--unset PATH`.
+
+use serde_json::{Map, Value};
+
+use super::shape::Shape;
+use super::yaml::tree::{self, Scalars};
+use super::{Document, Kind, names};
+use crate::error::{Context, Error, Result};
+
+const MAX_STEPS: usize = 32;
+
+/// kops's own paths follow its internal layout. These differ from the YAML by more than case.
+const CLUSTER_PATHS: &[(&str, &str)] = &[
+    ("spec.cloudProvider.openstack", "spec.cloudConfig.openstack"),
+    ("spec.api.access", "spec.kubernetesApiAccess"),
+    ("spec.api.publicName", "spec.masterPublicName"),
+    ("spec.api.additionalSANs", "spec.additionalSans"),
+    ("spec.networking.subnets", "spec.subnets"),
+    ("spec.networking.networkID", "spec.networkID"),
+    ("spec.networking.networkCIDR", "spec.networkCIDR"),
+    ("spec.networking.podCIDR", "spec.podCIDR"),
+    ("spec.networking.nonMasqueradeCIDR", "spec.nonMasqueradeCIDR"),
+    ("spec.networking.serviceClusterIPRange", "spec.serviceClusterIPRange"),
+    ("spec.networking.topology", "spec.topology"),
+    ("spec.networking.egressProxy", "spec.egressProxy"),
+    ("spec.controlPlaneKubelet", "spec.masterKubelet"),
+    ("spec.configStore.base", "spec.configBase"),
+];
+const GROUP_PATHS: &[(&str, &str)] = &[
+    ("spec.rootVolume.size", "spec.rootVolumeSize"),
+    ("spec.rootVolume.type", "spec.rootVolumeType"),
+];
+
+impl Document {
+    /// Sets a field, appends to a list, or adds `key=value` to a map. Whether the value makes
+    /// sense is checked with the rest of the document, by [`Input::apply`](super::Input::apply).
+    pub fn set(&mut self, assignment: &str) -> Result<()> {
+        let Some((path, text)) = assignment.split_once('=') else {
+            return Err(Error::new(format!("--set takes PATH=VALUE, not {assignment:?}")));
+        };
+        self.change(path, Some(text)).context(|| format!("cannot set {path}"))
+    }
+
+    /// Removes a field, a map's entry or a list's item, if it is there.
+    pub fn unset(&mut self, path: &str) -> Result<()> {
+        self.change(path, None).context(|| format!("cannot unset {path}"))
+    }
+
+    fn change(&mut self, path: &str, text: Option<&str>) -> Result<()> {
+        let path = yaml_path(self.kind(), path);
+        if path.is_empty() || path.matches(['.', '[']).count() > MAX_STEPS {
+            return Err(Error::new("expected a path such as spec.kubelet.maxPods"));
+        }
+        let mut value = self.value().clone();
+        descend(&mut value, self.kind().shape(), &path, text)?;
+        let changed = Self::with_value(value);
+        self.check_same_identity(&changed)?;
+        *self = changed;
+        Ok(())
+    }
+}
+
+fn yaml_path(kind: Kind, path: &str) -> String {
+    let path = path.strip_prefix(&format!("{kind}.")).unwrap_or(path);
+    let moved = if kind == Kind::Cluster { CLUSTER_PATHS } else { GROUP_PATHS };
+    let translated = moved.iter().find_map(|(internal, shown)| {
+        let (head, rest) = path.split_at_checked(internal.len())?;
+        let fits = head.eq_ignore_ascii_case(internal)
+            && (rest.is_empty() || rest.starts_with(['.', '[']));
+        fits.then(|| format!("{shown}{rest}"))
+    });
+    translated.unwrap_or_else(|| path.into())
+}
+
+/// Sets what `path` leads to from `value`, or, without `text`, leaves null in its place for the
+/// map or list around it to drop.
+fn descend(value: &mut Value, shape: &Shape, path: &str, text: Option<&str>) -> Result<()> {
+    if path.is_empty() {
+        return assign(value, shape, text);
+    }
+    if let Some(rest) = path.strip_prefix('[') {
+        let (index, rest) = rest.split_once(']').ok_or_else(|| Error::new("a `]` is missing"))?;
+        return descend_list(value, shape, index, rest.strip_prefix('.').unwrap_or(rest), text);
+    }
+    let (key, rest) = split_key(shape, path)?;
+    let inner = shape.child(key).ok_or_else(|| match shape {
+        Shape::List(_) => {
+            Error::new(format!("expected an index such as [0] or [*] before `{key}`"))
+        }
+        _ => Error::new(format!("there is no field `{key}` below a plain value")),
+    })?;
+    let mut child = value.get_mut(key).map(Value::take).unwrap_or_default();
+    descend(&mut child, inner, rest, text)?;
+    match (value, child) {
+        (Value::Object(map), Value::Null) => drop(map.remove(key)),
+        (Value::Object(map), child) => drop(map.insert(key.into(), child)),
+        (_, Value::Null) => {}
+        (other, child) => *other = Map::from_iter([(key.into(), child)]).into(),
+    }
+    Ok(())
+}
+
+/// The first key of `path` as the document spells it, and the rest.
+fn split_key<'a>(shape: &'a Shape, path: &'a str) -> Result<(&'a str, &'a str)> {
+    // The keys of a map, such as labels, may hold dots.
+    let ends: &[char] = if matches!(shape, Shape::Map(_)) { &['['] } else { &['.', '['] };
+    let (key, rest) = path.split_at(path.find(ends).unwrap_or(path.len()));
+    let rest = rest.strip_prefix('.').unwrap_or(rest);
+    let Shape::Block(block) = shape else { return Ok((key, rest)) };
+    let exact = block.names().find(|name| *name == key);
+    match exact.or_else(|| block.names().find(|name| name.eq_ignore_ascii_case(key))) {
+        Some(name) => Ok((name, rest)),
+        None => {
+            let error = Error::new(format!("unknown field `{key}`"));
+            let advice =
+                names::nearest(key, block.names()).map(|name| format!("did you mean `{name}`?"));
+            Err(advice.into_iter().fold(error, Error::hint))
+        }
+    }
+}
+
+fn descend_list(
+    value: &mut Value,
+    shape: &Shape,
+    index: &str,
+    rest: &str,
+    text: Option<&str>,
+) -> Result<()> {
+    let inner = match shape {
+        Shape::List(inner) => inner,
+        Shape::Any => shape,
+        _ => return Err(Error::new(format!("[{index}] follows a field that is not a list"))),
+    };
+    let mut items = take_list(value);
+    let chosen = match index.parse::<usize>() {
+        _ if index == "*" && items.is_empty() && text.is_some() => {
+            return Err(Error::new("[*] matches nothing: the list is empty"));
+        }
+        _ if index == "*" => 0..items.len(),
+        Ok(index) if index < items.len() => index..index + 1,
+        Ok(index) if index == items.len() && text.is_some() => {
+            items.push(Value::Null);
+            index..index + 1
+        }
+        _ => {
+            return Err(Error::new(format!(
+                "there is no item [{index}] in a list of {}",
+                items.len()
+            )));
+        }
+    };
+    for item in items.get_mut(chosen).into_iter().flatten() {
+        descend(item, inner, rest, text)?;
+    }
+    items.retain(|item| !item.is_null());
+    if !items.is_empty() {
+        *value = items.into();
+    }
+    Ok(())
+}
+
+fn take_list(value: &mut Value) -> Vec<Value> {
+    if let Value::Array(items) = value.take() { items } else { Vec::new() }
+}
+
+fn assign(value: &mut Value, shape: &Shape, text: Option<&str>) -> Result<()> {
+    let Some(text) = text else {
+        *value = Value::Null;
+        return Ok(());
+    };
+    *value = match shape {
+        Shape::Text(wanted) if !wanted.or_integer => text.into(),
+        Shape::Text(_) | Shape::Flag | Shape::Integer { .. } if !tree::is_null(text) => {
+            shape.read_plain(text)
+        }
+        Shape::Text(_) | Shape::Flag | Shape::Integer { .. } => {
+            return Err(Error::new("a value is missing"));
+        }
+        _ if text.starts_with(['{', '[']) => match tree::parse(text) {
+            (nodes, faults) if faults.is_empty() => {
+                nodes.first().map(|n| shape.read(n)).unwrap_or_default()
+            }
+            _ => return Err(Error::new("the value is not valid YAML")),
+        },
+        Shape::List(inner) => {
+            let mut items = take_list(value);
+            for text in text.split(',').filter(|text| !text.is_empty()) {
+                let mut item = Value::Null;
+                assign(&mut item, inner, Some(text))?;
+                items.push(item);
+            }
+            items.into()
+        }
+        Shape::Map(_) => {
+            let entry = text.split_once('=').filter(|(key, _)| !key.is_empty());
+            let (key, text) =
+                entry.ok_or_else(|| Error::new("expected PATH=key=value for a map"))?;
+            return descend(value, shape, key, Some(text));
+        }
+        // kops's `topology.dns` is the type itself.
+        Shape::Block(block) if block.names().eq(["type"]) => {
+            return descend(value, shape, "type", Some(text));
+        }
+        Shape::Block(_) if text.is_empty() && value.is_object() => value.take(),
+        Shape::Block(_) if text.is_empty() => Map::new().into(),
+        Shape::Block(_) => {
+            return Err(Error::new("this is a block; set one of its fields, or give {…}"));
+        }
+        Shape::Any => tree::plain_value(text, Scalars::KeepDigits),
+    };
+    Ok(())
+}

@@ -1,0 +1,144 @@
+//! Settings of the bundled add-ons.
+
+use std::collections::BTreeMap;
+use std::net::Ipv4Addr;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Quantity;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Addon {
+    pub manifest: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[schemars(extend("ignored" = "cacheMaxSize cacheMaxConcurrent image replicas"))]
+pub struct KubeDns {
+    #[schemars(extend("enum" = ["CoreDNS"]))]
+    pub provider: Option<String>,
+    /// `clusterDNSDomain` unless given.
+    pub domain: String,
+    /// Address 10 of the service range unless given.
+    #[serde(rename = "serverIP")]
+    pub server_ip: Ipv4Addr,
+    #[serde(rename = "coreDNSImage")]
+    pub core_dns_image: Option<String>,
+    pub cpa_image: Option<String>,
+    pub external_core_file: Option<String>,
+    pub stub_domains: BTreeMap<String, Vec<String>>,
+    pub upstream_nameservers: Vec<String>,
+    pub cpu_request: Option<Quantity>,
+    pub memory_request: Option<Quantity>,
+    pub memory_limit: Option<Quantity>,
+    pub tolerations: Vec<serde_json::Value>,
+    pub affinity: Option<serde_json::Value>,
+    pub pod_annotations: BTreeMap<String, String>,
+    #[serde(rename = "nodeLocalDNS")]
+    pub node_local_dns: NodeLocalDns,
+}
+
+impl Default for KubeDns {
+    fn default() -> Self {
+        Self {
+            provider: None,
+            domain: String::new(),
+            server_ip: Ipv4Addr::UNSPECIFIED,
+            core_dns_image: None,
+            cpa_image: None,
+            external_core_file: None,
+            stub_domains: BTreeMap::new(),
+            upstream_nameservers: Vec::new(),
+            cpu_request: None,
+            memory_request: None,
+            memory_limit: None,
+            tolerations: Vec::new(),
+            affinity: None,
+            pod_annotations: BTreeMap::new(),
+            node_local_dns: NodeLocalDns::default(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct NodeLocalDns {
+    pub enabled: bool,
+    #[serde(rename = "localIP")]
+    pub local_ip: Ipv4Addr,
+    pub image: Option<String>,
+    pub external_core_file: Option<String>,
+    pub additional_config: Option<String>,
+    #[serde(rename = "forwardToKubeDNS")]
+    pub forward_to_kube_dns: bool,
+    pub cpu_request: Option<Quantity>,
+    pub memory_request: Option<Quantity>,
+    pub pod_annotations: BTreeMap<String, String>,
+}
+
+impl Default for NodeLocalDns {
+    fn default() -> Self {
+        Self {
+            enabled: false,
+            local_ip: Ipv4Addr::new(169, 254, 20, 10),
+            image: None,
+            external_core_file: None,
+            additional_config: None,
+            forward_to_kube_dns: false,
+            cpu_request: None,
+            memory_request: None,
+            pod_annotations: BTreeMap::new(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct MetricsServer {
+    pub enabled: bool,
+    pub image: Option<String>,
+    /// Do not verify the kubelets' certificates.
+    pub insecure: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[schemars(extend("ignored" = "hostedZoneIDs"))]
+pub struct CertManager {
+    pub enabled: bool,
+    /// False: the user installs it.
+    pub managed: bool,
+    pub image: Option<String>,
+    pub default_issuer: Option<String>,
+    pub nameservers: Vec<String>,
+    pub feature_gates: BTreeMap<String, bool>,
+}
+
+impl Default for CertManager {
+    fn default() -> Self {
+        Self {
+            enabled: false,
+            managed: true,
+            image: None,
+            default_issuer: None,
+            nameservers: Vec::new(),
+            feature_gates: BTreeMap::new(),
+        }
+    }
+}
+
+/// An add-on of kops that is not bundled here.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[schemars(extend("ignored" = "installDefaultClass image cpuRequest cpuLimit memoryRequest memoryLimit"))]
+#[schemars(extend("refused" = "enabled"))]
+pub struct Unbundled {}
+
+/// kopstack writes the API's records itself, so no DNS controller runs.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[schemars(extend("ignored" = "disable provider watchIngress watchNamespace priorityClassName"))]
+pub struct ExternalDns {}

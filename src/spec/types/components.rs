@@ -1,0 +1,232 @@
+//! The blocks that configure Kubernetes' own components: closed lists of keys, by type.
+//!
+//! `ignored` keys name flags that no supported Kubernetes has any more.
+
+use std::collections::BTreeMap;
+use std::ops::Deref;
+
+use schemars::{Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+/// One component's block, by kops's key names. Every value has the type its key calls for;
+/// durations and quantities are text.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Settings(pub BTreeMap<String, Value>);
+
+impl Settings {
+    pub fn text(&self, key: &str) -> Option<&str> {
+        self.get(key)?.as_str()
+    }
+
+    pub fn flag(&self, key: &str) -> Option<bool> {
+        self.get(key)?.as_bool()
+    }
+}
+
+impl Deref for Settings {
+    type Target = BTreeMap<String, Value>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+/// Key names, separated by white space.
+#[derive(Default)]
+struct Keys {
+    text: &'static str,
+    flags: &'static str,
+    numbers: &'static str,
+    durations: &'static str,
+    quantities: &'static str,
+    lists: &'static str,
+    maps: &'static str,
+    nested: Option<(&'static str, Schema)>,
+    ignored: &'static str,
+}
+
+impl Keys {
+    fn schema(self) -> Schema {
+        let typed = [
+            (self.text, json!({"type": "string"})),
+            (self.flags, json!({"type": "boolean"})),
+            (self.numbers, json!({"type": "integer"})),
+            (self.durations, json!({"type": "string", "format": "go-duration"})),
+            (self.quantities, json!({"type": "string", "format": "quantity"})),
+            (self.lists, json!({"type": "array", "items": {"type": "string"}})),
+            (self.maps, json!({"type": "object", "additionalProperties": {"type": "string"}})),
+        ];
+        let mut properties = Map::new();
+        for (keys, schema) in typed {
+            properties.extend(keys.split_whitespace().map(|key| (key.into(), schema.clone())));
+        }
+        properties.extend(self.nested.map(|(key, schema)| (key.into(), schema.into())));
+        json_schema!({"type": "object", "properties": properties, "ignored": self.ignored})
+    }
+}
+
+pub fn api_server(generator: &mut SchemaGenerator) -> Schema {
+    Keys {
+        text: "admissionControlConfigFile advertiseAddress auditLogFormat auditLogPath \
+            auditPolicyFile auditWebhookConfigFile auditWebhookMode authenticationConfigFile \
+            authenticationTokenWebhookConfigFile authorizationMode \
+            authorizationWebhookConfigFile bindAddress clientCAFile encryptionProviderConfig \
+            etcdCaFile etcdCertFile etcdKeyFile goawayChance image kubeletCertificateAuthority \
+            kubeletClientCertificate kubeletClientKey logFormat oidcCAFile oidcClientID \
+            oidcGroupsClaim oidcGroupsPrefix oidcIssuerURL oidcUsernameClaim oidcUsernamePrefix \
+            proxyClientCertFile proxyClientKeyFile requestheaderClientCAFile \
+            serviceAccountIssuer serviceAccountJWKSURI serviceAccountSigningKeyFile \
+            serviceClusterIPRange serviceNodePortRange storageBackend tlsCertFile tlsMinVersion \
+            tlsPrivateKeyFile tokenAuthFile",
+        flags: "allowPrivileged anonymousAuth auditWebhookBatchThrottleEnable \
+            enableAggregatorRouting enableBootstrapTokenAuth enableContentionProfiling \
+            enableProfiling watchCache",
+        numbers: "apiServerCount auditLogMaxAge auditLogMaxBackups auditLogMaxSize \
+            auditWebhookBatchBufferSize auditWebhookBatchMaxSize auditWebhookBatchThrottleBurst \
+            defaultNotReadyTolerationSeconds defaultUnreachableTolerationSeconds \
+            deleteCollectionWorkers http2MaxStreamsPerConnection logLevel \
+            maxMutatingRequestsInflight maxRequestsInflight minRequestTimeout securePort",
+        durations: "auditWebhookBatchMaxWait auditWebhookInitialBackoff \
+            authenticationTokenWebhookCacheTtl authorizationWebhookCacheAuthorizedTtl \
+            authorizationWebhookCacheUnauthorizedTtl compactionInterval eventTTL requestTimeout \
+            storageInitializationTimeout",
+        quantities: "auditWebhookBatchThrottleQps cpuLimit cpuRequest memoryLimit memoryRequest",
+        lists: "additionalServiceAccountIssuers apiAudiences appendAdmissionPlugins \
+            corsAllowedOrigins disableAdmissionPlugins enableAdmissionPlugins etcdServers \
+            etcdServersOverrides kubeletPreferredAddressTypes oidcRequiredClaim \
+            requestheaderAllowedNames requestheaderExtraHeaderPrefixes requestheaderGroupHeaders \
+            requestheaderUsernameHeaders serviceAccountKeyFile strictTransportSecurityDirectives \
+            tlsCipherSuites watchCacheSizes",
+        maps: "featureGates runtimeConfig",
+        ignored: "address admissionControl auditDynamicConfiguration authorizationRbacSuperUser \
+            basicAuthFile cloudProvider disableBasicAuth etcdQuorumRead \
+            experimentalEncryptionProviderConfig insecureBindAddress insecurePort",
+        nested: Some(("env", generator.subschema_for::<Vec<super::EnvVar>>())),
+    }
+    .schema()
+}
+
+pub fn controller_manager(_: &mut SchemaGenerator) -> Schema {
+    Keys {
+        text: "authenticationKubeconfig authorizationKubeconfig cidrAllocatorType cloudProvider \
+            clusterCIDR clusterName externalCloudVolumePlugin image logFormat master \
+            minResyncPeriod rootCAFile serviceAccountPrivateKeyFile tlsCertFile tlsMinVersion \
+            tlsPrivateKeyFile",
+        flags: "allocateNodeCIDRs configureCloudRoutes disableAttachDetachReconcileSync \
+            enableContentionProfiling enableLeaderMigration enableProfiling \
+            useServiceAccountCredentials",
+        numbers: "concurrentDeploymentSyncs concurrentEndpointSyncs \
+            concurrentHorizontalPodAustoscalerSyncs concurrentJobSyncs concurrentNamespaceSyncs \
+            concurrentRcSyncs concurrentReplicasetSyncs concurrentResourceQuotaSyncs \
+            concurrentServiceSyncs concurrentServiceaccountTokenSyncs kubeAPIBurst logLevel \
+            nodeCIDRMaskSize terminatedPodGCThreshold",
+        durations: "ClusterSigningDuration attachDetachReconcileSyncPeriod \
+            endpointSliceUpdatesBatchPeriod endpointUpdatesBatchPeriod \
+            horizontalPodAutoscalerCpuInitializationPeriod \
+            horizontalPodAutoscalerDownscaleStabilization \
+            horizontalPodAutoscalerInitialReadinessDelay horizontalPodAutoscalerSyncPeriod \
+            nodeMonitorGracePeriod nodeMonitorPeriod",
+        quantities: "cpuLimit cpuRequest horizontalPodAutoscalerTolerance kubeAPIQPS \
+            memoryLimit memoryRequest",
+        lists: "authorizationAlwaysAllowPaths controllers tlsCipherSuites",
+        maps: "featureGates",
+        ignored: "experimentalClusterSigningDuration horizontalPodAutoscalerDownscaleDelay \
+            horizontalPodAutoscalerUpscaleDelay horizontalPodAutoscalerUseRestClients \
+            podEvictionTimeout",
+        nested: Some(("leaderElection", leader_election())),
+    }
+    .schema()
+}
+
+pub fn scheduler(_: &mut SchemaGenerator) -> Schema {
+    Keys {
+        text: "authenticationKubeconfig authorizationKubeconfig image logFormat master \
+            tlsCertFile tlsPrivateKeyFile",
+        flags: "enableContentionProfiling enableProfiling",
+        numbers: "burst kubeAPIBurst logLevel",
+        quantities: "cpuLimit cpuRequest kubeAPIQPS memoryLimit memoryRequest qps",
+        lists: "authorizationAlwaysAllowPaths",
+        maps: "featureGates",
+        ignored: "maxPersistentVolumes usePolicyConfigMap",
+        nested: Some(("leaderElection", leader_election())),
+        ..Keys::default()
+    }
+    .schema()
+}
+
+pub fn proxy(_: &mut SchemaGenerator) -> Schema {
+    Keys {
+        text: "bindAddress clusterCIDR hostnameOverride image ipvsScheduler master \
+            metricsBindAddress proxyMode",
+        flags: "enabled",
+        numbers: "conntrackMaxPerCore conntrackMin logLevel",
+        durations: "ipvsMinSyncPeriod ipvsSyncPeriod",
+        quantities: "cpuLimit cpuRequest memoryLimit memoryRequest",
+        lists: "ipvsExcludeCidrs",
+        maps: "featureGates",
+        ..Keys::default()
+    }
+    .schema()
+}
+
+pub fn cloud_controller(_: &mut SchemaGenerator) -> Schema {
+    Keys {
+        text: "cidrAllocatorType cloudProvider clusterCIDR clusterName image master",
+        flags: "allocateNodeCIDRs configureCloudRoutes enableLeaderMigration \
+            useServiceAccountCredentials",
+        numbers: "concurrentNodeSyncs logLevel",
+        durations: "nodeStatusUpdateFrequency",
+        quantities: "cpuRequest",
+        lists: "controllers",
+        ignored: "allowUntaggedCloud azureNodeManagerImage",
+        nested: Some(("leaderElection", leader_election())),
+        ..Keys::default()
+    }
+    .schema()
+}
+
+pub fn kubelet(_: &mut SchemaGenerator) -> Schema {
+    Keys {
+        text: "authorizationMode bootstrapKubeconfig cgroupDriver cgroupRoot clientCaFile \
+            cloudProvider clusterDNS clusterDomain containerLogMaxSize cpuManagerPolicy \
+            enforceNodeAllocatable evictionHard evictionMinimumReclaim evictionSoft \
+            evictionSoftGracePeriod hairpinMode hostnameOverride kubeReservedCgroup \
+            kubeconfigPath kubeletCgroups logFormat memorySwapBehavior podCIDR podManifestPath \
+            resolvConf rootDir runtimeCgroups systemCgroups systemReservedCgroup tlsCertFile \
+            tlsMinVersion tlsPrivateKeyFile topologyManagerPolicy volumePluginDirectory",
+        flags: "anonymousAuth authenticationTokenWebhook cpuCFSQuota enableDebuggingHandlers \
+            experimentalAllocatableIgnoreEviction failSwapOn kernelMemcgNotification \
+            protectKernelDefaults registerNode rotateCertificates seccompDefault \
+            serializeImagePulls",
+        numbers: "containerLogMaxFiles eventBurst eventQPS eventRecordQPS \
+            evictionMaxPodGracePeriod imageGCHighThresholdPercent imageGCLowThresholdPercent \
+            kubeAPIQPS logLevel maxParallelImagePulls maxPods nodeLeaseDurationSeconds \
+            podPidsLimit readOnlyPort registryBurst registryPullQPS",
+        durations: "authenticationTokenWebhookCacheTtl cpuCFSQuotaPeriod \
+            crashLoopBackOffMaxContainerRestartPeriod evictionPressureTransitionPeriod \
+            housekeepingInterval imageMaximumGCAge imageMinimumGCAge nodeStatusUpdateFrequency \
+            runtimeRequestTimeout shutdownGracePeriod shutdownGracePeriodCriticalPods \
+            streamingConnectionIdleTimeout volumeStatsAggPeriod",
+        lists: "allowedUnsafeSysctls taints tlsCipherSuites",
+        maps: "featureGates kubeReserved nodeLabels systemReserved",
+        ignored: "allowPrivileged apiServers babysitDaemons configureCbr0 \
+            dockerDisableSharedPID enableCadvisorJsonEndpoints enableCustomMetrics \
+            experimentalAllowedUnsafeSysctls imagePullProgressDeadline networkPluginMTU \
+            networkPluginName nonMasqueradeCIDR nvidiaGPUs podInfraContainerImage reconcileCIDR \
+            registerSchedulable requireKubeconfig seccompProfileRoot",
+        ..Keys::default()
+    }
+    .schema()
+}
+
+fn leader_election() -> Schema {
+    Keys {
+        text: "leaderElectResourceLock leaderElectResourceName leaderElectResourceNamespace",
+        flags: "leaderElect",
+        durations: "leaderElectLeaseDuration leaderElectRenewDeadlineDuration \
+            leaderElectRetryPeriod",
+        ..Keys::default()
+    }
+    .schema()
+}

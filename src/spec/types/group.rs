@@ -1,0 +1,132 @@
+//! The `spec` of an InstanceGroup, and its annotations.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use ipnet::IpNet;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::*;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[schemars(extend("ignored" = "rootVolumeSize rootVolumeType rootVolumeIops rootVolumeThroughput \
+    rootVolumeOptimization rootVolumeEncryption rootVolumeEncryptionKey \
+    rootVolumeDeleteOnTermination volumes manager autoscale autoscalePriority maxPrice \
+    spotDurationInMinutes cpuCredits tenancy mixedInstancesPolicy capacityRebalance \
+    suspendProcesses externalLoadBalancers detailedInstanceMonitoring iam \
+    securityGroupOverride instanceProtection instanceInterruptionBehavior \
+    instanceMetadata warmPool guestAccelerators maxInstanceLifetime gcpProvisioningModel"))]
+#[schemars(extend("refused" = "volumeMounts"))]
+pub struct Group {
+    /// `metadata.name`.
+    #[serde(skip_deserializing)]
+    #[schemars(skip)]
+    pub name: String,
+    pub role: Role,
+    pub image: String,
+    /// Absent: the smallest flavor that suits the role.
+    pub machine_type: Option<String>,
+    /// The number of servers.
+    pub min_size: u32,
+    pub max_size: u32,
+    /// Names from the cluster's `subnets`; never empty after `resolve`.
+    pub subnets: Vec<String>,
+    /// Empty: each server goes to its subnet's zone.
+    pub zones: Vec<String>,
+    pub associate_public_ip: Option<bool>,
+    pub additional_security_groups: Vec<String>,
+    pub cloud_labels: BTreeMap<String, String>,
+    pub node_labels: BTreeMap<String, String>,
+    pub taints: Vec<Taint>,
+    #[schemars(schema_with = "components::kubelet")]
+    pub kubelet: Settings,
+    pub containerd: Containerd,
+    pub hooks: Vec<Hook>,
+    pub file_assets: Vec<FileAsset>,
+    pub sysctl_parameters: Vec<String>,
+    pub packages: Vec<String>,
+    pub additional_user_data: Vec<UserData>,
+    pub compress_user_data: bool,
+    /// The cluster's unless given.
+    pub update_policy: UpdatePolicy,
+    pub rolling_update: RollingUpdate,
+    /// Annotations `osVolumeBoot` and `osVolumeSize`.
+    #[serde(skip_deserializing)]
+    #[schemars(skip)]
+    pub boot_volume: Option<BootVolume>,
+    /// Annotation `serverGroupName`, else the group's name.
+    #[serde(skip_deserializing)]
+    #[schemars(skip)]
+    pub server_group_name: String,
+    /// Annotation `serverGroupAffinity`, else `anti-affinity`.
+    #[serde(skip_deserializing)]
+    #[schemars(skip)]
+    pub server_group_policy: String,
+    /// Annotations `allowedAddressPair/<any>`.
+    #[serde(skip_deserializing)]
+    #[schemars(skip)]
+    pub allowed_address_pairs: Vec<AddressPair>,
+}
+
+impl Group {
+    /// The name as it appears in host names.
+    pub fn dns_label(&self) -> String {
+        self.name.to_ascii_lowercase().replace(['_', '.'], "-")
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+pub struct BootVolume {
+    /// In GB. Absent: what the image needs.
+    pub size: Option<u32>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct AddressPair {
+    /// A single address has a full-length prefix.
+    pub address: IpNet,
+    /// Lower case.
+    pub mac: Option<String>,
+}
+
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+pub enum Role {
+    #[serde(alias = "Master")]
+    ControlPlane,
+    #[default]
+    Node,
+    Bastion,
+}
+
+impl JsonSchema for Role {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Role".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({"type": "string", "enum": ["Master", "ControlPlane", "Node", "Bastion"]})
+    }
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, out)
+    }
+}
+
+/// The lenient words of `--role`: any case, singular or plural.
+impl std::str::FromStr for Role {
+    type Err = String;
+    fn from_str(word: &str) -> Result<Self, String> {
+        match word.to_ascii_lowercase().replace('-', "").trim_end_matches('s') {
+            "controlplane" | "master" => Ok(Self::ControlPlane),
+            "node" => Ok(Self::Node),
+            "bastion" => Ok(Self::Bastion),
+            _ => Err("expected control-plane, node or bastion".into()),
+        }
+    }
+}

@@ -1,0 +1,26 @@
+//! The typed view of the manifests. Its JSON Schema is what documents are checked against.
+//!
+//! Every field that kops knows is a field of a struct here, or is named in that struct's
+//! `ignored` list (a warning) or `refused` list (an error).
+
+mod addons;
+mod cluster;
+mod components;
+mod duration;
+mod etcd;
+mod group;
+mod host;
+mod networking;
+mod openstack;
+mod scalars;
+
+pub use addons::*;
+pub use cluster::*;
+pub use components::Settings;
+pub use duration::GoDuration;
+pub use etcd::*;
+pub use group::*;
+pub use host::*;
+pub use networking::*;
+pub use openstack::*;
+pub use scalars::*;

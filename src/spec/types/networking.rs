@@ -1,0 +1,234 @@
+//! `spec.networking`: the pod network.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Quantity;
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("refused" = "kubenet kuberouter kindnet kopeio weave canal romana classic external lyftvpc \
+    amazonvpc gce"))]
+pub enum Networking {
+    Calico(Box<Calico>),
+    Cilium(Box<Cilium>),
+    Flannel(Flannel),
+    /// The user brings their own.
+    Cni(OwnCni),
+}
+
+impl Default for Networking {
+    fn default() -> Self {
+        Self::Cni(OwnCni {})
+    }
+}
+
+impl Networking {
+    /// The key under `spec.networking`.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Calico(_) => "calico",
+            Self::Cilium(_) => "cilium",
+            Self::Flannel(_) => "flannel",
+            Self::Cni(_) => "cni",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[schemars(extend("ignored" = "usesSecondaryIP"))]
+pub struct OwnCni {}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[schemars(extend("ignored" = "disableTxChecksumOffloading"))]
+pub struct Flannel {
+    pub backend: FlannelBackend,
+    pub iptables_resync_seconds: Option<u32>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum FlannelBackend {
+    #[default]
+    Udp,
+    Vxlan,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[schemars(extend("ignored" = "awsSrcDstCheck majorVersion ipv6AutoDetectionMethod"))]
+pub struct Calico {
+    pub version: Option<String>,
+    pub registry: Option<String>,
+    pub encapsulation_mode: Encapsulation,
+    #[schemars(extend("enum" = ["Always", "CrossSubnet", "Never"]))]
+    pub ipip_mode: Option<String>,
+    #[schemars(extend("enum" = ["Always", "CrossSubnet", "Never"]))]
+    pub vxlan_mode: Option<String>,
+    pub cross_subnet: bool,
+    pub mtu: Option<u32>,
+    #[serde(rename = "allowIPForwarding")]
+    pub allow_ip_forwarding: bool,
+    pub bpf_enabled: bool,
+    #[schemars(extend("enum" = ["Tunnel", "DSR"]))]
+    pub bpf_external_service_mode: Option<String>,
+    pub bpf_kube_proxy_iptables_cleanup_enabled: bool,
+    #[schemars(extend("enum" = ["Off", "Info", "Debug"]))]
+    pub bpf_log_level: Option<String>,
+    #[schemars(extend("enum" = ["insert", "append"]))]
+    pub chain_insert_mode: Option<String>,
+    pub cpu_request: Option<Quantity>,
+    pub ipv4_auto_detection_method: Option<String>,
+    #[schemars(extend("enum" = ["Auto", "Legacy", "NFT"]))]
+    pub iptables_backend: Option<String>,
+    pub nftables_mode: Option<String>,
+    pub log_severity_screen: Option<String>,
+    pub prometheus_metrics_enabled: bool,
+    pub prometheus_metrics_port: Option<u16>,
+    pub prometheus_go_metrics_enabled: bool,
+    pub prometheus_process_metrics_enabled: bool,
+    pub typha_replicas: u32,
+    pub typha_prometheus_metrics_enabled: bool,
+    pub typha_prometheus_metrics_port: Option<u16>,
+    pub wireguard_enabled: bool,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Encapsulation {
+    #[default]
+    Ipip,
+    Vxlan,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[schemars(extend("ignored" = "accessLog agentLabels allowLocalhost autoIpv6NodeRoutes bpfRoot containerRuntime \
+    containerRuntimeEndpoint debugVerbose device disableConntrack disableIpv4 \
+    disableK8sServices enableTracing envoyLog ipv4ClusterCidrMaskSize ipv4Node ipv4Range \
+    ipv4ServiceRange ipv6ClusterAllocCidr ipv6Node ipv6Range ipv6ServiceRange \
+    k8sApiServer k8sKubeconfigPath keepBpfTemplates keepConfig labelPrefixFile labels lb \
+    libDir logDriver logOpt logstash logstashAgent logstashProbeTimer nat46Range pprof \
+    prefilterDevice prometheusServeAddr restore singleClusterRoute socketPath stateDir \
+    tracePayloadlen enableipv6 enableipv4 containerRuntimeLabels removeCbrBridge \
+    restartPods reconfigureKubelet nodeInitBootstrapFile cniBinPath \
+    sidecarIstioProxyImage toFqdnsEnablePoller enableRemoteNodeIdentity \
+    disableCNPStatusUpdates IPTablesRulesNoinstall"))]
+#[schemars(extend("refused" = "etcdManaged"))]
+pub struct Cilium {
+    pub version: Option<String>,
+    pub registry: Option<String>,
+    pub cpu_request: Option<Quantity>,
+    pub memory_request: Option<Quantity>,
+    pub tunnel: Tunnel,
+    #[schemars(extend("enum" = ["kubernetes", "cluster-pool"]))]
+    pub ipam: Option<String>,
+    /// Cilium replaces kube-proxy.
+    pub enable_node_port: bool,
+    pub enable_encryption: bool,
+    pub encryption_type: EncryptionType,
+    pub node_encryption: bool,
+    pub hubble: Hubble,
+    pub ingress: CiliumIngress,
+    #[serde(rename = "gatewayAPI")]
+    pub gateway_api: CiliumGateway,
+    pub enable_prometheus_metrics: bool,
+    pub agent_prometheus_port: Option<u16>,
+    pub metrics: Vec<String>,
+    pub debug: bool,
+    pub chaining_mode: Option<String>,
+    pub cni_exclusive: Option<bool>,
+    pub cluster_name: Option<String>,
+    #[serde(rename = "clusterID")]
+    pub cluster_id: Option<u8>,
+    pub auto_direct_node_routes: bool,
+    #[serde(rename = "disableEndpointCRD")]
+    pub disable_endpoint_crd: bool,
+    pub disable_masquerade: Option<bool>,
+    #[schemars(extend("enum" = ["default", "always", "never"]))]
+    pub enable_policy: Option<String>,
+    pub enable_l7_proxy: Option<bool>,
+    pub enable_local_redirect_policy: Option<bool>,
+    #[serde(rename = "enableBPFMasquerade")]
+    pub enable_bpf_masquerade: Option<bool>,
+    pub enable_endpoint_health_checking: Option<bool>,
+    pub enable_host_firewall: Option<bool>,
+    pub enable_host_reachable_services: bool,
+    pub enable_service_topology: bool,
+    pub enable_unreachable_routes: Option<bool>,
+    #[schemars(extend("enum" = ["crd"]))]
+    pub identity_allocation_mode: Option<String>,
+    pub identity_change_grace_period: Option<String>,
+    pub monitor_aggregation: Option<String>,
+    #[serde(rename = "preallocateBPFMaps")]
+    pub preallocate_bpf_maps: bool,
+    pub to_fqdns_dns_reject_response_code: Option<String>,
+    #[serde(rename = "bpfCTGlobalTCPMax")]
+    pub bpf_ct_global_tcp_max: Option<u32>,
+    #[serde(rename = "bpfCTGlobalAnyMax")]
+    pub bpf_ct_global_any_max: Option<u32>,
+    #[serde(rename = "bpfLBAlgorithm")]
+    pub bpf_lb_algorithm: Option<String>,
+    #[serde(rename = "bpfLBMaglevTableSize")]
+    pub bpf_lb_maglev_table_size: Option<String>,
+    #[serde(rename = "bpfNATGlobalMax")]
+    pub bpf_nat_global_max: Option<u32>,
+    pub bpf_neigh_global_max: Option<u32>,
+    pub bpf_policy_map_max: Option<u32>,
+    #[serde(rename = "bpfLBMapMax")]
+    pub bpf_lb_map_max: Option<u32>,
+    #[serde(rename = "bpfLBSock")]
+    pub bpf_lb_sock: bool,
+    #[serde(rename = "bpfLBSockHostNSOnly")]
+    pub bpf_lb_sock_host_ns_only: bool,
+    pub agent_pod_annotations: BTreeMap<String, String>,
+    pub operator_pod_annotations: BTreeMap<String, String>,
+    pub extra_config: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Tunnel {
+    #[default]
+    Vxlan,
+    Geneve,
+    Disabled,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum EncryptionType {
+    #[default]
+    Ipsec,
+    Wireguard,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Hubble {
+    pub enabled: bool,
+    pub metrics: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct CiliumIngress {
+    pub enabled: bool,
+    pub enforce_https: Option<bool>,
+    pub enable_secrets_sync: Option<bool>,
+    pub load_balancer_annotation_prefixes: Option<String>,
+    #[schemars(extend("enum" = ["shared", "dedicated"]))]
+    pub default_load_balancer_mode: Option<String>,
+    pub shared_load_balancer_service_name: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct CiliumGateway {
+    pub enabled: bool,
+    pub enable_secrets_sync: Option<bool>,
+}

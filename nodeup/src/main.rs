@@ -1,6 +1,7 @@
 //! Turns a freshly booted server into a Kubernetes node. systemd starts it at every boot, and again
 //! after any failure, so each step first looks at what is already done.
 
+mod addons;
 mod command;
 mod configure;
 mod control_plane;

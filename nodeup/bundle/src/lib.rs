@@ -5,6 +5,7 @@
 
 #![doc(hidden)]
 
+mod addons;
 mod control_plane;
 mod published;
 mod server;
@@ -12,6 +13,7 @@ mod server;
 use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Serialize};
 
+pub use addons::*;
 pub use control_plane::*;
 pub use published::*;
 pub use server::*;

@@ -10,6 +10,7 @@ pub struct Published {
     /// The revision of the spec that this was made from.
     pub revision: u64,
     pub slots: Slots,
+    pub addons: crate::Addons,
 }
 
 pub type Slots = BTreeMap<String, Slot>;

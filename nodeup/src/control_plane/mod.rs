@@ -7,6 +7,7 @@ mod serving;
 pub mod store;
 
 use std::net::{Ipv4Addr, TcpListener};
+use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::Duration;
@@ -15,8 +16,9 @@ use anyhow::{Context, Result};
 use nodeup_bundle::{Bundle, ControlPlane, Published, decode};
 
 use self::store::Store;
+use crate::http::Client;
 use crate::kube::Api;
-use crate::{files, join, log, paths};
+use crate::{addons, files, join, log, paths};
 
 pub const HEALTH_PORT: u16 = 3990;
 
@@ -27,6 +29,9 @@ pub fn serve(bundle: &Bundle, plane: &ControlPlane) -> Result<()> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, HEALTH_PORT))
         .context("cannot listen for the API server's readiness probe")?;
     let mut labeller = nodes::Labeller::default();
+    let sites = Client::public(&bundle.egress)?;
+    let cache = Path::new(paths::STATE).join("addons");
+    let mut addons = addons::Manager::new(&bundle.name, &api, &sites, cache);
     thread::scope(|scope| {
         scope.spawn(|| health::relay(&listener, &api));
         scope.spawn(|| join::wait(bundle));
@@ -35,6 +40,12 @@ pub fn serve(bundle: &Bundle, plane: &ControlPlane) -> Result<()> {
         scope.spawn(|| repeat("label nodes", 5, || labeller.run(&api, &latest.get()?.slots)));
         scope.spawn(|| {
             repeat("approve certificates", 5, || serving::approve(&api, &latest.get()?.slots))
+        });
+        scope.spawn(|| {
+            repeat("apply add-ons", 5, || {
+                let published = latest.get()?;
+                addons.reconcile(published.revision, &published.addons, &|path| store.read(path))
+            })
         });
     });
     Ok(())

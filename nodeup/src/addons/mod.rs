@@ -1,0 +1,251 @@
+//! Keeps the cluster's add-ons as the newest published revision says.
+//!
+//! All that a successor needs is in the status ConfigMap, so any control plane can carry on from
+//! wherever another was stopped.
+
+mod bundled;
+mod cluster;
+mod custom;
+#[cfg(test)]
+mod lab;
+mod lease;
+mod patch;
+mod yaml;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow, bail};
+use nodeup_bundle::{Addon, AddonContent, AddonState, AddonStatus, Addons, ObjectRef};
+use serde_json::{Value, json};
+
+use self::bundled::Renderer;
+use self::cluster::{Cluster, unless_status};
+use self::custom::Found;
+use self::lease::Lease;
+use crate::download::sha256;
+use crate::http::Client;
+use crate::kube::Api;
+use crate::log;
+
+const FIRST_RETRY: Duration = Duration::from_secs(5);
+/// Also the longest wait before a retry.
+const POLL: Duration = Duration::from_secs(60);
+const PENDING: &str = "not applied yet";
+
+/// Reads `container/object` from Swift.
+pub type ReadStore<'a> = &'a dyn Fn(&str) -> Result<Vec<u8>>;
+
+pub struct Manager<'a> {
+    node: &'a str,
+    api: &'a Api,
+    renderer: Renderer<'a>,
+    lease: Lease<'a>,
+    status: AddonStatus,
+    /// The ConfigMap as it was last read or written.
+    saved: Value,
+    /// By add-on: the digest of what was last tried, when, and how long to leave it then.
+    tried: BTreeMap<String, (String, Instant, Duration)>,
+}
+
+impl<'a> Manager<'a> {
+    pub fn new(node: &'a str, api: &'a Api, client: &'a Client, cache: PathBuf) -> Self {
+        Self {
+            node,
+            api,
+            renderer: Renderer { client, cache },
+            lease: Lease::new(api, node),
+            status: AddonStatus::default(),
+            saved: Value::Null,
+            tried: BTreeMap::new(),
+        }
+    }
+
+    /// Called every few seconds on every control plane. An add-on's failure goes to the status;
+    /// an error means that the status itself could not be kept.
+    pub fn reconcile(&mut self, revision: u64, set: &Addons, store: ReadStore) -> Result<()> {
+        self.saved = unless_status(404, self.api.get(AddonStatus::PATH))?.unwrap_or_default();
+        self.status = AddonStatus::from_config_map(&self.saved)?;
+        let applied = self.status.revision;
+        if applied > revision || !self.lease.acquire((applied < revision).then_some(applied))? {
+            return Ok(());
+        }
+        (self.status.revision, self.status.node) = (revision, self.node.into());
+        for addon in &set.list {
+            let state = self.state(&addon.name);
+            if applied < revision || state.digest.is_empty() {
+                state.problem.get_or_insert(PENDING.into());
+            }
+        }
+        let is_gone = |name: &&String| set.list.iter().all(|addon| addon.name != **name);
+        let gone: Vec<String> = self.status.addons.keys().filter(is_gone).cloned().collect();
+        for name in &gone {
+            self.state(name).problem.get_or_insert("not removed yet".into());
+        }
+        self.save()?;
+
+        // Everything is applied before anything is pruned, so an object can move between add-ons.
+        let mut cluster = Cluster::new(self.api);
+        let mut finished = Vec::new();
+        for addon in &set.list {
+            // The revision counts, so that every update also repairs what was changed by hand.
+            let input = json!([revision, addon, set.kubernetes]);
+            let input = sha256(input.to_string().as_bytes());
+            if self.is_due(addon, &input) {
+                match self.apply(&mut cluster, set, addon, input, store) {
+                    Ok(outcome) => finished.push((&addon.name, outcome)),
+                    Err(error) => self.report(&addon.name, Err(error))?,
+                }
+            }
+        }
+        for (name, (digest, wanted)) in finished {
+            let outcome = self.prune(&mut cluster, name, wanted);
+            if outcome.is_ok() {
+                self.state(name).digest = digest;
+            }
+            self.report(name, outcome)?;
+        }
+        for name in &gone {
+            match self.remove(&mut cluster, set, name) {
+                Ok(()) => self.save()?,
+                failure => self.report(name, failure)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn state(&mut self, name: &str) -> &mut AddonState {
+        self.status.addons.entry(name.into()).or_default()
+    }
+
+    /// A changed add-on is due at once; a failed one, and a URL, after a pause.
+    fn is_due(&mut self, addon: &Addon, input: &str) -> bool {
+        let state = self.state(&addon.name);
+        let healthy = state.problem.is_none();
+        if healthy && state.digest == input {
+            return false;
+        }
+        let pause = match self.tried.get(&addon.name) {
+            Some((tried, at, pause)) if tried == input => {
+                if at.elapsed() < if healthy { POLL } else { *pause } {
+                    return false;
+                }
+                if healthy { FIRST_RETRY } else { POLL.min(*pause * 2) }
+            }
+            _ => FIRST_RETRY,
+        };
+        self.tried.insert(addon.name.clone(), (input.into(), Instant::now(), pause));
+        true
+    }
+
+    /// Returns the digest to record, and the objects that are now wanted.
+    fn apply(
+        &mut self,
+        cluster: &mut Cluster,
+        set: &Addons,
+        Addon { name, content }: &Addon,
+        input: String,
+        store: ReadStore,
+    ) -> Result<(String, Vec<ObjectRef>)> {
+        let whole = |objects| Found { objects, errors: Vec::new() };
+        let (found, digest, namespace) = match content {
+            AddonContent::Bundled(addon) => {
+                (whole(self.renderer.objects(set, name, addon)?), input, bundled::NAMESPACE)
+            }
+            AddonContent::Objects(objects) => (whole(objects.clone()), input, "default"),
+            AddonContent::Url(url) => {
+                let found = custom::load(url, &set.kubernetes, &|url| match url
+                    .strip_prefix("swift://")
+                {
+                    Some(path) => store(path),
+                    None => self.renderer.client.get(url),
+                })?;
+                let digest = sha256(json!([input, found.objects]).to_string().as_bytes());
+                (found, digest, "default")
+            }
+        };
+        let Found { objects, mut errors } = found;
+        let objects = cluster::in_order(objects, namespace)?;
+        let wanted: Vec<ObjectRef> =
+            objects.iter().map(|(reference, _)| reference.clone()).collect();
+        let state = self.state(name);
+        if state.digest != digest {
+            state.digest.clear();
+            state.objects.extend(wanted.iter().cloned());
+            state.objects.sort();
+            state.objects.dedup();
+            self.save()?;
+            for (reference, object) in objects {
+                self.lease.keep()?;
+                errors.extend(cluster.apply(name, &reference, object).err());
+            }
+        }
+        match errors.as_slice() {
+            [] => Ok((digest, wanted)),
+            [only] => bail!("{only:#}"),
+            [first, more @ ..] => bail!("{first:#} (and {} more)", more.len()),
+        }
+    }
+
+    fn prune(
+        &mut self,
+        cluster: &mut Cluster,
+        name: &str,
+        mut wanted: Vec<ObjectRef>,
+    ) -> Result<()> {
+        for reference in self.state(name).objects.clone() {
+            if !wanted.contains(&reference) {
+                self.lease.keep()?;
+                cluster.prune(name, &reference)?;
+            }
+        }
+        wanted.sort();
+        self.state(name).objects = wanted;
+        Ok(())
+    }
+
+    /// Waits for what may be the replacement: the pod network for kube-proxy, one URL for another.
+    fn remove(&mut self, cluster: &mut Cluster, set: &Addons, name: &str) -> Result<()> {
+        let is_url = |name: &str| name.contains("://");
+        let replaces = |other: &str| match name {
+            "kube-proxy" => other == set.pod_network.name,
+            _ => is_url(name) && is_url(other) && set.list.iter().any(|addon| addon.name == other),
+        };
+        if let Some((other, _)) = self.status.failures().find(|(other, _)| replaces(other)) {
+            return Err(anyhow!("it is removed once {other} is applied"));
+        }
+        self.prune(cluster, name, Vec::new())?;
+        self.status.addons.remove(name);
+        self.tried.remove(name);
+        log::info(format_args!("add-on {name} is removed"));
+        Ok(())
+    }
+
+    fn report(&mut self, name: &str, outcome: Result<()>) -> Result<()> {
+        let problem = outcome.err().map(|error| format!("{error:#}"));
+        let state = self.state(name);
+        if state.problem != problem {
+            log::info(format_args!("add-on {name}: {}", problem.as_deref().unwrap_or("applied")));
+            state.problem = problem;
+        }
+        self.save()
+    }
+
+    /// The resource version makes this fail if another control plane has written since.
+    fn save(&mut self) -> Result<()> {
+        let status = serde_json::to_string(&self.status)?;
+        if self.saved["data"]["status"] == status {
+            return Ok(());
+        }
+        self.lease.keep()?;
+        let (collection, name) = AddonStatus::PATH.rsplit_once('/').unwrap_or_default();
+        let version = &self.saved["metadata"]["resourceVersion"];
+        let config_map = json!({"metadata": {"name": name, "resourceVersion": version}, "data": {"status": status}});
+        self.saved = match version {
+            Value::Null => self.api.send("POST", collection, &config_map)?,
+            _ => self.api.send("PUT", AddonStatus::PATH, &config_map)?,
+        };
+        Ok(())
+    }
+}

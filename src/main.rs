@@ -2,8 +2,10 @@
 
 mod cli;
 mod error;
+mod openstack;
 mod pki;
 mod spec;
+mod store;
 
 fn main() -> std::process::ExitCode {
     cli::main()

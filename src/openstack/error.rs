@@ -1,0 +1,157 @@
+//! A failed request, in the service's own words and with its request id.
+
+use std::fmt;
+
+use serde_json::Value;
+
+use super::Reply;
+use crate::error::Error;
+
+/// Long enough for any service's own message, short enough for a proxy's page.
+const MAX_WORDS_LENGTH: usize = 600;
+
+/// Not a `std::error::Error`, so that its conversion into [`Error`] keeps hints and the mark.
+#[derive(Debug, Clone)]
+pub struct ApiError {
+    status: Option<u16>,
+    kind: Option<String>,
+    error: Box<Error>,
+}
+
+impl ApiError {
+    /// `None` when no reply came, or it made no sense.
+    pub fn status(&self) -> Option<u16> {
+        self.status
+    }
+
+    /// The error's type as Neutron or Designate name it, such as `OverQuota`.
+    pub fn kind(&self) -> Option<&str> {
+        self.kind.as_deref()
+    }
+
+    pub(super) fn refusal(reply: &Reply) -> Self {
+        let (status, service) = (reply.status(), reply.service);
+        let (kind, words) = explanation(reply.body());
+        let words = match (words.is_empty(), reply.header("location")) {
+            (_, Some(target)) if (300..400).contains(&status) => format!("moved to {target}"),
+            (true, _) => reply.status.canonical_reason().unwrap_or("no reason given").to_owned(),
+            (false, _) => words,
+        };
+        let error = Error::new(format!("{service} said: {words}")).detail(reply.summary());
+        let over_quota = status == 413 && service != super::Service::ObjectStore
+            || words.to_lowercase().contains("quota") && matches!(status, 403 | 409);
+        let error = match status {
+            _ if over_quota => error.hint("free some of the project's quota, or ask for more"),
+            300..400 => error.hint(
+                "credentials are never sent on to another address: \
+                 correct `auth_url`, or override this service's endpoint",
+            ),
+            403 => error.hint("check your roles in the project, and any access rules"),
+            _ => error,
+        };
+        Self { status: Some(status), kind, error: Box::new(error) }
+    }
+
+    pub(super) fn map(mut self, change: impl FnOnce(Error) -> Error) -> Self {
+        *self.error = change(*self.error);
+        self
+    }
+
+    pub(super) fn is_transient(&self) -> bool {
+        self.error.is_transient()
+    }
+}
+
+impl fmt::Display for ApiError {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.error.fmt(out)
+    }
+}
+
+impl From<ApiError> for Error {
+    fn from(error: ApiError) -> Self {
+        *error.error
+    }
+}
+
+impl From<Error> for ApiError {
+    fn from(error: Error) -> Self {
+        Self { status: None, kind: None, error: Box::new(error) }
+    }
+}
+
+pub trait OrMissing<T> {
+    /// Turns a 404 into `None`.
+    fn or_missing(self) -> Result<Option<T>, ApiError>;
+}
+
+impl<T> OrMissing<T> for Result<T, ApiError> {
+    fn or_missing(self) -> Result<Option<T>, ApiError> {
+        match self {
+            Err(error) if error.status == Some(404) => Ok(None),
+            other => other.map(Some),
+        }
+    }
+}
+
+/// The type and the message of an error body. Octavia and Designate put them at the top, the
+/// others under one key of their choice; Swift, Glance and proxies send HTML or plain text.
+fn explanation(body: &[u8]) -> (Option<String>, String) {
+    let text = String::from_utf8_lossy(body);
+    let Ok(json) = serde_json::from_str::<Value>(&text) else {
+        return (None, one_line(&without_markup(&text)));
+    };
+    let nested = json.as_object().into_iter().flat_map(|fields| fields.values());
+    let fault = std::iter::once(&json).chain(nested).find_map(|fault| {
+        Some((fault, fault["message"].as_str().or(fault["faultstring"].as_str())?))
+    });
+    let (fault, words) = fault.unwrap_or((&json, &text));
+    (fault["type"].as_str().map(str::to_owned), one_line(&words.replace("<br />", " ")))
+}
+
+fn without_markup(text: &str) -> String {
+    if !text.trim_start().starts_with('<') {
+        return text.to_owned();
+    }
+    let body = text.find("<body").map_or(text, |start| &text[start..]);
+    let between_tags = body.split('<').filter_map(|piece| Some(piece.split_once('>')?.1));
+    between_tags.collect::<Vec<_>>().join(" ")
+}
+
+/// Also drops control characters, which a terminal would obey.
+fn one_line(text: &str) -> String {
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control());
+    let mut line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
+    if line.len() > MAX_WORDS_LENGTH {
+        line.truncate(line.floor_char_boundary(MAX_WORDS_LENGTH));
+        line.push_str("...");
+    }
+    line
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_services_error_body_is_understood() {
+        for (body, kind, words) in [
+            (r#"{"NeutronError":{"type":"InUse","message":"Busy."}}"#, Some("InUse"), "Busy."),
+            (r#"{"badRequest":{"code":400,"message":"No\nflavor"}}"#, None, "No flavor"),
+            (r#"{"faultcode":"Client","faultstring":"Immutable"}"#, None, "Immutable"),
+            (r#"{"type":"over_quota","message":"Full"}"#, Some("over_quota"), "Full"),
+            (r#"{"type":"duplicate"}"#, Some("duplicate"), r#"{"type":"duplicate"}"#),
+            ("<html><title>x</title><body><h1>502</h1>Bad\u{1b}</body></html>", None, "502 Bad"),
+            ("size < 1", None, "size < 1"),
+            ("", None, ""),
+        ] {
+            assert_eq!(explanation(body.as_bytes()), (kind.map(Into::into), words.into()));
+        }
+    }
+
+    #[test]
+    fn a_long_page_is_cut_between_characters() {
+        let line = one_line(&format!("x{}", "é".repeat(MAX_WORDS_LENGTH)));
+        assert!(line.ends_with("é...") && line.len() <= MAX_WORDS_LENGTH + 3);
+    }
+}

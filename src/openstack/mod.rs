@@ -1,0 +1,174 @@
+//! An OpenStack client: credentials, catalog, one HTTP core, and one thin file per service.
+//! It knows nothing of clusters.
+
+mod catalog;
+mod credentials;
+mod error;
+mod login;
+#[cfg(test)]
+pub mod mock;
+mod paging;
+mod request;
+mod retry;
+mod settings;
+pub mod swift;
+mod transport;
+
+use std::sync::Arc;
+
+use reqwest::Method;
+use tokio::sync::{OnceCell, Semaphore};
+
+use self::catalog::Catalog;
+pub use self::catalog::Service;
+pub use self::credentials::ApplicationCredential;
+use self::credentials::Credentials;
+pub use self::error::{ApiError, OrMissing};
+use self::login::{Named, Tokens};
+pub use self::request::{Request, escape};
+use self::settings::{Environment, Settings};
+pub use self::transport::Reply;
+use self::transport::{Tls, Transport, Verification};
+use crate::error::{Context, Result};
+
+/// Requests in flight to one service; more would only queue there, or trip its rate limit.
+const CONCURRENCY: usize = 8;
+
+/// One project in one region, logged in. Clones share the token and the connections.
+#[derive(Clone)]
+pub struct Cloud {
+    shared: Arc<Shared>,
+    verification: Verification,
+}
+
+struct Shared {
+    tls: Tls,
+    transport: Transport,
+    tokens: Tokens,
+    catalog: Catalog,
+    project: Named,
+    user: Named,
+    slots: [Semaphore; Service::ALL.len()],
+}
+
+impl Cloud {
+    /// Makes one request: the token comes with the catalog, and versions are not discovered.
+    async fn log_in(settings: Settings, verification: Verification) -> Result<Self> {
+        let unusable = || format!("cannot use the OpenStack credentials from {}", settings.source);
+        let credentials = Credentials::read(&settings).context(unusable)?;
+        let tls = Tls::read(&settings).context(unusable)?;
+        let transport = Transport::new(&tls, &credentials.auth_url).context(unusable)?;
+        let (tokens, grant) = Tokens::start(credentials, &transport, verification).await?;
+        let auth_url = &tokens.credentials.auth_url;
+        let catalog = Catalog::new(&grant.catalog, &settings, auth_url, &grant.project.id)
+            .context(unusable)?;
+        let slots = Service::ALL.map(|_| Semaphore::new(CONCURRENCY));
+        let (project, user) = (grant.project, grant.user);
+        let shared = Shared { tls, transport, tokens, catalog, project, user, slots };
+        Ok(Self { shared: Arc::new(shared), verification })
+    }
+
+    pub fn project_id(&self) -> &str {
+        &self.shared.project.id
+    }
+
+    pub fn project_name(&self) -> &str {
+        &self.shared.project.name
+    }
+
+    pub fn user_id(&self) -> &str {
+        &self.shared.user.id
+    }
+
+    pub fn user_name(&self) -> &str {
+        &self.shared.user.name
+    }
+
+    /// Empty on a cloud whose catalog names no region.
+    pub fn region(&self) -> &str {
+        &self.shared.catalog.region
+    }
+
+    /// `public`, `internal` or `admin`.
+    pub fn interface(&self) -> &str {
+        &self.shared.catalog.interface
+    }
+
+    /// Keystone's address, ending in `/v3`.
+    pub fn auth_url(&self) -> &str {
+        self.shared.tokens.credentials.auth_url.as_str()
+    }
+
+    /// The certificates of the private CA, if one was given.
+    pub fn ca_pem(&self) -> Option<&str> {
+        self.shared.tls.ca_pem.as_deref()
+    }
+
+    /// Whether servers' certificates go unchecked.
+    pub fn is_insecure(&self) -> bool {
+        self.shared.tls.insecure || self.verification == Verification::Skipped
+    }
+
+    /// The application credential that we logged in with, if it was one.
+    pub fn application_credential(&self) -> Option<&ApplicationCredential> {
+        self.shared.tokens.application_credential.as_ref()
+    }
+
+    pub fn has(&self, service: Service) -> bool {
+        self.shared.catalog.root(service).is_ok()
+    }
+
+    /// `path` is below the service's versioned root. Names in it must go through [`escape`].
+    pub fn get(&self, service: Service, path: impl Into<String>) -> Request {
+        Request::new(self, Method::GET, service, path.into())
+    }
+
+    pub fn head(&self, service: Service, path: impl Into<String>) -> Request {
+        Request::new(self, Method::HEAD, service, path.into())
+    }
+
+    pub fn post(&self, service: Service, path: impl Into<String>) -> Request {
+        Request::new(self, Method::POST, service, path.into())
+    }
+
+    pub fn put(&self, service: Service, path: impl Into<String>) -> Request {
+        Request::new(self, Method::PUT, service, path.into())
+    }
+
+    pub fn delete(&self, service: Service, path: impl Into<String>) -> Request {
+        Request::new(self, Method::DELETE, service, path.into())
+    }
+}
+
+/// Logs in once, on first use, so that a command that needs no cloud needs no credentials.
+#[derive(Clone)]
+pub struct LazyCloud {
+    os_cloud: Option<String>,
+    cloud: Arc<OnceCell<Cloud>>,
+}
+
+impl LazyCloud {
+    /// `os_cloud` names an entry of clouds.yaml, and beats `OS_CLOUD`.
+    pub fn new(os_cloud: Option<String>) -> Self {
+        Self { os_cloud, cloud: Arc::default() }
+    }
+
+    pub async fn get(&self) -> Result<Cloud> {
+        self.get_skipping_verification(false).await
+    }
+
+    /// With `skip`, the cloud returned accepts any certificate, whatever the credentials say.
+    /// Other users of the same login keep checking.
+    pub async fn get_skipping_verification(&self, skip: bool) -> Result<Cloud> {
+        let verification = if skip { Verification::Skipped } else { Verification::AsConfigured };
+        let log_in = async || {
+            let settings = Settings::find(self.os_cloud.as_deref(), &Environment::current())?;
+            Cloud::log_in(settings, verification).await
+        };
+        let cloud = self.cloud.get_or_try_init(log_in).await?;
+        Ok(Cloud { verification, ..cloud.clone() })
+    }
+}
+
+#[cfg(test)]
+mod tests;

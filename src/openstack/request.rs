@@ -1,0 +1,161 @@
+//! Builds a request to a service, and sends it with a valid token.
+
+use std::collections::HashMap;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use reqwest::Method;
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+use url::Url;
+
+use super::login::Token;
+use super::retry::with_retries;
+use super::transport::Call;
+use super::{ApiError, Cloud, Reply, Service};
+use crate::error::{Error, Result};
+
+/// Makes a name safe as one segment of a path.
+pub fn escape(name: &str) -> String {
+    const RESERVED: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    utf8_percent_encode(name, RESERVED).to_string()
+}
+
+#[derive(Clone)]
+#[must_use]
+pub struct Request {
+    cloud: Cloud,
+    method: Method,
+    pub(super) service: Service,
+    path: String,
+    pub(super) query: Vec<(String, String)>,
+    headers: Vec<(String, String)>,
+    body: Option<Result<bytes::Bytes>>,
+}
+
+impl Request {
+    pub(super) fn new(cloud: &Cloud, method: Method, service: Service, path: String) -> Self {
+        let body = matches!(method, Method::PUT | Method::POST).then(|| Ok(bytes::Bytes::new()));
+        let headers = vec![("accept".into(), "application/json".into())];
+        Self { cloud: cloud.clone(), method, service, path, query: Vec::new(), headers, body }
+    }
+
+    /// A key may be given several times.
+    pub fn query(mut self, key: &str, value: impl ToString) -> Self {
+        self.query.push((key.into(), value.to_string()));
+        self
+    }
+
+    pub fn header(mut self, name: &str, value: impl ToString) -> Self {
+        self.headers.push((name.into(), value.to_string()));
+        self
+    }
+
+    /// Pins the shape of a Nova or Cinder call.
+    pub fn microversion(self, version: &str) -> Self {
+        match self.service {
+            Service::BlockStorage => {
+                self.header("openstack-api-version", format!("volume {version}"))
+            }
+            _ => self
+                .header("openstack-api-version", format!("compute {version}"))
+                .header("x-openstack-nova-api-version", version),
+        }
+    }
+
+    pub fn json(mut self, body: &impl Serialize) -> Self {
+        self.body = Some(serde_json::to_vec(body).map(Into::into).map_err(Error::from));
+        self.header("content-type", "application/json")
+    }
+
+    pub fn bytes(mut self, body: Vec<u8>) -> Self {
+        self.body = Some(Ok(body.into()));
+        self
+    }
+
+    /// Fails unless the reply is a success. A POST whose outcome is unknown is not repeated,
+    /// but fails as transient: look for its result before trying again.
+    pub async fn send(self) -> Result<Reply, ApiError> {
+        let call = self.call()?;
+        let (shared, verification) = (&self.cloud.shared, self.cloud.verification);
+        let token = shared.tokens.fresh(None, &shared.transport, verification).await?;
+        match self.send_with(&call, &token).await {
+            Err(error) if error.status() == Some(401) => {
+                let token =
+                    shared.tokens.fresh(Some(&token), &shared.transport, verification).await?;
+                self.send_with(&call, &token).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    pub async fn parse<T: DeserializeOwned>(self) -> Result<T, ApiError> {
+        self.send().await?.parse()
+    }
+
+    /// One field of the reply, as in `{"port": {...}}`.
+    pub async fn field<T: DeserializeOwned>(self, key: &str) -> Result<T, ApiError> {
+        Fields::of(&self.send().await?)?.required(key)
+    }
+
+    async fn send_with(&self, call: &Call, token: &Token) -> Result<Reply, ApiError> {
+        let shared = &self.cloud.shared;
+        let attempt = || async {
+            let mut call = call.clone();
+            call.headers.insert("x-auth-token", token.value.clone());
+            let _slot = shared.slots[self.service as usize].acquire().await;
+            shared.transport.send(call, self.cloud.verification).await
+        };
+        with_retries(self.method != Method::POST, attempt).await.map_err(|error| {
+            let credentials = &shared.tokens.credentials;
+            match error.status() {
+                Some(401 | 403) => error.map(|error| {
+                    error.detail(format!("as {}, from {}", credentials.who, credentials.source))
+                }),
+                _ => error,
+            }
+        })
+    }
+
+    fn call(&self) -> Result<Call> {
+        // URL parsing would resolve these, and so address something else.
+        if self.path.split('/').any(|segment| matches!(segment, "." | "..")) {
+            return Err(Error::new(format!("`{}` is not a valid path", self.path)));
+        }
+        let root = self.cloud.shared.catalog.root(self.service)?.as_str().trim_end_matches('/');
+        let mut url: Url = format!("{root}{}", self.path).parse()?;
+        if !self.query.is_empty() {
+            url.query_pairs_mut().extend_pairs(&self.query);
+        }
+        let mut headers = HeaderMap::new();
+        for (name, value) in &self.headers {
+            headers.insert(HeaderName::try_from(name)?, HeaderValue::try_from(value)?);
+        }
+        let body = self.body.clone().transpose()?;
+        Ok(Call { service: self.service, method: self.method.clone(), url, headers, body })
+    }
+}
+
+/// A reply's top-level fields, each parsed only when asked for.
+pub(super) struct Fields<'a> {
+    reply: &'a Reply,
+    fields: HashMap<String, &'a RawValue>,
+}
+
+impl<'a> Fields<'a> {
+    pub fn of(reply: &'a Reply) -> Result<Self, ApiError> {
+        let fields = serde_json::from_slice(reply.body()).map_err(|e| reply.unexpected(e))?;
+        Ok(Self { reply, fields })
+    }
+
+    pub fn optional<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, ApiError> {
+        let json = self.fields.get(key).map_or("null", |field| field.get());
+        serde_json::from_str(json).map_err(|e| self.reply.unexpected(format!("`{key}`: {e}")))
+    }
+
+    pub fn required<T: DeserializeOwned>(&self, key: &str) -> Result<T, ApiError> {
+        self.optional(key)?.ok_or_else(|| self.reply.unexpected(format!("it has no `{key}`")))
+    }
+}

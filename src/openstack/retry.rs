@@ -1,0 +1,56 @@
+//! Decides which failed requests are sent again, and when.
+
+use std::time::{Duration, Instant};
+
+use super::transport::Failure;
+use super::{ApiError, Reply};
+use crate::error::Error;
+
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(15);
+/// No attempt starts later than this after the first.
+const PATIENCE: Duration = Duration::from_secs(180);
+/// Throttling is no fault, and is limited by [`PATIENCE`] alone.
+const MAX_FAULTS: u32 = 5;
+
+/// Runs `attempt` until it succeeds or may not be repeated. A request that is not `repeatable`
+/// is sent again only when it provably had no effect.
+pub async fn with_retries<F>(repeatable: bool, attempt: impl Fn() -> F) -> Result<Reply, ApiError>
+where
+    F: Future<Output = Result<Reply, Failure>>,
+{
+    let started = Instant::now();
+    let (mut backoff, mut faults) = (FIRST_PAUSE, 0);
+    loop {
+        let outcome = attempt().await;
+        let asked = outcome.as_ref().ok().and_then(retry_after).unwrap_or_default();
+        let (error, harmless) = match outcome {
+            Ok(reply) => match reply.status() {
+                200..300 => return Ok(reply),
+                // 498 is Swift's rate limiter.
+                429 | 498 => (ApiError::refusal(&reply), true),
+                // 501 is Octavia's "this provider cannot", and 413 is a quota: both last.
+                408 | 500 | 502.. => (ApiError::refusal(&reply), repeatable),
+                _ => return Err(ApiError::refusal(&reply)),
+            },
+            Err(Failure::NotSent(error)) => (error.into(), true),
+            Err(Failure::Interrupted(error)) => (error.into(), repeatable),
+            Err(Failure::Permanent(error)) => return Err(error.into()),
+        };
+        faults += u32::from(!matches!(error.status(), Some(429 | 498)));
+        // Jitter keeps parallel requests from coming back together.
+        let pause = asked.max(backoff).saturating_add(backoff.mul_f64(fastrand::f64() / 2.0));
+        if !harmless || faults >= MAX_FAULTS || pause > PATIENCE.saturating_sub(started.elapsed()) {
+            return Err(error.map(Error::transient));
+        }
+        tracing::debug!("trying again in {} ms", pause.as_millis());
+        tokio::time::sleep(pause).await;
+        backoff = LONGEST_PAUSE.min(backoff * 2);
+    }
+}
+
+/// `Retry-After` is a number of seconds or a date.
+fn retry_after(reply: &Reply) -> Option<Duration> {
+    let seconds = reply.header("retry-after")?.trim().parse().map(Duration::from_secs);
+    seconds.ok().or_else(|| Some(reply.time_until(reply.date("retry-after")?)))
+}

@@ -1,0 +1,118 @@
+//! Swift, and Ceph's RGW through its Swift API: the objects of one container.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use super::Service::ObjectStore;
+use super::{ApiError, Cloud, OrMissing, escape};
+
+/// Set on a container that we create, so that we never remove someone else's.
+const CREATOR_HEADER: &str = "x-container-meta-created-by";
+const CREATOR: &str = "kopstack";
+
+#[derive(Clone, Copy, Default)]
+pub struct PutOptions {
+    /// Best effort: racing writers can both pass, and an older RGW ignores it.
+    pub only_if_absent: bool,
+    pub expire_after: Option<Duration>,
+}
+
+#[derive(Clone)]
+pub struct Container {
+    cloud: Cloud,
+    path: String,
+}
+
+impl Container {
+    pub fn new(cloud: Cloud, name: &str) -> Self {
+        Self { cloud, path: format!("/{}", escape(name)) }
+    }
+
+    fn object_path(&self, name: &str) -> String {
+        let segments: Vec<String> = name.split('/').map(escape).collect();
+        format!("{}/{}", self.path, segments.join("/"))
+    }
+
+    /// Asks every replica, since any single one may be behind.
+    pub async fn get(&self, name: &str) -> Result<Option<Vec<u8>>, ApiError> {
+        let request = self.cloud.get(ObjectStore, self.object_path(name)).header("x-newest", true);
+        Ok(request.send().await.or_missing()?.map(|reply| reply.body().to_vec()))
+    }
+
+    pub async fn exists(&self, name: &str) -> Result<bool, ApiError> {
+        let request = self.cloud.head(ObjectStore, self.object_path(name)).header("x-newest", true);
+        Ok(request.send().await.or_missing()?.is_some())
+    }
+
+    /// Creates the container if it must. `false` means that another write won.
+    pub async fn put(
+        &self,
+        name: &str,
+        content: Vec<u8>,
+        options: PutOptions,
+    ) -> Result<bool, ApiError> {
+        let mut request = self.cloud.put(ObjectStore, self.object_path(name)).bytes(content);
+        if options.only_if_absent {
+            request = request.header("if-none-match", "*");
+        }
+        if let Some(life) = options.expire_after {
+            request = request.header("x-delete-after", life.as_secs());
+        }
+        let outcome = match request.clone().send().await {
+            Err(error) if error.status() == Some(404) => {
+                let create = self.cloud.put(ObjectStore, &self.path);
+                create.header(CREATOR_HEADER, CREATOR).send().await?;
+                request.send().await
+            }
+            outcome => outcome,
+        };
+        match outcome {
+            Err(error) if error.status() == Some(412) && options.only_if_absent => Ok(false),
+            // 202 means that a newer write exists, and ours was dropped.
+            outcome => Ok(outcome?.status() != 202),
+        }
+    }
+
+    pub async fn delete(&self, name: &str) -> Result<(), ApiError> {
+        self.cloud.delete(ObjectStore, self.object_path(name)).send().await.or_missing().map(drop)
+    }
+
+    /// The names directly under `prefix`, with it removed; those of folders end in `/`.
+    /// A listing may lag behind both writes and deletes.
+    pub async fn list(&self, prefix: &str) -> Result<Vec<String>, ApiError> {
+        #[derive(Deserialize)]
+        struct Item {
+            #[serde(alias = "subdir")]
+            name: String,
+        }
+        let listing = self.cloud.get(ObjectStore, &self.path).query("format", "json");
+        let listing = listing.query("prefix", prefix).query("delimiter", "/");
+        let mut names: Vec<String> = Vec::new();
+        loop {
+            let marker = names.last().cloned().unwrap_or_default();
+            let reply = listing.clone().query("marker", &marker).send().await.or_missing()?;
+            let reply = reply.filter(|reply| !reply.body().is_empty());
+            let page: Vec<Item> = reply.map(|reply| reply.parse()).transpose()?.unwrap_or_default();
+            let known = names.len();
+            names.extend(page.into_iter().map(|item| item.name).filter(|name| *name > marker));
+            if names.len() == known {
+                let relative = names.iter().filter_map(|name| name.strip_prefix(prefix));
+                return Ok(relative.map(str::to_owned).collect());
+            }
+        }
+    }
+
+    /// Removes the container if we created it and Swift finds it empty.
+    pub async fn remove_if_unused(&self) -> Result<(), ApiError> {
+        let request = self.cloud.head(ObjectStore, &self.path).header("x-newest", true);
+        let reply = request.send().await.or_missing()?;
+        if reply.is_none_or(|reply| reply.header(CREATOR_HEADER) != Some(CREATOR)) {
+            return Ok(());
+        }
+        match self.cloud.delete(ObjectStore, &self.path).send().await {
+            Err(error) if !matches!(error.status(), Some(404 | 409)) => Err(error),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! Named objects, wherever the store's URL puts them. Keys are relative and use `/`.
+
+use super::folder::Folder;
+use crate::error::{Context, Error, Result};
+use crate::openstack::LazyCloud;
+use crate::openstack::swift::{Container, PutOptions};
+
+#[derive(Clone)]
+pub enum Backend {
+    Folder(Folder),
+    Swift(Swift),
+}
+
+#[derive(Clone)]
+pub struct Swift {
+    cloud: LazyCloud,
+    container: String,
+    /// Empty, or ending in `/`.
+    prefix: String,
+}
+
+impl Swift {
+    pub async fn container(&self) -> Result<Container> {
+        // As in kops, this variable concerns the store alone.
+        let skip = std::env::var("KOPS_OS_TLS_INSECURE_SKIP_VERIFY");
+        let skip = matches!(skip.as_deref(), Ok("true" | "1"));
+        Ok(Container::new(self.cloud.get_skipping_verification(skip).await?, &self.container))
+    }
+
+    pub fn name(&self, key: &str) -> String {
+        format!("{}{key}", self.prefix)
+    }
+}
+
+impl Backend {
+    pub fn open(url: &str, cloud: &LazyCloud) -> Result<Self> {
+        let refuse = |why: &str| {
+            Error::new(format!("cannot use {url:?} as a state store: {why}"))
+                .hint("use swift://CONTAINER[/PREFIX], or file:///PATH for drafts")
+        };
+        match url.split_once("://") {
+            Some(("file", "")) => Err(refuse("it names no folder")),
+            Some(("file", path)) if path.starts_with('~') => Err(refuse("write $HOME for `~`")),
+            Some(("file", path)) => Ok(Self::Folder(Folder::new(std::path::absolute(path)?))),
+            Some(("swift", rest)) => {
+                let segments: Vec<&str> = rest.trim_end_matches('/').split('/').collect();
+                let is_odd = |segment: &&str| matches!(*segment, "" | "." | "..");
+                match segments.as_slice() {
+                    [container, prefix @ ..] if !segments.iter().any(is_odd) => {
+                        Ok(Self::Swift(Swift {
+                            cloud: cloud.clone(),
+                            container: (*container).to_owned(),
+                            prefix: prefix.iter().map(|segment| format!("{segment}/")).collect(),
+                        }))
+                    }
+                    _ => Err(refuse("a part of its path is empty, `.` or `..`")),
+                }
+            }
+            Some((scheme, _)) => Err(refuse(&format!("{scheme}:// is not supported"))),
+            None => Err(refuse("it has no scheme")),
+        }
+    }
+
+    pub fn url(&self, key: &str) -> String {
+        match self {
+            Self::Folder(folder) => format!("file://{}", folder.path(key).display()),
+            Self::Swift(swift) => format!("swift://{}/{}", swift.container, swift.name(key)),
+        }
+    }
+
+    fn failed_to(&self, verb: &str, key: &str) -> impl FnOnce() -> String {
+        move || format!("could not {verb} {}", self.url(key))
+    }
+
+    pub async fn get(&self, key: &str) -> Result<Option<Vec<u8>>> {
+        let failed = self.failed_to("read", key);
+        match self {
+            Self::Folder(folder) => folder.get(key).context(failed),
+            Self::Swift(swift) => {
+                swift.container().await?.get(&swift.name(key)).await.context(failed)
+            }
+        }
+    }
+
+    pub async fn exists(&self, key: &str) -> Result<bool> {
+        let failed = self.failed_to("read", key);
+        match self {
+            Self::Folder(folder) => folder.exists(key).context(failed),
+            Self::Swift(swift) => {
+                swift.container().await?.exists(&swift.name(key)).await.context(failed)
+            }
+        }
+    }
+
+    /// Replaces the object as a whole or not at all.
+    pub async fn put(&self, key: &str, content: Vec<u8>) -> Result<()> {
+        let failed = self.failed_to("write", key);
+        match self {
+            Self::Folder(folder) => folder.put(key, &content).context(failed),
+            Self::Swift(swift) => {
+                let (container, name) = (swift.container().await?, swift.name(key));
+                let kept = container.put(&name, content, PutOptions::default()).await;
+                let superseded = || {
+                    Error::new("Swift holds a version with a later time, and dropped this one")
+                        .hint("run the command again; if this lasts, Swift's own clocks disagree")
+                };
+                let kept = kept.map_err(Error::from);
+                kept.and_then(|kept| kept.then_some(()).ok_or_else(superseded)).context(failed)
+            }
+        }
+    }
+
+    /// Succeeds if the object is already gone.
+    pub async fn delete(&self, key: &str) -> Result<()> {
+        let failed = self.failed_to("delete", key);
+        match self {
+            Self::Folder(folder) => folder.delete(key).context(failed),
+            Self::Swift(swift) => {
+                swift.container().await?.delete(&swift.name(key)).await.context(failed)
+            }
+        }
+    }
+
+    /// What lies directly in `folder`, which is empty or ends in `/`, as do the names of folders.
+    /// Never proof that something is absent.
+    pub async fn list(&self, folder: &str) -> Result<Vec<String>> {
+        let failed = self.failed_to("list", folder);
+        match self {
+            Self::Folder(root) => root.list(folder).context(failed),
+            Self::Swift(swift) => {
+                swift.container().await?.list(&swift.name(folder)).await.context(failed)
+            }
+        }
+    }
+
+    /// Takes away a container that we created, once nothing is left in it.
+    pub async fn remove_if_unused(&self) -> Result<()> {
+        match self {
+            Self::Folder(_) => Ok(()),
+            Self::Swift(swift) => Ok(swift.container().await?.remove_if_unused().await?),
+        }
+    }
+}

@@ -1,0 +1,186 @@
+//! One cluster's objects: where each lives, and how it is read and written.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::backend::Backend;
+use super::holder::random_id;
+use super::{Document, Lock, envelope};
+use crate::error::{Error, Result};
+use crate::spec::Manifests;
+
+pub(super) const MANIFESTS: &str = "manifests.json";
+pub(super) const INDEX: &str = "index.json";
+pub(super) const REVISIONS: &str = "revisions/";
+pub(super) const DOCUMENTS: &str = "documents/";
+const LOCK: &str = "lock.json";
+/// What makes a folder a cluster to kops. We never write it.
+const KOPS_CONFIG: &str = "config";
+
+/// One revision of a cluster's manifests.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Stored {
+    /// Random, and fixed at the first save: it tells this cluster from an earlier namesake.
+    pub id: String,
+    /// Counts from 1.
+    pub revision: u64,
+    pub author: String,
+    pub time: Timestamp,
+    pub manifests: Manifests,
+}
+
+impl Document for Stored {
+    const NAME: &str = "manifests";
+    const FORMAT: u32 = 1;
+}
+
+/// The objects whose names cannot be worked out, each entered before it is first written,
+/// so that a delete finds them however far the listing lags.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Index(pub BTreeSet<String>);
+
+impl Document for Index {
+    const NAME: &str = "index";
+    const FORMAT: u32 = 1;
+}
+
+#[derive(Clone)]
+pub struct ClusterStore {
+    pub(super) backend: Backend,
+    name: String,
+}
+
+impl ClusterStore {
+    pub(super) fn new(backend: Backend, name: &str) -> Self {
+        Self { backend, name: name.into() }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub(super) fn key(&self, object: &str) -> String {
+        format!("{}/{object}", self.name)
+    }
+
+    pub(super) async fn exists(&self) -> Result<bool> {
+        self.backend.exists(&self.key(MANIFESTS)).await
+    }
+
+    /// Waits up to `timeout`, telling `on_wait` of each holder in the way. The lock is renewed in
+    /// the background, so nothing may block the runtime for long while it is held.
+    pub async fn lock(
+        &self,
+        operation: &str,
+        timeout: Duration,
+        on_wait: impl FnMut(&str),
+    ) -> Result<Lock> {
+        Lock::acquire(&self.backend, &self.key(LOCK), operation, timeout, on_wait).await
+    }
+
+    /// The current revision, in one request.
+    pub async fn load(&self) -> Result<Option<Stored>> {
+        let revisions = self.backend.url(&self.key(REVISIONS));
+        self.get(MANIFESTS, &format!("copy the newest object in {revisions} over it")).await
+    }
+
+    pub async fn load_revision(&self, revision: u64) -> Result<Option<Stored>> {
+        self.get(&revision_object(revision), "use another revision").await
+    }
+
+    /// Stores the revision after `base`, which must still be current; `None` creates the cluster.
+    pub async fn save(
+        &self,
+        lock: &Lock,
+        base: Option<&Stored>,
+        manifests: &Manifests,
+    ) -> Result<Stored> {
+        self.require_current(base).await?;
+        if base.is_none() {
+            self.refuse_kops_cluster().await?;
+        }
+        let stored = Stored {
+            id: base.map_or_else(random_id, |base| Ok(base.id.clone()))?,
+            revision: base.map_or(1, |base| base.revision.saturating_add(1)),
+            author: lock.author.clone(),
+            time: Timestamp::now(),
+            manifests: manifests.clone(),
+        };
+        // The second write commits. A copy left by a run killed in between is overwritten later.
+        lock.confirm().await?;
+        self.put(lock, &revision_object(stored.revision), &stored).await?;
+        self.put(lock, MANIFESTS, &stored).await?;
+        Ok(stored)
+    }
+
+    async fn require_current(&self, base: Option<&Stored>) -> Result<()> {
+        let name = &self.name;
+        let conflict = match (base, self.load().await?) {
+            (None, None) => return Ok(()),
+            (None, Some(_)) => format!("cluster {name} already exists"),
+            (Some(_), None) => format!("cluster {name} was deleted in the meantime"),
+            (Some(base), Some(now)) if (&base.id, base.revision) == (&now.id, now.revision) => {
+                return Ok(());
+            }
+            (Some(_), Some(Stored { revision, author, time, .. })) => format!(
+                "cluster {name} was changed in the meantime: \
+                 {author} saved revision {revision} at {time:.0}"
+            ),
+        };
+        Err(Error::new(conflict).detail("nothing was saved"))
+    }
+
+    async fn refuse_kops_cluster(&self) -> Result<()> {
+        let key = self.key(KOPS_CONFIG);
+        if !self.backend.exists(&key).await? {
+            return Ok(());
+        }
+        Err(Error::new(format!("cluster {} in this store belongs to kops", self.name))
+            .detail(format!("{} is kops's; nothing was saved", self.backend.url(&key)))
+            .detail("two tools with one cluster name would claim each other's cloud resources")
+            .hint("choose another name, or delete that cluster with kops first"))
+    }
+
+    /// One request.
+    pub async fn read<D: Document>(&self) -> Result<Option<D>> {
+        self.get(&document_object::<D>(), "restore it from a backup of the state store").await
+    }
+
+    pub async fn write<D: Document>(&self, lock: &Lock, document: &D) -> Result<()> {
+        let object = document_object::<D>();
+        lock.confirm().await?;
+        self.enter_in_index(lock, &object).await?;
+        self.put(lock, &object, document).await
+    }
+
+    async fn enter_in_index(&self, lock: &Lock, object: &str) -> Result<()> {
+        let index = self.get(INDEX, "delete it: it only helps `delete cluster` to find objects");
+        let mut index: Index = index.await?.unwrap_or_default();
+        if index.0.insert(object.into()) {
+            self.put(lock, INDEX, &index).await?;
+        }
+        Ok(())
+    }
+
+    async fn get<D: Document>(&self, object: &str, cure: &str) -> Result<Option<D>> {
+        let key = self.key(object);
+        let bytes = self.backend.get(&key).await?;
+        bytes.map(|bytes| envelope::open(&bytes, &self.backend.url(&key), cure)).transpose()
+    }
+
+    async fn put<D: Document>(&self, lock: &Lock, object: &str, document: &D) -> Result<()> {
+        lock.check()?;
+        self.backend.put(&self.key(object), envelope::seal(document)?).await
+    }
+}
+
+pub(super) fn revision_object(revision: u64) -> String {
+    format!("{REVISIONS}{revision:06}.json")
+}
+
+fn document_object<D: Document>() -> String {
+    format!("{DOCUMENTS}{}.json", D::NAME)
+}

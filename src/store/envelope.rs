@@ -1,0 +1,98 @@
+//! Every stored object is JSON that names its kind and its format version.
+
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+
+use super::Document;
+use crate::error::{Error, Result};
+
+#[derive(Serialize, Deserialize)]
+struct Envelope<T> {
+    kind: String,
+    format: u32,
+    data: T,
+}
+
+pub fn seal<D: Document>(data: &D) -> Result<Vec<u8>> {
+    let envelope = Envelope { kind: D::NAME.into(), format: D::FORMAT, data };
+    let mut bytes = serde_json::to_vec_pretty(&envelope)?;
+    bytes.push(b'\n');
+    Ok(bytes)
+}
+
+/// Refuses what a newer kopstack wrote, whatever else may be wrong with it.
+pub fn refuse_newer<D: Document>(bytes: &[u8], url: &str) -> Result<()> {
+    #[derive(Deserialize)]
+    struct Version {
+        format: u64,
+    }
+    match serde_json::from_slice(bytes) {
+        Ok(Version { format }) if format > D::FORMAT.into() => {
+            let (version, known) = (env!("CARGO_PKG_VERSION"), D::FORMAT);
+            Err(Error::new(format!("{url} was written by a newer kopstack"))
+                .detail(format!("its format is {format}; kopstack {version} reads up to {known}"))
+                .hint("upgrade kopstack"))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn open<D: Document>(bytes: &[u8], url: &str, cure: &str) -> Result<D> {
+    refuse_newer::<D>(bytes, url)?;
+    let damaged = |how: String| Error::new(format!("{url} is damaged: {how}")).hint(cure);
+    // serde's own words would quote the content, which may be a key.
+    let unreadable = |error: serde_json::Error| {
+        let place = format!("line {}, column {}", error.line(), error.column());
+        damaged(match error.classify() {
+            serde_json::error::Category::Eof => {
+                format!("it is cut off after {} bytes", bytes.len())
+            }
+            serde_json::error::Category::Data => format!("its content is wrong at {place}"),
+            _ => format!("it is not JSON at {place}"),
+        })
+    };
+    let Envelope { kind, data: IgnoredAny, .. } =
+        serde_json::from_slice(bytes).map_err(unreadable)?;
+    if kind != D::NAME {
+        return Err(damaged(format!("it holds {kind:?}, not {:?}", D::NAME)));
+    }
+    Ok(serde_json::from_slice::<Envelope<D>>(bytes).map_err(unreadable)?.data)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(Debug, Serialize, Deserialize)]
+    struct Count(u32);
+
+    impl Document for Count {
+        const NAME: &str = "count";
+        const FORMAT: u32 = 2;
+    }
+
+    fn error(bytes: &[u8]) -> String {
+        open::<Count>(bytes, "x", "restore it").unwrap_err().to_string()
+    }
+
+    #[test]
+    fn every_truncation_is_noticed() {
+        let sealed = seal(&Count(1234)).unwrap();
+        assert_eq!(open::<Count>(&sealed, "x", "").unwrap().0, 1234);
+        for length in 0..sealed.len() - 1 {
+            assert!(error(&sealed[..length]).contains(&format!("cut off after {length} bytes")));
+        }
+    }
+
+    #[test]
+    fn a_newer_format_is_refused_whatever_its_shape() {
+        assert!(error(br#"{"format": 3, "parts": []}"#).contains("written by a newer kopstack"));
+    }
+
+    #[test]
+    fn wrong_content_is_located_but_not_quoted() {
+        let message = error(br#"{"kind": "count", "format": 2, "data": "hunter2"}"#);
+        assert!(message.contains("wrong at line 1") && !message.contains("hunter2"), "{message}");
+        assert!(error(br#"{"kind": "keys", "format": 1, "data": 1}"#).contains("holds \"keys\""));
+    }
+}

@@ -1,0 +1,75 @@
+//! Who holds a lock, or wrote a revision.
+
+use std::process::Command;
+use std::{env, fmt, fs};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Document, envelope};
+use crate::error::{Error, Result};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Holder {
+    /// Random, and new for each lock taken.
+    pub id: String,
+    pub who: String,
+    pid: u32,
+    operation: String,
+    /// By the holder's clock; only ever shown.
+    since: Timestamp,
+    /// Makes each renewal differ from the last, which is how a waiter sees a sign of life.
+    pub renewals: u64,
+}
+
+impl Document for Holder {
+    const NAME: &str = "lock";
+    const FORMAT: u32 = 1;
+}
+
+impl Holder {
+    pub fn this_process(operation: &str) -> Result<Self> {
+        let user = ["USER", "LOGNAME"].into_iter().find_map(|name| env::var(name).ok());
+        let user = user.or_else(|| output_of("id", "-un"));
+        let host = fs::read_to_string("/proc/sys/kernel/hostname").ok();
+        let host = host.or_else(|| output_of("uname", "-n"));
+        let [user, host] = [user, host].map(|name| name.unwrap_or_else(|| "unknown".into()));
+        Ok(Self {
+            id: random_id()?,
+            who: format!("{}@{}", user.trim(), host.trim()),
+            pid: std::process::id(),
+            operation: operation.into(),
+            since: Timestamp::now(),
+            renewals: 0,
+        })
+    }
+
+    /// `None` for a lock that cannot be read; it is respected all the same.
+    pub fn parse(content: &[u8]) -> Option<Self> {
+        envelope::open(content, "", "").ok()
+    }
+
+    pub fn describe(content: &[u8]) -> String {
+        Self::parse(content).map_or_else(|| "an unknown holder".into(), |holder| holder.to_string())
+    }
+}
+
+impl fmt::Display for Holder {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { who, pid, operation, since, .. } = self;
+        let text = format!("{who} (pid {pid}), running `{operation}` since {since:.0}");
+        out.write_str(&text.replace(char::is_control, " "))
+    }
+}
+
+fn output_of(program: &str, argument: &str) -> Option<String> {
+    let output = Command::new(program).arg(argument).output().ok()?;
+    String::from_utf8(output.stdout).ok().filter(|_| output.status.success())
+}
+
+/// Twelve lower-case hex digits.
+pub fn random_id() -> Result<String> {
+    let mut bytes = [0; 6];
+    aws_lc_rs::rand::fill(&mut bytes).map_err(|_| Error::new("the system gave no random bytes"))?;
+    Ok(hex::encode(bytes))
+}

@@ -1,0 +1,223 @@
+//! A lock on Swift, which has no compare-and-swap.
+//!
+//! A bidder that finds no lock writes its own, pauses until any rival's write has landed, and
+//! reads back: the last writer has won, and the others see so. `If-None-Match` only narrows the
+//! race. The winner rewrites the lock while it runs, and Swift expires it when that stops.
+//! Only durations are compared, never two machines' clocks.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use tokio::sync::{oneshot, watch};
+use tokio::task::JoinHandle;
+use tokio::time::{sleep, timeout};
+
+use super::envelope;
+use super::holder::Holder;
+use crate::error::Result;
+use crate::openstack::swift::{Container, PutOptions};
+
+#[derive(Clone, Copy)]
+pub struct Timing {
+    /// The least and the most to pause before reading back.
+    settle: (Duration, Duration),
+    renew_every: Duration,
+    /// How long after a renewal its holder goes on writing.
+    trust_for: Duration,
+    /// How long after a renewal others take over. The gap lets the holder's last requests end.
+    expire_after: Duration,
+}
+
+impl Timing {
+    pub const STANDARD: Self = Self {
+        settle: (Duration::from_millis(250), Duration::from_secs(5)),
+        renew_every: Duration::from_secs(10),
+        trust_for: Duration::from_secs(35),
+        expire_after: Duration::from_secs(50),
+    };
+}
+
+/// The lock's place in Swift.
+#[derive(Clone)]
+struct Object {
+    container: Container,
+    name: String,
+    timing: Timing,
+}
+
+impl Object {
+    async fn read(&self) -> Result<Option<Vec<u8>>> {
+        Ok(self.container.get(&self.name).await?)
+    }
+
+    async fn write(&self, holder: &Holder, only_if_absent: bool) -> Result<bool> {
+        let options = PutOptions { only_if_absent, expire_after: Some(self.timing.expire_after) };
+        Ok(self.container.put(&self.name, envelope::seal(holder)?, options).await?)
+    }
+}
+
+/// Attempts to take the lock, and what they have seen so far.
+pub struct Bid {
+    object: Object,
+    /// Someone else's lock, and since when it has looked like this.
+    watched: Option<(Vec<u8>, Instant)>,
+}
+
+impl Bid {
+    pub fn new(container: Container, name: String, timing: Timing) -> Self {
+        Self { object: Object { container, name, timing }, watched: None }
+    }
+
+    /// The lease, or else the content of the lock that is in the way.
+    pub async fn attempt(&mut self, holder: Holder) -> Result<Result<Lease, Vec<u8>>> {
+        // A replica that missed a delete refuses the condition although there is no lock.
+        let mut trust_condition = true;
+        loop {
+            let started = Moment::now();
+            let found = self.object.read().await?;
+            let only_if_absent = found.is_none() && trust_condition;
+            if let Some(content) = found.filter(|content| !self.is_abandoned(content)) {
+                return Ok(Err(content));
+            }
+            // The answer proves nothing: a refusal may be due to our own repeated request.
+            self.object.write(&holder, only_if_absent).await?;
+            // A rival needs about as long as we did from finding no lock to having written one.
+            let (least, most) = self.object.timing.settle;
+            sleep((started.elapsed() * 2).clamp(least, most)).await;
+            match self.object.read().await? {
+                Some(content) if is_from(&content, &holder.id) => {
+                    return Ok(Ok(Lease::start(self.object.clone(), holder, started)));
+                }
+                None if trust_condition => trust_condition = false,
+                other => return Ok(Err(other.unwrap_or_default())),
+            }
+        }
+    }
+
+    /// For stores that do not expire objects: a live holder would have rewritten it by now.
+    fn is_abandoned(&mut self, content: &[u8]) -> bool {
+        self.watched.take_if(|(watched, _)| watched != content);
+        let (_, since) = self.watched.get_or_insert_with(|| (content.to_vec(), Instant::now()));
+        since.elapsed() >= self.object.timing.expire_after
+    }
+}
+
+fn is_from(content: &[u8], id: &str) -> bool {
+    Holder::parse(content).is_some_and(|holder| holder.id == id)
+}
+
+/// Read from two clocks, because the monotonic one stands still while a laptop sleeps.
+#[derive(Clone, Copy)]
+struct Moment(Instant, SystemTime);
+
+impl Moment {
+    fn now() -> Self {
+        Self(Instant::now(), SystemTime::now())
+    }
+
+    fn elapsed(self) -> Duration {
+        self.0.elapsed().max(self.1.elapsed().unwrap_or_default())
+    }
+}
+
+/// What the lease and its renewing task share.
+struct Tenure {
+    object: Object,
+    id: String,
+    /// When the last good renewal began, or why the lease is lost. A loss is final.
+    standing: watch::Sender<Result<Moment, String>>,
+}
+
+impl Tenure {
+    fn loss(&self) -> Option<String> {
+        let trust_for = self.object.timing.trust_for;
+        self.standing.send_modify(|standing| {
+            if standing.as_ref().is_ok_and(|renewed| renewed.elapsed() > trust_for) {
+                *standing = Err(format!("it could not be renewed for {}s", trust_for.as_secs()));
+            }
+        });
+        self.standing.borrow().clone().err()
+    }
+
+    fn record(&self, standing: Result<Moment, String>) {
+        if self.loss().is_none() {
+            self.standing.send_modify(|old| *old = standing);
+        }
+    }
+
+    async fn is_still_ours(&self) -> Result<bool> {
+        match self.object.read().await? {
+            Some(content) if is_from(&content, &self.id) => {}
+            Some(other) => self.record(Err(format!("it is held by {}", Holder::describe(&other)))),
+            None => self.record(Err("it has expired or was removed".into())),
+        }
+        Ok(self.loss().is_none())
+    }
+
+    async fn renew(&self, holder: &Holder) -> Result<()> {
+        let started = Moment::now();
+        if self.is_still_ours().await? && self.object.write(holder, false).await? {
+            self.record(Ok(started));
+        }
+        Ok(())
+    }
+
+    /// Stops only between renewals, so that no write can land after the release.
+    async fn keep_renewing(&self, mut holder: Holder, mut stop: oneshot::Receiver<()>) {
+        let period = self.object.timing.renew_every;
+        let mut pause = period;
+        while timeout(pause, &mut stop).await.is_err() && self.loss().is_none() {
+            holder.renewals += 1;
+            let outcome =
+                timeout(period, self.renew(&holder)).await.unwrap_or_else(|e| Err(e.into()));
+            pause = if outcome.is_ok() { period } else { period / 10 };
+            if let Err(error) = outcome {
+                tracing::debug!("could not renew the lock: {error}");
+            }
+        }
+    }
+}
+
+/// Dropped without [`Self::release`], it is no longer renewed and expires.
+pub struct Lease {
+    tenure: Arc<Tenure>,
+    stop: oneshot::Sender<()>,
+    renewer: JoinHandle<()>,
+}
+
+impl Lease {
+    fn start(object: Object, holder: Holder, written: Moment) -> Self {
+        let standing = watch::Sender::new(Ok(written));
+        let tenure = Arc::new(Tenure { object, id: holder.id.clone(), standing });
+        let (stop, stopped) = oneshot::channel();
+        let shared = Arc::clone(&tenure);
+        let renewer = tokio::spawn(async move { shared.keep_renewing(holder, stopped).await });
+        Self { tenure, stop, renewer }
+    }
+
+    /// Why the lease is no longer ours, if it is not.
+    pub fn loss(&self) -> Option<String> {
+        self.tenure.loss()
+    }
+
+    /// Brings [`Self::loss`] up to date.
+    pub async fn confirm(&self) -> Result<()> {
+        self.tenure.is_still_ours().await.map(drop)
+    }
+
+    pub async fn release(self) -> Result<()> {
+        let Self { tenure, stop, renewer } = self;
+        drop(stop);
+        let remove = async {
+            renewer.await?;
+            if tenure.loss().is_none() && tenure.is_still_ours().await? {
+                tenure.object.container.delete(&tenure.object.name).await?;
+            }
+            Ok(())
+        };
+        timeout(tenure.object.timing.trust_for, remove).await?
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,132 @@
+//! The lease on a store that neither honours `If-None-Match` nor expires objects.
+
+use std::sync::Mutex;
+
+use axum::response::IntoResponse;
+use serde_json::json;
+
+use super::*;
+use crate::openstack::mock::{Mock, Seen, reply};
+
+const MOMENT: Duration = Duration::from_millis(20);
+const NEVER: Duration = Duration::from_secs(3600);
+const QUICK: Timing =
+    Timing { settle: (MOMENT, MOMENT), renew_every: NEVER, trust_for: NEVER, expire_after: NEVER };
+
+#[derive(Default)]
+struct State {
+    content: Option<Vec<u8>>,
+    /// Lands just after the next write.
+    rival: Option<Vec<u8>>,
+    refuses_conditions: bool,
+}
+
+struct Weak {
+    state: Arc<Mutex<State>>,
+    mock: Mock,
+}
+
+impl Weak {
+    async fn new(state: State) -> Self {
+        let state = Arc::new(Mutex::new(state));
+        let shared = Arc::clone(&state);
+        let mock = Mock::start(move |seen: &Seen| {
+            let mut state = shared.lock().unwrap();
+            match (seen.head.method.as_str(), state.content.clone()) {
+                ("GET", Some(content)) if seen.header("x-newest") == "true" => {
+                    return content.into_response();
+                }
+                ("GET", _) => return reply(404, json!({})),
+                ("PUT", _) if state.refuses_conditions && seen.header("if-none-match") == "*" => {
+                    return reply(412, json!({}));
+                }
+                ("PUT", _) => state.content = state.rival.take().or(Some(seen.body.to_vec())),
+                _ => state.content = None,
+            }
+            reply(201, json!({}))
+        });
+        Self { state, mock: mock.await }
+    }
+
+    async fn bid(&self, timing: Timing) -> Bid {
+        Bid::new(Container::new(self.mock.cloud().await, "c"), "lock".into(), timing)
+    }
+
+    async fn lease(&self, timing: Timing) -> Lease {
+        self.bid(timing).await.attempt(holder("ours")).await.unwrap().ok().unwrap()
+    }
+
+    fn holder(&self) -> Option<Holder> {
+        Holder::parse(self.state.lock().unwrap().content.as_ref()?)
+    }
+}
+
+fn holder(operation: &str) -> Holder {
+    Holder::this_process(operation).unwrap()
+}
+
+fn rival() -> Option<Vec<u8>> {
+    envelope::seal(&holder("theirs")).ok()
+}
+
+#[tokio::test]
+async fn an_uncontended_lease_costs_five_requests() {
+    let store = Weak::new(State::default()).await;
+    store.lease(QUICK).await.release().await.unwrap();
+    let expected = ["GET", "PUT", "GET", "GET", "DELETE"].map(|method| format!("{method} /c/lock"));
+    assert_eq!(store.mock.requests(), expected);
+}
+
+#[tokio::test]
+async fn a_rival_that_came_first_or_wrote_last_wins() {
+    for state in
+        [State { content: rival(), ..<_>::default() }, State { rival: rival(), ..<_>::default() }]
+    {
+        let store = Weak::new(state).await;
+        let other = store.bid(QUICK).await.attempt(holder("ours")).await.unwrap().err().unwrap();
+        assert!(Holder::describe(&other).contains("running `theirs`"));
+    }
+}
+
+#[tokio::test]
+async fn a_false_refusal_does_not_block_for_ever() {
+    let store = Weak::new(State { refuses_conditions: true, ..<_>::default() }).await;
+    assert_eq!(store.lease(QUICK).await.loss(), None);
+}
+
+#[tokio::test]
+async fn only_a_lock_that_stops_changing_is_taken_over() {
+    let store = Weak::new(State::default()).await;
+    let mut bid = store.bid(Timing { expire_after: MOMENT, ..QUICK }).await;
+    for content in [rival(), rival(), Some(b"unreadable".to_vec())] {
+        store.state.lock().unwrap().content = content;
+        assert!(bid.attempt(holder("ours")).await.unwrap().is_err());
+        sleep(MOMENT).await;
+    }
+    assert!(bid.attempt(holder("ours")).await.unwrap().is_ok());
+}
+
+#[tokio::test]
+async fn a_lease_is_renewed_until_it_is_displaced_and_then_leaves_the_lock_alone() {
+    let store = Weak::new(State::default()).await;
+    let lease = store.lease(Timing { renew_every: MOMENT * 10, ..QUICK }).await;
+    while store.holder().unwrap().renewals == 0 {
+        sleep(MOMENT).await;
+    }
+    // A renewal that has already read the lock may overwrite the rival once more.
+    while lease.loss().is_none() {
+        store.state.lock().unwrap().content = rival();
+        sleep(MOMENT).await;
+    }
+    assert!(lease.loss().unwrap().contains("running `theirs`"));
+    lease.release().await.unwrap();
+    assert!(store.holder().is_some());
+}
+
+#[tokio::test]
+async fn a_lease_that_was_not_renewed_in_time_stays_lost() {
+    let store = Weak::new(State::default()).await;
+    let lease = store.lease(Timing { trust_for: MOMENT / 2, ..QUICK }).await;
+    lease.tenure.renew(&holder("ours")).await.unwrap();
+    assert!(lease.loss().unwrap().contains("could not be renewed"));
+}

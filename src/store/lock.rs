@@ -1,0 +1,115 @@
+//! One writer per cluster: waiting for the lock, and making sure that it is still ours.
+
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+use super::backend::Backend;
+use super::envelope;
+use super::folder::FileLock;
+use super::holder::Holder;
+use super::lease::{Bid, Lease, Timing};
+use crate::error::{Context, Error, Result};
+
+const FIRST_POLL: Duration = Duration::from_millis(100);
+const SLOWEST_POLL: Duration = Duration::from_secs(2);
+
+pub struct Lock {
+    pub(super) author: String,
+    url: String,
+    guard: Guard,
+    /// A store that may be empty once the lock itself is gone.
+    emptied: OnceLock<Backend>,
+}
+
+enum Guard {
+    File(FileLock),
+    Lease(Lease),
+}
+
+impl Lock {
+    pub(super) async fn acquire(
+        backend: &Backend,
+        key: &str,
+        operation: &str,
+        timeout: Duration,
+        mut on_wait: impl FnMut(&str),
+    ) -> Result<Self> {
+        let (url, started) = (backend.url(key), Instant::now());
+        let failed = || format!("could not take the lock {url}");
+        let (mut poll, mut announced, mut bid) = (FIRST_POLL, String::new(), None);
+        loop {
+            let holder = Holder::this_process(operation)?;
+            let author = holder.who.clone();
+            // The guard, or else the content of the lock that is in the way.
+            let outcome = match backend {
+                Backend::Folder(folder) => {
+                    match folder.try_lock(key, &envelope::seal(&holder)?).context(failed)? {
+                        Some(lock) => Ok(Guard::File(lock)),
+                        None => Err(backend.get(key).await?.unwrap_or_default()),
+                    }
+                }
+                Backend::Swift(swift) => {
+                    let container = swift.container().await?;
+                    let new = || Bid::new(container, swift.name(key), Timing::STANDARD);
+                    let bid = bid.get_or_insert_with(new);
+                    bid.attempt(holder).await.context(failed)?.map(Guard::Lease)
+                }
+            };
+            let other = match outcome {
+                Ok(guard) => return Ok(Self { author, url, guard, emptied: OnceLock::new() }),
+                Err(content) => Holder::describe(&content),
+            };
+            let left = timeout.saturating_sub(started.elapsed());
+            if left.is_zero() {
+                return Err(Error::new(format!("the cluster is locked by {other}"))
+                    .detail(format!("waited {}s for {url}; nothing was changed", timeout.as_secs()))
+                    .hint("wait longer with --lock-timeout")
+                    .hint("the lock of a run that was killed clears by itself within a minute"));
+            }
+            if other != announced {
+                on_wait(&other);
+                announced = other;
+            }
+            tokio::time::sleep(left.min(poll.mul_f64(0.5 + fastrand::f64() / 2.0))).await;
+            poll = SLOWEST_POLL.min(poll * 2);
+        }
+    }
+
+    /// Fails once the lock is no longer ours. Makes no request: call it before every write.
+    pub fn check(&self) -> Result<()> {
+        let loss = match &self.guard {
+            Guard::File(lock) => (!lock.is_held()).then(|| "its file was removed".to_owned()),
+            Guard::Lease(lease) => lease.loss(),
+        };
+        let Some(loss) = loss else { return Ok(()) };
+        Err(Error::new(format!("lost the lock {}: {loss}", self.url))
+            .detail("stopped, so that two runs do not change the cluster at once")
+            .hint("run the same command again; finished work is kept"))
+    }
+
+    /// Like [`Self::check`], but asks the store.
+    pub(super) async fn confirm(&self) -> Result<()> {
+        if let Guard::Lease(lease) = &self.guard {
+            lease.confirm().await.context(|| format!("could not read the lock {}", self.url))?;
+        }
+        self.check()
+    }
+
+    pub(super) fn tidy_up_after_release(&self, backend: &Backend) {
+        self.emptied.get_or_init(|| backend.clone());
+    }
+
+    /// Cannot fail the command: a lock that stays behind clears by itself.
+    pub async fn release(self) {
+        if let Guard::Lease(lease) = self.guard
+            && let Err(error) = lease.release().await
+        {
+            tracing::warn!("could not release {}; it clears within a minute: {error}", self.url);
+        }
+        if let Some(backend) = self.emptied.get()
+            && let Err(error) = backend.remove_if_unused().await
+        {
+            tracing::warn!("could not remove the state store's container: {error}");
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! The state store: each cluster's manifests, their history, its documents and its lock.
+
+mod backend;
+mod cluster;
+mod envelope;
+mod folder;
+mod holder;
+mod lease;
+mod lock;
+mod removal;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use self::backend::Backend;
+pub use self::cluster::{ClusterStore, Stored};
+pub use self::lock::Lock;
+use crate::error::{Context, Error, Result};
+use crate::openstack::LazyCloud;
+
+/// Objects read or deleted at once; it leaves the client room to renew the lock.
+const PARALLEL_REQUESTS: usize = 6;
+
+/// Something kept as one object beside a cluster's manifests.
+pub trait Document: Serialize + DeserializeOwned {
+    const NAME: &str;
+    /// Raised when an older kopstack would misread the document, or drop a part of it.
+    const FORMAT: u32;
+}
+
+#[derive(Clone)]
+pub struct Store {
+    backend: Backend,
+}
+
+impl Store {
+    /// Only parses `url`: the cloud is not asked, and nothing is created, until it has to be.
+    pub fn open(url: &str, cloud: &LazyCloud) -> Result<Self> {
+        Ok(Self { backend: Backend::open(url, cloud)? })
+    }
+
+    /// Sorted. On Swift a cluster may be missing here for a moment after it was first saved.
+    pub async fn cluster_names(&self) -> Result<Vec<String>> {
+        let listed = self.backend.list("").await?;
+        let folders = listed.iter().filter_map(|name| self.cluster(name.strip_suffix('/')?).ok());
+        let clusters = stream::iter(folders)
+            .map(async |cluster| cluster.exists().await.map(|is| is.then(|| cluster.name().into())))
+            .buffered(PARALLEL_REQUESTS);
+        let found: Vec<Option<String>> = clusters.try_collect().await?;
+        let mut names: Vec<String> = found.into_iter().flatten().collect();
+        names.sort();
+        Ok(names)
+    }
+
+    pub fn cluster(&self, name: &str) -> Result<ClusterStore> {
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '.' | '_');
+        if !name.starts_with(|c: char| c.is_ascii_alphanumeric()) || !name.chars().all(is_plain) {
+            return Err(Error::new(format!("{name:?} is not a cluster name"))
+                .hint("a cluster's name is a DNS name, such as prod.k8s.local"));
+        }
+        Ok(ClusterStore::new(self.backend.clone(), name))
+    }
+}
+
+/// The content of any one object, given as `<store URL>/<name>`.
+pub async fn read_url(url: &str, cloud: &LazyCloud) -> Result<Vec<u8>> {
+    let (folder, name) = url
+        .rsplit_once('/')
+        .filter(|(folder, name)| folder.contains("://") && !name.is_empty())
+        .ok_or_else(|| Error::new(format!("{url} names no object")))?;
+    let backend =
+        Backend::open(&format!("{folder}/"), cloud).context(|| format!("cannot read {url}"))?;
+    backend.get(name).await?.ok_or_else(|| Error::new(format!("{url} does not exist")))
+}
+
+#[cfg(test)]
+mod tests;

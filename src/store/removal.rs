@@ -1,0 +1,63 @@
+//! Deletes a cluster's objects, and no others, in an order that can be stopped anywhere.
+
+use std::collections::BTreeSet;
+
+use futures::{StreamExt, TryStreamExt, stream};
+
+use super::cluster::{DOCUMENTS, INDEX, Index, MANIFESTS, REVISIONS, revision_object};
+use super::{ClusterStore, Document, Lock, PARALLEL_REQUESTS, Stored, envelope};
+use crate::error::Result;
+
+/// The folders below a cluster's own in which every object is ours.
+const OWN_FOLDERS: [&str; 2] = [REVISIONS, DOCUMENTS];
+/// How many of the latest revisions are deleted by number, in case the listing lacks them.
+const RECENT_REVISIONS: u64 = 1000;
+
+impl ClusterStore {
+    /// The manifests go last, so that a delete that was cut short can be run again.
+    pub async fn delete(&self, lock: &Lock) -> Result<()> {
+        let objects = self.own_objects().await?;
+        let delete = async |object: &str| {
+            lock.check()?;
+            self.backend.delete(&self.key(object)).await
+        };
+        lock.confirm().await?;
+        let deletes = stream::iter(&objects).map(|object| delete(object));
+        deletes.buffer_unordered(PARALLEL_REQUESTS).try_collect::<()>().await?;
+        delete(INDEX).await?;
+        delete(MANIFESTS).await?;
+        lock.tidy_up_after_release(&self.backend);
+        Ok(())
+    }
+
+    /// Listings lag and the records may be damaged, so each makes up for the other.
+    async fn own_objects(&self) -> Result<BTreeSet<String>> {
+        let mut objects = self.salvage::<Index>(INDEX).await?.unwrap_or_default().0;
+        let current = self.salvage::<Stored>(MANIFESTS).await?.map_or(0, |stored| stored.revision);
+        // A killed save may have left one beyond the current.
+        let recent = current.saturating_sub(RECENT_REVISIONS) + 1..=current.saturating_add(1);
+        objects.extend(recent.map(revision_object));
+        for folder in OWN_FOLDERS {
+            let listed = self.backend.list(&self.key(folder)).await?;
+            objects.extend(listed.iter().map(|name| format!("{folder}{name}")));
+        }
+        objects.retain(|object| is_in_own_folder(object));
+        Ok(objects)
+    }
+
+    /// A damaged object must not make a cluster undeletable. A newer one must: its layout may
+    /// hold things that we would leave behind.
+    async fn salvage<D: Document>(&self, object: &str) -> Result<Option<D>> {
+        let key = self.key(object);
+        let Some(bytes) = self.backend.get(&key).await? else { return Ok(None) };
+        let url = self.backend.url(&key);
+        envelope::refuse_newer::<D>(&bytes, &url)?;
+        Ok(envelope::open(&bytes, &url, "").ok())
+    }
+}
+
+/// Anything deeper may be another store's, and a damaged index must not lead elsewhere.
+fn is_in_own_folder(object: &str) -> bool {
+    let name = OWN_FOLDERS.iter().find_map(|folder| object.strip_prefix(folder));
+    name.is_some_and(|name| !matches!(name, "" | "." | "..") && !name.contains('/'))
+}

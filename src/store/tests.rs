@@ -1,0 +1,203 @@
+//! One suite for every backend.
+
+use std::os::unix::fs::PermissionsExt;
+use std::time::Duration;
+
+use futures::future::join_all;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::*;
+use crate::spec::Manifests;
+
+const PATIENT: Duration = Duration::from_secs(600);
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+struct Note(String);
+
+impl Document for Note {
+    const NAME: &str = "note";
+    const FORMAT: u32 = 1;
+}
+
+fn manifests(version: u32) -> Manifests {
+    let cluster = json!({ "kind": "Cluster", "metadata": { "name": "a", "generation": version } });
+    serde_json::from_value(json!({ "cluster": cluster, "instanceGroups": [], "objects": [] }))
+        .unwrap()
+}
+
+async fn locked(store: &Store, name: &str) -> (ClusterStore, Lock) {
+    let cluster = store.cluster(name).unwrap();
+    let lock = cluster.lock("test", PATIENT, |_| ()).await.unwrap();
+    (cluster, lock)
+}
+
+fn message<T>(result: Result<T>) -> String {
+    result.err().unwrap().to_string()
+}
+
+fn on_disk(root: &std::path::Path) -> Store {
+    Store::open(&format!("file://{}/state", root.display()), &LazyCloud::new(None)).unwrap()
+}
+
+macro_rules! on_every_backend {
+    ($($case:ident),* $(,)?) => {
+        mod folder {
+            $(#[tokio::test]
+            async fn $case() {
+                let root = tempfile::tempdir().unwrap();
+                super::$case(super::on_disk(root.path())).await;
+            })*
+        }
+    };
+}
+
+on_every_backend![
+    an_empty_store_reads_as_empty,
+    revisions_are_kept_under_one_id,
+    a_stale_base_is_a_conflict,
+    a_kops_cluster_is_left_alone,
+    the_lock_names_its_holder_and_passes_on,
+    rivals_never_lose_an_update,
+    a_holder_without_its_lock_cannot_write,
+    delete_takes_only_what_is_ours,
+    delete_survives_damage_but_not_a_newer_format,
+];
+
+async fn an_empty_store_reads_as_empty(store: Store) {
+    let cluster = store.cluster("a").unwrap();
+    assert!(cluster.load().await.unwrap().is_none());
+    assert_eq!(cluster.read::<Note>().await.unwrap(), None);
+    assert!(store.cluster_names().await.unwrap().is_empty());
+}
+
+async fn revisions_are_kept_under_one_id(store: Store) {
+    let (cluster, lock) = locked(&store, "a").await;
+    let first = cluster.save(&lock, None, &manifests(1)).await.unwrap();
+    cluster.save(&lock, Some(&first), &manifests(2)).await.unwrap();
+    let current = cluster.load().await.unwrap().unwrap();
+    assert_eq!((&current.id, current.revision, current.manifests), (&first.id, 2, manifests(2)));
+    assert!(first.id.len() == 12 && first.author.contains('@'));
+    assert_eq!(cluster.load_revision(1).await.unwrap().unwrap().manifests, manifests(1));
+    cluster.write(&lock, &Note("é".into())).await.unwrap();
+    assert_eq!(cluster.read().await.unwrap(), Some(Note("é".into())));
+}
+
+async fn a_stale_base_is_a_conflict(store: Store) {
+    let (cluster, lock) = locked(&store, "a").await;
+    let save = async |base, version| cluster.save(&lock, base, &manifests(version)).await;
+    let first = save(None, 1).await.unwrap();
+    assert!(message(save(None, 9).await).contains("already exists"));
+    save(Some(&first), 2).await.unwrap();
+    assert!(message(save(Some(&first), 9).await).contains("saved revision 2"));
+    cluster.delete(&lock).await.unwrap();
+    assert!(message(save(Some(&first), 9).await).contains("was deleted"));
+    save(None, 1).await.unwrap();
+    assert!(message(save(Some(&first), 9).await).contains("was changed"));
+}
+
+async fn a_kops_cluster_is_left_alone(store: Store) {
+    store.backend.put("a/config", b"kind: Cluster".into()).await.unwrap();
+    let (cluster, lock) = locked(&store, "a").await;
+    assert!(message(cluster.save(&lock, None, &manifests(1)).await).contains("belongs to kops"));
+    lock.release().await;
+    assert_eq!(store.backend.list("a/").await.unwrap(), ["config"]);
+    assert!(store.cluster_names().await.unwrap().is_empty());
+}
+
+async fn the_lock_names_its_holder_and_passes_on(store: Store) {
+    let (cluster, lock) = locked(&store, "a").await;
+    let refusal = message(cluster.lock("second", Duration::ZERO, |_| ()).await);
+    assert!(refusal.contains(&format!("(pid {}), running `test`", std::process::id())));
+    locked(&store, "ab").await.1.release().await;
+
+    let waiting = tokio::sync::Notify::new();
+    let leave = async {
+        waiting.notified().await;
+        lock.release().await;
+    };
+    let (next, ()) = tokio::join!(cluster.lock("next", PATIENT, |_| waiting.notify_one()), leave);
+    next.unwrap().check().unwrap();
+}
+
+async fn rivals_never_lose_an_update(store: Store) {
+    let saves = join_all((0..4).map(async |version| {
+        let (cluster, lock) = locked(&store, "a").await;
+        let base = cluster.load().await.unwrap();
+        let saved = cluster.save(&lock, base.as_ref(), &manifests(version)).await;
+        lock.release().await;
+        saved.unwrap().revision
+    }));
+    let mut revisions = saves.await;
+    revisions.sort();
+    assert_eq!(revisions, [1, 2, 3, 4]);
+}
+
+async fn a_holder_without_its_lock_cannot_write(store: Store) {
+    let (cluster, lock) = locked(&store, "a").await;
+    store.backend.delete("a/lock.json").await.unwrap();
+    let (_, successor) = locked(&store, "a").await;
+    assert!(message(cluster.save(&lock, None, &manifests(1)).await).starts_with("lost the lock"));
+    assert!(lock.check().is_err() && cluster.load().await.unwrap().is_none());
+    lock.release().await;
+    successor.confirm().await.unwrap();
+}
+
+async fn delete_takes_only_what_is_ours(store: Store) {
+    for name in ["a", "a.b", "ab"] {
+        let (cluster, lock) = locked(&store, name).await;
+        cluster.save(&lock, None, &manifests(1)).await.unwrap();
+        cluster.write(&lock, &Note(name.into())).await.unwrap();
+        lock.release().await;
+    }
+    store.backend.put("a/mine.txt", Vec::new()).await.unwrap();
+    let (cluster, lock) = locked(&store, "a").await;
+    cluster.delete(&lock).await.unwrap();
+    lock.release().await;
+    assert_eq!(store.backend.list("a/").await.unwrap(), ["mine.txt"]);
+    assert_eq!(store.cluster_names().await.unwrap(), ["a.b", "ab"]);
+    assert_eq!(store.cluster("ab").unwrap().read().await.unwrap(), Some(Note("ab".into())));
+}
+
+async fn delete_survives_damage_but_not_a_newer_format(store: Store) {
+    let (cluster, lock) = locked(&store, "a").await;
+    cluster.save(&lock, None, &manifests(1)).await.unwrap();
+    cluster.write(&lock, &Note("x".into())).await.unwrap();
+    store.backend.put("a/manifests.json", br#"{"format": 2}"#.into()).await.unwrap();
+    assert!(message(cluster.delete(&lock).await).contains("newer kopstack"));
+    assert!(cluster.read::<Note>().await.unwrap().is_some());
+
+    for key in ["a/manifests.json", "a/index.json"] {
+        store.backend.put(key, b"{".into()).await.unwrap();
+    }
+    assert!(message(cluster.load().await).contains("a/manifests.json is damaged"));
+    cluster.delete(&lock).await.unwrap();
+    lock.release().await;
+    assert!(store.backend.list("").await.unwrap().is_empty());
+}
+
+#[tokio::test]
+async fn a_folder_is_made_by_the_first_write_and_is_private() {
+    let root = tempfile::tempdir().unwrap();
+    an_empty_store_reads_as_empty(on_disk(root.path())).await;
+    assert!(!root.path().join("state").exists());
+    revisions_are_kept_under_one_id(on_disk(root.path())).await;
+    let mode = |path| root.path().join(path).metadata().unwrap().permissions().mode() & 0o777;
+    assert_eq!(
+        ["state", "state/a", "state/a/documents/note.json"].map(mode),
+        [0o700, 0o700, 0o600]
+    );
+}
+
+#[test]
+fn odd_urls_and_names_are_refused() {
+    let open = |url| Store::open(url, &LazyCloud::new(None));
+    for url in ["kops", "gs://kops", "swift://", "swift:///a", "swift://a/../b", "file://"] {
+        assert!(message(open(url)).contains("swift://CONTAINER"), "{url}");
+    }
+    let store = open("swift://kops/team/").unwrap();
+    assert_eq!(store.backend.url("a/lock.json"), "swift://kops/team/a/lock.json");
+    for name in ["", ".", "..", "a/b", "a b"] {
+        assert!(store.cluster(name).is_err(), "{name}");
+    }
+}

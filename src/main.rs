@@ -2,6 +2,7 @@
 
 mod cli;
 mod error;
+mod kubernetes;
 mod openstack;
 mod pki;
 mod spec;

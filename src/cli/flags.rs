@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use clap::builder::BoolishValueParser;
 use clap::{Arg, ArgAction, Command};
-use jiff::SignedDuration;
+
+use crate::spec::GoDuration;
 
 /// Lets every `bool` flag be given bare (`--yes`) or with a value (`--yes=false`).
 pub fn with_go_booleans(command: Command) -> Command {
@@ -29,12 +30,24 @@ fn go_boolean(arg: Arg) -> Arg {
         .default_missing_value("true")
 }
 
-pub fn duration(text: &str) -> Result<Duration, &'static str> {
-    if text == "0" {
-        return Ok(Duration::ZERO);
-    }
-    let parsed = text.parse::<SignedDuration>().ok().and_then(|signed| signed.try_into().ok());
-    parsed.ok_or("expected a duration such as 90s, 10m or 1h30m")
+pub fn duration(text: &str) -> Result<Duration, String> {
+    text.parse().map(|GoDuration(duration)| duration)
+}
+
+/// A bare `HOST[:PORT]` is taken as https.
+pub fn api_server(text: &str) -> Result<String, &'static str> {
+    let url = if text.contains("://") { text.into() } else { format!("https://{text}") };
+    if has_scheme(&url, &["https"]) { Ok(url) } else { Err("expected https://HOST[:PORT]") }
+}
+
+/// The proxies that kubectl can use, or nothing.
+pub fn proxy_url(text: &str) -> Result<String, &'static str> {
+    let valid = text.is_empty() || has_scheme(text, &["http", "https", "socks5"]);
+    if valid { Ok(text.into()) } else { Err("expected an http://, https:// or socks5:// URL") }
+}
+
+fn has_scheme(url: &str, schemes: &[&str]) -> bool {
+    url::Url::parse(url).is_ok_and(|url| url.has_host() && schemes.contains(&url.scheme()))
 }
 
 #[cfg(test)]
@@ -69,12 +82,10 @@ mod tests {
     }
 
     #[test]
-    fn durations_read_as_in_go() {
-        for (text, millis) in [("0", 0), ("500ms", 500), ("1h30m", 5_400_000), ("1.5m", 90_000)] {
-            assert_eq!(duration(text), Ok(Duration::from_millis(millis)), "{text}");
-        }
-        for text in ["", "10", "-1s", "soon"] {
-            assert!(duration(text).is_err(), "{text}");
-        }
+    fn urls_are_checked() {
+        assert_eq!(api_server("192.0.2.1:6443").unwrap(), "https://192.0.2.1:6443");
+        assert!(api_server("http://a.example").is_err() && api_server("").is_err());
+        assert!(proxy_url("socks5://localhost:1080").is_ok());
+        assert!(proxy_url("localhost:1080").is_err());
     }
 }

@@ -1,7 +1,19 @@
 //! The command line. One file per verb: parse, call, print.
 
+mod create;
+mod create_instancegroup;
+mod delete;
+mod draft;
+mod edit;
+mod export_kubeconfig;
 mod flags;
+mod get;
+mod interrupt;
+mod manifests;
 pub mod output;
+mod replace;
+mod session;
+mod sshpublickey;
 mod table;
 mod version;
 
@@ -14,6 +26,7 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+use self::session::Session;
 use crate::error::Result;
 
 /// Creates, changes and deletes Kubernetes clusters on OpenStack from kops manifests.
@@ -57,12 +70,41 @@ pub struct Globals {
 
 #[derive(Subcommand)]
 enum Verb {
+    /// Store manifests (-f), or create a cluster, an instance group or an SSH key
+    Create(create::Args),
+    /// Show what is stored, or the servers
+    Get(get::Args),
+    /// Change a stored spec
+    #[command(subcommand)]
+    Edit(edit::Noun),
+    /// Overwrite stored manifests
+    Replace(replace::Args),
+    /// Give other tools access to a cluster
+    #[command(subcommand)]
+    Export(Export),
+    /// Delete a cluster or a part of it
+    #[command(subcommand)]
+    Delete(delete::Noun),
     /// Print the version
     Version(version::Args),
 }
 
+#[derive(Subcommand)]
+enum Export {
+    /// Merge a cluster into your kubeconfig
+    #[command(visible_alias = "kubecfg")]
+    Kubeconfig(export_kubeconfig::Args),
+}
+
 async fn run(cli: Cli) -> Result<ExitCode> {
+    let session = &Session::new(cli.globals);
     match cli.verb {
+        Verb::Create(args) => create::run(session, args).await,
+        Verb::Get(args) => get::run(session, args).await,
+        Verb::Edit(noun) => edit::run(session, noun).await,
+        Verb::Replace(args) => replace::run(session, args).await,
+        Verb::Export(Export::Kubeconfig(args)) => export_kubeconfig::run(session, args).await,
+        Verb::Delete(noun) => delete::run(session, noun).await,
         Verb::Version(args) => version::run(&args),
     }?;
     Ok(ExitCode::SUCCESS)

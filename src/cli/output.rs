@@ -9,6 +9,7 @@ use console::style;
 use serde::Serialize;
 
 use crate::error::{Error, Result};
+use crate::spec::yaml;
 
 /// The first failure to write a result, reported once the verb has finished its work.
 static LOST_OUTPUT: OnceLock<String> = OnceLock::new();
@@ -75,9 +76,44 @@ impl Format {
     ) -> Result<()> {
         match self {
             Self::Table => print(table()),
-            Self::Yaml => print(serde_yaml::to_string(value)?),
+            Self::Yaml => print(yaml::to_string(value)?),
             Self::Json => say(serde_json::to_string_pretty(value)?),
         }
         Ok(())
+    }
+
+    /// Like [`Self::print`], but in YAML each item is a document of its own.
+    pub fn print_all<T: Display>(
+        self,
+        items: &[impl Serialize],
+        table: impl FnOnce() -> T,
+    ) -> Result<()> {
+        match self {
+            Self::Yaml => yaml::join(items).map(print),
+            _ => self.print(&items, table),
+        }
+    }
+}
+
+/// `--dry-run` and its `-o`.
+#[derive(clap::Args)]
+pub struct DryRun {
+    /// Print the manifests and store nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Format for --dry-run [default: yaml]
+    #[arg(short, long, value_parser = ["yaml", "json"], value_name = "FORMAT")]
+    output: Option<String>,
+}
+
+impl DryRun {
+    /// The format to print in, if this is a dry run.
+    pub fn format(&self) -> Result<Option<Format>> {
+        match (self.dry_run, self.output.as_deref()) {
+            (false, None) => Ok(None),
+            (false, Some(_)) => Err(Error::new("-o has no effect without --dry-run")),
+            (true, Some("json")) => Ok(Some(Format::Json)),
+            (true, _) => Ok(Some(Format::Yaml)),
+        }
     }
 }

@@ -6,6 +6,7 @@ mod keyset;
 mod tests;
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize, Serializer};
 pub use self::certificate::{Issued, Request, Usage};
 pub use self::keyset::Keyset;
 use crate::error::{Context, Error, Result};
+use crate::store::Document;
 
 // Keysets have the names that kops gives them.
 pub const KUBERNETES_CA: &str = "kubernetes-ca";
@@ -35,6 +37,11 @@ pub struct Keys {
     keysets: BTreeMap<String, Keyset>,
     #[serde(serialize_with = "exposed")]
     encryption_key: SecretString,
+}
+
+impl Document for Keys {
+    const NAME: &str = "keys";
+    const FORMAT: u32 = 1;
 }
 
 impl Keys {
@@ -58,10 +65,9 @@ impl Keys {
         let shared = [KUBERNETES_CA, AGGREGATOR_CA, SERVICE_ACCOUNT, ETCD_CLIENTS_CA];
         let peers = etcd_clusters.into_iter().map(|etcd| etcd_peers_ca(etcd.as_ref()));
         for name in shared.map(String::from).into_iter().chain(peers) {
-            if !self.keysets.contains_key(&name) {
-                let keyset = Keyset::generate(cluster, &name)
-                    .context(|| format!("could not generate keyset {name}"))?;
-                self.keysets.insert(name, keyset);
+            if let Entry::Vacant(missing) = self.keysets.entry(name.clone()) {
+                let keyset = Keyset::generate(cluster, &name);
+                missing.insert(keyset.context(|| format!("could not generate keyset {name}"))?);
             }
         }
         Ok(self.keysets.len() > before)

@@ -1,0 +1,60 @@
+//! `create -f`, and the things that can be created by name.
+
+use clap::Subcommand;
+
+use super::manifests::{self, Files};
+use super::output::say;
+use super::{Session, create_instancegroup, sshpublickey};
+use crate::error::Result;
+use crate::spec::{Change, Mode};
+
+#[derive(clap::Args)]
+#[command(arg_required_else_help = true)]
+pub struct Args {
+    #[command(subcommand)]
+    noun: Option<Noun>,
+    #[command(flatten)]
+    files: Files,
+}
+
+#[derive(Subcommand)]
+enum Noun {
+    /// Add an instance group
+    #[command(visible_aliases = ["instancegroups", "ig"])]
+    Instancegroup(create_instancegroup::Args),
+    /// Store the SSH public key that servers accept
+    Sshpublickey(sshpublickey::CreateArgs),
+    #[command(subcommand, hide = true)]
+    Secret(Secret),
+}
+
+#[derive(Subcommand)]
+enum Secret {
+    /// The former spelling of `create sshpublickey`
+    Sshpublickey(sshpublickey::CreateSecretArgs),
+}
+
+pub async fn run(session: &Session, args: Args) -> Result<()> {
+    let Some(noun) = args.noun else {
+        let input = args.files.read(session).await?;
+        let changes = manifests::store(session, &input, Mode::Create, "create").await?;
+        changes.iter().for_each(report);
+        return Ok(());
+    };
+    args.files.refuse_beside_noun()?;
+    match noun {
+        Noun::Instancegroup(args) => create_instancegroup::run(session, args).await,
+        Noun::Sshpublickey(args) => sshpublickey::create(session, args).await,
+        Noun::Secret(Secret::Sshpublickey(args)) => {
+            sshpublickey::create(session, args.into()).await
+        }
+    }
+}
+
+pub fn report(change: &Change) {
+    change.created.iter().for_each(|document| say(format_args!("Created {document}")));
+    let cluster = change.manifests.name();
+    say(format_args!(
+        "\nTo deploy these resources, run: kopstack update cluster --name {cluster} --yes"
+    ));
+}

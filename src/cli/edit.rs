@@ -1,0 +1,111 @@
+//! `edit cluster` and `edit instancegroup`. They change the store, never the cloud.
+
+use clap::Subcommand;
+use similar::TextDiff;
+
+use super::Session;
+use super::draft::Draft;
+use super::manifests::{self, Overrides};
+use super::output::{note, say};
+use crate::error::{Error, Result};
+use crate::spec::{Change, Document, Input, Manifests, Mode, yaml};
+use crate::store::ClusterStore;
+
+#[derive(Subcommand)]
+pub enum Noun {
+    /// Edit a cluster's spec
+    Cluster {
+        cluster: Option<String>,
+        #[command(flatten)]
+        overrides: Overrides,
+    },
+    /// Edit an instance group's spec
+    #[command(visible_aliases = ["instancegroups", "ig"])]
+    Instancegroup {
+        group: String,
+        #[command(flatten)]
+        overrides: Overrides,
+    },
+}
+
+pub async fn run(session: &Session, noun: Noun) -> Result<()> {
+    let (cluster, group, overrides) = match noun {
+        Noun::Cluster { cluster, overrides } => (cluster, None, overrides),
+        Noun::Instancegroup { group, overrides } => (None, Some(group), overrides),
+    };
+    let (store, stored) = session.load(cluster.as_deref()).await?;
+    let edit = Edit { session, store, group };
+    let original = edit.document(&stored.manifests)?;
+    let saved = if overrides.is_empty() {
+        let mut draft = Draft::new(yaml::to_string(original)?)?;
+        let outcome = edit.in_editor(&mut draft, &stored.manifests).await;
+        draft.close(outcome)?
+    } else {
+        edit.save(|newest| {
+            let mut document = newest.clone();
+            overrides.apply(&mut document).map(|()| document)
+        })
+        .await?
+    };
+    if saved {
+        say(format_args!("Edited {}/{}", original.kind(), original.name()));
+        note(format_args!("To preview the change:  kopstack update cluster {}", edit.store.name()));
+    } else {
+        note("Edit cancelled: no changes made.");
+    }
+    Ok(())
+}
+
+struct Edit<'a> {
+    session: &'a Session,
+    store: ClusterStore,
+    /// The instance group to edit, or else the Cluster document.
+    group: Option<String>,
+}
+
+impl Edit<'_> {
+    fn document<'m>(&self, manifests: &'m Manifests) -> Result<&'m Document> {
+        self.group.as_ref().map_or(Ok(manifests.cluster()), |group| manifests.group(group))
+    }
+
+    /// No lock is held while the editor is open. Others may save in that time.
+    async fn in_editor(&self, draft: &mut Draft, base: &Manifests) -> Result<bool> {
+        let original = self.document(base)?;
+        let check = |text: &str| {
+            let edited = original.parse_edited(text)?.filter(|edited| edited != original);
+            edited.map(|edited| replaced(base, &edited).map(|_| edited)).transpose()
+        };
+        let Some(edited) = draft.edit(check).await? else { return Ok(false) };
+        self.save(|newest| {
+            if newest == original || *newest == edited {
+                return Ok(edited);
+            }
+            Err(conflict(original, newest)?)
+        })
+        .await
+    }
+
+    async fn save(&self, edit: impl FnOnce(&Document) -> Result<Document>) -> Result<bool> {
+        let amend = |newest: &Manifests| {
+            let change = replaced(newest, &edit(self.document(newest)?)?)?;
+            manifests::warn_about(self.session, &change);
+            Ok(change.manifests)
+        };
+        self.session.amend(&self.store, "edit", amend).await
+    }
+}
+
+fn replaced(manifests: &Manifests, document: &Document) -> Result<Change> {
+    Input::from(vec![document.clone()]).apply(manifests.name(), Some(manifests), Mode::Replace)
+}
+
+fn conflict(original: &Document, newest: &Document) -> Result<Error> {
+    let (before, after) = (yaml::to_string(original)?, yaml::to_string(newest)?);
+    let diff = TextDiff::from_lines(&before, &after).unified_diff().context_radius(2).to_string();
+    let (kind, name) = (original.kind(), original.name());
+    let error = Error::new(format!("someone changed {kind} {name} while you were editing it:"));
+    Ok(diff
+        .lines()
+        .fold(error, |error, line| error.detail(format!("  {line}")))
+        .hint("add their change to your file, then store it with `kopstack replace -f FILE`"))
+}

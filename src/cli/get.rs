@@ -1,0 +1,151 @@
+//! `get clusters`, `get instancegroups`, `get all` and `get sshpublickeys`
+
+use std::collections::BTreeSet;
+
+use clap::Subcommand;
+use futures::future::try_join_all;
+use serde_json::json;
+
+use super::output::{Format, note, print};
+use super::table::Table;
+use super::{Session, sshpublickey};
+use crate::error::{Error, Result};
+use crate::spec::{Document, Manifests, Resolved};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    noun: Option<Noun>,
+    /// Short for `get all CLUSTER`
+    cluster: Option<String>,
+    /// How to print
+    #[arg(short, long, global = true, default_value = "table", value_name = "FORMAT")]
+    output: Format,
+}
+
+#[derive(Subcommand)]
+enum Noun {
+    /// Show clusters
+    #[command(visible_alias = "cluster")]
+    Clusters {
+        names: Vec<String>,
+        /// With -o yaml or json, fill in every default
+        #[arg(long)]
+        full: bool,
+    },
+    /// Show a cluster's instance groups
+    #[command(visible_aliases = ["instancegroup", "ig"])]
+    Instancegroups { names: Vec<String> },
+    /// Show all of a cluster's documents
+    All { cluster: Option<String> },
+    /// Show a cluster's SSH public key
+    #[command(visible_aliases = ["sshpublickey", "ssh"])]
+    Sshpublickeys { cluster: Option<String> },
+}
+
+pub async fn run(session: &Session, args: Args) -> Result<()> {
+    let format = args.output;
+    let load = async |cluster: Option<String>| {
+        session.load(cluster.as_deref()).await.map(|(_, stored)| stored.manifests)
+    };
+    match args.noun.unwrap_or(Noun::All { cluster: args.cluster }) {
+        Noun::Clusters { names, full } => clusters(session, names, full, format).await,
+        Noun::Instancegroups { names } => groups(&load(None).await?, &names, format),
+        Noun::All { cluster } => all(&load(cluster).await?, format),
+        Noun::Sshpublickeys { cluster } => ssh_key(&load(cluster).await?, format),
+    }
+}
+
+async fn clusters(
+    session: &Session,
+    mut names: Vec<String>,
+    full: bool,
+    format: Format,
+) -> Result<()> {
+    if names.is_empty() {
+        names.extend(session.named_cluster(None)?);
+    }
+    let one_named = names.len() == 1;
+    if names.is_empty() {
+        names = session.all_cluster_names().await?;
+    }
+    let loaded = try_join_all(names.iter().map(|name| session.load_named(name))).await?;
+    let clusters: Vec<_> = loaded.into_iter().map(|(_, stored)| stored.manifests).collect();
+    if format == Format::Table {
+        let views: Vec<_> = clusters.iter().map(Manifests::view).collect::<Result<_>>()?;
+        print(cluster_table(&views));
+        return Ok(());
+    }
+    if full {
+        note("# With defaults filled in. Do not store this: it would pin today's defaults.");
+    }
+    let document = |cluster: &Manifests| match full {
+        true => cluster.full_cluster(),
+        false => Ok(cluster.cluster().clone()),
+    };
+    match &clusters.iter().map(document).collect::<Result<Vec<_>>>()?[..] {
+        [only] if one_named => format.print(only, String::new),
+        documents => format.print_all(documents, String::new),
+    }
+}
+
+fn groups(manifests: &Manifests, names: &[String], format: Format) -> Result<()> {
+    let documents: Vec<&Document> = match names {
+        [] => manifests.groups().iter().collect(),
+        _ => names.iter().map(|name| manifests.group(name)).collect::<Result<_>>()?,
+    };
+    match (format, &documents[..]) {
+        (_, []) => Err(Error::new(format!("cluster {} has no instance groups", manifests.name()))),
+        (Format::Table, _) => manifests.view().map(|view| print(group_table(&view, names))),
+        (_, [only]) => format.print(only, String::new),
+        _ => format.print_all(&documents, String::new),
+    }
+}
+
+fn all(manifests: &Manifests, format: Format) -> Result<()> {
+    if format != Format::Table {
+        return format.print_all(&manifests.documents().collect::<Vec<_>>(), String::new);
+    }
+    let view = manifests.view()?;
+    print(format_args!("Cluster\n{}", cluster_table(std::slice::from_ref(&view))));
+    print(format_args!("\nInstance Groups\n{}", group_table(&view, &[])));
+    if !manifests.objects().is_empty() {
+        let row = |object: &Document| {
+            let field = |key: &str| object.value()[key].as_str().unwrap_or_default().to_owned();
+            [object.name().to_owned(), field("kind"), field("apiVersion")]
+        };
+        let table = Table::new(["NAME", "KIND", "VERSION"], manifests.objects().iter().map(row));
+        print(format_args!("\nAddon Objects\n{table}"));
+    }
+    Ok(())
+}
+
+fn ssh_key(manifests: &Manifests, format: Format) -> Result<()> {
+    let key = manifests.ssh_key().ok_or_else(|| sshpublickey::no_key(manifests.name()))?;
+    let keys = json!([{ "id": key.fingerprint, "publicKey": key.public_key }]);
+    format.print(&keys, || Table::new(["ID"], [[key.fingerprint.clone()]]))
+}
+
+fn cluster_table(views: &[Resolved]) -> Table<3> {
+    let row = |view: &Resolved| {
+        let zones: BTreeSet<_> = view.cluster.subnets.iter().map(|subnet| &*subnet.zone).collect();
+        [view.cluster.name.clone(), "openstack".into(), Vec::from_iter(zones).join(",")]
+    };
+    Table::new(["NAME", "CLOUD", "ZONES"], views.iter().map(row))
+}
+
+/// The groups in `names`, or all if it is empty.
+fn group_table(view: &Resolved, names: &[String]) -> Table<6> {
+    let wanted = view.groups.iter().filter(|group| names.is_empty() || names.contains(&group.name));
+    let rows = wanted.map(|group| {
+        [
+            group.name.clone(),
+            group.role.to_string(),
+            group.machine_type.clone().unwrap_or_default(),
+            group.min_size.to_string(),
+            group.max_size.to_string(),
+            view.zones(group).join(","),
+        ]
+    });
+    Table::new(["NAME", "ROLE", "MACHINETYPE", "MIN", "MAX", "ZONES"], rows)
+}

@@ -1,0 +1,67 @@
+//! Ctrl-C and SIGTERM end the process at once, except where there is something to tidy up.
+
+use std::sync::Once;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use crate::error::{Error, Result};
+
+static SHIELDS: AtomicUsize = AtomicUsize::new(0);
+
+/// While one exists, a signal only stops the work passed to [`Shield::run`].
+pub struct Shield(Signals);
+
+impl Shield {
+    pub fn raise() -> Result<Self> {
+        // A handler cannot be uninstalled, so from now on a task stands in for the default action.
+        static DEFAULT_ACTION: Once = Once::new();
+        let mut unshielded = Signals::listen()?;
+        DEFAULT_ACTION.call_once(|| {
+            tokio::spawn(async move {
+                loop {
+                    let kind = unshielded.next().await;
+                    if SHIELDS.load(Ordering::Relaxed) == 0 {
+                        std::process::exit(128 + kind.as_raw_value());
+                    }
+                }
+            });
+        });
+        let signals = Signals::listen()?;
+        SHIELDS.fetch_add(1, Ordering::Relaxed);
+        Ok(Self(signals))
+    }
+
+    pub async fn run<T>(&mut self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        tokio::select! {
+            biased;
+            outcome = work => outcome,
+            _ = self.0.next() => Err(Error::new("interrupted").hint("run the same command again to finish")),
+        }
+    }
+}
+
+impl Drop for Shield {
+    fn drop(&mut self) {
+        SHIELDS.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+struct Signals {
+    interrupt: Signal,
+    terminate: Signal,
+}
+
+impl Signals {
+    fn listen() -> Result<Self> {
+        let interrupt = signal(SignalKind::interrupt())?;
+        Ok(Self { interrupt, terminate: signal(SignalKind::terminate())? })
+    }
+
+    async fn next(&mut self) -> SignalKind {
+        tokio::select! {
+            _ = self.interrupt.recv() => SignalKind::interrupt(),
+            _ = self.terminate.recv() => SignalKind::terminate(),
+        }
+    }
+}

@@ -1,0 +1,218 @@
+//! Reading `-f` arguments, and taking documents into the store.
+
+use std::env;
+use std::fs::File;
+use std::io::Read;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::Session;
+use super::output::warn;
+use crate::error::{Context, Error, Result};
+use crate::spec::{Change, Document, Input, Mode};
+
+const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(60);
+/// Far more than any manifest, and little enough to refuse a disk image or /dev/zero at once.
+const MAX_BYTES: u64 = 16 << 20;
+
+#[derive(clap::Args)]
+pub struct Files {
+    /// Manifest: a path, an http(s):// or store URL, or - for standard input
+    #[arg(short, long = "filename", value_name = "FILE", value_delimiter = ',')]
+    filenames: Vec<String>,
+}
+
+impl Files {
+    /// clap's own check of this would refuse global flags between verb and noun as well.
+    pub fn refuse_beside_noun(&self) -> Result<()> {
+        if self.filenames.is_empty() {
+            return Ok(());
+        }
+        Err(Error::new("-f cannot be combined with a subcommand"))
+    }
+
+    pub async fn read(&self, session: &Session) -> Result<Input> {
+        if self.filenames.is_empty() {
+            return Err(Error::new("no manifest was named").hint("pass -f FILE, or see --help"));
+        }
+        let mut input = Input::default();
+        let mut unreadable = Vec::new();
+        for source in &self.filenames {
+            let name = display_name(source);
+            match read(session, source).await.context(|| format!("could not read {name}")) {
+                Ok(bytes) => input.read(&name, &bytes),
+                Err(error) => unreadable.push(error),
+            }
+        }
+        Error::all(unreadable).map(|()| input)
+    }
+}
+
+/// A URL loses its password and query, where a signature would be.
+fn display_name(source: &str) -> String {
+    match url::Url::parse(source) {
+        Ok(url) if url.origin().is_tuple() => url.origin().ascii_serialization() + url.path(),
+        _ if source == "-" => "<stdin>".into(),
+        _ => source.into(),
+    }
+}
+
+async fn read(session: &Session, source: &str) -> Result<Vec<u8>> {
+    let bytes = match source.split_once("://") {
+        Some(("http" | "https", _)) => download(source).await.map_err(|e| e.without_url())?,
+        Some(_) => session.read_from_store(source).await?,
+        None => return read_local(source),
+    };
+    within_limit(bytes)
+}
+
+/// Reads a file, or standard input for `-`.
+pub fn read_local(path: &str) -> Result<Vec<u8>> {
+    let source: Box<dyn Read> = match path {
+        "-" => Box::new(std::io::stdin()),
+        _ => Box::new(File::open(expand_home(path))?),
+    };
+    let mut bytes = Vec::new();
+    source.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+    within_limit(bytes)
+}
+
+/// The shell leaves the `~` of `--flag=~/file` alone.
+fn expand_home(path: &str) -> PathBuf {
+    let expanded = path.strip_prefix("~/").and_then(|rest| Some(env::home_dir()?.join(rest)));
+    expanded.unwrap_or_else(|| path.into())
+}
+
+async fn download(url: &str) -> reqwest::Result<Vec<u8>> {
+    let client = reqwest::Client::builder().timeout(DOWNLOAD_TIMEOUT).build()?;
+    let mut reply = client.get(url).send().await?.error_for_status()?;
+    let mut bytes = Vec::new();
+    while bytes.len() as u64 <= MAX_BYTES
+        && let Some(chunk) = reply.chunk().await?
+    {
+        bytes.extend(chunk);
+    }
+    Ok(bytes)
+}
+
+fn within_limit(bytes: Vec<u8>) -> Result<Vec<u8>> {
+    if bytes.len() as u64 > MAX_BYTES {
+        return Err(Error::new(format!("it is larger than {} MiB", MAX_BYTES >> 20)));
+    }
+    Ok(bytes)
+}
+
+/// Stores the input, or none of it if anything is wrong with any of its clusters.
+pub async fn store(
+    session: &Session,
+    input: &Input,
+    mode: Mode,
+    operation: &str,
+) -> Result<Vec<Change>> {
+    let unsaved = |error: Error| error.detail("nothing was saved");
+    let names = input.cluster_names().map_err(unsaved)?;
+    let store = session.store()?;
+    let mut errors = Vec::new();
+    for name in &names {
+        let stored = store.cluster(name)?.load().await?;
+        let before = stored.as_ref().map(|stored| &stored.manifests);
+        errors.extend(input.apply(name, before, mode).err());
+    }
+    Error::all(errors).map_err(unsaved)?;
+
+    let mut changes = Vec::new();
+    for name in &names {
+        // Someone may have saved since the check above, so it is made again under the lock.
+        let apply = |before: Option<&_>| {
+            let change = input.apply(name, before, mode)?;
+            let after = change.manifests.clone();
+            changes.push(change);
+            Ok(after)
+        };
+        session.change(&store.cluster(name)?, operation, apply).await?;
+    }
+    for change in &changes {
+        warn_about(session, change);
+    }
+    Ok(changes)
+}
+
+pub fn warn_about(session: &Session, change: &Change) {
+    change.warnings.iter().for_each(warn);
+    let cluster = change.manifests.cluster();
+    let title = format!("cluster/{}", cluster.name());
+    if change.created.iter().chain(&change.replaced).any(|document| *document == title)
+        && let Some(given) = cluster.value()["spec"]["configBase"].as_str()
+        && let Ok(actual) = session.config_base(cluster.name())
+        && given.trim_end_matches('/') != actual
+    {
+        warn(format_args!("spec.configBase has no effect: the cluster is stored in {actual}"));
+    }
+}
+
+/// `--set` and `--unset`.
+#[derive(clap::Args)]
+pub struct Overrides {
+    /// Set a field; a list is appended to
+    #[arg(long, alias = "override", value_name = "PATH=VALUE")]
+    set: Vec<String>,
+    /// Remove a field, before any --set
+    #[arg(long, value_name = "PATH", value_delimiter = ',')]
+    unset: Vec<String>,
+}
+
+impl Overrides {
+    pub fn is_empty(&self) -> bool {
+        self.set.is_empty() && self.unset.is_empty()
+    }
+
+    pub fn apply(&self, document: &mut Document) -> Result<()> {
+        let mut errors: Vec<_> =
+            self.unset.iter().filter_map(|path| document.unset(path).err()).collect();
+        errors.extend(
+            self.set
+                .iter()
+                .flat_map(|flag| assignments(flag))
+                .filter_map(|one| document.set(one).err()),
+        );
+        Error::all(errors)
+    }
+}
+
+/// kops splits `--set` at every comma. Here only a comma before another path splits, so that
+/// values may hold commas.
+fn assignments(flag: &str) -> Vec<&str> {
+    const ROOTS: [&str; 4] = ["spec.", "metadata.", "cluster.", "instancegroup."];
+    let starts_path = |rest: &str| {
+        ROOTS.iter().any(|root| rest.starts_with(root))
+            && rest.split(',').next().is_some_and(|next| next.contains('='))
+    };
+    let mut parts = Vec::new();
+    let mut start = 0;
+    for (comma, _) in flag.match_indices(',').filter(|(at, _)| starts_path(&flag[at + 1..])) {
+        parts.push(&flag[start..comma]);
+        start = comma + 1;
+    }
+    parts.push(&flag[start..]);
+    parts
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn set_splits_only_before_another_path() {
+        assert_eq!(assignments("spec.a=1,spec.b=x,y"), ["spec.a=1", "spec.b=x,y"]);
+        assert_eq!(assignments("spec.a=k=v,l=w,cluster.local"), ["spec.a=k=v,l=w,cluster.local"]);
+    }
+
+    #[test]
+    fn a_url_is_named_without_its_secrets() {
+        assert_eq!(
+            display_name("https://me:pw@h.example/a.yaml?sig=1"),
+            "https://h.example/a.yaml"
+        );
+        assert_eq!(display_name("swift://kops/a.yaml"), "swift://kops/a.yaml");
+    }
+}

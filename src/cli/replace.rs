@@ -1,0 +1,20 @@
+//! `replace -f`
+
+use super::Session;
+use super::manifests::{self, Files};
+use crate::error::Result;
+use crate::spec::Mode;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    files: Files,
+    /// Create what does not exist yet
+    #[arg(long)]
+    force: bool,
+}
+
+pub async fn run(session: &Session, args: Args) -> Result<()> {
+    let mode = if args.force { Mode::CreateOrReplace } else { Mode::Replace };
+    manifests::store(session, &args.files.read(session).await?, mode, "replace").await.map(drop)
+}

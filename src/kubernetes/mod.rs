@@ -1,0 +1,3 @@
+//! The Kubernetes side of a cluster, as seen from the operator's machine.
+
+pub mod kubeconfig;

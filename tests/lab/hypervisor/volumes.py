@@ -1,0 +1,64 @@
+"""Cinder volumes as loop devices. Their data outlives the servers that they are attached to."""
+
+import os
+import stat
+import string
+from pathlib import Path
+
+from cloud.api import until
+from hypervisor.host import RUN, run
+
+# Whatever size Cinder says: the files are sparse, but a file system's tables are not.
+SIZE = 2 * 2**30
+
+
+def loop_devices(file: Path) -> list[str]:
+    return run("losetup", "--noheadings", "--output", "NAME", "--associated", file).split()
+
+
+def wait_until_free(file: Path) -> None:
+    """The kernel unmounts in the background, and mounting twice would corrupt the disk."""
+    until(f"{file} to be free", lambda: not loop_devices(file))
+
+
+def image(volume: str) -> Path:
+    return RUN / "volumes" / volume
+
+
+def link(devices: Path, volume: str) -> Path:
+    return devices / f"disk/by-id/virtio-{volume[:20]}"
+
+
+class Disks:
+    """Shows volumes as Nova does: /dev/vdX, and a link named after the start of the id."""
+
+    def __init__(self, devices: Path) -> None:
+        self.devices = devices
+        self.attached: dict[str, str] = {}
+        (devices / "disk/by-id").mkdir(parents=True)
+
+    def apply(self, wanted: list[str], live_devices: Path | None) -> None:
+        places = [self.devices, live_devices] if live_devices else [self.devices]
+        for volume in self.attached.keys() - set(wanted):
+            self.detach(volume, places)
+        for volume in wanted:
+            if volume not in self.attached:
+                self.attach(volume, places)
+
+    def attach(self, volume: str, places: list[Path]) -> None:
+        if loop_devices(image(volume)):
+            raise BlockingIOError(f"volume {volume} is still in use")
+        run("truncate", "--size", str(SIZE), image(volume))
+        loop = os.stat(run("losetup", "--find", "--show", image(volume)).strip()).st_rdev
+        names = (f"vd{letter}" for letter in string.ascii_lowercase[1:])
+        name = self.attached[volume] = next(n for n in names if n not in self.attached.values())
+        for devices in places:
+            os.mknod(devices / name, stat.S_IFBLK | 0o660, loop)
+            link(devices, volume).symlink_to(f"../../{name}")
+
+    def detach(self, volume: str, places: list[Path]) -> None:
+        name = self.attached.pop(volume)
+        for devices in places:
+            link(devices, volume).unlink()
+            (devices / name).unlink()
+        run("losetup", "--detach", *loop_devices(image(volume)))

@@ -1,0 +1,50 @@
+# shellcheck shell=bash
+# The programs that the mirror and the registry are made of, as Debian and conda-forge build them.
+
+KUBERNETES_VERSION=1.34.3 RUNC_VERSION=1.4.1 CNI_VERSION=1.3.0 COREDNS_VERSION=1.8.4 HELM_VERSION=3.18.5
+
+# shellcheck disable=SC2016
+debian_mirror() { apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p; }
+
+# bookworm VARIANT DIRECTORY PACKAGE...: a Debian 12 tree.
+bookworm() {
+    rm -rf "$2"
+    mmdebstrap --quiet --mode=root --variant="$1" --include="${*:3}" --dpkgopt=force-unsafe-io \
+        --aptopt='Acquire::Retries "5"' bookworm "$2" "$(debian_mirror)"
+}
+
+# trixie PACKAGE...: unpacks packages of Debian 13, without their dependencies.
+# They are Go programs, which run on Debian 12 too.
+trixie() (
+    dir=$PARTS/trixie
+    options=(-o APT::Sandbox::User=root -o Dir::Etc::SourceList="$dir/sources.list" -o Dir::Etc::SourceParts=-
+        -o Dir::State::Lists="$dir/lists" -o Dir::Cache="$dir" -o Dir::State::status=/dev/null)
+    rm -rf "$dir"
+    mkdir -p "$dir/lists/partial"
+    cd "$dir" || exit
+    echo "deb [target=Packages] $(debian_mirror) trixie main" >sources.list
+    apt "${options[@]}" update
+    apt "${options[@]}" download "$@"
+    for deb in *.deb; do dpkg-deb -x "$deb" .; done
+)
+
+# The upstream version of a package from `trixie`.
+deb_version() { dpkg-deb -f "$PARTS/trixie/$1"_*.deb Version | grep -oE '^[0-9.]+'; }
+
+build_parts() {
+    local name
+    mkdir -p "$PARTS"
+    need_package_lists
+    install_conda "$PARTS/conda" kubernetes-{server,client}="$KUBERNETES_VERSION" "kubernetes-helm=$HELM_VERSION" \
+        "runc=$RUNC_VERSION" "cni-plugins=$CNI_VERSION" "coredns=$COREDNS_VERSION"
+    trixie containerd etcd-client etcd-server
+
+    # The base layer of kube-proxy and of the stand-ins.
+    bookworm extract "$PARTS/tools" busybox-static conntrack iproute2 iptables nftables python3.11
+    for name in ip{,6}tables{,-save,-restore}; do ln -sf xtables-nft-multi "$PARTS/tools/usr/sbin/$name"; done
+    rm -rf "$PARTS/tools"/{dev,var,usr/share,usr/lib/x86_64-linux-gnu/{gconv,perl*}}
+
+    openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 3650 \
+        -subj /CN=lab-registry -addext "subjectAltName=IP:$MIRROR_IP" \
+        -keyout "$PARTS/registry.key" -out "$PARTS/registry.crt" 2>/dev/null
+}

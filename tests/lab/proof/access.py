@@ -1,0 +1,53 @@
+"""Who can reach the API."""
+
+import socket
+
+from hypervisor.network import OFFICE_IP, STRANGER_IP, set_vpn
+from proof.cluster import HOME, Cluster, eventually, expect
+
+
+def connects(source: str, address: str, port: int) -> bool:
+    try:
+        socket.create_connection((address, port), 3, (source, 0)).close()
+    except OSError:
+        return False
+    return True
+
+
+def firewall(cluster: Cluster) -> None:
+    """A client outside kubernetesApiAccess is refused, and so is one without credentials."""
+    cloud = cluster.cloud()
+    vip = cloud.octavia.list("/loadbalancers")[0]["vip_address"]
+    expect(socket.gethostbyname(f"api.{cluster.name}") == vip, "the API's name to be the VIP's")
+    floating = cloud.neutron.list("/floatingips")
+    expect(len(floating) == 1, f"a floating IP for the bastion alone, not {floating}")
+    for address, port in ((vip, 443), (floating[0]["floating_ip_address"], 22)):
+        eventually(lambda to=(address, port): expect(connects(OFFICE_IP, *to), f"a way to {to}"))
+        expect(not connects(STRANGER_IP, address, port), f"{address}:{port} closed to strangers")
+
+    node = cluster.nodes()[cluster.control_planes()[0]]
+    address = next(a["address"] for a in node["status"]["addresses"] if a["type"] == "InternalIP")
+    expect(not connects(STRANGER_IP, address, 443), "no way round the balancer")
+    for port in (2379, 10250):
+        expect(not connects(OFFICE_IP, address, port), f"port {port} closed to API clients")
+
+    curl = ("curl", "-sk", "-o/dev/null", "-w%{http_code}", "-m60", f"https://{vip}/version")
+    status = eventually(lambda: cluster.run(*curl))
+    expect(status == "401", f"401 for an anonymous request, not {status}")
+
+
+def bastion(cluster: Cluster) -> None:
+    """With no route to the Internal API, --via-bastion reaches it through ssh."""
+    # ssh finds its settings through the user database, whatever HOME says.
+    options = "-l debian -o StrictHostKeyChecking=accept-new"
+    files = f"-F none -i '{HOME}/id' -o UserKnownHostsFile='{HOME}/known_hosts'"
+    (HOME / "bin/ssh").write_text(f'#!/bin/sh\nexec /usr/bin/ssh {options} {files} "$@"\n')
+    (HOME / "bin/ssh").chmod(0o755)
+    set_vpn(False)
+    try:
+        direct = cluster.attempt("kopstack", "validate", "cluster")
+        expect(direct.returncode, "validation to fail without a route")
+        expect("--via-bastion" in direct.stdout + direct.stderr, f"the cure to be named: {direct}")
+        cluster.validate("--via-bastion")
+    finally:
+        set_vpn(True)

@@ -1,0 +1,69 @@
+"""Creating, growing and deleting the cluster."""
+
+import shlex
+from string import Template
+
+from cloud.api import Session
+from hypervisor.host import NODES
+from hypervisor.network import OFFICE_IP
+from proof import workload
+from proof.cluster import HERE, HOME, Cluster, expect
+
+
+def stop_earlier_clusters() -> None:
+    """A lab that was kept may still run one, and two would starve each other."""
+    nova = Session("admin").nova
+    for server in nova.list("/servers?all_tenants=1"):
+        nova.call("DELETE", f"/servers/{server['id']}")
+    octavia = Session("admin").octavia
+    for balancer in octavia.list("/loadbalancers"):
+        octavia.call("DELETE", f"/loadbalancers/{balancer['id']}?cascade=true")
+
+
+def create(cluster: Cluster) -> None:
+    """With nothing but `update cluster --yes`, the cluster validates."""
+    stop_earlier_clusters()
+    cluster.cloud().designate.create("/zones", None, name=f"{cluster.zone}.", email="a@lab.test")
+    exports = [f"export {k}={shlex.quote(v)}\n" for k, v in cluster.environment.items()]
+    (HOME / "env").write_text("".join(exports))
+    manifest = Template((HERE / "cluster.yaml").read_text()).substitute(
+        CLUSTER=cluster.name,
+        CHANNEL=NODES / "mirror/channel.yaml",
+        OFFICE_IP=OFFICE_IP,
+        KUBERNETES_VERSION=next((NODES / "mirror/release").iterdir()).name.removeprefix("v"),
+    )
+    (HOME / "cluster.yaml").write_text(manifest)
+    cluster.run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", HOME / "id")
+
+    cluster.kopstack("create", "-f", HOME / "cluster.yaml")
+    cluster.kopstack("create", "sshpublickey", cluster.name, "-i", HOME / "id.pub")
+    cluster.kopstack("update", "cluster", "--yes")
+    cluster.kopstack("export", "kubeconfig", "--admin")
+    cluster.validate()
+
+
+def grow(cluster: Cluster) -> None:
+    """A worker added later joins, and its pods reach the others."""
+    before = cluster.workers()
+    cluster.kopstack("edit", "ig", "nodes-a", "--set=spec.minSize=2", "--set=spec.maxSize=2")
+    cluster.kopstack("update", "cluster", "--yes")
+    cluster.validate()
+    after = cluster.workers()
+    expect(len(after) == 3 and set(before) < set(after), f"one more than {before}, not {after}")
+    workload.pods(cluster)
+
+
+def delete(cluster: Cluster) -> None:
+    """Deleting the running cluster leaves the project empty."""
+    cluster.kopstack("delete", "cluster", "--yes")
+    cloud = cluster.cloud()
+    credentials = f"/users/{cloud.info['user']['id']}/application_credentials"
+    left = [
+        *cloud.nova.list("/servers"),
+        *cloud.cinder.list("/volumes"),
+        *cloud.neutron.list("/ports"),
+        *cloud.neutron.list("/floatingips"),
+        *cloud.octavia.list("/loadbalancers"),
+        *cloud.keystone.list(credentials),
+    ]
+    expect(not left, f"an empty project, not {left}")

@@ -15,6 +15,8 @@ mod set;
 mod shape;
 mod source;
 mod ssh;
+#[cfg(test)]
+mod tests;
 mod types;
 pub mod yaml;
 

@@ -48,6 +48,17 @@ pub fn check(cluster: &Cluster, found: &mut Findings) {
             }
         }
     }
+    let mut backups =
+        vec!["manager.backupInterval", "manager.backupRetentionDays", "backups.backupStore"];
+    backups.retain(|field| {
+        (0..clusters.len()).any(|i| found.document.gives(&format!("{PATH}[{i}].{field}")))
+    });
+    if !backups.is_empty() {
+        found.warn(format!(
+            "etcd is not backed up yet; no effect in {PATH}: {}",
+            backups.join(", ")
+        ));
+    }
     if !clusters.iter().any(|etcd| etcd.name == "main") {
         found.error(PATH, "one cluster must be named `main`");
     }

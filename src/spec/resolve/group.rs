@@ -12,8 +12,9 @@ pub fn resolve(group: &mut Group, cluster: &Cluster, of_cluster: &Findings, foun
     found.require("spec.role", "expected `Master`, `Node` or `Bastion`");
     found.require("spec.image", "name a Glance image");
     resolve_size(group, found);
-    if of_cluster.is_sound("spec.subnets") {
-        resolve_subnets(group, cluster, found);
+    let is_named = |index| of_cluster.is_sound(&format!("spec.subnets[{index}].name"));
+    if (0..cluster.subnets.len().max(1)).all(is_named) {
+        resolve_subnets(group, cluster, of_cluster.is_sound("spec.subnets"), found);
     }
     inherit(group, cluster, found);
 
@@ -67,7 +68,7 @@ fn resolve_size(group: &mut Group, found: &mut Findings) {
     }
 }
 
-fn resolve_subnets(group: &mut Group, cluster: &Cluster, found: &mut Findings) {
+fn resolve_subnets(group: &mut Group, cluster: &Cluster, kinds_known: bool, found: &mut Findings) {
     let known = cluster.subnets.iter().map(|subnet| &*subnet.name);
     for (index, name) in group.subnets.iter().enumerate() {
         let path = format!("spec.subnets[{index}]");
@@ -78,7 +79,7 @@ fn resolve_subnets(group: &mut Group, cluster: &Cluster, found: &mut Findings) {
             found.error(&path, "it is listed twice");
         }
     }
-    if group.subnets.is_empty() {
+    if group.subnets.is_empty() && kinds_known {
         group.subnets = default_subnets(cluster, group.role, &group.zones);
         if group.subnets.is_empty() || group.role == Role::ControlPlane && group.subnets.len() > 1 {
             found.missing("spec.subnets", format!("choose from {}", names::one_of(known)));

@@ -15,6 +15,9 @@ const LONGEST_SUBNET_PREFIX: u8 = 29;
 const SHORTEST_SERVICE_PREFIX: u8 = 12;
 
 pub fn resolve(cluster: &mut Cluster, found: &mut Findings) {
+    for subnet in cluster.subnets.iter_mut().filter(|subnet| subnet.zone.is_empty()) {
+        subnet.zone = subnet.name.strip_prefix("utility-").unwrap_or(&subnet.name).into();
+    }
     check_subnets(cluster, found);
     assign_cidrs(cluster, found);
     resolve_cluster_ranges(cluster, found);
@@ -41,7 +44,6 @@ fn check_subnets(cluster: &Cluster, found: &mut Findings) {
         let field = |name| format!("spec.subnets[{index}].{name}");
         found.require(&field("name"), "every subnet needs a name");
         found.check(&field("name"), names::part(&subnet.name));
-        found.require(&field("zone"), "name the availability zone of its servers");
         found.require(&field("type"), "expected `Private`, `Public` or `Utility`");
         if any_exists {
             found.require(&field("id"), "either every subnet has an id, or none");

@@ -142,6 +142,7 @@ impl Default for Authorization {
 #[schemars(extend("ignored" = "region ipv6CIDR egress publicIP additionalRoutes"))]
 pub struct Subnet {
     pub name: String,
+    /// Unless given, the name without `utility-`, which is where kops puts the servers.
     pub zone: String,
     /// Given, or cut from `networkCIDR`. Absent only when the subnet has an `id`.
     #[schemars(with = "Option<Ipv4Cidr>")]

@@ -1,0 +1,45 @@
+mod editing;
+mod generating;
+mod meaning;
+mod properties;
+mod reading;
+
+use super::*;
+use crate::error::Result;
+
+const NAME: &str = "shop.example.org";
+const FILE: &str = include_str!("cluster.yaml");
+
+fn input(text: impl AsRef<[u8]>) -> Input {
+    let mut input = Input::default();
+    input.read("shop.yaml", text.as_ref());
+    input
+}
+
+fn create(text: impl AsRef<[u8]>) -> Result<Change> {
+    input(text).apply(NAME, None, Mode::Create)
+}
+
+fn stored() -> Manifests {
+    create(FILE).unwrap().manifests
+}
+
+/// The example with the first `from` of each pair replaced.
+fn edited(pairs: &[(&str, &str)]) -> String {
+    pairs.iter().fold(FILE.into(), |text: String, (from, to)| {
+        assert!(text.contains(from), "{from}");
+        text.replacen(from, to, 1)
+    })
+}
+
+/// The example after `--set`s on its Cluster, or on the group named.
+fn with(group: Option<&str>, assignments: &[&str]) -> Result<Change> {
+    let stored = stored();
+    let mut document = group.map_or(stored.cluster(), |name| stored.group(name).unwrap()).clone();
+    assignments.iter().try_for_each(|assignment| document.set(assignment))?;
+    Input::from(vec![document]).apply(NAME, Some(&stored), Mode::Replace)
+}
+
+fn failure<T: std::fmt::Debug>(result: Result<T>) -> String {
+    result.unwrap_err().to_string()
+}

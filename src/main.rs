@@ -5,6 +5,7 @@ mod error;
 mod kubernetes;
 mod openstack;
 mod pki;
+mod sandbox;
 mod spec;
 mod store;
 

@@ -12,6 +12,7 @@ mod interrupt;
 mod manifests;
 pub mod output;
 mod replace;
+mod sandbox;
 mod session;
 mod sshpublickey;
 mod table;
@@ -85,6 +86,8 @@ enum Verb {
     /// Delete a cluster or a part of it
     #[command(subcommand)]
     Delete(delete::Noun),
+    /// Run a shell or a command against a simulated OpenStack
+    Sandbox(sandbox::Args),
     /// Print the version
     Version(version::Args),
 }
@@ -105,6 +108,7 @@ async fn run(cli: Cli) -> Result<ExitCode> {
         Verb::Replace(args) => replace::run(session, args).await,
         Verb::Export(Export::Kubeconfig(args)) => export_kubeconfig::run(session, args).await,
         Verb::Delete(noun) => delete::run(session, noun).await,
+        Verb::Sandbox(args) => return sandbox::run(args).await,
         Verb::Version(args) => version::run(&args),
     }?;
     Ok(ExitCode::SUCCESS)

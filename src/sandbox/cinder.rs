@@ -1,0 +1,135 @@
+//! Cinder: volumes that hold no data.
+
+use serde_json::{Value, json};
+
+use super::cloud::{Cloud, Json, now};
+use super::fixtures::{self, DEFAULT_VOLUME_TYPE, ZONES};
+use super::glance::IMAGE;
+use super::http::{Answer, Fault, Reply, Request, Result};
+use super::schema::Type::{Id, Metadata, Number};
+use super::schema::{Kind, NAME, nullable, required, shown};
+use super::{Service, listing, quota};
+
+pub const VOLUME: Kind = Kind {
+    title: "Volume",
+    one: "volume",
+    many: "volumes",
+    fields: &[&[
+        required("size", Number(1, i32::MAX as i64)).fixed(),
+        nullable("name", NAME),
+        nullable("description", NAME),
+        nullable("metadata", Metadata).default("{}"),
+        nullable("availability_zone", NAME).fixed(),
+        nullable("volume_type", NAME).fixed(),
+        nullable("imageRef", Id).fixed(),
+        shown("status", r#""creating""#),
+        shown("attachments", "[]"),
+        shown("encrypted", "false"),
+        shown("multiattach", "false"),
+        shown("updated_at", "null"),
+    ]],
+};
+
+pub const VOLUME_TYPE: Kind = Kind {
+    title: "Volume type",
+    one: "volume_type",
+    many: "volume_types",
+    fields: &[&[shown("is_public", "true"), shown("description", "null")]],
+};
+
+const LIMITS: [(&str, &str, &str); 2] = [
+    ("volumes", "maxTotalVolumes", "totalVolumesUsed"),
+    ("gigabytes", "maxTotalVolumeGigabytes", "totalGigabytesUsed"),
+];
+
+pub fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
+    let path = request.below(&format!("/v3/{}/", cloud.project_id))?;
+    let body = match (request.method.as_str(), path.as_slice()) {
+        ("GET", ["os-availability-zone"]) => fixtures::zone_list(),
+        ("GET", ["limits"]) => quota::limits(cloud, Service::Cinder, &LIMITS),
+        ("GET", ["types"]) => {
+            let types = cloud.all(&VOLUME_TYPE).map(|item| Value::clone(item)).collect();
+            return listing::page(cloud, request, &VOLUME_TYPE, types);
+        }
+        ("GET", ["volumes"]) => {
+            return list(cloud, request, |item| json!({"id": item["id"], "name": item["name"]}));
+        }
+        ("GET", ["volumes", "detail"]) => return list(cloud, request, Value::clone),
+        ("GET", ["volumes", id]) => VOLUME.wrap(cloud.get(&VOLUME, id)?),
+        ("POST", ["volumes"]) => {
+            let volume = new_volume(cloud, &request.wrapped(VOLUME.one)?)?;
+            let volume = cloud.put(&VOLUME, volume);
+            let reply = Reply::json(202, VOLUME.wrap(&volume));
+            cloud.later(move |cloud| {
+                cloud.set(&VOLUME, volume.id(), json!({"status": "available"}))
+            });
+            return Ok(reply);
+        }
+        ("PUT", ["volumes", id]) => {
+            let volume = VOLUME.update(&*cloud.get(&VOLUME, id)?, &request.wrapped(VOLUME.one)?)?;
+            VOLUME.wrap(cloud.put(&VOLUME, volume))
+        }
+        (method @ ("PUT" | "POST"), ["volumes", id, "metadata"]) => {
+            let (volume, given) = (cloud.get(&VOLUME, id)?, request.wrapped("metadata")?);
+            Metadata.check("metadata", &given)?;
+            let metadata = if method == "PUT" { given } else { volume["metadata"].with(given) };
+            cloud.set(&VOLUME, id, json!({"metadata": metadata}));
+            json!({"metadata": metadata})
+        }
+        ("DELETE", ["volumes", id, "metadata", key]) => {
+            let metadata = cloud.get(&VOLUME, id)?["metadata"].without(key);
+            cloud.set(
+                &VOLUME,
+                id,
+                json!({"metadata": metadata.ok_or_else(Fault::no_metadata_item)?}),
+            );
+            return Ok(Reply::empty(200));
+        }
+        ("DELETE", ["volumes", id]) => {
+            let volume = cloud.get(&VOLUME, id)?;
+            let message = "Invalid volume: Volume status must be available or error and must not \
+                           be migrating, attached, belong to a group or have snapshots.";
+            Fault::bad(message).when(volume["status"] != "available")?;
+            cloud.set(&VOLUME, id, json!({"status": "deleting"}));
+            cloud.later(move |cloud| cloud.remove(&VOLUME, volume.id()));
+            return Ok(Reply::empty(202));
+        }
+        _ => return Err(Fault::no_route()),
+    };
+    Ok(Reply::json(200, body))
+}
+
+/// Filters that a member may not use are dropped without a word.
+fn list(cloud: &Cloud, request: &Request, view: fn(&Value) -> Value) -> Answer {
+    let mut volumes: Vec<_> = cloud.all(&VOLUME).collect();
+    for (key, wanted) in listing::filters(request) {
+        match key {
+            "name" | "status" | "availability_zone" => volumes.retain(|item| item[key] == wanted),
+            "metadata" => {
+                // Cinder reads a Python literal, so either kind of quote will do.
+                let wanted: serde_json::Map<_, _> =
+                    serde_json::from_str(&wanted.replace('\'', "\""))
+                        .map_err(|_| Fault::bad("Invalid metadata filter"))?;
+                volumes.retain(|item| wanted.iter().all(|(name, value)| item[key][name] == *value));
+            }
+            _ => {}
+        }
+    }
+    listing::page(cloud, request, &VOLUME, volumes.into_iter().map(|item| view(item)).collect())
+}
+
+/// A checked volume in the state `creating`, not yet stored.
+pub fn new_volume(cloud: &Cloud, given: &Value) -> Result<Value> {
+    let volume = VOLUME.create(given)?;
+    let zone = volume["availability_zone"].as_str().unwrap_or(ZONES[0]);
+    Fault::bad(format!("Availability zone '{zone}' is invalid.")).when(!ZONES.contains(&zone))?;
+    let wanted = volume["volume_type"].as_str().unwrap_or(DEFAULT_VOLUME_TYPE);
+    let of = cloud.all(&VOLUME_TYPE).find(|of| of["name"] == wanted || of["id"] == wanted);
+    let of = of.ok_or_else(|| VOLUME_TYPE.not_found(wanted))?;
+    let image = volume["imageRef"].as_str().map(|id| cloud.referenced(&IMAGE, id)).transpose()?;
+    Ok(volume.with(json!({
+        "availability_zone": zone, "volume_type": of["name"], "bootable": image.is_some().to_string(),
+        "metadata": json!({}).with(volume["metadata"].clone()), "created_at": now(Service::Cinder),
+        "user_id": cloud.identity.user_id, "_project_id": cloud.project_id,
+    })))
+}

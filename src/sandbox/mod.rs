@@ -1,0 +1,84 @@
+//! A simulated OpenStack on loopback: one project, one member, and services as strict as the
+//! real ones. Resources are plain JSON, checked against tables of fields.
+//!
+//! It shares no types with the client, so that one mistake cannot hide in both.
+
+mod cinder;
+mod cloud;
+mod designate;
+mod fixtures;
+mod glance;
+mod http;
+mod keystone;
+mod listing;
+mod neutron;
+mod nova;
+mod octavia;
+pub mod quota;
+mod schema;
+mod server;
+mod swift;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+pub use server::start;
+
+pub struct Options {
+    pub latency: Duration,
+    pub build_time: Duration,
+    pub token_lifetime: Duration,
+    pub page_size: Option<usize>,
+    pub without: Vec<Service>,
+    pub quotas: Vec<(&'static str, usize)>,
+    pub log: Option<PathBuf>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            latency: Duration::ZERO,
+            build_time: Duration::from_millis(150),
+            token_lifetime: Duration::from_secs(3600),
+            page_size: None,
+            without: Vec::new(),
+            quotas: Vec::new(),
+            log: None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub enum Service {
+    #[value(skip)]
+    Keystone,
+    #[value(alias = "object-store")]
+    Swift,
+    #[value(alias = "image")]
+    Glance,
+    #[value(alias = "compute")]
+    Nova,
+    #[value(alias = "network")]
+    Neutron,
+    #[value(aliases = ["block-storage", "volumev3"])]
+    Cinder,
+    #[value(alias = "load-balancer")]
+    Octavia,
+    #[value(alias = "dns")]
+    Designate,
+}
+
+impl Service {
+    fn catalog_type(self) -> &'static str {
+        match self {
+            Self::Keystone => "identity",
+            Self::Swift => "object-store",
+            Self::Glance => "image",
+            Self::Nova => "compute",
+            Self::Neutron => "network",
+            Self::Cinder => "volumev3",
+            Self::Octavia => "load-balancer",
+            Self::Designate => "dns",
+        }
+    }
+}

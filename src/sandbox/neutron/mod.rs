@@ -1,0 +1,228 @@
+//! Neutron: one set of routes over a table of resources, each with its own rules.
+
+mod addresses;
+mod floating_ip;
+mod network;
+mod port;
+mod router;
+mod security;
+
+use serde_json::{Value, json};
+
+use super::cloud::{Cloud, Json, Row, now};
+use super::http::{Answer, Fault, Reply, Request, Result};
+use super::schema::Type::{List, Text};
+use super::schema::{Field, Kind, NAME, field, shown, text};
+use super::{Service, listing, quota};
+
+pub use floating_ip::FLOATING_IP;
+pub use network::{NETWORK, SUBNET};
+pub use port::{PORT, create_port, delete_port};
+pub use router::ROUTER;
+pub use security::{RULE, SECURITY_GROUP};
+
+const COMMON: &[Field] = &[
+    text("description"),
+    field("project_id", NAME).fixed(),
+    field("tenant_id", NAME).fixed(),
+    shown("tags", "[]"),
+    shown("revision_number", "0"),
+];
+
+struct Resource {
+    kind: &'static Kind,
+    /// Checks and completes a new or changed resource, given what the request said of it.
+    prepare: fn(&mut Cloud, &mut Value, given: &Value) -> Result<()>,
+    /// Refuses a deletion, or takes along what depends on the resource.
+    release: fn(&mut Cloud, &Value) -> Result<()>,
+    /// The fields that derive from other resources.
+    derived: fn(&Cloud, &Value) -> Value,
+}
+
+const RESOURCES: [Resource; 7] = [
+    network::NETWORKS,
+    network::SUBNETS,
+    port::PORTS,
+    router::ROUTERS,
+    floating_ip::FLOATING_IPS,
+    security::GROUPS,
+    security::RULES,
+];
+
+const EXTENSIONS: [&str; 11] = [
+    "allowed-address-pairs",
+    "external-net",
+    "extraroute",
+    "filter-validation",
+    "port-security",
+    "quota_details",
+    "revision-if-match",
+    "router",
+    "security-group",
+    "standard-attr-description",
+    "standard-attr-tag",
+];
+
+pub fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
+    let (method, path) = (request.method.as_str(), request.below("/v2.0/")?);
+    let body = match (method, path.as_slice()) {
+        ("GET", ["extensions"]) => {
+            json!({"extensions": EXTENSIONS.map(|alias| json!({"alias": alias}))})
+        }
+        ("GET", ["quotas", _, "details"]) => {
+            json!({"quota": quota::report(cloud, Service::Neutron, "used")})
+        }
+        ("PUT", ["routers", id, "add_router_interface"]) => {
+            router::add_interface(cloud, id, &request.json()?)?
+        }
+        ("PUT", ["routers", id, "remove_router_interface"]) => {
+            router::remove_interface(cloud, id, &request.json()?)?
+        }
+        (_, [collection, rest @ ..]) => {
+            let named = |resource: &&Resource| resource.kind.many.replace('_', "-") == *collection;
+            return RESOURCES
+                .iter()
+                .find(named)
+                .ok_or_else(Fault::no_route)?
+                .handle(cloud, request, rest);
+        }
+        _ => return Err(Fault::no_route()),
+    };
+    Ok(Reply::json(200, body))
+}
+
+impl Resource {
+    fn handle(&self, cloud: &mut Cloud, request: &Request, path: &[&str]) -> Answer {
+        let (kind, method) = (self.kind, request.method.as_str());
+        let [id, rest @ ..] = path else {
+            return match method {
+                "GET" => self.list(cloud, request),
+                "POST" => self.post(cloud, request),
+                _ => Err(Fault::no_route()),
+            };
+        };
+        let item = visible(cloud, kind, id)?;
+        if method != "GET" {
+            // A network's owner may delete any port on it.
+            forbidden().when(!(cloud.owns(&item) || method == "DELETE" && kind.one == PORT.one))?;
+            let expected =
+                request.header("if-match").and_then(|tag| tag.strip_prefix("revision_number="));
+            Fault::typed(412, "RevisionNumberConstraintFailed", "Constrained to another revision")
+                .when(
+                    expected
+                        .is_some_and(|number| !listing::equals(&item["revision_number"], number)),
+                )?;
+        }
+        match (method, rest) {
+            ("GET", []) => {
+                Ok(Reply::json(200, kind.wrap(listing::project(request, self.view(cloud, &item)))))
+            }
+            ("PUT", []) => {
+                let given = request.wrapped(kind.one)?;
+                let item = self.save(cloud, kind.update(&item, &given)?, &given)?;
+                Ok(Reply::json(200, kind.wrap(self.view(cloud, &item))))
+            }
+            ("DELETE", []) => self.delete(cloud, &item).map(|()| Reply::empty(204)),
+            ("PUT", ["tags"]) => {
+                let tags = request.wrapped("tags")?;
+                List(&Text(255)).check("tags", &tags)?;
+                cloud.set(kind, id, json!({"tags": tags}));
+                Ok(Reply::json(200, json!({"tags": tags})))
+            }
+            ("PUT" | "DELETE", ["tags", tag]) => {
+                let mut tags = item["tags"].items().to_vec();
+                tags.retain(|other| other != tag);
+                tags.extend((method == "PUT").then(|| json!(tag)));
+                cloud.set(kind, id, json!({"tags": tags}));
+                Ok(Reply::empty(if method == "PUT" { 201 } else { 204 }))
+            }
+            _ => Err(Fault::no_route()),
+        }
+    }
+
+    fn list(&self, cloud: &mut Cloud, request: &Request) -> Answer {
+        if self.kind.one == SECURITY_GROUP.one {
+            security::default_group(cloud)?;
+        }
+        let items = cloud.all(self.kind).filter(|item| is_visible(cloud, self.kind, item));
+        let items = items.map(|item| self.view(cloud, item)).collect();
+        listing::page(cloud, request, self.kind, listing::select(request, self.kind, items)?)
+    }
+
+    fn post(&self, cloud: &mut Cloud, request: &Request) -> Answer {
+        let mut create = |given| self.create(cloud, given).map(|item| self.view(cloud, &item));
+        let Ok(bulk) = request.wrapped(self.kind.many) else {
+            return Ok(Reply::json(201, self.kind.wrap(create(&request.wrapped(self.kind.one)?)?)));
+        };
+        Fault::bad("Resources required").when(bulk.items().is_empty())?;
+        if self.kind.one == RULE.one {
+            security::check_bulk(bulk.items())?;
+        }
+        let items = bulk.items().iter().map(create).collect::<Result<Vec<_>>>()?;
+        Ok(Reply::json(201, json!({self.kind.many: items})))
+    }
+
+    fn create(&self, cloud: &mut Cloud, given: &Value) -> Result<Row> {
+        let project = json!(cloud.project_id);
+        let owners = ["project_id", "tenant_id"].map(|key| given.get(key).unwrap_or(&project));
+        Fault::bad(
+            "Specifying a project other than the authenticated one requires admin privileges",
+        )
+        .when(owners != [&project; 2])?;
+        let stamp = json!({"project_id": project, "tenant_id": project, "created_at": now(Service::Neutron)});
+        self.save(cloud, self.kind.create(given)?.with(stamp), given)
+    }
+
+    fn save(&self, cloud: &mut Cloud, mut item: Value, given: &Value) -> Result<Row> {
+        (self.prepare)(cloud, &mut item, given)?;
+        let revision = item["revision_number"].number() + 1;
+        item.merge(json!({"revision_number": revision, "updated_at": now(Service::Neutron)}));
+        Ok(cloud.put(self.kind, item))
+    }
+
+    fn delete(&self, cloud: &mut Cloud, item: &Value) -> Result<()> {
+        (self.release)(cloud, item)?;
+        cloud.remove(self.kind, item.id());
+        Ok(())
+    }
+
+    fn view(&self, cloud: &Cloud, item: &Value) -> Value {
+        item.with((self.derived)(cloud, item))
+    }
+}
+
+/// A member sees its own, external networks without their subnets, and every port on its networks.
+fn is_visible(cloud: &Cloud, kind: &Kind, item: &Value) -> bool {
+    let on_own_network =
+        || cloud.find(&NETWORK, item["network_id"].text()).is_some_and(|net| cloud.owns(&net));
+    cloud.owns(item)
+        || item["router:external"] == true
+        || (kind.one == PORT.one && on_own_network())
+}
+
+pub fn visible(cloud: &Cloud, kind: &Kind, id: &str) -> Result<Row> {
+    cloud
+        .find(kind, id)
+        .filter(|item| is_visible(cloud, kind, item))
+        .ok_or_else(|| kind.not_found(id))
+}
+
+fn forbidden() -> Fault {
+    Fault::typed(403, "PolicyNotAuthorized", "The request is disallowed by policy")
+}
+
+fn invalid(message: impl std::fmt::Display) -> Fault {
+    Fault::typed(400, "InvalidInput", format!("Invalid input for operation: {message}."))
+}
+
+fn bad_request(message: impl Into<String>) -> Fault {
+    Fault::typed(400, "BadRequest", message)
+}
+
+fn conflict(kind: &str, message: impl Into<String>) -> Fault {
+    Fault::typed(409, kind, message)
+}
+
+fn nothing_derived(_: &Cloud, _: &Value) -> Value {
+    Value::Null
+}

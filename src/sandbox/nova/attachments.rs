@@ -1,0 +1,169 @@
+//! The volumes and ports of a server.
+
+use serde_json::{Value, json};
+
+use super::server::{ZONE, require};
+use crate::sandbox::cinder::VOLUME;
+use crate::sandbox::cloud::{Cloud, Json, Row};
+use crate::sandbox::http::{Answer, Fault, Reply, Request, Result};
+use crate::sandbox::neutron::{PORT, delete_port};
+use crate::sandbox::schema::Type::Id;
+use crate::sandbox::schema::{NAME, check_body, nullable, required};
+
+const SETTLED: &[&str] = &["ACTIVE", "SHUTOFF"];
+
+pub fn reserve_volume(
+    cloud: &mut Cloud,
+    server: &Value,
+    volume: &Value,
+    dies_with_server: bool,
+) -> Result<()> {
+    let id = volume.id();
+    Fault::bad(format!(
+        "Invalid volume: volume {id} status must be 'available'. Currently in '{}'",
+        volume["status"].text()
+    ))
+    .when(volume["status"] != "available")?;
+    Fault::bad(format!(
+        "Invalid volume: Instance {} and volume {id} are not in the same availability_zone.",
+        server.id()
+    ))
+    .when(volume["availability_zone"] != server[ZONE])?;
+    let taken = cloud.having(&VOLUME, "_server", &server["id"]);
+    let first = if server["image"] == "" { 'a' } else { 'b' };
+    let mut devices = (first..='z').map(|letter| format!("/dev/sd{letter}"));
+    let device = devices.find(|device| taken.iter().all(|other| other["_device"] != *device));
+    let device = device.ok_or_else(|| {
+        Fault::new(403, "The maximum allowed number of disk devices has been exceeded.")
+    })?;
+    cloud.set(&VOLUME, id, json!({"status": "reserved", "_server": server.id(), "_device": device, "_dies_with_server": dies_with_server}));
+    Ok(())
+}
+
+fn attachment(volume: &Value) -> Value {
+    json!({"id": volume["id"], "volumeId": volume["id"], "serverId": volume["_server"], "device": volume["_device"]})
+}
+
+pub fn attach_volume(cloud: &mut Cloud, server: &Value, id: &str) {
+    if let Some(volume) = cloud.find(&VOLUME, id).filter(|volume| volume["_server"] == server["id"])
+    {
+        let attached = json!({"id": id, "volume_id": id, "server_id": server.id(), "device": volume["_device"]});
+        cloud.set(&VOLUME, id, json!({"status": "in-use", "attachments": [attached]}));
+    }
+}
+
+fn detach_volume(cloud: &mut Cloud, id: &str) {
+    cloud.set(&VOLUME, id, json!({"status": "available", "attachments": [], "_server": null}));
+}
+
+pub fn free_port(cloud: &Cloud, id: &str) -> Result<Row> {
+    let port = cloud.referenced(&PORT, id)?;
+    Fault::new(409, format!("Port {id} is still in use.")).when(port["device_id"] != "")?;
+    Fault::bad(format!("Port {id} requires a FixedIP in order to be used."))
+        .when(port["fixed_ips"].items().is_empty())?;
+    Ok(port)
+}
+
+pub fn bind_port(cloud: &mut Cloud, server: &Value, id: &str) {
+    let owner = format!("compute:{}", server[ZONE].text());
+    cloud.set(
+        &PORT,
+        id,
+        json!({"device_id": server.id(), "device_owner": owner, "status": "ACTIVE"}),
+    );
+}
+
+/// Nova deletes the ports that it made, and only unbinds the others.
+fn release_port(cloud: &mut Cloud, port: &Value) {
+    if port["_dies_with_server"] == true {
+        delete_port(cloud, port.id());
+    } else {
+        cloud.set(&PORT, port.id(), json!({"device_id": "", "device_owner": "", "status": "DOWN"}));
+    }
+}
+
+pub fn release_all(cloud: &mut Cloud, server: &Value) {
+    for port in cloud.having(&PORT, "device_id", &server["id"]) {
+        release_port(cloud, &port);
+    }
+    for volume in cloud.having(&VOLUME, "_server", &server["id"]) {
+        if volume["_dies_with_server"] == true {
+            cloud.remove(&VOLUME, volume.id());
+        } else {
+            detach_volume(cloud, volume.id());
+        }
+    }
+}
+
+fn not_attached(server: &Value, id: &str) -> Fault {
+    Fault::new(404, format!("{id} is not attached to instance {}", server.id()))
+}
+
+pub fn volumes(cloud: &mut Cloud, request: &Request, server: Row, path: &[&str]) -> Answer {
+    let attached = cloud.having(&VOLUME, "_server", &server["id"]);
+    match (request.method.as_str(), path) {
+        ("GET", []) => {
+            let listed: Value = attached.iter().map(|volume| attachment(volume)).collect();
+            Ok(Reply::json(200, json!({"volumeAttachments": listed})))
+        }
+        ("POST", []) => {
+            let given = request.wrapped("volumeAttachment")?;
+            check_body(&[required("volumeId", Id), nullable("device", NAME)], &given)?;
+            require(&server, "attach_volume", SETTLED)?;
+            let volume = cloud.get(&VOLUME, given["volumeId"].text())?;
+            reserve_volume(cloud, &server, &volume, false)?;
+            let body = json!({"volumeAttachment": attachment(&*cloud.get(&VOLUME, volume.id())?)});
+            cloud.later(move |cloud| attach_volume(cloud, &server, volume.id()));
+            Ok(Reply::json(200, body))
+        }
+        ("DELETE", [id]) => {
+            let volume = attached.into_iter().find(|volume| volume.id() == *id);
+            let volume = volume.ok_or_else(|| not_attached(&server, id))?;
+            require(&server, "detach_volume", SETTLED)?;
+            Fault::bad("Cannot detach a root device volume")
+                .when(volume["_device"] == "/dev/sda")?;
+            Fault::bad("Invalid volume: Unable to detach volume. Volume status must be 'in-use'.")
+                .when(volume["status"] != "in-use")?;
+            cloud.set(&VOLUME, id, json!({"status": "detaching"}));
+            cloud.later(move |cloud| detach_volume(cloud, volume.id()));
+            Ok(Reply::empty(202))
+        }
+        _ => Err(Fault::no_route()),
+    }
+}
+
+pub fn interfaces(cloud: &mut Cloud, request: &Request, server: &Value, path: &[&str]) -> Answer {
+    let view = |port: &Row| {
+        json!({
+            "port_id": port["id"], "net_id": port["network_id"], "mac_addr": port["mac_address"],
+            "fixed_ips": port["fixed_ips"], "port_state": port["status"],
+        })
+    };
+    let attached = cloud.having(&PORT, "device_id", &server["id"]);
+    match (request.method.as_str(), path) {
+        ("GET", []) => Ok(Reply::json(
+            200,
+            json!({"interfaceAttachments": attached.iter().map(view).collect::<Value>()}),
+        )),
+        ("POST", []) => {
+            let given = request.wrapped("interfaceAttachment")?;
+            check_body(&[required("port_id", Id)], &given)?;
+            require(server, "attach_interface", SETTLED)?;
+            let id = given["port_id"].text();
+            cloud.get(&PORT, id)?;
+            free_port(cloud, id)?;
+            bind_port(cloud, server, id);
+            Ok(Reply::json(200, json!({"interfaceAttachment": view(&cloud.get(&PORT, id)?)})))
+        }
+        ("DELETE", [id]) => {
+            let port = attached
+                .into_iter()
+                .find(|port| port.id() == *id)
+                .ok_or_else(|| not_attached(server, id))?;
+            require(server, "detach_interface", SETTLED)?;
+            cloud.later(move |cloud| release_port(cloud, &port));
+            Ok(Reply::empty(202))
+        }
+        _ => Err(Fault::no_route()),
+    }
+}

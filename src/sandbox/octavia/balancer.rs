@@ -1,0 +1,133 @@
+//! Creating and deleting a whole balancer, with the ports that it takes in Neutron.
+
+use serde_json::{Value, json};
+
+use super::kinds::{BALANCER, LISTENER, PARTS, POOL};
+use super::{PROVIDERS, STATUS, belonging, parts, settle};
+use crate::sandbox::cloud::{Cloud, Json, Row, new_id, new_token};
+use crate::sandbox::http::{Fault, Result};
+use crate::sandbox::neutron::{self, PORT, SUBNET, create_port, delete_port};
+
+pub fn create(cloud: &mut Cloud, given: &Value) -> Result<Row> {
+    let mut balancer = BALANCER.create(given)?;
+    let provider = balancer["provider"].text();
+    Fault::bad(format!("Provider '{provider}' is not enabled."))
+        .when(!PROVIDERS.contains(&provider))?;
+    Fault::bad("Validation failure: Invalid flavor_id.").when(balancer["flavor_id"].is_string())?;
+    Fault::bad("Validation failure: Invalid availability zone.")
+        .when(balancer["availability_zone"].is_string())?;
+    balancer.merge(belonging(cloud, balancer.id()));
+    balancer.merge(take_address(cloud, &balancer)?);
+    let balancer = cloud.put(&BALANCER, balancer);
+
+    // A pool is defined once, at the top or in a listener, and referred to by its name.
+    let listeners = given["listeners"].items();
+    let inline = listeners.iter().filter_map(|listener| listener.get("default_pool"));
+    let mut pools: Vec<Row> = Vec::new();
+    for pool in given["pools"]
+        .items()
+        .iter()
+        .chain(inline.filter(|pool| pool.without("name") != Some(json!({}))))
+    {
+        Fault::bad("Validation failure: Pools must be named, uniquely, when creating a fully populated loadbalancer.")
+            .when(pool["name"].is_null() || pools.iter().any(|other| other["name"] == pool["name"]))?;
+        pools.push(parts::add(cloud, &POOL, &balancer, None, pool)?);
+    }
+    for listener in listeners {
+        let pool = listener.get("default_pool").map(|wanted| {
+            let pool = pools.iter().find(|pool| pool["name"] == wanted["name"]);
+            pool.ok_or_else(|| {
+                Fault::bad(format!("Validation failure: Pool {} is not defined.", wanted["name"]))
+            })
+        });
+        let link = json!({"default_pool_id": pool.transpose()?.map(|pool| pool.id())});
+        parts::add(cloud, &LISTENER, &balancer, None, &listener.with(link))?;
+    }
+
+    let created = balancer.clone();
+    cloud.later(move |cloud| {
+        let plugged = created["provider"] != "amphora" || plug_amphora(cloud, &created).is_ok();
+        settle(cloud, &created["id"]);
+        if !plugged {
+            cloud.set(&BALANCER, created.id(), json!({STATUS: "ERROR"}));
+        }
+    });
+    Ok(balancer)
+}
+
+/// Uses the caller's port for the VIP, or makes one.
+fn take_address(cloud: &mut Cloud, balancer: &Value) -> Result<Value> {
+    let port = if let Some(id) = balancer["vip_port_id"].as_str() {
+        cloud.referenced(&PORT, id)?
+    } else {
+        let subnet = match balancer["vip_subnet_id"].as_str() {
+            Some(id) => neutron::visible(cloud, &SUBNET, id).map_err(Fault::into_bad)?,
+            None => cloud.having(&SUBNET, "network_id", &balancer["vip_network_id"]).pop().ok_or_else(|| {
+                Fault::bad("Validation failure: VIP must contain one of: vip_port_id, vip_network_id, vip_subnet_id.")
+            })?,
+        };
+        let mut address = json!({"subnet_id": subnet.id()});
+        if balancer["vip_address"].is_string() {
+            address["ip_address"] = balancer["vip_address"].clone();
+        }
+        let prefix = if balancer["provider"] == "ovn" { "ovn-lb-vip" } else { "octavia-lb" };
+        let port = json!({
+            "name": format!("{prefix}-{}", balancer.id()), "network_id": subnet["network_id"],
+            "fixed_ips": [address], "admin_state_up": false,
+            "device_owner": "Octavia", "device_id": format!("lb-{}", balancer.id()),
+        });
+        create_port(cloud, port, json!({"_balancer": balancer.id()}))?
+    };
+    let wanted = &balancer["vip_subnet_id"];
+    let fixed = port["fixed_ips"]
+        .items()
+        .iter()
+        .find(|fixed| wanted.is_null() || fixed["subnet_id"] == *wanted);
+    let fixed = fixed.ok_or_else(|| {
+        Fault::bad("Validation failure: the VIP port has no address in that subnet.")
+    })?;
+    Ok(json!({
+        "vip_port_id": port["id"], "vip_network_id": port["network_id"],
+        "vip_subnet_id": fixed["subnet_id"], "vip_address": fixed["ip_address"],
+    }))
+}
+
+/// The amphora takes a second address. Its port and the VIP port get a security group of the
+/// service's project, which the member cannot see, in place of any that they had.
+fn plug_amphora(cloud: &mut Cloud, balancer: &Value) -> Result<()> {
+    let (groups, service) = (json!([new_id()]), new_token());
+    let port = json!({
+        "name": format!("octavia-lb-vrrp-{}", new_id()), "network_id": balancer["vip_network_id"],
+        "fixed_ips": [{"subnet_id": balancer["vip_subnet_id"]}],
+        "allowed_address_pairs": [{"ip_address": balancer["vip_address"]}],
+        "device_owner": "compute:amphora", "device_id": new_id(),
+    });
+    let privileged = json!({"project_id": service, "tenant_id": service, "security_groups": groups, "_balancer": balancer.id()});
+    create_port(cloud, port, privileged)?;
+    cloud.set(&PORT, balancer["vip_port_id"].text(), json!({"security_groups": groups}));
+    Ok(())
+}
+
+pub fn delete(cloud: &mut Cloud, balancer: Row, cascade: bool) -> Result<()> {
+    let id = balancer.id();
+    let has_parts =
+        PARTS.iter().any(|kind| !cloud.having(kind, "_balancer", &balancer["id"]).is_empty());
+    Fault::bad(format!("Validation failure: Cannot delete Load Balancer {id} with children"))
+        .when(has_parts && !cascade)?;
+    let status = balancer[STATUS].text();
+    Fault::new(409, format!("Invalid state {status} of loadbalancer resource {id}"))
+        .when(status.starts_with("PENDING"))?;
+    cloud.set(&BALANCER, id, json!({STATUS: "PENDING_DELETE"}));
+    cloud.later(move |cloud| {
+        if balancer["provider"] == "amphora" {
+            cloud.set(&PORT, balancer["vip_port_id"].text(), json!({"security_groups": []}));
+        }
+        for port in cloud.having(&PORT, "_balancer", &balancer["id"]) {
+            delete_port(cloud, port.id());
+        }
+        for kind in PARTS.into_iter().chain([&BALANCER]) {
+            cloud.remove_having(kind, "_balancer", &balancer["id"]);
+        }
+    });
+    Ok(())
+}

@@ -1,0 +1,46 @@
+//! Access to one object by a signed URL, without a token.
+
+use aws_lc_rs::hmac;
+use serde_json::{Value, json};
+
+use super::Account;
+use crate::sandbox::http::{Fault, Request, Result};
+
+const DIGESTS: [(&str, hmac::Algorithm); 3] = [
+    ("sha1", hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY),
+    ("sha256", hmac::HMAC_SHA256),
+    ("sha512", hmac::HMAC_SHA512),
+];
+
+pub fn info() -> Value {
+    json!({
+        "methods": ["GET", "HEAD", "PUT", "POST", "DELETE"],
+        "allowed_digests": DIGESTS.map(|(name, _)| name),
+    })
+}
+
+pub fn authorize(account: &Account, container: &str, request: &Request) -> Result<()> {
+    let signature =
+        hex::decode(request.param("temp_url_sig").unwrap_or_default()).unwrap_or_default();
+    let expires = request.param("temp_url_expires").and_then(|time| time.parse::<i64>().ok());
+    let expires = expires.unwrap_or_default();
+
+    let of_container = account.containers.get(container).map(|container| &container.metadata);
+    let keys = account.metadata.iter().chain(of_container.into_iter().flatten());
+    let mut keys =
+        keys.filter(|(name, _)| name.trim_end_matches("-2").ends_with("-meta-temp-url-key"));
+    let methods = match request.method.as_str() {
+        "HEAD" => vec!["HEAD", "GET", "POST", "PUT"],
+        method => vec![method],
+    };
+    let signed = keys.any(|(_, key)| {
+        DIGESTS.iter().any(|(_, digest)| {
+            let key = hmac::Key::new(*digest, key.as_bytes());
+            let mut texts =
+                methods.iter().map(|method| format!("{method}\n{expires}\n{}", request.path));
+            texts.any(|text| hmac::verify(&key, text.as_bytes(), &signature).is_ok())
+        })
+    });
+    Fault::new(401, "Temp URL invalid")
+        .when(!signed || expires < jiff::Timestamp::now().as_second())
+}

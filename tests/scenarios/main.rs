@@ -1,0 +1,8 @@
+//! Scenarios through the real binary, one module per topic.
+//!
+//! They run on the built-in sandbox, or on real OpenStack services when `LAB_COMMAND` names the
+//! lab script.
+#![cfg(test)]
+
+mod sandbox;
+mod support;

@@ -1,0 +1,166 @@
+//! A project, a home directory and an environment that no other scenario shares.
+
+use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+
+use tempfile::TempDir;
+
+use super::run::BINARY;
+use super::{Api, Run, text};
+
+pub type Variables = BTreeMap<String, String>;
+
+pub struct World {
+    pub api: Api,
+    home: TempDir,
+    variables: Variables,
+    sandbox: Option<Child>,
+}
+
+impl World {
+    /// An empty project with the store `swift://kops`: on the lab if there is one, else on a sandbox.
+    pub fn new() -> Self {
+        let Some(lab) = std::env::var_os("LAB_COMMAND") else { return Self::sandbox("") };
+        let project = format!("t{:012x}", fastrand::u64(..1 << 48));
+        let output = Command::new(lab).args(["new-project", &project]).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        let words = shell_words::split(&String::from_utf8_lossy(&output.stdout)).unwrap();
+        Self::with(credentials(words), None)
+    }
+
+    /// Always a sandbox, started with these flags: `World::sandbox("--without dns")`.
+    pub fn sandbox(flags: &str) -> Self {
+        // `cat` holds the sandbox open until its input closes, however this process ends.
+        let mut child = Command::new(BINARY)
+            .arg("sandbox")
+            .args(shell_words::split(flags).unwrap())
+            .args(["--", "sh", "-c", "env; echo; exec cat"])
+            .env_clear()
+            .env("PATH", search_path())
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        let lines = BufReader::new(child.stdout.as_mut().unwrap()).lines().map(Result::unwrap);
+        let variables = credentials(lines.take_while(|line| !line.is_empty()));
+        assert!(!variables.is_empty(), "`kopstack sandbox {flags}` did not start");
+        Self::with(variables, Some(child))
+    }
+
+    /// No cloud and no credentials; the store is the folder `state` in the home directory.
+    pub fn offline() -> Self {
+        let mut world = Self::with(Variables::new(), None);
+        let store = format!("file://{}", world.path("state").display());
+        world.variables.insert("KOPS_STATE_STORE".into(), store);
+        world
+    }
+
+    fn with(mut variables: Variables, sandbox: Option<Child>) -> Self {
+        let home = tempfile::tempdir().unwrap();
+        let api = Api::new(variables.clone());
+        variables.extend([
+            ("HOME".into(), home.path().display().to_string()),
+            ("TMPDIR".into(), home.path().display().to_string()),
+            ("PATH".into(), search_path()),
+            ("KOPS_STATE_STORE".into(), "swift://kops".into()),
+        ]);
+        Self { api, home, variables, sandbox }
+    }
+
+    /// A command to run in the home directory. `args` is split as a shell would, unexpanded.
+    pub fn kopstack(&self, args: &str) -> Run {
+        Run::new(shell_words::split(args).unwrap(), self.variables.clone(), self.home.path())
+    }
+
+    /// A variable that commands get, such as `OS_PROJECT_NAME`.
+    pub fn var(&self, name: &str) -> &str {
+        &self.variables[name]
+    }
+
+    /// A path in the home directory.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.home.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(&path, content).unwrap();
+        path
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
+    }
+
+    /// One sorted line, `KIND NAME ID`, for each thing that the project or its user holds; for
+    /// an object, its hash stands for the id. Empty containers, the `default` security group and
+    /// the record sets that come with a zone are left out.
+    pub fn holdings(&self) -> Vec<String> {
+        let api = &self.api;
+        let credentials = format!("/users/{}/application_credentials", api.user_id());
+        let listings = [
+            ("application-credential", "identity", credentials.as_str()),
+            ("server", "compute", "/servers/detail"),
+            ("server-group", "compute", "/os-server-groups"),
+            ("key-pair", "compute", "/os-keypairs"),
+            ("network", "network", "/networks?router:external=false"),
+            ("subnet", "network", "/subnets"),
+            ("router", "network", "/routers"),
+            ("port", "network", "/ports"),
+            ("security-group", "network", "/security-groups"),
+            ("floating-ip", "network", "/floatingips"),
+            ("volume", "volumev3", "/volumes/detail"),
+            ("load-balancer", "load-balancer", "/lbaas/loadbalancers"),
+            ("zone", "dns", "/zones"),
+            ("record-set", "dns", "/recordsets"),
+        ];
+        let mut lines = Vec::new();
+        for (kind, service, path) in listings.into_iter().filter(|entry| api.has(entry.1)) {
+            for item in api.list(service, path) {
+                let item = item.get("keypair").unwrap_or(&item);
+                let name = item["name"].as_str().unwrap_or_default();
+                let foreign = item.get("project_id").is_some_and(|id| id != api.project_id());
+                let given = (kind == "security-group" && name == "default")
+                    || matches!(item["type"].as_str(), Some("SOA" | "NS"));
+                if !foreign && !given {
+                    let id = item.get("id").unwrap_or(&item["fingerprint"]);
+                    lines.push(format!("{kind} {name} {}", text(id)));
+                }
+            }
+        }
+        let containers = api.has("object-store").then(|| api.list("object-store", ""));
+        for container in containers.iter().flatten().map(|container| text(&container["name"])) {
+            for object in api.list("object-store", &format!("/{container}")) {
+                let (name, hash) = (text(&object["name"]), text(&object["hash"]));
+                lines.push(format!("object {container}/{name} {hash}"));
+            }
+        }
+        lines.sort();
+        lines
+    }
+}
+
+impl Drop for World {
+    fn drop(&mut self) {
+        if let Some(sandbox) = &mut self.sandbox {
+            // Waiting closes its input first.
+            sandbox.wait().ok();
+        }
+    }
+}
+
+fn search_path() -> String {
+    std::env::var("PATH").unwrap()
+}
+
+fn credentials(assignments: impl IntoIterator<Item = String>) -> Variables {
+    let pairs = assignments.into_iter().filter_map(|assignment| {
+        let (name, value) = assignment.split_once('=')?;
+        name.starts_with("OS_").then(|| (name.to_owned(), value.to_owned()))
+    });
+    pairs.collect()
+}

@@ -1,5 +1,6 @@
 //! kopstack: Kubernetes clusters on OpenStack, from kops manifests.
 
+mod channel;
 mod cli;
 mod error;
 mod kubernetes;

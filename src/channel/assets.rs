@@ -1,0 +1,80 @@
+//! Where servers get each file and image: from its publisher, or from the cluster's mirrors.
+
+use nodeup_bundle::{Checksum, Download, ImageMirror};
+use url::Url;
+
+use super::Versions;
+use super::format::Source;
+use crate::error::{Context, Result};
+use crate::spec;
+
+pub struct Mirrors<'a>(pub(super) &'a spec::Assets);
+
+impl Mirrors<'_> {
+    /// The mirror has the publisher's path, less the host.
+    fn url(&self, upstream: &str) -> Result<String> {
+        let parsed = Url::parse(upstream).context(|| format!("{upstream} is not a URL"))?;
+        Ok(match &self.0.file_repository {
+            Some(base) => format!("{}{}", base.trim_end_matches('/'), parsed.path()),
+            None => parsed.into(),
+        })
+    }
+
+    pub fn images(&self) -> ImageMirror {
+        match (&self.0.container_registry, &self.0.container_proxy) {
+            (Some(registry), _) => ImageMirror::Registry(registry.clone()),
+            (None, Some(proxy)) => ImageMirror::Proxy(proxy.clone()),
+            (None, None) => ImageMirror::None,
+        }
+    }
+
+    pub fn image(&self, upstream: &str) -> String {
+        self.images().rewrite(upstream)
+    }
+}
+
+/// Wherever a `version` is taken, it is the spec's choice, and `None` means the channel's.
+pub struct Assets<'a> {
+    pub versions: &'a Versions,
+    pub mirrors: Mirrors<'a>,
+}
+
+impl Assets<'_> {
+    /// A recorded hash holds on a mirror too: a mirror is a place, not an authority.
+    pub fn file(&self, name: &str, version: Option<&str>, arch: &str) -> Result<Download> {
+        let fill = |part, what| {
+            self.pattern(name, version, part, what).map(|text| text.replace("{arch}", arch))
+        };
+        let url = fill(|source| &source.url, "URL")?;
+        let checksum = match self.versions.sha256.get(&url) {
+            Some(hash) => Checksum::Sha256(hash.clone()),
+            None => {
+                let checksums = fill(|source| &source.checksums, "checksum")
+                    .map_err(|error| error.detail(format!("`sha256` has no entry for {url}")))?;
+                Checksum::File(self.mirrors.url(&checksums.replace("{url}", &url))?)
+            }
+        };
+        Ok(Download { url: self.mirrors.url(&url)?, checksum })
+    }
+
+    pub fn image(&self, name: &str, version: Option<&str>) -> Result<String> {
+        Ok(self.mirrors.image(&self.upstream_image(name, version)?))
+    }
+
+    pub fn upstream_image(&self, name: &str, version: Option<&str>) -> Result<String> {
+        self.pattern(name, version, |source| &source.image, "image")
+    }
+
+    fn pattern(
+        &self,
+        name: &str,
+        version: Option<&str>,
+        part: fn(&Source) -> &Option<String>,
+        what: &str,
+    ) -> Result<String> {
+        let version = version.map_or_else(|| self.versions.version(name), Ok)?;
+        let pattern = self.versions.sources.get(name).and_then(|source| part(source).as_ref());
+        let pattern = pattern.ok_or_else(|| self.versions.lacks(what, name))?;
+        Ok(pattern.replace("{version}", version.trim_start_matches('v')))
+    }
+}

@@ -1,0 +1,77 @@
+//! Channels: which version of each component a cluster gets, and where it comes from.
+
+mod assets;
+mod format;
+#[cfg(test)]
+mod tests;
+mod versions;
+
+use std::time::Duration;
+
+use semver::Version;
+use url::Url;
+
+pub use self::assets::Assets;
+pub use self::format::Channel;
+use self::format::Minor;
+pub use self::versions::Versions;
+use crate::error::{Context, Error, Result};
+
+const STABLE: &str = include_str!("../../channels/stable");
+const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(30);
+
+impl Channel {
+    pub fn stable() -> Result<Self> {
+        Self::default().overlaid(STABLE)
+    }
+
+    /// Reads what `spec.channel` names. Only a URL causes any I/O.
+    pub async fn load(reference: &str) -> Result<Self> {
+        let stable = Self::stable()?;
+        if matches!(reference, "" | "stable" | "alpha" | "none") {
+            return Ok(stable);
+        }
+        read(reference)
+            .await
+            .and_then(|text| stable.overlaid(&text))
+            .context(|| format!("could not read the channel {reference}"))
+            .map_err(|error| error.hint("`stable` is built in and needs no network"))
+    }
+
+    /// The version of a new cluster that names none.
+    pub fn default_kubernetes(&self) -> Result<Version> {
+        Ok(self.release(self.default_kubernetes.as_deref().unwrap_or_default())?.0)
+    }
+
+    /// Turns `1.30` into the recommended patch, and finds the entry of its minor.
+    fn release(&self, wanted: &str) -> Result<(Version, &Minor)> {
+        let bare = wanted.trim_start_matches('v');
+        let exact = Version::parse(bare).ok();
+        let name = exact.as_ref().map_or_else(|| bare.to_owned(), format::minor_of);
+        let known = self.kubernetes.get(&name).and_then(|minor| {
+            let version = exact.or_else(|| minor.recommended.clone())?;
+            Some((version, minor))
+        });
+        known.ok_or_else(|| {
+            let minors: Vec<&str> = self.kubernetes.keys().map(String::as_str).collect();
+            Error::new(format!("the channel does not know Kubernetes {wanted}"))
+                .detail(format!("it knows {}", minors.join(", ")))
+                .hint(
+                    "change spec.kubernetesVersion, or name a channel that has it in spec.channel",
+                )
+        })
+    }
+}
+
+async fn read(reference: &str) -> Result<String> {
+    let unknown = || Error::new("a channel is `stable`, or an https://, http:// or file:// URL");
+    let url = Url::parse(reference).map_err(|_| unknown())?;
+    match url.scheme() {
+        "file" => Ok(tokio::fs::read_to_string(url.to_file_path().map_err(|()| unknown())?).await?),
+        "https" | "http" => {
+            let client = reqwest::Client::builder().timeout(DOWNLOAD_TIMEOUT).build()?;
+            Ok(client.get(url).send().await?.error_for_status()?.text().await?)
+        }
+        _ => Err(unknown()),
+    }
+}

@@ -4,7 +4,7 @@ use clap::Subcommand;
 
 use super::manifests::{self, Files};
 use super::output::say;
-use super::{Session, create_instancegroup, sshpublickey};
+use super::{Session, create_cluster, create_instancegroup, sshpublickey};
 use crate::error::Result;
 use crate::spec::{Change, Mode};
 
@@ -19,6 +19,8 @@ pub struct Args {
 
 #[derive(Subcommand)]
 enum Noun {
+    /// Write a new cluster's spec from flags, and preview or build it
+    Cluster(Box<create_cluster::Args>),
     /// Add an instance group
     #[command(visible_aliases = ["instancegroups", "ig"])]
     Instancegroup(create_instancegroup::Args),
@@ -43,6 +45,7 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
     };
     args.files.refuse_beside_noun()?;
     match noun {
+        Noun::Cluster(args) => create_cluster::run(session, *args).await,
         Noun::Instancegroup(args) => create_instancegroup::run(session, args).await,
         Noun::Sshpublickey(args) => sshpublickey::create(session, args).await,
         Noun::Secret(Secret::Sshpublickey(args)) => {

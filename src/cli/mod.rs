@@ -1,6 +1,7 @@
 //! The command line. One file per verb: parse, call, print.
 
 mod create;
+mod create_cluster;
 mod create_instancegroup;
 mod delete;
 mod draft;

@@ -4,5 +4,8 @@
 //! lab script.
 #![cfg(test)]
 
+mod create_cluster;
+mod edit;
+mod manifests;
 mod sandbox;
 mod support;

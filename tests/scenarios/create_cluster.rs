@@ -1,0 +1,70 @@
+//! `create cluster`: from flags to a spec, and on to the cloud.
+
+use serde_json::{Value, json};
+
+use crate::support::{World, fixture, text};
+
+const SMALL: &str = "create cluster flags.k8s.local --zones muc5-a --image flatcar \
+    --os-ext-net external --networking calico";
+
+fn names(documents: &Value) -> Vec<&str> {
+    documents.as_array().unwrap().iter().map(|it| text(&it["metadata"]["name"])).collect()
+}
+
+#[test]
+fn a_dry_run_needs_no_cloud_and_prints_what_create_f_takes() {
+    let world = World::offline();
+    let yaml = world.kopstack(&format!("{SMALL} --dry-run -o yaml")).succeeds().stdout;
+    assert!(!world.path("state").exists());
+    world.kopstack("create -f -").stdin(&yaml).succeeds().omits("warning");
+    assert_eq!(world.kopstack("get all flags.k8s.local -o yaml").succeeds().stdout, yaml);
+}
+
+#[test]
+fn flags_reach_the_spec_in_their_old_spellings_too() {
+    let world = World::offline();
+    world.write("id.pub", fixture("id.pub"));
+    let flags = "create cluster --name ha.example.org --dry-run -o json --cloud openstack \
+        --zones a,b --zones c --master-count 3 --master-size big --master-image cp --image any \
+        --master-security-groups x,y --node-count 4 --node-size small -t private --bastion \
+        --api-loadbalancer-type Internal --os-octavia=true --os-octavia-provider ovn \
+        --os-ext-net out --os-dns-servers 192.0.2.1,192.0.2.2 --os-kubelet-ignore-az \
+        --admin-access 198.51.100.0/24 --dns-zone example.org --etcd-storage-type fast \
+        --kubernetes-version 1.33.4 --kubernetes-feature-gates -Old,+New \
+        --cloud-labels 'Owner=Ops Team' --ssh-public-key ~/id.pub \
+        --override spec.updatePolicy=external --unset spec.sshAccess";
+    let documents = world.kopstack(flags).succeeds().json();
+    let expected = "ha.example.org bastions control-plane-a control-plane-b control-plane-c \
+        nodes-a nodes-b nodes-c admin";
+    assert_eq!(names(&documents).join(" "), expected);
+    for (pointer, value) in [
+        ("/0/spec/api/loadBalancer/type", json!("Internal")),
+        ("/0/spec/cloudConfig/openstack/blockStorage/ignore-volume-az", json!(true)),
+        ("/0/spec/cloudConfig/openstack/loadbalancer/provider", json!("ovn")),
+        ("/0/spec/cloudConfig/openstack/router/dnsServers", json!("192.0.2.1,192.0.2.2")),
+        ("/0/spec/cloudLabels/Owner", json!("Ops Team")),
+        ("/0/spec/etcdClusters/0/etcdMembers/2/volumeType", json!("fast")),
+        ("/0/spec/kubeAPIServer/featureGates", json!({"New": "true", "Old": "false"})),
+        ("/0/spec/kubernetesApiAccess", json!(["198.51.100.0/24"])),
+        ("/0/spec/topology/dns/type", json!("Public")),
+        ("/0/spec/updatePolicy", json!("external")),
+        ("/2/spec/additionalSecurityGroups", json!(["x", "y"])),
+        ("/2/spec/image", json!("cp")),
+        ("/2/spec/machineType", json!("big")),
+        ("/5/spec/minSize", json!(2)),
+    ] {
+        assert_eq!(documents.pointer(pointer), Some(&value), "{pointer}");
+    }
+    assert_eq!(documents.pointer("/0/spec/sshAccess"), None);
+}
+
+#[test]
+fn bad_flags_are_reported_together() {
+    let world = World::offline();
+    let outcome = world.kopstack("create cluster a.example --bastion --master-count 2").fails();
+    outcome.says("--zones").says("--image").says("--topology private").says("odd number");
+    world.kopstack(&format!("{SMALL} --cloud aws")).fails().says("openstack");
+    world.kopstack(&format!("{SMALL} -o yaml")).fails().says("--dry-run");
+    world.kopstack(&format!("{SMALL} --admin-access here")).fails().says("kubernetesApiAccess");
+    assert!(!world.path("state").exists());
+}

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The container registry, and the images in it.
+# The container registry, and its images, under the names that `assets.containerRegistry` gives them.
 
 registry() { "${IN_LAB[@]}" curl -qfsS --noproxy '*' --cacert "$PARTS/registry.crt" "$@"; }
 
@@ -64,7 +64,7 @@ build_registry() {
     layer=$(push_layer "$box:/")
     push_image pause:3.10 '["sleep", "2147483647"]' "$layer"
     push_image hello:latest '["httpd", "-f", "-vv", "-p", "8080", "-h", "/www"]' "$layer"
-    push_image "coredns/coredns:v$COREDNS_VERSION" '["/coredns"]' "$(push_layer "$bin/coredns:/coredns")"
+    push_image "coredns-coredns:v$COREDNS_VERSION" '["/coredns"]' "$(push_layer "$bin/coredns:/coredns")"
 
     # The kube-* programs need the loader too, although ldd calls them static.
     libc=$(push_layer "$lib/libc.so.6:/lib/x86_64-linux-gnu/libc.so.6" \

@@ -13,7 +13,7 @@ use super::findings::{Findings, printable};
 use super::shape::Shape;
 use super::source::{Source, locate};
 use super::yaml::tree::{self, Data, Node, Scalars};
-use super::{Cluster, Group, SshKey, names};
+use super::{Cluster, Group, SshKey, Subnet, names};
 use crate::error::{Error, Result};
 
 const API_VERSION: &str = "kops.k8s.io/v1alpha2";
@@ -248,6 +248,18 @@ impl Document {
             labels[CLUSTER_LABEL] = cluster.into();
         }
         self
+    }
+
+    /// Gives each subnet of a Cluster that has neither range nor id its namesake's range.
+    pub(super) fn pin_cidrs(&mut self, known: &[Subnet]) {
+        let subnets = self.value.pointer_mut("/spec/subnets").and_then(Value::as_array_mut);
+        for subnet in subnets.into_iter().flatten().filter(|subnet| subnet.is_object()) {
+            let lacks = |key| subnet[key].is_null() || subnet[key] == "";
+            let cidr = known.iter().find(|known| subnet["name"] == known.name).and_then(|k| k.cidr);
+            if let Some(cidr) = cidr.filter(|_| lacks("cidr") && lacks("id")) {
+                subnet["cidr"] = cidr.to_string().into();
+            }
+        }
     }
 
     pub(super) fn origin(&self) -> Option<&Origin> {

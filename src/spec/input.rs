@@ -133,9 +133,14 @@ impl Input {
             let list = if exists { &mut replaced } else { &mut created };
             list.push(format!("{kind}/{}", document.name()));
         }
+        if let Some(stored) = stored {
+            manifests.pin_cidrs(&stored.view()?.cluster);
+        }
         let outcome = resolve(&manifests, Demand::Storable)?;
         Error::all(errors.into_iter().chain(outcome.errors()))?;
         let warnings = outcome.warnings(|document| seen.contains(&document.key()));
+        let cluster = outcome.resolved.cluster;
+        manifests.pin_cidrs(&cluster);
         Ok(Change { manifests, warnings, created, replaced })
     }
 }

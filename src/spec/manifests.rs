@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::resolve::{Demand, resolve};
-use super::{Document, Kind, Resolved, SshKey, names};
+use super::{Cluster, Document, Kind, Resolved, SshKey, names};
 use crate::error::{Error, Result};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -77,6 +77,15 @@ impl Manifests {
         list.push(document);
         self.instance_groups.sort_by(|a, b| a.name().cmp(b.name()));
         false
+    }
+
+    /// Ranges cut from `networkCIDR` depend on the number of subnets. They are written down and
+    /// carried over, as otherwise adding a subnet would move those that servers already live in.
+    pub(super) fn pin_cidrs(&mut self, from: &Cluster) {
+        let network = from.network_cidr.map(|cidr| cidr.to_string());
+        if self.cluster.value()["spec"]["networkCIDR"].as_str() == network.as_deref() {
+            self.cluster.pin_cidrs(&from.subnets);
+        }
     }
 
     /// Refuses a group that an etcd member lives on.

@@ -32,6 +32,21 @@ fn an_edit_keeps_its_identity_and_its_own_line_numbers() {
 }
 
 #[test]
+fn adding_a_subnet_moves_no_other() {
+    let ranges = |pairs| {
+        let change = input(edited(pairs)).apply(NAME, Some(&stored()), Mode::Replace).unwrap();
+        let subnets = change.manifests.view().unwrap().cluster.subnets;
+        subnets.iter().map(|subnet| subnet.cidr.unwrap().to_string()).collect::<Vec<_>>()
+    };
+    let added = [
+        ("  subnets:\n", "  subnets:\n  - {name: new, type: Private, zone: az0}\n"),
+        ("role: Master", "role: Master\n  zones: [az1]"),
+    ];
+    assert_eq!(ranges(&added), ["10.0.64.0/18", "10.0.128.0/17", "10.0.0.0/20"]);
+    assert_eq!(ranges(&[("10.0.0.0/16", "10.7.0.0/16")]), ["10.7.128.0/17", "10.7.0.0/20"]);
+}
+
+#[test]
 fn a_group_with_an_etcd_member_stays() {
     let mut manifests = stored();
     assert!(failure(manifests.remove_group("plane")).contains("holds member a"));
@@ -73,6 +88,7 @@ fn unset_removes_and_never_adds() {
     assert_eq!(&cluster, stored().cluster());
     cluster.unset("spec.subnets[0]").unwrap();
     cluster.unset("spec.subnets[*].zone").unwrap();
+    cluster.unset("spec.subnets[0].cidr").unwrap();
     assert_eq!(cluster.value()["spec"]["subnets"], json!([{"name": "outer", "type": "Utility"}]));
 }
 

@@ -34,10 +34,10 @@ fn edited(pairs: &[(&str, &str)]) -> String {
 
 /// The example after `--set`s on its Cluster, or on the group named.
 fn with(group: Option<&str>, assignments: &[&str]) -> Result<Change> {
-    let stored = stored();
-    let mut document = group.map_or(stored.cluster(), |name| stored.group(name).unwrap()).clone();
+    let mut documents = input(FILE).documents()?;
+    let document = documents.iter_mut().find(|d| d.name() == group.unwrap_or(NAME)).unwrap();
     assignments.iter().try_for_each(|assignment| document.set(assignment))?;
-    Input::from(vec![document]).apply(NAME, Some(&stored), Mode::Replace)
+    Input::from(documents).apply(NAME, None, Mode::Create)
 }
 
 fn failure<T: std::fmt::Debug>(result: Result<T>) -> String {

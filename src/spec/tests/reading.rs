@@ -5,7 +5,11 @@ use super::*;
 #[test]
 fn a_file_in_kops_layout_prints_back_byte_for_byte() {
     let through_store: Manifests = serde_json::from_value(json!(stored())).unwrap();
-    assert_eq!(yaml::join(through_store.documents()).unwrap(), FILE);
+    let with_ranges = edited(&[
+        ("- name: inner", "- cidr: 10.0.128.0/17\n    name: inner"),
+        ("- name: outer", "- cidr: 10.0.0.0/20\n    name: outer"),
+    ]);
+    assert_eq!(yaml::join(through_store.documents()).unwrap(), with_ranges);
 }
 
 #[test]

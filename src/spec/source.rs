@@ -32,11 +32,23 @@ impl Source {
             blank = "",
             place = self.place(at),
         );
-        Error::new(report.trim_end())
+        self.with_paste_hint(Error::new(report.trim_end()), at)
     }
 
     pub fn error_without_text(&self, message: String, at: Spot, note: &str) -> Error {
-        Error::new(with_note(message, note)).detail(format!("--> {}", self.place(at)))
+        let error = Error::new(with_note(message, note)).detail(format!("--> {}", self.place(at)));
+        self.with_paste_hint(error, at)
+    }
+
+    /// Text pasted from a web page may hold a blank that YAML does not take for one. It cannot
+    /// be seen, and the parser often stumbles only on the next line.
+    fn with_paste_hint(&self, error: Error, at: Spot) -> Error {
+        let mut nearby = (1..).zip(self.text.lines()).skip(at.line.saturating_sub(2)).take(3);
+        match nearby.find(|(_, line): &(usize, _)| line.contains('\u{a0}')) {
+            Some((number, _)) => error
+                .hint(format!("line {number} holds a no-break space (U+00A0); retype its spaces")),
+            None => error,
+        }
     }
 
     fn place(&self, at: Spot) -> String {

@@ -8,16 +8,12 @@ use super::{ClusterOptions, ServerOptions, compact, group_document};
 use crate::error::{Error, Result};
 use crate::spec::{DnsType, Document, Role, names};
 
-/// The Cluster, its instance groups and, if a key is given, its SSHCredential.
+/// The Cluster, then its instance groups.
 pub fn cluster(options: &ClusterOptions) -> Result<Vec<Document>> {
     Error::all(options.problems().into_iter().map(Error::new))?;
     let planes = options.control_planes();
     let metadata = json!({"name": options.name});
-    let mut cluster = Document::new("Cluster", metadata, options.spec(&planes)?);
-    options.unset.iter().try_for_each(|path| cluster.unset(path))?;
-    options.set.iter().try_for_each(|assignment| cluster.set(assignment))?;
-
-    let mut documents = vec![cluster];
+    let mut documents = vec![Document::new("Cluster", metadata, options.spec(&planes)?)];
     for (name, zone) in &planes {
         documents.push(options.group(name, Role::ControlPlane, 1, zone));
     }
@@ -29,9 +25,6 @@ pub fn cluster(options: &ClusterOptions) -> Result<Vec<Document>> {
     }
     if let Some(zone) = options.zones.first().filter(|_| options.bastion) {
         documents.push(options.group("bastions", Role::Bastion, 1, zone));
-    }
-    if let Some(key) = &options.ssh_public_key {
-        documents.push(Document::ssh_credential(&options.name, key)?);
     }
     Ok(documents)
 }

@@ -53,8 +53,6 @@ pub struct ClusterOptions {
     pub networking: Option<String>,
     pub admin_access: Vec<String>,
     pub ssh_access: Vec<String>,
-    /// The key itself, not its path.
-    pub ssh_public_key: Option<String>,
     pub etcd_clusters: Vec<String>,
     pub etcd_storage_type: Option<String>,
     /// `key=value` each.
@@ -62,8 +60,6 @@ pub struct ClusterOptions {
     /// `Name`, `+Name` or `-Name` each.
     pub feature_gates: Vec<String>,
     pub authorization: Option<String>,
-    pub set: Vec<String>,
-    pub unset: Vec<String>,
 }
 
 /// The `--node-*` or the `--control-plane-*` flags.

@@ -8,14 +8,14 @@ fn options(zones: &[&str]) -> ClusterOptions {
         zones: zones.iter().map(|zone| zone.to_string()).collect(),
         image: Some("debian".into()),
         external_network: Some("public".into()),
-        ssh_public_key: stored().ssh_key().map(|key| key.public_key),
         ..ClusterOptions::default()
     }
 }
 
 fn built(options: &ClusterOptions) -> Manifests {
-    let input = Input::from(generate::cluster(options).unwrap());
-    let change = input.apply(NAME, None, Mode::Create).unwrap();
+    let mut documents = generate::cluster(options).unwrap();
+    documents.extend(stored().ssh_credential().cloned());
+    let change = Input::from(documents).apply(NAME, None, Mode::Create).unwrap();
     assert_eq!(change.warnings, [""; 0]);
     change.manifests
 }

@@ -86,6 +86,16 @@ fn mistakes_that_stop_the_reading_come_with_the_others() {
 }
 
 #[test]
+fn a_no_break_space_is_named() {
+    for (text, line) in
+        [("apiVersion: ", 1), ("kind: ", 2), ("  cloudProvider", 6), (": openstack", 6)]
+    {
+        let report = failure(create(edited(&[(text, &text.replace(' ', "\u{a0}"))])));
+        assert!(report.contains(&format!("line {line} holds a no-break space")), "{report}");
+    }
+}
+
+#[test]
 fn a_slip_in_the_api_group_is_no_add_on_object() {
     for version in ["kops.k8.io/v1alpha2", "v1alpha2"] {
         let text =

@@ -46,8 +46,11 @@ def section(balancer: Json, listener: Json, pool: Json, cloud: Cloud) -> Iterato
 def sections(balancer: Json, cloud: Cloud) -> Iterator[str]:
     for reference in balancer["listeners"]:
         listener = cloud.listeners.get(reference["id"])
-        pool = listener and cloud.pools.get(listener["default_pool_id"])
-        if listener and pool and listener["protocol"] in ("TCP", "HTTPS"):
+        # Octavia has not sent a pending listener to a real amphora either.
+        if not listener or listener["provisioning_status"] == "PENDING_CREATE":
+            continue
+        pool = cloud.pools.get(listener["default_pool_id"])
+        if pool and listener["protocol"] in ("TCP", "HTTPS"):
             yield "\n  ".join(section(balancer, listener, pool, cloud)) + "\n"
 
 

@@ -42,7 +42,9 @@ fn what_is_created_is_listed_and_printed_as_given() {
          control\tControlPlane\tm1.medium\t1\t1\tmuc5-a\n\
          workers\tNode\t\tm1.small\t1\t3\tmuc5-a\n"
     );
-    let given = manifest();
+    // The one addition: the subnet's range is written down.
+    let given = manifest()
+        .replace("  - name: a\n    type:", "  - name: a\n    cidr: 10.20.0.0/16\n    type:");
     let given = given.split("---\n").map(|text| serde_yaml::from_str::<Value>(text).unwrap());
     assert_eq!(documents(&world), given.collect::<Value>());
 }

@@ -37,6 +37,9 @@ pub const VOLUME_TYPE: Kind = Kind {
     fields: &[&[shown("is_public", "true"), shown("description", "null")]],
 };
 
+/// Cinder accepts its built-in default zone although no back end serves it.
+const UNSERVED_ZONE: &str = "nova";
+
 const LIMITS: [(&str, &str, &str); 2] = [
     ("volumes", "maxTotalVolumes", "totalVolumesUsed"),
     ("gigabytes", "maxTotalVolumeGigabytes", "totalGigabytesUsed"),
@@ -60,9 +63,9 @@ pub fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
             let volume = new_volume(cloud, &request.wrapped(VOLUME.one)?)?;
             let volume = cloud.put(&VOLUME, volume);
             let reply = Reply::json(202, VOLUME.wrap(&volume));
-            cloud.later(move |cloud| {
-                cloud.set(&VOLUME, volume.id(), json!({"status": "available"}))
-            });
+            let status =
+                if volume["availability_zone"] == UNSERVED_ZONE { "error" } else { "available" };
+            cloud.later(move |cloud| cloud.set(&VOLUME, volume.id(), json!({"status": status})));
             return Ok(reply);
         }
         ("PUT", ["volumes", id]) => {
@@ -89,7 +92,7 @@ pub fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
             let volume = cloud.get(&VOLUME, id)?;
             let message = "Invalid volume: Volume status must be available or error and must not \
                            be migrating, attached, belong to a group or have snapshots.";
-            Fault::bad(message).when(volume["status"] != "available")?;
+            Fault::bad(message).when(!matches!(volume["status"].text(), "available" | "error"))?;
             cloud.set(&VOLUME, id, json!({"status": "deleting"}));
             cloud.later(move |cloud| cloud.remove(&VOLUME, volume.id()));
             return Ok(Reply::empty(202));
@@ -122,7 +125,8 @@ fn list(cloud: &Cloud, request: &Request, view: fn(&Value) -> Value) -> Answer {
 pub fn new_volume(cloud: &Cloud, given: &Value) -> Result<Value> {
     let volume = VOLUME.create(given)?;
     let zone = volume["availability_zone"].as_str().unwrap_or(ZONES[0]);
-    Fault::bad(format!("Availability zone '{zone}' is invalid.")).when(!ZONES.contains(&zone))?;
+    Fault::bad(format!("Availability zone '{zone}' is invalid."))
+        .when(!ZONES.contains(&zone) && zone != UNSERVED_ZONE)?;
     let wanted = volume["volume_type"].as_str().unwrap_or(DEFAULT_VOLUME_TYPE);
     let of = cloud.all(&VOLUME_TYPE).find(|of| of["name"] == wanted || of["id"] == wanted);
     let of = of.ok_or_else(|| VOLUME_TYPE.not_found(wanted))?;

@@ -9,8 +9,8 @@ use super::Service;
 use super::cloud::{Cloud, Json, Row, new_token, now};
 use super::fixtures::{DOMAIN, PROJECT, REGION, ROLES, USER};
 use super::http::{Answer, Fault, Reply, Request, Result};
-use super::schema::Type::{Any, List, Object, Text};
-use super::schema::{Kind, NAME, field, flag, nullable, required};
+use super::schema::Type::{Any, Bool, List, Object, Text};
+use super::schema::{Kind, NAME, field, nullable, required};
 
 const CREDENTIAL: Kind = Kind {
     title: "Application Credential",
@@ -21,7 +21,7 @@ const CREDENTIAL: Kind = Kind {
         nullable("description", Text(65535)),
         nullable("secret", NAME),
         nullable("expires_at", NAME),
-        flag("unrestricted", false),
+        field("unrestricted", Bool),
         field("roles", List(&Any)),
         field(
             "access_rules",
@@ -59,7 +59,7 @@ pub fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
             let grant = authorize(cloud, request)?;
             Fault::new(403, "You are not authorized to perform the requested action.")
                 .when(*user != cloud.identity.user_id)?;
-            let restricted = grant.credential.is_some_and(|used| used["unrestricted"] == false);
+            let restricted = grant.credential.is_some_and(|used| used["unrestricted"] != true);
             let message = "Using method 'application_credential' is not allowed for managing \
                            additional application credentials.";
             Fault::new(403, message).when(restricted && method != "GET")?;
@@ -121,7 +121,7 @@ fn issue_token(cloud: &mut Cloud, auth: &Value) -> Answer {
         "catalog": catalog(cloud),
     });
     if let Some(used) = &grant.credential {
-        let restricted = used["unrestricted"] == false;
+        let restricted = used["unrestricted"] != true;
         body[CREDENTIAL.one] =
             json!({"id": used.id(), "name": used["name"], "restricted": restricted});
     }

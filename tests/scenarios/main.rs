@@ -6,6 +6,7 @@
 
 mod create_cluster;
 mod edit;
+mod fidelity;
 mod manifests;
 mod sandbox;
 mod support;

@@ -9,6 +9,7 @@ use super::{
     COMMON, PORT, Resource, conflict, forbidden, invalid, nothing_derived, security, visible,
 };
 use crate::sandbox::cloud::{Cloud, Json};
+use crate::sandbox::fixtures::ZONES;
 use crate::sandbox::http::{Fault, Result};
 use crate::sandbox::schema::Type::{self, Cidr, Id, Ip, Number, Object, OneOf};
 use crate::sandbox::schema::{
@@ -92,9 +93,9 @@ pub(super) const SUBNETS: Resource = Resource {
     derived: nothing_derived,
 };
 
-/// Neutron's zones are those of its agents, not Nova's, and here it has none.
 pub fn check_zone_hints(item: &Value) -> Result<()> {
-    item["availability_zone_hints"].items().first().map_or(Ok(()), |zone| {
+    let mut hints = item["availability_zone_hints"].items().iter();
+    hints.find(|zone| !ZONES.contains(&zone.text())).map_or(Ok(()), |zone| {
         let message = format!("AvailabilityZone {} could not be found.", zone.text());
         Err(Fault::typed(404, "AvailabilityZoneNotFound", message))
     })

@@ -143,16 +143,12 @@ fn map_devices(
     version: Version,
 ) -> Result<()> {
     let invalid = |why: &str| Fault::bad(format!("Block Device Mapping is Invalid: {why}"));
-    let has_image = server["image"] != "";
+    // Once there is any mapping, `imageRef` alone no longer makes a boot disk.
     let boot_disks = mappings.iter().filter(|mapping| mapping["boot_index"] == 0).count();
-    // With `imageRef`, Nova adds the image's own mapping unless one of these stands for it.
-    let image_mapped = mappings
-        .iter()
-        .any(|mapping| mapping["source_type"] == "image" && mapping["boot_index"] == 0);
     invalid(
         "Boot sequence for the instance and image/block device mapping combination is not valid.",
     )
-    .when(boot_disks + usize::from(has_image && !image_mapped) != 1)?;
+    .when(if mappings.is_empty() { server["image"] == "" } else { boot_disks != 1 })?;
     for mapping in mappings {
         version.admits(mapping, "volume_type", 67)?;
         let volume = match (mapping["source_type"].text(), mapping["destination_type"].text()) {

@@ -4,7 +4,6 @@ mod attachments;
 mod boot;
 mod server;
 
-use md5::{Digest, Md5};
 use openssh_keys::PublicKey;
 use serde_json::{Value, json};
 
@@ -139,9 +138,7 @@ fn key_pairs(cloud: &mut Cloud, request: &Request, version: Version, path: &[&st
             })?;
             Fault::new(409, format!("Key pair '{name}' already exists."))
                 .when(cloud.find(&KEY_PAIR, name).is_some())?;
-            let fingerprint: Vec<_> =
-                Md5::digest(key.data()).iter().map(|byte| format!("{byte:02x}")).collect();
-            let facts = json!({"id": name, "fingerprint": fingerprint.join(":"), "_project_id": cloud.project_id});
+            let facts = json!({"id": name, "fingerprint": key.fingerprint_md5(), "_project_id": cloud.project_id});
             let pair = cloud.put(&KEY_PAIR, pair.with(facts));
             Ok(Reply::json(if version.0 >= 2 { 201 } else { 200 }, view(&pair)))
         }

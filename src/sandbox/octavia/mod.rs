@@ -112,7 +112,7 @@ fn settle(cloud: &mut Cloud, balancer_id: &Value) {
         for item in cloud.having(kind, "_balancer", balancer_id) {
             if item[STATUS] == "PENDING_DELETE" {
                 parts::remove(cloud, kind, &item);
-            } else {
+            } else if item[STATUS] != "PENDING_CREATE" || item["_overlooked"] != true {
                 cloud.set(kind, item.id(), json!({STATUS: "ACTIVE"}));
             }
         }

@@ -56,7 +56,12 @@ pub fn add(
 }
 
 pub fn save(cloud: &mut Cloud, kind: &Kind, balancer: &Value, mut part: Value) -> Result<Row> {
-    check_provider(kind, balancer["provider"].text(), &part)?;
+    if balancer["provider"] == "amphora" && balancer[STATUS] == "PENDING_CREATE" {
+        // Zed's amphora driver neither checks nor builds the parts that come with a new balancer.
+        part["_overlooked"] = json!(true);
+    } else {
+        check_provider(kind, balancer["provider"].text(), &part)?;
+    }
     let clashes = |keys: &[&str]| {
         cloud.all(kind).any(|other| {
             other["id"] != part["id"] && keys.iter().all(|key| other[key] == part[key])

@@ -1,11 +1,17 @@
 //! kopstack: Kubernetes clusters on OpenStack, from kops manifests.
 
+mod apply;
+mod bootstrap;
 mod channel;
 mod cli;
+mod cluster;
 mod error;
 mod kubernetes;
+mod model;
 mod openstack;
 mod pki;
+mod plan;
+mod resources;
 mod sandbox;
 mod spec;
 mod store;

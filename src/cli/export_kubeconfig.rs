@@ -6,8 +6,10 @@ use std::time::Duration;
 
 use super::output::{note, say, warn};
 use super::{Session, flags};
+use crate::cluster;
 use crate::error::{Context, Error, Result};
 use crate::kubernetes::kubeconfig::{Entry, Kubeconfig, Login};
+use crate::model;
 use crate::pki::{Issued, KUBERNETES_CA, Keys, Request, Usage};
 use crate::store::{ClusterStore, Stored};
 
@@ -84,7 +86,7 @@ pub async fn export(
     kubeconfig.merge(&Entry {
         name,
         server: &server,
-        tls_server_name: &tls_server_name(name),
+        tls_server_name: &model::internal_name(name),
         ca_pem: &keys.keyset(KUBERNETES_CA)?.certificates(),
         proxy_url: options.proxy_url.as_deref(),
         login,
@@ -120,20 +122,15 @@ pub async fn applied_keys(store: &ClusterStore) -> Result<Keys> {
 
 /// The API's URL: the one given, or else the one that the cloud shows.
 pub async fn server_url(
-    _session: &Session,
-    _stored: &Stored,
+    session: &Session,
+    stored: &Stored,
     api_server: Option<&str>,
-    _internal: bool,
+    internal: bool,
 ) -> Result<String> {
     match api_server {
         Some(server) => Ok(server.into()),
-        None => Err(Error::new("the API's address is not known").hint("pass --api-server")),
+        None => cluster::api_url(&session.cloud_for(stored).await?, stored, internal).await,
     }
-}
-
-/// Every API server's certificate has this name, whatever address it is reached at.
-pub fn tls_server_name(cluster: &str) -> String {
-    format!("api.internal.{cluster}")
 }
 
 /// Named after the local user, so that the audit log tells operators apart.

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::output::{Format, note, print};
 use super::table::Table;
-use super::{Session, sshpublickey};
+use super::{Session, get_instances, sshpublickey};
 use crate::error::{Error, Result};
 use crate::spec::{Document, Manifests, Resolved};
 
@@ -36,6 +36,9 @@ enum Noun {
     /// Show a cluster's instance groups
     #[command(visible_aliases = ["instancegroup", "ig"])]
     Instancegroups { names: Vec<String> },
+    /// Show a cluster's servers
+    #[command(visible_alias = "instance")]
+    Instances { cluster: Option<String> },
     /// Show all of a cluster's documents
     All { cluster: Option<String> },
     /// Show a cluster's SSH public key
@@ -51,6 +54,9 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
     match args.noun.unwrap_or(Noun::All { cluster: args.cluster }) {
         Noun::Clusters { names, full } => clusters(session, names, full, format).await,
         Noun::Instancegroups { names } => groups(&load(None).await?, &names, format),
+        Noun::Instances { cluster } => {
+            get_instances::run(session, cluster.as_deref(), format).await
+        }
         Noun::All { cluster } => all(&load(cluster).await?, format),
         Noun::Sshpublickeys { cluster } => ssh_key(&load(cluster).await?, format),
     }

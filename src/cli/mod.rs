@@ -4,11 +4,13 @@ mod create;
 mod create_cluster;
 mod create_instancegroup;
 mod delete;
+mod delete_cluster;
 mod draft;
 mod edit;
 mod export_kubeconfig;
 mod flags;
 mod get;
+mod get_instances;
 mod interrupt;
 mod manifests;
 pub mod output;
@@ -17,6 +19,7 @@ mod sandbox;
 mod session;
 mod sshpublickey;
 mod table;
+mod update_cluster;
 mod version;
 
 use std::path::PathBuf;
@@ -81,6 +84,9 @@ enum Verb {
     Edit(edit::Noun),
     /// Overwrite stored manifests
     Replace(replace::Args),
+    /// Bring the cloud in line with the spec
+    #[command(subcommand)]
+    Update(Update),
     /// Give other tools access to a cluster
     #[command(subcommand)]
     Export(Export),
@@ -100,12 +106,19 @@ enum Export {
     Kubeconfig(export_kubeconfig::Args),
 }
 
+#[derive(Subcommand)]
+enum Update {
+    /// Show what differs from the spec and, with --yes, change it
+    Cluster(update_cluster::Args),
+}
+
 async fn run(cli: Cli) -> Result<ExitCode> {
     let session = &Session::new(cli.globals);
     match cli.verb {
         Verb::Create(args) => create::run(session, args).await,
         Verb::Get(args) => get::run(session, args).await,
         Verb::Edit(noun) => edit::run(session, noun).await,
+        Verb::Update(Update::Cluster(args)) => update_cluster::run(session, args).await,
         Verb::Replace(args) => replace::run(session, args).await,
         Verb::Export(Export::Kubeconfig(args)) => export_kubeconfig::run(session, args).await,
         Verb::Delete(noun) => delete::run(session, noun).await,

@@ -129,7 +129,7 @@ impl Session {
         store.load().await?.ok_or_else(|| self.not_found(store.name()))
     }
 
-    fn not_found(&self, name: &str) -> Error {
+    pub fn not_found(&self, name: &str) -> Error {
         let url = self.store_url().unwrap_or_default();
         Error::new(format!("cluster {name} was not found in {url}"))
             .hint("`kopstack get clusters` lists those that are there")

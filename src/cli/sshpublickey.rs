@@ -46,8 +46,12 @@ pub fn read(cluster: &str, path: &str) -> Result<Document> {
 }
 
 pub async fn create(session: &Session, args: CreateArgs) -> Result<()> {
-    let (store, stored) = session.load(args.cluster.as_deref()).await?;
-    let input = Input::from(vec![read(store.name(), &args.key.ssh_public_key)?]);
+    store(session, &session.cluster_name(args.cluster.as_deref())?, &args.key.ssh_public_key).await
+}
+
+pub async fn store(session: &Session, cluster: &str, path: &str) -> Result<()> {
+    let (_, stored) = session.load_named(cluster).await?;
+    let input = Input::from(vec![read(cluster, path)?]);
     let changes =
         manifests::store(session, &input, Mode::CreateOrReplace, "create sshpublickey").await?;
     for key in changes.iter().filter_map(|change| change.manifests.ssh_key()) {

@@ -2,11 +2,19 @@
 //! It knows nothing of clusters.
 
 mod catalog;
+pub mod cinder;
 mod credentials;
+pub mod designate;
 mod error;
+pub mod glance;
+mod listed;
 mod login;
+pub mod metadata;
 #[cfg(test)]
 pub mod mock;
+pub mod neutron;
+pub mod nova;
+pub mod octavia;
 mod paging;
 mod request;
 mod retry;
@@ -24,6 +32,7 @@ pub use self::catalog::Service;
 pub use self::credentials::ApplicationCredential;
 use self::credentials::Credentials;
 pub use self::error::{ApiError, OrMissing};
+pub use self::listed::{Listed, Listings, PerType, Watched};
 use self::login::{Named, Tokens};
 pub use self::request::{Request, escape};
 use self::settings::{Environment, Settings};

@@ -1,0 +1,196 @@
+//! `delete cluster`
+
+use std::time::Duration;
+
+use super::output::{note, print, say, warn};
+use super::table::Table;
+use super::{Session, export_kubeconfig, flags};
+use crate::cluster::{self, Teardown};
+use crate::error::{Error, Result};
+use crate::openstack::Cloud;
+use crate::pki::Keys;
+use crate::resources::Owner;
+use crate::store::{ClusterStore, Lock, Stored};
+
+#[derive(clap::Args, Default)]
+pub struct Args {
+    cluster: Option<String>,
+    /// Delete; without it the resources are only listed
+    #[arg(short, long)]
+    yes: bool,
+    /// Delete only the state, and leave the cloud alone
+    #[arg(long, conflicts_with = "id")]
+    unregister: bool,
+    /// Delete what carries this cluster id, for when the state is lost
+    #[arg(long)]
+    id: Option<String>,
+    /// Give up after this long; 0 waits as long as the cloud makes progress
+    #[arg(long, default_value = "0", value_parser = flags::duration, value_name = "DURATION")]
+    wait: Duration,
+    /// Try this many more times when something cannot be deleted
+    #[arg(long, default_value_t = 0)]
+    count: u32,
+    /// Pause between those tries
+    #[arg(long, default_value = "10s", value_parser = flags::duration, value_name = "DURATION")]
+    interval: Duration,
+}
+
+/// How often a delete may find more after it has removed all it saw.
+const MOST_SWEEPS: u32 = 3;
+
+pub async fn run_for(session: &Session, name: &str, yes: bool) -> Result<()> {
+    delete(session, name, &Args { yes, ..Args::default() }).await
+}
+
+pub async fn run(session: &Session, args: Args) -> Result<()> {
+    delete(session, &session.explicit_cluster_name(args.cluster.as_deref())?, &args).await
+}
+
+async fn delete(session: &Session, name: &str, args: &Args) -> Result<()> {
+    let state = async {
+        let store = session.store()?.cluster(name)?;
+        Ok::<_, Error>(store.load().await?.map(|stored| (store, stored)))
+    };
+    match (state.await, &args.id) {
+        (Ok(Some((store, stored))), id) if id.as_ref().is_none_or(|id| *id == stored.id) => {
+            delete_with_state(session, &store, &stored, args).await
+        }
+        (_, Some(id)) => {
+            delete_by_id(session, Owner { cluster: name.into(), id: id.clone() }, args).await
+        }
+        (state, None) => {
+            let error = state.err().unwrap_or_else(|| session.not_found(name));
+            Err(with_ids_in_cloud(session, name, error).await)
+        }
+    }
+}
+
+async fn with_ids_in_cloud(session: &Session, name: &str, error: Error) -> Error {
+    let ids = async { cluster::ids_in_cloud(&session.cloud().await?, name).await };
+    ids.await.into_iter().flatten().fold(error, |error, id| {
+        error.hint(format!(
+            "the cloud still holds it; to delete that:  kopstack delete cluster {name} --id {id}"
+        ))
+    })
+}
+
+async fn delete_with_state(
+    session: &Session,
+    store: &ClusterStore,
+    stored: &Stored,
+    args: &Args,
+) -> Result<()> {
+    let (name, owner) = (store.name(), cluster::owner(stored));
+    let is_draft = async || matches!(cluster::was_applied(store).await, Ok(false));
+    let cloud = match args.unregister {
+        true => None,
+        false => match session.cloud_for(stored).await {
+            Err(_) if is_draft().await => None,
+            cloud => Some(cloud?),
+        },
+    };
+    if !args.yes {
+        if let Some(cloud) = &cloud {
+            show(&Teardown::of_cluster(cloud, &owner).await?);
+        }
+        let verb = if args.unregister { "unregister the" } else { "delete" };
+        say(format_args!("Must specify --yes to {verb} cluster"));
+        return Ok(());
+    }
+
+    let delete = async |lock: &Lock| {
+        if session.reload(store).await?.id != owner.id {
+            return Err(Error::new(format!(
+                "cluster {name} was deleted and created anew meanwhile"
+            )));
+        }
+        if let Some(cloud) = &cloud {
+            let swept = sweep(cloud, &owner, Some((store, lock)), args).await;
+            swept.map_err(|error| {
+                error.detail("the cluster's state is kept until the cloud is clean")
+            })?;
+        }
+        let keys = store.read::<Keys>().await.ok().flatten();
+        store.delete(lock).await.map(|()| keys)
+    };
+    if let Some(keys) = session.locked(store, "delete cluster", delete).await? {
+        export_kubeconfig::forget(name, &keys);
+    }
+    if args.unregister {
+        let id = &owner.id;
+        note(format_args!(
+            "To delete its cloud resources later:  kopstack delete cluster {name} --id {id}"
+        ));
+    }
+    say(format_args!("\nDeleted cluster: {name:?}"));
+    Ok(())
+}
+
+async fn delete_by_id(session: &Session, owner: Owner, args: &Args) -> Result<()> {
+    let cloud = session.cloud().await?;
+    let Owner { cluster: name, id } = &owner;
+    let teardown = Teardown::of_cluster(&cloud, &owner).await?;
+    if teardown.is_empty() {
+        let project = cloud.project_name();
+        let error =
+            Error::new(format!("project {project} holds nothing of cluster {name} with id {id}"));
+        return Err(with_ids_in_cloud(session, name, error).await);
+    }
+    if !args.yes {
+        show(&teardown);
+        say("Must specify --yes to delete cluster");
+        return Ok(());
+    }
+    sweep(&cloud, &owner, None, args).await?;
+    say(format_args!("\nDeleted cluster: {name:?}"));
+    Ok(())
+}
+
+/// Deletes until a fresh look finds nothing.
+async fn sweep(
+    cloud: &Cloud,
+    owner: &Owner,
+    state: Option<(&ClusterStore, &Lock)>,
+    args: &Args,
+) -> Result<()> {
+    let until_clean = async {
+        let mut teardown = Teardown::of_cluster(cloud, owner).await?;
+        show(&teardown);
+        let (mut sweeps, mut retries) = (0, args.count);
+        while !teardown.is_empty() {
+            match teardown.apply(state).await {
+                Ok(()) if sweeps < MOST_SWEEPS => sweeps += 1,
+                Ok(()) => return Err(Error::new("resources of the cluster keep appearing")),
+                Err(error) if retries == 0 => return Err(error),
+                Err(error) => {
+                    warn(error);
+                    retries -= 1;
+                    tokio::time::sleep(args.interval).await;
+                }
+            }
+            teardown = Teardown::of_cluster(cloud, owner).await?;
+        }
+        Ok(())
+    };
+    if args.wait.is_zero() {
+        return until_clean.await;
+    }
+    tokio::time::timeout(args.wait, until_clean).await.unwrap_or_else(|_| {
+        Err(Error::new("the cluster was not gone when --wait ran out")
+            .hint("run the same command again to finish"))
+    })
+}
+
+fn show(teardown: &Teardown) {
+    teardown.notices.iter().for_each(warn);
+    match teardown.is_empty() {
+        true => say("No cloud resources to delete"),
+        false => print(format_args!("{}\n", table(teardown))),
+    }
+}
+
+pub fn table(teardown: &Teardown) -> Table<3> {
+    let rows =
+        teardown.doomed.iter().map(|it| [it.key.kind.into(), it.key.name.clone(), it.id.clone()]);
+    Table::new(["TYPE", "NAME", "ID"], rows)
+}

@@ -1,0 +1,43 @@
+//! Where a client finds the cluster's API, read from what the cloud really holds.
+
+use std::net::IpAddr;
+
+use futures::try_join;
+
+use crate::error::{Error, Result};
+use crate::model::{self, API};
+use crate::openstack::Cloud;
+use crate::resources::{Balancer, DnsRecord, FloatingIp, Found, Port, Resource, Survey};
+use crate::spec::Role;
+use crate::store::Stored;
+
+fn address_of<T>(all: &[Found<T>], name: &str) -> Option<IpAddr> {
+    all.iter().find(|found| found.name == name)?.address
+}
+
+/// With `internal`, the address on the cluster's own network.
+pub async fn api_url(cloud: &Cloud, stored: &Stored, internal: bool) -> Result<String> {
+    let (owner, spec) = (super::owner(stored), stored.manifests.view()?);
+    let name = &owner.cluster;
+    let survey = Survey::new(cloud, &owner, None);
+    let (ports, mut floating) = try_join!(Port::list(&survey), FloatingIp::list(&survey))?;
+    if internal {
+        floating.clear();
+    }
+    if let Some(address) = address_of(&floating, API).or_else(|| address_of(&ports, API)) {
+        return Ok(format!("https://{address}:{}", Balancer::PORT));
+    }
+
+    let (dns_name, port) = (model::public_name(&spec.cluster), model::server_port(&spec.cluster));
+    if !internal && DnsRecord::list(&survey).await?.iter().any(|record| record.name == dns_name) {
+        return Ok(format!("https://{dns_name}:{port}"));
+    }
+    let control_planes = spec.groups.iter().filter(|group| group.role == Role::ControlPlane);
+    let slots: Vec<String> = control_planes.map(|group| model::slot_name(&group.name, 1)).collect();
+    let public = slots.iter().find_map(|slot| address_of(&floating, slot));
+    let address = public.or_else(|| slots.iter().find_map(|slot| address_of(&ports, slot)));
+    address.map(|address| format!("https://{address}:{port}")).ok_or_else(|| {
+        Error::new(format!("cluster {name} has no API address in project {}", cloud.project_name()))
+            .hint(format!("to build it:  kopstack update cluster {name} --yes"))
+    })
+}

@@ -1,0 +1,77 @@
+//! States in which an update would do harm, and so does not start.
+
+use crate::error::{Error, Result};
+use crate::model::{Pins, volume_name};
+use crate::openstack::nova;
+use crate::plan::{Key, Plan};
+use crate::resources::{ClusterKeys, Observed, Resource, Server, Survey, Volume};
+use crate::spec::{EtcdCluster, Resolved};
+use crate::store::Stored;
+
+/// The store and the cloud must be talking about the same cluster.
+pub async fn check_identity(
+    survey: &Survey<'_>,
+    stored: &Stored,
+    observed: &[Observed],
+) -> Result<()> {
+    let name = &survey.owner.cluster;
+    let mut errors = Vec::new();
+    for id in survey.namesakes() {
+        errors.push(
+            Error::new(format!("this project holds another cluster named {name}"))
+                .detail(format!(
+                    "its resources carry the id {id}; the one in this store has {}",
+                    stored.id
+                ))
+                .hint("if it is in use, point --state at its store, or give this one another name")
+                .hint(format!("if it is left over:  kopstack delete cluster {name} --id {id}")),
+        );
+    }
+    let made_by_kops = |server: &nova::Server| {
+        server.metadata.get("k8s") == Some(name) && server.metadata.contains_key("KopsRole")
+    };
+    if survey.listings.all().await?.iter().any(made_by_kops) {
+        errors.push(
+            Error::new(format!("this project holds a cluster named {name} that kops built"))
+                .detail("their cloud controllers would claim each other's balancers and volumes")
+                .hint("give this one another name"),
+        );
+    }
+
+    let newest =
+        observed.iter().filter_map(Observed::details::<Server>).map(|it| it.revision()).max();
+    if let Some(newest) = newest.filter(|newest| *newest > stored.revision) {
+        errors.push(
+            Error::new(format!("the state store is older than the servers of {name}"))
+                .detail(format!(
+                    "it holds revision {}; a server was made from {newest}",
+                    stored.revision
+                ))
+                .hint("point --state at the current store, or restore a newer copy of it"),
+        );
+    }
+    if newest.is_some() && !observed.iter().any(|item| item.key.kind == ClusterKeys::KIND) {
+        errors.push(
+            Error::new(format!("the keys of {name} are missing from the state store"))
+                .detail("its servers trust those keys, and would not trust new ones")
+                .hint("restore the store's documents from a backup, or delete the cluster"),
+        );
+    }
+    Error::all(errors)
+}
+
+/// Blank members that outnumber the rest could start an empty etcd in place of the real one.
+pub fn check_etcd(spec: &Resolved, pins: &Pins, plan: &Plan) -> Result<()> {
+    let endangered = |etcd: &EtcdCluster| {
+        let names = etcd.members.iter().map(|member| volume_name(etcd, &member.name));
+        let blank: Vec<String> =
+            names.filter(|name| plan.creates(&Key::of::<Volume>(name))).collect();
+        (pins.in_service && blank.len() * 2 >= etcd.members.len()).then(|| {
+            Error::new(format!("most members of etcd cluster {} would start empty", etcd.name))
+                .detail(format!("these volumes would be new: {}", blank.join(", ")))
+                .hint("if you added members, take them out again: a live control plane cannot grow so")
+                .hint("if the volumes are lost, so is the cluster's data: delete it and create it anew")
+        })
+    };
+    Error::all(spec.cluster.etcd_clusters.iter().filter_map(endangered))
+}

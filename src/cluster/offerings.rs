@@ -1,0 +1,61 @@
+//! Asks the cloud for what the model builds with.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use futures::future::try_join_all;
+use futures::try_join;
+
+use crate::error::Result;
+use crate::model::{Offerings, Pins};
+use crate::openstack::{Cloud, Listings, Service, glance};
+use crate::spec::{DnsType, Resolved};
+
+/// Most of these listings are the inventory's too, and cost nothing more.
+pub async fn fetch(listings: &Listings, spec: &Resolved, pins: &Pins) -> Result<Offerings> {
+    let cloud = &listings.cloud;
+    let dns_zones = async {
+        match spec.cluster.topology.dns.kind {
+            DnsType::None => Ok(Rc::default()),
+            DnsType::Public | DnsType::Private => listings.all().await,
+        }
+    };
+    let network = async { try_join!(listings.all(), listings.all(), listings.all()) };
+    let compute = async { try_join!(listings.all(), listings.all(), images(cloud, spec, pins)) };
+    let dns = async { try_join!(dns_zones, listings.all()) };
+    let (network, compute, dns, volume_zones) = try_join!(network, compute, dns, listings.all())?;
+    let (networks, subnets, security_groups) = network;
+    let (flavors, key_pairs, images) = compute;
+    let (dns_zones, dns_records) = dns;
+    Ok(Offerings {
+        has_octavia: cloud.has(Service::LoadBalancer),
+        flavors,
+        images,
+        key_pairs,
+        networks,
+        subnets,
+        security_groups,
+        volume_zones,
+        dns_zones,
+        dns_records,
+    })
+}
+
+async fn images(cloud: &Cloud, spec: &Resolved, pins: &Pins) -> Result<Vec<glance::Image>> {
+    let names: BTreeSet<&str> = spec.groups.iter().map(|group| group.image.as_str()).collect();
+    let mut images = glance::named(cloud, &Vec::from_iter(names.iter().copied())).await?;
+
+    // Clouds rename or hide an image when they publish its successor, and the spec may give an id.
+    let unlisted = names.iter().filter_map(|&name| match pins.images.get(name) {
+        Some(id) => images.iter().all(|image| image.id != *id).then_some(id.as_str()),
+        None => images.iter().all(|image| image.name != name).then_some(name),
+    });
+    let unlisted: BTreeSet<&str> = unlisted.collect();
+    let by_id = try_join_all(unlisted.into_iter().map(|id| glance::by_id(cloud, id))).await?;
+    for image in by_id.into_iter().flatten() {
+        if images.iter().all(|listed| listed.id != image.id) {
+            images.push(image);
+        }
+    }
+    Ok(images)
+}

@@ -1,0 +1,84 @@
+//! Deleting a cluster's resources, or one group's, by their marks alone.
+
+use std::collections::BTreeSet;
+
+use crate::apply::{self, Context};
+use crate::error::Result;
+use crate::model::group_of;
+use crate::openstack::Cloud;
+use crate::plan::{Key, Plan};
+use crate::resources::{KeyPair, Observed, Owner, Removal, Resource, Server, ServerGroup, Survey};
+use crate::spec::Group;
+use crate::store::{ClusterStore, Lock, Stored};
+
+pub struct Teardown {
+    pub doomed: Vec<Observed>,
+    /// What is the cluster's, or looks like it, but will stay.
+    pub notices: Vec<String>,
+    cloud: Cloud,
+    owner: Owner,
+}
+
+/// The ids under which the project holds resources of a cluster with this name.
+pub async fn ids_in_cloud(cloud: &Cloud, name: &str) -> Result<BTreeSet<String>> {
+    let nobody = Owner { cluster: name.into(), id: String::new() };
+    let survey = Survey::new(cloud, &nobody, None);
+    survey.everything().await?;
+    Ok(survey.namesakes())
+}
+
+impl Teardown {
+    pub async fn of_cluster(cloud: &Cloud, owner: &Owner) -> Result<Self> {
+        let survey = Survey::new(cloud, owner, None);
+        let mut doomed = survey.everything().await?;
+        doomed.retain(|item| item.kind.removal != Removal::Implied);
+
+        let servers = doomed.iter().filter_map(Observed::details::<Server>);
+        let key_pairs = servers.filter_map(|found| found.server.key_name.as_deref());
+        let is_mine =
+            |name: &str| doomed.iter().any(|it| it.key.kind == KeyPair::KIND && it.id == name);
+        let others: BTreeSet<&str> =
+            key_pairs.filter(|name| owner.read_name(name).is_some() && !is_mine(name)).collect();
+        let key_pairs = others.into_iter().map(|name| {
+            format!("key pair {name} is another user's; only they can remove it:  openstack keypair delete {name}")
+        });
+        let namesakes = survey.namesakes().into_iter();
+        let namesakes = namesakes
+            .map(|id| format!("another cluster of this name, with id {id}, is left alone"));
+        let notices = key_pairs.chain(namesakes).collect();
+        Ok(Self { doomed, notices, cloud: cloud.clone(), owner: owner.clone() })
+    }
+
+    /// The group's slots, and its server group unless another instance group shares that.
+    pub async fn of_group(cloud: &Cloud, stored: &Stored, name: &str) -> Result<Self> {
+        let groups = stored.manifests.view()?.groups;
+        let server_group = |group: &Group| {
+            let resource = ServerGroup::new(&group.server_group_name, &group.server_group_policy);
+            Key::of::<ServerGroup>(resource.name())
+        };
+        let (this, others): (Vec<&Group>, Vec<&Group>) =
+            groups.iter().partition(|it| it.name == name);
+        let shared: Vec<Key> = others.into_iter().map(server_group).collect();
+        let own: Vec<Key> =
+            this.into_iter().map(server_group).filter(|it| !shared.contains(it)).collect();
+
+        let mut teardown = Self::of_cluster(cloud, &super::owner(stored)).await?;
+        teardown.doomed.retain(|item| group_of(&item.key) == Some(name) || own.contains(&item.key));
+        teardown.notices.clear();
+        Ok(teardown)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.doomed.is_empty()
+    }
+
+    pub fn has_servers(&self) -> bool {
+        self.doomed.iter().any(|item| item.key.kind == Server::KIND)
+    }
+
+    /// `state` is absent when the cluster's state is lost.
+    pub async fn apply(&self, state: Option<(&ClusterStore, &Lock)>) -> Result<()> {
+        let Plan { tasks, known, .. } = Plan::teardown(&self.doomed);
+        apply::run(&tasks, &Context::new(&self.cloud, &self.owner, state, known)).await
+    }
+}

@@ -1,0 +1,80 @@
+//! etcd's volumes and ports.
+
+use std::collections::BTreeMap;
+
+use url::Url;
+
+use super::{Inputs, Model};
+use crate::error::{Error, Result};
+use crate::plan::Ref;
+use crate::resources::{Labels, Traffic, Volume};
+use crate::spec::{Cluster, EtcdCluster, Group};
+
+/// Each etcd cluster takes the next two ports: one for clients, one for peers.
+const FIRST_PORT: u16 = 2379;
+
+pub fn traffic(cluster: &Cluster) -> Traffic {
+    let last = cluster.etcd_clusters.iter().fold(FIRST_PORT - 1, |port, _| port + 2);
+    Traffic::Tcp(FIRST_PORT..=last.max(FIRST_PORT))
+}
+
+/// The ports on which the spec asks etcd to show its metrics to other hosts.
+pub fn metrics_traffic(cluster: &Cluster) -> Vec<Traffic> {
+    let managers = cluster.etcd_clusters.iter().map(|etcd| &etcd.manager);
+    let lists = managers.flat_map(|manager| {
+        let variables = manager.env.iter().filter(|it| it.name == "ETCD_LISTEN_METRICS_URLS");
+        variables.map(|variable| &variable.value).chain(&manager.listen_metrics_urls)
+    });
+    let urls = lists.flat_map(|list| list.split(',')).filter_map(|url| Url::parse(url).ok());
+    let public = urls.filter(|url| !matches!(url.host_str(), Some("localhost" | "127.0.0.1")));
+    public.filter_map(|url| url.port_or_known_default()).map(Traffic::tcp).collect()
+}
+
+pub fn volume_name(etcd: &EtcdCluster, member: &str) -> String {
+    format!("etcd-{}-{member}", etcd.name)
+}
+
+/// The volumes of the members that live on this group's server, by etcd cluster.
+pub fn volumes(
+    inputs: &Inputs<'_>,
+    group: &Group,
+    server_zone: &str,
+    model: &mut Model,
+) -> BTreeMap<String, Ref<Volume>> {
+    let cluster = &inputs.spec.cluster;
+    let mut volumes = BTreeMap::new();
+    for etcd in &cluster.etcd_clusters {
+        for member in etcd.members.iter().filter(|member| member.instance_group == group.name) {
+            let zone = model.check(volume_zone(inputs, server_zone)).flatten();
+            let Some(labels) = model.check(Labels::new(&cluster.cloud_labels)) else { continue };
+            let volume = model.blueprint.add(Volume {
+                name: volume_name(etcd, &member.name),
+                label: format!("{}.etcd-{}.{}", member.name, etcd.name, cluster.name),
+                group: group.name.clone(),
+                size: member.volume_size,
+                volume_type: member.volume_type.clone(),
+                zone,
+                labels,
+                in_service: inputs.pins.in_service,
+            });
+            volumes.insert(etcd.name.clone(), volume);
+        }
+    }
+    volumes
+}
+
+/// `None` leaves the choice to Cinder.
+fn volume_zone(inputs: &Inputs<'_>, server_zone: &str) -> Result<Option<String>> {
+    let chosen = &inputs.spec.cluster.openstack().block_storage.override_volume_az;
+    let wanted = chosen.as_deref().unwrap_or(server_zone);
+    let zones: Vec<&str> =
+        inputs.offerings.volume_zones.iter().map(|it| it.name.as_str()).collect();
+    match zones[..] {
+        _ if zones.contains(&wanted) => Ok(Some(wanted.into())),
+        [] | [_] if chosen.is_none() => Ok(None),
+        _ => Err(Error::new(format!("Cinder has no zone {wanted:?} for the etcd volumes")).hint(format!(
+            "correct the zone, or set cloudConfig.openstack.blockStorage.override-volume-az to one of: {}",
+            zones.join(", ")
+        ))),
+    }
+}

@@ -1,0 +1,109 @@
+//! One security group per role, letting in only what that role must answer.
+
+use std::ops::RangeInclusive;
+
+use ipnet::IpNet;
+
+use super::network::Layout;
+use super::{Inputs, Model, api, etcd, pod_network};
+use crate::plan::{Key, Ref};
+use crate::resources::{Peer, Rule, Rules, SecurityGroup, Traffic};
+use crate::spec::{Cluster, Role};
+
+const SSH: Traffic = Traffic::tcp(22);
+const KUBELET: Traffic = Traffic::tcp(10250);
+const CSI_METRICS: Traffic = Traffic::tcp(9809);
+const NODE_PORTS: RangeInclusive<u16> = 30000..=32767;
+
+pub struct Firewall {
+    control_plane: Ref<SecurityGroup>,
+    nodes: Ref<SecurityGroup>,
+    bastion: Option<Ref<SecurityGroup>>,
+    pub rules: Vec<Key>,
+}
+
+impl Firewall {
+    pub fn group(&self, role: Role) -> Option<&Ref<SecurityGroup>> {
+        match role {
+            Role::ControlPlane => Some(&self.control_plane),
+            Role::Node => Some(&self.nodes),
+            Role::Bastion => self.bastion.as_ref(),
+        }
+    }
+}
+
+fn allow(traffic: &[Traffic], peers: &[Peer]) -> Vec<Rule> {
+    let from_each = |traffic: &Traffic| -> Vec<Rule> {
+        peers.iter().map(|peer| Rule { traffic: traffic.clone(), from: peer.clone() }).collect()
+    };
+    traffic.iter().flat_map(from_each).collect()
+}
+
+fn ranges(ranges: &[IpNet]) -> Vec<Peer> {
+    ranges.iter().copied().map(Peer::Range).collect()
+}
+
+fn node_ports(cluster: &Cluster) -> [Traffic; 2] {
+    let given = cluster.kube_api_server.text("serviceNodePortRange").and_then(|text| {
+        let (low, high) = text.split_once('-')?;
+        Some(low.trim().parse().ok()?..=high.trim().parse().ok()?)
+    });
+    let ports = given.unwrap_or(NODE_PORTS);
+    [Traffic::Tcp(ports.clone()), Traffic::Udp(ports)]
+}
+
+pub fn build(inputs: &Inputs<'_>, layout: &Layout, model: &mut Model) -> Firewall {
+    let cluster = &inputs.spec.cluster;
+    // The labels are kops's, for those who look their groups up by name.
+    let mut add = |name: &str, label: &str| {
+        let label = format!("{label}.{}", cluster.name);
+        model.blueprint.add(SecurityGroup { name: name.into(), label })
+    };
+    let (control_plane, nodes) = (add("control-plane", "masters"), add("nodes", "nodes"));
+    let has_bastion = inputs.spec.groups.iter().any(|group| group.role == Role::Bastion);
+    let bastion = has_bastion.then(|| add("bastion", "bastion"));
+
+    let members = [Peer::Group(control_plane.clone()), Peer::Group(nodes.clone())];
+    let jump_host: Vec<Peer> = bastion.iter().cloned().map(Peer::Group).collect();
+    let admins = ranges(&cluster.ssh_access);
+    let mut between_members = pod_network::traffic(&cluster.networking);
+    between_members.push(KUBELET);
+    if cluster.openstack().block_storage.metrics_enabled {
+        between_members.push(CSI_METRICS);
+    }
+    let mut common = allow(&[SSH], if has_bastion { &jump_host } else { &admins });
+    common.extend(allow(&between_members, &members));
+    if pod_network::sends_pod_addresses(&cluster.networking) {
+        common.extend(allow(&[Traffic::All], &[Peer::Range(cluster.pod_cidr.into())]));
+    }
+
+    // An amphora sends from its own address and filters clients itself. OVN, or no balancer at all,
+    // shows us the client.
+    let mut api_clients = match cluster.api.load_balancer {
+        Some(_) => ranges(&layout.inside),
+        None => [&members[..], &jump_host].concat(),
+    };
+    if cluster.api.load_balancer.is_none() || api::is_ovn(cluster) {
+        api_clients.extend(ranges(&cluster.kubernetes_api_access));
+    }
+    let mut to_control_plane = allow(&[Traffic::tcp(api::server_port(cluster))], &api_clients);
+    to_control_plane.extend(allow(&[etcd::traffic(cluster)], &members[..1]));
+    to_control_plane.extend(allow(&etcd::metrics_traffic(cluster), &members));
+
+    let mut node_port_clients = ranges(&cluster.node_port_access);
+    if cluster.openstack().loadbalancer.is_some() {
+        node_port_clients.extend(ranges(&layout.inside));
+    }
+    let to_nodes = allow(&node_ports(cluster), &node_port_clients);
+
+    let sets = [
+        Some((&control_plane, [common.clone(), to_control_plane].concat())),
+        Some((&nodes, [common, to_nodes].concat())),
+        bastion.as_ref().map(|bastion| (bastion, allow(&[SSH], &admins))),
+    ];
+    let add = |(group, ingress): (&Ref<_>, _)| {
+        model.blueprint.add(Rules { group: group.clone(), ingress }).key()
+    };
+    let rules = sets.into_iter().flatten().filter_map(add).collect();
+    Firewall { control_plane, nodes, bastion, rules }
+}

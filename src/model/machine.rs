@@ -1,0 +1,89 @@
+//! The flavor, image and root disk of a group's servers.
+
+use super::offerings::find;
+use super::{Inputs, Model};
+use crate::error::{Error, Result};
+use crate::openstack::{glance, nova};
+use crate::resources::{Hardware, Ids};
+use crate::spec::{Group, Role};
+
+/// GiB. Room for the system, the container images and logs.
+const SMALLEST_ROOT_VOLUME: u32 = 20;
+
+/// A flavor or an image that the cloud has retired is no error until a server has to be made.
+pub fn hardware(inputs: &Inputs<'_>, group: &Group, model: &mut Model) -> Hardware {
+    let pinned = inputs.pins.flavors.get(&group.name);
+    let named = group.machine_type.as_ref().or(pinned);
+    let flavor = match named {
+        Some(name) => {
+            find("flavor", name, inputs.offerings.flavors.iter(), |it| (&it.id, &it.name))
+        }
+        None => smallest_flavor(&inputs.offerings.flavors, group),
+    };
+    let flavor_name =
+        flavor.as_ref().map(|it| &it.name).ok().or(named).cloned().unwrap_or_default();
+    if group.machine_type.is_none() && !flavor_name.is_empty() {
+        model.pins.flavors.insert(group.name.clone(), flavor_name.clone());
+    }
+    let image = image(inputs, &group.image);
+    if let Ok(image) = &image {
+        model.pins.images.insert(group.image.clone(), image.id.clone());
+    }
+
+    let ids = match (flavor, image) {
+        (Ok(flavor), Ok(image)) => ids(group, flavor, image).map_err(|problem| vec![problem]),
+        (flavor, image) => Err(flavor.err().into_iter().chain(image.err()).collect()),
+    };
+    for problem in ids.as_ref().err().into_iter().flatten() {
+        model.warn(format!("instance group {} can make no new server: {problem}", group.name));
+    }
+    Hardware {
+        flavor: flavor_name,
+        image: group.image.clone(),
+        root_volume: group.boot_volume,
+        ids,
+    }
+}
+
+fn smallest_flavor<'a>(flavors: &'a [nova::Flavor], group: &Group) -> Result<&'a nova::Flavor> {
+    let (vcpus, ram) = match group.role {
+        Role::ControlPlane | Role::Node => (2, 4096),
+        Role::Bastion => (1, 1024),
+    };
+    let has_disk = |flavor: &nova::Flavor| flavor.disk > 0 || group.boot_volume.is_some();
+    let fit = flavors.iter().filter(|it| it.vcpus >= vcpus && it.ram >= ram && has_disk(it));
+    fit.min_by_key(|flavor| (flavor.vcpus, flavor.ram, flavor.disk, &flavor.name)).ok_or_else(
+        || {
+            Error::new(format!("the cloud has no flavor with a disk, {vcpus} vCPUs and {ram} MiB"))
+                .hint(format!("set a machineType:  kopstack edit ig {}", group.name))
+        },
+    )
+}
+
+/// The image that this name first stood for, as long as the cloud still has it.
+fn image<'a>(inputs: &Inputs<'a>, name: &str) -> Result<&'a glance::Image> {
+    let active = inputs.offerings.images.iter().filter(|image| image.status == "active");
+    let pinned = inputs.pins.images.get(name);
+    if let Some(image) = active.clone().find(|image| Some(&image.id) == pinned) {
+        return Ok(image);
+    }
+    let named = active.filter(|image| image.name == name || image.id == name);
+    find("active image", name, named, |image| (&image.id, &image.name))
+        .map_err(|error| error.hint("`openstack image list` shows what there is"))
+}
+
+fn ids(group: &Group, flavor: &nova::Flavor, image: &glance::Image) -> Result<Ids> {
+    let content = u32::try_from(image.virtual_size.div_ceil(1 << 30)).unwrap_or(u32::MAX);
+    let needed = image.min_disk.max(content);
+    let root_size = group.boot_volume.map(|it| it.size.unwrap_or(needed.max(SMALLEST_ROOT_VOLUME)));
+    let disk = root_size.map_or(flavor.disk, u64::from);
+    if disk < u64::from(needed.max(1)) {
+        let (flavor, image) = (&flavor.name, &image.name);
+        let problem =
+            format!("a {flavor} server would have a {disk} GiB root disk, too small for {image}");
+        return Err(Error::new(problem).hint(
+            "boot from a larger volume, with the annotations openstack.kops.io/osVolumeBoot and osVolumeSize",
+        ));
+    }
+    Ok(Ids { flavor: flavor.id.clone(), image: image.id.clone(), root_size })
+}

@@ -1,0 +1,106 @@
+//! From the spec to the resources it asks for. Pure: the cloud's offerings are passed in.
+
+mod api;
+mod dns;
+mod etcd;
+mod firewall;
+mod machine;
+mod network;
+mod offerings;
+mod pod_network;
+mod servers;
+mod slots;
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::rc::Rc;
+
+use serde::{Deserialize, Serialize};
+
+pub use api::{API, server_port};
+pub use dns::{internal_name, public_name};
+pub use etcd::volume_name;
+pub use offerings::Offerings;
+pub use slots::{group_of, slot_name};
+
+use crate::error::{Error, Result};
+use crate::plan::{Blueprint, Ref};
+use crate::resources::{Owner, Port};
+use crate::spec::Resolved;
+
+/// Choices that the spec leaves open. They are stored, so that they move only when the spec does.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Pins {
+    /// Image ids by name.
+    pub images: BTreeMap<String, String>,
+    /// Flavor names, by the groups that name none.
+    pub flavors: BTreeMap<String, String>,
+    /// The addresses that certificates and etcd rely on, by port.
+    pub addresses: BTreeMap<String, IpAddr>,
+    /// The cluster was once built whole, so etcd may hold data and clients may know its address.
+    pub in_service: bool,
+}
+
+pub struct Inputs<'a> {
+    pub spec: &'a Rc<Resolved>,
+    pub revision: u64,
+    pub owner: &'a Owner,
+    pub offerings: &'a Offerings,
+    pub pins: &'a Pins,
+}
+
+#[derive(Default)]
+pub struct Model {
+    pub blueprint: Blueprint,
+    /// The pins that this spec uses.
+    pub pins: Pins,
+    /// The ports whose addresses are to be pinned once they exist.
+    pub stable_ports: Vec<Ref<Port>>,
+    pub warnings: Vec<String>,
+    problems: Vec<Error>,
+}
+
+impl Model {
+    pub fn build(inputs: &Inputs<'_>) -> Result<Self> {
+        let mut model = Self::default();
+        model.pins.in_service = inputs.pins.in_service;
+        if let Some(network) = network::build(inputs, &mut model) {
+            let firewall = firewall::build(inputs, &network, &mut model);
+            let slots = slots::build(inputs, &network, &firewall, &mut model);
+            let api = api::build(inputs, &network, &slots, &mut model);
+            let names = dns::build(inputs, &api, &mut model);
+            let ready = firewall.rules.into_iter().chain(names).collect();
+            servers::build(inputs, &network, &slots, &api, ready, &mut model);
+        }
+        Error::all(std::mem::take(&mut model.problems)).map(|()| model)
+    }
+
+    /// Keeps a problem for later, so that all are reported in one pass.
+    fn check<T>(&mut self, outcome: Result<T>) -> Option<T> {
+        outcome.map_err(|problem| self.problems.push(problem)).ok()
+    }
+
+    fn warn(&mut self, warning: String) {
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+
+    /// Adds a port whose address others depend on. If it is ever lost, it comes back at that address.
+    fn add_stable_port(
+        &mut self,
+        inputs: &Inputs<'_>,
+        subnet: &network::Part,
+        port: Port,
+    ) -> Ref<Port> {
+        let pinned = inputs.pins.addresses.get(&port.name).copied();
+        self.pins.addresses.extend(pinned.map(|address| (port.name.clone(), address)));
+        // On a network that is someone else's, only its owner may choose an address.
+        let ours = port.network.key().is_some();
+        let former_address = pinned.filter(|address| ours && subnet.cidr.contains(address));
+        let port = self.blueprint.add(Port { former_address, ..port });
+        self.stable_ports.push(port.clone());
+        port
+    }
+}

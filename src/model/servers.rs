@@ -1,0 +1,98 @@
+//! The server in each slot, with its server group and SSH key.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use super::api::Endpoints;
+use super::network::Layout;
+use super::slots::Slot;
+use super::{Inputs, Model, etcd, machine};
+use crate::bootstrap::Boot;
+use crate::error::Error;
+use crate::plan::{Key, Ref};
+use crate::resources::{
+    Address, ClusterKeys, KeyPair, Labels, Login, Machine, Server, ServerGroup,
+};
+use crate::spec::Role;
+
+/// `ready` is what must be in place before any server boots.
+pub fn build(
+    inputs: &Inputs<'_>,
+    layout: &Layout,
+    slots: &[Slot<'_>],
+    api: &Endpoints,
+    mut ready: Vec<Key>,
+    model: &mut Model,
+) {
+    let cluster = &inputs.spec.cluster;
+    let etcd_clusters = cluster.etcd_clusters.iter().map(|etcd| etcd.name.clone()).collect();
+    ready.extend(model.blueprint.add(ClusterKeys { etcd_clusters }).key());
+    ready.extend(layout.subnets.iter().filter_map(|part| part.interface.as_ref()?.key()));
+    ready.extend(api.control_planes.iter().filter_map(Address::key));
+    let login = login(inputs, model);
+    let mut server_groups: BTreeMap<&str, Ref<ServerGroup>> = BTreeMap::new();
+
+    for slots in slots.chunk_by(|left, right| left.group.name == right.group.name) {
+        let Some(first @ Slot { group, .. }) = slots.first() else { continue };
+        let labels = Labels::new(cluster.cloud_labels.iter().chain(&group.cloud_labels));
+        let Some(labels) = model.check(labels) else { continue };
+        let server_group = server_groups.entry(&group.server_group_name).or_insert_with(|| {
+            model
+                .blueprint
+                .add(ServerGroup::new(&group.server_group_name, &group.server_group_policy))
+        });
+        let api_addresses = match group.role {
+            // A control plane's certificate names every address at which clients reach it.
+            Role::ControlPlane => {
+                let own = first.floating_ip.clone().map(Address::Floating);
+                api.balancer.iter().cloned().chain(own).collect()
+            }
+            Role::Node => api.for_workers().to_vec(),
+            Role::Bastion => Vec::new(),
+        };
+        let machine = Rc::new(Machine {
+            group: group.name.clone(),
+            role: group.role,
+            hardware: machine::hardware(inputs, group, model),
+            config_drive: cluster.openstack().metadata.config_drive,
+            login: login.clone(),
+            server_group: server_group.clone(),
+            labels,
+            api_addresses,
+            boot: Boot::new(inputs.spec, group),
+            prerequisites: ready.clone(),
+            revision: inputs.revision,
+        });
+        for slot in slots {
+            let volumes = etcd::volumes(inputs, group, &slot.zone, model);
+            model.blueprint.add(Server {
+                zone: slot.zone.clone(),
+                subnet: slot.subnet.name.clone(),
+                port: slot.port.clone(),
+                volumes,
+                machine: Rc::clone(&machine),
+            });
+        }
+    }
+}
+
+/// The key pair named in the spec if this user has it, and otherwise our own copy of the stored key.
+fn login(inputs: &Inputs<'_>, model: &mut Model) -> Login {
+    let (name, key) = (&inputs.spec.cluster.ssh_key_name, &inputs.spec.ssh_key);
+    let fingerprint: String =
+        key.iter().flat_map(|key| key.fingerprint.split(':')).take(6).collect();
+    let exists = |name: &&String| inputs.offerings.key_pairs.iter().any(|pair| pair.name == **name);
+    let key_pair = match (name.as_ref().filter(exists), key) {
+        (Some(name), _) => Ok(Ref::supplied(name, name)),
+        (None, Some(key)) => {
+            let public_key = key.public_key.clone();
+            Ok(model.blueprint.add(KeyPair { name: fingerprint.clone(), public_key }))
+        }
+        (None, None) => {
+            let name = name.as_deref().unwrap_or_default();
+            Err(Error::new(format!("you have no key pair {name:?}, which sshKeyName names"))
+                .hint("key pairs belong to a user; store the key instead:  kopstack create sshpublickey -i FILE"))
+        }
+    };
+    Login { key_pair, identity: name.clone().unwrap_or(fingerprint) }
+}

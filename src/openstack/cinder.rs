@@ -1,0 +1,72 @@
+//! Cinder: volumes and their zones.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::listed::{Listed, Watched, or_default};
+use super::{ApiError, Cloud, OrMissing, Service};
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Volume {
+    pub id: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub name: String,
+    pub status: String,
+    /// GiB.
+    pub size: u32,
+    #[serde(default, deserialize_with = "or_default")]
+    pub volume_type: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub availability_zone: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub metadata: BTreeMap<String, String>,
+}
+
+impl Watched for Volume {
+    fn id(&self) -> &str {
+        &self.id
+    }
+}
+
+impl Listed for Volume {
+    async fn list(cloud: &Cloud) -> Result<Vec<Self>, ApiError> {
+        cloud.get(Service::BlockStorage, "/volumes/detail").list("volumes").await
+    }
+}
+
+pub async fn show_volume(cloud: &Cloud, id: &str) -> Result<Option<Volume>, ApiError> {
+    cloud.get(Service::BlockStorage, format!("/volumes/{id}")).field("volume").await.or_missing()
+}
+
+pub async fn create_volume(cloud: &Cloud, fields: Value) -> Result<Volume, ApiError> {
+    let request = cloud.post(Service::BlockStorage, "/volumes");
+    request.json(&json!({ "volume": fields })).field("volume").await
+}
+
+pub async fn rename_volume(cloud: &Cloud, id: &str, name: &str) -> Result<(), ApiError> {
+    let request = cloud.put(Service::BlockStorage, format!("/volumes/{id}"));
+    request.json(&json!({ "volume": { "name": name } })).send().await.map(drop)
+}
+
+pub async fn delete_volume(cloud: &Cloud, id: &str) -> Result<(), ApiError> {
+    let request = cloud.delete(Service::BlockStorage, format!("/volumes/{id}"));
+    request.send().await.or_missing().map(drop)
+}
+
+/// Cinder's zones need not be Nova's.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Zone {
+    #[serde(rename = "zoneName")]
+    pub name: String,
+}
+
+impl Listed for Zone {
+    async fn list(cloud: &Cloud) -> Result<Vec<Self>, ApiError> {
+        cloud
+            .get(Service::BlockStorage, "/os-availability-zone")
+            .field("availabilityZoneInfo")
+            .await
+    }
+}

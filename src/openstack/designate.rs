@@ -1,0 +1,72 @@
+//! Designate: zones and their address records.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::listed::{Listed, Watched, none_if_forbidden, or_default};
+use super::{ApiError, Cloud, OrMissing, Service};
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Zone {
+    pub id: String,
+    /// Ends in a dot.
+    pub name: String,
+}
+
+impl Listed for Zone {
+    async fn list(cloud: &Cloud) -> Result<Vec<Self>, ApiError> {
+        if !cloud.has(Service::Dns) {
+            return Ok(Vec::new());
+        }
+        none_if_forbidden(cloud.get(Service::Dns, "/zones").list("zones").await)
+    }
+}
+
+/// A record set of type A.
+#[derive(Clone, Debug, Deserialize)]
+pub struct AddressRecord {
+    pub id: String,
+    pub zone_id: String,
+    /// Ends in a dot.
+    pub name: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub description: String,
+    pub records: Vec<String>,
+    pub status: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub action: String,
+}
+
+impl Watched for AddressRecord {
+    fn id(&self) -> &str {
+        &self.id
+    }
+}
+
+impl Listed for AddressRecord {
+    async fn list(cloud: &Cloud) -> Result<Vec<Self>, ApiError> {
+        if !cloud.has(Service::Dns) {
+            return Ok(Vec::new());
+        }
+        let request = cloud.get(Service::Dns, "/recordsets").query("type", "A");
+        none_if_forbidden(request.list("recordsets").await)
+    }
+}
+
+pub async fn create(cloud: &Cloud, zone: &str, fields: &Value) -> Result<AddressRecord, ApiError> {
+    cloud.post(Service::Dns, format!("/zones/{zone}/recordsets")).json(fields).parse().await
+}
+
+impl AddressRecord {
+    fn path(&self) -> String {
+        format!("/zones/{}/recordsets/{}", self.zone_id, self.id)
+    }
+
+    pub async fn update(&self, cloud: &Cloud, fields: &Value) -> Result<(), ApiError> {
+        cloud.put(Service::Dns, self.path()).json(fields).send().await.map(drop)
+    }
+
+    pub async fn delete(&self, cloud: &Cloud) -> Result<(), ApiError> {
+        cloud.delete(Service::Dns, self.path()).send().await.or_missing().map(drop)
+    }
+}

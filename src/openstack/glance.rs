@@ -1,0 +1,32 @@
+//! Glance: finding images.
+
+use serde::Deserialize;
+
+use super::listed::or_default;
+use super::{ApiError, Cloud, OrMissing, Service, escape};
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Image {
+    pub id: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub name: String,
+    pub status: String,
+    /// GiB.
+    #[serde(default, deserialize_with = "or_default")]
+    pub min_disk: u32,
+    /// Bytes.
+    #[serde(default, deserialize_with = "or_default")]
+    pub virtual_size: u64,
+}
+
+/// The images that have any of these names, in one call.
+pub async fn named(cloud: &Cloud, names: &[&str]) -> Result<Vec<Image>, ApiError> {
+    let quote = |name: &&str| format!("\"{}\"", name.replace('"', "\\\""));
+    let filter = format!("in:{}", names.iter().map(quote).collect::<Vec<_>>().join(","));
+    cloud.get(Service::Image, "/images").query("name", &filter).list("images").await
+}
+
+/// Also finds the hidden and community images that listings leave out.
+pub async fn by_id(cloud: &Cloud, id: &str) -> Result<Option<Image>, ApiError> {
+    cloud.get(Service::Image, format!("/images/{}", escape(id))).parse().await.or_missing()
+}

@@ -1,0 +1,225 @@
+//! Neutron: networks, subnets, routers, ports, security groups and floating IPs.
+
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::listed::{Listed, or_default};
+use super::{ApiError, Cloud, OrMissing, Service};
+
+/// A collection whose members are all created, changed and deleted the same way.
+pub trait Collection: DeserializeOwned + 'static {
+    const PATH: &str;
+    const ONE: &str;
+    const MANY: &str;
+    /// Whether other projects' shared and external items are listed too.
+    const SHARED: bool = false;
+}
+
+impl<T: Collection> Listed for T {
+    async fn list(cloud: &Cloud) -> Result<Vec<T>, ApiError> {
+        let request = cloud.get(Service::Network, T::PATH);
+        // Without the filter an admin is sent every project's items.
+        let request =
+            if T::SHARED { request } else { request.query("project_id", cloud.project_id()) };
+        request.list(T::MANY).await
+    }
+}
+
+pub async fn show<T: Collection>(cloud: &Cloud, id: &str) -> Result<T, ApiError> {
+    cloud.get(Service::Network, format!("{}/{id}", T::PATH)).field(T::ONE).await
+}
+
+pub async fn create<T: Collection>(cloud: &Cloud, fields: &Value) -> Result<T, ApiError> {
+    cloud.post(Service::Network, T::PATH).json(&json!({ T::ONE: fields })).field(T::ONE).await
+}
+
+/// Creates all of them or none.
+pub async fn create_many<T: Collection>(cloud: &Cloud, all: &[Value]) -> Result<Vec<T>, ApiError> {
+    cloud.post(Service::Network, T::PATH).json(&json!({ T::MANY: all })).field(T::MANY).await
+}
+
+pub async fn update<T: Collection>(
+    cloud: &Cloud,
+    id: &str,
+    fields: &Value,
+) -> Result<(), ApiError> {
+    let request = cloud.put(Service::Network, format!("{}/{id}", T::PATH));
+    request.json(&json!({ T::ONE: fields })).send().await.map(drop)
+}
+
+pub async fn delete<T: Collection>(cloud: &Cloud, id: &str) -> Result<(), ApiError> {
+    cloud.delete(Service::Network, format!("{}/{id}", T::PATH)).send().await.or_missing().map(drop)
+}
+
+pub async fn add_interface(cloud: &Cloud, router: &str, subnet: &str) -> Result<(), ApiError> {
+    let request = cloud.put(Service::Network, format!("/routers/{router}/add_router_interface"));
+    request.json(&json!({ "subnet_id": subnet })).send().await.map(drop)
+}
+
+pub async fn remove_interface(cloud: &Cloud, router: &str, subnet: &str) -> Result<(), ApiError> {
+    let request = cloud.put(Service::Network, format!("/routers/{router}/remove_router_interface"));
+    request.json(&json!({ "subnet_id": subnet })).send().await.or_missing().map(drop)
+}
+
+macro_rules! collection {
+    ($type:ty, $path:literal, $one:literal $(, $shared:ident)?) => {
+        impl Collection for $type {
+            const PATH: &str = $path;
+            const ONE: &str = $one;
+            const MANY: &str = concat!($one, "s");
+            $(const $shared: bool = true;)?
+        }
+    };
+}
+
+collection!(Network, "/networks", "network", SHARED);
+collection!(Subnet, "/subnets", "subnet", SHARED);
+collection!(Router, "/routers", "router");
+collection!(Port, "/ports", "port");
+collection!(SecurityGroup, "/security-groups", "security_group");
+collection!(Rule, "/security-group-rules", "security_group_rule");
+collection!(FloatingIp, "/floatingips", "floatingip");
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Network {
+    pub id: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub name: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub description: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub project_id: String,
+    pub admin_state_up: bool,
+    #[serde(default, rename = "router:external")]
+    pub external: bool,
+    #[serde(default, deserialize_with = "or_default")]
+    pub subnets: Vec<String>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub availability_zone_hints: Vec<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Subnet {
+    pub id: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub name: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub description: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub project_id: String,
+    pub network_id: String,
+    pub cidr: IpNet,
+    pub enable_dhcp: bool,
+    #[serde(default, deserialize_with = "or_default")]
+    pub dns_nameservers: Vec<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Router {
+    pub id: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub name: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub description: String,
+    pub admin_state_up: bool,
+    pub external_gateway_info: Option<Gateway>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub availability_zone_hints: Vec<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Gateway {
+    pub network_id: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub external_fixed_ips: Vec<FixedIp>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Port {
+    pub id: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub name: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub description: String,
+    pub network_id: String,
+    pub admin_state_up: bool,
+    #[serde(default, deserialize_with = "or_default")]
+    pub mac_address: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub device_id: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub device_owner: String,
+    pub fixed_ips: Vec<FixedIp>,
+    pub port_security_enabled: Option<bool>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub security_groups: Vec<String>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub allowed_address_pairs: Vec<AddressPair>,
+}
+
+impl Port {
+    /// The IPv4 address. A subnet with SLAAC adds an IPv6 one unasked.
+    pub fn fixed_ip(&self) -> Option<&FixedIp> {
+        self.fixed_ips.iter().find(|fixed| fixed.ip_address.is_ipv4())
+    }
+
+    /// Legacy, distributed and HA routers each name their interfaces differently.
+    pub fn is_router_interface(&self) -> bool {
+        matches!(
+            self.device_owner.as_str(),
+            "network:router_interface"
+                | "network:router_interface_distributed"
+                | "network:ha_router_replicated_interface"
+        )
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct FixedIp {
+    pub subnet_id: String,
+    pub ip_address: IpAddr,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct AddressPair {
+    pub ip_address: String,
+    pub mac_address: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct SecurityGroup {
+    pub id: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub name: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub description: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub security_group_rules: Vec<Rule>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Rule {
+    pub id: String,
+    pub direction: String,
+    pub ethertype: String,
+    pub protocol: Option<String>,
+    pub port_range_min: Option<u16>,
+    pub port_range_max: Option<u16>,
+    pub remote_ip_prefix: Option<String>,
+    pub remote_group_id: Option<String>,
+    pub remote_address_group_id: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct FloatingIp {
+    pub id: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub description: String,
+    pub floating_network_id: String,
+    pub floating_ip_address: IpAddr,
+    pub port_id: Option<String>,
+}

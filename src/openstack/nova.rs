@@ -1,0 +1,173 @@
+//! Nova: servers, server groups, key pairs and flavors.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::listed::{Listed, Watched, or_default};
+use super::{ApiError, Cloud, OrMissing, Service};
+
+/// Pike. From here on a server names its flavor, which may since have been deleted.
+const SERVERS: &str = "2.47";
+/// Adds the soft policies and still takes the `policies` list.
+const SERVER_GROUPS: &str = "2.15";
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Server {
+    pub id: String,
+    #[serde(default)]
+    pub name: String,
+    pub status: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub metadata: BTreeMap<String, String>,
+    #[serde(default)]
+    pub flavor: ServerFlavor,
+    pub key_name: Option<String>,
+    pub fault: Option<Fault>,
+    #[serde(rename = "OS-EXT-STS:task_state")]
+    pub task_state: Option<String>,
+    #[serde(rename = "OS-SRV-USG:launched_at")]
+    pub launched_at: Option<String>,
+    #[serde(default, rename = "os-extended-volumes:volumes_attached")]
+    pub volumes: Vec<AttachedVolume>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct ServerFlavor {
+    #[serde(default)]
+    pub original_name: String,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Fault {
+    pub message: String,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct AttachedVolume {
+    pub id: String,
+}
+
+impl Watched for Server {
+    fn id(&self) -> &str {
+        &self.id
+    }
+}
+
+impl Listed for Server {
+    async fn list(cloud: &Cloud) -> Result<Vec<Self>, ApiError> {
+        cloud.get(Service::Compute, "/servers/detail").microversion(SERVERS).list("servers").await
+    }
+}
+
+#[derive(Deserialize)]
+struct Created {
+    id: String,
+}
+
+/// Returns the new server's id. It is built in the background.
+pub async fn create_server(cloud: &Cloud, server: Value, group: &str) -> Result<String, ApiError> {
+    let body = json!({ "server": server, "os:scheduler_hints": { "group": group } });
+    let request = cloud.post(Service::Compute, "/servers").microversion(SERVERS).json(&body);
+    Ok(request.field::<Created>("server").await?.id)
+}
+
+pub async fn rename_server(cloud: &Cloud, id: &str, name: &str) -> Result<(), ApiError> {
+    let request = cloud.put(Service::Compute, format!("/servers/{id}"));
+    request.json(&json!({ "server": { "name": name } })).send().await.map(drop)
+}
+
+async fn post_to_server(cloud: &Cloud, id: &str, part: &str, body: Value) -> Result<(), ApiError> {
+    cloud.post(Service::Compute, format!("/servers/{id}/{part}")).json(&body).send().await.map(drop)
+}
+
+pub async fn start_server(cloud: &Cloud, id: &str) -> Result<(), ApiError> {
+    post_to_server(cloud, id, "action", json!({ "os-start": null })).await
+}
+
+pub async fn attach_volume(cloud: &Cloud, id: &str, volume: &str) -> Result<(), ApiError> {
+    let body = json!({ "volumeAttachment": { "volumeId": volume } });
+    post_to_server(cloud, id, "os-volume_attachments", body).await
+}
+
+pub async fn attach_port(cloud: &Cloud, id: &str, port: &str) -> Result<(), ApiError> {
+    let body = json!({ "interfaceAttachment": { "port_id": port } });
+    post_to_server(cloud, id, "os-interface", body).await
+}
+
+pub async fn delete_server(cloud: &Cloud, id: &str) -> Result<(), ApiError> {
+    cloud.delete(Service::Compute, format!("/servers/{id}")).send().await.or_missing().map(drop)
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct ServerGroup {
+    pub id: String,
+    pub name: String,
+    pub policies: Vec<String>,
+    pub members: Vec<String>,
+}
+
+impl Listed for ServerGroup {
+    async fn list(cloud: &Cloud) -> Result<Vec<Self>, ApiError> {
+        let request = cloud.get(Service::Compute, "/os-server-groups");
+        request.microversion(SERVER_GROUPS).list("server_groups").await
+    }
+}
+
+pub async fn create_group(cloud: &Cloud, name: &str, policy: &str) -> Result<String, ApiError> {
+    let body = json!({ "server_group": { "name": name, "policies": [policy] } });
+    let request = cloud.post(Service::Compute, "/os-server-groups").microversion(SERVER_GROUPS);
+    Ok(request.json(&body).field::<Created>("server_group").await?.id)
+}
+
+pub async fn delete_group(cloud: &Cloud, id: &str) -> Result<(), ApiError> {
+    let request = cloud.delete(Service::Compute, format!("/os-server-groups/{id}"));
+    request.send().await.or_missing().map(drop)
+}
+
+/// Belongs to the user, not to the project.
+#[derive(Clone, Debug, Deserialize)]
+pub struct KeyPair {
+    pub name: String,
+}
+
+impl Listed for KeyPair {
+    async fn list(cloud: &Cloud) -> Result<Vec<Self>, ApiError> {
+        #[derive(Deserialize)]
+        struct Item {
+            keypair: KeyPair,
+        }
+        // Before microversion 2.35 this listing has no pages.
+        let items: Vec<Item> =
+            cloud.get(Service::Compute, "/os-keypairs").field("keypairs").await?;
+        Ok(items.into_iter().map(|item| item.keypair).collect())
+    }
+}
+
+pub async fn import_key_pair(cloud: &Cloud, name: &str, public_key: &str) -> Result<(), ApiError> {
+    let body = json!({ "keypair": { "name": name, "public_key": public_key } });
+    cloud.post(Service::Compute, "/os-keypairs").json(&body).send().await.map(drop)
+}
+
+pub async fn delete_key_pair(cloud: &Cloud, name: &str) -> Result<(), ApiError> {
+    let path = format!("/os-keypairs/{}", super::escape(name));
+    cloud.delete(Service::Compute, path).send().await.or_missing().map(drop)
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Flavor {
+    pub id: String,
+    pub name: String,
+    pub vcpus: u32,
+    /// MiB.
+    pub ram: u64,
+    /// GiB.
+    pub disk: u64,
+}
+
+impl Listed for Flavor {
+    async fn list(cloud: &Cloud) -> Result<Vec<Self>, ApiError> {
+        cloud.get(Service::Compute, "/flavors/detail").list("flavors").await
+    }
+}

@@ -1,0 +1,100 @@
+//! Pairs each desired resource with what the cloud holds for it.
+
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
+use super::{Action, Blueprint, Diff, Effect, Facts, FieldChange, Key, Known};
+use crate::error::Error;
+use crate::resources::{Desired, Observed};
+
+pub struct Verdict {
+    pub desired: Rc<dyn Desired>,
+    pub key: Key,
+    /// The position of its counterpart among the observed resources.
+    pub found: Option<usize>,
+    pub fields: Vec<FieldChange>,
+    pub released: Vec<String>,
+    pub disruptions: Vec<String>,
+}
+
+impl Verdict {
+    fn has(&self, effect: Effect) -> bool {
+        self.fields.iter().any(|field| field.effect == effect)
+    }
+
+    /// What this run does about it.
+    pub fn action(&self) -> Option<Action> {
+        if self.found.is_none() {
+            Some(Action::Create)
+        } else if self.has(Effect::Replace) {
+            Some(Action::Replace)
+        } else if self.has(Effect::InPlace) || self.has(Effect::Wait) {
+            Some(Action::Update)
+        } else {
+            None
+        }
+    }
+
+    pub fn is_new(&self) -> bool {
+        matches!(self.action(), Some(Action::Create | Action::Replace))
+    }
+
+    pub fn refusals(&self) -> impl Iterator<Item = Error> {
+        let objections = if self.is_new() { self.desired.objections() } else { Vec::new() };
+        let refused = self.fields.iter().filter_map(|change| match change.effect {
+            Effect::Refuse(why) => {
+                let (from, to) = (change.removed.join(", "), change.added.join(", "));
+                let what = format!("{} of {} from {from} to {to}", change.field, self.key);
+                let error = Error::new(format!("cannot change {what}")).detail(why);
+                Some(error.hint("make the spec say what the cloud holds, with `kopstack edit`"))
+            }
+            _ => None,
+        });
+        refused.chain(objections)
+    }
+}
+
+pub fn all(blueprint: &Blueprint, observed: &[Observed]) -> (Vec<Verdict>, Known) {
+    let counterparts = counterparts(observed);
+    let names = observed.iter().map(|item| (item.id.as_str(), item.key.name.as_str())).collect();
+    let mut known = Known::default();
+    let mut verdicts = Vec::new();
+    for desired in blueprint.resources() {
+        let key = desired.key();
+        let found = counterparts.get(&key).copied();
+        let mut diff = Diff::new(&known, &names);
+        if let Some(at) = found {
+            desired.compare(&observed[at], &mut diff);
+        }
+        let Diff { fields, released, disruptions, .. } = diff;
+        let desired = Rc::clone(desired);
+        let verdict = Verdict { desired, key, found, fields, released, disruptions };
+        let facts = match found {
+            Some(at) if !verdict.is_new() => observed[at].facts(),
+            _ => Facts::default().at(verdict.desired.foreseen_address()),
+        };
+        known.learn(verdict.key.clone(), facts);
+        verdicts.push(verdict);
+    }
+
+    let new = verdicts.iter().filter(|verdict| verdict.is_new());
+    let needed: HashSet<Key> = new.flat_map(|verdict| verdict.desired.needs()).collect();
+    verdicts.retain(|verdict| {
+        verdict.found.is_some()
+            || !verdict.desired.kind().on_demand
+            || needed.contains(&verdict.key)
+    });
+    (verdicts, known)
+}
+
+/// Of several resources with one key, the one that is in use counts; the others are surplus.
+fn counterparts(observed: &[Observed]) -> HashMap<&Key, usize> {
+    let in_use: HashSet<&String> = observed.iter().flat_map(|item| &item.uses).collect();
+    let mut by_preference: Vec<usize> = (0..observed.len()).collect();
+    by_preference.sort_by_key(|&at| {
+        let item = &observed[at];
+        let whole = item.part_of.as_ref().unwrap_or(&item.id);
+        (in_use.contains(&item.id), in_use.contains(whole), item.uses.len(), &item.id)
+    });
+    by_preference.into_iter().map(|at| (&observed[at].key, at)).collect()
+}

@@ -1,0 +1,135 @@
+//! The difference between what the spec asks for and what the cloud holds, as a task graph.
+//!
+//! Planning is pure and names no particular kind of resource. Preview and apply share its result.
+
+mod blueprint;
+mod compare;
+mod diff;
+mod fold;
+mod reason;
+mod removal;
+mod render;
+mod schedule;
+
+use std::collections::HashSet;
+use std::rc::Rc;
+
+pub use blueprint::{Blueprint, Facts, Key, Known, Ref};
+pub use diff::{Diff, Differences, Effect, FieldChange};
+pub use reason::History;
+pub use render::Rendered;
+
+use crate::error::{Error, Result};
+use crate::resources::{Desired, Observed};
+use compare::Verdict;
+use removal::Removals;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Action {
+    Create,
+    Update,
+    Replace,
+    Delete,
+    /// Differs from the spec, but only a rolling update may replace it.
+    Outdated,
+    /// No longer wanted, but may not go yet.
+    Held,
+}
+
+impl Action {
+    /// Whether this is only reported, and left for another command.
+    pub fn is_pending(self) -> bool {
+        matches!(self, Self::Outdated | Self::Held)
+    }
+}
+
+/// One line of the diff.
+#[derive(Clone, Debug)]
+pub struct Change {
+    pub action: Action,
+    pub key: Key,
+    pub reason: String,
+    pub fields: Vec<FieldChange>,
+    /// What users of the cluster will notice.
+    pub disruptions: Vec<String>,
+}
+
+pub enum Step {
+    Create(Rc<dyn Desired>),
+    Update(Rc<dyn Desired>, Observed),
+    Delete(Observed),
+}
+
+pub struct Task {
+    pub key: Key,
+    pub step: Step,
+    /// The tasks that must have succeeded first, by position.
+    pub after: Vec<usize>,
+}
+
+pub struct Plan {
+    pub changes: Vec<Change>,
+    pub tasks: Vec<Task>,
+    pub unchanged: usize,
+    /// The ids and addresses that are known before anything is applied.
+    pub known: Known,
+}
+
+impl Plan {
+    /// Makes the cloud match the blueprint. With `cloud_only`, surplus servers go undrained.
+    pub fn update(
+        blueprint: &Blueprint,
+        observed: &[Observed],
+        history: History<'_>,
+        cloud_only: bool,
+    ) -> Result<Self> {
+        let (verdicts, known) = compare::all(blueprint, observed);
+        let removals = Removals::for_update(&verdicts, observed, cloud_only);
+        let refusals = verdicts.iter().flat_map(Verdict::refusals);
+        Error::all(refusals.chain(removals.refusals(&verdicts)))?;
+
+        let mut changes = reason::explain(&verdicts, observed, history);
+        changes.extend(removals.changes());
+        let untouched = |verdict: &&Verdict| verdict.found.is_some() && verdict.fields.is_empty();
+        let unchanged = verdicts.iter().filter(untouched).count();
+        Ok(Self { changes, tasks: schedule::tasks(&verdicts, &removals), unchanged, known })
+    }
+
+    /// Deletes all of it, each resource after whatever uses it.
+    pub fn teardown(observed: &[Observed]) -> Self {
+        let removals = Removals::of_everything(observed);
+        let tasks = schedule::tasks(&[], &removals);
+        Self { changes: removals.changes(), tasks, unchanged: 0, known: Known::default() }
+    }
+
+    /// Keeps only the chosen resources and what their tasks depend on.
+    pub fn restrict(&mut self, chosen: impl Fn(&Key) -> bool) {
+        let mut kept: HashSet<Key> =
+            self.changes.iter().map(|change| change.key.clone()).filter(chosen).collect();
+        loop {
+            let tasks = self.tasks.iter().filter(|task| kept.contains(&task.key));
+            let needed = tasks.flat_map(|task| &task.after).map(|&at| &self.tasks[at].key);
+            let more: Vec<Key> = needed.filter(|key| !kept.contains(key)).cloned().collect();
+            if more.is_empty() {
+                break;
+            }
+            kept.extend(more);
+        }
+        let stays = self.tasks.iter().map(|task| usize::from(kept.contains(&task.key)));
+        let moved: Vec<usize> =
+            stays.scan(0, |next, stays| Some(std::mem::replace(next, *next + stays))).collect();
+        self.changes.retain(|change| kept.contains(&change.key));
+        self.tasks.retain(|task| kept.contains(&task.key));
+        for earlier in self.tasks.iter_mut().flat_map(|task| &mut task.after) {
+            *earlier = moved[*earlier];
+        }
+    }
+
+    pub fn count(&self, action: Action) -> usize {
+        self.changes.iter().filter(|change| change.action == action).count()
+    }
+
+    pub fn creates(&self, key: &Key) -> bool {
+        self.tasks.iter().any(|task| task.key == *key && matches!(task.step, Step::Create(_)))
+    }
+}

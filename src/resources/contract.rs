@@ -1,0 +1,234 @@
+//! What every kind of resource provides, and its untyped form for the planner and the executor.
+
+use std::any::Any;
+use std::net::IpAddr;
+use std::rc::Rc;
+
+use futures::future::LocalBoxFuture;
+
+use super::Survey;
+use crate::apply::Context;
+use crate::error::{Error, Result};
+use crate::plan::{Diff, Differences, Facts, Key};
+
+/// A desired resource. The associated functions without `self` serve its whole kind.
+pub trait Resource: Sized + 'static {
+    const KIND: &str;
+    const REMOVAL: Removal = Removal::Freely;
+    /// A missing one is created only when something new needs it.
+    const ON_DEMAND: bool = false;
+    /// Whether a new one can collide with an old one of another name.
+    const EXCLUSIVE: bool = false;
+
+    /// What the cloud holds for one such resource.
+    type Details: 'static;
+
+    /// Everything of this kind that carries the cluster's mark.
+    async fn list(survey: &Survey<'_>) -> Result<Vec<Found<Self::Details>>>;
+
+    fn name(&self) -> &str;
+
+    /// What must be in place before this is created or changed.
+    fn needs(&self) -> Vec<Key> {
+        Vec::new()
+    }
+
+    /// A few words for the line that announces its creation.
+    fn summary(&self) -> String {
+        String::new()
+    }
+
+    /// Why it could not be created, as far as that is known before trying.
+    fn objections(&self) -> Vec<Error> {
+        Vec::new()
+    }
+
+    /// The address that it will be created with, if that is certain.
+    fn foreseen_address(&self) -> Option<IpAddr> {
+        None
+    }
+
+    fn collides_with(&self, _other: &Self::Details) -> bool {
+        false
+    }
+
+    fn compare(&self, _found: &Self::Details, _diff: &mut Diff<'_>) {}
+
+    /// Must set the mark in the call that creates it, and returns when it can be used.
+    async fn create(&self, context: &Context<'_>) -> Result<Facts>;
+
+    /// Mends the differences that `compare` finds now.
+    async fn update(
+        &self,
+        _found: &Self::Details,
+        _differs: &Differences,
+        _context: &Context<'_>,
+    ) -> Result<()> {
+        Ok(())
+    }
+
+    /// Returns when it is gone. That it was gone already is no error.
+    async fn delete(_found: &Self::Details, _context: &Context<'_>) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// When an unwanted resource may go.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Removal {
+    Freely,
+    /// It may run workloads.
+    AfterDrain,
+    /// An update refuses to delete it, for this reason.
+    OnlyWithCluster(&'static str),
+    /// It goes with something else and needs no call of its own.
+    Implied,
+}
+
+/// One of the cluster's resources as the cloud holds it.
+pub struct Found<Details> {
+    pub name: String,
+    pub id: String,
+    pub address: Option<IpAddr>,
+    /// The ids of what must outlive it.
+    pub uses: Vec<String>,
+    /// The id of a resource that is useless without it: while that one stays, so does this.
+    pub part_of: Option<String>,
+    /// What users of the cluster notice when it goes.
+    pub loss: Option<String>,
+    pub details: Details,
+}
+
+impl<Details> Found<Details> {
+    pub fn new(name: &str, id: &str, details: Details) -> Self {
+        let (name, id) = (name.into(), id.into());
+        Self { name, id, address: None, uses: Vec::new(), part_of: None, loss: None, details }
+    }
+}
+
+/// A [`Found`] of any kind.
+#[derive(Clone)]
+pub struct Observed {
+    pub kind: Kind,
+    pub key: Key,
+    pub id: String,
+    pub address: Option<IpAddr>,
+    pub uses: Vec<String>,
+    pub part_of: Option<String>,
+    pub loss: Option<String>,
+    details: Rc<dyn Any>,
+}
+
+impl Observed {
+    pub fn new<R: Resource>(found: Found<R::Details>) -> Self {
+        let Found { name, id, address, uses, part_of, loss, details } = found;
+        let (kind, key) = (Kind::of::<R>(), Key::of::<R>(name));
+        Self { kind, key, id, address, uses, part_of, loss, details: Rc::new(details) }
+    }
+
+    pub fn facts(&self) -> Facts {
+        Facts::id(&self.id).at(self.address)
+    }
+
+    /// Its details, if it is of kind `R`.
+    pub fn details<R: Resource>(&self) -> Option<&R::Details> {
+        self.details.downcast_ref().filter(|_| self.key.kind == R::KIND)
+    }
+
+    fn require<R: Resource>(&self) -> Result<&R::Details> {
+        self.details::<R>().ok_or_else(|| Error::new(format!("{} is no {}", self.key, R::KIND)))
+    }
+}
+
+type Outcome<'a, T> = LocalBoxFuture<'a, Result<T>>;
+
+#[derive(Clone, Copy)]
+pub struct Kind {
+    pub removal: Removal,
+    pub on_demand: bool,
+    pub exclusive: bool,
+    pub list: for<'a> fn(&'a Survey<'a>) -> Outcome<'a, Vec<Observed>>,
+    pub delete: for<'a> fn(&'a Observed, &'a Context<'a>) -> Outcome<'a, ()>,
+}
+
+impl Kind {
+    pub const fn of<R: Resource>() -> Self {
+        Self {
+            removal: R::REMOVAL,
+            on_demand: R::ON_DEMAND,
+            exclusive: R::EXCLUSIVE,
+            list: |survey| Box::pin(survey.kind::<R>()),
+            delete: |found, context| {
+                Box::pin(async { R::delete(found.require::<R>()?, context).await })
+            },
+        }
+    }
+}
+
+/// A [`Resource`] of any kind.
+pub trait Desired {
+    fn kind(&self) -> Kind;
+    fn key(&self) -> Key;
+    fn needs(&self) -> Vec<Key>;
+    fn summary(&self) -> String;
+    fn objections(&self) -> Vec<Error>;
+    fn foreseen_address(&self) -> Option<IpAddr>;
+    fn collides_with(&self, other: &Observed) -> bool;
+    fn compare(&self, found: &Observed, diff: &mut Diff<'_>);
+    fn create<'a>(&'a self, context: &'a Context<'a>) -> Outcome<'a, Facts>;
+    fn update<'a>(
+        &'a self,
+        found: &'a Observed,
+        differs: &'a Differences,
+        context: &'a Context<'a>,
+    ) -> Outcome<'a, ()>;
+}
+
+impl<R: Resource> Desired for R {
+    fn kind(&self) -> Kind {
+        Kind::of::<R>()
+    }
+
+    fn key(&self) -> Key {
+        Key::of::<R>(self.name())
+    }
+
+    fn needs(&self) -> Vec<Key> {
+        Resource::needs(self)
+    }
+
+    fn summary(&self) -> String {
+        Resource::summary(self)
+    }
+
+    fn objections(&self) -> Vec<Error> {
+        Resource::objections(self)
+    }
+
+    fn foreseen_address(&self) -> Option<IpAddr> {
+        Resource::foreseen_address(self)
+    }
+
+    fn collides_with(&self, other: &Observed) -> bool {
+        other.details::<R>().is_some_and(|other| Resource::collides_with(self, other))
+    }
+
+    fn compare(&self, found: &Observed, diff: &mut Diff<'_>) {
+        if let Some(found) = found.details::<R>() {
+            Resource::compare(self, found, diff);
+        }
+    }
+
+    fn create<'a>(&'a self, context: &'a Context<'a>) -> Outcome<'a, Facts> {
+        Box::pin(Resource::create(self, context))
+    }
+
+    fn update<'a>(
+        &'a self,
+        found: &'a Observed,
+        differs: &'a Differences,
+        context: &'a Context<'a>,
+    ) -> Outcome<'a, ()> {
+        Box::pin(async { Resource::update(self, found.require::<R>()?, differs, context).await })
+    }
+}

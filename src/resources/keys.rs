@@ -1,0 +1,51 @@
+//! The cluster's certificate authorities and keys. They live in the state store and go with it.
+
+use super::{Found, Removal, Resource, Survey};
+use crate::apply::Context;
+use crate::error::Result;
+use crate::pki::{self, Keys};
+use crate::plan::{Diff, Differences, Effect, Facts};
+
+const NAME: &str = "pki";
+
+pub struct ClusterKeys {
+    pub etcd_clusters: Vec<String>,
+}
+
+impl Resource for ClusterKeys {
+    const KIND: &str = "keys";
+    const REMOVAL: Removal = Removal::Implied;
+    type Details = Keys;
+
+    async fn list(survey: &Survey<'_>) -> Result<Vec<Found<Keys>>> {
+        let Some(store) = survey.store else { return Ok(Vec::new()) };
+        Ok(store.read().await?.map(|keys| Found::new(NAME, NAME, keys)).into_iter().collect())
+    }
+
+    fn name(&self) -> &str {
+        NAME
+    }
+
+    fn summary(&self) -> String {
+        "certificate authorities and signing keys, in the state store".into()
+    }
+
+    fn compare(&self, found: &Keys, diff: &mut Diff<'_>) {
+        let wanted = self.etcd_clusters.iter().map(|etcd| pki::etcd_peers_ca(etcd));
+        let missing = wanted.filter(|name| found.keyset(name).is_err());
+        diff.set(Effect::InPlace, "keysets", None::<String>, missing);
+    }
+
+    async fn create(&self, context: &Context<'_>) -> Result<Facts> {
+        let (store, lock) = context.state()?;
+        store.write(lock, &Keys::generate(&context.owner.cluster, &self.etcd_clusters)?).await?;
+        Ok(Facts::id(NAME))
+    }
+
+    async fn update(&self, found: &Keys, _: &Differences, context: &Context<'_>) -> Result<()> {
+        let (store, lock) = context.state()?;
+        let mut keys = found.clone();
+        keys.ensure(&context.owner.cluster, &self.etcd_clusters)?;
+        store.write(lock, &keys).await
+    }
+}

@@ -1,0 +1,60 @@
+//! One file per kind of resource: how it is listed, compared, created, changed and deleted.
+
+mod balancer;
+mod contract;
+mod dns_record;
+mod floating_ip;
+mod key_pair;
+mod keys;
+mod labels;
+mod mark;
+mod network;
+mod port;
+mod router;
+mod router_interface;
+mod rules;
+mod security_group;
+mod server;
+mod server_group;
+mod subnet;
+mod survey;
+mod volume;
+
+pub use balancer::Balancer;
+pub use contract::{Desired, Found, Kind, Observed, Removal, Resource};
+pub use dns_record::DnsRecord;
+pub use floating_ip::{Address, FloatingIp};
+pub use key_pair::KeyPair;
+pub use keys::ClusterKeys;
+pub use labels::Labels;
+pub use mark::Owner;
+pub use network::Network;
+pub use port::{Port, Serves};
+pub use router::Router;
+pub use router_interface::RouterInterface;
+pub use rules::{Peer, Rule, Rules, Traffic};
+pub use security_group::SecurityGroup;
+pub use server::{Hardware, Ids, Login, Machine, Server};
+pub use server_group::ServerGroup;
+pub use subnet::Subnet;
+pub use survey::Survey;
+pub use volume::Volume;
+
+/// Every kind there is. A new kind is one more line.
+const KINDS: &[Kind] = &[
+    Kind::of::<Server>(),
+    Kind::of::<Volume>(),
+    Kind::of::<ServerGroup>(),
+    Kind::of::<KeyPair>(),
+    Kind::of::<DnsRecord>(),
+    Kind::of::<Balancer>(),
+    Kind::of::<FloatingIp>(),
+    Kind::of::<Port>(),
+    Kind::of::<Rules>(),
+    Kind::of::<SecurityGroup>(),
+    Kind::of::<RouterInterface>(),
+    Kind::of::<Router>(),
+    Kind::of::<Subnet>(),
+    Kind::of::<Network>(),
+    Kind::of::<ClusterKeys>(),
+];

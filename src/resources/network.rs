@@ -1,0 +1,64 @@
+//! The cluster's network.
+
+use serde_json::json;
+
+use super::{Found, Resource, Survey};
+use crate::apply::Context;
+use crate::error::Result;
+use crate::openstack::neutron;
+use crate::plan::{Diff, Differences, Effect, Facts};
+
+pub(super) const FIXED_HINTS: Effect = Effect::Refuse("Neutron takes zone hints only at creation");
+
+pub struct Network {
+    pub label: String,
+    pub zone_hints: Vec<String>,
+}
+
+impl Resource for Network {
+    const KIND: &str = "network";
+    type Details = neutron::Network;
+
+    async fn list(survey: &Survey<'_>) -> Result<Vec<Found<neutron::Network>>> {
+        let ours = |network: &neutron::Network| survey.is_our_project(&network.project_id);
+        survey.marked(|it| ours(it).then_some((&it.id, &it.description))).await
+    }
+
+    fn name(&self) -> &str {
+        "main"
+    }
+
+    fn summary(&self) -> String {
+        self.label.clone()
+    }
+
+    fn compare(&self, found: &neutron::Network, diff: &mut Diff<'_>) {
+        diff.value(Effect::InPlace, "name", &found.name, &self.label);
+        diff.value(Effect::InPlace, "enabled", found.admin_state_up, true);
+        let hints = &found.availability_zone_hints;
+        diff.set(FIXED_HINTS, "availabilityZoneHints", hints, &self.zone_hints);
+    }
+
+    async fn create(&self, context: &Context<'_>) -> Result<Facts> {
+        let mut fields =
+            json!({ "name": self.label, "description": context.owner.mark(self.name()) });
+        if !self.zone_hints.is_empty() {
+            fields["availability_zone_hints"] = json!(self.zone_hints);
+        }
+        Ok(Facts::id(neutron::create::<neutron::Network>(context.cloud, &fields).await?.id))
+    }
+
+    async fn update(
+        &self,
+        found: &neutron::Network,
+        _: &Differences,
+        context: &Context<'_>,
+    ) -> Result<()> {
+        let fields = json!({ "name": self.label, "admin_state_up": true });
+        Ok(neutron::update::<neutron::Network>(context.cloud, &found.id, &fields).await?)
+    }
+
+    async fn delete(found: &neutron::Network, context: &Context<'_>) -> Result<()> {
+        Ok(neutron::delete::<neutron::Network>(context.cloud, &found.id).await?)
+    }
+}

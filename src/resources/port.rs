@@ -1,0 +1,205 @@
+//! A port. It outlives whatever is plugged into it, so its address stays the same.
+
+use std::collections::HashSet;
+use std::net::IpAddr;
+use std::rc::Rc;
+
+use futures::try_join;
+use ipnet::IpNet;
+use serde_json::{Value, json};
+
+use super::{Found, Network, Resource, SecurityGroup, Subnet, Survey};
+use crate::apply::{Batch, Context};
+use crate::error::{Error, Result};
+use crate::openstack::neutron;
+use crate::plan::{Diff, Differences, Effect, Facts, Key, Ref};
+use crate::spec::AddressPair;
+
+/// The cloud controller adds its groups for Service balancers to the nodes' ports.
+const CLOUD_CONTROLLER_GROUPS: &str = "lb-sg-";
+
+pub struct Port {
+    pub name: String,
+    pub label: String,
+    pub network: Ref<Network>,
+    pub subnet: Ref<Subnet>,
+    /// The address it had, for when it has to be made again.
+    pub former_address: Option<IpAddr>,
+    pub serves: Serves,
+}
+
+pub enum Serves {
+    Server {
+        security_groups: Vec<Ref<SecurityGroup>>,
+        address_pairs: Vec<AddressPair>,
+    },
+    /// Octavia manages the rest of it. Once made it stays on any of `subnets`, in whatever order.
+    Balancer {
+        subnets: Vec<Ref<Subnet>>,
+        in_service: bool,
+    },
+}
+
+pub struct Details {
+    port: neutron::Port,
+    controller_groups: Vec<String>,
+}
+
+fn pair_text(address: IpNet, mac: Option<&str>, own_mac: &str) -> String {
+    match mac.filter(|mac| *mac != own_mac) {
+        Some(mac) => format!("{address},{mac}"),
+        None => address.to_string(),
+    }
+}
+
+impl Port {
+    /// What may change later.
+    fn settings(&self, kept_groups: &[String], context: &Context<'_>) -> Result<Value> {
+        let mut fields = json!({ "name": self.label });
+        if let Serves::Server { security_groups, address_pairs } = &self.serves {
+            let own = security_groups.iter().map(|group| context.id(group));
+            let groups = own.chain(kept_groups.iter().cloned().map(Ok));
+            fields["security_groups"] = json!(groups.collect::<Result<Vec<_>>>()?);
+            let pair = |pair: &AddressPair| match &pair.mac {
+                Some(mac) => json!({ "ip_address": pair.address, "mac_address": mac }),
+                None => json!({ "ip_address": pair.address }),
+            };
+            if !address_pairs.is_empty() {
+                fields["allowed_address_pairs"] = address_pairs.iter().map(pair).collect();
+            }
+        }
+        Ok(fields)
+    }
+}
+
+impl Resource for Port {
+    const KIND: &str = "port";
+    type Details = Details;
+
+    async fn list(survey: &Survey<'_>) -> Result<Vec<Found<Details>>> {
+        let ports = survey.marked(|it: &neutron::Port| Some((&it.id, &it.description)));
+        let (ports, groups) = try_join!(ports, survey.listings.all::<neutron::SecurityGroup>())?;
+        let controllers = groups.iter().filter(|it| it.name.starts_with(CLOUD_CONTROLLER_GROUPS));
+        let controllers: HashSet<&String> = controllers.map(|group| &group.id).collect();
+        let describe = |Found { name, id, details: mut port, .. }: Found<neutron::Port>| {
+            let theirs = |id: &mut String| controllers.contains(id);
+            let controller_groups = port.security_groups.extract_if(.., theirs).collect();
+            let subnets = port.fixed_ips.iter().map(|ip| &ip.subnet_id);
+            let uses = subnets.chain([&port.network_id]).chain(&port.security_groups);
+            Found {
+                address: port.fixed_ip().map(|ip| ip.ip_address),
+                uses: uses.cloned().collect(),
+                ..Found::new(&name, &id, Details { port, controller_groups })
+            }
+        };
+        Ok(ports.into_iter().map(describe).collect())
+    }
+
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn needs(&self) -> Vec<Key> {
+        let groups = match &self.serves {
+            Serves::Server { security_groups, .. } => security_groups.as_slice(),
+            Serves::Balancer { .. } => &[],
+        };
+        groups.iter().map(Ref::key).chain([self.subnet.key()]).flatten().collect()
+    }
+
+    fn summary(&self) -> String {
+        let address = self.former_address.map(|it| format!(", at {it} again")).unwrap_or_default();
+        format!("in {}{address}", self.subnet.name())
+    }
+
+    fn foreseen_address(&self) -> Option<IpAddr> {
+        self.former_address
+    }
+
+    fn compare(&self, Details { port, .. }: &Details, diff: &mut Diff<'_>) {
+        let subnet = port.fixed_ip().map(|ip| ip.subnet_id.as_str());
+        diff.value(Effect::InPlace, "name", &port.name, &self.label);
+        match &self.serves {
+            Serves::Balancer { subnets, in_service } => {
+                let effect = match in_service {
+                    true => Effect::Refuse("that would move the API address of a live cluster"),
+                    false => Effect::Replace,
+                };
+                if subnet.is_none() || !subnets.iter().any(|it| diff.known.id(it) == subnet) {
+                    diff.link(effect, "subnet", subnet, &self.subnet);
+                }
+            }
+            Serves::Server { security_groups, address_pairs } => {
+                let in_use = !port.device_id.is_empty();
+                let effect = if in_use { Effect::Outdated } else { Effect::Replace };
+                diff.link(effect, "subnet", subnet, &self.subnet);
+                diff.value(Effect::InPlace, "enabled", port.admin_state_up, true);
+                let secured = port.port_security_enabled.unwrap_or(true);
+                diff.value(Effect::InPlace, "portSecurity", secured, true);
+                diff.links("securityGroups", &port.security_groups, security_groups);
+
+                let found = port.allowed_address_pairs.iter().map(|pair| {
+                    let text = &pair.ip_address;
+                    let net = text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
+                    let mac = pair.mac_address.as_deref();
+                    net.map_or(text.clone(), |net| pair_text(net, mac, &port.mac_address))
+                });
+                let wanted = address_pairs.iter();
+                let wanted =
+                    wanted.map(|it| pair_text(it.address, it.mac.as_deref(), &port.mac_address));
+                diff.set(Effect::InPlace, "allowedAddressPairs", found, wanted);
+            }
+        }
+    }
+
+    async fn create(&self, context: &Context<'_>) -> Result<Facts> {
+        let mark = context.owner.mark(&self.name);
+        let mut fields = self.settings(&[], context)?;
+        fields["description"] = json!(mark);
+        fields["network_id"] = json!(context.id(&self.network)?);
+        fields["fixed_ips"] = json!([{ "subnet_id": context.id(&self.subnet)? }]);
+        if let Some(address) = self.former_address {
+            fields["fixed_ips"][0]["ip_address"] = json!(address);
+        }
+        if let Serves::Balancer { .. } = self.serves {
+            // Left out, it would join the project's default group.
+            fields["security_groups"] = json!([]);
+        }
+
+        let send =
+            async |all: Vec<Value>| Ok(neutron::create_many(context.cloud, &all).await?.into());
+        let batch = context.shared::<Batch<Value, Rc<[neutron::Port]>>>();
+        let port = match batch.join(fields.clone(), send).await {
+            Ok(ports) => ports.iter().find(|port| port.description == mark).cloned(),
+            Err(error) if error.is_transient() => return Err(error),
+            // One bad port fails its whole batch, and some clouds take no batches.
+            Err(_) => Some(neutron::create(context.cloud, &fields).await?),
+        };
+        let port = port.ok_or_else(|| Error::new("Neutron's reply lacks it").transient())?;
+        Ok(Facts::id(&port.id).at(port.fixed_ip().map(|ip| ip.ip_address)))
+    }
+
+    async fn update(
+        &self,
+        found: &Details,
+        differs: &Differences,
+        context: &Context<'_>,
+    ) -> Result<()> {
+        let mut fields = self.settings(&found.controller_groups, context)?;
+        // Policy may reserve these for the network's owner, so they are sent only when needed.
+        for (field, key, value) in [
+            ("enabled", "admin_state_up", json!(true)),
+            ("portSecurity", "port_security_enabled", json!(true)),
+            ("allowedAddressPairs", "allowed_address_pairs", json!([])),
+        ] {
+            if differs.at(field) && fields.get(key).is_none() {
+                fields[key] = value;
+            }
+        }
+        Ok(neutron::update::<neutron::Port>(context.cloud, &found.port.id, &fields).await?)
+    }
+
+    async fn delete(found: &Details, context: &Context<'_>) -> Result<()> {
+        Ok(neutron::delete::<neutron::Port>(context.cloud, &found.port.id).await?)
+    }
+}

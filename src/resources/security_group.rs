@@ -1,0 +1,50 @@
+//! A security group. Its rules are a resource of their own, because groups name each other.
+
+use serde_json::json;
+
+use super::{Found, Resource, Survey};
+use crate::apply::Context;
+use crate::error::Result;
+use crate::openstack::neutron;
+use crate::plan::{Diff, Differences, Effect, Facts};
+
+pub struct SecurityGroup {
+    pub name: String,
+    pub label: String,
+}
+
+impl Resource for SecurityGroup {
+    const KIND: &str = "security-group";
+    type Details = neutron::SecurityGroup;
+
+    async fn list(survey: &Survey<'_>) -> Result<Vec<Found<Self::Details>>> {
+        survey.marked(|it: &Self::Details| Some((&it.id, &it.description))).await
+    }
+
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn compare(&self, found: &Self::Details, diff: &mut Diff<'_>) {
+        diff.value(Effect::InPlace, "name", &found.name, &self.label);
+    }
+
+    async fn create(&self, context: &Context<'_>) -> Result<Facts> {
+        let fields = json!({ "name": self.label, "description": context.owner.mark(&self.name) });
+        Ok(Facts::id(neutron::create::<Self::Details>(context.cloud, &fields).await?.id))
+    }
+
+    async fn update(
+        &self,
+        found: &Self::Details,
+        _: &Differences,
+        context: &Context<'_>,
+    ) -> Result<()> {
+        let fields = json!({ "name": self.label });
+        Ok(neutron::update::<Self::Details>(context.cloud, &found.id, &fields).await?)
+    }
+
+    async fn delete(found: &Self::Details, context: &Context<'_>) -> Result<()> {
+        Ok(neutron::delete::<Self::Details>(context.cloud, &found.id).await?)
+    }
+}

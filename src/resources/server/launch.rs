@@ -1,0 +1,120 @@
+//! Booting a new server.
+
+use std::collections::BTreeMap;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde_json::{Value, json};
+
+use super::{GROUP_KEY, INPUT_PREFIX, Ids, NAME_KEY, REVISION_KEY, ROLE_KEY, Server, failure};
+use crate::apply::{Context, Seen};
+use crate::error::{Error, Result};
+use crate::openstack::nova;
+use crate::resources::{Address, Resource, mark};
+
+const LONGEST_HOST_NAME: usize = 63;
+const SUFFIX_LENGTH: usize = 6;
+
+/// A DNS label that is new each time, because a Node's provider id can never change.
+fn new_name(slot: &str) -> String {
+    let room = LONGEST_HOST_NAME - SUFFIX_LENGTH - 1;
+    let stem: String =
+        slot.to_ascii_lowercase().replace(['_', '.'], "-").chars().take(room).collect();
+    let suffix: String = (0..SUFFIX_LENGTH).map(|_| fastrand::digit(36)).collect();
+    format!("{stem}-{suffix}")
+}
+
+fn metadata(server: &Server, name: &str, context: &Context<'_>) -> BTreeMap<String, String> {
+    let machine = &server.machine;
+    let mut metadata = machine.labels.metadata();
+    let notes = [
+        (mark::METADATA_KEY, context.owner.mark(server.name())),
+        (NAME_KEY, name.into()),
+        (GROUP_KEY, machine.group.clone()),
+        (ROLE_KEY, machine.role.to_string()),
+        (REVISION_KEY, machine.revision.to_string()),
+    ];
+    metadata.extend(notes.map(|(key, value)| (key.to_owned(), value)));
+    let show = |address: &Address| address.value(context).iter().map(ToString::to_string).collect();
+    let inputs = server.inputs(show).into_iter();
+    metadata.extend(inputs.map(|(input, value)| (format!("{INPUT_PREFIX}{input}"), value)));
+    metadata
+}
+
+fn disks(server: &Server, ids: &Ids, context: &Context<'_>) -> Result<Vec<Value>> {
+    let image = &ids.image;
+    let root = match ids.root_size {
+        Some(size) => json!({
+            "boot_index": 0, "source_type": "image", "uuid": image,
+            "destination_type": "volume", "volume_size": size, "delete_on_termination": true,
+        }),
+        None => json!({
+            "boot_index": 0, "source_type": "image", "uuid": image,
+            "destination_type": "local", "delete_on_termination": true,
+        }),
+    };
+    let mut disks = vec![root];
+    for volume in server.volumes.values() {
+        disks.push(json!({
+            "boot_index": -1, "source_type": "volume", "uuid": context.id(volume)?,
+            "destination_type": "volume", "delete_on_termination": false,
+        }));
+    }
+    Ok(disks)
+}
+
+/// Returns the server's id once it is ACTIVE.
+pub async fn launch(server: &Server, context: &Context<'_>) -> Result<String> {
+    let machine = &server.machine;
+    let ids = machine.hardware.ids.as_ref().map_err(|_| Error::new("it has no flavor or image"))?;
+    let name = new_name(server.name());
+    let mut fields = json!({
+        "name": name,
+        "flavorRef": ids.flavor,
+        "key_name": context.id(&machine.login.key_pair.clone()?)?,
+        "availability_zone": server.zone,
+        "networks": [{ "port": context.id(&server.port)? }],
+        "block_device_mapping_v2": disks(server, ids, context)?,
+        "metadata": metadata(server, &name, context),
+    });
+    if ids.root_size.is_none() {
+        fields["imageRef"] = json!(ids.image);
+    }
+    if machine.config_drive {
+        fields["config_drive"] = json!(true);
+    }
+    if let Some(user_data) = machine.boot.user_data(server, &name, context).await? {
+        fields["user_data"] = json!(BASE64_STANDARD.encode(user_data));
+    }
+    let group = context.id(&machine.server_group)?;
+    let id = nova::create_server(context.cloud, fields, &group).await?;
+    active(server, &id, context).await?;
+    Ok(id)
+}
+
+pub async fn active(server: &Server, id: &str, context: &Context<'_>) -> Result<()> {
+    let judge = |found: Option<&nova::Server>| match found {
+        Some(found) if found.status == "ACTIVE" => Ok(Seen::Done),
+        Some(found) if found.status == "ERROR" => {
+            let Server { zone, machine, .. } = server;
+            let asked = format!("{} in zone {zone}", machine.hardware.flavor);
+            let policy = machine.server_group.name();
+            Err(failure(found).detail(format!("asked for: {asked}, server group {policy}")).hint(
+                format!("if no host fits, change one of them:  kopstack edit ig {}", machine.group),
+            ))
+        }
+        found => Ok(Seen::still(found.map(|it| it.status.as_str()))),
+    };
+    context.wait(id, "active", judge).await
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn names_are_fresh_dns_labels() {
+        let (first, second) = (super::new_name("GPU_pool.a-1"), super::new_name("GPU_pool.a-1"));
+        assert!(first.starts_with("gpu-pool-a-1-"), "{first}");
+        assert_ne!(first, second);
+        assert_eq!(super::new_name(&"x".repeat(70)).len(), 63);
+    }
+}

@@ -1,0 +1,236 @@
+//! The server in one slot of an instance group.
+
+mod launch;
+mod repair;
+
+use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
+
+use futures::try_join;
+
+use super::{
+    Address, Found, KeyPair, Labels, Port, Removal, Resource, ServerGroup, Survey, Volume, mark,
+};
+use crate::apply::Context;
+use crate::bootstrap::Boot;
+use crate::error::{Error, Result};
+use crate::openstack::{neutron, nova};
+use crate::plan::{Diff, Differences, Facts, Key, Ref};
+use crate::spec::{BootVolume, Role};
+
+// Metadata keys. Like the mark, they are a stored format.
+const NAME_KEY: &str = "kopstack.name";
+const GROUP_KEY: &str = "kopstack.group";
+const ROLE_KEY: &str = "kopstack.role";
+const REVISION_KEY: &str = "kopstack.revision";
+const INPUT_PREFIX: &str = "kopstack.input.";
+
+/// What all servers of a group have in common.
+pub struct Machine {
+    pub group: String,
+    pub role: Role,
+    pub hardware: Hardware,
+    pub config_drive: bool,
+    pub login: Login,
+    pub server_group: Ref<ServerGroup>,
+    pub labels: Labels,
+    /// Those of the API's addresses that are fixed into the server at boot.
+    pub api_addresses: Vec<Address>,
+    pub boot: Boot,
+    /// What else must be ready when it boots.
+    pub prerequisites: Vec<Key>,
+    /// The revision of the spec that describes it.
+    pub revision: u64,
+}
+
+/// As the spec names it.
+pub struct Hardware {
+    pub flavor: String,
+    pub image: String,
+    pub root_volume: Option<BootVolume>,
+    /// What the names stand for, or why they stand for nothing.
+    pub ids: Result<Ids, Vec<Error>>,
+}
+
+pub struct Ids {
+    pub flavor: String,
+    pub image: String,
+    /// GiB, when it boots from a volume.
+    pub root_size: Option<u32>,
+}
+
+#[derive(Clone)]
+pub struct Login {
+    pub key_pair: Result<Ref<KeyPair>>,
+    /// Tells this key from another, whichever user's key pair carries it.
+    pub identity: String,
+}
+
+pub struct Server {
+    pub zone: String,
+    pub subnet: String,
+    /// Named after the slot: `<group>-<number>`.
+    pub port: Ref<Port>,
+    /// By etcd cluster.
+    pub volumes: BTreeMap<String, Ref<Volume>>,
+    pub machine: Rc<Machine>,
+}
+
+pub struct Details {
+    pub server: nova::Server,
+    ports: Vec<String>,
+}
+
+impl Details {
+    fn noted(&self, key: &str) -> &str {
+        self.server.metadata.get(key).map_or("", String::as_str)
+    }
+
+    pub fn group(&self) -> &str {
+        self.noted(GROUP_KEY)
+    }
+
+    pub fn role(&self) -> Option<Role> {
+        self.noted(ROLE_KEY).parse().ok()
+    }
+
+    /// The revision of the spec that it was made from.
+    pub fn revision(&self) -> u64 {
+        self.noted(REVISION_KEY).parse().unwrap_or(0)
+    }
+}
+
+impl Server {
+    /// Everything that shapes the server once, at boot. A change in any of it needs a new server.
+    fn inputs(&self, show: impl Fn(&Address) -> String) -> BTreeMap<String, String> {
+        let machine = &self.machine;
+        let api: Vec<String> = machine.api_addresses.iter().map(&show).collect();
+        let root_volume = machine.hardware.root_volume.map(|volume| match volume.size {
+            Some(size) => format!("{size} GiB"),
+            None => "default size".into(),
+        });
+        let own = [
+            ("image", machine.hardware.image.clone()),
+            ("zone", self.zone.clone()),
+            ("subnet", self.subnet.clone()),
+            ("address", show(&Address::Fixed(self.port.clone()))),
+            ("apiAddresses", api.join(" ")),
+            ("role", machine.role.to_string()),
+            ("serverGroup", machine.server_group.name().into()),
+            ("sshKey", machine.login.identity.clone()),
+            ("rootVolume", root_volume.unwrap_or_default()),
+            ("configDrive", if machine.config_drive { "true" } else { "" }.into()),
+        ];
+        let own = own.map(|(name, value)| (name.to_owned(), value));
+        let all = own.into_iter().chain(machine.boot.inputs());
+        all.filter(|(_, value)| !value.is_empty())
+            .map(|(name, value)| (name, brief(value)))
+            .collect()
+    }
+}
+
+/// Short values are kept as they are, so that a diff can show them.
+fn brief(value: String) -> String {
+    if value.len() <= 100 && value.chars().all(|c| c == ' ' || c.is_ascii_graphic()) {
+        value
+    } else {
+        crate::bootstrap::digest(&value)
+    }
+}
+
+impl Resource for Server {
+    const KIND: &str = "server";
+    const REMOVAL: Removal = Removal::AfterDrain;
+    type Details = Details;
+
+    async fn list(survey: &Survey<'_>) -> Result<Vec<Found<Details>>> {
+        let (servers, ports, groups) = try_join!(
+            survey.marked(|it: &nova::Server| Some((&it.id, it.metadata.get(mark::METADATA_KEY)?))),
+            survey.listings.all::<neutron::Port>(),
+            survey.listings.all::<nova::ServerGroup>(),
+        )?;
+        let mut ports_of: HashMap<&str, Vec<String>> = HashMap::new();
+        let mut slot_ports: HashMap<&str, &String> = HashMap::new();
+        for port in ports.iter() {
+            ports_of.entry(&port.device_id).or_default().push(port.id.clone());
+            if let (mark::Whose::Ours(slot), "") =
+                (survey.owner.read(&port.description), port.device_id.as_str())
+            {
+                slot_ports.insert(slot, &port.id);
+            }
+        }
+        let members = groups.iter().flat_map(|it| it.members.iter().map(move |id| (id, &it.id)));
+        let group_of: HashMap<&String, &String> = members.collect();
+
+        let describe = |Found { name, id, details: server, .. }: Found<nova::Server>| {
+            let ports = ports_of.remove(id.as_str()).unwrap_or_default();
+            // Nova binds the port only some way into the build.
+            let awaited = slot_ports.get(name.as_str()).filter(|_| server.status == "BUILD");
+            let volumes = server.volumes.iter().map(|volume| &volume.id);
+            let uses =
+                volumes.chain(&ports).chain(awaited.copied()).chain(group_of.get(&id).copied());
+            Found {
+                uses: uses.cloned().collect(),
+                loss: Some("servers are deleted without a drain, and their pods with them".into()),
+                ..Found::new(&name, &id, Details { server, ports })
+            }
+        };
+        Ok(servers.into_iter().map(describe).collect())
+    }
+
+    fn name(&self) -> &str {
+        self.port.name()
+    }
+
+    fn needs(&self) -> Vec<Key> {
+        let machine = &self.machine;
+        let login = machine.login.key_pair.as_ref().ok().and_then(Ref::key);
+        let keys = [self.port.key(), machine.server_group.key(), login].into_iter();
+        let keys = keys.chain(self.volumes.values().map(Ref::key));
+        let keys = keys.chain(machine.api_addresses.iter().map(Address::key));
+        keys.flatten().chain(machine.prerequisites.iter().cloned()).collect()
+    }
+
+    fn summary(&self) -> String {
+        let Hardware { flavor, image, .. } = &self.machine.hardware;
+        format!("{flavor}, {image}, zone {}", self.zone)
+    }
+
+    fn objections(&self) -> Vec<Error> {
+        let Machine { hardware, login, .. } = &*self.machine;
+        let hardware = hardware.ids.as_ref().err().into_iter().flatten();
+        hardware.chain(login.key_pair.as_ref().err()).cloned().collect()
+    }
+
+    fn compare(&self, found: &Details, diff: &mut Diff<'_>) {
+        repair::compare(self, found, diff);
+    }
+
+    async fn create(&self, context: &Context<'_>) -> Result<Facts> {
+        launch::launch(self, context).await.map(Facts::id)
+    }
+
+    async fn update(
+        &self,
+        found: &Details,
+        differs: &Differences,
+        context: &Context<'_>,
+    ) -> Result<()> {
+        repair::mend(self, found, differs, context).await
+    }
+
+    async fn delete(found: &Details, context: &Context<'_>) -> Result<()> {
+        nova::delete_server(context.cloud, &found.server.id).await?;
+        let was_broken = found.server.status == "ERROR";
+        let state = |server: &nova::Server| match server.status.as_str() {
+            "ERROR" if !was_broken && server.task_state.is_none() => Err(failure(server)),
+            status => Ok(status.to_owned()),
+        };
+        context.wait_until_gone(&found.server.id, state).await
+    }
+}
+
+fn failure(server: &nova::Server) -> Error {
+    let fault = server.fault.as_ref().map_or("it gave no reason", |fault| fault.message.trim());
+    Error::new(format!("Nova said: {fault} (server {})", server.id))
+}

@@ -1,0 +1,102 @@
+//! What can be mended on a running server, and what makes it outdated.
+
+use std::collections::BTreeSet;
+
+use super::{Details, INPUT_PREFIX, NAME_KEY, Server, launch};
+use crate::apply::{Context, Seen};
+use crate::error::Result;
+use crate::openstack::{Service, cinder, nova};
+use crate::plan::{Diff, Differences, Effect};
+use crate::resources::labels;
+
+fn holds_volume(server: &nova::Server, id: &str) -> bool {
+    server.volumes.iter().any(|volume| volume.id == id)
+}
+
+pub fn compare(wanted: &Server, found: &Details, diff: &mut Diff<'_>) {
+    let server = &found.server;
+    let status = match (server.task_state.as_deref(), &server.fault) {
+        (Some("deleting"), _) => "DELETING".into(),
+        (_, Some(fault)) if server.status == "ERROR" => format!("ERROR ({})", fault.message.trim()),
+        _ => server.status.clone(),
+    };
+    let effect = match server.status.as_str() {
+        _ if status == "DELETING" => Some(Effect::Replace),
+        // One that never ran holds nothing to drain.
+        "ERROR" if server.launched_at.is_none() => Some(Effect::Replace),
+        "BUILD" => Some(Effect::Wait),
+        "SHUTOFF" => Some(Effect::InPlace),
+        "ERROR" | "PAUSED" | "SUSPENDED" | "SHELVED" | "SHELVED_OFFLOADED" => {
+            Some(Effect::Outdated)
+        }
+        _ => None,
+    };
+    if let Some(effect) = effect {
+        diff.report(effect, "status", status, "ACTIVE".into());
+        if effect == Effect::Replace {
+            return;
+        }
+    }
+
+    // The cloud controller finds a server by its name.
+    if let Some(name) = server.metadata.get(NAME_KEY) {
+        diff.value(Effect::InPlace, "name", &server.name, name);
+    }
+    wanted.machine.labels.compare(&server.metadata, diff);
+    if matches!(server.status.as_str(), "ACTIVE" | "SHUTOFF") {
+        let attached = |id: &str| found.ports.iter().any(|port| port == id);
+        if !diff.known.id(&wanted.port).is_some_and(attached) {
+            diff.link(Effect::InPlace, "port", None, &wanted.port);
+        }
+        let held = |volume: &&_| diff.known.id(volume).is_some_and(|id| holds_volume(server, id));
+        let missing = wanted.volumes.values().filter(|volume| !held(volume));
+        let missing: Vec<&str> = missing.map(|volume| volume.name()).collect();
+        diff.set(Effect::InPlace, "volumes", None::<String>, missing);
+    }
+
+    let flavor = &wanted.machine.hardware.flavor;
+    diff.value(Effect::Outdated, "machineType", &server.flavor.original_name, flavor);
+    let inputs = wanted.inputs(|address| address.shown(diff));
+    let recorded = server.metadata.keys().filter_map(|key| key.strip_prefix(INPUT_PREFIX));
+    for input in recorded.chain(inputs.keys().map(String::as_str)).collect::<BTreeSet<_>>() {
+        let now = inputs.get(input).map_or("", String::as_str);
+        diff.value(Effect::Outdated, input, found.noted(&format!("{INPUT_PREFIX}{input}")), now);
+    }
+}
+
+pub async fn mend(
+    wanted: &Server,
+    found: &Details,
+    differs: &Differences,
+    context: &Context<'_>,
+) -> Result<()> {
+    let (cloud, server) = (context.cloud, &found.server);
+    if server.status == "SHUTOFF" && server.task_state.is_none() {
+        nova::start_server(cloud, &server.id).await?;
+    }
+    if differs.at("status") {
+        launch::active(wanted, &server.id, context).await?;
+    }
+    if differs.at("name") {
+        nova::rename_server(cloud, &server.id, found.noted(NAME_KEY)).await?;
+    }
+    if differs.at(labels::FIELD) {
+        let (labels, path) = (&wanted.machine.labels, format!("/servers/{}", server.id));
+        labels.update(&server.metadata, Service::Compute, &path, context).await?;
+    }
+    if differs.at("port") {
+        nova::attach_port(cloud, &server.id, &context.id(&wanted.port)?).await?;
+    }
+    for volume in wanted.volumes.values().filter(|_| differs.at("volumes")) {
+        let id = context.id(volume)?;
+        if !holds_volume(server, &id) {
+            nova::attach_volume(cloud, &server.id, &id).await?;
+            let attached = |volume: Option<&cinder::Volume>| match volume.map(|it| &*it.status) {
+                Some("in-use") => Ok(Seen::Done),
+                status => Ok(Seen::still(status)),
+            };
+            context.wait(&id, "attached", attached).await?;
+        }
+    }
+    Ok(())
+}

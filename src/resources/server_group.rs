@@ -1,0 +1,49 @@
+//! A Nova server group. Servers join one only at boot, so another policy is another group.
+
+use super::{Found, Resource, Survey};
+use crate::apply::Context;
+use crate::error::Result;
+use crate::openstack::nova;
+use crate::plan::Facts;
+
+pub struct ServerGroup {
+    name: String,
+    policy: String,
+}
+
+impl ServerGroup {
+    pub fn new(name: &str, policy: &str) -> Self {
+        Self { name: format!("{name}/{policy}"), policy: policy.into() }
+    }
+
+    fn stem(&self) -> &str {
+        self.name.rsplit_once('/').map_or(&self.name, |(stem, _)| stem)
+    }
+}
+
+impl Resource for ServerGroup {
+    const KIND: &str = "server-group";
+    type Details = nova::ServerGroup;
+
+    async fn list(survey: &Survey<'_>) -> Result<Vec<Found<nova::ServerGroup>>> {
+        let ours = |group: &nova::ServerGroup| {
+            let name =
+                Self::new(survey.owner.read_name(&group.name)?, group.policies.first()?).name;
+            Some(Found::new(&name, &group.id, group.clone()))
+        };
+        Ok(survey.listings.all().await?.iter().filter_map(ours).collect())
+    }
+
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    async fn create(&self, context: &Context<'_>) -> Result<Facts> {
+        let name = context.owner.marked_name(self.stem());
+        Ok(Facts::id(nova::create_group(context.cloud, &name, &self.policy).await?))
+    }
+
+    async fn delete(found: &nova::ServerGroup, context: &Context<'_>) -> Result<()> {
+        Ok(nova::delete_group(context.cloud, &found.id).await?)
+    }
+}

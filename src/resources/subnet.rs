@@ -1,0 +1,85 @@
+//! One IPv4 subnet with DHCP.
+
+use ipnet::IpNet;
+use serde_json::json;
+
+use super::{Found, Network, Resource, Survey};
+use crate::apply::Context;
+use crate::error::Result;
+use crate::openstack::neutron;
+use crate::plan::{Diff, Differences, Effect, Facts, Key, Ref};
+
+pub struct Subnet {
+    pub name: String,
+    pub label: String,
+    pub network: Ref<Network>,
+    pub cidr: IpNet,
+    /// In the order in which they are asked.
+    pub name_servers: Vec<String>,
+}
+
+impl Resource for Subnet {
+    const KIND: &str = "subnet";
+    const EXCLUSIVE: bool = true;
+    type Details = neutron::Subnet;
+
+    async fn list(survey: &Survey<'_>) -> Result<Vec<Found<neutron::Subnet>>> {
+        let ours = |subnet: &neutron::Subnet| survey.is_our_project(&subnet.project_id);
+        let mut all = survey.marked(|it| ours(it).then_some((&it.id, &it.description))).await?;
+        for found in &mut all {
+            found.uses = vec![found.details.network_id.clone()];
+        }
+        Ok(all)
+    }
+
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn needs(&self) -> Vec<Key> {
+        self.network.key().into_iter().collect()
+    }
+
+    fn summary(&self) -> String {
+        self.cidr.to_string()
+    }
+
+    fn collides_with(&self, other: &neutron::Subnet) -> bool {
+        self.cidr.contains(&other.cidr) || other.cidr.contains(&self.cidr)
+    }
+
+    fn compare(&self, found: &neutron::Subnet, diff: &mut Diff<'_>) {
+        diff.link(Effect::Replace, "network", Some(&found.network_id), &self.network);
+        diff.value(Effect::Replace, "cidr", found.cidr, self.cidr);
+        diff.value(Effect::InPlace, "name", &found.name, &self.label);
+        diff.value(Effect::InPlace, "dhcp", found.enable_dhcp, true);
+        let servers = found.dns_nameservers.join(",");
+        diff.value(Effect::InPlace, "dnsServers", servers, self.name_servers.join(","));
+    }
+
+    async fn create(&self, context: &Context<'_>) -> Result<Facts> {
+        let fields = json!({
+            "name": self.label,
+            "description": context.owner.mark(&self.name),
+            "network_id": context.id(&self.network)?,
+            "ip_version": 4,
+            "cidr": self.cidr,
+            "dns_nameservers": self.name_servers,
+        });
+        Ok(Facts::id(neutron::create::<neutron::Subnet>(context.cloud, &fields).await?.id))
+    }
+
+    async fn update(
+        &self,
+        found: &neutron::Subnet,
+        _: &Differences,
+        context: &Context<'_>,
+    ) -> Result<()> {
+        let fields = json!({ "name": self.label, "enable_dhcp": true, "dns_nameservers": self.name_servers });
+        Ok(neutron::update::<neutron::Subnet>(context.cloud, &found.id, &fields).await?)
+    }
+
+    async fn delete(found: &neutron::Subnet, context: &Context<'_>) -> Result<()> {
+        Ok(neutron::delete::<neutron::Subnet>(context.cloud, &found.id).await?)
+    }
+}

@@ -55,6 +55,11 @@ pub struct Grant {
 pub fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
     match (request.method.as_str(), request.below("/v3/")?.as_slice()) {
         ("POST", ["auth", "tokens"]) => issue_token(cloud, &request.wrapped("auth")?),
+        ("GET", ["auth", "tokens"]) => {
+            authorize(cloud, request)?;
+            let token = request.header("x-subject-token").unwrap_or_default();
+            Ok(describe(cloud, 200, token, &subject_grant(cloud, token)?))
+        }
         (method, ["users", user, "application_credentials", rest @ ..]) => {
             let grant = authorize(cloud, request)?;
             Fault::new(403, "You are not authorized to perform the requested action.")
@@ -108,11 +113,22 @@ fn live_grant(cloud: &Cloud, token: &str) -> Result<Grant> {
     grant.cloned().ok_or_else(unauthorized)
 }
 
+/// A token that is asked about, rather than presented, is "not found" once it is dead.
+fn subject_grant(cloud: &Cloud, token: &str) -> Result<Grant> {
+    live_grant(cloud, token).map_err(|_| Fault::new(404, "Failed to validate token"))
+}
+
 fn issue_token(cloud: &mut Cloud, auth: &Value) -> Answer {
-    let grant = authenticate(cloud, auth)?;
+    let (token, grant) = (new_token(), authenticate(cloud, auth)?);
+    let reply = describe(cloud, 201, &token, &grant);
+    cloud.identity.tokens.insert(token, grant);
+    Ok(reply)
+}
+
+fn describe(cloud: &Cloud, status: u16, token: &str, grant: &Grant) -> Reply {
     let domain = json!({"id": "default", "name": DOMAIN});
     let mut body = json!({
-        "methods": auth["identity"]["methods"],
+        "methods": [if grant.credential.is_some() { CREDENTIAL.one } else { "password" }],
         "user": {"id": cloud.identity.user_id, "name": USER, "domain": domain},
         "issued_at": now(Service::Keystone),
         "expires_at": format!("{:.6}", grant.expires),
@@ -125,9 +141,7 @@ fn issue_token(cloud: &mut Cloud, auth: &Value) -> Answer {
         body[CREDENTIAL.one] =
             json!({"id": used.id(), "name": used["name"], "restricted": restricted});
     }
-    let token = new_token();
-    cloud.identity.tokens.insert(token.clone(), grant);
-    Ok(Reply::json(201, json!({"token": body})).header("x-subject-token", token))
+    Reply::json(status, json!({"token": body})).header("x-subject-token", token)
 }
 
 fn authenticate(cloud: &Cloud, auth: &Value) -> Result<Grant> {
@@ -148,8 +162,7 @@ fn authenticate(cloud: &Cloud, auth: &Value) -> Result<Grant> {
             Ok(Grant { expires, credential: None })
         }
         "token" => {
-            let grant = live_grant(cloud, proof.id());
-            let grant = grant.map_err(|_| Fault::new(404, "Failed to validate token"))?;
+            let grant = subject_grant(cloud, proof.id())?;
             Fault::new(403, "Using an application credential's token for another is not allowed.")
                 .when(grant.credential.is_some())?;
             Ok(grant)

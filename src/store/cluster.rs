@@ -157,6 +157,7 @@ impl ClusterStore {
     }
 
     async fn enter_in_index(&self, lock: &Lock, object: &str) -> Result<()> {
+        let _turn = lock.index_turn.lock().await;
         let index = self.get(INDEX, "delete it: it only helps `delete cluster` to find objects");
         let mut index: Index = index.await?.unwrap_or_default();
         if index.0.insert(object.into()) {

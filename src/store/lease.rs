@@ -17,6 +17,10 @@ use super::holder::Holder;
 use crate::error::Result;
 use crate::openstack::swift::{Container, PutOptions};
 
+/// A replica that missed a delete refuses `If-None-Match` although there is no lock. After this
+/// many writes that left no lock to read, the next goes without the condition.
+const CONDITIONAL_WRITES: u32 = 2;
+
 #[derive(Clone, Copy)]
 pub struct Timing {
     /// The least and the most to pause before reading back.
@@ -70,12 +74,11 @@ impl Bid {
 
     /// The lease, or else the content of the lock that is in the way.
     pub async fn attempt(&mut self, holder: Holder) -> Result<Result<Lease, Vec<u8>>> {
-        // A replica that missed a delete refuses the condition although there is no lock.
-        let mut trust_condition = true;
+        let mut vanished_writes = 0;
         loop {
             let started = Moment::now();
             let found = self.object.read().await?;
-            let only_if_absent = found.is_none() && trust_condition;
+            let only_if_absent = found.is_none() && vanished_writes < CONDITIONAL_WRITES;
             if let Some(content) = found.filter(|content| !self.is_abandoned(content)) {
                 return Ok(Err(content));
             }
@@ -88,7 +91,7 @@ impl Bid {
                 Some(content) if is_from(&content, &holder.id) => {
                     return Ok(Ok(Lease::start(self.object.clone(), holder, started)));
                 }
-                None if trust_condition => trust_condition = false,
+                None if vanished_writes < CONDITIONAL_WRITES => vanished_writes += 1,
                 other => return Ok(Err(other.unwrap_or_default())),
             }
         }

@@ -3,6 +3,8 @@
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
+use tokio::sync::Mutex;
+
 use super::backend::Backend;
 use super::envelope;
 use super::folder::FileLock;
@@ -15,6 +17,8 @@ const SLOWEST_POLL: Duration = Duration::from_secs(2);
 
 pub struct Lock {
     pub(super) author: String,
+    /// Held while the index is read and rewritten: one run's tasks may write at once.
+    pub(super) index_turn: Mutex<()>,
     url: String,
     guard: Guard,
     /// A store that may be empty once the lock itself is gone.
@@ -56,7 +60,10 @@ impl Lock {
                 }
             };
             let other = match outcome {
-                Ok(guard) => return Ok(Self { author, url, guard, emptied: OnceLock::new() }),
+                Ok(guard) => {
+                    let (index_turn, emptied) = Default::default();
+                    return Ok(Self { author, index_turn, url, guard, emptied });
+                }
                 Err(content) => Holder::describe(&content),
             };
             let left = timeout.saturating_sub(started.elapsed());

@@ -7,7 +7,12 @@ use futures::future::join_all;
 use serde::Deserialize;
 use serde_json::json;
 
+use super::cluster::Index;
+use super::holder::Holder;
 use super::*;
+use crate::openstack::mock::{Mock, Seen, reply};
+use crate::openstack::{OrMissing, Service};
+use crate::sandbox;
 use crate::spec::Manifests;
 
 const PATIENT: Duration = Duration::from_secs(600);
@@ -40,8 +45,25 @@ fn on_disk(root: &std::path::Path) -> Store {
     Store::open(&format!("file://{}/state", root.display()), &LazyCloud::new(None)).unwrap()
 }
 
+/// Its listings come in pages of two.
+async fn sandbox() -> LazyCloud {
+    let options = sandbox::Options { page_size: Some(2), ..Default::default() };
+    LazyCloud::with_variables(&sandbox::start(options).await.unwrap()).await.unwrap()
+}
+
+fn on_swift(cloud: &LazyCloud, place: &str) -> Store {
+    Store::open(&format!("swift://{place}"), cloud).unwrap()
+}
+
 macro_rules! on_every_backend {
     ($($case:ident),* $(,)?) => {
+        mod swift {
+            $(#[tokio::test]
+            async fn $case() {
+                super::$case(super::on_swift(&super::sandbox().await, "kops/team é")).await;
+            })*
+        }
+
         mod folder {
             $(#[tokio::test]
             async fn $case() {
@@ -55,6 +77,7 @@ macro_rules! on_every_backend {
 on_every_backend![
     an_empty_store_reads_as_empty,
     revisions_are_kept_under_one_id,
+    parallel_writes_all_reach_the_index,
     a_stale_base_is_a_conflict,
     a_kops_cluster_is_left_alone,
     the_lock_names_its_holder_and_passes_on,
@@ -81,6 +104,14 @@ async fn revisions_are_kept_under_one_id(store: Store) {
     assert_eq!(cluster.load_revision(1).await.unwrap().unwrap().manifests, manifests(1));
     cluster.write(&lock, &Note("é".into())).await.unwrap();
     assert_eq!(cluster.read().await.unwrap(), Some(Note("é".into())));
+}
+
+async fn parallel_writes_all_reach_the_index(store: Store) {
+    let (cluster, lock) = locked(&store, "a").await;
+    let (note, other) = (Note("x".into()), Holder::this_process("x").unwrap());
+    tokio::try_join!(cluster.write(&lock, &note), cluster.write(&lock, &other)).unwrap();
+    let index = store.backend.get("a/index.json").await.unwrap().unwrap();
+    assert_eq!(envelope::open::<Index>(&index, "", "").unwrap().0.len(), 2);
 }
 
 async fn a_stale_base_is_a_conflict(store: Store) {
@@ -187,6 +218,54 @@ async fn a_folder_is_made_by_the_first_write_and_is_private() {
         ["state", "state/a", "state/a/documents/note.json"].map(mode),
         [0o700, 0o700, 0o600]
     );
+}
+
+#[tokio::test]
+async fn a_container_goes_with_its_last_cluster_only_if_we_made_it() {
+    let lazy = sandbox().await;
+    let cloud = lazy.get().await.unwrap();
+    cloud.put(Service::ObjectStore, "/theirs").send().await.unwrap();
+    for container in ["ours", "theirs"] {
+        let store = on_swift(&lazy, container);
+        let mut held = Vec::new();
+        for name in ["a", "b"] {
+            let (cluster, lock) = locked(&store, name).await;
+            cluster.save(&lock, None, &manifests(1)).await.unwrap();
+            held.push((cluster, lock));
+        }
+        for (cluster, lock) in held {
+            cluster.delete(&lock).await.unwrap();
+            lock.release().await;
+            let found = cloud.head(Service::ObjectStore, format!("/{container}")).send().await;
+            let is_gone = found.or_missing().unwrap().is_none();
+            assert_eq!(is_gone, container == "ours" && cluster.name() == "b");
+        }
+    }
+}
+
+#[tokio::test]
+async fn delete_needs_no_listing_and_takes_the_manifests_last() {
+    let root = tempfile::tempdir().unwrap();
+    let disk = on_disk(root.path());
+    revisions_are_kept_under_one_id(disk.clone()).await;
+    // Serves those objects, but lists none of them.
+    let state = root.path().join("state");
+    let mock = Mock::start(move |seen: &Seen| {
+        let content = std::fs::read(state.join(seen.head.uri.path().trim_start_matches("/c/")));
+        content.map_or_else(|_| reply(404, json!({})), axum::response::IntoResponse::into_response)
+    })
+    .await;
+    let login = [("OS_AUTH_URL", mock.origin.clone()), ("OS_TOKEN", "t".into())];
+    let cluster = on_swift(&LazyCloud::with_variables(&login).await.unwrap(), "c").cluster("a");
+    cluster.unwrap().delete(&locked(&disk, "a").await.1).await.unwrap();
+
+    let requests = mock.requests();
+    let mut deleted: Vec<_> =
+        requests.iter().filter_map(|r| r.strip_prefix("DELETE /c/a/")).collect();
+    assert_eq!(deleted.split_off(4), ["index.json", "manifests.json"]);
+    deleted.sort();
+    let revisions = ["revisions/000001.json", "revisions/000002.json", "revisions/000003.json"];
+    assert_eq!(deleted, [&["documents/note.json"][..], &revisions].concat());
 }
 
 #[test]

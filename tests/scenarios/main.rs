@@ -5,8 +5,10 @@
 #![cfg(test)]
 
 mod create_cluster;
+mod credentials;
 mod edit;
 mod fidelity;
 mod manifests;
 mod sandbox;
+mod store;
 mod support;

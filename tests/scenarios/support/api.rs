@@ -145,7 +145,7 @@ impl Api {
         headers: &[(&str, &str)],
         body: Value,
     ) -> Reply {
-        let token = [("X-Auth-Token", self.login().header("X-Subject-Token"))];
+        let token = [("X-Auth-Token", self.token())];
         self.send(method, &(self.url(service) + path), &[&token, headers].concat(), body)
     }
 
@@ -187,6 +187,10 @@ impl Api {
 
     pub fn has(&self, service: &str) -> bool {
         self.endpoint(service).is_some()
+    }
+
+    pub fn token(&self) -> &str {
+        self.login().header("X-Subject-Token")
     }
 
     pub fn project_id(&self) -> &str {

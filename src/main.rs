@@ -1,5 +1,6 @@
 //! kopstack: Kubernetes clusters on OpenStack, from kops manifests.
 
+mod addons;
 mod apply;
 mod bootstrap;
 mod channel;

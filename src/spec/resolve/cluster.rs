@@ -62,7 +62,23 @@ fn check_names(cluster: &Cluster, found: &mut Findings) {
 fn check_addons(cluster: &Cluster, found: &mut Findings) {
     for (index, addon) in cluster.addons.iter().enumerate() {
         let path = format!("spec.addons[{index}].manifest");
-        found.check(&path, host::url(&addon.manifest, &[]));
+        found.check(&path, host::url(&addon.manifest, &["https", "http", "swift"]));
+    }
+    if let Networking::Cilium(cilium) = &cluster.networking
+        && cilium.hubble.enabled
+        && !cluster.cert_manager.enabled
+    {
+        let path = "spec.networking.cilium.hubble.enabled";
+        found.error(path, "Hubble's certificates need `certManager.enabled: true`");
+    }
+    let controllers = cluster.cloud_controller_manager.get("controllers");
+    for (index, name) in
+        controllers.and_then(|list| list.as_array()).into_iter().flatten().enumerate()
+    {
+        if !name.as_str().is_some_and(|name| host::made_of(name, "*-")) {
+            let path = format!("spec.cloudControllerManager.controllers[{index}]");
+            found.error(&path, "expected a controller's name");
+        }
     }
     if let Networking::Calico(calico) = &cluster.networking {
         let active = |mode: &Option<String>| mode.as_deref().is_some_and(|mode| mode != "Never");

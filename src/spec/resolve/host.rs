@@ -34,7 +34,7 @@ pub fn variable(name: &str) -> Checked {
 }
 
 /// Not empty, and only letters, digits and `others`.
-fn made_of(text: &str, others: &str) -> bool {
+pub fn made_of(text: &str, others: &str) -> bool {
     !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || others.contains(c))
 }
 

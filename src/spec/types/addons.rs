@@ -16,7 +16,7 @@ pub struct Addon {
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-#[schemars(extend("ignored" = "cacheMaxSize cacheMaxConcurrent image replicas"))]
+#[schemars(extend("ignored" = "cacheMaxSize cacheMaxConcurrent cpaImage image replicas"))]
 pub struct KubeDns {
     #[schemars(extend("enum" = ["CoreDNS"]))]
     pub provider: Option<String>,
@@ -27,7 +27,6 @@ pub struct KubeDns {
     pub server_ip: Ipv4Addr,
     #[serde(rename = "coreDNSImage")]
     pub core_dns_image: Option<String>,
-    pub cpa_image: Option<String>,
     pub external_core_file: Option<String>,
     pub stub_domains: BTreeMap<String, Vec<String>>,
     pub upstream_nameservers: Vec<String>,
@@ -48,7 +47,6 @@ impl Default for KubeDns {
             domain: String::new(),
             server_ip: Ipv4Addr::UNSPECIFIED,
             core_dns_image: None,
-            cpa_image: None,
             external_core_file: None,
             stub_domains: BTreeMap::new(),
             upstream_nameservers: Vec::new(),

@@ -157,8 +157,8 @@ pub fn scheduler(_: &mut SchemaGenerator) -> Schema {
 
 pub fn proxy(_: &mut SchemaGenerator) -> Schema {
     Keys {
-        text: "bindAddress clusterCIDR hostnameOverride image ipvsScheduler master \
-            metricsBindAddress proxyMode",
+        text: "bindAddress clusterCIDR image ipvsScheduler metricsBindAddress proxyMode",
+        ignored: "hostnameOverride master",
         flags: "enabled",
         numbers: "conntrackMaxPerCore conntrackMin logLevel",
         durations: "ipvsMinSyncPeriod ipvsSyncPeriod",
@@ -172,14 +172,14 @@ pub fn proxy(_: &mut SchemaGenerator) -> Schema {
 
 pub fn cloud_controller(_: &mut SchemaGenerator) -> Schema {
     Keys {
-        text: "cidrAllocatorType cloudProvider clusterCIDR clusterName image master",
-        flags: "allocateNodeCIDRs configureCloudRoutes enableLeaderMigration \
-            useServiceAccountCredentials",
+        text: "clusterName image",
         numbers: "concurrentNodeSyncs logLevel",
         durations: "nodeStatusUpdateFrequency",
         quantities: "cpuRequest",
         lists: "controllers",
-        ignored: "allowUntaggedCloud azureNodeManagerImage",
+        ignored: "allocateNodeCIDRs allowUntaggedCloud azureNodeManagerImage cidrAllocatorType \
+            cloudProvider clusterCIDR configureCloudRoutes enableLeaderMigration master \
+            useServiceAccountCredentials",
         nested: Some(("leaderElection", leader_election())),
         ..Keys::default()
     }

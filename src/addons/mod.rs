@@ -1,0 +1,181 @@
+//! From a spec to the add-ons that the control planes apply. Pure: nothing is fetched here.
+
+mod changes;
+mod template;
+#[cfg(test)]
+mod tests;
+mod warnings;
+
+use std::collections::BTreeMap;
+
+use nodeup_bundle::{
+    API_PORT, Addon, AddonContent, Addons, Bundled, Egress, ImageMirror, PodNetwork, Upstream,
+};
+use serde::Serialize;
+use serde_json::{Value, json};
+use url::Url;
+
+pub use self::changes::changes;
+use self::template::{Rendered, Templates};
+pub use self::warnings::warnings;
+use crate::channel::{Assets, Versions};
+use crate::error::{Context, Error, Result};
+use crate::spec::{Calico, Cluster, Encapsulation, Networking, Resolved, Role};
+
+/// What the add-ons must know of the cloud.
+#[derive(Serialize)]
+pub struct Facts<'a> {
+    pub auth_url: &'a str,
+    pub region: &'a str,
+    /// The catalog's `public`, `internal` or `admin`.
+    pub interface: &'a str,
+    pub has_octavia: bool,
+    /// Where Services get floating IPs, unless the spec gives the id itself.
+    pub floating_network_id: Option<String>,
+    pub credential_id: &'a str,
+    pub credential_secret: &'a str,
+    pub egress: &'a Egress,
+}
+
+pub fn build(spec: &Resolved, versions: &Versions, cloud: &Facts) -> Result<Addons> {
+    let cluster = &spec.cluster;
+    let assets = versions.assets(&cluster.assets);
+    let (templates, context) = (Templates::new()?, context(spec, versions, cloud));
+    let mut list = Vec::new();
+    for name in enabled(cluster) {
+        let addon = bundled(name, cluster, &assets, &templates, context.clone())
+            .context(|| format!("could not prepare the add-on {name}"))?;
+        list.push(Addon { name: name.into(), content: AddonContent::Bundled(addon.into()) });
+    }
+    if !spec.objects.is_empty() {
+        let content = AddonContent::Objects(spec.objects.clone());
+        list.push(Addon { name: "stored-objects".into(), content });
+    }
+    for addon in &cluster.addons {
+        let name = public_part(&addon.manifest)?;
+        if list.iter().any(|other| other.name == name) {
+            return Err(Error::new(format!("spec.addons lists {name} twice")));
+        }
+        list.push(Addon { name, content: AddonContent::Url(addon.manifest.clone()) });
+    }
+    let helm = |arch: &str| Ok((arch.to_owned(), assets.file("helm", None, arch)?));
+    Ok(Addons {
+        kubernetes: versions.kubernetes.to_string(),
+        helm: ["amd64", "arm64"].map(helm).into_iter().collect::<Result<_>>()?,
+        pod_network: pod_network(cluster),
+        list,
+    })
+}
+
+/// In the order of applying: first what needs no download, then what nodes need to become Ready.
+fn enabled(cluster: &Cluster) -> impl Iterator<Item = &'static str> {
+    [
+        ("kube-proxy", has_kube_proxy(cluster)),
+        ("coredns", true),
+        ("node-local-dns", cluster.kube_dns.node_local_dns.enabled),
+        (cluster.networking.name(), !matches!(cluster.networking, Networking::Cni(_))),
+        ("cloud-controller", true),
+        ("cinder-csi", true),
+        ("storage-class", cluster.openstack().block_storage.create_storage_class),
+        ("cert-manager", cluster.cert_manager.enabled && cluster.cert_manager.managed),
+        ("metrics-server", cluster.metrics_server.enabled),
+    ]
+    .into_iter()
+    .filter_map(|(name, enabled)| enabled.then_some(name))
+}
+
+fn has_kube_proxy(cluster: &Cluster) -> bool {
+    let replaced =
+        matches!(&cluster.networking, Networking::Cilium(cilium) if cilium.enable_node_port);
+    cluster.kube_proxy.flag("enabled").unwrap_or(!replaced)
+}
+
+fn context(spec: &Resolved, versions: &Versions, cloud: &Facts) -> Value {
+    let cluster = &spec.cluster;
+    let servers = |role| -> u32 {
+        spec.groups.iter().filter(|group| group.role == role).map(|group| group.min_size).sum()
+    };
+    json!({
+        "spec": cluster,
+        "openstack": cluster.openstack(),
+        "cloud": cloud,
+        "minor": versions.kubernetes.minor,
+        "control_planes": servers(Role::ControlPlane),
+        "dns_replicas": servers(Role::Node).div_ceil(16).max(2),
+        "kube_proxy": has_kube_proxy(cluster),
+        // Every server's /etc/hosts has this name, so it needs no DNS, pod network or kube-proxy.
+        "api": {
+            "KUBERNETES_SERVICE_HOST": format!("api.internal.{}", cluster.name),
+            "KUBERNETES_SERVICE_PORT": API_PORT.to_string(),
+        },
+        "proxy_environment": cloud.egress.proxy.as_ref().map(|proxy| proxy.environment()),
+        "calico_mode": match &cluster.networking {
+            Networking::Calico(calico) => Some(calico_mode(calico)),
+            _ => None,
+        },
+    })
+}
+
+fn bundled(
+    name: &str,
+    cluster: &Cluster,
+    assets: &Assets,
+    templates: &Templates,
+    mut context: Value,
+) -> Result<Bundled> {
+    let (chosen, registry) = match (&cluster.networking, name) {
+        (Networking::Calico(calico), "calico") => (calico.version.as_deref(), &calico.registry),
+        (Networking::Cilium(cilium), "cilium") => (cilium.version.as_deref(), &cilium.registry),
+        _ => (None, &None),
+    };
+    let images = registry.clone().map_or_else(|| assets.mirrors.images(), ImageMirror::Proxy);
+    // The add-ons that upstream publishes only an image of are written out in their templates.
+    context["image"] = assets.upstream_image(name, None).ok().into();
+    let Rendered { values, patches, objects } = templates.render(name, &context)?;
+    let file = || assets.file(name, chosen, "");
+    let upstream = match values {
+        Some(values) => Some(Upstream::Chart { download: file()?, values }),
+        None if !patches.is_empty() => Some(Upstream::Manifest(file()?)),
+        None => None,
+    };
+    let version = chosen.or(assets.versions.version(name).ok());
+    let version = version.map(|version| version.trim_start_matches('v').to_owned());
+    Ok(Bundled { version, upstream, patches, objects, images })
+}
+
+/// Neutron drops packets from pod addresses, so the default is to wrap them all.
+fn calico_mode(calico: &Calico) -> &str {
+    let chosen = match calico.encapsulation_mode {
+        Encapsulation::Ipip => &calico.ipip_mode,
+        Encapsulation::Vxlan => &calico.vxlan_mode,
+    };
+    chosen.as_deref().unwrap_or(if calico.cross_subnet { "CrossSubnet" } else { "Always" })
+}
+
+fn pod_network(cluster: &Cluster) -> PodNetwork {
+    let name = cluster.networking.name();
+    let fixed = match &cluster.networking {
+        Networking::Calico(calico) => {
+            let wrapping = json!(calico.encapsulation_mode);
+            let mode = format!("{}Mode", wrapping.as_str().unwrap_or_default());
+            json!({"encapsulationMode": wrapping, mode: calico_mode(calico)})
+        }
+        Networking::Cilium(cilium) => {
+            json!({"tunnel": cilium.tunnel, "ipam": cilium.ipam.as_deref().unwrap_or("kubernetes")})
+        }
+        Networking::Flannel(flannel) => json!({"backend": flannel.backend}),
+        Networking::Cni(_) => json!({}),
+    };
+    let mut settings = BTreeMap::from([("podCIDR".into(), cluster.pod_cidr.to_string())]);
+    for (key, value) in fixed.as_object().into_iter().flatten() {
+        settings
+            .insert(format!("networking.{name}.{key}"), value.as_str().unwrap_or_default().into());
+    }
+    PodNetwork { name: name.into(), settings }
+}
+
+/// The URL less its password and query, for it appears in plans, logs and the cluster's status.
+fn public_part(manifest: &str) -> Result<String> {
+    let url = Url::parse(manifest)?;
+    Ok(format!("{}://{}", url.scheme(), &url[url::Position::BeforeHost..url::Position::AfterPath]))
+}

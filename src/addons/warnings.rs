@@ -1,0 +1,56 @@
+//! Settings that are allowed, but unlikely to do what their author expects.
+
+use super::{calico_mode, has_kube_proxy};
+use crate::spec::{EncryptionType, Networking, Resolved, Role, Tunnel};
+
+const IPSEC_SECRET: &str = "cilium-ipsec-keys";
+
+pub fn warnings(spec: &Resolved) -> Vec<String> {
+    let cluster = &spec.cluster;
+    let (serves_services, unwrapped, ipsec) = match &cluster.networking {
+        Networking::Calico(calico) => (calico.bpf_enabled, calico_mode(calico) != "Always", false),
+        Networking::Cilium(cilium) => {
+            let ipsec = cilium.enable_encryption && cilium.encryption_type == EncryptionType::Ipsec;
+            (true, cilium.tunnel == Tunnel::Disabled, ipsec)
+        }
+        Networking::Flannel(_) => (false, false, false),
+        Networking::Cni(_) => (true, false, false),
+    };
+    let lacks_pairs = (spec.groups.iter())
+        .any(|group| group.role != Role::Bastion && group.allowed_address_pairs.is_empty());
+    let has_ipsec_key =
+        spec.objects.iter().any(|object| object["metadata"]["name"] == IPSEC_SECRET);
+    let marks = [
+        cluster.cloud_controller_manager.text("clusterName"),
+        cluster.openstack().block_storage.cluster_name.as_deref(),
+    ];
+    let (network, channel) = (cluster.networking.name(), cluster.channel.as_str());
+    [
+        (
+            !has_kube_proxy(cluster) && !serves_services,
+            format!("spec.kubeProxy.enabled is false and {network} does not replace it: no Service will work"),
+        ),
+        (
+            unwrapped && lacks_pairs,
+            format!(
+                "spec.networking.{network} sends pod packets unwrapped, which Neutron drops unless every \
+                 group has {} as an allowedAddressPair and the security groups admit it",
+                cluster.pod_cidr
+            ),
+        ),
+        (
+            ipsec && !has_ipsec_key,
+            format!("Cilium's IPsec will not start until the Secret kube-system/{IPSEC_SECRET} exists"),
+        ),
+        (
+            marks.contains(&Some("kubernetes")),
+            "clusterName `kubernetes` is also every other cluster's default, so their balancers and \
+             volumes cannot be told from this one's"
+                .into(),
+        ),
+        (matches!(channel, "alpha" | "none"), format!("spec.channel: there is no `{channel}`; `stable` is used")),
+    ]
+    .into_iter()
+    .filter_map(|(applies, warning)| applies.then_some(warning))
+    .collect()
+}

@@ -160,3 +160,23 @@ fn a_new_group_goes_through_the_editor() {
     create("spare").env("EDITOR", "false").fails().says("already exists");
     assert_eq!(documents(&world).as_array().unwrap().len(), 5);
 }
+
+#[test]
+fn an_edit_that_cannot_get_the_lock_is_kept() {
+    for (timeout, cause) in [("0", "is locked by"), ("1h", "interrupted")] {
+        let world = stored(World::offline());
+        let lock = std::fs::File::create(world.path("state/two.k8s.local/lock.json")).unwrap();
+        lock.lock().unwrap();
+        let mut edit =
+            edit_workers(&world, &[GROW]).arg(format!("--lock-timeout={timeout}")).spawn();
+        if cause == "interrupted" {
+            edit.wait_for("Waiting for the lock");
+            edit.signal("INT");
+        }
+        assert_eq!(edit.finish().says(cause).says("your edit is kept in").code, 1);
+
+        drop(lock);
+        world.kopstack("replace -f -").stdin(&drafts(&world)[0]).succeeds();
+        assert_eq!(workers(&world)["minSize"], 2);
+    }
+}

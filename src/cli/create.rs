@@ -40,7 +40,7 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
     let Some(noun) = args.noun else {
         let input = args.files.read(session).await?;
         let changes = manifests::store(session, &input, Mode::Create, "create").await?;
-        changes.iter().for_each(report);
+        changes.iter().for_each(report_undeployed);
         return Ok(());
     };
     args.files.refuse_beside_noun()?;
@@ -56,6 +56,10 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
 
 pub fn report(change: &Change) {
     change.created.iter().for_each(|document| say(format_args!("Created {document}")));
+}
+
+pub fn report_undeployed(change: &Change) {
+    report(change);
     let cluster = change.manifests.name();
     say(format_args!(
         "\nTo deploy these resources, run: kopstack update cluster --name {cluster} --yes"

@@ -5,12 +5,13 @@ use std::env;
 use clap::ValueEnum;
 
 use super::manifests::{self, Overrides};
-use super::output::{DryRun, note, warn};
-use super::{Session, create, sshpublickey};
+use super::output::{DryRun, note, say, warn};
+use super::{Session, create, sshpublickey, update_cluster};
 use crate::channel::Channel;
-use crate::error::Result;
+use crate::error::{Context, Result};
+use crate::openstack::neutron::{self, Subnet};
 use crate::spec::generate::{self, ClusterOptions, ServerOptions};
-use crate::spec::{DnsType, Document, Input, LoadBalancerType, Mode};
+use crate::spec::{DnsType, Input, LoadBalancerType, Mode};
 
 const USUAL_KEYS: [&str; 2] = [".ssh/id_ed25519.pub", ".ssh/id_rsa.pub"];
 
@@ -218,7 +219,12 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
         let channel = Channel::load(options.channel.as_deref().unwrap_or_default()).await?;
         options.kubernetes_version = channel.default_kubernetes()?.to_string();
     }
-    let mut documents: Vec<Document> = generate::cluster(&options)?;
+    if let (None, Some(id)) = (&options.network_id, options.subnets.first()) {
+        let subnet = neutron::show::<Subnet>(&session.cloud().await?, id).await;
+        options.network_id =
+            Some(subnet.context(|| format!("could not find subnet {id}"))?.network_id);
+    }
+    let mut documents = generate::cluster(&options)?;
     documents.iter_mut().take(1).try_for_each(|cluster| args.overrides.apply(cluster))?;
     documents.extend(key);
     let input = Input::from(documents);
@@ -230,7 +236,10 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
     }
     let changes = manifests::store(session, &input, Mode::Create, "create cluster").await?;
     changes.iter().for_each(create::report);
-    Ok(())
+    say("");
+    update_cluster::run_for(session, &name, args.yes).await.map_err(|error| {
+        error.hint(format!("the spec is stored; go on with:  kopstack update cluster {name}"))
+    })
 }
 
 fn usual_key() -> Option<String> {

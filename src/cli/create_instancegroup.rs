@@ -66,6 +66,6 @@ async fn edit_and_save(
 async fn save(session: &Session, group: Document) -> Result<()> {
     let input = Input::from(vec![group]);
     let changes = manifests::store(session, &input, Mode::Create, "create instancegroup").await?;
-    changes.iter().for_each(create::report);
+    changes.iter().for_each(create::report_undeployed);
     Ok(())
 }

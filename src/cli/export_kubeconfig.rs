@@ -13,6 +13,8 @@ use crate::model;
 use crate::pki::{Issued, KUBERNETES_CA, Keys, Request, Usage};
 use crate::store::{ClusterStore, Stored};
 
+const ADMIN_LIFETIME: &str = "18h";
+
 #[derive(clap::Args)]
 pub struct Args {
     #[arg(conflicts_with = "all")]
@@ -30,7 +32,7 @@ pub struct Args {
 pub struct Options {
     /// Add a cluster-admin certificate that lasts this long [default: 18h]
     #[arg(long, value_name = "TTL", num_args = 0..=1, require_equals = true)]
-    #[arg(default_missing_value = "18h", value_parser = flags::duration)]
+    #[arg(default_missing_value = ADMIN_LIFETIME, value_parser = flags::duration)]
     admin: Option<Duration>,
     /// Log in as this user of the kubeconfig
     #[arg(long, value_name = "NAME", conflicts_with = "admin")]
@@ -47,6 +49,13 @@ pub struct Options {
     /// File to merge into [default: KUBECONFIG, ~/.kube/config]
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
+}
+
+impl Options {
+    /// As a bare `--admin`.
+    pub fn admin() -> Self {
+        Self { admin: flags::duration(ADMIN_LIFETIME).ok(), ..Self::default() }
+    }
 }
 
 pub async fn run(session: &Session, args: Args) -> Result<()> {

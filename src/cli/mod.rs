@@ -5,6 +5,7 @@ mod create_cluster;
 mod create_instancegroup;
 mod delete;
 mod delete_cluster;
+mod delete_instancegroup;
 mod draft;
 mod edit;
 mod export_kubeconfig;
@@ -91,8 +92,7 @@ enum Verb {
     #[command(subcommand)]
     Export(Export),
     /// Delete a cluster or a part of it
-    #[command(subcommand)]
-    Delete(delete::Noun),
+    Delete(delete::Args),
     /// Run a shell or a command against a simulated OpenStack
     Sandbox(sandbox::Args),
     /// Print the version
@@ -121,7 +121,7 @@ async fn run(cli: Cli) -> Result<ExitCode> {
         Verb::Update(Update::Cluster(args)) => update_cluster::run(session, args).await,
         Verb::Replace(args) => replace::run(session, args).await,
         Verb::Export(Export::Kubeconfig(args)) => export_kubeconfig::run(session, args).await,
-        Verb::Delete(noun) => delete::run(session, noun).await,
+        Verb::Delete(args) => delete::run(session, args).await,
         Verb::Sandbox(args) => return sandbox::run(args).await,
         Verb::Version(args) => version::run(&args),
     }?;

@@ -1,8 +1,9 @@
 //! Results go to stdout; progress, warnings and errors to stderr. A closed pipe stops neither.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 
 use clap::ValueEnum;
 use console::style;
@@ -35,7 +36,12 @@ pub fn note(line: impl Display) {
     let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
 }
 
+/// Says each thing once, even where one verb runs another that finds it again.
 pub fn warn(warning: impl Display) {
+    static GIVEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    if GIVEN.lock().is_ok_and(|mut given| !given.insert(warning.to_string())) {
+        return;
+    }
     note(format_args!("{} {warning}", style("warning:").for_stderr().yellow().bold()));
 }
 

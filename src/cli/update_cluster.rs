@@ -107,8 +107,7 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
 
 /// The update that `create cluster` ends with.
 pub async fn run_for(session: &Session, name: &str, yes: bool) -> Result<()> {
-    update(session, name, yes, &Scope::default(), Some(&export_kubeconfig::Options::default()))
-        .await
+    update(session, name, yes, &Scope::default(), Some(&export_kubeconfig::Options::admin())).await
 }
 
 async fn update(

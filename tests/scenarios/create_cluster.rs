@@ -68,3 +68,37 @@ fn bad_flags_are_reported_together() {
     world.kopstack(&format!("{SMALL} --admin-access here")).fails().says("kubernetesApiAccess");
     assert!(!world.path("state").exists());
 }
+
+#[test]
+fn without_yes_the_spec_is_stored_and_previewed() {
+    let world = World::new();
+    world.write(".ssh/id_rsa.pub", fixture("id.pub"));
+    let outcome = world.kopstack(&format!("{SMALL} --yes=false")).succeeds();
+    outcome.says("id_rsa.pub").prints("Created cluster/flags.k8s.local").prints("to create");
+    assert!(world.holdings().iter().all(|holding| holding.starts_with("object ")));
+    world.kopstack(SMALL).fails().says("already exists");
+}
+
+#[test]
+fn with_yes_the_cluster_is_built_and_kubectl_is_logged_in() {
+    let world = World::new();
+    world.write(".ssh/id_ed25519.pub", fixture("id.pub"));
+    world.kopstack(&format!("{SMALL} --yes")).succeeds();
+    assert_eq!(world.api.list("compute", "/servers/detail").len(), 2);
+    assert!(world.read(".kube/config").contains("client-key-data"));
+    world.kopstack("delete cluster flags.k8s.local --yes").succeeds();
+}
+
+#[test]
+fn existing_subnets_tell_their_network() {
+    let world = World::new();
+    let network = world.api.post("network", "/networks", json!({"network": {"name": "given"}}));
+    let fields = json!({"network_id": network["id"], "cidr": "10.9.0.0/24", "ip_version": 4});
+    let subnet = world.api.post("network", "/subnets", json!({"subnet": fields}));
+    let create = |id: &str| world.kopstack(&format!("{SMALL} --subnets {id} --dry-run -o json"));
+    assert_eq!(
+        create(text(&subnet["id"])).succeeds().json()[0]["spec"]["networkID"],
+        network["id"]
+    );
+    create("none").fails().says("could not find subnet none");
+}

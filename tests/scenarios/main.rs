@@ -6,8 +6,10 @@
 
 mod create_cluster;
 mod credentials;
+mod delete_parts;
 mod edit;
 mod fidelity;
+mod kubeconfig;
 mod manifests;
 mod sandbox;
 mod store;

@@ -21,6 +21,13 @@ pub fn stored(world: World) -> World {
     world
 }
 
+pub fn built(world: World) -> World {
+    let world = stored(world);
+    world.kopstack("create sshpublickey two.k8s.local -i id.pub").succeeds();
+    world.kopstack("update cluster two.k8s.local --yes").succeeds();
+    world
+}
+
 pub fn documents(world: &World) -> Value {
     world.kopstack("get all two.k8s.local -o json").succeeds().json()
 }

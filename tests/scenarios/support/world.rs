@@ -30,6 +30,11 @@ impl World {
         Self::with(credentials(words), None)
     }
 
+    /// Whether this run may count on real programs, such as kubectl.
+    pub fn is_lab() -> bool {
+        std::env::var_os("LAB_COMMAND").is_some()
+    }
+
     /// Always a sandbox, started with these flags: `World::sandbox("--without dns")`.
     pub fn sandbox(flags: &str) -> Self {
         // `cat` holds the sandbox open until its input closes, however this process ends.

@@ -56,10 +56,6 @@ impl ApiError {
         *self.error = change(*self.error);
         self
     }
-
-    pub(super) fn is_transient(&self) -> bool {
-        self.error.is_transient()
-    }
 }
 
 impl fmt::Display for ApiError {

@@ -7,6 +7,7 @@ use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, 
 use serde_json::json;
 use tokio::net::TcpStream;
 use tokio_rustls::TlsAcceptor;
+use tokio_rustls::rustls::crypto::aws_lc_rs::default_provider;
 use tokio_rustls::rustls::server::WebPkiClientVerifier;
 use tokio_rustls::rustls::{RootCertStore, ServerConfig};
 
@@ -135,11 +136,15 @@ fn keystone_behind_tls(world: &World, wants_client_certificate: bool) -> String 
 
     let mut roots = RootCertStore::empty();
     roots.add(authority.der().clone()).unwrap();
+    let provider = Arc::new(default_provider());
+    let verifier = WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone());
     let clients = match wants_client_certificate {
-        true => WebPkiClientVerifier::builder(roots.into()).build().unwrap(),
+        true => verifier.build().unwrap(),
         false => WebPkiClientVerifier::no_client_auth(),
     };
-    let config = ServerConfig::builder().with_client_cert_verifier(clients);
+    let config =
+        ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
+    let config = config.unwrap().with_client_cert_verifier(clients);
     let config = config.with_single_cert(vec![server.into()], server_key.into()).unwrap();
     let acceptor = TlsAcceptor::from(Arc::new(config));
 

@@ -6,6 +6,7 @@ mod create_instancegroup;
 mod delete;
 mod delete_cluster;
 mod delete_instancegroup;
+mod demo;
 mod draft;
 mod edit;
 mod export_kubeconfig;
@@ -95,6 +96,8 @@ enum Verb {
     Delete(delete::Args),
     /// Run a shell or a command against a simulated OpenStack
     Sandbox(sandbox::Args),
+    /// Walk through the life of a cluster on a simulated OpenStack
+    Demo,
     /// Print the version
     Version(version::Args),
 }
@@ -123,6 +126,7 @@ async fn run(cli: Cli) -> Result<ExitCode> {
         Verb::Export(Export::Kubeconfig(args)) => export_kubeconfig::run(session, args).await,
         Verb::Delete(args) => delete::run(session, args).await,
         Verb::Sandbox(args) => return sandbox::run(args).await,
+        Verb::Demo => demo::run().await,
         Verb::Version(args) => version::run(&args),
     }?;
     Ok(ExitCode::SUCCESS)

@@ -84,8 +84,12 @@ pub fn page_size(cloud: &Cloud, request: &Request) -> Result<usize> {
 pub fn page(cloud: &Cloud, request: &Request, kind: &Kind, mut items: Vec<Value>) -> Answer {
     let (service, total, size) = (request.service, items.len(), page_size(cloud, request)?);
     if let Some(marker) = request.param("marker") {
-        let unknown_is_404 = matches!(service, Service::Neutron | Service::Cinder);
-        if unknown_is_404 { cloud.get(kind, marker) } else { cloud.referenced(kind, marker) }?;
+        // Nova and Octavia remember what was deleted; to the others a vanished marker is an error.
+        match service {
+            Service::Neutron | Service::Cinder => cloud.get(kind, marker).map(drop)?,
+            Service::Glance | Service::Designate => cloud.referenced(kind, marker).map(drop)?,
+            _ => {}
+        }
         items.retain(|item| item.id() > marker);
     }
     items.truncate(size);

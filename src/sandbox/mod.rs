@@ -6,6 +6,7 @@
 mod cinder;
 mod cloud;
 mod designate;
+mod discovery;
 mod fixtures;
 mod glance;
 mod http;

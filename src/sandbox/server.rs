@@ -16,7 +16,9 @@ use tokio::net::TcpListener;
 use super::cloud::Cloud;
 use super::fixtures::{self, DOMAIN, PROJECT, REGION, USER};
 use super::http::{Answer, Request};
-use super::{Options, Service, cinder, designate, glance, keystone, neutron, nova, octavia, swift};
+use super::{
+    Options, Service, cinder, designate, discovery, glance, keystone, neutron, nova, octavia, swift,
+};
 use crate::error::{Context, Result};
 
 const LARGEST_BODY: usize = 256 << 20;
@@ -92,6 +94,9 @@ async fn serve(
 }
 
 fn answer(cloud: &mut Cloud, request: &Request) -> Answer {
+    if let Some(document) = discovery::document(cloud, request) {
+        return Ok(document);
+    }
     let handle = match request.service {
         // These two decide for themselves who needs a token.
         Service::Keystone => return keystone::handle(cloud, request),

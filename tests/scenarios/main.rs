@@ -7,6 +7,7 @@
 mod create_cluster;
 mod credentials;
 mod delete_parts;
+mod demo;
 mod edit;
 mod fidelity;
 mod kubeconfig;

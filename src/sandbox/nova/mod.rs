@@ -94,7 +94,7 @@ pub fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
     let reply = match (request.method.as_str(), request.below("/v2.1/")?.as_slice()) {
         ("GET", ["os-availability-zone"]) => Reply::json(200, fixtures::zone_list()),
         ("GET", ["limits"]) => Reply::json(200, quota::limits(cloud, Service::Nova, &LIMITS)),
-        ("GET", ["flavors", "detail"]) => listing::page(
+        ("GET", ["flavors"] | ["flavors", "detail"]) => listing::page(
             cloud,
             request,
             &FLAVOR,

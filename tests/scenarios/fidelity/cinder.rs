@@ -1,6 +1,7 @@
 use serde_json::json;
 
 use super::{NONE, Probe, at};
+use crate::support::text;
 
 #[test]
 fn volumes() {
@@ -40,6 +41,7 @@ fn volumes() {
 
     probe.answers(&format!("DELETE {path}"), NONE, "202");
     probe.wait_gone("volumev3", &path);
+    probe.answers(&format!("GET /volumes/detail?marker={}", text(&volume["id"])), NONE, "404");
     let gone = probe.answers(&format!("GET {path}"), NONE, "404");
     probe.shows(&gone.body["itemNotFound"], json!({"code": 404}));
 }

@@ -1,6 +1,7 @@
 use serde_json::json;
 
 use super::{NONE, Probe, at, with};
+use crate::support::text;
 
 #[test]
 fn zones_and_record_sets() {
@@ -39,5 +40,6 @@ fn zones_and_record_sets() {
     probe.answers(&format!("DELETE {path}"), NONE, "202");
     probe.wait_gone("dns", &path);
     probe.answers(&format!("DELETE {path}"), NONE, "404 recordset_not_found");
+    probe.answers(&format!("GET {sets}?marker={}", text(&set["id"])), NONE, "400");
     probe.answers(&at("DELETE /zones", &zone), NONE, "202");
 }

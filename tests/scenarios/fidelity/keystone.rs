@@ -38,6 +38,14 @@ fn passwords_tokens_and_scopes() {
 }
 
 #[test]
+fn services_name_their_versions_without_a_token() {
+    let probe = Probe::of("identity");
+    let version = |service| probe.send("GET", &probe.url(service), &[], NONE).ok();
+    probe.shows(&version("identity"), json!({"id": "v3.14"}));
+    probe.shows(&version("compute"), json!({"min_version": "2.1", "version": "2.93"}));
+}
+
+#[test]
 fn application_credentials() {
     let probe = Probe::of("identity");
     let path = format!("/users/{}/application_credentials", probe.user_id());

@@ -33,6 +33,7 @@ fn bodies_filters_and_pages() {
     probe.equal(full_page["networks_links"].to_string().contains("name=b"), true);
     probe.answers("GET /networks?colour=red", NONE, "400");
     probe.answers(&format!("GET /networks/{UNKNOWN_ID}"), NONE, "404 NetworkNotFound");
+    probe.answers(&format!("GET /networks?limit=1&marker={UNKNOWN_ID}"), NONE, "404");
     let stale = [("If-Match", "revision_number=99")];
     probe.check(
         probe.call_with("PUT", NEUTRON, &path, &stale, json!({"network": {"name": "c"}})),

@@ -183,6 +183,8 @@ fn a_boot_volume_goes_with_its_server_if_asked() {
     probe.shows(volume, json!({"name": "", "size": 2, "bootable": "true", "status": "in-use"}));
     probe.delete(NOVA, &path);
     probe.wait_gone(CINDER, &at("/volumes", volume));
+    probe.wait_gone(NOVA, &path);
+    probe.answers(&path.replace("/servers/", "GET /servers/detail?marker="), NONE, "200");
 }
 
 #[test]

@@ -94,6 +94,7 @@ fn one_call_makes_a_balancer_on_the_callers_port() {
     probe.answers(&format!("DELETE {path}"), NONE, "400");
     probe.answers(&format!("DELETE {path}?cascade=true"), NONE, "204");
     probe.wait_gone(OCTAVIA, &path);
+    probe.answers(&format!("GET {BALANCERS}?marker={}", text(&made["id"])), NONE, "200");
     probe.shows(
         &probe.find("network", "/ports", ""),
         json!({"id": port["id"], "security_groups": []}),

@@ -1,10 +1,10 @@
 //! States in which an update would do harm, and so does not start.
 
 use crate::error::{Error, Result};
-use crate::model::{Pins, volume_name};
+use crate::model::{API, Pins, volume_name};
 use crate::openstack::nova;
-use crate::plan::{Key, Plan};
-use crate::resources::{ClusterKeys, Observed, Resource, Server, Survey, Volume};
+use crate::plan::{Action, Key, Plan};
+use crate::resources::{ClusterKeys, FloatingIp, Observed, Port, Resource, Server, Survey, Volume};
 use crate::spec::{EtcdCluster, Resolved};
 use crate::store::Stored;
 
@@ -74,4 +74,23 @@ pub fn check_etcd(spec: &Resolved, pins: &Pins, plan: &Plan) -> Result<()> {
         })
     };
     Error::all(spec.cluster.etcd_clusters.iter().filter_map(endangered))
+}
+
+/// Every worker, and every kubeconfig, has the balancer's address.
+pub fn check_api_address(pins: &Pins, plan: &Plan) -> Result<()> {
+    let goes = |key: Key| {
+        let mut changes = plan.changes.iter().filter(|change| change.key == key);
+        changes.any(|change| matches!(change.action, Action::Delete | Action::Replace))
+    };
+    let consequence = if goes(Key::of::<Port>(API)) {
+        "its nodes reach the API through the balancer, and would be cut off"
+    } else if goes(Key::of::<FloatingIp>(API)) {
+        "the balancer's floating IP, which clients have in their kubeconfigs, would be released"
+    } else {
+        return Ok(());
+    };
+    let error = Error::new("this change would move the API address of a live cluster")
+        .detail(consequence)
+        .hint("put the earlier settings back; to shut clients out, narrow kubernetesApiAccess");
+    if pins.in_service { Err(error) } else { Ok(()) }
 }

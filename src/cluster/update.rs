@@ -68,6 +68,7 @@ impl Update {
             };
         let mut plan = Plan::update(&model.blueprint, &observed, history, scope.cloud_only)?;
         guards::check_etcd(&spec, pins, &plan)?;
+        guards::check_api_address(pins, &plan)?;
         if !scope.is_whole() {
             plan.restrict(|key| scope.includes(&spec, key));
         }

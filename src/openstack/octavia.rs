@@ -108,6 +108,7 @@ impl Watched for Balancer {
 pub struct Listener {
     pub id: String,
     pub loadbalancers: Vec<Link>,
+    pub provisioning_status: String,
     pub protocol: String,
     pub protocol_port: u16,
     pub admin_state_up: bool,

@@ -164,6 +164,7 @@ impl Resource for Balancer {
         let created = octavia::create(context.cloud, octavia::BALANCER, &fields).await;
         let id = created.map_err(explained)?;
         active(&id, context).await?;
+        repair::start_listener(self, &id, context).await?;
         Ok(Facts::id(id))
     }
 

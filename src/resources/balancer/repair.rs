@@ -3,11 +3,12 @@
 use ipnet::IpNet;
 use serde_json::{Value, json};
 
+use super::tree::links_to;
 use super::{Balancer, IDLE_TIMEOUT_MS, MONITOR, Tree, active, explained, merged};
 use crate::apply::Context;
 use crate::error::Result;
-use crate::openstack::ApiError;
 use crate::openstack::octavia::{self, BALANCER, LISTENER, Listener, Member, POOL};
+use crate::openstack::{ApiError, Listed};
 use crate::plan::Effect::{InPlace, Replace, Wait};
 use crate::plan::{Diff, Differences};
 
@@ -77,6 +78,7 @@ fn member_text(member: &Member) -> String {
 }
 
 fn compare_listener(wanted: &Balancer, listener: &Listener, found: &Tree, diff: &mut Diff<'_>) {
+    diff.value(InPlace, "listener.status", listener.provisioning_status.as_str(), "ACTIVE");
     diff.value(InPlace, "listener.enabled", listener.admin_state_up, true);
     let pool = found.pool.as_ref().map(|pool| &pool.id);
     if pool.is_some() && listener.default_pool_id.as_ref() != pool {
@@ -127,6 +129,21 @@ impl Mender<'_> {
     async fn delete(&self, part: &str, id: &str) -> Result<()> {
         self.step(octavia::delete(self.context.cloud, part, id)).await
     }
+}
+
+/// Zed's amphora driver turns a new balancer ACTIVE without ever setting up the listener that came
+/// in the same call. Any update of the listener does.
+pub async fn start_listener(
+    wanted: &Balancer,
+    balancer: &str,
+    context: &Context<'_>,
+) -> Result<()> {
+    for listener in Listener::list(context.cloud).await? {
+        if links_to(&listener.loadbalancers, balancer) && listener.provisioning_status != "ACTIVE" {
+            Mender { balancer, context }.update(LISTENER, &listener.id, wanted.listener()).await?;
+        }
+    }
+    Ok(())
 }
 
 pub async fn mend(

@@ -20,7 +20,7 @@ pub struct Tree {
     pub stray_pools: Vec<Pool>,
 }
 
-fn links_to(links: &[Link], id: &str) -> bool {
+pub fn links_to(links: &[Link], id: &str) -> bool {
     links.iter().any(|link| link.id == id)
 }
 

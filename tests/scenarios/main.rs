@@ -4,14 +4,21 @@
 //! lab script.
 #![cfg(test)]
 
+mod changes;
 mod create_cluster;
 mod credentials;
 mod delete_parts;
 mod demo;
+mod drift;
 mod edit;
 mod fidelity;
+mod interruption;
 mod kubeconfig;
+mod main_job;
 mod manifests;
+mod ownership;
+mod plans;
 mod sandbox;
 mod store;
 mod support;
+mod topologies;

@@ -10,12 +10,14 @@
 //! ```
 
 mod api;
+mod cluster;
 mod run;
 mod world;
 
 use std::time::{Duration, Instant};
 
 pub use api::{Api, Reply};
+pub use cluster::Cluster;
 pub use run::{Outcome, Run};
 pub use world::World;
 

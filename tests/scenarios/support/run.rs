@@ -146,6 +146,14 @@ impl Running {
         assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
     }
 
+    /// Presses Ctrl-C, unless it has ended already, and waits for the end.
+    pub fn interrupt(mut self) -> Outcome {
+        if self.child.try_wait().unwrap().is_none() {
+            self.signal("INT");
+        }
+        self.finish()
+    }
+
     pub fn finish(mut self) -> Outcome {
         let status = self.child.wait().unwrap();
         let mut stderr = self.read("stderr");

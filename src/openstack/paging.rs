@@ -1,7 +1,5 @@
 //! Reads a whole list, however its service cuts it into pages.
 
-use std::collections::HashSet;
-
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -10,6 +8,8 @@ use super::{ApiError, Request, Service};
 
 /// Glance's pages hold 25 items and Designate's 20, unless asked for more.
 const LARGE_PAGE: usize = 1000;
+/// How often one listing puts up with a marker that has vanished.
+const MAX_STEPS_BACK: u32 = 50;
 
 #[derive(Deserialize)]
 struct Link {
@@ -33,10 +33,25 @@ impl Request {
         if matches!(self.service, Service::Image | Service::Dns) && !has_limit {
             self = self.query("limit", LARGE_PAGE);
         }
-        let (mut items, mut markers) = (Vec::new(), HashSet::new());
-        let mut request = self.clone();
+        // For each page read: the marker that follows it, and how many items came before it.
+        let mut trail: Vec<(String, usize)> = Vec::new();
+        let (mut items, mut steps_back) = (Vec::new(), 0);
         loop {
-            let reply = request.send().await?;
+            let request = match trail.last() {
+                Some((marker, _)) => self.clone().query("marker", marker),
+                None => self.clone(),
+            };
+            let reply = match request.send().await {
+                Ok(reply) => reply,
+                Err(error) => {
+                    // The marker's item was deleted meanwhile: read its page again.
+                    let is_gone = matches!(error.status(), Some(400 | 404));
+                    let last = trail.pop().filter(|_| is_gone && steps_back < MAX_STEPS_BACK);
+                    items.truncate(last.ok_or(error)?.1);
+                    steps_back += 1;
+                    continue;
+                }
+            };
             let fields = Fields::of(&reply)?;
             let page: Vec<T> = fields.required(key)?;
             let Some(link) = next_link(self.service, &fields, key)?.filter(|_| !page.is_empty())
@@ -46,12 +61,12 @@ impl Request {
             };
             let marker =
                 marker_in(&link).ok_or_else(|| reply.unexpected("its next link has no marker"))?;
-            if !markers.insert(marker.clone()) {
+            if trail.iter().any(|(seen, _)| *seen == marker) {
                 // The marker was ignored, and this page is one that we have.
                 return Ok(items);
             }
+            trail.push((marker, items.len()));
             items.extend(page);
-            request = self.clone().query("marker", marker);
         }
     }
 

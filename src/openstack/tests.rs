@@ -169,6 +169,20 @@ async fn paging_stops_at_an_empty_page_or_a_repeated_marker() {
 }
 
 #[tokio::test]
+async fn a_page_is_read_again_when_its_last_item_vanishes() {
+    let mock = Mock::start(|seen: &Seen| match (seen.number, seen.head.uri.query()) {
+        (0, None) => reply(200, linked(&[1, 2], "2")),
+        (1, Some("marker=2")) => reply(200, linked(&[3, 4], "4")),
+        (3, Some("marker=2")) => reply(200, json!({ "x": [3, 5] })),
+        _ => reply(404, json!({})),
+    })
+    .await;
+    let request = mock.cloud().await.get(Network, "/x");
+    assert_eq!(request.clone().list::<u8>("x").await.unwrap(), [1, 2, 3, 5]);
+    assert_eq!(request.list::<u8>("x").await.unwrap_err().status(), Some(404));
+}
+
+#[tokio::test]
 async fn glance_and_designate_are_asked_for_large_pages() {
     for (service, first) in [
         (Image, json!({ "x": [1], "next": "/v2/x?marker=1" })),

@@ -2,6 +2,15 @@
 values:
   crds: {enabled: true}
   global: {priorityClassName: system-cluster-critical}
+  # These can read every Secret, so their tokens must not reach a worker.
+  {% set on_control_plane = {
+    "nodeSelector": {"node-role.kubernetes.io/control-plane": ""},
+    "tolerations": [{"operator": "Exists", "effect": "NoSchedule"}],
+  } %}
+  nodeSelector: {{ on_control_plane.nodeSelector }}
+  tolerations: {{ on_control_plane.tolerations }}
+  cainjector: {{ on_control_plane }}
+  webhook: {{ on_control_plane }}
   startupapicheck: {enabled: false}
 patches:
 - kind: Deployment

@@ -104,8 +104,11 @@ fn successful(reply: Response<Body>) -> Result<Response<Body>> {
     let status = reply.status().as_u16();
     let mut said = Vec::new();
     // The status tells enough if the body breaks off.
-    let _ = reply.into_body().into_reader().take(400).read_to_end(&mut said);
-    let said = String::from_utf8_lossy(&said).split_whitespace().collect::<Vec<_>>().join(" ");
+    let _ = reply.into_body().into_reader().take(8192).read_to_end(&mut said);
+    // Of the API server's reply, only the message is for people.
+    let json: serde_json::Value = serde_json::from_slice(&said).unwrap_or_default();
+    let said = json["message"].as_str().map_or_else(|| String::from_utf8_lossy(&said), Into::into);
+    let said = said.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(400).collect();
     bail!(Refusal { status, said })
 }
 

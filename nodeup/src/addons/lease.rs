@@ -11,7 +11,8 @@ use crate::kube::Api;
 
 const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases";
 const NAME: &str = "kopstack-addons";
-const DURATION: Duration = Duration::from_secs(40);
+/// Longer than a request that hangs on an unreachable webhook.
+const DURATION: Duration = Duration::from_secs(50);
 const RENEW_AFTER: Duration = Duration::from_secs(10);
 
 pub struct Lease<'a> {

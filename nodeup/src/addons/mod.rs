@@ -93,6 +93,7 @@ impl<'a> Manager<'a> {
             let input = json!([revision, addon, set.kubernetes]);
             let input = sha256(input.to_string().as_bytes());
             if self.is_due(addon, &input) {
+                self.lease.keep()?;
                 match self.apply(&mut cluster, set, addon, input, store) {
                     Ok(outcome) => finished.push((&addon.name, outcome)),
                     Err(error) => self.report(&addon.name, Err(error))?,

@@ -51,11 +51,12 @@ fn every_set_is_accepted_in_turn() {
             assert!(objects == render(), "{name} is rendered differently each time");
             all.extend(objects);
         }
+        // For a look by hand.
         fs::write(lab.directory.join(file.file_name().unwrap()), json!(all).to_string()).unwrap();
         for workload in all.iter().filter(|object| object["spec"]["template"].is_object()) {
             check_pods(workload, &all);
+            check_rights(&lab.api, workload);
         }
-        println!("{}: {} objects", file.display(), all.len());
     }
 }
 
@@ -93,5 +94,23 @@ fn check_pods(workload: &Value, all: &[Value]) {
         let maps = all.iter().filter(|object| object["kind"] == "ConfigMap").filter(names);
         let knows_api = |text: String| text.contains("\"api.internal.");
         assert!(maps.chain([pod]).map(Value::to_string).any(knows_api), "{name} needs kube-proxy");
+    }
+}
+
+/// A worker holds the token of each pod on it, so none of those may unlock the credential.
+fn check_rights(api: &Api, workload: &Value) {
+    let (metadata, pod) = (&workload["metadata"], &workload["spec"]["template"]["spec"]);
+    if pod["nodeSelector"]["node-role.kubernetes.io/control-plane"] == "" {
+        return;
+    }
+    let namespace = metadata["namespace"].as_str().unwrap_or(bundled::NAMESPACE);
+    let account = pod["serviceAccountName"].as_str().or(pod["serviceAccount"].as_str());
+    let user = format!("system:serviceaccount:{namespace}:{}", account.unwrap_or("default"));
+    for (verb, resource) in [("get", "secrets"), ("list", "secrets"), ("create", "pods")] {
+        let wish = json!({"namespace": bundled::NAMESPACE, "verb": verb, "resource": resource});
+        let review = json!({"spec": {"user": user, "resourceAttributes": wish}});
+        let path = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
+        let allowed = &api.send("POST", path, &review).unwrap()["status"]["allowed"];
+        assert_eq!(allowed, false, "{user} may {verb} {resource}");
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{World, text, wait_until};
+use crate::support::{World, fixture, text, wait_until};
 
 #[test]
 fn the_command_sees_no_other_cloud_store_or_kubeconfig() {
@@ -136,4 +136,18 @@ fn the_log_has_a_line_for_each_request() {
     assert_eq!(request["path"], "/v2.0/ports/none");
     assert_eq!(request["status"], 404);
     assert_eq!(request["id"], reply.header("x-openstack-request-id"));
+}
+
+#[test]
+fn a_cluster_can_be_rehearsed_on_a_cloud_with_tiny_pages() {
+    let world = World::sandbox("--page-size 3 --without designate");
+    world.write("id.pub", fixture("id.pub"));
+    world.kopstack("create -f -").stdin(&fixture("internal-balancer.yaml")).succeeds();
+    let run = |args| world.kopstack(args).arg("--name=internal.k8s.local").succeeds();
+    run("create sshpublickey -i id.pub");
+    run("update cluster --yes");
+    assert_eq!(world.api.list("compute", "/servers").len(), 7);
+    run("update cluster").prints("No changes");
+    run("delete cluster --yes");
+    assert_eq!(world.holdings(), [""; 0]);
 }

@@ -36,7 +36,11 @@ pub fn reserve_volume(
     let device = device.ok_or_else(|| {
         Fault::new(403, "The maximum allowed number of disk devices has been exceeded.")
     })?;
-    cloud.set(&VOLUME, id, json!({"status": "reserved", "_server": server.id(), "_device": device, "_dies_with_server": dies_with_server}));
+    let reserved = json!({
+        "status": "reserved", "_server": server.id(), "_device": device,
+        "_dies_with_server": dies_with_server,
+    });
+    cloud.set(&VOLUME, id, reserved);
     Ok(())
 }
 

@@ -38,7 +38,10 @@ pub fn state(status: &str) -> Value {
         "SHUTOFF" => ("stopped", 4),
         _ => ("error", 0),
     };
-    json!({"status": status, VM_STATE: vm_state, "OS-EXT-STS:power_state": power_state, TASK: null, "updated": now(Service::Nova)})
+    json!({
+        "status": status, VM_STATE: vm_state, "OS-EXT-STS:power_state": power_state, TASK: null,
+        "updated": now(Service::Nova),
+    })
 }
 
 /// Refuses `action` unless the server is idle and has one of these statuses.
@@ -154,7 +157,8 @@ fn view(cloud: &Cloud, server: &Value, version: Version) -> Value {
     let volumes = volumes.map(
         |volume| json!({"id": volume["id"], "delete_on_termination": volume["_dies_with_server"]}),
     );
-    let mut view = server.with(json!({"addresses": addresses, "os-extended-volumes:volumes_attached": volumes.collect::<Value>()}));
+    let mut view = server.with(json!({"addresses": addresses}));
+    view["os-extended-volumes:volumes_attached"] = volumes.collect();
     if version.0 < 47 {
         view["flavor"] = json!({"id": server["_flavor"]});
     }

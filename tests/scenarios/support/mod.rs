@@ -2,8 +2,8 @@
 //!
 //! ```ignore
 //! let world = World::new();
-//! world.kopstack("create -f -").stdin(&fixture("cluster.yaml")).succeeds();
-//! let preview = world.kopstack("update cluster --name a.k8s.local").metered().succeeds();
+//! world.kopstack("create -f -").stdin(&fixture("internal-balancer.yaml")).succeeds();
+//! let preview = world.kopstack("update cluster --name internal.k8s.local").metered().succeeds();
 //! preview.prints("to create");
 //! assert_eq!(preview.writes(), 0);
 //! assert!(world.api.list("network", "/ports").is_empty());

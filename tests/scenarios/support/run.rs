@@ -140,7 +140,7 @@ impl Running {
         });
     }
 
-    /// Sends a signal, named as `kill` names it: `INT`, `TERM`, `KILL`.
+    /// Sends a signal, named as `kill` names it: `INT`, `TERM`, `KILL`. Not for a metered command.
     pub fn signal(&self, name: &str) {
         let kill = format!("kill -{name} {}", self.child.id());
         assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());

@@ -4,26 +4,15 @@ use nodeup_bundle::{Addon, AddonContent, Addons, PodNetwork};
 
 use crate::error::{Error, Result};
 
-/// One line for each add-on that comes, changes or goes. `live` is what was last published.
-pub fn changes(live: Option<&Addons>, wanted: &Addons) -> Result<Vec<String>> {
-    if let Some(live) = live {
-        keep_pod_network(&live.pod_network, &wanted.pod_network)?;
-    }
-    let before = live.map_or(&[][..], |live| &live.list);
-    let mut lines = Vec::new();
-    for addon in &wanted.list {
-        let label = label(addon);
-        lines.extend(match before.iter().find(|old| old.name == addon.name) {
-            None => Some(format!("+ {label}")),
-            Some(old) if version(old) != version(addon) => {
-                Some(format!("~ {} -> {}", self::label(old), version(addon).unwrap_or_default()))
-            }
-            Some(old) => (old != addon).then(|| format!("~ {label}: settings")),
-        });
-    }
-    let gone = before.iter().filter(|old| wanted.list.iter().all(|addon| addon.name != old.name));
-    lines.extend(gone.map(|old| format!("- {}", label(old))));
-    Ok(lines)
+/// The add-ons that go and those that come. One that changes is in both lists.
+pub fn changes(live: &Addons, wanted: &Addons) -> (Vec<String>, Vec<String>) {
+    let gone =
+        Vec::from_iter(live.list.iter().filter(|addon| !wanted.list.contains(addon)).map(label));
+    let new = wanted.list.iter().filter(|addon| !live.list.contains(addon)).map(label);
+    let new =
+        new.map(|label| if gone.contains(&label) { label + " with other settings" } else { label });
+    let new = new.collect();
+    (gone, new)
 }
 
 fn version(addon: &Addon) -> Option<&str> {
@@ -37,7 +26,7 @@ fn label(addon: &Addon) -> String {
     version(addon).map_or_else(|| addon.name.clone(), |version| format!("{} {version}", addon.name))
 }
 
-fn keep_pod_network(live: &PodNetwork, wanted: &PodNetwork) -> Result<()> {
+pub fn keep_pod_network(live: &PodNetwork, wanted: &PodNetwork) -> Result<()> {
     let settings = (live.settings.iter())
         .filter_map(|(field, was)| Some((field.as_str(), was, wanted.settings.get(field)?)));
     let mut fields = [("networking", &live.name, &wanted.name)].into_iter().chain(settings);

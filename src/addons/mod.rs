@@ -15,7 +15,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use url::Url;
 
-pub use self::changes::changes;
+pub use self::changes::{changes, keep_pod_network};
 use self::template::{Rendered, Templates};
 pub use self::warnings::warnings;
 use crate::channel::{Assets, Versions};

@@ -129,33 +129,40 @@ fn the_node_cache_leaves_custom_names_to_coredns() {
 #[test]
 fn changes_are_named_without_secrets() {
     let before = built(&variant("own-cni"));
-    assert_eq!(changes(Some(&before), &before).unwrap(), [""; 0]);
+    assert_eq!(changes(&before, &before), (vec![], vec![]));
     let after = built(&with(&json!({
         "kubernetesVersion": "1.34.4",
         "networking": {"cni": {}},
         "kubeDNS": {"cpuRequest": "1"},
         "metricsServer": {"enabled": true},
     })));
-    let expected = [
-        "~ kube-proxy 1.34.3 -> 1.34.4",
-        "~ coredns 1.14.2: settings",
-        "+ metrics-server 3.13.1",
-        "- https://addons.test/cni.yaml",
-        "- swift://addons/index.yaml",
-    ];
-    assert_eq!(changes(Some(&before), &after).unwrap(), expected);
+    let (gone, new) = changes(&before, &after);
+    assert_eq!(
+        gone,
+        [
+            "kube-proxy 1.34.3",
+            "coredns 1.14.2",
+            "https://addons.test/cni.yaml",
+            "swift://addons/index.yaml"
+        ]
+    );
+    assert_eq!(
+        new,
+        ["kube-proxy 1.34.4", "coredns 1.14.2 with other settings", "metrics-server 3.13.1"]
+    );
 }
 
 #[test]
 fn a_live_cluster_keeps_its_pod_network() {
     let live = built(&variant("calico-typha"));
-    let refusal = |other| changes(Some(&live), &built(&variant(other))).unwrap_err().to_string();
+    let kept = |other: Addons| keep_pod_network(&live.pod_network, &other.pod_network);
+    let refusal = |other| kept(built(&variant(other))).unwrap_err().to_string();
     assert!(
         refusal("cilium")
             .starts_with("spec.networking of a live cluster cannot change from calico to cilium")
     );
     assert!(refusal("calico-bpf").contains("calico.encapsulationMode of a live cluster"));
-    assert!(changes(Some(&live), &built(&with(&json!({"networking": {"calico": {}}})))).is_ok());
+    assert!(kept(built(&with(&json!({"networking": {"calico": {}}})))).is_ok());
 }
 
 #[test]

@@ -1,47 +1,119 @@
-//! What a server is told at boot, and which parts of the spec that depends on.
+//! What a server is given at boot: user data that fetches nodeup, and the bundle that nodeup fetches.
 
-use std::collections::BTreeMap;
+mod agent;
+mod bundle;
+mod components;
+mod flags;
+mod host;
+mod inputs;
+mod kubelet;
+mod launch;
+mod secrets;
+#[cfg(test)]
+mod tests;
+mod user_data;
+
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
+use std::time::Duration;
 
 use aws_lc_rs::digest::SHA256;
+use nodeup_bundle::Egress;
+use serde_json::Value;
 
-use crate::apply::Context;
-use crate::error::Result;
-use crate::resources::Server;
-use crate::spec::{Group, Resolved, Role};
+pub use self::kubelet::labels;
+pub use self::launch::{Launches, check, prepare, required};
+pub use self::secrets::{SecretKind, Secrets};
+use crate::channel::{Assets, Versions};
+use crate::error::{Error, Result};
+use crate::plan::Ref;
+use crate::resources::Port;
+use crate::spec::{Cluster, Group, Role};
+
+/// How long a new server's URLs and first certificate are good for.
+const BOOT_WINDOW: Duration = Duration::from_hours(1);
+
+/// What all of a cluster's servers are made from.
+pub struct Setup {
+    cluster: Cluster,
+    pub versions: Versions,
+    secrets: Secrets,
+    pub egress: Egress,
+}
+
+impl Setup {
+    /// `trust` says how the cloud's certificates are checked; the spec adds the proxy.
+    pub fn new(cluster: &Cluster, versions: &Versions, secrets: &Secrets, trust: &Egress) -> Self {
+        let egress = Egress { proxy: host::proxy(cluster), ..trust.clone() };
+        Self {
+            cluster: cluster.clone(),
+            versions: versions.clone(),
+            secrets: secrets.clone(),
+            egress,
+        }
+    }
+
+    fn assets(&self) -> Assets<'_> {
+        self.versions.assets(&self.cluster.assets)
+    }
+
+    /// The user's own, if the spec asks for it.
+    fn encryption_config(&self) -> Result<Option<&Value>> {
+        let missing = || {
+            let name = &self.cluster.name;
+            Error::new("spec.encryptionConfig is true, but there is no secret encryptionconfig")
+                .hint(format!("store it:  kopstack create secret encryptionconfig {name} -f FILE"))
+                .hint("or remove the field: Secrets are encrypted either way")
+        };
+        let given = || self.secrets.get(SecretKind::EncryptionConfig).ok_or_else(missing);
+        self.cluster.encryption_config.then(given).transpose()
+    }
+}
+
+#[derive(Clone)]
+pub struct Etcd {
+    /// Each control plane's port, by group.
+    pub peers: BTreeMap<String, Ref<Port>>,
+    /// The ids of the only volumes that may start etcd from nothing. `None` until the cluster has
+    /// once been built whole.
+    pub founders: Option<BTreeSet<String>>,
+}
 
 /// Shared by the servers of one group.
 pub struct Boot {
+    setup: Rc<Setup>,
+    group: Group,
+    /// `amd64` or `arm64`.
+    arch: &'static str,
+    etcd: Etcd,
     inputs: BTreeMap<String, String>,
 }
 
 impl Boot {
-    pub fn new(spec: &Rc<Resolved>, group: &Group) -> Self {
-        let mut inputs = BTreeMap::new();
+    /// Finds now what would otherwise fail at the launch.
+    pub fn new(setup: &Rc<Setup>, group: &Group, arch: &'static str, etcd: &Etcd) -> Result<Self> {
+        let mut script = None;
         if group.role != Role::Bastion {
-            inputs.insert("kubernetesVersion".into(), spec.cluster.kubernetes_version.to_string());
+            let containerd = host::containerd_settings(&setup.cluster, group)?;
+            host::programs(&containerd, group.role, &setup.assets(), arch)?;
+            script = Some(user_data::longest_script(&setup.egress)?);
         }
-        Self { inputs }
+        user_data::assemble(&setup.cluster, group, script.as_deref())?;
+        let inputs = inputs::of(setup, group)?;
+        Ok(Self { setup: Rc::clone(setup), group: group.clone(), arch, etcd: etcd.clone(), inputs })
     }
 
     /// By the name of the field, so that an outdated server can name its reason.
     pub fn inputs(&self) -> BTreeMap<String, String> {
         self.inputs.clone()
     }
-
-    /// Called just before the server is created.
-    pub async fn user_data(
-        &self,
-        _: &Server,
-        _name: &str,
-        _: &Context<'_>,
-    ) -> Result<Option<Vec<u8>>> {
-        Ok(None)
-    }
 }
 
-/// Stands for a value that is too long to keep on a server.
+fn sha256(bytes: &[u8]) -> String {
+    hex::encode(aws_lc_rs::digest::digest(&SHA256, bytes))
+}
+
+/// Stands for a value that is too long, or too secret, to keep on a server.
 pub fn digest(text: &str) -> String {
-    let hash = aws_lc_rs::digest::digest(&SHA256, text.as_bytes());
-    format!("#{}", hex::encode(&hash.as_ref()[..6]))
+    format!("#{:.12}", sha256(text.as_bytes()))
 }

@@ -22,11 +22,6 @@ pub struct Versions {
     pub(super) sha256: BTreeMap<String, String>,
 }
 
-impl crate::store::Document for Versions {
-    const NAME: &str = "versions";
-    const FORMAT: u32 = 1;
-}
-
 impl Versions {
     /// Keeps `stored`, without reading the channel, unless one of the two fields was edited.
     pub async fn pin(cluster: &spec::Cluster, stored: Option<Self>) -> Result<Self> {

@@ -4,7 +4,8 @@ use clap::Subcommand;
 
 use super::manifests::{self, Files};
 use super::output::say;
-use super::{Session, create_cluster, create_instancegroup, sshpublickey};
+use super::{Session, create_cluster, create_instancegroup, secret, sshpublickey};
+use crate::bootstrap::SecretKind;
 use crate::error::Result;
 use crate::spec::{Change, Mode};
 
@@ -26,13 +27,21 @@ enum Noun {
     Instancegroup(create_instancegroup::Args),
     /// Store the SSH public key that servers accept
     Sshpublickey(sshpublickey::CreateArgs),
-    #[command(subcommand, hide = true)]
+    /// Store a secret that servers need
+    #[command(subcommand)]
     Secret(Secret),
 }
 
 #[derive(Subcommand)]
 enum Secret {
+    /// Docker's config.json, with which nodes pull from private registries
+    Dockerconfig(secret::Args),
+    /// An EncryptionConfiguration, used when spec.encryptionConfig is true
+    Encryptionconfig(secret::Args),
+    /// An application credential for the cluster, in place of one that kopstack makes
+    Cloudcredential(secret::Args),
     /// The former spelling of `create sshpublickey`
+    #[command(hide = true)]
     Sshpublickey(sshpublickey::CreateSecretArgs),
 }
 
@@ -48,6 +57,15 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
         Noun::Cluster(args) => create_cluster::run(session, *args).await,
         Noun::Instancegroup(args) => create_instancegroup::run(session, args).await,
         Noun::Sshpublickey(args) => sshpublickey::create(session, args).await,
+        Noun::Secret(Secret::Dockerconfig(args)) => {
+            secret::create(session, SecretKind::DockerConfig, args).await
+        }
+        Noun::Secret(Secret::Encryptionconfig(args)) => {
+            secret::create(session, SecretKind::EncryptionConfig, args).await
+        }
+        Noun::Secret(Secret::Cloudcredential(args)) => {
+            secret::create(session, SecretKind::CloudCredential, args).await
+        }
         Noun::Secret(Secret::Sshpublickey(args)) => {
             sshpublickey::create(session, args.into()).await
         }

@@ -9,7 +9,7 @@ use crate::cluster::{self, Teardown};
 use crate::error::{Error, Result};
 use crate::openstack::Cloud;
 use crate::pki::Keys;
-use crate::resources::Owner;
+use crate::resources::{CredentialRecord, Owner};
 use crate::store::{ClusterStore, Lock, Stored};
 
 #[derive(clap::Args, Default)]
@@ -89,6 +89,9 @@ async fn delete_with_state(
             cloud => Some(cloud?),
         },
     };
+    if let (Some(cloud), Ok(Some(credentials))) = (&cloud, store.read::<CredentialRecord>().await) {
+        credentials.notice(cloud, &owner).iter().for_each(warn);
+    }
     if !args.yes {
         if let Some(cloud) = &cloud {
             show(&Teardown::of_cluster(cloud, &owner).await?);

@@ -18,6 +18,7 @@ mod manifests;
 pub mod output;
 mod replace;
 mod sandbox;
+mod secret;
 mod session;
 mod sshpublickey;
 mod table;

@@ -1,10 +1,13 @@
 //! States in which an update would do harm, and so does not start.
 
+use crate::addons;
 use crate::error::{Error, Result};
-use crate::model::{API, Pins, volume_name};
+use crate::model::{API, Model, Pins, volume_name};
 use crate::openstack::nova;
 use crate::plan::{Action, Key, Plan};
-use crate::resources::{ClusterKeys, FloatingIp, Observed, Port, Resource, Server, Survey, Volume};
+use crate::resources::{
+    ClusterKeys, FloatingIp, Observed, Port, Publication, Resource, Server, Survey, Volume,
+};
 use crate::spec::{EtcdCluster, Resolved};
 use crate::store::Stored;
 
@@ -58,6 +61,17 @@ pub async fn check_identity(
         );
     }
     Error::all(errors)
+}
+
+pub fn check_pod_network(model: &Model, observed: &[Observed]) -> Result<()> {
+    let is_live = observed.iter().any(|item| model.nodes.contains_key(&item.key));
+    let published = observed.iter().find_map(Observed::details::<Publication>).filter(|_| is_live);
+    match published.zip(model.pod_network.as_ref()) {
+        Some((live, wanted)) => {
+            addons::keep_pod_network(&live.published.addons.pod_network, wanted)
+        }
+        None => Ok(()),
+    }
 }
 
 /// Blank members that outnumber the rest could start an empty etcd in place of the real one.

@@ -5,10 +5,12 @@ use std::rc::Rc;
 
 use futures::future::try_join_all;
 use futures::try_join;
+use nodeup_bundle::Egress;
 
 use crate::error::Result;
 use crate::model::{Offerings, Pins};
 use crate::openstack::{Cloud, Listings, Service, glance};
+use crate::resources::Site;
 use crate::spec::{DnsType, Resolved};
 
 /// Most of these listings are the inventory's too, and cost nothing more.
@@ -29,6 +31,18 @@ pub async fn fetch(listings: &Listings, spec: &Resolved, pins: &Pins) -> Result<
     let (dns_zones, dns_records) = dns;
     Ok(Offerings {
         has_octavia: cloud.has(Service::LoadBalancer),
+        site: Site {
+            auth_url: cloud.auth_url().into(),
+            region: cloud.region().into(),
+            interface: cloud.interface().into(),
+            trust: Egress {
+                cloud_ca: cloud.ca_pem().map(String::from),
+                cloud_insecure: cloud.is_insecure(),
+                proxy: None,
+            },
+        },
+        operator: cloud.user_name().into(),
+        is_restricted: cloud.is_restricted(),
         flavors,
         images,
         key_pairs,

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::channel::Versions;
 use crate::error::Result;
 use crate::model::Pins;
 use crate::store::{ClusterStore, Document};
@@ -12,6 +13,7 @@ pub struct Record {
     /// The revision that the cloud was brought in line with. Absent while an apply is unfinished.
     pub revision: Option<u64>,
     pub pins: Pins,
+    pub versions: Option<Versions>,
 }
 
 impl Document for Record {

@@ -7,6 +7,8 @@ use futures::try_join;
 use super::record::Record;
 use super::{Scope, guards, offerings};
 use crate::apply::{self, Context};
+use crate::bootstrap::{self, Launches, Secrets};
+use crate::channel::Versions;
 use crate::error::{Error, Result};
 use crate::model::{Inputs, Model};
 use crate::openstack::Cloud;
@@ -23,6 +25,8 @@ pub struct Update {
     owner: Owner,
     model: Model,
     record: Record,
+    versions: Versions,
+    launches: Launches,
     whole: bool,
 }
 
@@ -51,21 +55,33 @@ impl Update {
             let (earlier, offerings) = try_join!(earlier, offered)?;
             Ok::<_, Error>((record, earlier, offerings))
         };
-        let (observed, (record, earlier, offerings)) = try_join!(survey.everything(), remembered)?;
+        let (observed, (record, earlier, offerings), secrets) =
+            try_join!(survey.everything(), remembered, store.read::<Secrets>())?;
         guards::check_identity(&survey, stored, &observed).await?;
 
         let (revision, pins) = (stored.revision, &record.pins);
-        let inputs = Inputs { spec: &spec, revision, owner: &owner, offerings: &offerings, pins };
+        let versions = Versions::pin(&spec.cluster, record.versions.clone()).await?;
+        let secrets = &secrets.unwrap_or_default();
+        let inputs = Inputs {
+            spec: &spec,
+            revision,
+            owner: &owner,
+            offerings: &offerings,
+            pins,
+            versions: &versions,
+            secrets,
+        };
         let model = Model::build(&inputs)?;
         let earlier = earlier.and_then(|earlier| {
-            Model::build(&Inputs { spec: &Rc::new(earlier.manifests.resolve().ok()?), ..inputs })
-                .ok()
+            let spec = &Rc::new(earlier.manifests.resolve().ok()?);
+            Model::build(&Inputs { spec, versions: record.versions.as_ref()?, ..inputs }).ok()
         });
         let history =
             match earlier.as_ref().or((record.revision == Some(revision)).then_some(&model)) {
                 Some(applied) => History::Applied(&applied.blueprint),
                 None => History::Unsettled,
             };
+        guards::check_pod_network(&model, &observed)?;
         let mut plan = Plan::update(&model.blueprint, &observed, history, scope.cloud_only)?;
         guards::check_etcd(&spec, pins, &plan)?;
         guards::check_api_address(pins, &plan)?;
@@ -73,7 +89,11 @@ impl Update {
             plan.restrict(|key| scope.includes(&spec, key));
         }
 
-        let warnings = [&spec.warnings[..], &model.warnings].concat();
+        let new_nodes = model.nodes.iter().filter(|(key, _)| plan.creates(key));
+        let launches = new_nodes.map(|(key, arch)| (key.name.clone(), *arch)).collect();
+        let mut warnings = [&spec.warnings[..], &model.warnings].concat();
+        let obstacle = bootstrap::check(&launches, store).err();
+        warnings.extend(obstacle.map(|obstacle| format!("this cannot be applied: {obstacle}")));
         Ok(Self {
             plan,
             warnings,
@@ -82,6 +102,8 @@ impl Update {
             owner,
             model,
             record,
+            versions,
+            launches,
             whole: scope.is_whole(),
         })
     }
@@ -100,11 +122,13 @@ impl Update {
             }
             Ok::<_, Error>(())
         };
-        let mut pins = self.model.pins.clone();
+        let (mut pins, versions) = (self.model.pins.clone(), Some(self.versions.clone()));
         let context =
             Context::new(cloud, &self.owner, Some((store, lock)), self.plan.known.clone());
         if !self.plan.tasks.is_empty() {
-            remember(Record { revision: None, pins: pins.clone() }).await?;
+            bootstrap::prepare(&self.launches, &context).await?;
+            remember(Record { revision: None, pins: pins.clone(), versions: versions.clone() })
+                .await?;
             apply::run(&self.plan.tasks, &context).await?;
         }
         if !self.whole {
@@ -113,7 +137,11 @@ impl Update {
         for port in &self.model.stable_ports {
             pins.addresses.insert(port.name().into(), context.address(port)?);
         }
+        if !pins.in_service {
+            pins.founders =
+                self.model.etcd_volumes.iter().map(|it| context.id(it)).collect::<Result<_>>()?;
+        }
         pins.in_service = true;
-        remember(Record { revision: Some(self.revision), pins }).await
+        remember(Record { revision: Some(self.revision), pins, versions }).await
     }
 }

@@ -85,5 +85,5 @@ fn ids(group: &Group, flavor: &nova::Flavor, image: &glance::Image) -> Result<Id
             "boot from a larger volume, with the annotations openstack.kops.io/osVolumeBoot and osVolumeSize",
         ));
     }
-    Ok(Ids { flavor: flavor.id.clone(), image: image.id.clone(), root_size })
+    Ok(Ids { flavor: flavor.id.clone(), image: image.id.clone(), arch: image.arch(), root_size })
 }

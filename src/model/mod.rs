@@ -8,13 +8,15 @@ mod machine;
 mod network;
 mod offerings;
 mod pod_network;
+mod publication;
 mod servers;
 mod slots;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::rc::Rc;
 
+use nodeup_bundle::PodNetwork;
 use serde::{Deserialize, Serialize};
 
 pub use api::{API, server_port};
@@ -23,9 +25,11 @@ pub use etcd::volume_name;
 pub use offerings::Offerings;
 pub use slots::{group_of, slot_name};
 
+use crate::bootstrap::{Secrets, Setup};
+use crate::channel::Versions;
 use crate::error::{Error, Result};
-use crate::plan::{Blueprint, Ref};
-use crate::resources::{Owner, Port};
+use crate::plan::{Blueprint, Key, Ref};
+use crate::resources::{Credentials, Owner, Port, Volume};
 use crate::spec::Resolved;
 
 /// Choices that the spec leaves open. They are stored, so that they move only when the spec does.
@@ -40,6 +44,8 @@ pub struct Pins {
     pub addresses: BTreeMap<String, IpAddr>,
     /// The cluster was once built whole, so etcd may hold data and clients may know its address.
     pub in_service: bool,
+    /// The ids of the etcd volumes that it had then. No later one may start etcd from nothing.
+    pub founders: BTreeSet<String>,
 }
 
 pub struct Inputs<'a> {
@@ -48,6 +54,8 @@ pub struct Inputs<'a> {
     pub owner: &'a Owner,
     pub offerings: &'a Offerings,
     pub pins: &'a Pins,
+    pub versions: &'a Versions,
+    pub secrets: &'a Secrets,
 }
 
 #[derive(Default)]
@@ -57,6 +65,10 @@ pub struct Model {
     pub pins: Pins,
     /// The ports whose addresses are to be pinned once they exist.
     pub stable_ports: Vec<Ref<Port>>,
+    pub etcd_volumes: Vec<Ref<Volume>>,
+    /// The architecture of each server that runs nodeup.
+    pub nodes: BTreeMap<Key, &'static str>,
+    pub pod_network: Option<PodNetwork>,
     pub warnings: Vec<String>,
     problems: Vec<Error>,
 }
@@ -65,13 +77,24 @@ impl Model {
     pub fn build(inputs: &Inputs<'_>) -> Result<Self> {
         let mut model = Self::default();
         model.pins.in_service = inputs.pins.in_service;
+        model.pins.founders = inputs.pins.founders.clone();
         if let Some(network) = network::build(inputs, &mut model) {
             let firewall = firewall::build(inputs, &network, &mut model);
             let slots = slots::build(inputs, &network, &firewall, &mut model);
             let api = api::build(inputs, &network, &slots, &mut model);
             let names = dns::build(inputs, &api, &mut model);
             let ready = firewall.rules.into_iter().chain(names).collect();
-            servers::build(inputs, &network, &slots, &api, ready, &mut model);
+            let Inputs { spec, versions, secrets, offerings, .. } = inputs;
+            let setup =
+                Rc::new(Setup::new(&spec.cluster, versions, secrets, &offerings.site.trust));
+            let credentials = model.blueprint.add(Credentials {
+                supplied: secrets.credential(),
+                operator: offerings.operator.clone(),
+                reuses_login: offerings.is_restricted,
+            });
+            publication::build(inputs, &setup, &credentials, &slots, &mut model);
+            let supplies = servers::Supplies { setup, credentials, ready };
+            servers::build(inputs, &network, &slots, &api, supplies, &mut model);
         }
         Error::all(std::mem::take(&mut model.problems)).map(|()| model)
     }

@@ -5,13 +5,17 @@ use std::rc::Rc;
 use crate::error::{Error, Result};
 use crate::openstack::{cinder, designate, glance, neutron, nova};
 use crate::plan::Ref;
-use crate::resources::{Network, SecurityGroup, Subnet};
+use crate::resources::{Network, SecurityGroup, Site, Subnet};
 
 const MOST_SUGGESTIONS: usize = 8;
 
 #[derive(Default)]
 pub struct Offerings {
     pub has_octavia: bool,
+    pub site: Site,
+    pub operator: String,
+    /// Whether the operator's login may not make application credentials.
+    pub is_restricted: bool,
     pub flavors: Rc<[nova::Flavor]>,
     /// Only those that the spec names or that are pinned.
     pub images: Vec<glance::Image>,

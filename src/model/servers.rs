@@ -7,21 +7,27 @@ use super::api::Endpoints;
 use super::network::Layout;
 use super::slots::Slot;
 use super::{Inputs, Model, etcd, machine};
-use crate::bootstrap::Boot;
+use crate::bootstrap::{Boot, Etcd, Setup};
 use crate::error::Error;
 use crate::plan::{Key, Ref};
 use crate::resources::{
-    Address, ClusterKeys, KeyPair, Labels, Login, Machine, Server, ServerGroup,
+    Address, ClusterKeys, Credentials, KeyPair, Labels, Login, Machine, Server, ServerGroup,
 };
 use crate::spec::Role;
 
-/// `ready` is what must be in place before any server boots.
+pub struct Supplies {
+    pub setup: Rc<Setup>,
+    pub credentials: Ref<Credentials>,
+    /// What must be in place before any server boots.
+    pub ready: Vec<Key>,
+}
+
 pub fn build(
     inputs: &Inputs<'_>,
     layout: &Layout,
     slots: &[Slot<'_>],
     api: &Endpoints,
-    mut ready: Vec<Key>,
+    Supplies { setup, credentials, mut ready }: Supplies,
     model: &mut Model,
 ) {
     let cluster = &inputs.spec.cluster;
@@ -29,6 +35,11 @@ pub fn build(
     ready.extend(model.blueprint.add(ClusterKeys { etcd_clusters }).key());
     ready.extend(layout.subnets.iter().filter_map(|part| part.interface.as_ref()?.key()));
     ready.extend(api.control_planes.iter().filter_map(Address::key));
+    let planes = slots.iter().filter(|slot| slot.group.role == Role::ControlPlane);
+    let members = Etcd {
+        peers: planes.map(|slot| (slot.group.name.clone(), slot.port.clone())).collect(),
+        founders: inputs.pins.in_service.then(|| inputs.pins.founders.clone()),
+    };
     let login = login(inputs, model);
     let mut server_groups: BTreeMap<&str, Ref<ServerGroup>> = BTreeMap::new();
 
@@ -50,28 +61,36 @@ pub fn build(
             Role::Node => api.for_workers().to_vec(),
             Role::Bastion => Vec::new(),
         };
+        let hardware = machine::hardware(inputs, group, model);
+        let arch = hardware.ids.as_ref().map_or("amd64", |ids| ids.arch);
+        let Some(boot) = model.check(Boot::new(&setup, group, arch, &members)) else { continue };
         let machine = Rc::new(Machine {
             group: group.name.clone(),
             role: group.role,
-            hardware: machine::hardware(inputs, group, model),
+            hardware,
             config_drive: cluster.openstack().metadata.config_drive,
             login: login.clone(),
             server_group: server_group.clone(),
             labels,
             api_addresses,
-            boot: Boot::new(inputs.spec, group),
+            credentials: (group.role == Role::ControlPlane).then(|| credentials.clone()),
+            boot,
             prerequisites: ready.clone(),
             revision: inputs.revision,
         });
         for slot in slots {
             let volumes = etcd::volumes(inputs, group, &slot.zone, model);
-            model.blueprint.add(Server {
+            model.etcd_volumes.extend(volumes.values().cloned());
+            let server = model.blueprint.add(Server {
                 zone: slot.zone.clone(),
                 subnet: slot.subnet.name.clone(),
                 port: slot.port.clone(),
                 volumes,
                 machine: Rc::clone(&machine),
             });
+            if group.role != Role::Bastion {
+                model.nodes.extend(server.key().map(|key| (key, arch)));
+            }
         }
     }
 }

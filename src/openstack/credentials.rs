@@ -1,6 +1,7 @@
 //! Turns settings into the token request that Keystone accepts for them.
 
 use secrecy::SecretString;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use url::Url;
 
@@ -8,9 +9,10 @@ use super::catalog::{Service, versioned_root};
 use super::settings::Settings;
 use crate::error::{Context, Error, Result};
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ApplicationCredential {
     pub id: String,
+    #[serde(serialize_with = "crate::pki::exposed")]
     pub secret: SecretString,
 }
 

@@ -17,6 +17,18 @@ pub struct Image {
     /// Bytes.
     #[serde(default, deserialize_with = "or_default")]
     pub virtual_size: u64,
+    architecture: Option<String>,
+    hw_architecture: Option<String>,
+}
+
+impl Image {
+    /// In Go's words. Most images do not say, and are for amd64.
+    pub fn arch(&self) -> &'static str {
+        match self.hw_architecture.as_deref().or(self.architecture.as_deref()) {
+            Some("aarch64" | "arm64") => "arm64",
+            _ => "amd64",
+        }
+    }
 }
 
 /// The images that have any of these names, in one call.

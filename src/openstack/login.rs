@@ -31,12 +31,21 @@ struct Description {
     expires_at: Option<Timestamp>,
     user: Named,
     project: Option<Named>,
-    application_credential: Option<Named>,
+    application_credential: Option<Delegation>,
     #[serde(default)]
     catalog: Vec<catalog::Entry>,
 }
 
+#[derive(Deserialize)]
+struct Delegation {
+    id: String,
+    #[serde(default)]
+    restricted: bool,
+}
+
 pub struct Grant {
+    /// The login is an application credential that may not make or delete others.
+    pub is_restricted: bool,
     pub user: Named,
     pub project: Named,
     pub catalog: Vec<catalog::Entry>,
@@ -68,10 +77,15 @@ impl Tokens {
             Error::new(format!("the credentials from {} name no project", credentials.source))
                 .hint("set `project_id` or `project_name` (OS_PROJECT_ID, OS_PROJECT_NAME)")
         })?;
+        let is_restricted =
+            described.application_credential.as_ref().is_some_and(|it| it.restricted);
         let id = described.application_credential.map(|credential| credential.id);
         let application_credential = credentials.application_credential(id);
         let tokens = Self { credentials, application_credential, current: Mutex::new(Ok(token)) };
-        Ok((tokens, Grant { user: described.user, project, catalog: described.catalog }))
+        Ok((
+            tokens,
+            Grant { is_restricted, user: described.user, project, catalog: described.catalog },
+        ))
     }
 
     /// A token that is not about to expire, and is not the one that a service has `rejected`.

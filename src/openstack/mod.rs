@@ -7,6 +7,7 @@ mod credentials;
 pub mod designate;
 mod error;
 pub mod glance;
+pub mod keystone;
 mod listed;
 mod login;
 pub mod metadata;
@@ -20,12 +21,14 @@ mod request;
 mod retry;
 mod settings;
 pub mod swift;
+pub mod temporary_url;
 mod transport;
 
 use std::sync::Arc;
 
 use reqwest::Method;
 use tokio::sync::{OnceCell, Semaphore};
+use url::Url;
 
 use self::catalog::Catalog;
 pub use self::catalog::Service;
@@ -33,12 +36,12 @@ pub use self::credentials::ApplicationCredential;
 use self::credentials::Credentials;
 pub use self::error::{ApiError, OrMissing};
 pub use self::listed::{Listed, Listings, PerType, Watched};
-use self::login::{Named, Tokens};
+use self::login::{Grant, Named, Tokens};
 pub use self::request::{Request, escape};
 use self::settings::{Environment, Settings};
 pub use self::transport::Reply;
 use self::transport::{Tls, Transport, Verification};
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
 
 /// Requests in flight to one service; more would only queue there, or trip its rate limit.
 const CONCURRENCY: usize = 8;
@@ -57,6 +60,7 @@ struct Shared {
     catalog: Catalog,
     project: Named,
     user: Named,
+    is_restricted: bool,
     slots: [Semaphore; Service::ALL.len()],
 }
 
@@ -72,8 +76,9 @@ impl Cloud {
         let catalog = Catalog::new(&grant.catalog, &settings, auth_url, &grant.project.id)
             .context(unusable)?;
         let slots = Service::ALL.map(|_| Semaphore::new(CONCURRENCY));
-        let (project, user) = (grant.project, grant.user);
-        let shared = Shared { tls, transport, tokens, catalog, project, user, slots };
+        let Grant { project, user, is_restricted, .. } = grant;
+        let shared =
+            Shared { tls, transport, tokens, catalog, project, user, is_restricted, slots };
         Ok(Self { shared: Arc::new(shared), verification })
     }
 
@@ -123,8 +128,22 @@ impl Cloud {
         self.shared.tokens.application_credential.as_ref()
     }
 
+    /// Whether we logged in with an application credential that may not make or delete others.
+    pub fn is_restricted(&self) -> bool {
+        self.shared.is_restricted
+    }
+
     pub fn has(&self, service: Service) -> bool {
         self.shared.catalog.root(service).is_ok()
+    }
+
+    pub fn url(&self, service: Service, path: &str) -> Result<Url> {
+        // URL parsing would resolve these, and so address something else.
+        if path.split('/').any(|segment| matches!(segment, "." | "..")) {
+            return Err(Error::new(format!("`{path}` is not a valid path")));
+        }
+        let root = self.shared.catalog.root(service)?.as_str().trim_end_matches('/');
+        Ok(format!("{root}{path}").parse()?)
     }
 
     /// `path` is below the service's versioned root. Names in it must go through [`escape`].

@@ -8,7 +8,6 @@ use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
-use url::Url;
 
 use super::login::Token;
 use super::retry::with_retries;
@@ -33,13 +32,24 @@ pub struct Request {
     pub(super) query: Vec<(String, String)>,
     headers: Vec<(String, String)>,
     body: Option<Result<bytes::Bytes>>,
+    repeatable: bool,
 }
 
 impl Request {
     pub(super) fn new(cloud: &Cloud, method: Method, service: Service, path: String) -> Self {
         let body = matches!(method, Method::PUT | Method::POST).then(|| Ok(bytes::Bytes::new()));
         let headers = vec![("accept".into(), "application/json".into())];
-        Self { cloud: cloud.clone(), method, service, path, query: Vec::new(), headers, body }
+        let repeatable = method != Method::POST;
+        Self {
+            cloud: cloud.clone(),
+            method,
+            service,
+            path,
+            query: Vec::new(),
+            headers,
+            body,
+            repeatable,
+        }
     }
 
     /// A key may be given several times.
@@ -75,6 +85,17 @@ impl Request {
         self
     }
 
+    /// Marks a POST that does no harm when it happens twice.
+    pub fn idempotent(mut self) -> Self {
+        self.repeatable = true;
+        self
+    }
+
+    /// For a request that brings its own proof, or asks for a token.
+    pub async fn send_without_token(self) -> Result<Reply, ApiError> {
+        self.exchange(&self.call()?).await
+    }
+
     /// Fails unless the reply is a success. A POST whose outcome is unknown is not repeated,
     /// but fails as transient: look for its result before trying again.
     pub async fn send(self) -> Result<Reply, ApiError> {
@@ -100,16 +121,20 @@ impl Request {
         Fields::of(&self.send().await?)?.required(key)
     }
 
-    async fn send_with(&self, call: &Call, token: &Token) -> Result<Reply, ApiError> {
+    async fn exchange(&self, call: &Call) -> Result<Reply, ApiError> {
         let shared = &self.cloud.shared;
         let attempt = || async {
-            let mut call = call.clone();
-            call.headers.insert("x-auth-token", token.value.clone());
             let _slot = shared.slots[self.service as usize].acquire().await;
-            shared.transport.send(call, self.cloud.verification).await
+            shared.transport.send(call.clone(), self.cloud.verification).await
         };
-        with_retries(self.method != Method::POST, attempt).await.map_err(|error| {
-            let credentials = &shared.tokens.credentials;
+        with_retries(self.repeatable, attempt).await
+    }
+
+    async fn send_with(&self, call: &Call, token: &Token) -> Result<Reply, ApiError> {
+        let mut call = call.clone();
+        call.headers.insert("x-auth-token", token.value.clone());
+        self.exchange(&call).await.map_err(|error| {
+            let credentials = &self.cloud.shared.tokens.credentials;
             match error.status() {
                 Some(401 | 403) => error.map(|error| {
                     error.detail(format!("as {}, from {}", credentials.who, credentials.source))
@@ -120,12 +145,7 @@ impl Request {
     }
 
     fn call(&self) -> Result<Call> {
-        // URL parsing would resolve these, and so address something else.
-        if self.path.split('/').any(|segment| matches!(segment, "." | "..")) {
-            return Err(Error::new(format!("`{}` is not a valid path", self.path)));
-        }
-        let root = self.cloud.shared.catalog.root(self.service)?.as_str().trim_end_matches('/');
-        let mut url: Url = format!("{root}{}", self.path).parse()?;
+        let mut url = self.cloud.url(self.service, &self.path)?;
         if !self.query.is_empty() {
             url.query_pairs_mut().extend_pairs(&self.query);
         }

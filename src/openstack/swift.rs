@@ -20,8 +20,8 @@ pub struct PutOptions {
 
 #[derive(Clone)]
 pub struct Container {
-    cloud: Cloud,
-    path: String,
+    pub(super) cloud: Cloud,
+    pub(super) path: String,
 }
 
 impl Container {
@@ -29,7 +29,8 @@ impl Container {
         Self { cloud, path: format!("/{}", escape(name)) }
     }
 
-    fn object_path(&self, name: &str) -> String {
+    /// Percent-encoded, below the account.
+    pub fn object_path(&self, name: &str) -> String {
         let segments: Vec<String> = name.split('/').map(escape).collect();
         format!("{}/{}", self.path, segments.join("/"))
     }

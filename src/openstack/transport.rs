@@ -72,6 +72,14 @@ pub struct Call {
     pub body: Option<bytes::Bytes>,
 }
 
+impl Call {
+    /// For messages, so without the signature of a temporary URL.
+    fn line(&self) -> String {
+        let url = self.url.as_str();
+        format!("{} {}", self.method, url.split_once("?temp_url_").map_or(url, |(open, _)| open))
+    }
+}
+
 /// Why there is no reply.
 pub enum Failure {
     /// The request never left.
@@ -148,7 +156,7 @@ async fn exchange(client: &Client, call: &Call) -> reqwest::Result<Reply> {
     }
     let mut response = request.send().await?;
     let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
-    let request = format!("{} {}", call.method, call.url);
+    let request = call.line();
     let body = response.bytes().await?;
     let reply = Reply { service: call.service, request, status, headers, body };
     tracing::debug!("{} in {} ms", reply.summary(), started.elapsed().as_millis());
@@ -168,7 +176,7 @@ fn redirect_target(call: &Call, reply: &Reply) -> Option<Url> {
 fn failure(call: &Call, error: reqwest::Error) -> Failure {
     let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |e| e.source());
     let cause = causes.last().map(ToString::to_string).unwrap_or_default();
-    let request = format!("{} {}", call.method, call.url);
+    let request = call.line();
     tracing::debug!("{request}: {cause}");
     let report = |what| Error::new(format!("{what} {}: {cause}", call.service)).detail(&request);
     // rustls's errors arrive wrapped in `io::Error`s, so only their text tells them apart.

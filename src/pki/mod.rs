@@ -93,12 +93,12 @@ impl Keys {
     }
 }
 
-fn random<const BYTES: usize>() -> Result<[u8; BYTES]> {
+pub fn random<const BYTES: usize>() -> Result<[u8; BYTES]> {
     let mut bytes = [0; BYTES];
     aws_lc_rs::rand::fill(&mut bytes).context(|| "could not get random numbers")?;
     Ok(bytes)
 }
 
-fn exposed<S: Serializer>(secret: &SecretString, serializer: S) -> Result<S::Ok, S::Error> {
+pub fn exposed<S: Serializer>(secret: &SecretString, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_str(secret.expose_secret())
 }

@@ -2,6 +2,7 @@
 
 mod balancer;
 mod contract;
+mod credentials;
 mod dns_record;
 mod floating_ip;
 mod key_pair;
@@ -10,6 +11,7 @@ mod labels;
 mod mark;
 mod network;
 mod port;
+mod publication;
 mod router;
 mod router_interface;
 mod rules;
@@ -22,6 +24,7 @@ mod volume;
 
 pub use balancer::Balancer;
 pub use contract::{Desired, Found, Kind, Observed, Removal, Resource};
+pub use credentials::{Credentials, Record as CredentialRecord};
 pub use dns_record::DnsRecord;
 pub use floating_ip::{Address, FloatingIp};
 pub use key_pair::KeyPair;
@@ -30,6 +33,7 @@ pub use labels::Labels;
 pub use mark::Owner;
 pub use network::Network;
 pub use port::{Port, Serves};
+pub use publication::{Publication, PublishedSlot, Site};
 pub use router::Router;
 pub use router_interface::RouterInterface;
 pub use rules::{Peer, Rule, Rules, Traffic};
@@ -56,5 +60,7 @@ const KINDS: &[Kind] = &[
     Kind::of::<Router>(),
     Kind::of::<Subnet>(),
     Kind::of::<Network>(),
+    Kind::of::<Publication>(),
+    Kind::of::<Credentials>(),
     Kind::of::<ClusterKeys>(),
 ];

@@ -16,6 +16,7 @@ pub(super) const MANIFESTS: &str = "manifests.json";
 pub(super) const INDEX: &str = "index.json";
 pub(super) const REVISIONS: &str = "revisions/";
 pub(super) const DOCUMENTS: &str = "documents/";
+pub(super) const BLOBS: &str = "blobs/";
 const LOCK: &str = "lock.json";
 /// What makes a folder a cluster to kops. We never write it.
 const KOPS_CONFIG: &str = "config";
@@ -152,16 +153,22 @@ impl ClusterStore {
     pub async fn write<D: Document>(&self, lock: &Lock, document: &D) -> Result<()> {
         let object = document_object::<D>();
         lock.confirm().await?;
-        self.enter_in_index(lock, &object).await?;
+        self.edit_index(lock, |index| index.extend([object.clone()])).await?;
         self.put(lock, &object, document).await
     }
 
-    async fn enter_in_index(&self, lock: &Lock, object: &str) -> Result<()> {
+    pub(super) async fn edit_index(
+        &self,
+        lock: &Lock,
+        edit: impl FnOnce(&mut BTreeSet<String>),
+    ) -> Result<()> {
         let _turn = lock.index_turn.lock().await;
         let index = self.get(INDEX, "delete it: it only helps `delete cluster` to find objects");
-        let mut index: Index = index.await?.unwrap_or_default();
-        if index.0.insert(object.into()) {
-            self.put(lock, INDEX, &index).await?;
+        let Index(before) = index.await?.unwrap_or_default();
+        let mut entries = before.clone();
+        edit(&mut entries);
+        if entries != before {
+            self.put(lock, INDEX, &Index(entries)).await?;
         }
         Ok(())
     }

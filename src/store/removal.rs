@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::cluster::{DOCUMENTS, INDEX, Index, MANIFESTS, REVISIONS, revision_object};
+use super::cluster::{BLOBS, DOCUMENTS, INDEX, Index, MANIFESTS, REVISIONS, revision_object};
 use super::{ClusterStore, Document, Lock, PARALLEL_REQUESTS, Stored, envelope};
 use crate::error::Result;
 
 /// The folders below a cluster's own in which every object is ours.
-const OWN_FOLDERS: [&str; 2] = [REVISIONS, DOCUMENTS];
+const OWN_FOLDERS: [&str; 3] = [REVISIONS, DOCUMENTS, BLOBS];
 /// How many of the latest revisions are deleted by number, in case the listing lacks them.
 const RECENT_REVISIONS: u64 = 1000;
 

@@ -23,7 +23,9 @@ fn a_group_goes_with_its_servers_but_only_when_told_twice() {
     assert_eq!(world.holdings(), before);
 
     delete(&world, "ig workers --yes --cloudonly").succeeds().prints("Deleted InstanceGroup");
-    assert!(!world.holdings().iter().any(|holding| holding.contains("workers")));
+    // No server boots here, so its bundle stays in the store until it expires.
+    let is_left = |holding: &String| holding.contains("workers") && !holding.starts_with("object");
+    assert!(!world.holdings().iter().any(is_left));
     assert_eq!(world.api.list("compute", "/servers/detail").len(), 1);
     delete(&world, "ig workers --yes").fails().says("no instance group");
 

@@ -19,6 +19,7 @@ mod manifests;
 mod ownership;
 mod plans;
 mod sandbox;
+mod secrets;
 mod store;
 mod support;
 mod topologies;

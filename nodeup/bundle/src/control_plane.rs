@@ -38,7 +38,7 @@ pub struct Component {
 
 #[derive(Serialize, Deserialize)]
 pub struct EtcdMember {
-    /// `main` or `events`, for example.
+    /// `main` or `events`.
     pub cluster: String,
     pub name: String,
     pub image: String,

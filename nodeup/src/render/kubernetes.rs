@@ -58,19 +58,12 @@ fn api_server(bundle: &Bundle, plane: &ControlPlane) -> Vec<File> {
     pod.flag("requestheader-extra-headers-prefix", "X-Remote-Extra-");
     pod.flag("requestheader-group-headers", "X-Remote-Group");
     pod.flag("requestheader-username-headers", "X-Remote-User");
-    let mut overrides = Vec::new();
     for member in &plane.etcd {
+        let url = etcd::local_url(member);
         match member.cluster.as_str() {
-            "main" => pod.flag("etcd-servers", etcd::local_url(member)),
-            "events" => overrides.push(format!("/events#{}", etcd::local_url(member))),
-            "leases" => {
-                overrides.push(format!("coordination.k8s.io/leases#{}", etcd::local_url(member)))
-            }
-            _ => {}
+            "events" => pod.flag("etcd-servers-overrides", format!("/events#{url}")),
+            _ => pod.flag("etcd-servers", url),
         }
-    }
-    if !overrides.is_empty() {
-        pod.flag("etcd-servers-overrides", overrides.join(","));
     }
     // Probes are anonymous, so readiness goes through nodeup's relay. Liveness does not: a stopped
     // nodeup must not get the API server killed.
@@ -138,6 +131,9 @@ impl Builder {
             &config,
             &["kubeconfig", "authentication-kubeconfig", "authorization-kubeconfig"],
         );
+        // The look-up ends the process whenever the API server is not up yet.
+        self.flag("authentication-skip-lookup", true);
+        self.flag("client-ca-file", paths::CA);
         let given = component.flags.get("secure-port").and_then(|ports| ports.last()?.parse().ok());
         let health = pod::probe("HTTPS", given.unwrap_or(port), "/healthz");
         self.finish(bundle, component, health.clone(), health)

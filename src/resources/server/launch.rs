@@ -15,11 +15,20 @@ use crate::resources::{Address, Resource, mark};
 const LONGEST_HOST_NAME: usize = 63;
 const SUFFIX_LENGTH: usize = 6;
 
+/// A name that is too long ends in its hash, so that slots stay apart.
+pub fn stem(slot: &str) -> String {
+    let room = LONGEST_HOST_NAME - SUFFIX_LENGTH - 1;
+    let label = slot.to_ascii_lowercase().replace(['_', '.'], "-");
+    if label.len() <= room {
+        return label;
+    }
+    let hash = crate::bootstrap::digest(slot).replace('#', "-");
+    format!("{label:.0$}{hash}", room - hash.len())
+}
+
 /// A DNS label that is new each time, because a Node's provider id can never change.
 fn new_name(slot: &str) -> String {
-    let room = LONGEST_HOST_NAME - SUFFIX_LENGTH - 1;
-    let stem: String =
-        slot.to_ascii_lowercase().replace(['_', '.'], "-").chars().take(room).collect();
+    let stem = stem(slot);
     let suffix: String = (0..SUFFIX_LENGTH).map(|_| fastrand::digit(36)).collect();
     format!("{stem}-{suffix}")
 }
@@ -36,7 +45,8 @@ fn metadata(server: &Server, name: &str, context: &Context<'_>) -> BTreeMap<Stri
     ];
     metadata.extend(notes.map(|(key, value)| (key.to_owned(), value)));
     let show = |address: &Address| address.value(context).iter().map(ToString::to_string).collect();
-    let inputs = server.inputs(show).into_iter();
+    let credentials = machine.credentials.as_ref().and_then(|it| context.id(it).ok());
+    let inputs = server.inputs(show, credentials).into_iter();
     metadata.extend(inputs.map(|(input, value)| (format!("{INPUT_PREFIX}{input}"), value)));
     metadata
 }
@@ -116,5 +126,7 @@ mod tests {
         assert!(first.starts_with("gpu-pool-a-1-"), "{first}");
         assert_ne!(first, second);
         assert_eq!(super::new_name(&"x".repeat(70)).len(), 63);
+        let long = |number| super::stem(&format!("{}-{number}", "x".repeat(60)));
+        assert_ne!(long(1), long(2));
     }
 }

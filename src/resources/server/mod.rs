@@ -9,7 +9,8 @@ use std::rc::Rc;
 use futures::try_join;
 
 use super::{
-    Address, Found, KeyPair, Labels, Port, Removal, Resource, ServerGroup, Survey, Volume, mark,
+    Address, Credentials, Found, KeyPair, Labels, Port, Removal, Resource, ServerGroup, Survey,
+    Volume, mark,
 };
 use crate::apply::Context;
 use crate::bootstrap::Boot;
@@ -36,6 +37,8 @@ pub struct Machine {
     pub labels: Labels,
     /// Those of the API's addresses that are fixed into the server at boot.
     pub api_addresses: Vec<Address>,
+    /// Control planes are given one of them at boot.
+    pub credentials: Option<Ref<Credentials>>,
     pub boot: Boot,
     /// What else must be ready when it boots.
     pub prerequisites: Vec<Key>,
@@ -55,6 +58,7 @@ pub struct Hardware {
 pub struct Ids {
     pub flavor: String,
     pub image: String,
+    pub arch: &'static str,
     /// GiB, when it boots from a volume.
     pub root_size: Option<u32>,
 }
@@ -101,8 +105,17 @@ impl Details {
 }
 
 impl Server {
+    /// What the names of a slot's servers start with: a DNS label that leaves room for a suffix.
+    pub fn stem(slot: &str) -> String {
+        launch::stem(slot)
+    }
+
     /// Everything that shapes the server once, at boot. A change in any of it needs a new server.
-    fn inputs(&self, show: impl Fn(&Address) -> String) -> BTreeMap<String, String> {
+    fn inputs(
+        &self,
+        show: impl Fn(&Address) -> String,
+        credentials: Option<String>,
+    ) -> BTreeMap<String, String> {
         let machine = &self.machine;
         let api: Vec<String> = machine.api_addresses.iter().map(&show).collect();
         let root_volume = machine.hardware.root_volume.map(|volume| match volume.size {
@@ -115,6 +128,7 @@ impl Server {
             ("subnet", self.subnet.clone()),
             ("address", show(&Address::Fixed(self.port.clone()))),
             ("apiAddresses", api.join(" ")),
+            ("credentials", credentials.unwrap_or_default()),
             ("role", machine.role.to_string()),
             ("serverGroup", machine.server_group.name().into()),
             ("sshKey", machine.login.identity.clone()),
@@ -185,7 +199,13 @@ impl Resource for Server {
     fn needs(&self) -> Vec<Key> {
         let machine = &self.machine;
         let login = machine.login.key_pair.as_ref().ok().and_then(Ref::key);
-        let keys = [self.port.key(), machine.server_group.key(), login].into_iter();
+        let keys = [
+            self.port.key(),
+            machine.server_group.key(),
+            login,
+            machine.credentials.as_ref().and_then(Ref::key),
+        ]
+        .into_iter();
         let keys = keys.chain(self.volumes.values().map(Ref::key));
         let keys = keys.chain(machine.api_addresses.iter().map(Address::key));
         keys.flatten().chain(machine.prerequisites.iter().cloned()).collect()

@@ -56,7 +56,12 @@ pub fn compare(wanted: &Server, found: &Details, diff: &mut Diff<'_>) {
 
     let flavor = &wanted.machine.hardware.flavor;
     diff.value(Effect::Outdated, "machineType", &server.flavor.original_name, flavor);
-    let inputs = wanted.inputs(|address| address.shown(diff));
+    let credentials = wanted
+        .machine
+        .credentials
+        .as_ref()
+        .map(|it| diff.known.id(it).unwrap_or("new ones").into());
+    let inputs = wanted.inputs(|address| address.shown(diff), credentials);
     let recorded = server.metadata.keys().filter_map(|key| key.strip_prefix(INPUT_PREFIX));
     for input in recorded.chain(inputs.keys().map(String::as_str)).collect::<BTreeSet<_>>() {
         let now = inputs.get(input).map_or("", String::as_str);

@@ -2,6 +2,8 @@
 
 use std::net::{IpAddr, SocketAddr};
 
+use nodeup_bundle::API_PORT;
+
 use super::{cloud, etcd, host, network};
 use crate::spec::findings::Findings;
 use crate::spec::{Cluster, Encapsulation, Networking, Settings, names};
@@ -116,6 +118,9 @@ fn check_components(cluster: &Cluster, found: &mut Findings) {
     ];
     for (path, settings) in blocks {
         host::check_feature_gates(path, settings, found);
+    }
+    if cluster.kube_api_server.get("securePort").is_some_and(|port| *port != API_PORT) {
+        found.error("spec.kubeAPIServer.securePort", format!("only {API_PORT} is supported"));
     }
     if let Some(range) = cluster.kube_api_server.text("serviceNodePortRange") {
         let port = |text: &str| text.parse::<u16>().ok();

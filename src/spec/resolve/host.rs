@@ -137,7 +137,7 @@ pub fn check_system(sysctls: &[String], packages: &[String], found: &mut Finding
 }
 
 pub fn check_containerd(containerd: &Containerd, found: &mut Findings) {
-    let Containerd { runc, address, root, state, .. } = containerd;
+    let Containerd { runc, root, state, .. } = containerd;
     let programs = [
         ("spec.containerd", &containerd.version, &containerd.packages),
         ("spec.containerd.runc", &runc.version, &runc.packages),
@@ -163,7 +163,7 @@ pub fn check_containerd(containerd: &Containerd, found: &mut Findings) {
             }
         }
     }
-    for (field, path) in [("address", address), ("root", root), ("state", state)] {
+    for (field, path) in [("root", root), ("state", state)] {
         if let Some(path) = path {
             found.check(&format!("spec.containerd.{field}"), absolute_path(path));
         }

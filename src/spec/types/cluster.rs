@@ -12,7 +12,7 @@ use super::*;
 #[serde(default, rename_all = "camelCase")]
 #[schemars(extend("ignored" = "project additionalPolicies externalPolicies DisableSubnetTags target gossipConfig \
     dnsControllerGossipConfig karpenter serviceAccountIssuerDiscovery masterInternalName \
-    configStore keyStore secretStore"))]
+    configStore keyStore secretStore ntp"))]
 #[schemars(extend("refused" = "clusterAutoscaler nodeTerminationHandler awsLoadBalancerController \
     podIdentityWebhook warmPool nodeAuthorization docker additionalNetworkCIDRs \
     isolateMasters"))]
@@ -91,7 +91,6 @@ pub struct Cluster {
     pub hooks: Vec<Hook>,
     pub sysctl_parameters: Vec<String>,
     pub packages: Vec<String>,
-    pub ntp: Ntp,
     pub update_policy: UpdatePolicy,
     pub use_host_certificates: bool,
     pub rolling_update: RollingUpdate,

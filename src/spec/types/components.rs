@@ -1,6 +1,6 @@
 //! The blocks that configure Kubernetes' own components: closed lists of keys, by type.
 //!
-//! `ignored` keys name flags that no supported Kubernetes has any more.
+//! `ignored` keys name flags that no supported Kubernetes has any more, or that nodeup must choose.
 
 use std::collections::BTreeMap;
 use std::ops::Deref;
@@ -188,11 +188,11 @@ pub fn cloud_controller(_: &mut SchemaGenerator) -> Schema {
 
 pub fn kubelet(_: &mut SchemaGenerator) -> Schema {
     Keys {
-        text: "authorizationMode bootstrapKubeconfig cgroupDriver cgroupRoot clientCaFile \
+        text: "authorizationMode cgroupDriver cgroupRoot clientCaFile \
             cloudProvider clusterDNS clusterDomain containerLogMaxSize cpuManagerPolicy \
             enforceNodeAllocatable evictionHard evictionMinimumReclaim evictionSoft \
-            evictionSoftGracePeriod hairpinMode hostnameOverride kubeReservedCgroup \
-            kubeconfigPath kubeletCgroups logFormat memorySwapBehavior podCIDR podManifestPath \
+            evictionSoftGracePeriod hairpinMode kubeReservedCgroup \
+            kubeletCgroups logFormat memorySwapBehavior podCIDR \
             resolvConf rootDir runtimeCgroups systemCgroups systemReservedCgroup tlsCertFile \
             tlsMinVersion tlsPrivateKeyFile topologyManagerPolicy volumePluginDirectory",
         flags: "anonymousAuth authenticationTokenWebhook cpuCFSQuota enableDebuggingHandlers \
@@ -214,7 +214,8 @@ pub fn kubelet(_: &mut SchemaGenerator) -> Schema {
             dockerDisableSharedPID enableCadvisorJsonEndpoints enableCustomMetrics \
             experimentalAllowedUnsafeSysctls imagePullProgressDeadline networkPluginMTU \
             networkPluginName nonMasqueradeCIDR nvidiaGPUs podInfraContainerImage reconcileCIDR \
-            registerSchedulable requireKubeconfig seccompProfileRoot",
+            registerSchedulable requireKubeconfig seccompProfileRoot \
+            bootstrapKubeconfig hostnameOverride kubeconfigPath podManifestPath",
         ..Keys::default()
     }
     .schema()

@@ -17,7 +17,8 @@ use super::*;
     spotDurationInMinutes cpuCredits tenancy mixedInstancesPolicy capacityRebalance \
     suspendProcesses externalLoadBalancers detailedInstanceMonitoring iam \
     securityGroupOverride instanceProtection instanceInterruptionBehavior \
-    instanceMetadata warmPool guestAccelerators maxInstanceLifetime gcpProvisioningModel"))]
+    instanceMetadata warmPool guestAccelerators maxInstanceLifetime gcpProvisioningModel \
+    compressUserData"))]
 #[schemars(extend("refused" = "volumeMounts"))]
 pub struct Group {
     /// `metadata.name`.
@@ -48,7 +49,6 @@ pub struct Group {
     pub sysctl_parameters: Vec<String>,
     pub packages: Vec<String>,
     pub additional_user_data: Vec<UserData>,
-    pub compress_user_data: bool,
     /// The cluster's unless given.
     pub update_policy: UpdatePolicy,
     pub rolling_update: RollingUpdate,

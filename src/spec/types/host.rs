@@ -10,14 +10,13 @@ use super::{Role, TextOrNumber};
 /// A group's fields are laid over the cluster's, so whatever is not given stays `None`.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-#[schemars(extend("ignored" = "useECRCredentialsForMirrors"))]
+#[schemars(extend("ignored" = "useECRCredentialsForMirrors address"))]
 #[schemars(extend("refused" = "nvidiaGPU gvisor installCriCtl installNerdCtl"))]
 pub struct Containerd {
     pub version: Option<String>,
     pub packages: Option<Packages>,
     pub runc: Runc,
     pub skip_install: Option<bool>,
-    pub address: Option<String>,
     pub root: Option<String>,
     pub state: Option<String>,
     #[schemars(extend("enum" = ["trace", "debug", "info", "warn", "error", "fatal", "panic"]))]
@@ -121,12 +120,6 @@ pub struct UserData {
     #[schemars(extend("enum" = ["text/x-include-once-url", "text/x-include-url", "text/cloud-config-archive", "text/upstart-job", "text/cloud-config", "text/part-handler", "text/x-shellscript", "text/cloud-boothook"]))]
     pub content_type: String,
     pub content: String,
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Ntp {
-    pub managed: Option<bool>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

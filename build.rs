@@ -1,0 +1,79 @@
+//! Builds nodeup as a static program and embeds it, so that nothing has to be hosted anywhere.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+/// Nova's architectures, by Go's names and by Rust's.
+const ARCHITECTURES: [(&str, &str); 2] = [("amd64", "x86_64"), ("arm64", "aarch64")];
+
+fn main() -> io::Result<()> {
+    for path in ["nodeup", "Cargo.lock"] {
+        tell(&format!("rerun-if-changed={path}"))?;
+    }
+    let out = PathBuf::from(variable("OUT_DIR")?);
+    let host = variable("HOST")?;
+    for (arch, cpu) in ARCHITECTURES {
+        let supplied = format!("KOPSTACK_NODEUP_{}", arch.to_uppercase());
+        tell(&format!("rerun-if-env-changed={supplied}"))?;
+        let program = match env::var(supplied) {
+            Ok(path) => {
+                tell(&format!("rerun-if-changed={path}"))?;
+                fs::read(path)?
+            }
+            Err(_) if host.starts_with(cpu) && host.contains("-linux-") => build(&host, &out)?,
+            Err(_) => Vec::new(),
+        };
+        fs::write(out.join(format!("nodeup-{arch}")), program)?;
+    }
+    Ok(())
+}
+
+/// Empty if it fails: kopstack can still do all but create servers, and says so.
+fn build(target: &str, out: &Path) -> io::Result<Vec<u8>> {
+    // OUT_DIR is `<target dir>/<profile>/build/<package>/out`, and differs between check, clippy
+    // and test. One directory beside the profiles serves them all.
+    let directory = out.ancestors().nth(4).unwrap_or(out).join("nodeup");
+    let (profile, folder) =
+        if variable("PROFILE")? == "release" { ("release", "release") } else { ("dev", "debug") };
+    let mut cargo = Command::new(variable("CARGO")?);
+    cargo.args(["build", "--package=nodeup", "--profile", profile]);
+    // Without an explicit target the flag below would reach procedural macros too.
+    cargo.args(["--target", target, "--target-dir"]).arg(&directory);
+    cargo.env("CARGO_ENCODED_RUSTFLAGS", "-Ctarget-feature=+crt-static");
+    cargo.env("CARGO_PROFILE_DEV_STRIP", "symbols").env("CARGO_INCREMENTAL", "0");
+    // What describes this build must not leak into that one.
+    for (name, _) in env::vars_os() {
+        let leaks = [
+            "CARGO_CFG_",
+            "CARGO_FEATURE_",
+            "CLIPPY_",
+            "RUSTC_WORKSPACE_WRAPPER",
+            "CARGO_BUILD_BUILD_DIR",
+        ];
+        if leaks.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+            cargo.env_remove(name);
+        }
+    }
+    let output = cargo.output()?;
+    if output.status.success() {
+        return fs::read(directory.join(target).join(folder).join("nodeup"));
+    }
+    tell("warning=nodeup could not be built, so this kopstack cannot create servers:")?;
+    let said = String::from_utf8_lossy(&output.stderr);
+    for line in said.lines().skip_while(|line| !line.starts_with("error")).take(30) {
+        tell(&format!("warning={line}"))?;
+    }
+    // A missing file makes Cargo try again next time.
+    tell(&format!("rerun-if-changed={}", out.join("never").display()))?;
+    Ok(Vec::new())
+}
+
+fn variable(name: &str) -> io::Result<String> {
+    env::var(name).map_err(|error| io::Error::other(format!("{name}: {error}")))
+}
+
+fn tell(instruction: &str) -> io::Result<()> {
+    writeln!(io::stdout(), "cargo::{instruction}")
+}

@@ -1,0 +1,221 @@
+//! One server's bundle, with its freshly issued certificates.
+
+use std::collections::BTreeMap;
+use std::net::{IpAddr, Ipv4Addr};
+use std::time::Duration;
+
+use nodeup_bundle::{
+    AGGREGATOR_USER, Bundle, ControlPlane, ControlPlaneKeys, EtcdMember, Identity,
+    KUBELET_CLIENT_USER, Kubelet, StoreAccess,
+};
+use secrecy::ExposeSecret;
+use serde_json::json;
+
+use super::{BOOT_WINDOW, SecretKind, Setup, components, host, kubelet};
+use crate::error::{Error, Result};
+use crate::model::internal_name;
+use crate::pki::{
+    self, AGGREGATOR_CA, ETCD_CLIENTS_CA, KUBERNETES_CA, Keys, SERVICE_ACCOUNT, Usage,
+};
+use crate::spec::{Cluster, EtcdCluster, Group, UpdatePolicy};
+
+/// These certificates never leave a server that holds the CA's key too, so a short life would add
+/// the risk of an outage and little else.
+const CONTROL_PLANE_LIFETIME: Duration = Duration::from_hours(5 * 365 * 24);
+const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
+
+/// What is known of a server only just before it is created.
+pub struct Place {
+    pub name: String,
+    pub address: IpAddr,
+    /// For a worker, where it finds the API. For a control plane, where clients find it.
+    pub api_addresses: Vec<IpAddr>,
+    pub seat: Option<Seat>,
+}
+
+/// A control plane's part of its [`Place`].
+pub struct Seat {
+    pub cluster_id: String,
+    /// Every control plane's address, by group.
+    pub peers: BTreeMap<String, IpAddr>,
+    /// By etcd cluster: the volume's id, and whether it may start etcd from nothing.
+    pub volumes: BTreeMap<String, (String, bool)>,
+    pub store: StoreAccess,
+}
+
+pub fn build(
+    setup: &Setup,
+    group: &Group,
+    arch: &str,
+    place: &Place,
+    keys: &Keys,
+) -> Result<Bundle> {
+    let (cluster, assets) = (&setup.cluster, setup.assets());
+    let containerd = host::containerd_settings(cluster, group)?;
+    let (config, flags) = kubelet::configuration(cluster, group)?;
+    // Backdating puts it near the end of its life, which makes the kubelet renew it at once.
+    let request = pki::Request {
+        cn: &format!("system:node:{}", place.name),
+        org: Some("system:nodes"),
+        names: &[],
+        usage: Usage::Client,
+        lifetime: BOOT_WINDOW,
+    };
+    let docker_config = setup.secrets.get(SecretKind::DockerConfig).map(ToString::to_string);
+    let seat = place.seat.as_ref();
+    Ok(Bundle {
+        name: place.name.clone(),
+        address: place.address,
+        api_name: internal_name(&cluster.name),
+        api_addresses: if seat.is_some() { vec![LOOPBACK] } else { place.api_addresses.clone() },
+        ca: keys.keyset(KUBERNETES_CA)?.certificates(),
+        egress: setup.egress.clone(),
+        programs: host::programs(&containerd, group.role, &assets, arch)?,
+        containerd: host::containerd(&containerd, &assets)?,
+        kubelet: Kubelet {
+            config,
+            flags,
+            identity: identity(keys, KUBERNETES_CA, &request)?,
+            docker_config,
+        },
+        sysctls: host::sysctls(cluster, group),
+        files: host::files(cluster, group)?,
+        hooks: host::hooks(cluster, group, &assets),
+        automatic_updates: group.update_policy == UpdatePolicy::Automatic,
+        control_plane: seat
+            .map(|seat| control_plane(setup, group, place, seat, keys))
+            .transpose()?,
+    })
+}
+
+fn identity(keys: &Keys, ca: &str, request: &pki::Request) -> Result<Identity> {
+    let issued = keys.issue(ca, request)?;
+    Ok(issued.cert_pem + issued.key_pem.expose_secret())
+}
+
+fn lasting<'a>(cn: &'a str, usage: Usage, names: &'a [String]) -> pki::Request<'a> {
+    pki::Request { cn, org: None, names, usage, lifetime: CONTROL_PLANE_LIFETIME }
+}
+
+fn control_plane(
+    setup: &Setup,
+    group: &Group,
+    place: &Place,
+    seat: &Seat,
+    keys: &Keys,
+) -> Result<ControlPlane> {
+    let (cluster, assets) = (&setup.cluster, setup.assets());
+    let client = |ca, user| identity(keys, ca, &lasting(user, Usage::Client, &[]));
+    let admin =
+        pki::Request { org: Some("system:masters"), ..lasting("nodeup", Usage::Client, &[]) };
+    let signer = keys.keyset(KUBERNETES_CA)?.primary()?;
+    let service_account = keys.keyset(SERVICE_ACCOUNT)?;
+    let names = api_names(cluster, place);
+    let members = cluster.etcd_clusters.iter();
+    Ok(ControlPlane {
+        api_server: components::api_server(cluster, &assets)?,
+        controller_manager: components::controller_manager(cluster, &assets)?,
+        scheduler: components::scheduler(cluster, &assets)?,
+        etcd: members
+            .map(|etcd| etcd_member(setup, etcd, group, seat, keys))
+            .collect::<Result<_>>()?,
+        keys: ControlPlaneKeys {
+            signing_certificate: signer.cert_pem.clone(),
+            signing_key: signer.key_pem.expose_secret().into(),
+            service_account_key: service_account.primary()?.key_pem.expose_secret().into(),
+            service_account_certificates: service_account.certificates(),
+            aggregator_ca: keys.keyset(AGGREGATOR_CA)?.certificates(),
+            etcd_clients_ca: keys.keyset(ETCD_CLIENTS_CA)?.certificates(),
+            api_server: identity(
+                keys,
+                KUBERNETES_CA,
+                &lasting("kube-apiserver", Usage::Server, &names),
+            )?,
+            kubelet_client: client(KUBERNETES_CA, KUBELET_CLIENT_USER)?,
+            aggregator_client: client(AGGREGATOR_CA, AGGREGATOR_USER)?,
+            etcd_client: client(ETCD_CLIENTS_CA, "kube-apiserver")?,
+            controller_manager: client(KUBERNETES_CA, "system:kube-controller-manager")?,
+            scheduler: client(KUBERNETES_CA, "system:kube-scheduler")?,
+            admin: identity(keys, KUBERNETES_CA, &admin)?,
+        },
+        encryption_config: components::encryption_config(
+            keys.encryption_key().expose_secret(),
+            setup.encryption_config()?,
+        ),
+        store: seat.store.clone(),
+    })
+}
+
+fn api_names(cluster: &Cluster, place: &Place) -> Vec<String> {
+    let in_cluster =
+        ["", ".default", ".default.svc", &format!(".default.svc.{}", cluster.cluster_dns_domain)];
+    let service = cluster.service_cluster_ip_range.hosts().next().map(IpAddr::V4);
+    let addresses =
+        [LOOPBACK, place.address].into_iter().chain(service).chain(place.api_addresses.clone());
+    let names = (in_cluster.map(|suffix| format!("kubernetes{suffix}")).into_iter())
+        .chain([internal_name(&cluster.name), format!("api.{}", cluster.name)])
+        .chain(cluster.master_public_name.iter().chain(&cluster.additional_sans).cloned())
+        .chain(addresses.map(|address| address.to_string()));
+    names.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+}
+
+fn etcd_member(
+    setup: &Setup,
+    etcd: &EtcdCluster,
+    group: &Group,
+    seat: &Seat,
+    keys: &Keys,
+) -> Result<EtcdMember> {
+    let unplaced =
+        || Error::new(format!("etcd {} and group {} do not match", etcd.name, group.name));
+    let own = etcd
+        .members
+        .iter()
+        .find(|member| member.instance_group == group.name)
+        .ok_or_else(unplaced)?;
+    let (volume_id, may_found) = seat.volumes.get(&etcd.name).cloned().ok_or_else(unplaced)?;
+    let address = |group: &String| seat.peers.get(group).copied().ok_or_else(unplaced);
+    let peers = etcd
+        .members
+        .iter()
+        .map(|member| Ok((member.name.clone(), address(&member.instance_group)?)));
+
+    let millis = |time: &crate::spec::GoDuration| time.0.as_millis().to_string();
+    let metrics = Some(etcd.manager.listen_metrics_urls.join(",")).filter(|urls| !urls.is_empty());
+    let named = [
+        ("ETCD_ELECTION_TIMEOUT", etcd.leader_election_timeout.as_ref().map(millis)),
+        ("ETCD_HEARTBEAT_INTERVAL", etcd.heartbeat_interval.as_ref().map(millis)),
+        ("ETCD_LISTEN_METRICS_URLS", metrics),
+    ];
+    let named = named.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));
+    let given =
+        etcd.manager.env.iter().map(|variable| (variable.name.clone(), variable.value.clone()));
+
+    let names = [address(&group.name)?, LOOPBACK].map(|address| address.to_string());
+    let request = lasting(&own.name, Usage::ClientAndServer, &names);
+    let peers_ca = pki::etcd_peers_ca(&etcd.name);
+    let cpu = etcd.cpu_request.as_ref().map_or("100m", |cpu| &cpu.0);
+    let memory = etcd.memory_request.as_ref().map_or("100Mi", |memory| &memory.0);
+    let assets = setup.assets();
+    // By name, so that the order in the spec does not matter.
+    let client_port = if etcd.name == "main" { 2379 } else { 2381 };
+    Ok(EtcdMember {
+        cluster: etcd.name.clone(),
+        name: own.name.clone(),
+        image: match &etcd.image {
+            Some(image) => assets.mirrors.image(image),
+            None => assets.image("etcd", etcd.version.as_deref())?,
+        },
+        volume_id,
+        client_port,
+        peer_port: client_port + 1,
+        peers: peers.collect::<Result<_>>()?,
+        token: format!("{}-{}", etcd.name, seat.cluster_id),
+        may_found,
+        env: named.chain(given).collect(),
+        resources: json!({"requests": {"cpu": cpu, "memory": memory}}),
+        peer_ca: keys.keyset(&peers_ca)?.certificates(),
+        peer_identity: identity(keys, &peers_ca, &request)?,
+        server_identity: identity(keys, ETCD_CLIENTS_CA, &request)?,
+    })
+}

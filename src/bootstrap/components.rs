@@ -1,0 +1,100 @@
+//! The API server, controller manager and scheduler, as the spec configures them.
+
+use nodeup_bundle::Component;
+use serde_json::{Map, Value, json};
+
+use super::flags;
+use crate::channel::Assets;
+use crate::error::Result;
+use crate::model::internal_name;
+use crate::spec::{Authorization, Cluster, Settings};
+
+pub fn api_server(cluster: &Cluster, assets: &Assets) -> Result<Component> {
+    let mut given = cluster.kube_api_server.clone();
+    let mut take_list = |key| -> Vec<String> {
+        given.0.remove(key).and_then(|list| serde_json::from_value(list).ok()).unwrap_or_default()
+    };
+    let issuers = take_list("additionalServiceAccountIssuers");
+    let mut plugins =
+        [take_list("enableAdmissionPlugins"), take_list("appendAdmissionPlugins")].concat();
+    let disabled = take_list("disableAdmissionPlugins");
+    if !plugins.iter().chain(&disabled).any(|plugin| plugin == "NodeRestriction") {
+        plugins.push("NodeRestriction".into());
+    }
+    let defaults = json!({
+        "allowPrivileged": true,
+        "anonymousAuth": false,
+        "authorizationMode": match cluster.authorization {
+            Authorization::Rbac {} => "Node,RBAC",
+            Authorization::AlwaysAllow {} => "AlwaysAllow",
+        },
+        "cpuRequest": "150m",
+        "disableAdmissionPlugins": disabled,
+        "enableAdmissionPlugins": plugins,
+        "serviceAccountIssuer": format!("https://{}", internal_name(&cluster.name)),
+        "serviceClusterIPRange": cluster.service_cluster_ip_range,
+    });
+    let mut component = component("kube-apiserver", defaults, &given, assets)?;
+    component.flags.entry("service-account-issuer".into()).or_default().extend(issuers);
+    Ok(component)
+}
+
+pub fn controller_manager(cluster: &Cluster, assets: &Assets) -> Result<Component> {
+    let defaults = json!({
+        "allocateNodeCIDRs": true,
+        "clusterCIDR": cluster.pod_cidr,
+        "clusterName": cluster.name,
+        "configureCloudRoutes": false,
+        "cpuRequest": "100m",
+        "serviceClusterIPRange": cluster.service_cluster_ip_range,
+    });
+    component("kube-controller-manager", defaults, &cluster.kube_controller_manager, assets)
+}
+
+pub fn scheduler(cluster: &Cluster, assets: &Assets) -> Result<Component> {
+    component("kube-scheduler", json!({"cpuRequest": "100m"}), &cluster.kube_scheduler, assets)
+}
+
+fn component(name: &str, defaults: Value, given: &Settings, assets: &Assets) -> Result<Component> {
+    let mut settings: Map<String, Value> = serde_json::from_value(defaults)?;
+    settings.extend(given.0.clone().into_iter().filter(|(_, value)| value != ""));
+    let image = match settings.remove("image") {
+        Some(image) => assets.mirrors.image(&flags::text(&image)),
+        None => assets.image(name, None)?,
+    };
+    let env = settings.remove("env").map(serde_json::from_value).transpose()?.unwrap_or_default();
+    let mut resources = json!({});
+    for (kind, suffix) in [("limits", "Limit"), ("requests", "Request")] {
+        for resource in ["cpu", "memory"] {
+            if let Some(amount) = settings.remove(&format!("{resource}{suffix}")) {
+                resources[kind][resource] = amount;
+            }
+        }
+    }
+    Ok(Component { image, flags: flags::from_settings(&settings), env, resources })
+}
+
+/// Secrets are encrypted with the cluster's own key. Where the user's configuration covers them,
+/// that key comes last, so that what it encrypted earlier stays readable.
+pub fn encryption_config(own_key: &str, given: Option<&Value>) -> String {
+    let own = json!({"secretbox": {"keys": [{"name": "kopstack", "secret": own_key}]}});
+    let mut config = given.cloned().unwrap_or_else(|| {
+        json!({"apiVersion": "apiserver.config.k8s.io/v1", "kind": "EncryptionConfiguration", "resources": []})
+    });
+    let covers_secrets = |entry: &&mut Value| {
+        let mut resources = entry["resources"].as_array().into_iter().flatten();
+        resources.any(|name| matches!(name.as_str(), Some("secrets" | "*." | "*.*")))
+    };
+    if let Some(entries) = config["resources"].as_array_mut() {
+        match entries
+            .iter_mut()
+            .find(covers_secrets)
+            .and_then(|entry| entry["providers"].as_array_mut())
+        {
+            Some(providers) => providers.push(own),
+            None => entries
+                .push(json!({"resources": ["secrets"], "providers": [own, {"identity": {}}]})),
+        }
+    }
+    config.to_string()
+}

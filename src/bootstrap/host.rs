@@ -1,0 +1,206 @@
+//! What a group's servers install and write: programs, containerd, files, hooks and sysctls.
+
+use std::collections::BTreeMap;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use nodeup_bundle::{self as bundle, Checksum, Download, HookAction, Program, ProgramKind, Proxy};
+use serde_json::{Value, json};
+
+use crate::channel::Assets;
+use crate::error::Result;
+use crate::spec::{Cluster, Containerd, FileAsset, Group, Hook, Packages, Role, TextOrNumber};
+
+/// The group's fields laid over the cluster's.
+pub fn containerd_settings(cluster: &Cluster, group: &Group) -> Result<Containerd> {
+    fn overlay(below: &mut Value, above: Value) {
+        match (below, above) {
+            (_, Value::Null) => {}
+            (Value::Object(below), Value::Object(above)) => {
+                for (key, value) in above {
+                    overlay(below.entry(key).or_insert(Value::Null), value);
+                }
+            }
+            (below, above) => *below = above,
+        }
+    }
+    let mut settings = json!(cluster.containerd);
+    overlay(&mut settings, json!(group.containerd));
+    Ok(serde_json::from_value(settings)?)
+}
+
+pub fn programs(
+    settings: &Containerd,
+    role: Role,
+    assets: &Assets,
+    arch: &str,
+) -> Result<Vec<Program>> {
+    let chosen = |name, version: &Option<String>, packages: &Option<Packages>| {
+        let given = packages.as_ref().map(|packages| match arch {
+            "arm64" => (&packages.url_arm64, &packages.hash_arm64),
+            _ => (&packages.url_amd64, &packages.hash_amd64),
+        });
+        match given {
+            Some((Some(url), Some(hash))) => {
+                Ok(Download { url: url.clone(), checksum: Checksum::Sha256(hash.clone()) })
+            }
+            _ => assets.file(name, version.as_deref(), arch),
+        }
+    };
+    let mut programs = vec![
+        (ProgramKind::Kubelet, assets.file("kubelet", None, arch)?),
+        (ProgramKind::CniPlugins, assets.file("cni-plugins", None, arch)?),
+    ];
+    if settings.skip_install != Some(true) {
+        let Containerd { version, packages, runc, .. } = settings;
+        programs.push((ProgramKind::Containerd, chosen("containerd", version, packages)?));
+        programs.push((ProgramKind::Runc, chosen("runc", &runc.version, &runc.packages)?));
+    }
+    if role == Role::ControlPlane {
+        programs.push((ProgramKind::Kubectl, assets.file("kubectl", None, arch)?));
+    }
+    Ok(programs.into_iter().map(|(kind, download)| Program { kind, download }).collect())
+}
+
+pub fn containerd(given: &Containerd, assets: &Assets) -> Result<Option<bundle::Containerd>> {
+    if given.skip_install == Some(true) {
+        return Ok(None);
+    }
+    let nri = given.nri.clone().unwrap_or_default();
+    let named = [
+        ("root", json!(given.root)),
+        ("state", json!(given.state)),
+        ("debug.level", json!(given.log_level)),
+        ("plugins.'io.containerd.grpc.v1.cri'.enable_selinux", json!(given.selinux_enabled)),
+        ("plugins.'io.containerd.nri.v1.nri'.disable", json!(nri.enabled.map(|on| !on))),
+        (
+            "plugins.'io.containerd.nri.v1.nri'.plugin_registration_timeout",
+            json!(nri.plugin_registration_timeout),
+        ),
+        (
+            "plugins.'io.containerd.nri.v1.nri'.plugin_request_timeout",
+            json!(nri.plugin_request_timeout),
+        ),
+    ];
+    let named = named.into_iter().filter(|(_, value)| !value.is_null());
+    let additions =
+        given.config_additions.iter().map(|(key, value)| (key.as_str(), toml_value(value)));
+    let sandbox_image = match &given.sandbox_image {
+        Some(image) => assets.mirrors.image(image),
+        None => assets.image("pause", None)?,
+    };
+    Ok(Some(bundle::Containerd {
+        sandbox_image,
+        mirrors: given.registry_mirrors.clone(),
+        settings: named.chain(additions).map(|(key, value)| (key.to_owned(), value)).collect(),
+        config_override: given.config_override.clone(),
+    }))
+}
+
+/// A manifest can only hold numbers and text here, so booleans and lists are written as text.
+fn toml_value(value: &TextOrNumber) -> Value {
+    match value {
+        TextOrNumber::Number(number) => json!(number),
+        TextOrNumber::Text(text) => match serde_json::from_str(text) {
+            Ok(value @ (Value::Bool(_) | Value::Array(_))) => value,
+            _ => json!(text),
+        },
+    }
+}
+
+pub fn proxy(cluster: &Cluster) -> Option<Proxy> {
+    let given = cluster.egress_proxy.as_ref()?;
+    let host = &given.http_proxy.host;
+    let scheme = if host.contains("://") { "" } else { "http://" };
+    let port = given.http_proxy.port.map(|port| format!(":{port}")).unwrap_or_default();
+    let names = [
+        "localhost",
+        "127.0.0.1",
+        "169.254.169.254",
+        ".svc",
+        &cluster.cluster_dns_domain,
+        &cluster.name,
+    ];
+    let listed = given.excludes.iter().flat_map(|list| list.split(',')).map(str::trim);
+    let ranges = [cluster.pod_cidr, cluster.service_cluster_ip_range]
+        .into_iter()
+        .chain(cluster.network_cidr);
+    let excludes =
+        names.into_iter().chain(listed).filter(|name| !name.is_empty()).map(String::from);
+    let excludes = excludes.chain(ranges.map(|range| range.to_string())).collect();
+    Some(Proxy { url: format!("{scheme}{host}{port}"), excludes })
+}
+
+pub fn sysctls(cluster: &Cluster, group: &Group) -> Vec<String> {
+    [&cluster.sysctl_parameters[..], &group.sysctl_parameters].concat()
+}
+
+fn applies(roles: &[Role], group: &Group) -> bool {
+    roles.is_empty() || roles.contains(&group.role)
+}
+
+/// By path. A group's file takes the place of the cluster's.
+pub fn file_assets<'a>(cluster: &'a Cluster, group: &'a Group) -> BTreeMap<String, &'a FileAsset> {
+    let assets = cluster.file_assets.iter().chain(&group.file_assets);
+    let path = |asset: &FileAsset| {
+        asset.path.clone().unwrap_or_else(|| format!("/srv/kubernetes/assets/{}", asset.name))
+    };
+    assets.filter(|asset| applies(&asset.roles, group)).map(|asset| (path(asset), asset)).collect()
+}
+
+pub fn files(cluster: &Cluster, group: &Group) -> Result<Vec<bundle::FileAsset>> {
+    let file = |(path, asset): (String, &FileAsset)| {
+        let base64 = if asset.is_base64 {
+            asset.content.replace(['\r', '\n'], "")
+        } else {
+            BASE64_STANDARD.encode(&asset.content)
+        };
+        let mode = u32::from_str_radix(asset.mode.as_deref().unwrap_or("0440"), 8)?;
+        Ok(bundle::FileAsset { path, mode, base64 })
+    };
+    file_assets(cluster, group).into_iter().map(file).collect()
+}
+
+/// By unit name. A group's hook takes the place of the cluster's.
+pub fn hook_settings<'a>(cluster: &'a Cluster, group: &'a Group) -> BTreeMap<String, &'a Hook> {
+    const SUFFIXES: &str =
+        "service socket device mount automount swap target path timer slice scope";
+    let mut hooks = BTreeMap::new();
+    for (listed, scope) in [(&cluster.hooks, ""), (&group.hooks, "-ig")] {
+        for (at, hook) in listed.iter().filter(|hook| applies(&hook.roles, group)).enumerate() {
+            let name = hook.name.clone().unwrap_or_else(|| format!("kops-hook-{at}{scope}"));
+            let suffix = name.rsplit_once('.').map(|(_, suffix)| suffix);
+            let is_unit = SUFFIXES.split(' ').any(|known| Some(known) == suffix);
+            hooks.insert(if is_unit { name } else { format!("{name}.service") }, hook);
+        }
+    }
+    hooks
+}
+
+pub fn hooks(cluster: &Cluster, group: &Group, assets: &Assets) -> Vec<bundle::Hook> {
+    let hooks = hook_settings(cluster, group).into_iter().map(|(unit, hook)| {
+        let manifest = hook.manifest.clone().unwrap_or_default();
+        let action = match &hook.exec_container {
+            _ if hook.disabled => HookAction::Disable,
+            None if hook.use_raw_manifest => HookAction::Unit(manifest),
+            None => HookAction::Service(manifest),
+            Some(container) => HookAction::Container {
+                image: qualified(&assets.mirrors.image(&container.image)),
+                command: container.command.clone(),
+                environment: container.environment.clone(),
+            },
+        };
+        bundle::Hook { unit, requires: hook.requires.clone(), before: hook.before.clone(), action }
+    });
+    hooks.collect()
+}
+
+/// `ctr` knows neither Docker Hub's short names nor the default tag.
+fn qualified(image: &str) -> String {
+    let registry = match image.split_once('/') {
+        None => "docker.io/library/",
+        Some((host, _)) if host.contains(['.', ':']) || host == "localhost" => "",
+        Some(_) => "docker.io/",
+    };
+    let has_tag = image.rsplit('/').next().is_some_and(|name| name.contains(':'));
+    format!("{registry}{image}{}", if has_tag { "" } else { ":latest" })
+}

@@ -1,0 +1,118 @@
+//! What shapes a group's servers, by name, so that a preview can say why one is outdated.
+//!
+//! Each value comes from the spec and the stored versions, never from what is rendered, and leaves
+//! out what is unset. So a newer kopstack, with other defaults or more fields, outdates nothing.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::{SecretKind, Setup, host, kubelet, user_data};
+use crate::error::Result;
+use crate::spec::{Authorization, Cluster, Group, Role, UpdatePolicy};
+
+type Named = Vec<(&'static str, Value)>;
+
+pub fn of(setup: &Setup, group: &Group) -> Result<BTreeMap<String, String>> {
+    let mut inputs = vec![
+        ("additionalUserData", hidden(json!(group.additional_user_data))),
+        ("packages", json!(user_data::packages(&setup.cluster, group))),
+    ];
+    if group.role != Role::Bastion {
+        inputs.extend(of_node(setup, group)?);
+    }
+    if group.role == Role::ControlPlane {
+        inputs.extend(of_control_plane(setup)?);
+    }
+    let shown = inputs.into_iter().filter_map(|(name, value)| {
+        let text = match without_unset(value)? {
+            Value::String(text) => text,
+            value => value.to_string(),
+        };
+        Some((name.to_owned(), text))
+    });
+    Ok(shown.collect())
+}
+
+/// For values that may hold a secret, however short: inputs end up in Nova and in previews.
+fn hidden(value: Value) -> Value {
+    json!(without_unset(value).map(|value| super::digest(&value.to_string())))
+}
+
+fn of_node(setup: &Setup, group: &Group) -> Result<Named> {
+    let Setup { cluster, versions, secrets, .. } = setup;
+    let mut containerd = host::containerd_settings(cluster, group)?;
+    let chosen = |given: Option<String>, name| -> Result<Value> {
+        Ok(json!(given.as_deref().map_or_else(|| versions.version(name), Ok)?))
+    };
+    let files = host::file_assets(cluster, group).into_iter();
+    let files = files.map(|(path, file)| json!([path, file.content, file.is_base64, file.mode]));
+    let hooks = host::hook_settings(cluster, group).into_iter().map(|(unit, hook)| {
+        let body =
+            json!([hook.disabled, hook.manifest, hook.use_raw_manifest, hook.exec_container]);
+        json!([unit, hook.requires, hook.before, body])
+    });
+    Ok(vec![
+        ("kubernetesVersion", json!(versions.kubernetes)),
+        ("containerd.version", chosen(containerd.version.take(), "containerd")?),
+        ("containerd.runc.version", chosen(containerd.runc.version.take(), "runc")?),
+        ("containerd", hidden(json!(containerd))),
+        ("cniPlugins", chosen(None, "cni-plugins")?),
+        ("kubelet", json!(kubelet::settings(cluster, group))),
+        ("nodeLabels", json!(kubelet::labels(cluster, group).own)),
+        ("taints", json!(kubelet::taints(cluster, group))),
+        (
+            "clusterDNS",
+            json!(format!("{} {}", kubelet::resolver(cluster), cluster.cluster_dns_domain)),
+        ),
+        ("assets", hidden(json!(cluster.assets))),
+        ("egressProxy", hidden(json!(cluster.egress_proxy))),
+        ("fileAssets", hidden(files.collect())),
+        ("hooks", hidden(hooks.collect())),
+        ("sysctlParameters", json!(host::sysctls(cluster, group))),
+        (
+            "updatePolicy",
+            json!((group.update_policy == UpdatePolicy::External).then_some("external")),
+        ),
+        ("dockerconfig", hidden(json!(secrets.get(SecretKind::DockerConfig)))),
+    ])
+}
+
+fn of_control_plane(setup: &Setup) -> Result<Named> {
+    let cluster: &Cluster = &setup.cluster;
+    let mut etcd = Vec::new();
+    for it in &cluster.etcd_clusters {
+        let version = it.version.as_deref().map_or_else(|| setup.versions.version("etcd"), Ok)?;
+        let timing = json!([it.leader_election_timeout, it.heartbeat_interval]);
+        let requests = json!([it.cpu_request, it.memory_request]);
+        let (env, metrics) = (&it.manager.env, &it.manager.listen_metrics_urls);
+        etcd.push(json!([it.name, version, it.image, timing, requests, env, metrics]));
+    }
+    let names = cluster.master_public_name.iter().chain(&cluster.additional_sans);
+    let is_open = cluster.authorization == Authorization::AlwaysAllow {};
+    Ok(vec![
+        ("kubeAPIServer", hidden(json!(cluster.kube_api_server))),
+        ("kubeControllerManager", json!(cluster.kube_controller_manager)),
+        ("kubeScheduler", json!(cluster.kube_scheduler)),
+        ("etcdClusters", hidden(json!(etcd))),
+        ("apiNames", names.cloned().collect()),
+        ("authorization", json!(is_open.then_some("alwaysAllow"))),
+        ("podCIDR", json!(cluster.pod_cidr)),
+        ("serviceClusterIPRange", json!(cluster.service_cluster_ip_range)),
+        ("encryptionConfig", hidden(json!(setup.encryption_config()?))),
+    ])
+}
+
+fn without_unset(value: Value) -> Option<Value> {
+    match value {
+        Value::Null => None,
+        Value::Array(items) if items.is_empty() => None,
+        Value::Array(items) => Some(items.into_iter().map(without_unset).collect()),
+        Value::Object(fields) => {
+            let set =
+                fields.into_iter().filter_map(|(name, value)| Some((name, without_unset(value)?)));
+            Some(Value::Object(set.collect())).filter(|set| *set != json!({}))
+        }
+        value => Some(value),
+    }
+}

@@ -1,0 +1,144 @@
+//! The only part that does I/O: it leaves nodeup and each server's bundle in the state store, and
+//! signs the URLs that open them.
+
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+use std::rc::Rc;
+
+use nodeup_bundle::{StoreAccess, Ticket};
+use secrecy::ExposeSecret;
+
+use super::agent::{self, Agent};
+use super::bundle::{self, Place, Seat};
+use super::{BOOT_WINDOW, Boot, sha256, user_data};
+use crate::apply::Context;
+use crate::error::{Context as _, Error, Result};
+use crate::openstack::Service;
+use crate::pki::Keys;
+use crate::resources::{CredentialRecord, Publication, Resource, Server};
+use crate::spec::Role;
+use crate::store::{ClusterStore, Document, Handout};
+
+/// The architecture of each node that a run creates, by slot.
+pub type Launches = BTreeMap<String, &'static str>;
+
+/// What the launches of one run share.
+#[derive(Default)]
+struct Run {
+    ready: OnceCell<(Handout, BTreeMap<&'static str, Agent>)>,
+    keys: tokio::sync::OnceCell<Keys>,
+}
+
+/// What can be told without a request.
+pub fn check(launches: &Launches, store: &ClusterStore) -> Result<()> {
+    let problems = launches
+        .values()
+        .flat_map(|arch| [store.require_servable(), agent::embedded(arch).map(drop)]);
+    Error::all(problems.filter_map(Result::err))
+}
+
+/// Comes before the first change to the cloud, so that a store that cannot serve nodes stops the run.
+pub async fn prepare(launches: &Launches, context: &Context<'_>) -> Result<()> {
+    if launches.is_empty() {
+        return Ok(());
+    }
+    let (store, lock) = context.state()?;
+    check(launches, store)?;
+    let handout = store.handout(lock, &Vec::from_iter(launches.keys().cloned())).await?;
+    let mut agents = BTreeMap::new();
+    for arch in BTreeSet::from_iter(launches.values().copied()) {
+        let agent = Agent::for_architecture(arch)?;
+        if !store.has_blob(&agent.blob()).await? {
+            store.write_blob(lock, &agent.blob(), agent.program.to_vec()).await?;
+        }
+        agents.insert(arch, agent);
+    }
+    context.shared::<Run>().ready.get_or_init(|| (handout, agents));
+    Ok(())
+}
+
+impl Boot {
+    /// Called just before the server is created, because what it mints expires.
+    pub async fn user_data(
+        &self,
+        server: &Server,
+        name: &str,
+        context: &Context<'_>,
+    ) -> Result<Option<String>> {
+        let script = match self.group.role {
+            Role::Bastion => None,
+            Role::ControlPlane | Role::Node => Some(self.script(server, name, context).await?),
+        };
+        let text = user_data::assemble(&self.setup.cluster, &self.group, script.as_deref())?;
+        Ok(Some(text).filter(|text| !text.is_empty()))
+    }
+
+    async fn script(&self, server: &Server, name: &str, context: &Context<'_>) -> Result<String> {
+        let ((store, lock), run): (_, Rc<Run>) = (context.state()?, context.shared());
+        let ready =
+            run.ready.get().and_then(|(handout, agents)| Some((handout, agents.get(self.arch)?)));
+        let (handout, agent) = ready.ok_or_else(|| Error::new("nodeup has not been uploaded"))?;
+        let keys = run.keys.get_or_try_init(|| required(store)).await?;
+        let addresses = server.machine.api_addresses.iter().map(|address| address.value(context));
+        let place = Place {
+            name: name.into(),
+            address: context.address(&server.port)?,
+            api_addresses: addresses.collect::<Result<_>>()?,
+            seat: match self.group.role {
+                Role::ControlPlane => Some(self.seat(server, context).await?),
+                Role::Node | Role::Bastion => None,
+            },
+        };
+        let bundle = bundle::build(&self.setup, &self.group, self.arch, &place, keys)?;
+        let bundle = nodeup_bundle::encode(&bundle)?.into_bytes();
+        let bundle_sha256 = sha256(&bundle);
+        let blob = handout.leave(lock, server.name(), bundle, BOOT_WINDOW).await;
+        let blob = blob.context(|| "could not leave the server's bundle in the state store")?;
+        let ticket = Ticket {
+            bundle_url: handout.url("GET", &blob, BOOT_WINDOW)?,
+            bundle_sha256,
+            discard_url: handout.url("DELETE", &blob, BOOT_WINDOW)?,
+            egress: self.setup.egress.clone(),
+        };
+        user_data::script(&ticket, &handout.url("GET", &agent.blob(), BOOT_WINDOW)?, &agent.sha256)
+    }
+
+    async fn seat(&self, server: &Server, context: &Context<'_>) -> Result<Seat> {
+        let (cloud, (store, _)) = (context.cloud, context.state()?);
+        let credential = required::<CredentialRecord>(store).await?.store;
+        let peer = |(group, port): (&String, _)| Ok((group.clone(), context.address(port)?));
+        let peers: Result<BTreeMap<String, IpAddr>> = self.etcd.peers.iter().map(peer).collect();
+        let mut volumes = BTreeMap::new();
+        for (etcd, volume) in &server.volumes {
+            let id = context.id(volume)?;
+            let may_found =
+                self.etcd.founders.as_ref().is_none_or(|founders| founders.contains(&id));
+            volumes.insert(etcd.clone(), (id, may_found));
+        }
+        Ok(Seat {
+            cluster_id: context.owner.id.clone(),
+            peers: peers?,
+            volumes,
+            store: StoreAccess {
+                auth_url: cloud.auth_url().into(),
+                credential_id: credential.id,
+                credential_secret: credential.secret.expose_secret().into(),
+                account_url: cloud.url(Service::ObjectStore, "")?.into(),
+                published_path: store
+                    .blob_path(Publication::BLOB)
+                    .await?
+                    .trim_start_matches('/')
+                    .into(),
+            },
+        })
+    }
+}
+
+/// A document that an earlier task has made sure of.
+pub async fn required<D: Document>(store: &ClusterStore) -> Result<D> {
+    let missing = || {
+        Error::new(format!("the state store has no {}", D::NAME)).hint("run the same command again")
+    };
+    store.read().await?.ok_or_else(missing)
+}

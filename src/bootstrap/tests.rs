@@ -1,0 +1,230 @@
+use std::collections::BTreeMap;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use futures::FutureExt;
+use nodeup_bundle::{StoreAccess, Ticket};
+use secrecy::ExposeSecret;
+use serde_json::json;
+
+use super::bundle::{Place, Seat};
+use super::*;
+use crate::pki::Keys;
+use crate::spec::{Group, Input, Mode, Role, yaml};
+
+const MANIFEST: &str = include_str!("tests.yaml");
+
+/// With versions as an earlier run stored them, whatever the channel says by now.
+fn setup(manifest: &str) -> (Setup, [Group; 2]) {
+    let mut input = Input::default();
+    input.read("tests.yaml", manifest.as_bytes());
+    let spec =
+        input.apply("c.example.org", None, Mode::Create).unwrap().manifests.resolve().unwrap();
+    let mut stored = json!(Versions::pin(&spec.cluster, None).now_or_never().unwrap().unwrap());
+    for (name, version) in [
+        ("containerd", "2.1.1"),
+        ("runc", "1.3.1"),
+        ("cni-plugins", "1.6.1"),
+        ("etcd", "3.6.1"),
+        ("pause", "3.10"),
+    ] {
+        stored["versions"][name] = json!(version);
+    }
+    let versions = serde_json::from_value(stored).unwrap();
+    let setup = Setup::new(&spec.cluster, &versions, &Secrets::default(), &Egress::default());
+    (setup, spec.groups.try_into().unwrap())
+}
+
+fn bundle(setup: &Setup, group: &Group, keys: &Keys) -> Value {
+    let address = [10, 0, 0, 7].into();
+    let seat = (group.role == Role::ControlPlane).then(|| Seat {
+        cluster_id: "id".into(),
+        peers: [("plane".into(), address)].into(),
+        volumes: ["main", "events"]
+            .map(|etcd| (etcd.into(), (format!("{etcd}-volume"), true)))
+            .into(),
+        store: StoreAccess {
+            auth_url: "auth".into(),
+            credential_id: "id".into(),
+            credential_secret: "secret".into(),
+            account_url: "account".into(),
+            published_path: "published".into(),
+        },
+    });
+    let place = Place {
+        name: "server-1-abc".into(),
+        address,
+        api_addresses: vec![[10, 0, 0, 2].into()],
+        seat,
+    };
+    json!(bundle::build(setup, group, "amd64", &place, keys).unwrap())
+}
+
+fn keys() -> Keys {
+    Keys::generate("c.example.org", ["main", "events"]).unwrap()
+}
+
+/// Random keys, and downloads that the channel's tests cover, are folded to a word.
+fn stable(value: &Value) -> Value {
+    match value {
+        Value::String(text) if text.contains("-----BEGIN") || text.contains("secretbox") => {
+            json!("...")
+        }
+        Value::Object(fields) if fields.contains_key("download") => {
+            fields["download"]["url"].clone()
+        }
+        Value::Object(fields) => fields.iter().map(|(name, value)| (name, stable(value))).collect(),
+        Value::Array(items) if items.len() == 1 && items[0].is_string() => items[0].clone(),
+        Value::Array(items) => items.iter().map(stable).collect(),
+        value => value.clone(),
+    }
+}
+
+#[test]
+fn a_workers_bundle() {
+    let ((setup, [_, workers]), keys) = (setup(MANIFEST), keys());
+    let bundle = bundle(&setup, &workers, &keys);
+    insta::assert_snapshot!(yaml::to_string(&stable(&bundle)).unwrap());
+    assert_eq!(
+        bundle.to_string().matches("BEGIN PRIVATE KEY").count(),
+        1,
+        "only the kubelet's own"
+    );
+}
+
+#[test]
+fn a_control_planes_bundle() {
+    let ((setup, [plane, _]), keys) = (setup(MANIFEST), keys());
+    let bundle = bundle(&setup, &plane, &keys);
+    let own = json!({"kubelet": bundle["kubelet"], "files": bundle["files"], "plane": bundle["control_plane"]});
+    insta::assert_snapshot!(yaml::to_string(&stable(&own)).unwrap());
+    for ca in ["etcd-clients-ca", "etcd-peers-ca-main", "apiserver-aggregator-ca"] {
+        let key = json!(keys.keyset(ca).unwrap().primary().unwrap().key_pem.expose_secret());
+        assert!(
+            !bundle.to_string().contains(key.to_string().trim_matches('"')),
+            "{ca} stays in the store"
+        );
+    }
+}
+
+#[test]
+fn a_kubelets_first_certificate_ends_within_the_hour_and_is_due_for_renewal() {
+    let (setup, [_, workers]) = setup(MANIFEST);
+    let bundle = bundle(&setup, &workers, &keys());
+    let identity = bundle["kubelet"]["identity"].as_str().unwrap();
+    let (_, pem) = x509_parser::pem::parse_x509_pem(identity.as_bytes()).unwrap();
+    let certificate = pem.parse_x509().unwrap();
+    assert_eq!(certificate.subject().to_string(), "O=system:nodes, CN=system:node:server-1-abc");
+    let (start, end) =
+        (certificate.validity.not_before.timestamp(), certificate.validity.not_after.timestamp());
+    let left = end - jiff::Timestamp::now().as_second();
+    // A kubelet renews at a random point between 70% and 90% of the life.
+    assert!(left <= 3600 && left * 10 < end - start, "{left} s of {} left", end - start);
+}
+
+fn inputs(manifest: &str) -> [BTreeMap<String, String>; 2] {
+    let (setup, groups) = setup(manifest);
+    groups.map(|group| inputs::of(&setup, &group).unwrap())
+}
+
+/// If this snapshot changes, every existing server becomes outdated.
+#[test]
+fn inputs_are_a_stored_format() {
+    let text = yaml::to_string(&inputs(MANIFEST)).unwrap();
+    assert!(!text.contains("hunter2"));
+    insta::assert_snapshot!(text);
+}
+
+#[test]
+fn an_edit_changes_only_the_inputs_of_the_servers_that_it_reaches() {
+    let before = inputs(MANIFEST);
+    for (old, new, plane, workers) in [
+        ("maxPods: 50", "maxPods: 60", "", "kubelet"),
+        ("anonymousAuth: false", "anonymousAuth: true", "kubelet", ""),
+        ("auditLogMaxAge: 3", "auditLogMaxAge: 4", "kubeAPIServer", ""),
+        ("content: cluster", "content: other", "fileAssets", ""),
+        ("1.34.3", "1.34.4", "kubernetesVersion", "kubernetesVersion"),
+        ("version: 2.0.7", "version: 2.0.8", "", "containerd.version"),
+        ("team: web", "team: db", "", "nodeLabels"),
+        ("kubernetes.io/web", "kubernetes.io/db", "", ""),
+        ("role: Node", "role: Node\n  minSize: 7", "", ""),
+        ("sshKeyName: key", "sshKeyName: key\n  sshAccess: [10.0.0.0/8]", "", ""),
+        ("manager: {", "manager: {backupRetentionDays: 1, ", "", ""),
+    ] {
+        let after = inputs(&MANIFEST.replace(old, new));
+        let changed = |at: usize| -> String {
+            let differing =
+                after[at].iter().filter(|(name, value)| before[at].get(*name) != Some(value));
+            differing.map(|(name, _)| name.as_str()).collect()
+        };
+        assert_eq!([changed(0), changed(1)], [plane, workers], "{new}");
+    }
+}
+
+#[test]
+fn the_clusters_own_key_can_always_read_secrets() {
+    let providers = |given: Option<Value>| -> Vec<String> {
+        let config: Value =
+            serde_json::from_str(&components::encryption_config("key", given.as_ref())).unwrap();
+        let providers = config["resources"].as_array().unwrap().last().unwrap()["providers"]
+            .as_array()
+            .unwrap();
+        providers
+            .iter()
+            .flat_map(|provider| provider.as_object().unwrap().keys().cloned())
+            .collect()
+    };
+    let given = |resource| {
+        Some(json!({"resources": [{"resources": [resource], "providers": [{"aescbc": {}}]}]}))
+    };
+    assert_eq!(providers(None), ["secretbox", "identity"]);
+    assert_eq!(providers(given("configmaps")), ["secretbox", "identity"]);
+    assert_eq!(providers(given("*.*")), ["aescbc", "secretbox"]);
+}
+
+#[test]
+fn urls_stay_text_in_the_script() {
+    let odd = "https://swift/it's $(a) `b` \"c\"\nEOF\n?x=1&y=2";
+    let egress = Egress { cloud_ca: Some(odd.into()), ..Egress::default() };
+    let ticket = Ticket {
+        bundle_url: odd.into(),
+        bundle_sha256: "0".into(),
+        discard_url: odd.into(),
+        egress,
+    };
+    let script = user_data::script(&ticket, odd, "0").unwrap();
+    let variables = script.strip_suffix(include_str!("start.sh")).unwrap();
+    let show = r#"eval "set -- $CURL_ARGUMENTS"; printf '%s|' "$TICKET" "$CLOUD_CA" "$@""#;
+    let shown = std::process::Command::new("sh")
+        .args(["-c", &format!("{variables}{show}")])
+        .output()
+        .unwrap();
+    let ticket = nodeup_bundle::encode(&ticket).unwrap();
+    let expected = format!("{ticket}|{odd}|--globoff|--cacert|cloud-ca.crt|{odd}|");
+    assert_eq!(String::from_utf8(shown.stdout).unwrap(), expected);
+}
+
+#[test]
+fn extra_parts_come_first_and_cannot_end_the_message() {
+    let (setup, [plane, workers]) = setup(MANIFEST);
+    assert_eq!(user_data::assemble(&setup.cluster, &plane, Some("script")).unwrap(), "script");
+    let message = user_data::assemble(&setup.cluster, &workers, Some("script")).unwrap();
+    let parts = message.strip_suffix("--kopstack--\n").unwrap().split("--kopstack\n").skip(1);
+    let bodies = parts
+        .map(|part| BASE64_STANDARD.decode(part.split_once("\n\n").unwrap().1.replace('\n', "")));
+    assert_eq!(
+        Vec::from_iter(bodies.map(|body| String::from_utf8(body.unwrap()).unwrap())),
+        [
+            "#cloud-config\n{\"packages\":[\"nfs-common\"]}\n",
+            "#!/bin/sh\necho hunter2\n--kopstack--\n",
+            "script"
+        ]
+    );
+}
+
+#[test]
+fn user_data_stays_within_novas_limit() {
+    let (setup, [plane, _]) = setup(MANIFEST);
+    let of_size = |size| user_data::assemble(&setup.cluster, &plane, Some(&"x".repeat(size)));
+    assert!(BASE64_STANDARD.encode(of_size(49149).unwrap()).len() <= 65535);
+    assert!(of_size(49150).unwrap_err().to_string().contains("Nova takes 49149"));
+}

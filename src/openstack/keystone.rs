@@ -1,0 +1,95 @@
+//! Keystone's application credentials. They belong to a user, and only that user manages them.
+
+use secrecy::ExposeSecret;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::Service::{self, Identity};
+use super::{ApiError, ApplicationCredential, Cloud, OrMissing, escape};
+
+#[derive(Deserialize)]
+pub struct Credential {
+    pub id: String,
+    pub name: String,
+}
+
+#[derive(Serialize)]
+pub struct AccessRule {
+    pub service: &'static str,
+    pub method: &'static str,
+    pub path: &'static str,
+}
+
+fn path(cloud: &Cloud) -> String {
+    format!("/users/{}/application_credentials", escape(cloud.user_id()))
+}
+
+pub async fn list_credentials(cloud: &Cloud) -> Result<Vec<Credential>, ApiError> {
+    cloud.get(Identity, path(cloud)).field("application_credentials").await
+}
+
+/// Without rules it may call every service.
+pub async fn create_credential(
+    cloud: &Cloud,
+    mut fields: Value,
+    rules: &[AccessRule],
+) -> Result<Credential, ApiError> {
+    if !rules.is_empty() {
+        fields["access_rules"] = json!(rules);
+    }
+    let request = cloud.post(Identity, path(cloud));
+    request.json(&json!({"application_credential": fields})).field("application_credential").await
+}
+
+pub async fn delete_credential(cloud: &Cloud, id: &str) -> Result<(), ApiError> {
+    let request = cloud.delete(Identity, format!("{}/{}", path(cloud), escape(id)));
+    request.send().await.or_missing().map(drop)
+}
+
+/// A login with a credential other than our own.
+pub struct Trial {
+    token: String,
+    pub project_id: String,
+    pub user_name: String,
+}
+
+impl Trial {
+    /// `None` if Keystone refuses the credential.
+    pub async fn start(
+        cloud: &Cloud,
+        credential: &ApplicationCredential,
+    ) -> Result<Option<Self>, ApiError> {
+        let proof = json!({"id": credential.id, "secret": credential.secret.expose_secret()});
+        let identity =
+            json!({"methods": ["application_credential"], "application_credential": proof});
+        let request = cloud.post(Identity, "/auth/tokens");
+        let request = request.json(&json!({"auth": {"identity": identity}})).idempotent();
+        let reply = match request.send_without_token().await {
+            Err(error) if matches!(error.status(), Some(401 | 404)) => return Ok(None),
+            reply => reply?,
+        };
+        let body: Value = reply.parse()?;
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        Ok(Some(Self {
+            token: reply.header("x-subject-token").unwrap_or_default().to_owned(),
+            project_id: text(&body["token"]["project"]["id"]),
+            user_name: text(&body["token"]["user"]["name"]),
+        }))
+    }
+
+    /// Whether the service lets this login in at all. What it then says of `path` does not matter.
+    pub async fn is_admitted(
+        &self,
+        cloud: &Cloud,
+        service: Service,
+        path: &str,
+    ) -> Result<bool, ApiError> {
+        let request =
+            cloud.get(service, path).query("limit", 1).header("x-auth-token", &self.token);
+        match request.send_without_token().await {
+            Err(error) if error.status() == Some(401) => Ok(false),
+            Err(error) if !matches!(error.status(), Some(400..=404)) => Err(error),
+            _ => Ok(true),
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! Makes the cluster's credentials, or settles for one that exists. A password is never copied.
+
+use futures::future::try_join_all;
+use secrecy::ExposeSecret;
+use serde_json::json;
+
+use super::{ADDONS, Origin, Record, STORE};
+use crate::apply::Context;
+use crate::error::{Error, Result};
+use crate::openstack::keystone::{self, AccessRule, Trial};
+use crate::openstack::{ApiError, ApplicationCredential, Service};
+use crate::pki::random;
+
+const ATTEMPTS: u32 = 3;
+const SUPPLY: &str = "kopstack create secret cloudcredential -f clouds.yaml --force";
+
+/// What one credential is for.
+struct Purpose {
+    name: &'static str,
+    /// By the types that services may call themselves.
+    services: &'static [&'static str],
+    methods: &'static [&'static str],
+    /// Requests that must get through. A service that is not set up for access rules turns away
+    /// every credential that has any.
+    trials: &'static [(Service, &'static str)],
+}
+
+const READING_THE_STORE: Purpose = Purpose {
+    name: STORE,
+    services: &["object-store"],
+    methods: &["GET"],
+    trials: &[(Service::ObjectStore, "")],
+};
+
+const RUNNING_ADDONS: Purpose = Purpose {
+    name: ADDONS,
+    services: &[
+        "compute",
+        "network",
+        "load-balancer",
+        "block-storage",
+        "volumev3",
+        "volume",
+        "image",
+        "key-manager",
+    ],
+    methods: &["GET", "POST", "PUT", "DELETE"],
+    trials: &[
+        (Service::Compute, "/flavors"),
+        (Service::Network, "/networks"),
+        (Service::LoadBalancer, "/lbaas/loadbalancers"),
+        (Service::BlockStorage, "/volumes"),
+    ],
+};
+
+pub async fn run(
+    supplied: Option<&ApplicationCredential>,
+    context: &Context<'_>,
+) -> Result<Record> {
+    let (cloud, (store, lock)) = (context.cloud, context.state()?);
+    let record = match supplied {
+        Some(supplied) => adopt(supplied, Origin::Supplied, context).await?,
+        None => match (make_own(context).await?, cloud.application_credential()) {
+            (Some(record), _) => record,
+            (None, Some(ours)) => {
+                tracing::warn!(
+                    "this login may not create credentials, so the cluster uses your own application \
+                     credential {}, and stops working with it; to give it another:  {SUPPLY}",
+                    ours.id
+                );
+                adopt(ours, Origin::Reused, context).await?
+            }
+            (None, None) => {
+                let user = cloud.user_name();
+                return Err(Error::new(format!(
+                    "Keystone does not let user {user} create application credentials"
+                ))
+                .hint(format!("ask for one and store it:  {SUPPLY}")));
+            }
+        },
+    };
+    store.write(lock, &record).await?;
+    Ok(record)
+}
+
+async fn adopt(
+    credential: &ApplicationCredential,
+    origin: Origin,
+    context: &Context<'_>,
+) -> Result<Record> {
+    let unusable = |why: &str| {
+        Error::new(format!("application credential {} {why}", credential.id))
+            .hint(format!("store another:  {SUPPLY}"))
+    };
+    let trial = Trial::start(context.cloud, credential).await?;
+    let trial = trial.ok_or_else(|| unusable("is refused by Keystone"))?;
+    if trial.project_id != context.cloud.project_id() {
+        return Err(unusable("belongs to another project"));
+    }
+    Ok(Record {
+        origin,
+        user_name: trial.user_name,
+        store: credential.clone(),
+        addons: credential.clone(),
+    })
+}
+
+/// `None` if Keystone forbids it.
+async fn make_own(context: &Context<'_>) -> Result<Option<Record>> {
+    let (cloud, (store, lock)) = (context.cloud, context.state()?);
+    if cloud.is_restricted() {
+        return Ok(None);
+    }
+    let unmade = || -> Result<_> {
+        Ok(ApplicationCredential { id: String::new(), secret: hex::encode(random::<32>()?).into() })
+    };
+    let origin = Origin::Own(cloud.user_id().into());
+    let mut record =
+        Record { origin, user_name: cloud.user_name().into(), store: unmade()?, addons: unmade()? };
+    // Stored first, so that whoever comes after a kill knows whose credentials to look for.
+    store.write(lock, &record).await?;
+    for (credential, purpose) in
+        [(&mut record.store, &READING_THE_STORE), (&mut record.addons, &RUNNING_ADDONS)]
+    {
+        match make(credential, purpose, context).await {
+            Err(error) if matches!(error.status(), Some(403 | 404)) => return Ok(None),
+            outcome => outcome?,
+        }
+    }
+    Ok(Some(record))
+}
+
+/// Fills in the id.
+async fn make(
+    credential: &mut ApplicationCredential,
+    purpose: &Purpose,
+    context: &Context<'_>,
+) -> Result<(), ApiError> {
+    let cloud = context.cloud;
+    let rules = purpose.services.iter().flat_map(|service| {
+        purpose.methods.iter().map(move |method| AccessRule { service, method, path: "/**" })
+    });
+    match post(credential, purpose, &Vec::from_iter(rules), context).await {
+        Err(error) if error.status() == Some(400) => {}
+        id => {
+            credential.id = id?;
+            if gets_through(credential, purpose, context).await? {
+                return Ok(());
+            }
+            keystone::delete_credential(cloud, &credential.id).await?;
+        }
+    }
+    tracing::warn!(
+        "this cloud does not enforce access rules, so the cluster's {} credential can do all that user {} can",
+        purpose.name,
+        cloud.user_name()
+    );
+    credential.id = post(credential, purpose, &[], context).await?;
+    Ok(())
+}
+
+async fn gets_through(
+    credential: &ApplicationCredential,
+    purpose: &Purpose,
+    context: &Context<'_>,
+) -> Result<bool, ApiError> {
+    let cloud = context.cloud;
+    let Some(trial) = Trial::start(cloud, credential).await? else { return Ok(false) };
+    let trials = purpose.trials.iter().filter(|(service, _)| cloud.has(*service));
+    let admitted =
+        try_join_all(trials.map(|(service, path)| trial.is_admitted(cloud, *service, path)));
+    Ok(admitted.await?.into_iter().all(|admitted| admitted))
+}
+
+/// The secret is ours, so a credential whose reply was lost is as good as any.
+async fn post(
+    credential: &ApplicationCredential,
+    purpose: &Purpose,
+    rules: &[AccessRule],
+    context: &Context<'_>,
+) -> Result<String, ApiError> {
+    let (cloud, name) = (context.cloud, context.owner.marked_name(purpose.name));
+    let description = context.owner.mark(purpose.name);
+    let fields = json!({"name": name, "description": description, "secret": credential.secret.expose_secret()});
+    let mut attempt = 1;
+    loop {
+        match keystone::create_credential(cloud, fields.clone(), rules).await {
+            Err(error) if attempt < ATTEMPTS && !matches!(error.status(), Some(400..500)) => {
+                attempt += 1
+            }
+            made => return Ok(made?.id),
+        }
+        let all = keystone::list_credentials(cloud).await?;
+        if let Some(made) = all.into_iter().find(|made| made.name == name) {
+            return Ok(made.id);
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! The document in the state store that control planes follow: the add-ons, and each slot's
+//! addresses and labels. Through it an update takes effect without reaching the Kubernetes API.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use nodeup_bundle::{Addons, Egress, Published, Slot};
+use secrecy::ExposeSecret;
+use serde::{Deserialize, Serialize};
+
+use super::{Address, CredentialRecord, Credentials, Found, Removal, Resource, Survey};
+use crate::addons;
+use crate::apply::Context;
+use crate::bootstrap::{self, Setup};
+use crate::error::{Context as _, Error, Result};
+use crate::openstack::ApplicationCredential;
+use crate::plan::{Diff, Differences, Effect, Facts, Key, Ref};
+use crate::spec::Resolved;
+
+const NAME: &str = "kubernetes";
+
+pub struct Publication {
+    pub spec: Rc<Resolved>,
+    pub revision: u64,
+    pub setup: Rc<Setup>,
+    pub site: Site,
+    pub has_octavia: bool,
+    pub floating_network_id: Option<String>,
+    pub credentials: Ref<Credentials>,
+    /// By the stem of their servers' names.
+    pub slots: BTreeMap<String, PublishedSlot>,
+}
+
+/// How the cloud is reached. Operators differ in this, so the first one's way is kept.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Site {
+    pub auth_url: String,
+    pub region: String,
+    pub interface: String,
+    /// How its certificates are checked.
+    pub trust: Egress,
+}
+
+pub struct PublishedSlot {
+    pub addresses: Vec<Address>,
+    pub labels: BTreeMap<String, String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Record {
+    #[serde(flatten)]
+    pub published: Published,
+    /// These two are inside the add-ons too. With them a preview can build those again to compare.
+    site: Site,
+    credential: ApplicationCredential,
+}
+
+impl Publication {
+    pub const BLOB: &str = "published.json";
+
+    pub fn addons(
+        &self,
+        site: &Site,
+        credential_id: &str,
+        credential_secret: &str,
+    ) -> Result<Addons> {
+        let facts = addons::Facts {
+            auth_url: &site.auth_url,
+            region: &site.region,
+            interface: &site.interface,
+            has_octavia: self.has_octavia,
+            floating_network_id: self.floating_network_id.clone(),
+            credential_id,
+            credential_secret,
+            egress: &Egress { proxy: self.setup.egress.proxy.clone(), ..site.trust.clone() },
+        };
+        addons::build(&self.spec, &self.setup.versions, &facts)
+    }
+
+    async fn publish(&self, site: &Site, context: &Context<'_>) -> Result<()> {
+        let (store, lock) = context.state()?;
+        let credential = bootstrap::required::<CredentialRecord>(store).await?.addons;
+        let mut slots = BTreeMap::new();
+        for (name, PublishedSlot { addresses, labels }) in &self.slots {
+            let addresses =
+                addresses.iter().map(|address| address.value(context)).collect::<Result<_>>()?;
+            slots.insert(name.clone(), Slot { addresses, labels: labels.clone() });
+        }
+        let addons = self.addons(site, &credential.id, credential.secret.expose_secret())?;
+        let record = Record {
+            published: Published { revision: self.revision, slots, addons },
+            site: site.clone(),
+            credential,
+        };
+        store.write_blob(lock, Self::BLOB, nodeup_bundle::encode(&record)?.into_bytes()).await
+    }
+
+    fn compare_addons(&self, found: &Record, diff: &mut Diff<'_>) -> Result<()> {
+        let live = &found.published.addons;
+        let wanted = self.addons(
+            &found.site,
+            &found.credential.id,
+            found.credential.secret.expose_secret(),
+        )?;
+        if wanted != *live {
+            let (gone, new) = addons::changes(live, &wanted);
+            if !diff.set(Effect::InPlace, "addons", gone, new) {
+                diff.report(
+                    Effect::InPlace,
+                    "addons",
+                    "as they were".into(),
+                    "applied anew".into(),
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+/// One line for the addresses and one for each label.
+fn describe<'a>(
+    name: &'a str,
+    addresses: &[String],
+    labels: &'a BTreeMap<String, String>,
+) -> impl Iterator<Item = String> + use<'a> {
+    let labels = labels.iter().map(move |(key, value)| format!("{name} {key}={value}"));
+    std::iter::once(format!("{name} at {}", addresses.join(", "))).chain(labels)
+}
+
+impl Resource for Publication {
+    const KIND: &str = "settings";
+    const REMOVAL: Removal = Removal::Implied;
+    type Details = Record;
+
+    async fn list(survey: &Survey<'_>) -> Result<Vec<Found<Record>>> {
+        let Some(store) = survey.store else { return Ok(Vec::new()) };
+        let Some(bytes) = store.read_blob(Self::BLOB).await? else { return Ok(Vec::new()) };
+        let record = nodeup_bundle::decode(&bytes).map_err(|error| {
+            // Its own words could quote the credential.
+            Error::new(format!(
+                "it is damaged near column {}, or a newer kopstack wrote it",
+                error.column()
+            ))
+            .hint("use the newest kopstack, or delete the object: an update writes it anew")
+        });
+        let record = record.context(|| format!("cannot read {} in the state store", Self::BLOB))?;
+        Ok(vec![Found::new(NAME, NAME, record)])
+    }
+
+    fn name(&self) -> &str {
+        NAME
+    }
+
+    fn needs(&self) -> Vec<Key> {
+        let addresses = self.slots.values().flat_map(|slot| &slot.addresses);
+        addresses.filter_map(Address::key).chain(self.credentials.key()).collect()
+    }
+
+    fn summary(&self) -> String {
+        let addons = self.addons(&self.site, "", "").map(|addons| addons.list).unwrap_or_default();
+        format!("add-ons {}", Vec::from_iter(addons.into_iter().map(|addon| addon.name)).join(", "))
+    }
+
+    fn compare(&self, found: &Record, diff: &mut Diff<'_>) {
+        if let Err(error) = self.compare_addons(found, diff) {
+            diff.report(Effect::InPlace, "addons", String::new(), error.to_string());
+        }
+        diff.link(Effect::InPlace, "credentials", Some(&found.credential.id), &self.credentials);
+        let live = &found.published.slots;
+        let mut before = Vec::new();
+        let mut after = Vec::new();
+        // A slot that comes or goes is one line; its labels are its group's.
+        let none = BTreeMap::new();
+        for (name, slot) in live {
+            let addresses = Vec::from_iter(slot.addresses.iter().map(ToString::to_string));
+            before.extend(describe(
+                name,
+                &addresses,
+                if self.slots.contains_key(name) { &slot.labels } else { &none },
+            ));
+        }
+        for (name, slot) in &self.slots {
+            let addresses =
+                Vec::from_iter(slot.addresses.iter().map(|address| address.shown(diff)));
+            after.extend(describe(
+                name,
+                &addresses,
+                if live.contains_key(name) { &slot.labels } else { &none },
+            ));
+        }
+        diff.set(Effect::InPlace, "nodes", before, after);
+    }
+
+    async fn create(&self, context: &Context<'_>) -> Result<Facts> {
+        self.publish(&self.site, context).await?;
+        Ok(Facts::id(NAME))
+    }
+
+    async fn update(&self, found: &Record, _: &Differences, context: &Context<'_>) -> Result<()> {
+        self.publish(&found.site, context).await
+    }
+}

@@ -1,0 +1,135 @@
+//! Objects that servers read: kept as they are given, and only on a store that servers can reach.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::backend::{Backend, Swift};
+use super::cluster::{BLOBS, MANIFESTS};
+use super::{ClusterStore, Lock};
+use crate::error::{Context, Error, Result};
+use crate::openstack::swift::PutOptions;
+use crate::openstack::temporary_url::Signer;
+
+/// Starts the name of a blob that expires; the time at which it was announced follows.
+const PASSING: &str = "passing-";
+/// After this such a blob has long expired, and the index forgets it.
+const FORGET_AFTER_SECONDS: i64 = 24 * 3600;
+
+fn object(blob: &str) -> String {
+    format!("{BLOBS}{blob}")
+}
+
+impl ClusterStore {
+    fn swift(&self) -> Result<&Swift> {
+        match &self.backend {
+            Backend::Swift(swift) => Ok(swift),
+            Backend::Folder(_) => Err(Error::new("servers cannot read a file:// state store")
+                .hint(format!(
+                    "move the cluster to Swift:  kopstack get all {} -o yaml | \
+                     kopstack create --state swift://CONTAINER -f -",
+                    self.name()
+                ))),
+        }
+    }
+
+    /// Makes no request.
+    pub fn require_servable(&self) -> Result<()> {
+        self.swift().map(drop)
+    }
+
+    pub async fn read_blob(&self, blob: &str) -> Result<Option<Vec<u8>>> {
+        self.backend.get(&self.key(&object(blob))).await
+    }
+
+    pub async fn has_blob(&self, blob: &str) -> Result<bool> {
+        self.backend.exists(&self.key(&object(blob))).await
+    }
+
+    pub async fn write_blob(&self, lock: &Lock, blob: &str, content: Vec<u8>) -> Result<()> {
+        lock.confirm().await?;
+        self.edit_index(lock, |index| index.extend([object(blob)])).await?;
+        self.backend.put(&self.key(&object(blob)), content).await
+    }
+
+    /// The blob's path within the Swift account, percent-encoded.
+    pub async fn blob_path(&self, blob: &str) -> Result<String> {
+        let swift = self.swift()?;
+        Ok(swift.container().await?.object_path(&swift.name(&self.key(&object(blob)))))
+    }
+
+    /// Gets ready to hand out one expiring blob for each of `recipients`. It sets a temporary URL
+    /// key if the container has none.
+    pub async fn handout(&self, lock: &Lock, recipients: &[String]) -> Result<Handout> {
+        let swift = self.swift()?;
+        let signer = swift.container().await?.signer(&swift.name(&self.key(MANIFESTS))).await;
+        let signer = signer.context(|| "could not set up temporary URLs")?.ok_or_else(|| {
+            Error::new("servers cannot read the state store: it serves no temporary URLs")
+                .detail(format!(
+                    "tried {} with a container key and an account key",
+                    self.backend.url("")
+                ))
+                .hint("ask the cloud's operator to turn on Swift's tempurl middleware")
+                .hint("setting a key takes the role that owns the account, often swiftoperator")
+        })?;
+        let handout = Handout { store: self.clone(), signer, since: Timestamp::now().as_second() };
+        let is_forgotten = |entry: &String| {
+            let time = entry
+                .strip_prefix(&object(PASSING))
+                .and_then(|rest| rest.split('-').next()?.parse().ok());
+            time.is_some_and(|time: i64| time < handout.since - FORGET_AFTER_SECONDS)
+        };
+        self.edit_index(lock, |index| {
+            index.retain(|entry| !is_forgotten(entry));
+            index.extend(recipients.iter().map(|recipient| object(&handout.blob_for(recipient))));
+        })
+        .await?;
+        Ok(handout)
+    }
+}
+
+pub struct Handout {
+    store: ClusterStore,
+    signer: Signer,
+    since: i64,
+}
+
+impl Handout {
+    /// New in each run, so that a server's URL does not open its successor's blob.
+    fn blob_for(&self, recipient: &str) -> String {
+        format!("{PASSING}{}-{recipient}", self.since)
+    }
+
+    fn name(&self, blob: &str) -> Result<String> {
+        Ok(self.store.swift()?.name(&self.store.key(&object(blob))))
+    }
+
+    /// Returns the blob's name, once a temporary URL has been seen to open it.
+    pub async fn leave(
+        &self,
+        lock: &Lock,
+        recipient: &str,
+        content: Vec<u8>,
+        lifetime: Duration,
+    ) -> Result<String> {
+        let blob = self.blob_for(recipient);
+        let (container, name) = (self.store.swift()?.container().await?, self.name(&blob)?);
+        lock.check()?;
+        container
+            .put(
+                &name,
+                content,
+                PutOptions { expire_after: Some(lifetime), ..PutOptions::default() },
+            )
+            .await?;
+        self.signer
+            .check(&name)
+            .await
+            .context(|| format!("a temporary URL does not open {name}"))?;
+        Ok(blob)
+    }
+
+    pub fn url(&self, method: &str, blob: &str, lifetime: Duration) -> Result<String> {
+        self.signer.url(method, &self.name(blob)?, lifetime)
+    }
+}

@@ -308,6 +308,5 @@ fn options(name: String, servers: Servers, net: Network, kube: Kubernetes) -> Cl
         etcd_storage_type: kube.etcd_storage_type,
         feature_gates: kube.kubernetes_feature_gates,
         authorization: kube.authorization,
-        ..ClusterOptions::default()
     }
 }

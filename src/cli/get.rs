@@ -10,7 +10,7 @@ use super::output::{Format, note, print};
 use super::table::Table;
 use super::{Session, get_instances, sshpublickey};
 use crate::error::{Error, Result};
-use crate::spec::{Document, Manifests, Resolved};
+use crate::spec::{Document, Group, Manifests, Resolved};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,7 +38,7 @@ enum Noun {
     Instancegroups { names: Vec<String> },
     /// Show a cluster's servers
     #[command(visible_alias = "instance")]
-    Instances { cluster: Option<String> },
+    Instances(get_instances::Args),
     /// Show all of a cluster's documents
     All { cluster: Option<String> },
     /// Show a cluster's SSH public key
@@ -54,9 +54,7 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
     match args.noun.unwrap_or(Noun::All { cluster: args.cluster }) {
         Noun::Clusters { names, full } => clusters(session, names, full, format).await,
         Noun::Instancegroups { names } => groups(&load(None).await?, &names, format),
-        Noun::Instances { cluster } => {
-            get_instances::run(session, cluster.as_deref(), format).await
-        }
+        Noun::Instances(args) => get_instances::run(session, args, format).await,
         Noun::All { cluster } => all(&load(cluster).await?, format),
         Noun::Sshpublickeys { cluster } => ssh_key(&load(cluster).await?, format),
     }
@@ -143,15 +141,12 @@ fn cluster_table(views: &[Resolved]) -> Table<3> {
 /// The groups in `names`, or all if it is empty.
 fn group_table(view: &Resolved, names: &[String]) -> Table<6> {
     let wanted = view.groups.iter().filter(|group| names.is_empty() || names.contains(&group.name));
-    let rows = wanted.map(|group| {
-        [
-            group.name.clone(),
-            group.role.to_string(),
-            group.machine_type.clone().unwrap_or_default(),
-            group.min_size.to_string(),
-            group.max_size.to_string(),
-            view.zones(group).join(","),
-        ]
-    });
+    let rows = wanted.map(|group| group_row(group, view.zones(group).join(",")));
     Table::new(["NAME", "ROLE", "MACHINETYPE", "MIN", "MAX", "ZONES"], rows)
+}
+
+pub fn group_row(group: &Group, places: String) -> [String; 6] {
+    let Group { name, role, machine_type, min_size, max_size, .. } = group;
+    let flavor = machine_type.clone().unwrap_or_default();
+    [name.clone(), role.to_string(), flavor, min_size.to_string(), max_size.to_string(), places]
 }

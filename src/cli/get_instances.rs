@@ -1,16 +1,33 @@
 //! `get instances`
 
 use std::net::IpAddr;
+use std::time::Duration;
 
+use futures::FutureExt;
 use serde::Serialize;
 
 use super::Session;
+use super::api_access::ApiAccess;
+use super::interrupt::Shield;
 use super::output::{Format, warn};
 use super::table::Table;
 use crate::cluster::{self, Instance, Scope, Update};
-use crate::error::{Error, Result};
+use crate::error::{Context, Error, Result};
+use crate::kubernetes::objects::{NODES, Node};
 use crate::plan::{Action, Plan};
-use crate::spec::Role;
+
+/// The servers are worth listing without their nodes, so the API is not given long.
+const NODES_TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(clap::Args)]
+pub struct Args {
+    cluster: Option<String>,
+    /// Do not ask Kubernetes, and leave node names out
+    #[arg(long, conflicts_with = "ApiAccess")]
+    cloudonly: bool,
+    #[command(flatten)]
+    api: ApiAccess,
+}
 
 /// The keys are kops's.
 #[derive(Serialize)]
@@ -29,24 +46,21 @@ struct Row {
     state: String,
 }
 
-fn row(instance: Instance, plan: Option<&Plan>) -> Row {
+fn row(instance: Instance, plan: Option<&Plan>, nodes: &[Node]) -> Row {
     let needs_update = |plan: &Plan| {
         let mut own = plan.changes.iter().filter(|change| change.key == instance.key);
         own.any(|change| change.action != Action::Update)
     };
     let text = |address: Option<IpAddr>| address.map(|it| it.to_string()).unwrap_or_default();
+    let node = nodes.iter().find(|node| node.runs_on(&instance.id));
     Row {
         status: match plan.map(needs_update) {
             Some(true) => "NeedsUpdate",
             Some(false) => "UpToDate",
             None => "Unknown",
         },
-        roles: [match instance.role {
-            Role::ControlPlane => "control-plane",
-            Role::Node => "node",
-            Role::Bastion => "bastion",
-        }],
-        node_name: if instance.role == Role::Bastion { String::new() } else { instance.name },
+        roles: [instance.role.word()],
+        node_name: node.map(|node| node.metadata.name.clone()).unwrap_or_default(),
         id: instance.id,
         internal_ip: text(instance.internal_ip),
         external_ip: text(instance.external_ip),
@@ -56,8 +70,8 @@ fn row(instance: Instance, plan: Option<&Plan>) -> Row {
     }
 }
 
-pub async fn run(session: &Session, cluster: Option<&str>, format: Format) -> Result<()> {
-    let (store, stored) = session.load(cluster).await?;
+pub async fn run(session: &Session, args: Args, format: Format) -> Result<()> {
+    let (store, stored) = session.load(args.cluster.as_deref()).await?;
     let cloud = session.cloud_for(&stored).await?;
     let (instances, plan) = match Update::plan(&cloud, &store, &stored, &Scope::default()).await {
         Ok(update) => (Instance::all(&update.observed), Some(update.plan)),
@@ -70,7 +84,22 @@ pub async fn run(session: &Session, cluster: Option<&str>, format: Format) -> Re
     if instances.is_empty() {
         return Err(Error::new(format!("cluster {} has no servers", store.name())));
     }
-    let rows: Vec<Row> = instances.into_iter().map(|it| row(it, plan.as_ref())).collect();
+    let ask = async || {
+        let client = args.api.connect(session, &store, &stored, &instances).await?;
+        let nodes = tokio::time::timeout(NODES_TIMEOUT, client.list(NODES)).await;
+        nodes.context(|| "the Kubernetes API did not answer")?
+    };
+    let mut nodes = Vec::new();
+    if !args.cloudonly {
+        // The shield lets a tunnel be closed on the way out.
+        match Shield::raise()?.run(ask().map(Ok)).await? {
+            Ok(found) => nodes = found,
+            Err(error) => {
+                warn(error.context("node names are missing").hint(args.api.advice(&instances)))
+            }
+        }
+    }
+    let rows: Vec<Row> = instances.into_iter().map(|it| row(it, plan.as_ref(), &nodes)).collect();
     let header = [
         "ID",
         "NODE-NAME",

@@ -1,5 +1,6 @@
 //! The command line. One file per verb: parse, call, print.
 
+mod api_access;
 mod create;
 mod create_cluster;
 mod create_instancegroup;
@@ -23,6 +24,7 @@ mod session;
 mod sshpublickey;
 mod table;
 mod update_cluster;
+mod validate_cluster;
 mod version;
 
 use std::path::PathBuf;
@@ -90,6 +92,9 @@ enum Verb {
     /// Bring the cloud in line with the spec
     #[command(subcommand)]
     Update(Update),
+    /// Check that a cluster works
+    #[command(subcommand)]
+    Validate(Validate),
     /// Give other tools access to a cluster
     #[command(subcommand)]
     Export(Export),
@@ -101,6 +106,12 @@ enum Verb {
     Demo,
     /// Print the version
     Version(version::Args),
+}
+
+#[derive(Subcommand)]
+enum Validate {
+    /// Check that all servers are ready nodes, and that critical pods and add-ons run
+    Cluster(validate_cluster::Args),
 }
 
 #[derive(Subcommand)]
@@ -124,6 +135,7 @@ async fn run(cli: Cli) -> Result<ExitCode> {
         Verb::Edit(noun) => edit::run(session, noun).await,
         Verb::Update(Update::Cluster(args)) => update_cluster::run(session, args).await,
         Verb::Replace(args) => replace::run(session, args).await,
+        Verb::Validate(Validate::Cluster(args)) => validate_cluster::run(session, args).await,
         Verb::Export(Export::Kubeconfig(args)) => export_kubeconfig::run(session, args).await,
         Verb::Delete(args) => delete::run(session, args).await,
         Verb::Sandbox(args) => return sandbox::run(args).await,

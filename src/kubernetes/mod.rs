@@ -1,3 +1,11 @@
 //! The Kubernetes side of a cluster, as seen from the operator's machine.
 
+mod client;
+pub mod health;
 pub mod kubeconfig;
+pub mod objects;
+mod relay;
+mod tls;
+
+pub use client::{Access, Client};
+pub use relay::{Bastion, Relay};

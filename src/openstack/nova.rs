@@ -96,6 +96,12 @@ pub async fn attach_port(cloud: &Cloud, id: &str, port: &str) -> Result<(), ApiE
     post_to_server(cloud, id, "os-interface", body).await
 }
 
+/// The last `lines` of the server's console log.
+pub async fn console_tail(cloud: &Cloud, id: &str, lines: u32) -> Result<String, ApiError> {
+    let request = cloud.post(Service::Compute, format!("/servers/{id}/action"));
+    request.json(&json!({ "os-getConsoleOutput": { "length": lines } })).field("output").await
+}
+
 pub async fn delete_server(cloud: &Cloud, id: &str) -> Result<(), ApiError> {
     cloud.delete(Service::Compute, format!("/servers/{id}")).send().await.or_missing().map(drop)
 }

@@ -23,3 +23,4 @@ mod secrets;
 mod store;
 mod support;
 mod topologies;
+mod validate;

@@ -112,6 +112,17 @@ impl JsonSchema for Role {
     }
 }
 
+impl Role {
+    /// As kops spells it in flags and in its lists of servers and nodes.
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::ControlPlane => "control-plane",
+            Self::Node => "node",
+            Self::Bastion => "bastion",
+        }
+    }
+}
+
 impl fmt::Display for Role {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Debug::fmt(self, out)

@@ -50,8 +50,11 @@ impl World {
             .spawn()
             .unwrap();
         let lines = BufReader::new(child.stdout.as_mut().unwrap()).lines().map(Result::unwrap);
-        let variables = credentials(lines.take_while(|line| !line.is_empty()));
+        let mut variables = credentials(lines.take_while(|line| !line.is_empty()));
         assert!(!variables.is_empty(), "`kopstack sandbox {flags}` did not start");
+        // The addresses it hands out are not ours to dial. As a proxy it refuses them all.
+        variables.insert("HTTPS_PROXY".into(), variables["OS_AUTH_URL"].clone());
+        variables.insert("NO_PROXY".into(), "127.0.0.1,localhost".into());
         Self::with(variables, Some(child))
     }
 

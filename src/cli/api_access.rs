@@ -1,0 +1,105 @@
+//! The flags of every verb that talks to Kubernetes, and the client that they describe.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::export_kubeconfig::{admin_certificate, applied_keys, server_url};
+use super::{Session, flags};
+use crate::cluster::Instance;
+use crate::error::{Error, Result};
+use crate::kubernetes::{Access, Bastion, Client, Relay};
+use crate::model;
+use crate::pki::KUBERNETES_CA;
+use crate::spec::Role;
+use crate::store::{ClusterStore, Stored};
+
+/// The certificate lives only in this process.
+const LOGIN_LIFETIME: Duration = Duration::from_hours(18);
+/// The users that stock images make for the SSH key, by a word in the image's name.
+const IMAGE_USERS: [(&str, &str); 3] =
+    [("ubuntu", "ubuntu"), ("debian", "debian"), ("flatcar", "core")];
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Reaching the Kubernetes API")]
+pub struct ApiAccess {
+    /// Use this URL for the API
+    #[arg(long, value_name = "URL", value_parser = flags::api_server)]
+    api_server: Option<String>,
+    /// Use the kubeconfig's context for the cluster, through kubectl, in place of the stored CA
+    #[arg(long)]
+    use_kubeconfig: bool,
+    /// Like --use-kubeconfig, with this file
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// Tunnel through the cluster's bastion with ssh
+    #[arg(long, conflicts_with_all = ["use_kubeconfig", "kubeconfig"])]
+    via_bastion: bool,
+    /// User on the bastion [default: the usual one for its image]
+    #[arg(long, value_name = "NAME", requires = "via_bastion")]
+    ssh_user: Option<String>,
+    /// SSH key for the bastion [default: as ssh is configured]
+    #[arg(long, value_name = "FILE", requires = "via_bastion")]
+    private_key: Option<PathBuf>,
+}
+
+impl ApiAccess {
+    /// An error marked transient may pass while the cluster comes up.
+    pub async fn connect(
+        &self,
+        session: &Session,
+        store: &ClusterStore,
+        stored: &Stored,
+        instances: &[Instance],
+    ) -> Result<Client> {
+        let api_server = self.api_server.as_deref();
+        if self.uses_kubectl() {
+            let kubectl = Relay::kubectl(store.name(), self.kubeconfig.as_deref(), api_server);
+            return Client::through(kubectl.await?);
+        }
+        let keys = applied_keys(store).await?;
+        let bastion = self.via_bastion.then(|| self.bastion(stored, instances)).transpose()?;
+        let server = server_url(session, stored, api_server, self.via_bastion).await?;
+        let access = Access {
+            server: &server,
+            tls_server_name: &model::internal_name(store.name()),
+            ca_pem: &keys.keyset(KUBERNETES_CA)?.certificates(),
+            login: admin_certificate(&keys, LOGIN_LIFETIME)?,
+        };
+        Client::connect(&access, bastion.as_ref()).await
+    }
+
+    /// What to try when the API does not answer.
+    pub fn advice(&self, instances: &[Instance]) -> &'static str {
+        let has_bastion = instances.iter().any(|instance| instance.role == Role::Bastion);
+        if self.via_bastion {
+            "--ssh-user and --private-key choose the login; sshAccess must admit this machine"
+        } else if has_bastion && !self.uses_kubectl() {
+            "if the API cannot be reached from this machine, add --via-bastion"
+        } else {
+            "a new cluster's API takes minutes to answer; kubernetesApiAccess must admit this machine"
+        }
+    }
+
+    fn uses_kubectl(&self) -> bool {
+        self.use_kubeconfig || self.kubeconfig.is_some()
+    }
+
+    fn bastion<'a>(&'a self, stored: &Stored, instances: &'a [Instance]) -> Result<Bastion<'a>> {
+        let bastions = instances.iter().filter(|instance| instance.role == Role::Bastion);
+        let usable = bastions.filter_map(|it| Some((it, it.external_ip.or(it.internal_ip)?)));
+        let (instance, address) = usable.min_by_key(|(it, _)| it.state != "ACTIVE").ok_or_else(|| {
+            Error::new("the cluster has no bastion")
+                .hint("to add one:  kopstack create ig bastions --role bastion, then update cluster --yes")
+        })?;
+        let groups = stored.manifests.view()?.groups;
+        let group = groups.iter().find(|group| group.name == instance.group);
+        let image = group.map(|group| group.image.to_lowercase()).unwrap_or_default();
+        let usual = IMAGE_USERS.into_iter().find(|(word, _)| image.contains(word));
+        Ok(Bastion {
+            server_id: &instance.id,
+            address,
+            user: self.ssh_user.as_deref().or(usual.map(|(_, user)| user)),
+            private_key: self.private_key.as_deref(),
+        })
+    }
+}

@@ -1,0 +1,194 @@
+//! `validate cluster`
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use futures::future::join_all;
+use nodeup_bundle::AddonStatus;
+
+use super::api_access::ApiAccess;
+use super::interrupt::Shield;
+use super::output::{Format, note, say};
+use super::table::Table;
+use super::{Session, flags, get};
+use crate::cluster::{self, Instance};
+use crate::error::{Context, Error, Result};
+use crate::kubernetes::Client;
+use crate::kubernetes::health::{self, Kind, Seen, Verdict};
+use crate::kubernetes::objects::{NODES, PODS};
+use crate::openstack::{Cloud, nova};
+use crate::spec::Resolved;
+use crate::store::{ClusterStore, Stored};
+
+const CONSOLE_LINES: u32 = 15;
+/// When many servers fail, they mostly fail alike.
+const MAX_CONSOLES: usize = 3;
+
+#[derive(clap::Args)]
+pub struct Args {
+    cluster: Option<String>,
+    /// Keep trying for this long
+    #[arg(long, default_value = "0", value_parser = flags::duration, value_name = "DURATION")]
+    wait: Duration,
+    /// Require this many passes in a row
+    #[arg(long, default_value_t = 1)]
+    count: u32,
+    /// Pause between attempts
+    #[arg(long, default_value = "10s", value_parser = flags::duration, value_name = "DURATION")]
+    interval: Duration,
+    /// How to print
+    #[arg(short, long, default_value = "table", value_name = "FORMAT")]
+    output: Format,
+    #[command(flatten)]
+    api: ApiAccess,
+}
+
+pub async fn run(session: &Session, args: Args) -> Result<()> {
+    let (store, stored) = session.load(args.cluster.as_deref()).await?;
+    let spec = stored.manifests.view()?;
+    let cloud = session.cloud_for(&stored).await?;
+    if args.output == Format::Table {
+        say(format_args!("Validating cluster {}\n", store.name()));
+    }
+    let mut validation = Validation { session, args, store, stored, spec, cloud, client: None };
+    // The shield lets a tunnel be closed on the way out.
+    Shield::raise()?.run(validation.run()).await
+}
+
+struct Validation<'a> {
+    session: &'a Session,
+    args: Args,
+    store: ClusterStore,
+    stored: Stored,
+    spec: Resolved,
+    cloud: Cloud,
+    client: Option<Client>,
+}
+
+impl Validation<'_> {
+    /// Prints one verdict, the last. Until then, stderr tells what is being waited for.
+    async fn run(&mut self) -> Result<()> {
+        let Args { wait, count, interval, output, .. } = self.args;
+        let start = Instant::now();
+        let mut passes = 0;
+        let mut reported = String::new();
+        loop {
+            let instances = cluster::instances(&self.cloud, &self.stored).await?;
+            let seen = match self.look(&instances).await {
+                Err(error) if !error.is_transient() => return Err(error),
+                seen => seen,
+            };
+            let verdict = health::judge(&self.spec.groups, &instances, seen.as_ref());
+            let left = wait.saturating_sub(start.elapsed());
+            let ready = verdict.failures.is_empty();
+            passes = if ready { passes + 1 } else { 0 };
+            if (ready && passes >= count) || (!ready && left.is_zero()) {
+                output.print(&verdict, || self.tables(&verdict))?;
+                return if ready { Ok(()) } else { Err(self.diagnose(&verdict, &instances).await) };
+            }
+            let progress = progress(&verdict, passes, count);
+            if progress != reported {
+                note(&progress);
+                reported = progress;
+            }
+            tokio::time::sleep(if ready { interval } else { interval.min(left) }).await;
+        }
+    }
+
+    async fn look(&mut self, instances: &[Instance]) -> Result<Seen> {
+        // After a failure the client is not put back, so a broken tunnel is opened anew.
+        let client = match self.client.take() {
+            Some(client) => client,
+            None => {
+                self.args.api.connect(self.session, &self.store, &self.stored, instances).await?
+            }
+        };
+        let addons = addon_failures(&client);
+        let (nodes, pods, addon_failures) =
+            tokio::try_join!(client.list(NODES), client.list(PODS), addons)?;
+        self.client = Some(client);
+        Ok(Seen { nodes, pods, addon_failures })
+    }
+
+    fn tables(&self, verdict: &Verdict) -> String {
+        let groups =
+            self.spec.groups.iter().map(|group| get::group_row(group, group.subnets.join(",")));
+        let groups = Table::new(["NAME", "ROLE", "MACHINETYPE", "MIN", "MAX", "SUBNETS"], groups);
+        let nodes =
+            verdict.nodes.iter().map(|it| [it.name.clone(), it.role.into(), it.status.clone()]);
+        let nodes = Table::new(["NAME", "ROLE", "READY"], nodes);
+        let ending = if verdict.failures.is_empty() {
+            format!("Your cluster {} is ready", self.store.name())
+        } else {
+            let rows = verdict.failures.iter();
+            let rows =
+                rows.map(|it| [format!("{:?}", it.kind), it.name.clone(), it.message.clone()]);
+            let failures = Table::new(["KIND", "NAME", "MESSAGE"], rows);
+            format!("VALIDATION ERRORS\n{failures}\nValidation Failed")
+        };
+        format!("INSTANCE GROUPS\n{groups}\nNODE STATUS\n{nodes}\n{ending}\n")
+    }
+
+    async fn diagnose(&self, verdict: &Verdict, instances: &[Instance]) -> Error {
+        let name = self.store.name();
+        let mut error = Error::new(format!("cluster {name} is not healthy"));
+        if !self.args.wait.is_zero() {
+            error = error.detail("wait time exceeded during validation");
+        }
+        let suspects = instances.iter().filter(|instance| verdict.suspects(instance));
+        let consoles =
+            join_all(suspects.take(MAX_CONSOLES).map(|it| console(&self.cloud, it))).await;
+        error = consoles.into_iter().fold(error, Error::detail);
+
+        let update = format!("kopstack update cluster {name} --yes");
+        let kinds: BTreeSet<_> = verdict.failures.iter().map(|failure| failure.kind).collect();
+        let cure = |kind| {
+            match kind {
+            Kind::Api => self.args.api.advice(instances).into(),
+            Kind::InstanceGroup => format!("to create the missing servers:  {update}"),
+            Kind::Machine => format!(
+                "a server takes minutes to join; `openstack console log show ID` has its whole log. \
+                 If it is stuck, mend the cause, then:  openstack server delete ID && {update}"
+            ),
+            Kind::Node => "`kubectl describe node NAME` tells more".into(),
+            Kind::Pod => "`kubectl describe pod -n NAMESPACE NAME` tells more".into(),
+            Kind::Addon => "control planes retry add-ons by themselves; `journalctl -u nodeup` there tells more".into(),
+        }
+        };
+        kinds.into_iter().map(cure).fold(error, Error::hint)
+    }
+}
+
+async fn addon_failures(client: &Client) -> Result<Vec<(String, String)>> {
+    let config_map = client.get(AddonStatus::PATH).await?.unwrap_or_default();
+    let status = AddonStatus::from_config_map(&config_map)
+        .context(|| "could not read the add-ons' status")?;
+    Ok(health::addon_failures(&status, 1))
+}
+
+fn progress(verdict: &Verdict, passes: u32, count: u32) -> String {
+    match &verdict.failures[..] {
+        [] => format!("Passed {passes} of {count} times."),
+        [only] => format!("Waiting: {}", only.message),
+        [first, rest @ ..] => format!("Waiting: {}, and {} more", first.message, rest.len()),
+    }
+}
+
+async fn console(cloud: &Cloud, instance: &Instance) -> String {
+    let Instance { name, id, .. } = instance;
+    match nova::console_tail(cloud, id, CONSOLE_LINES).await {
+        Ok(log) if log.trim().is_empty() => format!("the console of {name} ({id}) is empty"),
+        Ok(log) => {
+            // What a server prints must not steer the user's terminal.
+            let quote =
+                |line: &str| format!("\n    | {}", line.replace(char::is_control, " ").trim_end());
+            format!(
+                "the console of {name} ({id}) ends with:{}",
+                log.trim_end().lines().map(quote).collect::<String>()
+            )
+        }
+        Err(error) => {
+            format!("the console of {name} ({id}) could not be read: {}", Error::from(error))
+        }
+    }
+}

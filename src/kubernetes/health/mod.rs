@@ -1,0 +1,205 @@
+//! Whether a cluster is ready: a pure verdict on what the cloud and the API were seen to hold.
+
+#[cfg(test)]
+mod tests;
+
+use nodeup_bundle::AddonStatus;
+use serde::{Serialize, Serializer};
+use serde_json::json;
+
+use super::objects::{Container, Node, Pod};
+use crate::cluster::Instance;
+use crate::error::Error;
+use crate::spec::{Group, Role};
+
+const CONTROL_PLANE_PODS: [&str; 3] =
+    ["kube-apiserver", "kube-controller-manager", "kube-scheduler"];
+const CRITICAL: [&str; 2] = ["system-cluster-critical", "system-node-critical"];
+/// No ordinary pod runs on a node until the cloud controller has taken this off.
+const UNINITIALIZED: &str = "node.cloudprovider.kubernetes.io/uninitialized";
+
+/// What the Kubernetes API showed.
+pub struct Seen {
+    pub nodes: Vec<Node>,
+    pub pods: Vec<Pod>,
+    /// The name of each add-on that is not in place, and why.
+    pub addon_failures: Vec<(String, String)>,
+}
+
+/// Serialized, it has the keys of `kops validate cluster -o json`.
+#[derive(Default, Serialize)]
+pub struct Verdict {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub failures: Vec<Failure>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub nodes: Vec<NodeStatus>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub enum Kind {
+    Api,
+    InstanceGroup,
+    Machine,
+    Node,
+    Pod,
+    Addon,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Failure {
+    #[serde(rename = "type")]
+    pub kind: Kind,
+    pub name: String,
+    pub message: String,
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "as_object")]
+    instance_group: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct NodeStatus {
+    pub name: String,
+    zone: String,
+    pub role: &'static str,
+    hostname: String,
+    pub status: String,
+}
+
+pub fn judge(groups: &[Group], instances: &[Instance], seen: Result<&Seen, &Error>) -> Verdict {
+    let mut verdict = Verdict::default();
+    for group in groups {
+        let (name, wanted) = (&group.name, group.min_size as usize);
+        let found = instances.iter().filter(|instance| instance.group == *name).count();
+        if found < wanted {
+            let message =
+                format!("InstanceGroup {name:?} did not have enough nodes {found} vs {wanted}");
+            verdict.fail(Kind::InstanceGroup, name, message, Some(name));
+        }
+    }
+    match seen {
+        Err(error) => {
+            let lines: Vec<_> =
+                error.to_string().lines().map(|line| line.trim().to_owned()).collect();
+            verdict.fail(Kind::Api, "apiserver", lines.join(": "), None);
+        }
+        Ok(seen) => {
+            let joining = instances.iter().filter(|instance| instance.role != Role::Bastion);
+            joining.for_each(|instance| verdict.judge_server(instance, seen));
+            seen.pods.iter().for_each(|pod| verdict.judge_pod(pod));
+            for (addon, problem) in &seen.addon_failures {
+                verdict.fail(Kind::Addon, addon, format!("add-on {addon:?}: {problem}"), None);
+            }
+        }
+    }
+    verdict
+}
+
+impl Verdict {
+    /// Whether the server's console may tell what is wrong.
+    pub fn suspects(&self, instance: &Instance) -> bool {
+        self.failures.iter().any(|failure| match failure.kind {
+            Kind::Machine => failure.name == instance.id,
+            Kind::Api => instance.role == Role::ControlPlane,
+            _ => false,
+        })
+    }
+
+    fn judge_server(&mut self, instance: &Instance, seen: &Seen) {
+        let Instance { id, name, state, group, .. } = instance;
+        let Some(node) = seen.nodes.iter().find(|node| node.runs_on(id)) else {
+            let message = format!("machine {id:?} ({name}, {state}) has not yet joined cluster");
+            return self.fail(Kind::Machine, id, message, Some(group));
+        };
+        let name = &node.metadata.name;
+        let role = instance.role.word();
+        self.nodes.push(NodeStatus {
+            name: name.clone(),
+            zone: node.metadata.label("topology.kubernetes.io/zone").into(),
+            role,
+            hostname: node.metadata.label("kubernetes.io/hostname").into(),
+            status: node.condition("Ready").map_or("Unknown", |ready| &ready.status).into(),
+        });
+        if let Some(reason) = not_ready(node, state) {
+            let message = format!("node {name:?} of role {role:?} is not ready: {reason}");
+            self.fail(Kind::Node, name, message, Some(group));
+        } else if instance.role == Role::ControlPlane {
+            let here = seen.pods.iter().filter(|pod| pod.spec.node_name == *name);
+            let apps: Vec<_> = here.map(|pod| pod.metadata.label("k8s-app")).collect();
+            for app in CONTROL_PLANE_PODS.into_iter().filter(|app| !apps.contains(app)) {
+                let message = format!("control-plane node {name:?} is missing {app} pod");
+                self.fail(Kind::Node, name, message, Some(group));
+            }
+        }
+    }
+
+    fn judge_pod(&mut self, pod: &Pod) {
+        let (name, priority) = (&pod.metadata.name, &*pod.spec.priority_class_name);
+        if !CRITICAL.contains(&priority) {
+            return;
+        }
+        let containers =
+            pod.status.init_container_statuses.iter().chain(&pod.status.container_statuses);
+        let unready: Vec<_> =
+            containers.filter(|container| !container.ready).map(describe).collect();
+        let problem = match pod.status.phase.as_str() {
+            // An evicted pod lingers as Failed long after its replacement has started.
+            "Succeeded" | "Failed" => return,
+            "Running" if unready.is_empty() => return,
+            "Running" => "is not ready",
+            "Pending" => "is pending",
+            _ => "is unknown phase",
+        };
+        let why =
+            if unready.is_empty() { String::new() } else { format!(" ({})", unready.join(",")) };
+        let id = format!("{}/{name}", pod.metadata.namespace);
+        self.fail(Kind::Pod, &id, format!("{priority} pod {name:?} {problem}{why}"), None);
+    }
+
+    fn fail(&mut self, kind: Kind, name: &str, message: String, group: Option<&String>) {
+        self.failures.push(Failure {
+            kind,
+            name: name.into(),
+            message,
+            instance_group: group.cloned(),
+        });
+    }
+}
+
+/// `revision` is the one that the control planes were last given.
+pub fn addon_failures(status: &AddonStatus, revision: u64) -> Vec<(String, String)> {
+    if status.revision < revision {
+        return vec![("all".into(), format!("spec revision {revision} is not applied yet"))];
+    }
+    let failure =
+        |(name, problem): (&str, &str)| (name.into(), format!("{problem} (on {})", status.node));
+    status.failures().map(failure).collect()
+}
+
+fn not_ready(node: &Node, server_state: &str) -> Option<String> {
+    // A Node goes on saying Ready for most of a minute after its server has stopped.
+    if matches!(server_state, "SHUTOFF" | "PAUSED" | "SUSPENDED" | "SHELVED" | "SHELVED_OFFLOADED")
+    {
+        return Some(format!("its server is {server_state}"));
+    }
+    let Some(ready) = node.condition("Ready") else {
+        return Some("its kubelet has not reported yet".into());
+    };
+    let no_network = node.condition("NetworkUnavailable").filter(|it| it.status == "True");
+    if let Some(bad) = Some(ready).filter(|ready| ready.status != "True").or(no_network) {
+        return Some(bad.message.clone());
+    }
+    let uninitialized = node.spec.taints.iter().any(|taint| taint.key == UNINITIALIZED);
+    uninitialized.then(|| "the cloud controller has not initialized it".into())
+}
+
+fn describe(container: &Container) -> String {
+    match &container.state.waiting {
+        Some(waiting) => format!("{}: {}", container.name, waiting.reason),
+        None => container.name.clone(),
+    }
+}
+
+/// kops embeds the whole group here; scripts read its `metadata.name`.
+fn as_object<S: Serializer>(name: &Option<String>, serializer: S) -> Result<S::Ok, S::Error> {
+    json!({ "metadata": { "name": name } }).serialize(serializer)
+}

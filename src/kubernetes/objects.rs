@@ -1,0 +1,111 @@
+//! The few fields of Nodes and Pods that we read.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+pub const NODES: &str = "/api/v1/nodes";
+pub const PODS: &str = "/api/v1/pods";
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Metadata {
+    pub name: String,
+    pub namespace: String,
+    labels: BTreeMap<String, String>,
+}
+
+impl Metadata {
+    /// Empty if it is not set.
+    pub fn label(&self, key: &str) -> &str {
+        self.labels.get(key).map_or("", String::as_str)
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Node {
+    pub metadata: Metadata,
+    pub spec: NodeSpec,
+    status: NodeStatus,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct NodeSpec {
+    #[serde(rename = "providerID")]
+    provider_id: String,
+    pub taints: Vec<Taint>,
+}
+
+#[derive(Deserialize)]
+pub struct Taint {
+    pub key: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct NodeStatus {
+    conditions: Vec<Condition>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Condition {
+    r#type: String,
+    pub status: String,
+    pub message: String,
+}
+
+impl Node {
+    /// The provider id is `openstack://[REGION]/SERVER_ID`.
+    pub fn runs_on(&self, server_id: &str) -> bool {
+        self.spec.provider_id.rsplit_once('/').is_some_and(|(_, id)| id == server_id)
+    }
+
+    pub fn condition(&self, kind: &str) -> Option<&Condition> {
+        self.status.conditions.iter().find(|condition| condition.r#type == kind)
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Pod {
+    pub metadata: Metadata,
+    pub spec: PodSpec,
+    pub status: PodStatus,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PodSpec {
+    pub node_name: String,
+    pub priority_class_name: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PodStatus {
+    pub phase: String,
+    pub init_container_statuses: Vec<Container>,
+    pub container_statuses: Vec<Container>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Container {
+    pub name: String,
+    pub ready: bool,
+    pub state: ContainerState,
+}
+
+#[derive(Default, Deserialize)]
+pub struct ContainerState {
+    pub waiting: Option<Waiting>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Waiting {
+    pub reason: String,
+}

@@ -1,0 +1,122 @@
+//! A program that carries our requests to the API: `ssh` through the bastion, or `kubectl` with
+//! the user's own credentials. It listens on a socket in a private folder, where no other user
+//! can borrow it.
+
+use std::fs::{self, File, Permissions};
+use std::net::IpAddr;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+use tempfile::TempDir;
+use tokio::process::{Child, Command};
+use url::Url;
+
+use crate::error::{Context, Error, Result};
+
+const SOCKET: &str = "api";
+const LOG: &str = "log";
+/// Long enough to type a passphrase or touch a security key.
+const START_TIMEOUT: Duration = Duration::from_secs(60);
+const POLL: Duration = Duration::from_millis(25);
+
+pub struct Bastion<'a> {
+    pub server_id: &'a str,
+    pub address: IpAddr,
+    /// Absent: as ssh is configured.
+    pub user: Option<&'a str>,
+    pub private_key: Option<&'a Path>,
+}
+
+/// Dropping it ends the program.
+pub struct Relay {
+    program: &'static str,
+    child: Child,
+    folder: TempDir,
+}
+
+impl Relay {
+    pub async fn ssh(bastion: &Bastion<'_>, api: &Url) -> Result<Self> {
+        let host = api.host_str().unwrap_or_default();
+        let port = api.port_or_known_default().unwrap_or(443);
+        let arguments = |ssh: &mut Command, socket: &Path| {
+            ssh.arg("-N").arg("-L").arg(format!("{}:{host}:{port}", socket.display()));
+            // Floating addresses are recycled, so the host key is remembered by the server's id.
+            // A first key is taken on trust: TLS runs end to end inside the tunnel.
+            ssh.arg(format!("-oHostKeyAlias=kopstack-{}", bastion.server_id));
+            ssh.args(["-oStrictHostKeyChecking=accept-new", "-oCheckHostIP=no"]);
+            // A shared connection would keep the forwarding, and outlive us.
+            ssh.args(["-oControlPath=none", "-oExitOnForwardFailure=yes", "-oConnectTimeout=10"]);
+            if let Some(user) = bastion.user {
+                ssh.args(["-l", user]);
+            }
+            if let Some(key) = bastion.private_key {
+                ssh.arg("-i").arg(key);
+            }
+            ssh.arg(bastion.address.to_string());
+        };
+        let relay = Self::start("ssh", arguments).await;
+        relay.context(|| format!("could not open a tunnel through the bastion {}", bastion.address))
+    }
+
+    pub async fn kubectl(context: &str, file: Option<&Path>, server: Option<&str>) -> Result<Self> {
+        let arguments = |kubectl: &mut Command, socket: &Path| {
+            kubectl.arg("proxy").arg("--unix-socket").arg(socket).args(["--context", context]);
+            if let Some(file) = file {
+                kubectl.arg("--kubeconfig").arg(file);
+            }
+            if let Some(server) = server {
+                kubectl.args(["--server", server]);
+            }
+        };
+        let relay = Self::start("kubectl", arguments).await;
+        relay.context(|| format!("could not use the kubeconfig's context {context}"))
+    }
+
+    async fn start(
+        program: &'static str,
+        arguments: impl FnOnce(&mut Command, &Path),
+    ) -> Result<Self> {
+        let private = Permissions::from_mode(0o700);
+        let folder = tempfile::Builder::new().prefix("kopstack-").permissions(private).tempdir()?;
+        let mut command = Command::new(program);
+        arguments(&mut command, &folder.path().join(SOCKET));
+        command.stdout(Stdio::null()).stderr(File::create(folder.path().join(LOG))?);
+        let child =
+            command.kill_on_drop(true).spawn().context(|| format!("could not run {program}"))?;
+        let mut relay = Self { program, child, folder };
+        let listening = tokio::time::timeout(START_TIMEOUT, relay.listening()).await;
+        match listening
+            .unwrap_or_else(|_| Err(Error::new(format!("{program} did not connect in time"))))
+        {
+            Ok(()) => Ok(relay),
+            Err(error) => Err(relay.explain(error).transient()),
+        }
+    }
+
+    async fn listening(&mut self) -> Result<()> {
+        loop {
+            tokio::time::sleep(POLL).await;
+            if let Some(status) = self.child.try_wait()? {
+                return Err(Error::new(format!("{} ended ({status})", self.program)));
+            }
+            if tokio::net::UnixStream::connect(self.socket()).await.is_ok() {
+                return Ok(());
+            }
+        }
+    }
+
+    pub fn socket(&self) -> PathBuf {
+        self.folder.path().join(SOCKET)
+    }
+
+    /// Adds the program's last words to `error`.
+    pub fn explain(&self, error: Error) -> Error {
+        let log = fs::read(self.folder.path().join(LOG)).unwrap_or_default();
+        match String::from_utf8_lossy(&log).trim().lines().next_back() {
+            Some(line) => error.detail(format!("{} said: {line}", self.program)),
+            None => error,
+        }
+    }
+}

@@ -9,9 +9,9 @@ SERVICES=(keystone swift swift-{account,container,object,expirer} glance placeme
 # daemon NAME [COMMAND]: one of OpenStack's own.
 daemon() { start "$1" "$PYTHON" -m cloud.launch "${2:-$1}" --config-file "$ETC/${1%%-*}.conf"; }
 
-# wsgi NAME PORT SCRIPT: an API that needs a web server. uWSGI closes every connection, so say so.
+# wsgi NAME PORT SCRIPT OPTION...: an API that needs a web server. uWSGI closes every connection, so say so.
 wsgi() {
-    start "$1" uwsgi --plugin python3 --http-socket "$CLOUD_IP:$2" --threads 8 --listen 1024 \
+    start "$1" uwsgi --plugin python3 --http-socket "$CLOUD_IP:$2" "${@:4}" --listen 1024 \
         --add-header 'Connection: close' --buffer-size 65535 --die-on-term --need-app \
         --eval "import cloud.launch; application = cloud.launch.wsgi('$1', '$3')"
 }
@@ -38,8 +38,9 @@ start_stores() {
 
 start_services() {
     local name
-    wsgi keystone 5000 keystone-wsgi-public
-    wsgi placement 8778 placement-api
+    # Keystone keeps a request's token in a shared object, so threads would swap identities.
+    wsgi keystone 5000 keystone-wsgi-public --master --processes 3
+    wsgi placement 8778 placement-api --threads 8
     start dns named -4 -g -n 1 -c "$ETC/named.conf"
     for name in swift-{account,container,object,expirer}; do start "$name" "$PYTHON" -m cloud.launch "$name"; done
     start swift "$PYTHON" -m cloud.launch swift-proxy
@@ -53,7 +54,7 @@ start_services() {
     first_time identity admin seed_identity
 
     # These call Keystone or Placement as they start.
-    wsgi octavia 9876 octavia-wsgi
+    wsgi octavia 9876 octavia-wsgi --threads 8
     daemon nova nova-api
     for name in nova-{conductor,scheduler}; do daemon "$name"; done
     await cinder-scheduler consumed cinder-scheduler

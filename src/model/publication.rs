@@ -24,11 +24,12 @@ pub fn build(
         let labels = bootstrap::labels(cluster, slot.group).restricted;
         (Server::stem(slot.port.name()), PublishedSlot { addresses, labels })
     });
-    let balancers =
-        cluster.openstack().loadbalancer.as_ref().filter(|it| it.floating_network_id.is_none());
-    let network = balancers.and_then(|it| {
-        model.check(inputs.offerings.external_network(it.floating_network.as_ref()?))
-    });
+    // Left to itself the cloud controller takes the first external network, routed here or not.
+    let (balancers, router) = (&cluster.openstack().loadbalancer, &cluster.openstack().router);
+    let network = (balancers.as_ref().and_then(|it| it.floating_network.as_ref()))
+        .or_else(|| router.as_ref()?.external_network.as_ref())
+        .filter(|_| balancers.as_ref().is_none_or(|it| it.floating_network_id.is_none()))
+        .and_then(|name| model.check(inputs.offerings.external_network(name)));
     let publication = Publication {
         spec: Rc::clone(inputs.spec),
         revision: inputs.revision,

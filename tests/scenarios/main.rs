@@ -4,6 +4,7 @@
 //! lab script.
 #![cfg(test)]
 
+mod addons;
 mod changes;
 mod create_cluster;
 mod credentials;

@@ -12,6 +12,7 @@ mod model;
 mod openstack;
 mod pki;
 mod plan;
+mod preflight;
 mod resources;
 mod sandbox;
 mod spec;

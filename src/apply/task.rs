@@ -56,7 +56,7 @@ async fn converge(
 async fn delete(found: &Observed, context: &Context<'_>) -> Result<()> {
     let mut attempt = 1;
     loop {
-        match (found.kind.delete)(found, context).await {
+        match (found.delete)(found, context).await {
             Err(error) if error.is_transient() && attempt < ATTEMPTS => pause(&mut attempt).await,
             outcome => return outcome,
         }

@@ -5,10 +5,11 @@ use std::time::Duration;
 use super::output::{note, print, say, warn};
 use super::table::Table;
 use super::{Session, export_kubeconfig, flags};
-use crate::cluster::{self, Teardown};
+use crate::cluster::{self, Target, Teardown};
 use crate::error::{Error, Result};
 use crate::openstack::Cloud;
 use crate::pki::Keys;
+use crate::resources::leftovers::Aliases;
 use crate::resources::{CredentialRecord, Owner};
 use crate::store::{ClusterStore, Lock, Stored};
 
@@ -24,6 +25,9 @@ pub struct Args {
     /// Delete what carries this cluster id, for when the state is lost
     #[arg(long)]
     id: Option<String>,
+    /// Also delete the volumes of PersistentVolumes, with the data on them
+    #[arg(long, conflicts_with = "unregister")]
+    delete_volumes: bool,
     /// Give up after this long; 0 waits as long as the cloud makes progress
     #[arg(long, default_value = "0", value_parser = flags::duration, value_name = "DURATION")]
     wait: Duration,
@@ -80,21 +84,27 @@ async fn delete_with_state(
     stored: &Stored,
     args: &Args,
 ) -> Result<()> {
-    let (name, owner) = (store.name(), cluster::owner(stored));
-    let is_draft = async || matches!(cluster::was_applied(store).await, Ok(false));
+    let name = store.name();
+    let target = &Target {
+        owner: cluster::owner(stored),
+        aliases: Aliases::of(name, stored.manifests.view().ok().map(|it| it.cluster).as_ref()),
+        was_applied: !matches!(cluster::was_applied(store).await, Ok(false)),
+        with_volumes: args.delete_volumes,
+    };
+    let owner = &target.owner;
     let cloud = match args.unregister {
         true => None,
         false => match session.cloud_for(stored).await {
-            Err(_) if is_draft().await => None,
+            Err(_) if !target.was_applied => None,
             cloud => Some(cloud?),
         },
     };
     if let (Some(cloud), Ok(Some(credentials))) = (&cloud, store.read::<CredentialRecord>().await) {
-        credentials.notice(cloud, &owner).iter().for_each(warn);
+        credentials.notice(cloud, owner).iter().for_each(warn);
     }
     if !args.yes {
         if let Some(cloud) = &cloud {
-            show(&Teardown::of_cluster(cloud, &owner).await?);
+            show(&Teardown::of_cluster(cloud, target).await?);
         }
         let verb = if args.unregister { "unregister the" } else { "delete" };
         say(format_args!("Must specify --yes to {verb} cluster"));
@@ -108,7 +118,7 @@ async fn delete_with_state(
             )));
         }
         if let Some(cloud) = &cloud {
-            let swept = sweep(cloud, &owner, Some((store, lock)), args).await;
+            let swept = sweep(cloud, target, Some((store, lock)), args).await;
             swept.map_err(|error| {
                 error.detail("the cluster's state is kept until the cloud is clean")
             })?;
@@ -131,8 +141,10 @@ async fn delete_with_state(
 
 async fn delete_by_id(session: &Session, owner: Owner, args: &Args) -> Result<()> {
     let cloud = session.cloud().await?;
-    let Owner { cluster: name, id } = &owner;
-    let teardown = Teardown::of_cluster(&cloud, &owner).await?;
+    let aliases = Aliases::of(&owner.cluster, None);
+    let target = &Target { owner, aliases, was_applied: false, with_volumes: args.delete_volumes };
+    let Owner { cluster: name, id } = &target.owner;
+    let teardown = Teardown::of_cluster(&cloud, target).await?;
     if teardown.is_empty() {
         let project = cloud.project_name();
         let error =
@@ -144,7 +156,7 @@ async fn delete_by_id(session: &Session, owner: Owner, args: &Args) -> Result<()
         say("Must specify --yes to delete cluster");
         return Ok(());
     }
-    sweep(&cloud, &owner, None, args).await?;
+    sweep(&cloud, target, None, args).await?;
     say(format_args!("\nDeleted cluster: {name:?}"));
     Ok(())
 }
@@ -152,12 +164,12 @@ async fn delete_by_id(session: &Session, owner: Owner, args: &Args) -> Result<()
 /// Deletes until a fresh look finds nothing.
 async fn sweep(
     cloud: &Cloud,
-    owner: &Owner,
+    target: &Target,
     state: Option<(&ClusterStore, &Lock)>,
     args: &Args,
 ) -> Result<()> {
     let until_clean = async {
-        let mut teardown = Teardown::of_cluster(cloud, owner).await?;
+        let mut teardown = Teardown::of_cluster(cloud, target).await?;
         show(&teardown);
         let (mut sweeps, mut retries) = (0, args.count);
         while !teardown.is_empty() {
@@ -171,7 +183,7 @@ async fn sweep(
                     tokio::time::sleep(args.interval).await;
                 }
             }
-            teardown = Teardown::of_cluster(cloud, owner).await?;
+            teardown = Teardown::of_cluster(cloud, target).await?;
         }
         Ok(())
     };
@@ -185,7 +197,7 @@ async fn sweep(
 }
 
 fn show(teardown: &Teardown) {
-    teardown.notices.iter().for_each(warn);
+    teardown.notices.iter().chain(&teardown.blockers).for_each(warn);
     match teardown.is_empty() {
         true => say("No cloud resources to delete"),
         false => print(format_args!("{}\n", table(teardown))),

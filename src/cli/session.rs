@@ -146,8 +146,9 @@ impl Session {
         let waiting = |holder: &str| note(format_args!("Waiting for the lock held by {holder}"));
         let lock = shield.run(store.lock(operation, self.globals.lock_timeout, waiting)).await?;
         let outcome = shield.run(work(&lock)).await;
-        // A second Ctrl-C does not wait for the release.
-        let _ = shield.run(lock.release().map(Ok)).await;
+        // The next holder must see what was sent. After a second Ctrl-C the lock expires instead.
+        let release = self.cloud.settled().then(|()| lock.release());
+        let _ = shield.run(release.map(Ok)).await;
         outcome
     }
 

@@ -11,6 +11,12 @@ use crate::resources::{
 use crate::spec::{EtcdCluster, Resolved};
 use crate::store::Stored;
 
+pub async fn kops_built_a_namesake(survey: &Survey<'_>) -> Result<bool> {
+    let servers = survey.listings.all::<nova::Server>().await?;
+    let mut marks = servers.iter().map(|server| &server.metadata);
+    Ok(marks.any(|it| it.get("k8s") == Some(&survey.owner.cluster) && it.contains_key("KopsRole")))
+}
+
 /// The store and the cloud must be talking about the same cluster.
 pub async fn check_identity(
     survey: &Survey<'_>,
@@ -30,10 +36,7 @@ pub async fn check_identity(
                 .hint(format!("if it is left over:  kopstack delete cluster {name} --id {id}")),
         );
     }
-    let made_by_kops = |server: &nova::Server| {
-        server.metadata.get("k8s") == Some(name) && server.metadata.contains_key("KopsRole")
-    };
-    if survey.listings.all().await?.iter().any(made_by_kops) {
+    if kops_built_a_namesake(survey).await? {
         errors.push(
             Error::new(format!("this project holds a cluster named {name} that kops built"))
                 .detail("their cloud controllers would claim each other's balancers and volumes")

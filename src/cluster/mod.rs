@@ -1,5 +1,6 @@
 //! Whole-cluster operations: they join the store, the model, the plan and the executor.
 
+mod blockers;
 mod endpoint;
 mod guards;
 mod instances;
@@ -13,7 +14,7 @@ pub use endpoint::api_url;
 pub use instances::{Instance, instances};
 pub use record::was_applied;
 pub use scope::{Phase, Scope};
-pub use teardown::{Teardown, ids_in_cloud};
+pub use teardown::{Target, Teardown, ids_in_cloud};
 pub use update::Update;
 
 use crate::resources::Owner;

@@ -66,7 +66,16 @@ async fn images(cloud: &Cloud, spec: &Resolved, pins: &Pins) -> Result<Vec<glanc
     });
     let unlisted: BTreeSet<&str> = unlisted.collect();
     let by_id = try_join_all(unlisted.into_iter().map(|id| glance::by_id(cloud, id))).await?;
-    for image in by_id.into_iter().flatten() {
+    let mut more: Vec<_> = by_id.into_iter().flatten().collect();
+    let is_found = |name: &&str| {
+        let mut all = images.iter().chain(&more);
+        all.any(|it| it.name == *name || it.id == *name || pins.images.get(*name) == Some(&it.id))
+    };
+    if !names.iter().all(is_found) {
+        // To suggest the nearest names.
+        more.extend(glance::all(cloud).await?);
+    }
+    for image in more {
         if images.iter().all(|listed| listed.id != image.id) {
             images.push(image);
         }

@@ -2,17 +2,31 @@
 
 use std::collections::BTreeSet;
 
+use super::{blockers, guards};
 use crate::apply::{self, Context};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::model::group_of;
 use crate::openstack::Cloud;
 use crate::plan::{Key, Plan};
+use crate::resources::leftovers::{self, Aliases, PERSISTENT_VOLUME};
 use crate::resources::{KeyPair, Observed, Owner, Removal, Resource, Server, ServerGroup, Survey};
 use crate::spec::Group;
 use crate::store::{ClusterStore, Lock, Stored};
 
+/// A cluster to delete.
+pub struct Target {
+    pub owner: Owner,
+    pub aliases: Aliases,
+    /// A draft's name proves nothing about what the cloud holds.
+    pub was_applied: bool,
+    /// Whether the volumes of PersistentVolumes go too.
+    pub with_volumes: bool,
+}
+
 pub struct Teardown {
     pub doomed: Vec<Observed>,
+    /// Others' resources that stand in the way.
+    pub blockers: Vec<String>,
     /// What is the cluster's, or looks like it, but will stay.
     pub notices: Vec<String>,
     cloud: Cloud,
@@ -28,10 +42,26 @@ pub async fn ids_in_cloud(cloud: &Cloud, name: &str) -> Result<BTreeSet<String>>
 }
 
 impl Teardown {
-    pub async fn of_cluster(cloud: &Cloud, owner: &Owner) -> Result<Self> {
+    pub async fn of_cluster(cloud: &Cloud, target: &Target) -> Result<Self> {
+        let owner = &target.owner;
         let survey = Survey::new(cloud, owner, None);
         let mut doomed = survey.everything().await?;
-        doomed.retain(|item| item.kind.removal != Removal::Implied);
+        doomed.retain(|item| item.removal != Removal::Implied);
+
+        let mut aliases = target.aliases.clone();
+        let has_twin =
+            !survey.namesakes().is_empty() || guards::kops_built_a_namesake(&survey).await?;
+        if has_twin || (doomed.is_empty() && !target.was_applied) {
+            aliases.unique = None;
+        }
+        leftovers::add(&survey, &aliases, &mut doomed).await?;
+        let stays =
+            |item: &mut Observed| item.key.kind == PERSISTENT_VOLUME && !target.with_volumes;
+        let volumes = doomed.extract_if(.., stays).map(|Observed { key, id, .. }| {
+            format!("{key} ({id}) holds your data, and stays unless you pass --delete-volumes")
+        });
+        let volumes: Vec<String> = volumes.collect();
+        let blockers = blockers::find(&survey, &doomed).await?;
 
         let servers = doomed.iter().filter_map(Observed::details::<Server>);
         let key_pairs = servers.filter_map(|found| found.server.key_name.as_deref());
@@ -45,8 +75,8 @@ impl Teardown {
         let namesakes = survey.namesakes().into_iter();
         let namesakes = namesakes
             .map(|id| format!("another cluster of this name, with id {id}, is left alone"));
-        let notices = key_pairs.chain(namesakes).collect();
-        Ok(Self { doomed, notices, cloud: cloud.clone(), owner: owner.clone() })
+        let notices = key_pairs.chain(namesakes).chain(volumes).collect();
+        Ok(Self { doomed, blockers, notices, cloud: cloud.clone(), owner: owner.clone() })
     }
 
     /// The group's slots, and its server group unless another instance group shares that.
@@ -62,10 +92,10 @@ impl Teardown {
         let own: Vec<Key> =
             this.into_iter().map(server_group).filter(|it| !shared.contains(it)).collect();
 
-        let mut teardown = Self::of_cluster(cloud, &super::owner(stored)).await?;
-        teardown.doomed.retain(|item| group_of(&item.key) == Some(name) || own.contains(&item.key));
-        teardown.notices.clear();
-        Ok(teardown)
+        let owner = super::owner(stored);
+        let mut doomed = Survey::new(cloud, &owner, None).everything().await?;
+        doomed.retain(|item| group_of(&item.key) == Some(name) || own.contains(&item.key));
+        Ok(Self { doomed, blockers: Vec::new(), notices: Vec::new(), cloud: cloud.clone(), owner })
     }
 
     pub fn is_empty(&self) -> bool {
@@ -79,6 +109,8 @@ impl Teardown {
     /// `state` is absent when the cluster's state is lost.
     pub async fn apply(&self, state: Option<(&ClusterStore, &Lock)>) -> Result<()> {
         let Plan { tasks, known, .. } = Plan::teardown(&self.doomed);
-        apply::run(&tasks, &Context::new(&self.cloud, &self.owner, state, known)).await
+        let outcome =
+            apply::run(&tasks, &Context::new(&self.cloud, &self.owner, state, known)).await;
+        outcome.map_err(|error| self.blockers.iter().fold(error, Error::detail))
     }
 }

@@ -13,6 +13,7 @@ use crate::error::{Error, Result};
 use crate::model::{Inputs, Model};
 use crate::openstack::Cloud;
 use crate::plan::{History, Plan};
+use crate::preflight;
 use crate::resources::{Observed, Owner, Survey};
 use crate::store::{ClusterStore, Lock, Stored};
 
@@ -71,27 +72,36 @@ impl Update {
             versions: &versions,
             secrets,
         };
-        let model = Model::build(&inputs)?;
+        let model = Model::build(&inputs);
         let earlier = earlier.and_then(|earlier| {
             let spec = &Rc::new(earlier.manifests.resolve().ok()?);
-            Model::build(&Inputs { spec, versions: record.versions.as_ref()?, ..inputs }).ok()
+            let earlier =
+                Model::build(&Inputs { spec, versions: record.versions.as_ref()?, ..inputs });
+            earlier.problems.is_empty().then_some(earlier)
         });
         let history =
             match earlier.as_ref().or((record.revision == Some(revision)).then_some(&model)) {
                 Some(applied) => History::Applied(&applied.blueprint),
                 None => History::Unsettled,
             };
-        guards::check_pod_network(&model, &observed)?;
-        let mut plan = Plan::update(&model.blueprint, &observed, history, scope.cloud_only)?;
-        guards::check_etcd(&spec, pins, &plan)?;
-        guards::check_api_address(pins, &plan)?;
+        let mut plan = Plan::update(&model.blueprint, &observed, history, scope.cloud_only);
+        let mut errors = model.problems.clone();
+        // What an incomplete model leaves out would look like a deletion, and be refused too.
+        if errors.is_empty() {
+            errors.extend(guards::check_pod_network(&model, &observed).err());
+            errors.extend(plan.refusals.clone());
+            errors.extend(guards::check_etcd(&spec, pins, &plan).err());
+            errors.extend(guards::check_api_address(pins, &plan).err());
+        }
         if !scope.is_whole() {
             plan.restrict(|key| scope.includes(&spec, key));
         }
+        let findings = preflight::check(&plan, &spec, &survey, &observed, &offerings).await;
+        Error::all(errors.into_iter().chain(findings.errors))?;
 
         let new_nodes = model.nodes.iter().filter(|(key, _)| plan.creates(key));
         let launches = new_nodes.map(|(key, arch)| (key.name.clone(), *arch)).collect();
-        let mut warnings = [&spec.warnings[..], &model.warnings].concat();
+        let mut warnings = [&spec.warnings[..], &model.warnings, &findings.warnings].concat();
         let obstacle = bootstrap::check(&launches, store).err();
         warnings.extend(obstacle.map(|obstacle| format!("this cannot be applied: {obstacle}")));
         Ok(Self {

@@ -67,9 +67,7 @@ fn image<'a>(inputs: &Inputs<'a>, name: &str) -> Result<&'a glance::Image> {
     if let Some(image) = active.clone().find(|image| Some(&image.id) == pinned) {
         return Ok(image);
     }
-    let named = active.filter(|image| image.name == name || image.id == name);
-    find("active image", name, named, |image| (&image.id, &image.name))
-        .map_err(|error| error.hint("`openstack image list` shows what there is"))
+    find("active image", name, active, |image| (&image.id, &image.name))
 }
 
 fn ids(group: &Group, flavor: &nova::Flavor, image: &glance::Image) -> Result<Ids> {
@@ -85,5 +83,5 @@ fn ids(group: &Group, flavor: &nova::Flavor, image: &glance::Image) -> Result<Id
             "boot from a larger volume, with the annotations openstack.kops.io/osVolumeBoot and osVolumeSize",
         ));
     }
-    Ok(Ids { flavor: flavor.id.clone(), image: image.id.clone(), arch: image.arch(), root_size })
+    Ok(Ids { flavor: flavor.clone(), image: image.id.clone(), arch: image.arch(), root_size })
 }

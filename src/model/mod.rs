@@ -22,7 +22,7 @@ use serde::{Deserialize, Serialize};
 pub use api::{API, server_port};
 pub use dns::{internal_name, public_name};
 pub use etcd::volume_name;
-pub use offerings::Offerings;
+pub use offerings::{Offerings, find};
 pub use slots::{group_of, slot_name};
 
 use crate::bootstrap::{Secrets, Setup};
@@ -70,11 +70,12 @@ pub struct Model {
     pub nodes: BTreeMap<Key, &'static str>,
     pub pod_network: Option<PodNetwork>,
     pub warnings: Vec<String>,
-    problems: Vec<Error>,
+    /// With any, the blueprint is incomplete: good for finding more problems, and for nothing else.
+    pub problems: Vec<Error>,
 }
 
 impl Model {
-    pub fn build(inputs: &Inputs<'_>) -> Result<Self> {
+    pub fn build(inputs: &Inputs<'_>) -> Self {
         let mut model = Self::default();
         model.pins.in_service = inputs.pins.in_service;
         model.pins.founders = inputs.pins.founders.clone();
@@ -96,7 +97,7 @@ impl Model {
             let supplies = servers::Supplies { setup, credentials, ready };
             servers::build(inputs, &network, &slots, &api, supplies, &mut model);
         }
-        Error::all(std::mem::take(&mut model.problems)).map(|()| model)
+        model
     }
 
     /// Keeps a problem for later, so that all are reported in one pass.

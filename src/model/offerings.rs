@@ -17,7 +17,7 @@ pub struct Offerings {
     /// Whether the operator's login may not make application credentials.
     pub is_restricted: bool,
     pub flavors: Rc<[nova::Flavor]>,
-    /// Only those that the spec names or that are pinned.
+    /// Those that the spec names or that are pinned; all of them only if a name is missing.
     pub images: Vec<glance::Image>,
     pub key_pairs: Rc<[nova::KeyPair]>,
     pub networks: Rc<[neutron::Network]>,

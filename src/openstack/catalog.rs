@@ -22,7 +22,7 @@ pub enum Service {
 }
 
 impl Service {
-    pub(super) const ALL: [Self; 8] = [
+    pub const ALL: [Self; 8] = [
         Self::Identity,
         Self::Compute,
         Self::Network,

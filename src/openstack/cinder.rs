@@ -70,3 +70,15 @@ impl Listed for Zone {
             .await
     }
 }
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct VolumeType {
+    pub id: String,
+    pub name: String,
+}
+
+impl Listed for VolumeType {
+    async fn list(cloud: &Cloud) -> Result<Vec<Self>, ApiError> {
+        cloud.get(Service::BlockStorage, "/types").list("volume_types").await
+    }
+}

@@ -70,3 +70,13 @@ impl AddressRecord {
         cloud.delete(Service::Dns, self.path()).send().await.or_missing().map(drop)
     }
 }
+
+/// Of every type.
+pub async fn record_set_count(cloud: &Cloud, zone: &str) -> Result<usize, ApiError> {
+    #[derive(Deserialize)]
+    struct Metadata {
+        total_count: usize,
+    }
+    let request = cloud.get(Service::Dns, format!("/zones/{zone}/recordsets")).query("limit", 1);
+    Ok(request.field::<Metadata>("metadata").await?.total_count)
+}

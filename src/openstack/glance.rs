@@ -38,6 +38,10 @@ pub async fn named(cloud: &Cloud, names: &[&str]) -> Result<Vec<Image>, ApiError
     cloud.get(Service::Image, "/images").query("name", &filter).list("images").await
 }
 
+pub async fn all(cloud: &Cloud) -> Result<Vec<Image>, ApiError> {
+    cloud.get(Service::Image, "/images").list("images").await
+}
+
 /// Also finds the hidden and community images that listings leave out.
 pub async fn by_id(cloud: &Cloud, id: &str) -> Result<Option<Image>, ApiError> {
     cloud.get(Service::Image, format!("/images/{}", escape(id))).parse().await.or_missing()

@@ -17,6 +17,7 @@ pub mod neutron;
 pub mod nova;
 pub mod octavia;
 mod paging;
+pub mod quota;
 mod request;
 mod retry;
 mod settings;
@@ -27,7 +28,7 @@ mod transport;
 use std::sync::Arc;
 
 use reqwest::Method;
-use tokio::sync::{OnceCell, Semaphore};
+use tokio::sync::{OnceCell, RwLock, Semaphore};
 use url::Url;
 
 use self::catalog::Catalog;
@@ -62,6 +63,8 @@ struct Shared {
     user: Named,
     is_restricted: bool,
     slots: [Semaphore; Service::ALL.len()],
+    /// Held for reading by every write that awaits its reply.
+    writes: Arc<RwLock<()>>,
 }
 
 impl Cloud {
@@ -77,8 +80,17 @@ impl Cloud {
             .context(unusable)?;
         let slots = Service::ALL.map(|_| Semaphore::new(CONCURRENCY));
         let Grant { project, user, is_restricted, .. } = grant;
-        let shared =
-            Shared { tls, transport, tokens, catalog, project, user, is_restricted, slots };
+        let shared = Shared {
+            tls,
+            transport,
+            tokens,
+            catalog,
+            project,
+            user,
+            is_restricted,
+            slots,
+            writes: Arc::default(),
+        };
         Ok(Self { shared: Arc::new(shared), verification })
     }
 
@@ -183,6 +195,13 @@ impl LazyCloud {
 
     pub async fn get(&self) -> Result<Cloud> {
         self.get_skipping_verification(false).await
+    }
+
+    /// Returns once every write that was sent has had its reply, and so shows in listings.
+    pub async fn settled(&self) {
+        if let Some(cloud) = self.cloud.get() {
+            drop(cloud.shared.writes.write().await);
+        }
     }
 
     /// With `skip`, the cloud returned accepts any certificate, whatever the credentials say.

@@ -3,8 +3,8 @@
 use std::net::IpAddr;
 
 use ipnet::IpNet;
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::listed::{Listed, or_default};
@@ -116,6 +116,34 @@ pub struct Subnet {
     pub enable_dhcp: bool,
     #[serde(default, deserialize_with = "or_default")]
     pub dns_nameservers: Vec<String>,
+    #[serde(default, deserialize_with = "or_default")]
+    allocation_pools: Vec<AllocationPool>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+struct AllocationPool {
+    start: IpAddr,
+    end: IpAddr,
+}
+
+impl Subnet {
+    /// Whether the address is one of those that Neutron picks from. The gateway's is not.
+    pub fn hands_out(&self, ip: &FixedIp) -> bool {
+        let mut pools = self.allocation_pools.iter();
+        ip.subnet_id == self.id
+            && pools.any(|pool| (pool.start..=pool.end).contains(&ip.ip_address))
+    }
+
+    /// How many IPv4 addresses it picks from.
+    pub fn pool_size(&self) -> u64 {
+        let size = |pool: &AllocationPool| match (pool.start, pool.end) {
+            (IpAddr::V4(start), IpAddr::V4(end)) => {
+                u64::from(end.to_bits().saturating_sub(start.to_bits())) + 1
+            }
+            _ => 0,
+        };
+        self.allocation_pools.iter().map(size).sum()
+    }
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -128,7 +156,15 @@ pub struct Router {
     pub admin_state_up: bool,
     pub external_gateway_info: Option<Gateway>,
     #[serde(default, deserialize_with = "or_default")]
+    pub routes: Vec<Route>,
+    #[serde(default, deserialize_with = "or_default")]
     pub availability_zone_hints: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Route {
+    pub destination: String,
+    pub nexthop: IpAddr,
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -177,3 +177,22 @@ impl Listed for Flavor {
         cloud.get(Service::Compute, "/flavors/detail").list("flavors").await
     }
 }
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Zone {
+    #[serde(rename = "zoneName")]
+    pub name: String,
+    #[serde(rename = "zoneState")]
+    pub state: ZoneState,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct ZoneState {
+    pub available: bool,
+}
+
+impl Listed for Zone {
+    async fn list(cloud: &Cloud) -> Result<Vec<Self>, ApiError> {
+        cloud.get(Service::Compute, "/os-availability-zone").field("availabilityZoneInfo").await
+    }
+}

@@ -129,6 +129,8 @@ pub struct Pool {
     pub loadbalancers: Vec<Link>,
     pub admin_state_up: bool,
     pub lb_algorithm: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub members: Vec<Link>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -151,4 +153,15 @@ pub struct Monitor {
     pub timeout: u32,
     pub max_retries: u32,
     pub max_retries_down: u32,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Provider {
+    pub name: String,
+}
+
+impl Listed for Provider {
+    async fn list(cloud: &Cloud) -> Result<Vec<Self>, ApiError> {
+        cloud.get(Service::LoadBalancer, "/lbaas/providers").field("providers").await
+    }
 }

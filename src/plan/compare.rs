@@ -40,8 +40,7 @@ impl Verdict {
     }
 
     pub fn refusals(&self) -> impl Iterator<Item = Error> {
-        let objections = if self.is_new() { self.desired.objections() } else { Vec::new() };
-        let refused = self.fields.iter().filter_map(|change| match change.effect {
+        self.fields.iter().filter_map(|change| match change.effect {
             Effect::Refuse(why) => {
                 let (from, to) = (change.removed.join(", "), change.added.join(", "));
                 let what = format!("{} of {} from {from} to {to}", change.field, self.key);
@@ -49,8 +48,7 @@ impl Verdict {
                 Some(error.hint("make the spec say what the cloud holds, with `kopstack edit`"))
             }
             _ => None,
-        });
-        refused.chain(objections)
+        })
     }
 }
 

@@ -19,7 +19,7 @@ pub use diff::{Diff, Differences, Effect, FieldChange};
 pub use reason::History;
 pub use render::Rendered;
 
-use crate::error::{Error, Result};
+use crate::error::Error;
 use crate::resources::{Desired, Observed};
 use compare::Verdict;
 use removal::Removals;
@@ -67,12 +67,15 @@ pub struct Task {
     pub after: Vec<usize>,
 }
 
+#[derive(Default)]
 pub struct Plan {
     pub changes: Vec<Change>,
     pub tasks: Vec<Task>,
     pub unchanged: usize,
     /// The ids and addresses that are known before anything is applied.
     pub known: Known,
+    /// Changes that must not be made. A plan with any is never applied.
+    pub refusals: Vec<Error>,
 }
 
 impl Plan {
@@ -82,24 +85,24 @@ impl Plan {
         observed: &[Observed],
         history: History<'_>,
         cloud_only: bool,
-    ) -> Result<Self> {
+    ) -> Self {
         let (verdicts, known) = compare::all(blueprint, observed);
         let removals = Removals::for_update(&verdicts, observed, cloud_only);
         let refusals = verdicts.iter().flat_map(Verdict::refusals);
-        Error::all(refusals.chain(removals.refusals(&verdicts)))?;
+        let refusals = refusals.chain(removals.refusals(&verdicts)).collect();
 
         let mut changes = reason::explain(&verdicts, observed, history);
         changes.extend(removals.changes());
         let untouched = |verdict: &&Verdict| verdict.found.is_some() && verdict.fields.is_empty();
         let unchanged = verdicts.iter().filter(untouched).count();
-        Ok(Self { changes, tasks: schedule::tasks(&verdicts, &removals), unchanged, known })
+        Self { changes, tasks: schedule::tasks(&verdicts, &removals), unchanged, known, refusals }
     }
 
     /// Deletes all of it, each resource after whatever uses it.
     pub fn teardown(observed: &[Observed]) -> Self {
         let removals = Removals::of_everything(observed);
         let tasks = schedule::tasks(&[], &removals);
-        Self { changes: removals.changes(), tasks, unchanged: 0, known: Known::default() }
+        Self { changes: removals.changes(), tasks, ..Self::default() }
     }
 
     /// Keeps only the chosen resources and what their tasks depend on.

@@ -48,7 +48,7 @@ impl<'a> Removals<'a> {
                 Some(_) => Fate::Stays,
             };
             let unwanted = matches!(removals.fates[at], Fate::Surplus | Fate::Duplicate);
-            if unwanted && item.kind.removal == Removal::AfterDrain && !cloud_only {
+            if unwanted && item.removal == Removal::AfterDrain && !cloud_only {
                 removals.held_by.insert(at, at);
             }
         }
@@ -90,7 +90,7 @@ impl<'a> Removals<'a> {
     pub fn goes(&self, at: usize) -> bool {
         self.fates[at] != Fate::Stays
             && !self.held_by.contains_key(&at)
-            && self.observed[at].kind.removal != Removal::Implied
+            && self.observed[at].removal != Removal::Implied
     }
 
     pub fn is_replaced(&self, at: usize) -> bool {
@@ -126,7 +126,7 @@ impl<'a> Removals<'a> {
         }
         for (at, item) in self.observed.iter().enumerate() {
             if let (Removal::OnlyWithCluster(why), Fate::Surplus | Fate::Duplicate) =
-                (item.kind.removal, self.fates[at])
+                (item.removal, self.fates[at])
             {
                 refusals.push(
                     Error::new(format!("will not delete {} ({})", item.key, item.id))

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use futures::future::LocalBoxFuture;
 
-use super::Survey;
+use super::{Demand, Survey};
 use crate::apply::Context;
 use crate::error::{Error, Result};
 use crate::plan::{Diff, Differences, Facts, Key};
@@ -40,6 +40,16 @@ pub trait Resource: Sized + 'static {
 
     /// Why it could not be created, as far as that is known before trying.
     fn objections(&self) -> Vec<Error> {
+        Vec::new()
+    }
+
+    /// What creating it takes from the cloud.
+    fn demands(&self) -> Vec<Demand> {
+        Vec::new()
+    }
+
+    /// What updating it takes.
+    fn further_demands(&self, _found: &Self::Details) -> Vec<Demand> {
         Vec::new()
     }
 
@@ -109,7 +119,8 @@ impl<Details> Found<Details> {
 /// A [`Found`] of any kind.
 #[derive(Clone)]
 pub struct Observed {
-    pub kind: Kind,
+    pub removal: Removal,
+    pub delete: Delete,
     pub key: Key,
     pub id: String,
     pub address: Option<IpAddr>,
@@ -121,9 +132,20 @@ pub struct Observed {
 
 impl Observed {
     pub fn new<R: Resource>(found: Found<R::Details>) -> Self {
+        let delete: Delete =
+            |found, context| Box::pin(async { R::delete(found.require()?, context).await });
+        Self { removal: R::REMOVAL, ..Self::unmarked(R::KIND, found, delete) }
+    }
+
+    /// Something that is never desired, only deleted.
+    pub(super) fn unmarked<D: 'static>(
+        kind: &'static str,
+        found: Found<D>,
+        delete: Delete,
+    ) -> Self {
         let Found { name, id, address, uses, part_of, loss, details } = found;
-        let (kind, key) = (Kind::of::<R>(), Key::of::<R>(name));
-        Self { kind, key, id, address, uses, part_of, loss, details: Rc::new(details) }
+        let (removal, key, details) = (Removal::Freely, Key { kind, name }, Rc::new(details));
+        Self { removal, delete, key, id, address, uses, part_of, loss, details }
     }
 
     pub fn facts(&self) -> Facts {
@@ -135,32 +157,29 @@ impl Observed {
         self.details.downcast_ref().filter(|_| self.key.kind == R::KIND)
     }
 
-    fn require<R: Resource>(&self) -> Result<&R::Details> {
-        self.details::<R>().ok_or_else(|| Error::new(format!("{} is no {}", self.key, R::KIND)))
+    pub(super) fn require<D: 'static>(&self) -> Result<&D> {
+        self.details
+            .downcast_ref()
+            .ok_or_else(|| Error::new(format!("{} is of another kind", self.key)))
     }
 }
 
 type Outcome<'a, T> = LocalBoxFuture<'a, Result<T>>;
+type Delete = for<'a> fn(&'a Observed, &'a Context<'a>) -> Outcome<'a, ()>;
 
 #[derive(Clone, Copy)]
 pub struct Kind {
-    pub removal: Removal,
     pub on_demand: bool,
     pub exclusive: bool,
     pub list: for<'a> fn(&'a Survey<'a>) -> Outcome<'a, Vec<Observed>>,
-    pub delete: for<'a> fn(&'a Observed, &'a Context<'a>) -> Outcome<'a, ()>,
 }
 
 impl Kind {
     pub const fn of<R: Resource>() -> Self {
         Self {
-            removal: R::REMOVAL,
             on_demand: R::ON_DEMAND,
             exclusive: R::EXCLUSIVE,
             list: |survey| Box::pin(survey.kind::<R>()),
-            delete: |found, context| {
-                Box::pin(async { R::delete(found.require::<R>()?, context).await })
-            },
         }
     }
 }
@@ -172,6 +191,7 @@ pub trait Desired {
     fn needs(&self) -> Vec<Key>;
     fn summary(&self) -> String;
     fn objections(&self) -> Vec<Error>;
+    fn demands(&self, found: Option<&Observed>) -> Vec<Demand>;
     fn foreseen_address(&self) -> Option<IpAddr>;
     fn collides_with(&self, other: &Observed) -> bool;
     fn compare(&self, found: &Observed, diff: &mut Diff<'_>);
@@ -205,6 +225,13 @@ impl<R: Resource> Desired for R {
         Resource::objections(self)
     }
 
+    fn demands(&self, found: Option<&Observed>) -> Vec<Demand> {
+        match found.and_then(Observed::details::<R>) {
+            Some(found) => self.further_demands(found),
+            None => Resource::demands(self),
+        }
+    }
+
     fn foreseen_address(&self) -> Option<IpAddr> {
         Resource::foreseen_address(self)
     }
@@ -229,6 +256,6 @@ impl<R: Resource> Desired for R {
         differs: &'a Differences,
         context: &'a Context<'a>,
     ) -> Outcome<'a, ()> {
-        Box::pin(async { Resource::update(self, found.require::<R>()?, differs, context).await })
+        Box::pin(async { Resource::update(self, found.require()?, differs, context).await })
     }
 }

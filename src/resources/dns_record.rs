@@ -2,9 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{Address, Found, Resource, Survey};
+use super::{Address, Demand, Found, Resource, Survey, Within};
 use crate::apply::{Context, Seen};
 use crate::error::{Error, Result};
+use crate::openstack::Service;
 use crate::openstack::designate::{self, AddressRecord};
 use crate::plan::{Diff, Differences, Effect, Facts, Key};
 
@@ -77,6 +78,11 @@ impl Resource for DnsRecord {
         diff.value(effect, "status", found.status.as_str(), "ACTIVE");
         let wanted: Vec<String> = self.addresses.iter().map(|it| it.shown(diff)).collect();
         diff.set(Effect::InPlace, "addresses", &found.records, wanted);
+    }
+
+    fn demands(&self) -> Vec<Demand> {
+        let zone = Within::DnsZone { id: self.zone.id.clone(), name: self.zone.name.clone() };
+        vec![Demand::one(Service::Dns, "zone_recordsets").within(zone)]
     }
 
     async fn create(&self, context: &Context<'_>) -> Result<Facts> {

@@ -5,10 +5,12 @@ use std::net::IpAddr;
 use futures::try_join;
 use serde_json::json;
 
-use super::{Found, Network, Port, Resource, RouterInterface, Subnet, Survey, router_interface};
+use super::{
+    Demand, Found, Network, Port, Resource, RouterInterface, Subnet, Survey, router_interface,
+};
 use crate::apply::Context;
 use crate::error::Result;
-use crate::openstack::neutron;
+use crate::openstack::{Service, neutron};
 use crate::plan::{Diff, Differences, Effect, Facts, Key, Ref};
 
 pub struct FloatingIp {
@@ -95,6 +97,10 @@ impl Resource for FloatingIp {
                 found.floating_ip_address
             ));
         }
+    }
+
+    fn demands(&self) -> Vec<Demand> {
+        vec![Demand::one(Service::Network, "floatingip")]
     }
 
     async fn create(&self, context: &Context<'_>) -> Result<Facts> {

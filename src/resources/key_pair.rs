@@ -1,9 +1,9 @@
 //! The SSH key in Nova. It belongs to a user, so each operator who creates servers has a copy.
 
-use super::{Found, Resource, Survey};
+use super::{Demand, Found, Resource, Survey};
 use crate::apply::Context;
 use crate::error::Result;
-use crate::openstack::nova;
+use crate::openstack::{Service, nova};
 use crate::plan::Facts;
 
 pub struct KeyPair {
@@ -30,6 +30,10 @@ impl Resource for KeyPair {
 
     fn summary(&self) -> String {
         "the stored SSH key".into()
+    }
+
+    fn demands(&self) -> Vec<Demand> {
+        vec![Demand::one(Service::Compute, "key_pairs")]
     }
 
     async fn create(&self, context: &Context<'_>) -> Result<Facts> {

@@ -2,10 +2,10 @@
 
 use serde_json::json;
 
-use super::{Found, Resource, Survey};
+use super::{Demand, Found, Resource, Survey};
 use crate::apply::Context;
 use crate::error::Result;
-use crate::openstack::neutron;
+use crate::openstack::{Service, neutron};
 use crate::plan::{Diff, Differences, Effect, Facts};
 
 pub(super) const FIXED_HINTS: Effect = Effect::Refuse("Neutron takes zone hints only at creation");
@@ -37,6 +37,10 @@ impl Resource for Network {
         diff.value(Effect::InPlace, "enabled", found.admin_state_up, true);
         let hints = &found.availability_zone_hints;
         diff.set(FIXED_HINTS, "availabilityZoneHints", hints, &self.zone_hints);
+    }
+
+    fn demands(&self) -> Vec<Demand> {
+        vec![Demand::one(Service::Network, "network")]
     }
 
     async fn create(&self, context: &Context<'_>) -> Result<Facts> {

@@ -4,14 +4,15 @@ use std::collections::HashSet;
 use std::net::IpAddr;
 use std::rc::Rc;
 
+use futures::future::OptionFuture;
 use futures::try_join;
 use ipnet::IpNet;
 use serde_json::{Value, json};
 
-use super::{Found, Network, Resource, SecurityGroup, Subnet, Survey};
+use super::{Demand, Found, Network, Resource, SecurityGroup, Subnet, Survey};
 use crate::apply::{Batch, Context};
 use crate::error::{Error, Result};
-use crate::openstack::neutron;
+use crate::openstack::{Service, neutron};
 use crate::plan::{Diff, Differences, Effect, Facts, Key, Ref};
 use crate::spec::AddressPair;
 
@@ -152,6 +153,13 @@ impl Resource for Port {
         }
     }
 
+    fn demands(&self) -> Vec<Demand> {
+        vec![
+            Demand::one(Service::Network, "port"),
+            Demand::Address { subnet: self.subnet.name().into() },
+        ]
+    }
+
     async fn create(&self, context: &Context<'_>) -> Result<Facts> {
         let mark = context.owner.mark(&self.name);
         let mut fields = self.settings(&[], context)?;
@@ -169,11 +177,14 @@ impl Resource for Port {
         let send =
             async |all: Vec<Value>| Ok(neutron::create_many(context.cloud, &all).await?.into());
         let batch = context.shared::<Batch<Value, Rc<[neutron::Port]>>>();
-        let port = match batch.join(fields.clone(), send).await {
-            Ok(ports) => ports.iter().find(|port| port.description == mark).cloned(),
-            Err(error) if error.is_transient() => return Err(error),
+        // Zed drops the address pairs of ports that come in bulk.
+        let in_bulk = fields.get("allowed_address_pairs").is_none();
+        let bulk = OptionFuture::from(in_bulk.then(|| batch.join(fields.clone(), send)));
+        let port = match bulk.await {
+            Some(Ok(ports)) => ports.iter().find(|port| port.description == mark).cloned(),
+            Some(Err(error)) if error.is_transient() => return Err(error),
             // One bad port fails its whole batch, and some clouds take no batches.
-            Err(_) => Some(neutron::create(context.cloud, &fields).await?),
+            Some(Err(_)) | None => Some(neutron::create(context.cloud, &fields).await?),
         };
         let port = port.ok_or_else(|| Error::new("Neutron's reply lacks it").transient())?;
         Ok(Facts::id(&port.id).at(port.fixed_ip().map(|ip| ip.ip_address)))

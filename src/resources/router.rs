@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use super::network::FIXED_HINTS;
-use super::{Found, Network, Resource, Subnet, Survey};
+use super::{Demand, Found, Network, Resource, Subnet, Survey};
 use crate::apply::Context;
 use crate::error::Result;
-use crate::openstack::neutron;
+use crate::openstack::{Service, neutron};
 use crate::plan::{Diff, Differences, Effect, Facts, Ref};
 
 pub struct Router {
@@ -72,6 +72,10 @@ impl Resource for Router {
             let found = subnets.find(|id| Some(*id) == diff.known.id(wanted)).or(first);
             diff.link(Effect::InPlace, "gateway.subnet", found, wanted);
         }
+    }
+
+    fn demands(&self) -> Vec<Demand> {
+        vec![Demand::one(Service::Network, "router")]
     }
 
     async fn create(&self, context: &Context<'_>) -> Result<Facts> {

@@ -2,10 +2,10 @@
 
 use futures::try_join;
 
-use super::{Found, Resource, Router, Subnet, Survey};
+use super::{Demand, Found, Resource, Router, Subnet, Survey};
 use crate::apply::Context;
 use crate::error::{Error, Result};
-use crate::openstack::neutron;
+use crate::openstack::{Service, neutron};
 use crate::plan::{Diff, Effect, Facts, Key, Ref};
 
 pub struct RouterInterface {
@@ -56,6 +56,10 @@ impl Resource for RouterInterface {
     fn compare(&self, found: &Ends, diff: &mut Diff<'_>) {
         diff.link(Effect::Replace, "router", Some(&found.router), &self.router);
         diff.link(Effect::Replace, "subnet", Some(&found.subnet), &self.subnet);
+    }
+
+    fn demands(&self) -> Vec<Demand> {
+        vec![Demand::one(Service::Network, "port")]
     }
 
     async fn create(&self, context: &Context<'_>) -> Result<Facts> {

@@ -2,10 +2,10 @@
 
 use serde_json::json;
 
-use super::{Found, Resource, Survey};
+use super::{Demand, Found, Resource, Survey};
 use crate::apply::Context;
 use crate::error::Result;
-use crate::openstack::neutron;
+use crate::openstack::{Service, neutron};
 use crate::plan::{Diff, Differences, Effect, Facts};
 
 pub struct SecurityGroup {
@@ -27,6 +27,10 @@ impl Resource for SecurityGroup {
 
     fn compare(&self, found: &Self::Details, diff: &mut Diff<'_>) {
         diff.value(Effect::InPlace, "name", &found.name, &self.label);
+    }
+
+    fn demands(&self) -> Vec<Demand> {
+        vec![Demand::one(Service::Network, "security_group")]
     }
 
     async fn create(&self, context: &Context<'_>) -> Result<Facts> {

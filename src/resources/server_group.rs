@@ -1,9 +1,9 @@
 //! A Nova server group. Servers join one only at boot, so another policy is another group.
 
-use super::{Found, Resource, Survey};
+use super::{Demand, Found, Resource, Survey};
 use crate::apply::Context;
 use crate::error::Result;
-use crate::openstack::nova;
+use crate::openstack::{Service, nova};
 use crate::plan::Facts;
 
 pub struct ServerGroup {
@@ -36,6 +36,10 @@ impl Resource for ServerGroup {
 
     fn name(&self) -> &str {
         &self.name
+    }
+
+    fn demands(&self) -> Vec<Demand> {
+        vec![Demand::one(Service::Compute, "server_groups")]
     }
 
     async fn create(&self, context: &Context<'_>) -> Result<Facts> {

@@ -3,10 +3,10 @@
 use ipnet::IpNet;
 use serde_json::json;
 
-use super::{Found, Network, Resource, Survey};
+use super::{Demand, Found, Network, Resource, Survey};
 use crate::apply::Context;
 use crate::error::Result;
-use crate::openstack::neutron;
+use crate::openstack::{Service, neutron};
 use crate::plan::{Diff, Differences, Effect, Facts, Key, Ref};
 
 pub struct Subnet {
@@ -55,6 +55,10 @@ impl Resource for Subnet {
         diff.value(Effect::InPlace, "dhcp", found.enable_dhcp, true);
         let servers = found.dns_nameservers.join(",");
         diff.value(Effect::InPlace, "dnsServers", servers, self.name_servers.join(","));
+    }
+
+    fn demands(&self) -> Vec<Demand> {
+        vec![Demand::one(Service::Network, "subnet")]
     }
 
     async fn create(&self, context: &Context<'_>) -> Result<Facts> {

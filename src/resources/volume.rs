@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Found, Labels, Removal, Resource, Survey, labels, mark};
+use super::{Demand, Found, Labels, Removal, Resource, Survey, labels, mark};
 use crate::apply::{Context, Seen};
 use crate::error::{Error, Result};
 use crate::openstack::{Service, cinder};
@@ -86,6 +86,10 @@ impl Resource for Volume {
         }
         diff.value(Effect::InPlace, "name", &found.name, &self.label);
         self.labels.compare(&found.metadata, diff);
+    }
+
+    fn demands(&self) -> Vec<Demand> {
+        Demand::volume(&self.name, self.size, self.volume_type.as_deref())
     }
 
     async fn create(&self, context: &Context<'_>) -> Result<Facts> {

@@ -50,6 +50,9 @@ pub fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
     let body = match (request.method.as_str(), path.as_slice()) {
         ("GET", ["os-availability-zone"]) => fixtures::zone_list(),
         ("GET", ["limits"]) => quota::limits(cloud, Service::Cinder, &LIMITS),
+        ("GET", ["os-quota-sets", _]) => {
+            json!({"quota_set": quota::report(cloud, Service::Cinder, "in_use")})
+        }
         ("GET", ["types"]) => {
             let types = cloud.all(&VOLUME_TYPE).map(|item| Value::clone(item)).collect();
             return listing::page(cloud, request, &VOLUME_TYPE, types);

@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 use super::Service;
 use super::cloud::{Cloud, Json, Row, now};
 use super::http::{Answer, Fault, Reply, Request, Result};
-use super::listing;
 use super::schema::Type::{List, OneOf, Text};
 use super::schema::{COUNT, Field, Kind, NAME, field, nullable, required};
+use super::{listing, quota};
 
 const COMMON: &[Field] = &[required("name", NAME).fixed(), nullable("description", Text(160))];
 
@@ -27,7 +27,7 @@ pub const ZONE: Kind = Kind {
     ],
 };
 
-const RECORD_SET: Kind = Kind {
+pub const RECORD_SET: Kind = Kind {
     title: "RecordSet",
     one: "recordset",
     many: "recordsets",
@@ -49,6 +49,9 @@ pub fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
     let (zone, rest) = match (method, request.below("/v2/")?.as_slice()) {
         ("GET", ["zones"]) => return list(cloud, request, &ZONE, None),
         ("GET", ["recordsets"]) => return list(cloud, request, &RECORD_SET, None),
+        ("GET", ["quotas", _]) => {
+            return Ok(Reply::json(200, quota::bare(cloud, Service::Designate)));
+        }
         ("POST", ["zones"]) => return create_zone(cloud, &request.json()?),
         (_, ["zones", id, rest @ ..]) => (cloud.get(&ZONE, id)?, rest.to_vec()),
         _ => return Err(Fault::no_route()),

@@ -33,6 +33,11 @@ const QUOTAS: &[Quota] = &[
     (Cinder, "volumes", 5000, |cloud| count(cloud, &cinder::VOLUME)),
     (Cinder, "gigabytes", 1_000_000, |cloud| sum(cloud, &cinder::VOLUME, "/size")),
     (Octavia, "load_balancer", 1000, |cloud| count(cloud, &octavia::BALANCER)),
+    (Designate, "zone_recordsets", 10_000, |cloud| {
+        let size =
+            |id| cloud.all(&designate::RECORD_SET).filter(|set| set["zone_id"] == id).count();
+        cloud.all(&designate::ZONE).map(|zone| size(zone.id())).max().unwrap_or_default()
+    }),
     (Designate, "zones", 1000, |cloud| count(cloud, &designate::ZONE)),
 ];
 
@@ -72,6 +77,11 @@ pub(super) fn report(cloud: &Cloud, service: Service, used_key: &str) -> Value {
         (name, json!({"limit": limit, used_key: used, "reserved": 0}))
     };
     usage(cloud, service).into_iter().map(entry).collect()
+}
+
+/// `{NAME: LIMIT}`, for the services that do not report use.
+pub(super) fn bare(cloud: &Cloud, service: Service) -> Value {
+    usage(cloud, service).into_iter().map(|usage| (usage.name, usage.limit)).collect()
 }
 
 /// The body of `GET /limits`, given each quota's name and its keys there for limit and use.

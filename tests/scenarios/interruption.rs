@@ -46,6 +46,21 @@ fn a_lost_reply_to_any_kind_of_create_makes_no_duplicate() {
 }
 
 #[test]
+fn ctrl_c_keeps_the_lock_until_the_writes_under_way_are_answered() {
+    let files = tempfile::tempdir().unwrap();
+    let log = files.path().join("requests");
+    let world = World::sandbox(&format!("--latency 200ms --log {}", log.display()));
+    let cluster = Cluster::small(&world, "patient.k8s.local");
+    let mut run = cluster.kopstack("update cluster --yes -v 2").spawn();
+    run.wait_for("created network");
+    let stopped = run.interrupt();
+
+    let is_write = |line: &&str| line.contains("POST") && line.contains("/v2.0/");
+    let answered = std::fs::read_to_string(log).unwrap().lines().filter(is_write).count();
+    assert_eq!(stopped.stderr.lines().filter(is_write).count(), answered, "{stopped}");
+}
+
+#[test]
 fn a_stopped_apply_and_a_stopped_delete_resume() {
     let world = World::new();
     let cluster = Cluster::behind_balancer(&world, "stop.k8s.local", "Internal");

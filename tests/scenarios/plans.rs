@@ -50,23 +50,12 @@ fn each_pod_network_opens_what_it_needs_and_no_more() {
 }
 
 #[test]
-fn names_that_the_cloud_lacks_are_reported_together() {
-    let world = World::sandbox("");
-    let cluster = Cluster::small(&world, "typo.k8s.local");
-    cluster.edit("ig workers --set spec.machineType=m1.smal --set spec.image=debian");
-    let refused = cluster.kopstack("update cluster --yes").fails();
-    refused
-        .says(r#"no flavor "m1.smal""#)
-        .says("nearest names are: m1.small")
-        .says(r#"image "debian""#);
-    assert!(world.api.list("network", "/routers").is_empty());
-}
-
-#[test]
 fn a_failure_keeps_the_services_words_and_blocks_only_what_depends_on_it() {
     let world = World::sandbox("--quota volumes=0");
     let cluster = Cluster::small(&world, "quota.k8s.local");
-    let failed = cluster.kopstack("update cluster --yes").fails();
+    // A quota that cannot be read is only a warning.
+    let failed = cluster.kopstack("update cluster --yes").fault("403:1:os-quota-sets").fails();
+    failed.says("could not check Cinder's quotas");
     failed.says("could not create volume etcd-main-a").says("Cinder said").says("req-");
     failed.says("1 failed, 1 not started");
     assert_eq!(cluster.server("workers-1")["status"], "ACTIVE");

@@ -9,10 +9,10 @@ mod tree;
 use ipnet::IpNet;
 use serde_json::{Value, json};
 
-use super::{Found, Port, Resource, Subnet, Survey};
+use super::{Demand, Found, Offer, Port, Resource, Subnet, Survey};
 use crate::apply::{Context, Seen};
 use crate::error::{Error, Result};
-use crate::openstack::{ApiError, octavia};
+use crate::openstack::{ApiError, Service, octavia};
 use crate::plan::{Diff, Differences, Facts, Key, Ref};
 use tree::Tree;
 
@@ -142,6 +142,16 @@ impl Resource for Balancer {
         repair::compare(self, found, diff);
     }
 
+    fn demands(&self) -> Vec<Demand> {
+        let one = |part| Demand::one(Service::LoadBalancer, part);
+        let mut demands =
+            Vec::from(["load_balancer", "listener", "pool", "health_monitor"].map(one));
+        demands.push(Demand::quota(Service::LoadBalancer, "member", self.members.len() as u64));
+        demands
+            .extend(self.provider.clone().map(|name| Demand::Offer(Offer::BalancerProvider, name)));
+        demands
+    }
+
     async fn create(&self, context: &Context<'_>) -> Result<Facts> {
         let monitor = merged(self.monitor(), json!({ "type": "TCP" }));
         let parts = json!({
@@ -177,22 +187,28 @@ impl Resource for Balancer {
         repair::mend(self, found, differs, context).await
     }
 
-    async fn delete(Tree { balancer, .. }: &Tree, context: &Context<'_>) -> Result<()> {
-        let id = &balancer.id;
-        if balancer.provisioning_status.starts_with("PENDING") {
-            let idle = |found: Option<&octavia::Balancer>| match found
-                .map(|it| &*it.provisioning_status)
-            {
+    async fn delete(found: &Tree, context: &Context<'_>) -> Result<()> {
+        remove(&found.balancer, context).await
+    }
+}
+
+/// Deletes any balancer with all its parts, and waits until it is gone.
+pub async fn remove(balancer: &octavia::Balancer, context: &Context<'_>) -> Result<()> {
+    let id = &balancer.id;
+    if let Err(error) = octavia::delete(context.cloud, octavia::BALANCER, id).await {
+        // Busy, perhaps with an earlier try at this very delete.
+        let Some(409) = error.status() else { return Err(error.into()) };
+        let idle =
+            |found: Option<&octavia::Balancer>| match found.map(|it| &*it.provisioning_status) {
                 Some("ACTIVE" | "ERROR") | None => Ok(Seen::Done),
                 status => Ok(Seen::still(status)),
             };
-            context.wait(id, "idle", idle).await?;
-        }
+        context.wait(id, "idle", idle).await?;
         octavia::delete(context.cloud, octavia::BALANCER, id).await.map_err(explained)?;
-        let state = |found: &octavia::Balancer| match found.provisioning_status.as_str() {
-            "ERROR" => Err(Error::new(format!("Octavia failed to (balancer {id})"))),
-            status => Ok(status.to_owned()),
-        };
-        context.wait_until_gone(id, state).await
     }
+    let state = |found: &octavia::Balancer| match found.provisioning_status.as_str() {
+        "ERROR" => Err(Error::new(format!("Octavia failed to (balancer {id})"))),
+        status => Ok(status.to_owned()),
+    };
+    context.wait_until_gone(id, state).await
 }

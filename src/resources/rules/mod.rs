@@ -8,10 +8,10 @@ use std::ops::RangeInclusive;
 use futures::future::try_join_all;
 use ipnet::IpNet;
 
-use super::{Found, Removal, Resource, SecurityGroup, Survey};
+use super::{Demand, Found, Removal, Resource, SecurityGroup, Survey};
 use crate::apply::Context;
 use crate::error::{Error, Result};
-use crate::openstack::neutron;
+use crate::openstack::{Service, neutron};
 use crate::plan::{Diff, Differences, Effect, Facts, Key, Ref};
 use identity::Identity;
 
@@ -95,6 +95,11 @@ impl Rules {
         Ok(())
     }
 
+    fn quota_beyond(&self, present: usize) -> Vec<Demand> {
+        let more = self.wanted(|peer| peer.name().into()).len().saturating_sub(present);
+        vec![Demand::quota(Service::Network, "security_group_rule", more as u64)]
+    }
+
     fn peers(&self) -> impl Iterator<Item = &Ref<SecurityGroup>> {
         self.ingress.iter().filter_map(|rule| match &rule.from {
             Peer::Group(group) => Some(group),
@@ -142,6 +147,14 @@ impl Resource for Rules {
         if found.difference(&wanted).any(Identity::is_ingress) {
             diff.disrupts("connections that only the removed firewall rules allow will be cut");
         }
+    }
+
+    fn demands(&self) -> Vec<Demand> {
+        self.quota_beyond(0)
+    }
+
+    fn further_demands(&self, found: &Self::Details) -> Vec<Demand> {
+        self.quota_beyond(found.security_group_rules.len())
     }
 
     async fn create(&self, context: &Context<'_>) -> Result<Facts> {

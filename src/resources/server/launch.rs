@@ -80,7 +80,7 @@ pub async fn launch(server: &Server, context: &Context<'_>) -> Result<String> {
     let name = new_name(server.name());
     let mut fields = json!({
         "name": name,
-        "flavorRef": ids.flavor,
+        "flavorRef": ids.flavor.id,
         "key_name": context.id(&machine.login.key_pair.clone()?)?,
         "availability_zone": server.zone,
         "networks": [{ "port": context.id(&server.port)? }],

@@ -9,13 +9,13 @@ use std::rc::Rc;
 use futures::try_join;
 
 use super::{
-    Address, Credentials, Found, KeyPair, Labels, Port, Removal, Resource, ServerGroup, Survey,
-    Volume, mark,
+    Address, Credentials, Demand, Found, KeyPair, Labels, Offer, Port, Removal, Resource,
+    ServerGroup, Survey, Volume, Within, mark,
 };
 use crate::apply::Context;
 use crate::bootstrap::Boot;
 use crate::error::{Error, Result};
-use crate::openstack::{neutron, nova};
+use crate::openstack::{Service, neutron, nova};
 use crate::plan::{Diff, Differences, Facts, Key, Ref};
 use crate::spec::{BootVolume, Role};
 
@@ -56,7 +56,7 @@ pub struct Hardware {
 }
 
 pub struct Ids {
-    pub flavor: String,
+    pub flavor: nova::Flavor,
     pub image: String,
     pub arch: &'static str,
     /// GiB, when it boots from a volume.
@@ -224,6 +224,23 @@ impl Resource for Server {
 
     fn compare(&self, found: &Details, diff: &mut Diff<'_>) {
         repair::compare(self, found, diff);
+    }
+
+    fn demands(&self) -> Vec<Demand> {
+        let machine = &self.machine;
+        let group = Within::ServerGroup(machine.server_group.name().into());
+        let mut demands = vec![
+            Demand::one(Service::Compute, "instances"),
+            Demand::one(Service::Compute, "server_group_members").within(group),
+            Demand::Offer(Offer::ComputeZone, self.zone.clone()),
+        ];
+        if let Ok(Ids { flavor, root_size, .. }) = &machine.hardware.ids {
+            demands.push(Demand::quota(Service::Compute, "cores", flavor.vcpus.into()));
+            demands.push(Demand::quota(Service::Compute, "ram", flavor.ram));
+            demands
+                .extend(root_size.iter().flat_map(|size| Demand::volume(self.name(), *size, None)));
+        }
+        demands
     }
 
     async fn create(&self, context: &Context<'_>) -> Result<Facts> {

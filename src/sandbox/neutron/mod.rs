@@ -150,7 +150,8 @@ impl Resource {
     }
 
     fn post(&self, cloud: &mut Cloud, request: &Request) -> Answer {
-        let mut create = |given| self.create(cloud, given).map(|item| self.view(cloud, &item));
+        let mut create =
+            |given: &Value| self.create(cloud, given).map(|item| self.view(cloud, &item));
         let Ok(bulk) = request.wrapped(self.kind.many) else {
             return Ok(Reply::json(201, self.kind.wrap(create(&request.wrapped(self.kind.one)?)?)));
         };
@@ -158,7 +159,12 @@ impl Resource {
         if self.kind.one == RULE.one {
             security::check_bulk(bulk.items())?;
         }
-        let items = bulk.items().iter().map(create).collect::<Result<Vec<_>>>()?;
+        // As Zed does, without a word.
+        let mut bulk = bulk.items().to_vec();
+        for item in bulk.iter_mut().filter_map(Value::as_object_mut) {
+            item.remove("allowed_address_pairs");
+        }
+        let items = bulk.iter().map(create).collect::<Result<Vec<_>>>()?;
         Ok(Reply::json(201, json!({self.kind.many: items})))
     }
 

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::cloud::{Cloud, Json, Row, now};
 use super::http::{Answer, Fault, Reply, Request, Result};
 use super::schema::Kind;
-use super::{Service, listing};
+use super::{Service, listing, quota};
 pub use kinds::BALANCER;
 use kinds::{LISTENER, MEMBER, MONITOR, PARTS, POOL};
 
@@ -23,6 +23,9 @@ pub fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
         ["providers"] if method == "GET" => {
             let providers = PROVIDERS.map(|name| json!({"name": name, "description": "Simulated"}));
             return Ok(Reply::json(200, json!({"providers": providers})));
+        }
+        ["quotas", _] if method == "GET" => {
+            return Ok(Reply::json(200, json!({"quota": quota::bare(cloud, Service::Octavia)})));
         }
         ["pools", pool, "members", rest @ ..] => (&MEMBER, Some(cloud.get(&POOL, pool)?), rest),
         ["loadbalancers", rest @ ..] => (&BALANCER, None, rest),

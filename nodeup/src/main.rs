@@ -23,6 +23,11 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 
 fn main() -> ExitCode {
+    // A job that died alone would stay dead; systemd restarts a whole process.
+    std::panic::set_hook(Box::new(|panic| {
+        log::info(panic);
+        std::process::abort()
+    }));
     match run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {

@@ -34,6 +34,25 @@ pub fn of(setup: &Setup, group: &Group) -> Result<BTreeMap<String, String>> {
     Ok(shown.collect())
 }
 
+/// A bastion runs no nodeup. These are the fields that were meant for it all the same.
+pub fn unused_on_bastion(cluster: &Cluster, group: &Group) -> Vec<&'static str> {
+    let names_it = |roles: &[Role]| roles.contains(&Role::Bastion);
+    let given = [
+        ("hooks", !group.hooks.is_empty() || cluster.hooks.iter().any(|it| names_it(&it.roles))),
+        (
+            "fileAssets",
+            !group.file_assets.is_empty()
+                || cluster.file_assets.iter().any(|it| names_it(&it.roles)),
+        ),
+        ("sysctlParameters", !group.sysctl_parameters.is_empty()),
+        ("kubelet", !group.kubelet.is_empty()),
+        ("containerd", without_unset(json!(group.containerd)).is_some()),
+        ("taints", !group.taints.is_empty()),
+    ];
+    let unused = given.into_iter().filter(|(_, is_given)| *is_given && group.role == Role::Bastion);
+    unused.map(|(field, _)| field).collect()
+}
+
 /// For values that may hold a secret, however short: inputs end up in Nova and in previews.
 fn hidden(value: Value) -> Value {
     json!(without_unset(value).map(|value| super::digest(&value.to_string())))

@@ -161,6 +161,17 @@ fn an_edit_changes_only_the_inputs_of_the_servers_that_it_reaches() {
 }
 
 #[test]
+fn what_a_bastion_cannot_use_is_named() {
+    let (setup, [_, workers]) = setup(MANIFEST);
+    assert_eq!(unused_on_bastion(&setup.cluster, &workers), [""; 0]);
+    let bastions = Group { role: Role::Bastion, ..workers };
+    assert_eq!(
+        unused_on_bastion(&setup.cluster, &bastions),
+        ["fileAssets", "kubelet", "containerd", "taints"]
+    );
+}
+
+#[test]
 fn the_clusters_own_key_can_always_read_secrets() {
     let providers = |given: Option<Value>| -> Vec<String> {
         let config: Value =

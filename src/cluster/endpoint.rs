@@ -28,7 +28,7 @@ pub async fn api_url(cloud: &Cloud, stored: &Stored, internal: bool) -> Result<S
         return Ok(format!("https://{address}:{}", Balancer::PORT));
     }
 
-    let (dns_name, port) = (model::public_name(&spec.cluster), model::server_port(&spec.cluster));
+    let (dns_name, port) = (model::public_name(&spec.cluster), nodeup_bundle::API_PORT);
     if !internal && DnsRecord::list(&survey).await?.iter().any(|record| record.name == dns_name) {
         return Ok(format!("https://{dns_name}:{port}"));
     }

@@ -93,6 +93,18 @@ pub fn check_etcd(spec: &Resolved, pins: &Pins, plan: &Plan) -> Result<()> {
     Error::all(spec.cluster.etcd_clusters.iter().filter_map(endangered))
 }
 
+/// A blank member beside a live quorum does no harm, but it does not join by itself.
+pub fn blank_members(pins: &Pins, plan: &Plan) -> Vec<String> {
+    let new = plan.changes.iter().map(|change| &change.key);
+    let blank = new.filter(|key| pins.in_service && key.kind == Volume::KIND && plan.creates(key));
+    let warning = |key| {
+        format!(
+            "{key} will be blank: its control plane stays down until you add that member to etcd with etcdctl"
+        )
+    };
+    blank.map(warning).collect()
+}
+
 /// Every worker, and every kubeconfig, has the balancer's address.
 pub fn check_api_address(pins: &Pins, plan: &Plan) -> Result<()> {
     let goes = |key: Key| {

@@ -102,6 +102,7 @@ impl Update {
         let new_nodes = model.nodes.iter().filter(|(key, _)| plan.creates(key));
         let launches = new_nodes.map(|(key, arch)| (key.name.clone(), *arch)).collect();
         let mut warnings = [&spec.warnings[..], &model.warnings, &findings.warnings].concat();
+        warnings.extend(guards::blank_members(pins, &plan));
         let obstacle = bootstrap::check(&launches, store).err();
         warnings.extend(obstacle.map(|obstacle| format!("this cannot be applied: {obstacle}")));
         Ok(Self {

@@ -1,6 +1,7 @@
 //! How the Kubernetes API is reached: through a balancer, or at the control planes themselves.
 
 use ipnet::IpNet;
+use nodeup_bundle::API_PORT;
 
 use super::network::Layout;
 use super::slots::Slot;
@@ -27,11 +28,6 @@ impl Endpoints {
     pub fn for_workers(&self) -> &[Address] {
         self.balancer.get(..1).unwrap_or(&self.control_planes)
     }
-}
-
-pub fn server_port(cluster: &Cluster) -> u16 {
-    let given = cluster.kube_api_server.get("securePort").and_then(|port| port.as_u64());
-    given.and_then(|port| port.try_into().ok()).unwrap_or(Balancer::PORT)
 }
 
 /// `haproxy` is what kops writes for Neutron's retired balancers; Octavia has no such provider.
@@ -113,7 +109,7 @@ pub fn build(
         algorithm: if ovn && method != "SOURCE_IP" { "SOURCE_IP_PORT".into() } else { method },
         allowed: if ovn { Vec::new() } else { allowed(cluster, layout) },
         members: servers().map(|slot| slot.port.clone()).collect(),
-        member_port: server_port(cluster),
+        member_port: API_PORT,
         subnets: layout.subnets.iter().map(|part| (part.cidr, part.subnet.clone())).collect(),
     });
     Endpoints { public: balancer.last().cloned().into_iter().collect(), balancer, control_planes }

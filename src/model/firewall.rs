@@ -86,7 +86,7 @@ pub fn build(inputs: &Inputs<'_>, layout: &Layout, model: &mut Model) -> Firewal
     if cluster.api.load_balancer.is_none() || api::is_ovn(cluster) {
         api_clients.extend(ranges(&cluster.kubernetes_api_access));
     }
-    let mut to_control_plane = allow(&[Traffic::tcp(api::server_port(cluster))], &api_clients);
+    let mut to_control_plane = allow(&[Traffic::tcp(nodeup_bundle::API_PORT)], &api_clients);
     to_control_plane.extend(allow(&[etcd::traffic(cluster)], &members[..1]));
     to_control_plane.extend(allow(&etcd::metrics_traffic(cluster), &members));
 

@@ -19,7 +19,7 @@ use std::rc::Rc;
 use nodeup_bundle::PodNetwork;
 use serde::{Deserialize, Serialize};
 
-pub use api::{API, server_port};
+pub use api::API;
 pub use dns::{internal_name, public_name};
 pub use etcd::volume_name;
 pub use offerings::{Offerings, find};

@@ -7,7 +7,7 @@ use super::api::Endpoints;
 use super::network::Layout;
 use super::slots::Slot;
 use super::{Inputs, Model, etcd, machine};
-use crate::bootstrap::{Boot, Etcd, Setup};
+use crate::bootstrap::{self, Boot, Etcd, Setup};
 use crate::error::Error;
 use crate::plan::{Key, Ref};
 use crate::resources::{
@@ -61,6 +61,11 @@ pub fn build(
             Role::Node => api.for_workers().to_vec(),
             Role::Bastion => Vec::new(),
         };
+        let unused = bootstrap::unused_on_bastion(cluster, group);
+        if !unused.is_empty() {
+            let (name, fields) = (&group.name, unused.join(", "));
+            model.warn(format!("instance group {name}: no effect on a bastion: {fields}"));
+        }
         let hardware = machine::hardware(inputs, group, model);
         let arch = hardware.ids.as_ref().map_or("amd64", |ids| ids.arch);
         let Some(boot) = model.check(Boot::new(&setup, group, arch, &members)) else { continue };

@@ -5,12 +5,22 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Service::{self, Identity};
+use super::listed::or_default;
 use super::{ApiError, ApplicationCredential, Cloud, OrMissing, escape};
 
 #[derive(Deserialize)]
 pub struct Credential {
     pub id: String,
     pub name: String,
+    #[serde(default, deserialize_with = "or_default")]
+    access_rules: Vec<Value>,
+}
+
+impl Credential {
+    /// A Keystone that is older than access rules drops them without a word.
+    pub fn has_rules(&self) -> bool {
+        !self.access_rules.is_empty()
+    }
 }
 
 #[derive(Serialize)]

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use rcgen::{KeyPair, PKCS_ECDSA_P256_SHA256, PKCS_RSA_SHA256, RsaKeySize};
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 
 use super::{SERVICE_ACCOUNT, certificate, exposed, random};
@@ -52,13 +52,6 @@ impl Keyset {
     /// The trusted certificates, as a PEM bundle.
     pub fn certificates(&self) -> String {
         self.trusted().map(|key| key.cert_pem.as_str()).collect()
-    }
-
-    /// The trusted public keys, as a PEM bundle.
-    pub fn public_keys(&self) -> Result<String> {
-        let public =
-            |key: &Key| Ok(KeyPair::from_pem(key.key_pem.expose_secret())?.public_key_pem());
-        self.trusted().map(public).collect()
     }
 
     fn trusted(&self) -> impl Iterator<Item = &Key> {

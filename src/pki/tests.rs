@@ -77,7 +77,6 @@ fn keys_have_the_sizes_kubernetes_expects() {
     let der = der(&tokens.certificates());
     let (_, parsed) = x509_parser::parse_x509_certificate(&der).unwrap();
     assert_eq!(parsed.public_key().parsed().unwrap().key_size(), 2048);
-    assert!(tokens.public_keys().unwrap().starts_with("-----BEGIN PUBLIC KEY-----"));
     assert_eq!(BASE64_STANDARD.decode(KEYS.encryption_key().expose_secret()).unwrap().len(), 32);
 }
 

@@ -210,6 +210,24 @@ fn a_user_who_may_not_make_credentials_supplies_one_and_keeps_it() {
 }
 
 #[test]
+fn changing_credentials_keeps_those_that_running_servers_hold() {
+    let world = drafted(World::new());
+    apply(&world).succeeds();
+    let id_of = |part| world.api.find("identity", &credentials_path(&world), part)["id"].clone();
+    let held = id_of("store-");
+    let path = format!("{}/{}", credentials_path(&world), text(&id_of("addons-")));
+    world.api.delete("identity", &path);
+    apply(&world).succeeds();
+    assert_eq!(id_of("store-"), held);
+
+    let wrong = "{application_credential_id: typo, application_credential_secret: s}";
+    run(&world, "create secret cloudcredential -f -").stdin(wrong).succeeds();
+    apply(&world).fails().says("typo is refused by Keystone");
+    assert_eq!(id_of("store-"), held);
+    assert_eq!(blob(&world, "published.json")["credential"]["id"], id_of("addons-"));
+}
+
+#[test]
 fn a_login_by_application_credential_is_reused_with_a_warning() {
     let world = drafted(World::new());
     let mine = users_own_credential(&world);

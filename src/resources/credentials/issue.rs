@@ -4,10 +4,10 @@ use futures::future::try_join_all;
 use secrecy::ExposeSecret;
 use serde_json::json;
 
-use super::{ADDONS, Origin, Record, STORE};
+use super::{ADDONS, Origin, Record, STORE, works};
 use crate::apply::Context;
 use crate::error::{Error, Result};
-use crate::openstack::keystone::{self, AccessRule, Trial};
+use crate::openstack::keystone::{self, AccessRule, Credential, Trial};
 use crate::openstack::{ApiError, ApplicationCredential, Service};
 use crate::pki::random;
 
@@ -105,26 +105,41 @@ async fn adopt(
     })
 }
 
-/// `None` if Keystone forbids it.
+/// `None` if Keystone forbids it. One that still works is kept, since servers may be using it.
 async fn make_own(context: &Context<'_>) -> Result<Option<Record>> {
     let (cloud, (store, lock)) = (context.cloud, context.state()?);
     if cloud.is_restricted() {
         return Ok(None);
     }
-    let unmade = || -> Result<_> {
-        Ok(ApplicationCredential { id: String::new(), secret: hex::encode(random::<32>()?).into() })
-    };
     let origin = Origin::Own(cloud.user_id().into());
-    let mut record =
-        Record { origin, user_name: cloud.user_name().into(), store: unmade()?, addons: unmade()? };
+    let earlier = store.read::<Record>().await?;
+    if let Some(notice) = earlier.as_ref().and_then(|it| it.notice(cloud, context.owner)) {
+        tracing::warn!("{notice}");
+    }
+    let earlier = earlier.filter(|earlier| earlier.origin == origin);
+    let kept_or_unmade = async |earlier: Option<&ApplicationCredential>| -> Result<_> {
+        Ok(match earlier {
+            Some(earlier) if works(cloud, earlier).await? => earlier.clone(),
+            _ => ApplicationCredential {
+                id: String::new(),
+                secret: hex::encode(random::<32>()?).into(),
+            },
+        })
+    };
+    let mut record = Record {
+        store: kept_or_unmade(earlier.as_ref().map(|it| &it.store)).await?,
+        addons: kept_or_unmade(earlier.as_ref().map(|it| &it.addons)).await?,
+        origin,
+        user_name: cloud.user_name().into(),
+    };
     // Stored first, so that whoever comes after a kill knows whose credentials to look for.
     store.write(lock, &record).await?;
-    for (credential, purpose) in
-        [(&mut record.store, &READING_THE_STORE), (&mut record.addons, &RUNNING_ADDONS)]
-    {
+    let wanted = [(&mut record.store, &READING_THE_STORE), (&mut record.addons, &RUNNING_ADDONS)];
+    for (credential, purpose) in wanted.into_iter().filter(|(it, _)| it.id.is_empty()) {
         match make(credential, purpose, context).await {
             Err(error) if matches!(error.status(), Some(403 | 404)) => return Ok(None),
-            outcome => outcome?,
+            outcome => outcome
+                .map_err(|error| Error::from(error).hint(format!("or supply one:  {SUPPLY}")))?,
         }
     }
     Ok(Some(record))
@@ -137,26 +152,32 @@ async fn make(
     context: &Context<'_>,
 ) -> Result<(), ApiError> {
     let cloud = context.cloud;
+    if let Some(leftover) = find(purpose, context).await? {
+        keystone::delete_credential(cloud, &leftover.id).await?;
+    }
     let rules = purpose.services.iter().flat_map(|service| {
         purpose.methods.iter().map(move |method| AccessRule { service, method, path: "/**" })
     });
-    match post(credential, purpose, &Vec::from_iter(rules), context).await {
-        Err(error) if error.status() == Some(400) => {}
-        id => {
-            credential.id = id?;
-            if gets_through(credential, purpose, context).await? {
-                return Ok(());
-            }
-            keystone::delete_credential(cloud, &credential.id).await?;
-        }
+    let mut made = post(credential, purpose, &Vec::from_iter(rules), context).await?;
+    credential.id.clone_from(&made.id);
+    if made.has_rules() && !gets_through(credential, purpose, context).await? {
+        keystone::delete_credential(cloud, &made.id).await?;
+        made = post(credential, purpose, &[], context).await?;
+        credential.id.clone_from(&made.id);
     }
-    tracing::warn!(
-        "this cloud does not enforce access rules, so the cluster's {} credential can do all that user {} can",
-        purpose.name,
-        cloud.user_name()
-    );
-    credential.id = post(credential, purpose, &[], context).await?;
+    if !made.has_rules() {
+        let (purpose, user) = (purpose.name, cloud.user_name());
+        tracing::warn!(
+            "this cloud does not enforce access rules, so the cluster's {purpose} credential \
+             can do all that user {user} can"
+        );
+    }
     Ok(())
+}
+
+async fn find(purpose: &Purpose, context: &Context<'_>) -> Result<Option<Credential>, ApiError> {
+    let name = context.owner.marked_name(purpose.name);
+    Ok(keystone::list_credentials(context.cloud).await?.into_iter().find(|it| it.name == name))
 }
 
 async fn gets_through(
@@ -178,7 +199,7 @@ async fn post(
     purpose: &Purpose,
     rules: &[AccessRule],
     context: &Context<'_>,
-) -> Result<String, ApiError> {
+) -> Result<Credential, ApiError> {
     let (cloud, name) = (context.cloud, context.owner.marked_name(purpose.name));
     let description = context.owner.mark(purpose.name);
     let fields = json!({"name": name, "description": description, "secret": credential.secret.expose_secret()});
@@ -188,11 +209,10 @@ async fn post(
             Err(error) if attempt < ATTEMPTS && !matches!(error.status(), Some(400..500)) => {
                 attempt += 1
             }
-            made => return Ok(made?.id),
+            made => return made,
         }
-        let all = keystone::list_credentials(cloud).await?;
-        if let Some(made) = all.into_iter().find(|made| made.name == name) {
-            return Ok(made.id);
+        if let Some(made) = find(purpose, context).await? {
+            return Ok(made);
         }
     }
 }

@@ -51,12 +51,11 @@ impl Document for Record {
     const FORMAT: u32 = 1;
 }
 
-pub struct Details {
-    origin: Origin,
-    user_name: String,
-    /// Why the cluster cannot use them.
-    fault: Option<&'static str>,
-    id: String,
+pub enum Details {
+    /// As the state store has them.
+    Recorded { id: String, user_name: String, fault: Option<&'static str> },
+    /// The ids that Keystone lists under the cluster's names. A delete goes by these.
+    Listed(Vec<String>),
 }
 
 fn own_names(owner: &Owner) -> [String; 2] {
@@ -73,13 +72,17 @@ async fn own_ids(cloud: &Cloud, owner: &Owner) -> Result<Vec<String>> {
     Ok(ours.map(|credential| credential.id).collect())
 }
 
+async fn works(cloud: &Cloud, credential: &ApplicationCredential) -> Result<bool> {
+    Ok(!credential.id.is_empty() && Trial::start(cloud, credential).await?.is_some())
+}
+
+/// Why the cluster cannot use them.
 async fn fault(cloud: &Cloud, record: &Record) -> Result<Option<&'static str>> {
-    if record.addons.id.is_empty() {
-        return Ok(Some("unfinished"));
-    }
-    let (store, addons) =
-        try_join!(Trial::start(cloud, &record.store), Trial::start(cloud, &record.addons))?;
-    Ok((store.is_none() || addons.is_none()).then_some("refused by Keystone"))
+    Ok(match try_join!(works(cloud, &record.store), works(cloud, &record.addons))? {
+        (true, true) => None,
+        _ if record.store.id.is_empty() || record.addons.id.is_empty() => Some("unfinished"),
+        _ => Some("refused by Keystone"),
+    })
 }
 
 impl Resource for Credentials {
@@ -88,26 +91,20 @@ impl Resource for Credentials {
 
     async fn list(survey: &Survey<'_>) -> Result<Vec<Found<Details>>> {
         let cloud = &survey.listings.cloud;
-        let details = match survey.store {
+        let found = match survey.store {
             Some(store) => {
                 let Some(record) = store.read::<Record>().await? else { return Ok(Vec::new()) };
                 let fault = fault(cloud, &record).await?;
-                Details {
-                    origin: record.origin,
-                    user_name: record.user_name,
-                    fault,
-                    id: record.addons.id,
-                }
+                let (id, user_name) = (record.addons.id, record.user_name);
+                Some(Found::new(NAME, &id.clone(), Details::Recorded { id, user_name, fault }))
             }
-            None if cloud.is_restricted() => return Ok(Vec::new()),
+            None if cloud.is_restricted() => None,
             None => {
-                let mut ids = own_ids(cloud, survey.owner).await?;
-                let Some(id) = ids.pop() else { return Ok(Vec::new()) };
-                let origin = Origin::Own(cloud.user_id().into());
-                Details { origin, user_name: cloud.user_name().into(), fault: None, id }
+                let ids = own_ids(cloud, survey.owner).await?;
+                (!ids.is_empty()).then(|| Found::new(NAME, &ids.join(" "), Details::Listed(ids)))
             }
         };
-        Ok(vec![Found::new(NAME, &details.id.clone(), details)])
+        Ok(Vec::from_iter(found))
     }
 
     fn name(&self) -> &str {
@@ -128,23 +125,17 @@ impl Resource for Credentials {
     }
 
     fn compare(&self, found: &Details, diff: &mut Diff<'_>) {
-        let owned = format!("of user {}", found.user_name);
-        let differs = match (&self.supplied, found.fault) {
-            (Some(supplied), _) if supplied.id != found.id => diff.value(
-                Effect::Replace,
-                "credential",
-                owned,
-                format!("supplied: {}", supplied.id),
-            ),
-            (_, Some(fault)) => {
-                diff.value(Effect::Replace, "status", format!("{fault} ({owned})"), "valid".into())
+        let Details::Recorded { id, user_name, fault } = found else { return };
+        let owned = format!("of user {user_name}");
+        if let Some(supplied) = self.supplied.as_ref().filter(|supplied| supplied.id != *id) {
+            diff.report(Effect::Replace, "credential", owned, format!("supplied: {}", supplied.id));
+        } else if let Some(fault) = fault {
+            diff.report(Effect::Replace, "status", format!("{fault} ({owned})"), "valid".into());
+            if !id.is_empty() {
+                diff.disrupts(
+                    "running control planes may follow no update until they are replaced",
+                );
             }
-            _ => false,
-        };
-        if differs && !found.id.is_empty() {
-            diff.disrupts(
-                "running control planes follow no further update until they are replaced",
-            );
         }
     }
 
@@ -156,33 +147,26 @@ impl Resource for Credentials {
             .map_err(|error| Error::new(error.to_string()))
     }
 
+    /// A replacement deletes nothing: running control planes still hold the old credentials.
     async fn delete(found: &Details, context: &Context<'_>) -> Result<()> {
-        let (cloud, owner) = (context.cloud, context.owner);
-        if let Some(notice) = out_of_reach(&found.origin, &found.user_name, cloud, owner) {
-            tracing::warn!("{notice}");
-        } else if matches!(found.origin, Origin::Own(_)) {
-            for id in own_ids(cloud, owner).await? {
-                keystone::delete_credential(cloud, &id).await?;
-            }
+        let Details::Listed(ids) = found else { return Ok(()) };
+        for id in ids {
+            keystone::delete_credential(context.cloud, id).await?;
         }
         Ok(())
     }
 }
 
 impl Record {
-    /// What to tell an operator who deletes the cluster but cannot delete these.
+    /// What to tell an operator who is done with these, but cannot delete them.
     pub fn notice(&self, cloud: &Cloud, owner: &Owner) -> Option<String> {
-        out_of_reach(&self.origin, &self.user_name, cloud, owner)
+        let Origin::Own(user_id) = &self.origin else { return None };
+        let (user, names) = (&self.user_name, own_names(owner).join(" "));
+        (user_id != cloud.user_id() || cloud.is_restricted()).then(|| {
+            format!(
+                "only {user}, logged in with a password, can remove the cluster's credentials:  \
+                 openstack application credential delete {names}"
+            )
+        })
     }
-}
-
-fn out_of_reach(origin: &Origin, user: &str, cloud: &Cloud, owner: &Owner) -> Option<String> {
-    let Origin::Own(user_id) = origin else { return None };
-    let names = own_names(owner).join(" ");
-    (user_id != cloud.user_id() || cloud.is_restricted()).then(|| {
-        format!(
-            "only {user}, logged in with a password, can remove the cluster's credentials:  \
-             openstack application credential delete {names}"
-        )
-    })
 }

@@ -16,12 +16,12 @@ use crate::apply::Context;
 use crate::error::{Context as _, Error, Result};
 use crate::openstack::Service;
 use crate::pki::Keys;
-use crate::resources::{CredentialRecord, Publication, Resource, Server};
+use crate::resources::{CredentialRecord, Machine, Publication, Resource, Server};
 use crate::spec::Role;
 use crate::store::{ClusterStore, Document, Handout};
 
-/// The architecture of each node that a run creates, by slot.
-pub type Launches = BTreeMap<String, &'static str>;
+/// The nodes that a run creates, by slot.
+pub type Launches = BTreeMap<String, Rc<Machine>>;
 
 /// What the launches of one run share.
 #[derive(Default)]
@@ -32,9 +32,11 @@ struct Run {
 
 /// What can be told without a request.
 pub fn check(launches: &Launches, store: &ClusterStore) -> Result<()> {
-    let problems = launches
-        .values()
-        .flat_map(|arch| [store.require_servable(), agent::embedded(arch).map(drop)]);
+    let problems = launches.values().map(|machine| &machine.boot).flat_map(|boot| {
+        // Only now is the operator's CA counted: its size matters to no other run.
+        let fits = user_data::check_size(&boot.setup.cluster, &boot.group, &boot.setup.egress);
+        [store.require_servable(), agent::embedded(boot.arch).map(drop), fits]
+    });
     Error::all(problems.filter_map(Result::err))
 }
 
@@ -47,7 +49,7 @@ pub async fn prepare(launches: &Launches, context: &Context<'_>) -> Result<()> {
     check(launches, store)?;
     let handout = store.handout(lock, &Vec::from_iter(launches.keys().cloned())).await?;
     let mut agents = BTreeMap::new();
-    for arch in BTreeSet::from_iter(launches.values().copied()) {
+    for arch in BTreeSet::from_iter(launches.values().map(|machine| machine.boot.arch)) {
         let agent = Agent::for_architecture(arch)?;
         if !store.has_blob(&agent.blob()).await? {
             store.write_blob(lock, &agent.blob(), agent.program.to_vec()).await?;

@@ -93,13 +93,11 @@ pub struct Boot {
 impl Boot {
     /// Finds now what would otherwise fail at the launch.
     pub fn new(setup: &Rc<Setup>, group: &Group, arch: &'static str, etcd: &Etcd) -> Result<Self> {
-        let mut script = None;
         if group.role != Role::Bastion {
             let containerd = host::containerd_settings(&setup.cluster, group)?;
             host::programs(&containerd, group.role, &setup.assets(), arch)?;
-            script = Some(user_data::longest_script(&setup.egress)?);
         }
-        user_data::assemble(&setup.cluster, group, script.as_deref())?;
+        user_data::check_size(&setup.cluster, group, &Egress::default())?;
         let inputs = inputs::of(setup, group)?;
         Ok(Self { setup: Rc::clone(setup), group: group.clone(), arch, etcd: etcd.clone(), inputs })
     }

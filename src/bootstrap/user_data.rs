@@ -40,15 +40,14 @@ pub fn script(ticket: &Ticket, nodeup_url: &str, nodeup_sha256: &str) -> Result<
     Ok(format!("#!/bin/sh\n{}{}", variables.concat(), include_str!("start.sh")))
 }
 
-/// As long as any script for such a server, but without its secrets.
-pub fn longest_script(egress: &Egress) -> Result<String> {
+/// Tries URLs that are longer than any real one.
+pub fn check_size(cluster: &Cluster, group: &Group, egress: &Egress) -> Result<()> {
     let (url, hash) = ("u".repeat(600), "h".repeat(64));
     let (bundle_url, discard_url) = (url.clone(), url.clone());
-    script(
-        &Ticket { bundle_url, bundle_sha256: hash.clone(), discard_url, egress: egress.clone() },
-        &url,
-        &hash,
-    )
+    let ticket =
+        Ticket { bundle_url, bundle_sha256: hash.clone(), discard_url, egress: egress.clone() };
+    let script = script(&ticket, &url, &hash)?;
+    assemble(cluster, group, (group.role != Role::Bastion).then_some(&script)).map(drop)
 }
 
 pub fn packages<'a>(cluster: &'a Cluster, group: &'a Group) -> Vec<&'a String> {

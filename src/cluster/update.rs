@@ -100,7 +100,8 @@ impl Update {
         Error::all(errors.into_iter().chain(findings.errors))?;
 
         let new_nodes = model.nodes.iter().filter(|(key, _)| plan.creates(key));
-        let launches = new_nodes.map(|(key, arch)| (key.name.clone(), *arch)).collect();
+        let launches =
+            new_nodes.map(|(key, machine)| (key.name.clone(), Rc::clone(machine))).collect();
         let mut warnings = [&spec.warnings[..], &model.warnings, &findings.warnings].concat();
         warnings.extend(guards::blank_members(pins, &plan));
         let obstacle = bootstrap::check(&launches, store).err();

@@ -29,7 +29,7 @@ use crate::bootstrap::{Secrets, Setup};
 use crate::channel::Versions;
 use crate::error::{Error, Result};
 use crate::plan::{Blueprint, Key, Ref};
-use crate::resources::{Credentials, Owner, Port, Volume};
+use crate::resources::{Credentials, Machine, Owner, Port, Volume};
 use crate::spec::Resolved;
 
 /// Choices that the spec leaves open. They are stored, so that they move only when the spec does.
@@ -66,8 +66,8 @@ pub struct Model {
     /// The ports whose addresses are to be pinned once they exist.
     pub stable_ports: Vec<Ref<Port>>,
     pub etcd_volumes: Vec<Ref<Volume>>,
-    /// The architecture of each server that runs nodeup.
-    pub nodes: BTreeMap<Key, &'static str>,
+    /// The servers that run nodeup.
+    pub nodes: BTreeMap<Key, Rc<Machine>>,
     pub pod_network: Option<PodNetwork>,
     pub warnings: Vec<String>,
     /// With any, the blueprint is incomplete: good for finding more problems, and for nothing else.

@@ -94,7 +94,7 @@ pub fn build(
                 machine: Rc::clone(&machine),
             });
             if group.role != Role::Bastion {
-                model.nodes.extend(server.key().map(|key| (key, arch)));
+                model.nodes.extend(server.key().map(|key| (key, Rc::clone(&machine))));
             }
         }
     }

@@ -9,7 +9,7 @@ import sys
 import time
 
 from cloud.admin import new_member
-from proof import access, leaks, lifecycle, outages, workload
+from proof import access, leaks, lifecycle, outages, settings, workload
 from proof.cluster import HOME, Cluster, Failure
 
 STEPS = {
@@ -18,6 +18,7 @@ STEPS = {
         lifecycle.create,
         workload.ready,
         workload.pods,
+        settings.settings,
         access.firewall,
         access.bastion,
         leaks.user_data,

@@ -32,6 +32,17 @@ spec:
         - {name: a, instanceGroup: control-plane-a}
         - {name: b, instanceGroup: control-plane-b}
         - {name: d, instanceGroup: control-plane-d}
+  fileAssets:
+    - name: audit
+      path: /etc/audit-policy.yaml
+      roles: [ControlPlane]
+      content: |
+        apiVersion: audit.k8s.io/v1
+        kind: Policy
+        rules: [{level: Metadata, verbs: [create]}]
+  kubeAPIServer:
+    auditLogPath: /var/log/audit/api.log
+    auditPolicyFile: /etc/audit-policy.yaml
   kubernetesApiAccess: [$OFFICE_IP/32]
   kubernetesVersion: $KUBERNETES_VERSION
   networkCIDR: 10.42.0.0/16
@@ -73,7 +84,13 @@ kind: InstanceGroup
 metadata: {name: nodes-b, labels: {kops.k8s.io/cluster: $CLUSTER}}
 spec:
   {role: Node, subnets: [b], minSize: 1, maxSize: 1, image: Debian 12, machineType: m1.medium,
-   nodeLabels: {lab.test/kind: special}, taints: ["lab.test/special=yes:PreferNoSchedule"]}
+   nodeLabels: {lab.test/kind: special}, taints: ["lab.test/special=yes:PreferNoSchedule"],
+   kubelet: {maxPods: 42, evictionHard: "memory.available<50Mi"},
+   sysctlParameters: [net.ipv4.tcp_keepalive_time=321],
+   hooks: [{name: mark, before: [kubelet.service], manifest: "Type=oneshot\nExecStart=touch /run/hooked"}],
+   additionalUserData: [
+     {name: config, type: text/cloud-config, content: "#cloud-config\nruncmd: [touch /root/config]"},
+     {name: script.sh, type: text/x-shellscript, content: "#!/bin/sh\necho 'é \"%' >/root/script"}]}
 ---
 apiVersion: kops.k8s.io/v1alpha2
 kind: InstanceGroup

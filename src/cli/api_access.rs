@@ -72,7 +72,8 @@ impl ApiAccess {
     pub fn advice(&self, instances: &[Instance]) -> &'static str {
         let has_bastion = instances.iter().any(|instance| instance.role == Role::Bastion);
         if self.via_bastion {
-            "--ssh-user and --private-key choose the login; sshAccess must admit this machine"
+            "new servers take minutes to answer; sshAccess must admit this machine, \
+             and --ssh-user and --private-key choose the login"
         } else if has_bastion && !self.uses_kubectl() {
             "if the API cannot be reached from this machine, add --via-bastion"
         } else {

@@ -103,11 +103,19 @@ impl Validation<'_> {
                 self.args.api.connect(self.session, &self.store, &self.stored, instances).await?
             }
         };
-        let addons = addon_failures(&client);
+        let addons = self.addon_failures(&client);
         let (nodes, pods, addon_failures) =
             tokio::try_join!(client.list(NODES), client.list(PODS), addons)?;
         self.client = Some(client);
         Ok(Seen { nodes, pods, addon_failures })
+    }
+
+    async fn addon_failures(&self, client: &Client) -> Result<Vec<(String, String)>> {
+        let given = cluster::published_revision(&self.cloud, &self.store, &self.stored).await?;
+        let config_map = client.get(AddonStatus::PATH).await?.unwrap_or_default();
+        let status = AddonStatus::from_config_map(&config_map)
+            .context(|| "could not read the add-ons' status")?;
+        Ok(health::addon_failures(&status, given.unwrap_or(self.stored.revision)))
     }
 
     fn tables(&self, verdict: &Verdict) -> String {
@@ -157,13 +165,6 @@ impl Validation<'_> {
         };
         kinds.into_iter().map(cure).fold(error, Error::hint)
     }
-}
-
-async fn addon_failures(client: &Client) -> Result<Vec<(String, String)>> {
-    let config_map = client.get(AddonStatus::PATH).await?.unwrap_or_default();
-    let status = AddonStatus::from_config_map(&config_map)
-        .context(|| "could not read the add-ons' status")?;
-    Ok(health::addon_failures(&status, 1))
 }
 
 fn progress(verdict: &Verdict, passes: u32, count: u32) -> String {

@@ -17,9 +17,21 @@ pub use scope::{Phase, Scope};
 pub use teardown::{Target, Teardown, ids_in_cloud};
 pub use update::Update;
 
-use crate::resources::Owner;
-use crate::store::Stored;
+use crate::error::Result;
+use crate::openstack::Cloud;
+use crate::resources::{Owner, Publication, Resource, Survey};
+use crate::store::{ClusterStore, Stored};
 
 pub fn owner(stored: &Stored) -> Owner {
     Owner { cluster: stored.manifests.name().into(), id: stored.id.clone() }
+}
+
+/// The spec revision whose add-ons the control planes were last given, if any.
+pub async fn published_revision(
+    cloud: &Cloud,
+    store: &ClusterStore,
+    stored: &Stored,
+) -> Result<Option<u64>> {
+    let found = Publication::list(&Survey::new(cloud, &owner(stored), Some(store))).await?;
+    Ok(found.first().map(|found| found.details.published.revision))
 }

@@ -56,7 +56,8 @@ impl Relay {
             }
             ssh.arg(bastion.address.to_string());
         };
-        let relay = Self::start("ssh", arguments).await;
+        // A new bastion refuses connections, and then keys, until cloud-init has run.
+        let relay = Self::spawn("ssh", arguments)?.ready().await.map_err(Error::transient);
         relay.context(|| format!("could not open a tunnel through the bastion {}", bastion.address))
     }
 
@@ -70,14 +71,11 @@ impl Relay {
                 kubectl.args(["--server", server]);
             }
         };
-        let relay = Self::start("kubectl", arguments).await;
+        let relay = Self::spawn("kubectl", arguments)?.ready().await;
         relay.context(|| format!("could not use the kubeconfig's context {context}"))
     }
 
-    async fn start(
-        program: &'static str,
-        arguments: impl FnOnce(&mut Command, &Path),
-    ) -> Result<Self> {
+    fn spawn(program: &'static str, arguments: impl FnOnce(&mut Command, &Path)) -> Result<Self> {
         let private = Permissions::from_mode(0o700);
         let folder = tempfile::Builder::new().prefix("kopstack-").permissions(private).tempdir()?;
         let mut command = Command::new(program);
@@ -85,13 +83,17 @@ impl Relay {
         command.stdout(Stdio::null()).stderr(File::create(folder.path().join(LOG))?);
         let child =
             command.kill_on_drop(true).spawn().context(|| format!("could not run {program}"))?;
-        let mut relay = Self { program, child, folder };
-        let listening = tokio::time::timeout(START_TIMEOUT, relay.listening()).await;
+        Ok(Self { program, child, folder })
+    }
+
+    async fn ready(mut self) -> Result<Self> {
+        let program = self.program;
+        let listening = tokio::time::timeout(START_TIMEOUT, self.listening()).await;
         match listening
             .unwrap_or_else(|_| Err(Error::new(format!("{program} did not connect in time"))))
         {
-            Ok(()) => Ok(relay),
-            Err(error) => Err(relay.explain(error).transient()),
+            Ok(()) => Ok(self),
+            Err(error) => Err(self.explain(error)),
         }
     }
 

@@ -112,13 +112,15 @@ fn waiting_lasts_until_the_addons_are_in_place() {
     cluster.api.serve(AddonStatus::PATH, addons(u64::MAX, Some("no such chart")));
     cluster.kopstack("validate cluster").fails().prints("calico").prints("no such chart");
 
+    // A revision that no update has published is not waited for.
+    cluster.world.kopstack("edit ig workers --name two.k8s.local --set spec.maxSize=4").succeeds();
     cluster.api.serve(AddonStatus::PATH, json!({"code": 503, "message": "etcd is starting"}));
     let mut waiting =
         cluster.kopstack("validate cluster --wait 1h --interval 20ms --count 2").spawn();
     waiting.wait_for("etcd is starting");
-    cluster.api.serve(AddonStatus::PATH, addons(0, None));
-    waiting.wait_for("not applied yet");
-    cluster.api.serve(AddonStatus::PATH, addons(u64::MAX, None));
+    cluster.api.serve(AddonStatus::PATH, addons(1, None));
+    waiting.wait_for("revision 2 is not applied yet");
+    cluster.api.serve(AddonStatus::PATH, addons(2, None));
     let outcome = waiting.finish();
     assert_eq!(outcome.says("Passed 1 of 2").prints("is ready").omits("Validation Failed").code, 0);
 }

@@ -38,16 +38,15 @@ def firewall(cluster: Cluster) -> None:
 
 def bastion(cluster: Cluster) -> None:
     """With no route to the Internal API, --via-bastion reaches it through ssh."""
-    # ssh finds its settings through the user database, whatever HOME says.
-    options = "-l debian -o StrictHostKeyChecking=accept-new"
-    files = f"-F none -i '{HOME}/id' -o UserKnownHostsFile='{HOME}/known_hosts'"
-    (HOME / "bin/ssh").write_text(f'#!/bin/sh\nexec /usr/bin/ssh {options} {files} "$@"\n')
+    # ssh finds its files through the user database, whatever HOME says.
+    files = f"-F none -o UserKnownHostsFile='{HOME}/known_hosts'"
+    (HOME / "bin/ssh").write_text(f'#!/bin/sh\nexec /usr/bin/ssh {files} "$@"\n')
     (HOME / "bin/ssh").chmod(0o755)
     set_vpn(False)
     try:
         direct = cluster.attempt("kopstack", "validate", "cluster")
         expect(direct.returncode, "validation to fail without a route")
         expect("--via-bastion" in direct.stdout + direct.stderr, f"the cure to be named: {direct}")
-        cluster.validate("--via-bastion")
+        cluster.validate("--via-bastion", f"--private-key={HOME}/id")
     finally:
         set_vpn(True)

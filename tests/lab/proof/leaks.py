@@ -4,6 +4,7 @@ import base64
 import re
 import secrets
 import time
+from itertools import combinations
 from urllib.parse import parse_qs, urlsplit
 
 from cloud.api import Session, http, password
@@ -11,8 +12,8 @@ from proof.cluster import Cluster, eventually, expect
 
 # All of a server but its images, and the mounts that are not its disk.
 WRITABLE = "/etc /root /home /opt /srv /var /run /config-drive"
-GREP = f"grep -rlaFs -D skip --exclude-dir=containerd -f - {WRITABLE} || true"
-OWN_KEYS = r"/etc/ssh/|/var/lib/kubelet/pki/"
+GREP = "grep -rlFs -D skip --exclude-dir=containerd -f -"
+FIND = f"{GREP} {WRITABLE} || true"
 
 
 def cloud_credential(cluster: Cluster) -> str:
@@ -21,6 +22,13 @@ def cloud_credential(cluster: Cluster) -> str:
         if found := re.search(r'application-credential-secret\s*=\s*"?([^"\s]+)', conf):
             return found[1]
     raise AssertionError("no cloud.conf holds an application credential")
+
+
+def private_keys(cluster: Cluster, server: str) -> set[str]:
+    """Those in its text files, as PEM or as PEM inside JSON."""
+    files = cluster.shell(server, f"{GREP} -I {WRITABLE} | xargs -r cat", "PRIVATE KEY-----")
+    text = files.replace("\\n", "").replace("\n", "")
+    return set(re.findall(r"PRIVATE KEY-----([\w+/=]+)-----END", text))
 
 
 def user_data(cluster: Cluster) -> None:
@@ -47,13 +55,14 @@ def user_data(cluster: Cluster) -> None:
 def disks(cluster: Cluster) -> None:
     """Workers hold no cloud credential and no key but their own; etcd holds no plain Secret."""
     credential, control_plane = cloud_credential(cluster), cluster.control_planes()[0]
-    expect(cluster.shell(control_plane, GREP, credential), "the search to find it where it is")
+    expect(cluster.shell(control_plane, FIND, credential), "the search to find it where it is")
     for worker in cluster.workers():
-        found = cluster.shell(worker, GREP, f"{credential}\n{password(cluster.project)}")
+        found = cluster.shell(worker, FIND, f"{credential}\n{password(cluster.project)}")
         expect(not found, f"no cloud credential on {worker}, but it is in:\n{found}")
-        keys = cluster.shell(worker, GREP.replace("-rla", "-rlI"), "PRIVATE KEY-----").split()
-        foreign = [path for path in keys if not re.match(OWN_KEYS, path)]
-        expect(not foreign, f"only its own keys on {worker}, not {foreign}")
+    keys = {name: private_keys(cluster, name) for name in (control_plane, *cluster.workers())}
+    expect(all(keys.values()), "the search to find each server's own keys")
+    for one, other in combinations(keys, 2):
+        expect(not keys[one] & keys[other], f"no private key on both {one} and {other}")
 
     hidden, plain = secrets.token_hex(), secrets.token_hex()
     metadata = "apiVersion: v1\nmetadata: {name: marker}\n"

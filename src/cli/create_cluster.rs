@@ -69,9 +69,11 @@ struct Servers {
     /// Further security groups of the control planes
     #[arg(long, alias = "master-security-groups", value_name = "NAMES", value_delimiter = ',')]
     control_plane_security_groups: Vec<String>,
-    #[arg(long, alias = "master-volume-size", hide = true)]
+    /// Boot control planes from a volume of this size
+    #[arg(long, alias = "master-volume-size", value_name = "GB")]
     control_plane_volume_size: Option<u32>,
-    #[arg(long, alias = "master-volume-type", hide = true)]
+    /// Boot control planes from a volume of this type
+    #[arg(long, alias = "master-volume-type", value_name = "TYPE")]
     control_plane_volume_type: Option<String>,
     /// Number of workers [default: one per zone]
     #[arg(long, value_name = "N")]
@@ -85,9 +87,11 @@ struct Servers {
     /// Further security groups of the workers
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     node_security_groups: Vec<String>,
-    #[arg(long, hide = true)]
+    /// Boot workers from a volume of this size
+    #[arg(long, value_name = "GB")]
     node_volume_size: Option<u32>,
-    #[arg(long, hide = true)]
+    /// Boot workers from a volume of this type
+    #[arg(long, value_name = "TYPE")]
     node_volume_type: Option<String>,
     /// Add a bastion; needs --topology private
     #[arg(long)]

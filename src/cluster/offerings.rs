@@ -49,6 +49,8 @@ pub async fn fetch(listings: &Listings, spec: &Resolved, pins: &Pins) -> Result<
         networks,
         subnets,
         security_groups,
+        ports: listings.all().await?,
+        floating_ips: listings.all().await?,
         volume_zones,
         dns_zones,
         dns_records,

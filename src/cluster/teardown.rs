@@ -9,7 +9,9 @@ use crate::model::group_of;
 use crate::openstack::Cloud;
 use crate::plan::{Key, Plan};
 use crate::resources::leftovers::{self, Aliases, PERSISTENT_VOLUME};
-use crate::resources::{KeyPair, Observed, Owner, Removal, Resource, Server, ServerGroup, Survey};
+use crate::resources::{
+    FloatingIp, KeyPair, Observed, Owner, Removal, Resource, Server, ServerGroup, Survey,
+};
 use crate::spec::Group;
 use crate::store::{ClusterStore, Lock, Stored};
 
@@ -75,7 +77,8 @@ impl Teardown {
         let namesakes = survey.namesakes().into_iter();
         let namesakes = namesakes
             .map(|id| format!("another cluster of this name, with id {id}, is left alone"));
-        let notices = key_pairs.chain(namesakes).chain(volumes).collect();
+        let addresses = doomed.iter().filter_map(|it| it.details::<FloatingIp>()?.why_kept());
+        let notices = key_pairs.chain(namesakes).chain(addresses).chain(volumes).collect();
         Ok(Self { doomed, blockers, notices, cloud: cloud.clone(), owner: owner.clone() })
     }
 

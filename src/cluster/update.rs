@@ -14,7 +14,7 @@ use crate::model::{Inputs, Model};
 use crate::openstack::Cloud;
 use crate::plan::{History, Plan};
 use crate::preflight;
-use crate::resources::{Observed, Owner, Survey};
+use crate::resources::{FloatingIp, Observed, Owner, Survey};
 use crate::store::{ClusterStore, Lock, Stored};
 
 pub struct Update {
@@ -56,7 +56,7 @@ impl Update {
             let (earlier, offerings) = try_join!(earlier, offered)?;
             Ok::<_, Error>((record, earlier, offerings))
         };
-        let (observed, (record, earlier, offerings), secrets) =
+        let (mut observed, (record, earlier, offerings), secrets) =
             try_join!(survey.everything(), remembered, store.read::<Secrets>())?;
         guards::check_identity(&survey, stored, &observed).await?;
 
@@ -73,6 +73,9 @@ impl Update {
             secrets,
         };
         let model = Model::build(&inputs);
+        // An address that someone else bound to one of our ports is theirs to unbind.
+        let is_lent = |address| model.pins.borrowed.contains_key(&address);
+        observed.retain(|item| FloatingIp::borrowed(item).is_none_or(is_lent));
         let earlier = earlier.and_then(|earlier| {
             let spec = &Rc::new(earlier.manifests.resolve().ok()?);
             let earlier =
@@ -154,6 +157,7 @@ impl Update {
                 self.model.etcd_volumes.iter().map(|it| context.id(it)).collect::<Result<_>>()?;
         }
         pins.in_service = true;
+        pins.tags = self.model.tags.clone();
         remember(Record { revision: Some(self.revision), pins, versions }).await
     }
 }

@@ -7,13 +7,15 @@ use ipnet::IpNet;
 use super::network::Layout;
 use super::{Inputs, Model, api, etcd, pod_network};
 use crate::plan::{Key, Ref};
-use crate::resources::{Peer, Rule, Rules, SecurityGroup, Traffic};
-use crate::spec::{Cluster, Role};
+use crate::resources::{Declared, Peer, Rule, Rules, SecurityGroup, Traffic};
+use crate::spec::{Cluster, Role, SecurityGroupRule};
 
 const SSH: Traffic = Traffic::tcp(22);
 const KUBELET: Traffic = Traffic::tcp(10250);
 const CSI_METRICS: Traffic = Traffic::tcp(9809);
 const NODE_PORTS: RangeInclusive<u16> = 30000..=32767;
+const NO_BASTION: &str =
+    "securityGroupRules: those for or from the bastion have no effect without one";
 
 pub struct Firewall {
     control_plane: Ref<SecurityGroup>,
@@ -29,6 +31,30 @@ impl Firewall {
             Role::Node => Some(&self.nodes),
             Role::Bastion => self.bastion.as_ref(),
         }
+    }
+
+    /// A rule of the spec is one of Neutron's for each remote that it names.
+    fn expand(
+        &self,
+        rule: &SecurityGroupRule,
+        inputs: &Inputs<'_>,
+        model: &mut Model,
+    ) -> Vec<Declared> {
+        let remotes = match (&rule.remote_group, &rule.remote_managed_groups[..]) {
+            (Some(name), _) => {
+                let group = model.check(inputs.offerings.security_group(name));
+                group.into_iter().map(|group| Some(Peer::Group(group))).collect()
+            }
+            (None, []) => vec![rule.remote_ip_prefix.map(Peer::Range)],
+            (None, managed) => {
+                let groups = managed.iter().map(|group| self.group(group.role()));
+                if groups.clone().any(|group| group.is_none()) {
+                    model.warn(NO_BASTION.into());
+                }
+                groups.flatten().map(|group| Some(Peer::Group(group.clone()))).collect()
+            }
+        };
+        remotes.into_iter().map(|remote| Declared { rule: rule.clone(), remote }).collect()
     }
 }
 
@@ -96,14 +122,23 @@ pub fn build(inputs: &Inputs<'_>, layout: &Layout, model: &mut Model) -> Firewal
     }
     let to_nodes = allow(&node_ports(cluster), &node_port_clients);
 
-    let sets = [
-        Some((&control_plane, [common.clone(), to_control_plane].concat())),
-        Some((&nodes, [common, to_nodes].concat())),
-        bastion.as_ref().map(|bastion| (bastion, allow(&[SSH], &admins))),
-    ];
-    let add = |(group, ingress): (&Ref<_>, _)| {
-        model.blueprint.add(Rules { group: group.clone(), ingress }).key()
-    };
-    let rules = sets.into_iter().flatten().filter_map(add).collect();
-    Firewall { control_plane, nodes, bastion, rules }
+    let mut firewall = Firewall { control_plane, nodes, bastion, rules: Vec::new() };
+    for (role, ingress) in [
+        (Role::ControlPlane, [common.clone(), to_control_plane].concat()),
+        (Role::Node, [common, to_nodes].concat()),
+        (Role::Bastion, allow(&[SSH], &admins)),
+    ] {
+        let mut declared = cluster.openstack().security_group_rules.of(role);
+        match firewall.group(role).cloned() {
+            Some(group) => {
+                let declared = declared.flat_map(|it| firewall.expand(it, inputs, model)).collect();
+                firewall
+                    .rules
+                    .extend(model.blueprint.add(Rules { group, ingress, declared }).key());
+            }
+            None if declared.next().is_some() => model.warn(NO_BASTION.into()),
+            None => {}
+        }
+    }
+    firewall
 }

@@ -20,8 +20,13 @@ pub fn hardware(inputs: &Inputs<'_>, group: &Group, model: &mut Model) -> Hardwa
         }
         None => smallest_flavor(&inputs.offerings.flavors, group),
     };
+    // A server names its flavor by name, even when the spec gives the id of a retired one.
+    let former = named.map(|it| inputs.pins.flavor_names.get(it).unwrap_or(it));
     let flavor_name =
-        flavor.as_ref().map(|it| &it.name).ok().or(named).cloned().unwrap_or_default();
+        flavor.as_ref().map(|it| &it.name).ok().or(former).cloned().unwrap_or_default();
+    if let Some(id) = named.filter(|it| **it != flavor_name) {
+        model.pins.flavor_names.insert(id.clone(), flavor_name.clone());
+    }
     if group.machine_type.is_none() && !flavor_name.is_empty() {
         model.pins.flavors.insert(group.name.clone(), flavor_name.clone());
     }
@@ -40,7 +45,8 @@ pub fn hardware(inputs: &Inputs<'_>, group: &Group, model: &mut Model) -> Hardwa
     Hardware {
         flavor: flavor_name,
         image: group.image.clone(),
-        root_volume: group.boot_volume,
+        root_volume: group.boot_volume.clone(),
+        volumes: group.volumes.clone(),
         ids,
     }
 }
@@ -73,15 +79,15 @@ fn image<'a>(inputs: &Inputs<'a>, name: &str) -> Result<&'a glance::Image> {
 fn ids(group: &Group, flavor: &nova::Flavor, image: &glance::Image) -> Result<Ids> {
     let content = u32::try_from(image.virtual_size.div_ceil(1 << 30)).unwrap_or(u32::MAX);
     let needed = image.min_disk.max(content);
-    let root_size = group.boot_volume.map(|it| it.size.unwrap_or(needed.max(SMALLEST_ROOT_VOLUME)));
+    let root_size =
+        group.boot_volume.as_ref().map(|it| it.size.unwrap_or(needed.max(SMALLEST_ROOT_VOLUME)));
     let disk = root_size.map_or(flavor.disk, u64::from);
     if disk < u64::from(needed.max(1)) {
         let (flavor, image) = (&flavor.name, &image.name);
         let problem =
             format!("a {flavor} server would have a {disk} GiB root disk, too small for {image}");
-        return Err(Error::new(problem).hint(
-            "boot from a larger volume, with the annotations openstack.kops.io/osVolumeBoot and osVolumeSize",
-        ));
+        return Err(Error::new(problem)
+            .hint("boot from a volume that is large enough, with the group's rootVolumeSize"));
     }
     Ok(Ids { flavor: flavor.clone(), image: image.id.clone(), arch: image.arch(), root_size })
 }

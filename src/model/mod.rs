@@ -1,5 +1,6 @@
 //! From the spec to the resources it asks for. Pure: the cloud's offerings are passed in.
 
+mod additional_networks;
 mod api;
 mod dns;
 mod etcd;
@@ -8,6 +9,7 @@ mod machine;
 mod network;
 mod offerings;
 mod pod_network;
+mod pools;
 mod publication;
 mod servers;
 mod slots;
@@ -29,7 +31,7 @@ use crate::bootstrap::{Secrets, Setup};
 use crate::channel::Versions;
 use crate::error::{Error, Result};
 use crate::plan::{Blueprint, Key, Ref};
-use crate::resources::{Credentials, Machine, Owner, Port, Volume};
+use crate::resources::{Credentials, Machine, Owner, Port, Tags, Volume};
 use crate::spec::Resolved;
 
 /// Choices that the spec leaves open. They are stored, so that they move only when the spec does.
@@ -40,10 +42,19 @@ pub struct Pins {
     pub images: BTreeMap<String, String>,
     /// Flavor names, by the groups that name none.
     pub flavors: BTreeMap<String, String>,
+    /// The names of the flavors that the spec gives by id.
+    #[serde(default)]
+    pub flavor_names: BTreeMap<String, String>,
     /// The addresses that certificates and etcd rely on, by port.
     pub addresses: BTreeMap<String, IpAddr>,
     /// The cluster was once built whole, so etcd may hold data and clients may know its address.
     pub in_service: bool,
+    /// The port that each of the user's floating IPs was given to.
+    #[serde(default)]
+    pub borrowed: BTreeMap<IpAddr, String>,
+    /// The tags that are ours to remove: the spec's, and an earlier one's until an update is done.
+    #[serde(default)]
+    pub tags: BTreeSet<String>,
     /// The ids of the etcd volumes that it had then. No later one may start etcd from nothing.
     pub founders: BTreeSet<String>,
 }
@@ -72,6 +83,9 @@ pub struct Model {
     pub warnings: Vec<String>,
     /// With any, the blueprint is incomplete: good for finding more problems, and for nothing else.
     pub problems: Vec<Error>,
+    /// The retained addresses that slots take.
+    claimed: BTreeSet<IpAddr>,
+    pub tags: BTreeSet<String>,
 }
 
 impl Model {
@@ -97,7 +111,22 @@ impl Model {
             let supplies = servers::Supplies { setup, credentials, ready };
             servers::build(inputs, &network, &slots, &api, supplies, &mut model);
         }
+        model.keep_borrowed(inputs);
+        model.tag(inputs);
         model
+    }
+
+    fn tag(&mut self, inputs: &Inputs<'_>) {
+        self.tags = inputs.spec.cluster.openstack().tags.iter().cloned().collect();
+        self.pins.tags = &inputs.pins.tags | &self.tags;
+        if !self.pins.tags.is_empty() {
+            let tags = Rc::new(Tags {
+                wanted: self.tags.clone(),
+                ours: self.pins.tags.clone(),
+                borrowed: self.pins.borrowed.keys().copied().collect(),
+            });
+            self.blueprint.wrap(|resource| tags.put_on(resource));
+        }
     }
 
     /// Keeps a problem for later, so that all are reported in one pass.

@@ -5,7 +5,7 @@ use ipnet::IpNet;
 use super::{Inputs, Model};
 use crate::error::{Error, Result};
 use crate::plan::Ref;
-use crate::resources::{FloatingIp, Network, Port, Router, RouterInterface, Subnet};
+use crate::resources::{FloatingIp, Network, Port, Router, RouterInterface, Source, Subnet};
 use crate::spec::{self, SubnetType};
 
 pub struct Layout {
@@ -14,8 +14,8 @@ pub struct Layout {
     pub subnets: Vec<Part>,
     /// The ranges that the cluster's servers and balancers send from.
     pub inside: Vec<IpNet>,
-    floating_network: Option<Ref<Network>>,
-    floating_subnet: Option<Ref<Subnet>>,
+    pub floating_network: Option<Ref<Network>>,
+    pub floating_subnet: Option<Ref<Subnet>>,
 }
 
 pub struct Part {
@@ -38,9 +38,15 @@ impl Layout {
             network: self.floating_network.clone()?,
             subnet: self.floating_subnet.clone(),
             port: port.clone(),
-            // A port stays on the subnet it was made on, which need not be the one wanted now.
-            route: self.subnets.iter().filter_map(|part| part.interface.clone()).collect(),
+            route: self.route(),
+            source: Source::New,
+            pool: None,
         }))
+    }
+
+    /// A port stays on the subnet it was made on, which need not be the one wanted now.
+    pub fn route(&self) -> Vec<Ref<RouterInterface>> {
+        self.subnets.iter().filter_map(|part| part.interface.clone()).collect()
     }
 }
 
@@ -64,6 +70,7 @@ pub fn build(inputs: &Inputs<'_>, model: &mut Model) -> Option<Layout> {
         (None, None) => model.blueprint.add(Network {
             label: cluster.name.clone(),
             zone_hints: openstack.network.availability_zone_hints.clone(),
+            mtu: openstack.network.mtu,
         }),
     };
     let router = routing.filter(|_| first_supplied.is_none()).map(|routing| {

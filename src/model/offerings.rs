@@ -23,6 +23,8 @@ pub struct Offerings {
     pub networks: Rc<[neutron::Network]>,
     pub subnets: Rc<[neutron::Subnet]>,
     pub security_groups: Rc<[neutron::SecurityGroup]>,
+    pub ports: Rc<[neutron::Port]>,
+    pub floating_ips: Rc<[neutron::FloatingIp]>,
     pub volume_zones: Rc<[cinder::Zone]>,
     pub dns_zones: Rc<[designate::Zone]>,
     pub dns_records: Rc<[designate::AddressRecord]>,

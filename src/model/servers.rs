@@ -34,6 +34,7 @@ pub fn build(
     let etcd_clusters = cluster.etcd_clusters.iter().map(|etcd| etcd.name.clone()).collect();
     ready.extend(model.blueprint.add(ClusterKeys { etcd_clusters }).key());
     ready.extend(layout.subnets.iter().filter_map(|part| part.interface.as_ref()?.key()));
+    ready.extend(layout.network.key());
     ready.extend(api.control_planes.iter().filter_map(Address::key));
     let planes = slots.iter().filter(|slot| slot.group.role == Role::ControlPlane);
     let members = Etcd {
@@ -74,6 +75,8 @@ pub fn build(
             role: group.role,
             hardware,
             config_drive: cluster.openstack().metadata.config_drive,
+            additional_networks: first.additional.iter().map(|(text, _)| text.clone()).collect(),
+            mtu: layout.network.key().and(cluster.openstack().network.mtu),
             login: login.clone(),
             server_group: server_group.clone(),
             labels,
@@ -90,6 +93,7 @@ pub fn build(
                 zone: slot.zone.clone(),
                 subnet: slot.subnet.name.clone(),
                 port: slot.port.clone(),
+                additional_ports: slot.additional.iter().map(|(_, port)| port.clone()).collect(),
                 volumes,
                 machine: Rc::clone(&machine),
             });

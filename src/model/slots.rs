@@ -2,7 +2,7 @@
 
 use super::firewall::Firewall;
 use super::network::{Layout, Part};
-use super::{Inputs, Model, pod_network};
+use super::{Inputs, Model, additional_networks, pod_network, pools};
 use crate::plan::{Key, Ref};
 use crate::resources::{FloatingIp, Port, Resource, Server, Serves};
 use crate::spec::{AddressPair, Group, Role, SubnetType};
@@ -13,6 +13,8 @@ pub struct Slot<'a> {
     pub zone: String,
     pub port: Ref<Port>,
     pub floating_ip: Option<Ref<FloatingIp>>,
+    /// Its ports on the group's `additionalNetworks`, each with a description of its subnet.
+    pub additional: Vec<(String, Ref<Port>)>,
 }
 
 pub fn slot_name(group: &str, number: u32) -> String {
@@ -22,7 +24,9 @@ pub fn slot_name(group: &str, number: u32) -> String {
 /// The group whose slot this resource is part of, if it is part of one.
 pub fn group_of(key: &Key) -> Option<&str> {
     let in_slot = [Server::KIND, Port::KIND, FloatingIp::KIND].contains(&key.kind);
-    key.name.rsplit_once('-').filter(|_| in_slot).map(|(group, _number)| group)
+    let (stem, _number) = key.name.rsplit_once('-').filter(|_| in_slot)?;
+    // A further port is `<group>/<subnet>-<number>`.
+    stem.split('/').next()
 }
 
 pub fn build<'a>(
@@ -47,6 +51,7 @@ pub fn build<'a>(
             address_pairs.push(pods);
         }
 
+        let networks = additional_networks::of(inputs, layout, group, &security_groups, model);
         let subnets: Vec<&Part> = group.subnets.iter().filter_map(|it| layout.subnet(it)).collect();
         let mut zones = group.zones.iter().cycle();
         for (number, &subnet) in (1..=group.min_size).zip(subnets.iter().cycle()) {
@@ -62,15 +67,23 @@ pub fn build<'a>(
                     address_pairs: address_pairs.clone(),
                 },
             };
+            let additional = networks.iter().map(|network| {
+                (network.describe(), model.blueprint.add(network.port(&group.name, number, &port)))
+            });
+            let additional = additional.collect();
             let port = match group.role {
                 Role::ControlPlane => model.add_stable_port(inputs, subnet, port),
                 Role::Node | Role::Bastion => model.blueprint.add(port),
             };
-            let floating_ip = floating_ip(group, subnet, &port, layout, model);
+            let floating_ip = match group.floating_ip_pool {
+                Some(_) => None,
+                None => floating_ip(group, subnet, &port, layout, model),
+            };
             let zone = zones.next().unwrap_or(&subnet.zone).clone();
-            slots.push(Slot { group, subnet, zone, port, floating_ip });
+            slots.push(Slot { group, subnet, zone, port, floating_ip, additional });
         }
     }
+    pools::assign(inputs, layout, &mut slots, model);
     slots
 }
 

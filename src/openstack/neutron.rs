@@ -88,12 +88,16 @@ collection!(FloatingIp, "/floatingips", "floatingip");
 pub struct Network {
     pub id: String,
     #[serde(default, deserialize_with = "or_default")]
+    pub tags: Vec<String>,
+    #[serde(default, deserialize_with = "or_default")]
     pub name: String,
     #[serde(default, deserialize_with = "or_default")]
     pub description: String,
     #[serde(default, deserialize_with = "or_default")]
     pub project_id: String,
     pub admin_state_up: bool,
+    pub mtu: Option<u32>,
+    pub port_security_enabled: Option<bool>,
     #[serde(default, rename = "router:external")]
     pub external: bool,
     #[serde(default, deserialize_with = "or_default")]
@@ -105,6 +109,8 @@ pub struct Network {
 #[derive(Clone, Debug, Deserialize)]
 pub struct Subnet {
     pub id: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub tags: Vec<String>,
     #[serde(default, deserialize_with = "or_default")]
     pub name: String,
     #[serde(default, deserialize_with = "or_default")]
@@ -150,6 +156,8 @@ impl Subnet {
 pub struct Router {
     pub id: String,
     #[serde(default, deserialize_with = "or_default")]
+    pub tags: Vec<String>,
+    #[serde(default, deserialize_with = "or_default")]
     pub name: String,
     #[serde(default, deserialize_with = "or_default")]
     pub description: String,
@@ -177,6 +185,8 @@ pub struct Gateway {
 #[derive(Clone, Debug, Deserialize)]
 pub struct Port {
     pub id: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub tags: Vec<String>,
     #[serde(default, deserialize_with = "or_default")]
     pub name: String,
     #[serde(default, deserialize_with = "or_default")]
@@ -230,6 +240,8 @@ pub struct AddressPair {
 pub struct SecurityGroup {
     pub id: String,
     #[serde(default, deserialize_with = "or_default")]
+    pub tags: Vec<String>,
+    #[serde(default, deserialize_with = "or_default")]
     pub name: String,
     #[serde(default, deserialize_with = "or_default")]
     pub description: String,
@@ -253,6 +265,8 @@ pub struct Rule {
 #[derive(Clone, Debug, Deserialize)]
 pub struct FloatingIp {
     pub id: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub tags: Vec<String>,
     #[serde(default, deserialize_with = "or_default")]
     pub description: String,
     pub floating_network_id: String,

@@ -10,6 +10,8 @@ use super::{ApiError, Cloud, OrMissing, Service};
 
 /// Pike. From here on a server names its flavor, which may since have been deleted.
 const SERVERS: &str = "2.47";
+/// Stein. From here on the volumes that Nova makes for a server can be given a type.
+const VOLUME_TYPES: &str = "2.67";
 /// Adds the soft policies and still takes the `policies` list.
 const SERVER_GROUPS: &str = "2.15";
 
@@ -23,6 +25,8 @@ pub struct Server {
     pub metadata: BTreeMap<String, String>,
     #[serde(default)]
     pub flavor: ServerFlavor,
+    #[serde(default, deserialize_with = "or_default")]
+    pub tags: Vec<String>,
     pub key_name: Option<String>,
     pub fault: Option<Fault>,
     #[serde(rename = "OS-EXT-STS:task_state")]
@@ -68,8 +72,11 @@ struct Created {
 
 /// Returns the new server's id. It is built in the background.
 pub async fn create_server(cloud: &Cloud, server: Value, group: &str) -> Result<String, ApiError> {
+    let mut disks = server["block_device_mapping_v2"].as_array().into_iter().flatten();
+    let has_types = disks.any(|disk| disk.get("volume_type").is_some());
+    let version = if has_types { VOLUME_TYPES } else { SERVERS };
     let body = json!({ "server": server, "os:scheduler_hints": { "group": group } });
-    let request = cloud.post(Service::Compute, "/servers").microversion(SERVERS).json(&body);
+    let request = cloud.post(Service::Compute, "/servers").microversion(version).json(&body);
     Ok(request.field::<Created>("server").await?.id)
 }
 

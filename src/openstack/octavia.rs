@@ -83,6 +83,8 @@ pub struct Link {
 #[derive(Clone, Debug, Deserialize)]
 pub struct Balancer {
     pub id: String,
+    /// Absent before API version 2.5.
+    pub tags: Option<Vec<String>>,
     #[serde(default, deserialize_with = "or_default")]
     pub name: String,
     #[serde(default, deserialize_with = "or_default")]

@@ -75,6 +75,11 @@ impl Blueprint {
         Ref { name, supplied_id: None, kind: PhantomData }
     }
 
+    /// Puts in each resource's place one that stands for it.
+    pub fn wrap(&mut self, wrap: impl Fn(Rc<dyn Desired>) -> Rc<dyn Desired>) {
+        self.0 = self.0.drain(..).map(wrap).collect();
+    }
+
     pub fn resources(&self) -> &[Rc<dyn Desired>] {
         &self.0
     }

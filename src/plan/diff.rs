@@ -48,6 +48,10 @@ impl Differences {
         self.0.is_empty()
     }
 
+    pub fn besides(&self, field: &str) -> bool {
+        self.0.iter().any(|change| change.field != field)
+    }
+
     /// Whether this field differs, or one below it: `listener` covers `listener.enabled`.
     pub fn at(&self, field: &str) -> bool {
         let mut rests = self.0.iter().filter_map(|change| change.field.strip_prefix(field));

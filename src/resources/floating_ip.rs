@@ -1,17 +1,20 @@
 //! A floating IP on one of the cluster's ports.
 
+use std::collections::HashMap;
 use std::net::IpAddr;
 
 use futures::try_join;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
-    Demand, Found, Network, Port, Resource, RouterInterface, Subnet, Survey, router_interface,
+    Demand, Found, Membership, Network, Observed, Port, Resource, RouterInterface, Subnet, Survey,
+    Whose, router_interface,
 };
 use crate::apply::Context;
 use crate::error::Result;
-use crate::openstack::{Service, neutron};
+use crate::openstack::{OrMissing, Service, neutron};
 use crate::plan::{Diff, Differences, Effect, Facts, Key, Ref};
+use crate::spec::ReclaimPolicy;
 
 pub struct FloatingIp {
     pub network: Ref<Network>,
@@ -19,6 +22,88 @@ pub struct FloatingIp {
     pub port: Ref<Port>,
     /// Neutron binds it only once a router joins the port's subnet to its network.
     pub route: Vec<Ref<RouterInterface>>,
+    pub source: Source,
+    pub pool: Option<Membership>,
+}
+
+pub enum Source {
+    /// Any address will do; it is allocated if the port has none.
+    New,
+    /// This one, which its pool keeps between uses.
+    Retained(neutron::FloatingIp),
+    /// This one of the user's. It is bound and unbound, and never marked or released.
+    Borrowed(neutron::FloatingIp),
+}
+
+pub struct Details {
+    pub ip: neutron::FloatingIp,
+    /// It lacks our mark: only its binding to our port is ours.
+    pub borrowed: bool,
+    pool: Option<Membership>,
+}
+
+impl Details {
+    fn retaining_pool(&self) -> Option<&str> {
+        self.pool.as_ref().filter(|it| it.policy == ReclaimPolicy::Retain).map(|it| &*it.pool)
+    }
+
+    /// Why the address stays in the project when its port no longer needs it, if it does.
+    pub fn why_kept(&self) -> Option<String> {
+        let address = self.ip.floating_ip_address;
+        match self.retaining_pool() {
+            Some(pool) => Some(format!(
+                "the public address {address} is unbound, and retained for pool {pool}"
+            )),
+            None => self
+                .borrowed
+                .then(|| format!("the public address {address} is unbound, and stays yours")),
+        }
+    }
+}
+
+impl FloatingIp {
+    /// The address of a user's floating IP that is bound to one of the cluster's ports.
+    pub fn borrowed(found: &Observed) -> Option<IpAddr> {
+        found.address.filter(|_| found.details::<Self>().is_some_and(|it| it.borrowed))
+    }
+
+    fn chosen(&self) -> Option<&neutron::FloatingIp> {
+        match &self.source {
+            Source::New => None,
+            Source::Retained(ip) | Source::Borrowed(ip) => Some(ip),
+        }
+    }
+
+    fn binding(&self, context: &Context<'_>) -> Result<Value> {
+        let mut fields = json!({ "port_id": context.id(&self.port)? });
+        if !matches!(self.source, Source::Borrowed(_)) {
+            let pool = self.pool.as_ref().map(|pool| format!(" {pool}")).unwrap_or_default();
+            fields["description"] = json!(context.owner.mark(self.name()) + &pool);
+        }
+        Ok(fields)
+    }
+
+    /// Returns whether it takes another address.
+    fn compare_source(&self, found: &Details, diff: &mut Diff<'_>) -> bool {
+        let address = found.ip.floating_ip_address.to_string();
+        let (had, wanted) = (found.pool.as_ref(), self.pool.as_ref());
+        let leaves_pool = had.is_some_and(|had| wanted.is_none_or(|it| it.pool != had.pool));
+        let other = match self.chosen() {
+            Some(ip) => (ip.id != found.ip.id).then(|| ip.floating_ip_address.to_string()),
+            None => (found.borrowed || leaves_pool).then(|| "a new one".into()),
+        };
+        if let Some(other) = other {
+            diff.report(Effect::Replace, "address", address, other);
+            return true;
+        }
+        if !found.borrowed {
+            let pool =
+                |it: Option<&Membership>| it.map(|it| format!("{} ({})", it.pool, it.policy));
+            let (had, wanted) = (pool(had).unwrap_or_default(), pool(wanted).unwrap_or_default());
+            diff.value(Effect::InPlace, "floatingIPPool", had, wanted);
+        }
+        false
+    }
 }
 
 /// An address that exists before anything answers on it.
@@ -53,22 +138,41 @@ impl Address {
 
 impl Resource for FloatingIp {
     const KIND: &str = "floating-ip";
-    type Details = neutron::FloatingIp;
+    type Details = Details;
 
-    async fn list(survey: &Survey<'_>) -> Result<Vec<Found<Self::Details>>> {
-        let ips = survey.marked(|it: &Self::Details| Some((&it.id, &it.description)));
-        let (mut ips, ports) = try_join!(ips, survey.listings.all::<neutron::Port>())?;
-        for found in &mut ips {
-            let address = found.details.floating_ip_address;
-            found.address = Some(address);
-            found.loss = Some(format!("the public address {address} goes back to the cloud"));
-            found.part_of = found.details.port_id.clone();
-            if let Some(port) = ports.iter().find(|port| Some(&port.id) == found.part_of.as_ref()) {
+    async fn list(survey: &Survey<'_>) -> Result<Vec<Found<Details>>> {
+        let own = survey.marked(|it: &neutron::FloatingIp| Some((&it.id, &it.description)));
+        let (own, all, ports) = try_join!(
+            own,
+            survey.listings.all::<neutron::FloatingIp>(),
+            survey.listings.all::<neutron::Port>(),
+        )?;
+        let ports: HashMap<&String, _> = ports.iter().map(|port| (&port.id, port)).collect();
+        let port_of = |ip: &neutron::FloatingIp| ports.get(ip.port_id.as_ref()?).copied();
+        let describe = |name: &str, ip: &neutron::FloatingIp, borrowed: bool| {
+            let address = ip.floating_ip_address;
+            let pool = Membership::read(&ip.description).filter(|_| !borrowed);
+            let details = Details { ip: ip.clone(), borrowed, pool };
+            let released = || format!("the public address {address} goes back to the cloud");
+            let uses = port_of(ip).into_iter().flat_map(|port| {
                 let routes = port.fixed_ips.iter().map(|ip| router_interface::id_on(&ip.subnet_id));
-                found.uses = routes.chain([port.id.clone()]).collect();
+                routes.chain([port.id.clone()])
+            });
+            Found {
+                address: Some(address),
+                loss: Some(details.why_kept().unwrap_or_else(released)),
+                part_of: ip.port_id.clone(),
+                uses: uses.collect(),
+                ..Found::new(name, &ip.id, details)
             }
-        }
-        Ok(ips)
+        };
+        let unmarked = all.iter().filter(|ip| !survey.owner.owns(&ip.description));
+        let borrowed =
+            unmarked.filter_map(|ip| match survey.owner.read(&port_of(ip)?.description) {
+                Whose::Ours(port) => Some(describe(port, ip, true)),
+                _ => None,
+            });
+        Ok(own.iter().map(|it| describe(&it.name, &it.details, false)).chain(borrowed).collect())
     }
 
     fn name(&self) -> &str {
@@ -80,53 +184,66 @@ impl Resource for FloatingIp {
     }
 
     fn summary(&self) -> String {
-        format!("from {}", self.network.name())
+        match (&self.source, &self.pool) {
+            (Source::Borrowed(ip), _) => format!("binds your {}", ip.floating_ip_address),
+            (Source::Retained(ip), _) => format!("binds the retained {}", ip.floating_ip_address),
+            (Source::New, Some(it)) => {
+                format!("from {}, for pool {}", self.network.name(), it.pool)
+            }
+            (Source::New, None) => format!("from {}", self.network.name()),
+        }
     }
 
-    fn compare(&self, found: &Self::Details, diff: &mut Diff<'_>) {
+    fn foreseen_address(&self) -> Option<IpAddr> {
+        self.chosen().map(|ip| ip.floating_ip_address)
+    }
+
+    fn compare(&self, found: &Details, diff: &mut Diff<'_>) {
+        let ip = &found.ip;
         let moves =
-            diff.link(Effect::Replace, "network", Some(&found.floating_network_id), &self.network);
+            diff.link(Effect::Replace, "network", Some(&ip.floating_network_id), &self.network)
+                || self.compare_source(found, diff);
         // A port that is being replaced cannot go while the address is bound to it.
-        let pins_port = found.port_id.is_some() && diff.known.id(&self.port).is_none();
+        let pins_port = ip.port_id.is_some() && diff.known.id(&self.port).is_none();
         let effect = if pins_port { Effect::Replace } else { Effect::InPlace };
-        diff.link(effect, "port", found.port_id.as_deref(), &self.port);
-        if moves || pins_port {
-            diff.disrupts(format!(
-                "{} is no longer reached at {}",
-                self.name(),
-                found.floating_ip_address
-            ));
+        diff.link(effect, "port", ip.port_id.as_deref(), &self.port);
+        if moves || (pins_port && self.chosen().is_none()) {
+            let (name, address) = (self.name(), ip.floating_ip_address);
+            diff.disrupts(format!("{name} is no longer reached at {address}"));
         }
     }
 
     fn demands(&self) -> Vec<Demand> {
-        vec![Demand::one(Service::Network, "floatingip")]
+        Vec::from_iter(self.chosen().is_none().then(|| Demand::one(Service::Network, "floatingip")))
     }
 
     async fn create(&self, context: &Context<'_>) -> Result<Facts> {
-        let mut fields = json!({
-            "description": context.owner.mark(self.name()),
-            "floating_network_id": context.id(&self.network)?,
-            "port_id": context.id(&self.port)?,
-        });
+        let mut fields = self.binding(context)?;
+        if let Some(ip) = self.chosen() {
+            neutron::update::<neutron::FloatingIp>(context.cloud, &ip.id, &fields).await?;
+            return Ok(Facts::id(&ip.id).at(Some(ip.floating_ip_address)));
+        }
+        fields["floating_network_id"] = json!(context.id(&self.network)?);
         if let Some(subnet) = &self.subnet {
             fields["subnet_id"] = json!(context.id(subnet)?);
         }
-        let ip: Self::Details = neutron::create(context.cloud, &fields).await?;
+        let ip: neutron::FloatingIp = neutron::create(context.cloud, &fields).await?;
         Ok(Facts::id(ip.id).at(Some(ip.floating_ip_address)))
     }
 
-    async fn update(
-        &self,
-        found: &Self::Details,
-        _: &Differences,
-        context: &Context<'_>,
-    ) -> Result<()> {
-        let fields = json!({ "port_id": context.id(&self.port)? });
-        Ok(neutron::update::<Self::Details>(context.cloud, &found.id, &fields).await?)
+    async fn update(&self, found: &Details, _: &Differences, context: &Context<'_>) -> Result<()> {
+        let fields = self.binding(context)?;
+        Ok(neutron::update::<neutron::FloatingIp>(context.cloud, &found.ip.id, &fields).await?)
     }
 
-    async fn delete(found: &Self::Details, context: &Context<'_>) -> Result<()> {
-        Ok(neutron::delete::<Self::Details>(context.cloud, &found.id).await?)
+    async fn delete(found: &Details, context: &Context<'_>) -> Result<()> {
+        let (cloud, id) = (context.cloud, &found.ip.id);
+        let unbound = match found.retaining_pool() {
+            Some(pool) => json!({ "port_id": null, "description": context.owner.retained(pool) }),
+            None if found.borrowed => json!({ "port_id": null }),
+            None => return Ok(neutron::delete::<neutron::FloatingIp>(cloud, id).await?),
+        };
+        neutron::update::<neutron::FloatingIp>(cloud, id, &unbound).await.or_missing()?;
+        Ok(())
     }
 }

@@ -13,6 +13,8 @@ pub(super) const FIXED_HINTS: Effect = Effect::Refuse("Neutron takes zone hints 
 pub struct Network {
     pub label: String,
     pub zone_hints: Vec<String>,
+    /// `None` leaves it as it is.
+    pub mtu: Option<u16>,
 }
 
 impl Resource for Network {
@@ -37,6 +39,11 @@ impl Resource for Network {
         diff.value(Effect::InPlace, "enabled", found.admin_state_up, true);
         let hints = &found.availability_zone_hints;
         diff.set(FIXED_HINTS, "availabilityZoneHints", hints, &self.zone_hints);
+        if let Some((found, wanted)) = found.mtu.zip(self.mtu)
+            && diff.value(Effect::InPlace, "mtu", found, wanted.into())
+        {
+            diff.disrupts("running servers keep their old MTU, and may lose large packets");
+        }
     }
 
     fn demands(&self) -> Vec<Demand> {
@@ -49,16 +56,22 @@ impl Resource for Network {
         if !self.zone_hints.is_empty() {
             fields["availability_zone_hints"] = json!(self.zone_hints);
         }
+        if let Some(mtu) = self.mtu {
+            fields["mtu"] = json!(mtu);
+        }
         Ok(Facts::id(neutron::create::<neutron::Network>(context.cloud, &fields).await?.id))
     }
 
     async fn update(
         &self,
         found: &neutron::Network,
-        _: &Differences,
+        differs: &Differences,
         context: &Context<'_>,
     ) -> Result<()> {
-        let fields = json!({ "name": self.label, "admin_state_up": true });
+        let mut fields = json!({ "name": self.label, "admin_state_up": true });
+        if differs.at("mtu") {
+            fields["mtu"] = json!(self.mtu);
+        }
         Ok(neutron::update::<neutron::Network>(context.cloud, &found.id, &fields).await?)
     }
 

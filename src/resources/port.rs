@@ -34,6 +34,8 @@ pub enum Serves {
         security_groups: Vec<Ref<SecurityGroup>>,
         address_pairs: Vec<AddressPair>,
     },
+    /// A server on a network without port security.
+    Unfiltered,
     /// Octavia manages the rest of it. Once made it stays on any of `subnets`, in whatever order.
     Balancer {
         subnets: Vec<Ref<Subnet>>,
@@ -42,7 +44,7 @@ pub enum Serves {
 }
 
 pub struct Details {
-    port: neutron::Port,
+    pub port: neutron::Port,
     controller_groups: Vec<String>,
 }
 
@@ -103,7 +105,7 @@ impl Resource for Port {
     fn needs(&self) -> Vec<Key> {
         let groups = match &self.serves {
             Serves::Server { security_groups, .. } => security_groups.as_slice(),
-            Serves::Balancer { .. } => &[],
+            Serves::Unfiltered | Serves::Balancer { .. } => &[],
         };
         groups.iter().map(Ref::key).chain([self.subnet.key()]).flatten().collect()
     }
@@ -129,6 +131,9 @@ impl Resource for Port {
                 if subnet.is_none() || !subnets.iter().any(|it| diff.known.id(it) == subnet) {
                     diff.link(effect, "subnet", subnet, &self.subnet);
                 }
+            }
+            Serves::Unfiltered => {
+                diff.value(Effect::InPlace, "enabled", port.admin_state_up, true);
             }
             Serves::Server { security_groups, address_pairs } => {
                 let in_use = !port.device_id.is_empty();

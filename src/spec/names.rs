@@ -31,10 +31,12 @@ pub fn cluster(name: &str) -> Checked {
 
 /// The name of a group, a subnet or another part. It goes into resource names and marks.
 pub fn part(name: &str) -> Checked {
-    require(
-        is_word(name, "-_.", 63),
-        "at most 63 letters, digits, `-`, `_` and `.`, with a letter or digit at both ends",
-    )
+    short(name, 63)
+}
+
+pub fn short(name: &str, limit: usize) -> Checked {
+    let kinds = "letters, digits, `-`, `_` and `.`, with a letter or digit at both ends";
+    require(is_word(name, "-_.", limit), &format!("at most {limit} {kinds}"))
 }
 
 /// A Kubernetes label, or the key and value of a taint.

@@ -4,6 +4,7 @@
 //! lab script.
 #![cfg(test)]
 
+mod additions;
 mod addons;
 mod changes;
 mod create_cluster;

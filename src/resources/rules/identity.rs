@@ -6,12 +6,10 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use serde_json::{Value, json};
 
-use super::{Peer, Rule, SecurityGroup, Traffic};
+use super::{Declared, Peer, Rule, SecurityGroup, Traffic};
 use crate::openstack::neutron;
 use crate::plan::Ref;
-
-const PROTOCOLS: [(&str, &str); 6] =
-    [("1", "icmp"), ("4", "ipip"), ("6", "tcp"), ("17", "udp"), ("50", "esp"), ("58", "ipv6-icmp")];
+use crate::spec::{Direction, PROTOCOLS, protocol_number};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Remote {
@@ -55,6 +53,28 @@ impl Identity {
         Self { egress: false, protocol, ports, ipv6, remote }.normal()
     }
 
+    pub fn declared(
+        Declared { rule, remote }: &Declared,
+        name: impl Fn(&Ref<SecurityGroup>) -> String,
+    ) -> Self {
+        let mut identity = Self {
+            egress: rule.direction == Direction::Egress,
+            protocol: rule.protocol.as_ref().map(ToString::to_string),
+            ports: (rule.port_range_min, rule.port_range_max),
+            ipv6: rule.is_ipv6(),
+            remote: match remote {
+                Some(Peer::Range(net)) => range(*net),
+                Some(Peer::Group(group)) => Remote::Group(name(group)),
+                None => Remote::Anywhere,
+            },
+        }
+        .normal();
+        if !identity.is_icmp() {
+            identity.ports.1 = identity.ports.1.or(identity.ports.0);
+        }
+        identity
+    }
+
     pub fn all_egress() -> [Self; 2] {
         let (ports, remote) = ((None, None), Remote::Anywhere);
         [false, true].map(|ipv6| Self {
@@ -87,14 +107,22 @@ impl Identity {
     }
 
     fn normal(mut self) -> Self {
-        let number = self.protocol.as_deref();
-        if let Some((_, name)) = PROTOCOLS.iter().find(|(known, _)| Some(*known) == number) {
-            self.protocol = Some((*name).into());
+        if let Some(number) = self.protocol.as_deref().and_then(protocol_number) {
+            let name = PROTOCOLS.iter().find(|(_, known)| *known == number);
+            self.protocol = Some(name.map_or(number.to_string(), |(name, _)| (*name).into()));
+        }
+        if self.ipv6 && self.is_icmp() {
+            self.protocol = Some("ipv6-icmp".into());
         }
         if self.ports == (Some(1), Some(u16::MAX)) {
             self.ports = (None, None);
         }
         self
+    }
+
+    /// Then the ports are a type and a code.
+    fn is_icmp(&self) -> bool {
+        matches!(self.protocol.as_deref(), Some("icmp" | "icmpv6" | "ipv6-icmp"))
     }
 
     pub fn is_ingress(&self) -> bool {
@@ -104,6 +132,7 @@ impl Identity {
     pub fn traffic(&self) -> String {
         let protocol = self.protocol.as_deref().unwrap_or("everything");
         match self.ports {
+            (Some(kind), Some(code)) if self.is_icmp() => format!("{protocol} {kind} code {code}"),
             (Some(low), Some(high)) if low != high => format!("{protocol} {low}-{high}"),
             (Some(port), _) | (_, Some(port)) => format!("{protocol} {port}"),
             (None, None) => protocol.into(),

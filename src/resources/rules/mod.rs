@@ -13,6 +13,7 @@ use crate::apply::Context;
 use crate::error::{Error, Result};
 use crate::openstack::{Service, neutron};
 use crate::plan::{Diff, Differences, Effect, Facts, Key, Ref};
+use crate::spec::SecurityGroupRule;
 use identity::Identity;
 
 #[derive(Clone)]
@@ -48,9 +49,17 @@ pub struct Rule {
     pub from: Peer,
 }
 
+/// One of the spec's own rules, with one of its remotes.
+pub struct Declared {
+    pub rule: SecurityGroupRule,
+    /// `None` is anywhere.
+    pub remote: Option<Peer>,
+}
+
 pub struct Rules {
     pub group: Ref<SecurityGroup>,
     pub ingress: Vec<Rule>,
+    pub declared: Vec<Declared>,
 }
 
 fn id_in(group_id: &str) -> String {
@@ -60,13 +69,13 @@ fn id_in(group_id: &str) -> String {
 impl Rules {
     fn wanted(&self, name: impl Fn(&Ref<SecurityGroup>) -> String) -> BTreeSet<Identity> {
         let ingress = self.ingress.iter().map(|rule| Identity::wanted(rule, &name));
-        ingress.chain(Identity::all_egress()).collect()
+        let declared = self.declared.iter().map(|rule| Identity::declared(rule, &name));
+        ingress.chain(declared).chain(Identity::all_egress()).collect()
     }
 
     async fn converge(&self, group: &neutron::SecurityGroup, context: &Context<'_>) -> Result<()> {
-        let ids: BTreeMap<&str, String> =
-            self.peers().map(|peer| Ok((peer.name(), context.id(peer)?))).collect::<Result<_>>()?;
-        let mut missing = self.wanted(|peer| ids.get(peer.name()).cloned().unwrap_or_default());
+        self.peers().try_for_each(|peer| context.id(peer).map(drop))?;
+        let mut missing = self.wanted(|peer| context.id(peer).unwrap_or_default());
         let mut unwanted = Vec::new();
         let wanted = missing.clone();
         for rule in &group.security_group_rules {
@@ -101,7 +110,8 @@ impl Rules {
     }
 
     fn peers(&self) -> impl Iterator<Item = &Ref<SecurityGroup>> {
-        self.ingress.iter().filter_map(|rule| match &rule.from {
+        let declared = self.declared.iter().filter_map(|rule| rule.remote.as_ref());
+        self.ingress.iter().map(|rule| &rule.from).chain(declared).filter_map(|peer| match peer {
             Peer::Group(group) => Some(group),
             Peer::Range(_) => None,
         })

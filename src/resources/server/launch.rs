@@ -53,7 +53,7 @@ fn metadata(server: &Server, name: &str, context: &Context<'_>) -> BTreeMap<Stri
 
 fn disks(server: &Server, ids: &Ids, context: &Context<'_>) -> Result<Vec<Value>> {
     let image = &ids.image;
-    let root = match ids.root_size {
+    let mut root = match ids.root_size {
         Some(size) => json!({
             "boot_index": 0, "source_type": "image", "uuid": image,
             "destination_type": "volume", "volume_size": size, "delete_on_termination": true,
@@ -63,7 +63,23 @@ fn disks(server: &Server, ids: &Ids, context: &Context<'_>) -> Result<Vec<Value>
             "destination_type": "local", "delete_on_termination": true,
         }),
     };
+    let hardware = &server.machine.hardware;
+    if let Some(kind) = hardware.root_volume.as_ref().and_then(|volume| volume.kind.as_ref()) {
+        root["volume_type"] = json!(kind);
+    }
     let mut disks = vec![root];
+    for volume in &hardware.volumes {
+        let mut disk = json!({
+            "boot_index": -1, "source_type": "blank", "volume_size": volume.size,
+            "destination_type": "volume", "delete_on_termination": true,
+        });
+        for (key, value) in [("volume_type", &volume.kind), ("tag", &volume.name)] {
+            if let Some(value) = value {
+                disk[key] = json!(value);
+            }
+        }
+        disks.push(disk);
+    }
     for volume in server.volumes.values() {
         disks.push(json!({
             "boot_index": -1, "source_type": "volume", "uuid": context.id(volume)?,
@@ -78,12 +94,14 @@ pub async fn launch(server: &Server, context: &Context<'_>) -> Result<String> {
     let machine = &server.machine;
     let ids = machine.hardware.ids.as_ref().map_err(|_| Error::new("it has no flavor or image"))?;
     let name = new_name(server.name());
+    let ports = [&server.port].into_iter().chain(&server.additional_ports);
+    let networks = ports.map(|port| Ok(json!({ "port": context.id(port)? })));
     let mut fields = json!({
         "name": name,
         "flavorRef": ids.flavor.id,
         "key_name": context.id(&machine.login.key_pair.clone()?)?,
         "availability_zone": server.zone,
-        "networks": [{ "port": context.id(&server.port)? }],
+        "networks": networks.collect::<Result<Vec<_>>>()?,
         "block_device_mapping_v2": disks(server, ids, context)?,
         "metadata": metadata(server, &name, context),
     });

@@ -17,7 +17,7 @@ use crate::bootstrap::Boot;
 use crate::error::{Error, Result};
 use crate::openstack::{Service, neutron, nova};
 use crate::plan::{Diff, Differences, Facts, Key, Ref};
-use crate::spec::{BootVolume, Role};
+use crate::spec::{BootVolume, ExtraVolume, Role};
 
 // Metadata keys. Like the mark, they are a stored format.
 const NAME_KEY: &str = "kopstack.name";
@@ -25,6 +25,7 @@ const GROUP_KEY: &str = "kopstack.group";
 const ROLE_KEY: &str = "kopstack.role";
 const REVISION_KEY: &str = "kopstack.revision";
 const INPUT_PREFIX: &str = "kopstack.input.";
+const NETWORKS_INPUT: &str = "additionalNetworks";
 
 /// What all servers of a group have in common.
 pub struct Machine {
@@ -32,6 +33,10 @@ pub struct Machine {
     pub role: Role,
     pub hardware: Hardware,
     pub config_drive: bool,
+    /// Describes the subnets of its further ports.
+    pub additional_networks: Vec<String>,
+    /// That of the cluster's network, if the spec sets it.
+    pub mtu: Option<u16>,
     pub login: Login,
     pub server_group: Ref<ServerGroup>,
     pub labels: Labels,
@@ -51,6 +56,7 @@ pub struct Hardware {
     pub flavor: String,
     pub image: String,
     pub root_volume: Option<BootVolume>,
+    pub volumes: Vec<ExtraVolume>,
     /// What the names stand for, or why they stand for nothing.
     pub ids: Result<Ids, Vec<Error>>,
 }
@@ -75,6 +81,7 @@ pub struct Server {
     pub subnet: String,
     /// Named after the slot: `<group>-<number>`.
     pub port: Ref<Port>,
+    pub additional_ports: Vec<Ref<Port>>,
     /// By etcd cluster.
     pub volumes: BTreeMap<String, Ref<Volume>>,
     pub machine: Rc<Machine>,
@@ -118,7 +125,9 @@ impl Server {
     ) -> BTreeMap<String, String> {
         let machine = &self.machine;
         let api: Vec<String> = machine.api_addresses.iter().map(&show).collect();
-        let root_volume = machine.hardware.root_volume.map(|volume| match volume.size {
+        let root_type = machine.hardware.root_volume.as_ref().and_then(|it| it.kind.clone());
+        let volumes: Vec<String> = machine.hardware.volumes.iter().map(volume_text).collect();
+        let root_volume = machine.hardware.root_volume.as_ref().map(|volume| match volume.size {
             Some(size) => format!("{size} GiB"),
             None => "default size".into(),
         });
@@ -133,6 +142,10 @@ impl Server {
             ("serverGroup", machine.server_group.name().into()),
             ("sshKey", machine.login.identity.clone()),
             ("rootVolume", root_volume.unwrap_or_default()),
+            ("rootVolumeType", root_type.unwrap_or_default()),
+            ("volumes", volumes.join(", ")),
+            (NETWORKS_INPUT, machine.additional_networks.join(", ")),
+            ("networkMTU", machine.mtu.map(|mtu| mtu.to_string()).unwrap_or_default()),
             ("configDrive", if machine.config_drive { "true" } else { "" }.into()),
         ];
         let own = own.map(|(name, value)| (name.to_owned(), value));
@@ -141,6 +154,11 @@ impl Server {
             .map(|(name, value)| (name, brief(value)))
             .collect()
     }
+}
+
+fn volume_text(ExtraVolume { name, size, kind, .. }: &ExtraVolume) -> String {
+    let words = [name.clone(), Some(format!("{size} GiB")), kind.clone()];
+    words.into_iter().flatten().collect::<Vec<_>>().join(" ")
 }
 
 /// Short values are kept as they are, so that a diff can show them.
@@ -206,6 +224,7 @@ impl Resource for Server {
             machine.credentials.as_ref().and_then(Ref::key),
         ]
         .into_iter();
+        let keys = keys.chain(self.additional_ports.iter().map(Ref::key));
         let keys = keys.chain(self.volumes.values().map(Ref::key));
         let keys = keys.chain(machine.api_addresses.iter().map(Address::key));
         keys.flatten().chain(machine.prerequisites.iter().cloned()).collect()
@@ -237,8 +256,13 @@ impl Resource for Server {
         if let Ok(Ids { flavor, root_size, .. }) = &machine.hardware.ids {
             demands.push(Demand::quota(Service::Compute, "cores", flavor.vcpus.into()));
             demands.push(Demand::quota(Service::Compute, "ram", flavor.ram));
+            let kind = machine.hardware.root_volume.as_ref().and_then(|it| it.kind.as_deref());
             demands
-                .extend(root_size.iter().flat_map(|size| Demand::volume(self.name(), *size, None)));
+                .extend(root_size.iter().flat_map(|size| Demand::volume(self.name(), *size, kind)));
+        }
+        for (number, ExtraVolume { size, kind, .. }) in (1..).zip(&machine.hardware.volumes) {
+            let name = format!("volume {number} of {}", self.name());
+            demands.extend(Demand::volume(&name, *size, kind.as_deref()));
         }
         demands
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Details, INPUT_PREFIX, NAME_KEY, Server, launch};
+use super::{Details, INPUT_PREFIX, NAME_KEY, NETWORKS_INPUT, Server, launch};
 use crate::apply::{Context, Seen};
 use crate::error::Result;
 use crate::openstack::{Service, cinder, nova};
@@ -43,10 +43,24 @@ pub fn compare(wanted: &Server, found: &Details, diff: &mut Diff<'_>) {
         diff.value(Effect::InPlace, "name", &server.name, name);
     }
     wanted.machine.labels.compare(&server.metadata, diff);
+    let credentials = wanted
+        .machine
+        .credentials
+        .as_ref()
+        .map(|it| diff.known.id(it).unwrap_or("new ones").into());
+    let inputs = wanted.inputs(|address| address.shown(diff), credentials);
     if matches!(server.status.as_str(), "ACTIVE" | "SHUTOFF") {
         let attached = |id: &str| found.ports.iter().any(|port| port == id);
         if !diff.known.id(&wanted.port).is_some_and(attached) {
             diff.link(Effect::InPlace, "port", None, &wanted.port);
+        }
+        // A network that it did not boot with is left to its replacement.
+        let booted_with = server.metadata.get(&format!("{INPUT_PREFIX}{NETWORKS_INPUT}"));
+        if booted_with == inputs.get(NETWORKS_INPUT) {
+            let ports = wanted.additional_ports.iter();
+            let loose = ports.filter(|port| !diff.known.id(port).is_some_and(attached));
+            let loose: Vec<&str> = loose.map(|port| port.name()).collect();
+            diff.set(Effect::InPlace, "additionalPorts", None::<String>, loose);
         }
         let held = |volume: &&_| diff.known.id(volume).is_some_and(|id| holds_volume(server, id));
         let missing = wanted.volumes.values().filter(|volume| !held(volume));
@@ -56,12 +70,6 @@ pub fn compare(wanted: &Server, found: &Details, diff: &mut Diff<'_>) {
 
     let flavor = &wanted.machine.hardware.flavor;
     diff.value(Effect::Outdated, "machineType", &server.flavor.original_name, flavor);
-    let credentials = wanted
-        .machine
-        .credentials
-        .as_ref()
-        .map(|it| diff.known.id(it).unwrap_or("new ones").into());
-    let inputs = wanted.inputs(|address| address.shown(diff), credentials);
     let recorded = server.metadata.keys().filter_map(|key| key.strip_prefix(INPUT_PREFIX));
     for input in recorded.chain(inputs.keys().map(String::as_str)).collect::<BTreeSet<_>>() {
         let now = inputs.get(input).map_or("", String::as_str);
@@ -91,6 +99,12 @@ pub async fn mend(
     }
     if differs.at("port") {
         nova::attach_port(cloud, &server.id, &context.id(&wanted.port)?).await?;
+    }
+    for port in wanted.additional_ports.iter().filter(|_| differs.at("additionalPorts")) {
+        let id = context.id(port)?;
+        if !found.ports.contains(&id) {
+            nova::attach_port(cloud, &server.id, &id).await?;
+        }
     }
     for volume in wanted.volumes.values().filter(|_| differs.at("volumes")) {
         let id = context.id(volume)?;

@@ -123,6 +123,7 @@ impl Resource {
                 Ok(Reply::json(200, kind.wrap(self.view(cloud, &item))))
             }
             ("DELETE", []) => self.delete(cloud, &item).map(|()| Reply::empty(204)),
+            ("GET", ["tags"]) => Ok(Reply::json(200, json!({"tags": item["tags"]}))),
             ("PUT", ["tags"]) => {
                 let tags = request.wrapped("tags")?;
                 List(&Text(255)).check("tags", &tags)?;

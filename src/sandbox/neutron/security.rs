@@ -35,19 +35,22 @@ pub const RULE: Kind = Kind {
     ],
 };
 
-const PROTOCOLS: [(&str, u8); 12] = [
+const PROTOCOLS: [(&str, u8); 15] = [
     ("icmp", 1),
     ("igmp", 2),
     ("ipip", 4),
     ("tcp", 6),
     ("udp", 17),
+    ("dccp", 33),
     ("gre", 47),
     ("esp", 50),
     ("ah", 51),
     ("ipv6-icmp", 58),
     ("icmpv6", 58),
+    ("ospf", 89),
     ("vrrp", 112),
     ("sctp", 132),
+    ("udplite", 136),
 ];
 
 pub(super) const GROUPS: Resource = Resource {
@@ -193,20 +196,22 @@ fn check_ports(rule: &mut Value) -> Result<()> {
         rule["port_range_min"].as_u64(),
         rule["port_range_max"].as_u64(),
     ) {
-        (Some(6 | 17 | 132), Some(1), Some(65535)) => {
+        (Some(6 | 17 | 33 | 132 | 136), Some(1), Some(65535)) => {
             rule.merge(json!({"port_range_min": null, "port_range_max": null}));
             return Ok(());
         }
         (_, None, None) | (Some(1 | 58), Some(..=255), None | Some(..=255)) => return Ok(()),
-        (Some(6 | 17 | 132), Some(low @ 1..), Some(high)) if low <= high => return Ok(()),
+        (Some(6 | 17 | 33 | 132 | 136), Some(low @ 1..), Some(high)) if low <= high => {
+            return Ok(());
+        }
         (None, ..) => (
             "SecurityGroupProtocolRequiredWithPorts",
             "Must also specify protocol if port range is given.",
         ),
-        (Some(6 | 17 | 132), Some(0), _) => {
+        (Some(6 | 17 | 33 | 132 | 136), Some(0), _) => {
             ("SecurityGroupInvalidPortValue", "Invalid value for port 0")
         }
-        (Some(6 | 17 | 132), ..) => {
+        (Some(6 | 17 | 33 | 132 | 136), ..) => {
             ("SecurityGroupInvalidPortRange", "port_range_min must be <= port_range_max")
         }
         (Some(1 | 58), ..) => {

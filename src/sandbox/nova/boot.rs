@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::attachments::{attach_volume, bind_port, free_port, reserve_volume};
-use super::server::{SERVER, TASK, ZONE, check_metadata, state};
+use super::server::{SERVER, TASK, ZONE, check_metadata, check_tags, state};
 use super::{FLAVOR, KEY_PAIR, SERVER_GROUP, Version};
 use crate::sandbox::Service;
 use crate::sandbox::cinder::{self, VOLUME};
@@ -117,8 +117,7 @@ fn check_values(given: &Value, version: Version) -> Result<()> {
     Fault::bad("An invalid 'name' value was provided.")
         .when(name.is_empty() || name != name.trim())?;
     given.get("metadata").map(check_metadata).transpose()?;
-    Fault::bad("Invalid input for field/attribute tags: a tag holds no ',' or '/'")
-        .when(given["tags"].items().iter().any(|tag| tag.text().contains([',', '/'])))?;
+    given.get("tags").map(check_tags).transpose()?;
     if let Some(data) = given.get("user_data") {
         let invalid = |why| {
             Fault::bad(format!("Invalid input for field/attribute user_data. The value {why}"))

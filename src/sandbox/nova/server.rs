@@ -9,7 +9,7 @@ use crate::sandbox::cloud::{Cloud, Json, Row, now};
 use crate::sandbox::http::{Answer, Fault, Reply, Request, Result};
 use crate::sandbox::listing;
 use crate::sandbox::neutron::{FLOATING_IP, NETWORK, PORT};
-use crate::sandbox::schema::Type::Metadata;
+use crate::sandbox::schema::Type::{List, Metadata, Text};
 use crate::sandbox::schema::{Kind, NAME, field, nullable, shown};
 
 pub const TASK: &str = "OS-EXT-STS:task_state";
@@ -55,6 +55,12 @@ pub fn require(server: &Value, action: &str, statuses: &[&str]) -> Result<()> {
         )),
         None => Ok(()),
     }
+}
+
+pub fn check_tags(tags: &Value) -> Result<()> {
+    List(&Text(60)).check("tags", tags)?;
+    Fault::bad("Invalid input for field/attribute tags: a tag holds no ',' or '/'")
+        .when(tags.items().iter().any(|tag| tag.text().contains([',', '/'])))
 }
 
 pub fn check_metadata(metadata: &Value) -> Result<()> {
@@ -108,6 +114,16 @@ pub(super) fn handle(
             Ok(Reply::empty(204))
         }
         ("POST", ["action"]) => act(cloud, server, &request.json()?),
+        ("GET", ["tags"]) if version.0 >= 26 => {
+            Ok(Reply::json(200, json!({"tags": server["tags"]})))
+        }
+        ("PUT", ["tags"]) if version.0 >= 26 => {
+            let tags = request.wrapped("tags")?;
+            check_tags(&tags)?;
+            require(&server, "update tags", &["ACTIVE", "SHUTOFF"])?;
+            cloud.set(&SERVER, server.id(), json!({"tags": tags}));
+            Ok(Reply::json(200, json!({"tags": tags})))
+        }
         (_, ["metadata", key @ ..]) => metadata(cloud, request, &server, key),
         (_, ["os-volume_attachments", rest @ ..]) => {
             attachments::volumes(cloud, request, server, rest)

@@ -21,12 +21,12 @@ const POLICIES: [&str; 4] = ["anti-affinity", "soft-anti-affinity", "affinity", 
 pub fn resolve(group: &mut Group, annotations: &BTreeMap<String, String>, found: &mut Findings) {
     group.server_group_name = group.name.clone();
     group.server_group_policy = "anti-affinity".into();
-    let (mut from_volume, mut size) = (false, None);
+    let (mut from_volume, mut size) = (None, None);
     for (key, value) in annotations {
         let Some(name) = key.strip_prefix(PREFIX) else { continue };
         let path = format!("metadata.annotations.{key}");
         let outcome = match name {
-            "osVolumeBoot" => switch(value).map(|on| from_volume = on),
+            "osVolumeBoot" => switch(value).map(|on| from_volume = Some(on)),
             "osVolumeSize" => gigabytes(value).map(|gigabytes| size = Some(gigabytes)),
             "serverGroupName" => {
                 names::part(value).map(|()| group.server_group_name = value.clone())
@@ -48,10 +48,32 @@ pub fn resolve(group: &mut Group, annotations: &BTreeMap<String, String>, found:
             found.invalid(&path, note);
         }
     }
-    group.boot_volume = from_volume.then_some(BootVolume { size });
-    if size.is_some() && !from_volume {
-        found.warn(format!("{PREFIX}osVolumeSize has no effect without {PREFIX}osVolumeBoot"));
+    group.boot_volume = boot_volume(group, from_volume, size, found);
+}
+
+/// Where both speak, the annotations win over the fields, since kops reads only the annotations.
+fn boot_volume(
+    group: &Group,
+    from_volume: Option<bool>,
+    size: Option<u32>,
+    found: &mut Findings,
+) -> Option<BootVolume> {
+    let has_fields = group.root_volume_size.is_some() || group.root_volume_type.is_some();
+    if !from_volume.unwrap_or(has_fields) {
+        if has_fields {
+            found.warn(format!(
+                "rootVolumeSize and rootVolumeType have no effect while {PREFIX}osVolumeBoot is off"
+            ));
+        }
+        if size.is_some() {
+            found.warn(format!("{PREFIX}osVolumeSize has no effect without {PREFIX}osVolumeBoot"));
+        }
+        return None;
     }
+    if size.zip(group.root_volume_size).is_some_and(|(annotated, field)| annotated != field) {
+        found.warn(format!("rootVolumeSize has no effect beside {PREFIX}osVolumeSize"));
+    }
+    Some(BootVolume { size: size.or(group.root_volume_size), kind: group.root_volume_type.clone() })
 }
 
 fn switch(value: &str) -> Result<bool, String> {

@@ -6,7 +6,7 @@ use std::net::Ipv4Addr;
 use crate::spec::findings::Findings;
 use crate::spec::{ApiLoadBalancer, Cluster, LoadBalancerType};
 
-const OPENSTACK: &str = "spec.cloudConfig.openstack";
+pub const OPENSTACK: &str = "spec.cloudConfig.openstack";
 /// Nova's limit for a metadata key or value, in bytes.
 const MAX_METADATA: usize = 255;
 

@@ -1,5 +1,6 @@
 //! From documents to the typed view: kops's defaults, and every check of meaning.
 
+mod additions;
 mod annotations;
 mod cloud;
 mod cluster;
@@ -83,6 +84,7 @@ pub(super) fn resolve(manifests: &Manifests, demand: Demand) -> Result<Outcome<'
     let (Manifest { metadata, spec, .. }, mut of_cluster) = typed(manifests.cluster())?;
     let mut cluster = Cluster { name: metadata.name, ..spec };
     cluster::resolve(&mut cluster, &mut of_cluster);
+    additions::check_cluster(&cluster, &mut of_cluster);
 
     let (mut groups, mut findings) = (Vec::new(), Vec::new());
     for document in manifests.groups() {
@@ -90,6 +92,7 @@ pub(super) fn resolve(manifests: &Manifests, demand: Demand) -> Result<Outcome<'
         let mut group = Group { name: metadata.name, ..spec };
         group::resolve(&mut group, &cluster, &of_cluster, &mut found);
         annotations::resolve(&mut group, &metadata.annotations, &mut found);
+        additions::check_group(&group, &cluster, &of_cluster, &mut found);
         group::check_against(&group, &groups, &mut found);
         groups.push(group);
         findings.push(found);

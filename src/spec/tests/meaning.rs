@@ -127,7 +127,7 @@ fn annotations_are_parsed() {
     let sets = annotations.map(|text| format!("metadata.annotations=openstack.kops.io/{text}"));
     let change = with(Some("workers"), &sets.each_ref().map(String::as_str)).unwrap();
     let group = &change.manifests.resolve().unwrap().groups[1];
-    assert_eq!(group.boot_volume, Some(BootVolume { size: Some(40) }));
+    assert_eq!(group.boot_volume, Some(BootVolume { size: Some(40), kind: None }));
     assert_eq!((&*group.server_group_name, &*group.server_group_policy), ("pool", "anti-affinity"));
     let (address, mac) = ("10.0.0.9/32".parse().unwrap(), Some("fa:16:3e:00:00:01".into()));
     assert_eq!(group.allowed_address_pairs, [AddressPair { address, mac }]);
@@ -136,7 +136,7 @@ fn annotations_are_parsed() {
 #[test]
 fn fields_without_effect_are_named_once() {
     let text = FILE
-        .replace("  image:", "  rootVolumeSize: 50\n  image:")
+        .replace("  image:", "  rootVolumeIops: 50\n  image:")
         .replace("    zone:", "    region: one\n    zone:")
         .replace(
             "  networking:",
@@ -146,7 +146,7 @@ fn fields_without_effect_are_named_once() {
         create(text).unwrap().warnings,
         [
             "Cluster shop.example.org: no effect on OpenStack: spec.iam.allowContainerRegistry, spec.subnets[].region",
-            "InstanceGroup plane, workers: no effect on OpenStack: spec.rootVolumeSize",
+            "InstanceGroup plane, workers: no effect on OpenStack: spec.rootVolumeIops",
         ]
     );
 }

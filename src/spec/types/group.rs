@@ -11,9 +11,9 @@ use super::*;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-#[schemars(extend("ignored" = "rootVolumeSize rootVolumeType rootVolumeIops rootVolumeThroughput \
+#[schemars(extend("ignored" = "rootVolumeIops rootVolumeThroughput \
     rootVolumeOptimization rootVolumeEncryption rootVolumeEncryptionKey \
-    rootVolumeDeleteOnTermination volumes manager autoscale autoscalePriority maxPrice \
+    rootVolumeDeleteOnTermination manager autoscale autoscalePriority maxPrice \
     spotDurationInMinutes cpuCredits tenancy mixedInstancesPolicy capacityRebalance \
     suspendProcesses externalLoadBalancers detailedInstanceMonitoring iam \
     securityGroupOverride instanceProtection instanceInterruptionBehavior \
@@ -38,6 +38,14 @@ pub struct Group {
     pub zones: Vec<String>,
     pub associate_public_ip: Option<bool>,
     pub additional_security_groups: Vec<String>,
+    #[serde(rename = "floatingIPPool")]
+    pub floating_ip_pool: Option<String>,
+    pub additional_networks: Vec<AdditionalNetwork>,
+    /// `resolve` folds this and the type into `boot_volume`.
+    #[schemars(range(min = 1))]
+    pub root_volume_size: Option<u32>,
+    pub root_volume_type: Option<String>,
+    pub volumes: Vec<ExtraVolume>,
     pub cloud_labels: BTreeMap<String, String>,
     pub node_labels: BTreeMap<String, String>,
     pub taints: Vec<Taint>,
@@ -52,7 +60,7 @@ pub struct Group {
     /// The cluster's unless given.
     pub update_policy: UpdatePolicy,
     pub rolling_update: RollingUpdate,
-    /// Annotations `osVolumeBoot` and `osVolumeSize`.
+    /// Annotations `osVolumeBoot` and `osVolumeSize`, or the root volume fields.
     #[serde(skip_deserializing)]
     #[schemars(skip)]
     pub boot_volume: Option<BootVolume>,
@@ -77,10 +85,12 @@ impl Group {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct BootVolume {
     /// In GB. Absent: what the image needs.
     pub size: Option<u32>,
+    /// Absent: Cinder's default type.
+    pub kind: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]

@@ -3,6 +3,7 @@
 //! Every field that kops knows is a field of a struct here, or is named in that struct's
 //! `ignored` list (a warning) or `refused` list (an error).
 
+mod additions;
 mod addons;
 mod cluster;
 mod components;
@@ -14,6 +15,7 @@ mod networking;
 mod openstack;
 mod scalars;
 
+pub use additions::*;
 pub use addons::*;
 pub use cluster::*;
 pub use components::Settings;

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::GoDuration;
+use super::{FloatingIpPool, GoDuration, SecurityGroupRules};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -33,6 +33,10 @@ pub struct OpenStack {
     pub network: Network,
     pub metadata: ServerMetadata,
     pub insecure_skip_verify: bool,
+    #[serde(rename = "floatingIPPools")]
+    pub floating_ip_pools: Vec<FloatingIpPool>,
+    pub security_group_rules: SecurityGroupRules,
+    pub tags: Vec<String>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -124,6 +128,9 @@ pub struct Network {
     pub public_network_names: Vec<String>,
     pub internal_network_names: Vec<String>,
     pub address_sort_order: Option<String>,
+    /// Absent: the cloud's choice.
+    #[schemars(range(min = 576))]
+    pub mtu: Option<u16>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]

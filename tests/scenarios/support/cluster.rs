@@ -72,14 +72,14 @@ impl<'a> Cluster<'a> {
         self.kopstack("delete cluster --yes").succeeds().prints("Deleted cluster");
     }
 
-    /// The cluster's one item of a listing whose mark ends in `name`.
+    /// The cluster's one item of a listing whose mark names `name`.
     #[track_caller]
     pub fn marked(&self, service: &str, path: &str, name: &str) -> Value {
         let mut items = self.world.api.list(service, path);
         items.retain(|item| {
             let mark = item["metadata"]["kopstack"].as_str().or(item["description"].as_str());
             let words: Vec<&str> = mark.unwrap_or_default().split(' ').collect();
-            matches!(words[..], [_, cluster, _, last] if cluster == self.name && last == name)
+            matches!(words[..], [_, cluster, _, part, ..] if cluster == self.name && part == name)
         });
         assert_eq!(items.len(), 1, "{path} marked {name}: {items:#?}");
         items.remove(0)

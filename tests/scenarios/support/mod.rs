@@ -18,7 +18,7 @@ use std::time::{Duration, Instant};
 
 pub use api::{Api, Reply};
 pub use cluster::Cluster;
-pub use run::{Outcome, Run};
+pub use run::{Call, Outcome, Run};
 pub use world::World;
 
 /// Long enough for real services on a loaded machine. Only a failing test waits this long.

@@ -1,0 +1,201 @@
+//! The spec's tags, on every resource whose service has tags. Others' tags are left alone.
+//!
+//! Neutron takes no tags in a create call, so they are a second step around each kind's own.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+use std::rc::Rc;
+
+use futures::future::LocalBoxFuture;
+
+use super::{
+    Balancer, Demand, Desired, FloatingIp, Kind, Network, Observed, Port, Resource, Router,
+    SecurityGroup, Server, Subnet,
+};
+use crate::apply::{Context, Seen};
+use crate::error::{Error, Result};
+use crate::openstack::neutron::{self, Collection};
+use crate::openstack::{Service, octavia, tags};
+use crate::plan::{Diff, Differences, Effect, Facts, Key};
+
+const FIELD: &str = "tags";
+
+pub struct Tags {
+    pub wanted: BTreeSet<String>,
+    /// The wanted ones, and those that an earlier spec asked for.
+    pub ours: BTreeSet<String>,
+    /// The user's floating IPs, which get none.
+    pub borrowed: BTreeSet<IpAddr>,
+}
+
+impl Tags {
+    pub fn put_on(self: &Rc<Self>, inner: Rc<dyn Desired>) -> Rc<dyn Desired> {
+        let is_borrowed = inner.foreseen_address().is_some_and(|it| self.borrowed.contains(&it));
+        match Place::of(inner.key().kind).filter(|_| !is_borrowed) {
+            Some(place) => Rc::new(Tagged { inner, place, tags: Rc::clone(self) }),
+            None => inner,
+        }
+    }
+
+    /// What a resource that has `found` should have, if that is something else.
+    fn instead_of(&self, found: &[String]) -> Option<BTreeSet<String>> {
+        let found: BTreeSet<String> = found.iter().cloned().collect();
+        Some(&(&found - &self.ours) | &self.wanted).filter(|all| *all != found)
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Place {
+    Collection(Service, &'static str),
+    Octavia,
+}
+
+impl Place {
+    fn of(kind: &str) -> Option<Self> {
+        let path = match kind {
+            Server::KIND => return Some(Self::Collection(Service::Compute, "/servers")),
+            Balancer::KIND => return Some(Self::Octavia),
+            Network::KIND => neutron::Network::PATH,
+            Subnet::KIND => neutron::Subnet::PATH,
+            Router::KIND => neutron::Router::PATH,
+            Port::KIND => neutron::Port::PATH,
+            SecurityGroup::KIND => neutron::SecurityGroup::PATH,
+            FloatingIp::KIND => neutron::FloatingIp::PATH,
+            _ => return None,
+        };
+        Some(Self::Collection(Service::Network, path))
+    }
+}
+
+/// `None` where they cannot be changed: on a broken server, or a balancer older than tags.
+fn tags_of(found: &Observed) -> Option<&Vec<String>> {
+    match found.key.kind {
+        Server::KIND => {
+            let server = &found.details::<Server>()?.server;
+            matches!(&*server.status, "ACTIVE" | "SHUTOFF" | "BUILD").then_some(&server.tags)
+        }
+        Balancer::KIND => found.details::<Balancer>()?.balancer.tags.as_ref(),
+        Network::KIND => Some(&found.details::<Network>()?.tags),
+        Subnet::KIND => Some(&found.details::<Subnet>()?.tags),
+        Router::KIND => Some(&found.details::<Router>()?.tags),
+        Port::KIND => Some(&found.details::<Port>()?.port.tags),
+        SecurityGroup::KIND => Some(&found.details::<SecurityGroup>()?.tags),
+        FloatingIp::KIND => Some(&found.details::<FloatingIp>()?.ip.tags),
+        _ => None,
+    }
+}
+
+struct Tagged {
+    inner: Rc<dyn Desired>,
+    place: Place,
+    tags: Rc<Tags>,
+}
+
+impl Tagged {
+    /// A write replaces all tags, so they are read just before it.
+    async fn mend(&self, id: &str, context: &Context<'_>) -> Result<()> {
+        let cloud = context.cloud;
+        match self.place {
+            Place::Collection(service, collection) => {
+                let path = format!("{collection}/{id}");
+                if let Some(all) = self.tags.instead_of(&tags::get(cloud, service, &path).await?) {
+                    tags::set(cloud, service, &path, &all).await?;
+                }
+            }
+            Place::Octavia => {
+                let found = idle_balancer_tags(id, context).await?;
+                if let Some(all) = found.and_then(|found| self.tags.instead_of(&found)) {
+                    let fields = serde_json::json!({ FIELD: all });
+                    octavia::update(cloud, octavia::BALANCER, id, &fields).await?;
+                    idle_balancer_tags(id, context).await?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+async fn idle_balancer_tags(id: &str, context: &Context<'_>) -> Result<Option<Vec<String>>> {
+    let tags = RefCell::new(None);
+    let idle = |found: Option<&octavia::Balancer>| match found {
+        Some(found) if found.provisioning_status.starts_with("PENDING") => {
+            Ok(Seen::Still(found.provisioning_status.clone()))
+        }
+        found => {
+            tags.replace(found.and_then(|found| found.tags.clone()));
+            Ok(Seen::Done)
+        }
+    };
+    context.wait(id, "idle", idle).await?;
+    Ok(tags.take())
+}
+
+impl Desired for Tagged {
+    fn kind(&self) -> Kind {
+        self.inner.kind()
+    }
+
+    fn key(&self) -> Key {
+        self.inner.key()
+    }
+
+    fn needs(&self) -> Vec<Key> {
+        self.inner.needs()
+    }
+
+    fn summary(&self) -> String {
+        self.inner.summary()
+    }
+
+    fn objections(&self) -> Vec<Error> {
+        self.inner.objections()
+    }
+
+    fn foreseen_address(&self) -> Option<IpAddr> {
+        self.inner.foreseen_address()
+    }
+
+    fn demands(&self, found: Option<&Observed>) -> Vec<Demand> {
+        self.inner.demands(found)
+    }
+
+    fn collides_with(&self, other: &Observed) -> bool {
+        self.inner.collides_with(other)
+    }
+
+    fn compare(&self, found: &Observed, diff: &mut Diff<'_>) {
+        self.inner.compare(found, diff);
+        if let Some(found) = tags_of(found) {
+            let ours = found.iter().filter(|tag| self.tags.ours.contains(*tag));
+            diff.set(Effect::InPlace, FIELD, ours, &self.tags.wanted);
+        }
+    }
+
+    fn create<'a>(&'a self, context: &'a Context<'a>) -> LocalBoxFuture<'a, Result<Facts>> {
+        Box::pin(async {
+            let facts = self.inner.create(context).await?;
+            if let Some(id) = &facts.id {
+                self.mend(id, context).await?;
+            }
+            Ok(facts)
+        })
+    }
+
+    fn update<'a>(
+        &'a self,
+        found: &'a Observed,
+        differs: &'a Differences,
+        context: &'a Context<'a>,
+    ) -> LocalBoxFuture<'a, Result<()>> {
+        Box::pin(async {
+            if differs.besides(FIELD) {
+                self.inner.update(found, differs, context).await?;
+            }
+            if differs.at(FIELD) {
+                self.mend(&found.id, context).await?;
+            }
+            Ok(())
+        })
+    }
+}

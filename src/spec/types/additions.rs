@@ -1,0 +1,170 @@
+//! Fields that kops lacks on OpenStack: address pools, firewall rules, more networks and disks.
+
+use std::fmt;
+use std::net::Ipv4Addr;
+
+use ipnet::IpNet;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{AccessCidr, Role, TextOrNumber};
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct FloatingIpPool {
+    pub name: String,
+    /// Absent: the network that the cluster's other floating IPs come from.
+    #[serde(rename = "floatingIPNetwork")]
+    pub network: Option<String>,
+    #[serde(rename = "preAllocatedFloatingIPs")]
+    pub pre_allocated: Vec<Ipv4Addr>,
+    #[serde(rename = "maxIPs")]
+    pub max_ips: Option<u32>,
+    pub reclaim_policy: ReclaimPolicy,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum ReclaimPolicy {
+    #[default]
+    Delete,
+    Retain,
+}
+
+impl fmt::Display for ReclaimPolicy {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, out)
+    }
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SecurityGroupRules {
+    /// Control planes and workers.
+    pub all_nodes: Vec<SecurityGroupRule>,
+    pub control_plane: Vec<SecurityGroupRule>,
+    pub workers: Vec<SecurityGroupRule>,
+    pub bastion: Vec<SecurityGroupRule>,
+}
+
+impl SecurityGroupRules {
+    pub fn of(&self, role: Role) -> impl Iterator<Item = &SecurityGroupRule> {
+        let (shared, own) = match role {
+            Role::ControlPlane => (&self.all_nodes[..], &self.control_plane),
+            Role::Node => (&self.all_nodes[..], &self.workers),
+            Role::Bastion => (&[][..], &self.bastion),
+        };
+        shared.iter().chain(own)
+    }
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SecurityGroupRule {
+    pub direction: Direction,
+    /// Absent: that of `remoteIPPrefix`, else IPv4.
+    pub ether_type: Option<EtherType>,
+    /// Absent: every protocol.
+    pub protocol: Option<TextOrNumber>,
+    /// For ICMP, the type.
+    pub port_range_min: Option<u16>,
+    /// For ICMP, the code.
+    pub port_range_max: Option<u16>,
+    #[serde(rename = "remoteIPPrefix")]
+    #[schemars(with = "Option<AccessCidr>")]
+    pub remote_ip_prefix: Option<IpNet>,
+    /// A security group's name or id.
+    pub remote_group: Option<String>,
+    pub remote_managed_groups: Vec<ManagedGroup>,
+}
+
+impl SecurityGroupRule {
+    pub fn is_ipv6(&self) -> bool {
+        let of_prefix = self.remote_ip_prefix.is_some_and(|range| range.addr().is_ipv6());
+        self.ether_type.map_or(of_prefix, |given| given == EtherType::IPv6)
+    }
+
+    pub fn protocol_number(&self) -> Option<u8> {
+        protocol_number(&self.protocol.as_ref()?.to_string())
+    }
+}
+
+/// IP protocols by Neutron's names.
+pub const PROTOCOLS: [(&str, u8); 14] = [
+    ("icmp", 1),
+    ("igmp", 2),
+    ("ipip", 4),
+    ("tcp", 6),
+    ("udp", 17),
+    ("dccp", 33),
+    ("gre", 47),
+    ("esp", 50),
+    ("ah", 51),
+    ("ipv6-icmp", 58),
+    ("ospf", 89),
+    ("vrrp", 112),
+    ("sctp", 132),
+    ("udplite", 136),
+];
+
+pub fn protocol_number(text: &str) -> Option<u8> {
+    let named = PROTOCOLS.iter().find(|(name, _)| name.eq_ignore_ascii_case(text));
+    named.map(|(_, number)| *number).or_else(|| text.parse().ok().filter(|number| *number > 0))
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Direction {
+    #[default]
+    Ingress,
+    Egress,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum EtherType {
+    IPv4,
+    IPv6,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum ManagedGroup {
+    ControlPlane,
+    Workers,
+    Bastion,
+}
+
+impl ManagedGroup {
+    pub fn role(self) -> Role {
+        match self {
+            Self::ControlPlane => Role::ControlPlane,
+            Self::Workers => Role::Node,
+            Self::Bastion => Role::Bastion,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct AdditionalNetwork {
+    pub network: String,
+    /// Absent: the network's only IPv4 subnet.
+    pub subnet: Option<String>,
+    /// Empty: those of the server's first port.
+    pub security_groups: Vec<String>,
+}
+
+/// A blank disk that comes and goes with its server.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[schemars(extend("ignored" = "device iops throughput"))]
+#[schemars(extend("refused" = "encrypted key"))]
+pub struct ExtraVolume {
+    /// The device's tag in the server's metadata.
+    pub name: Option<String>,
+    /// GiB.
+    #[schemars(range(min = 1))]
+    pub size: u32,
+    #[serde(rename = "type")]
+    pub kind: Option<String>,
+    pub delete_on_termination: Option<bool>,
+}

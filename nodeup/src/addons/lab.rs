@@ -156,6 +156,22 @@ fn fields_and_objects_follow_the_addon_and_an_object_may_move() {
 
 #[test]
 #[ignore = "needs tests/lab/addons"]
+fn an_object_that_two_addons_name_outlives_one_of_them() {
+    let lab = Lab::new();
+    let mut manager = lab.manager("a");
+    let wanted =
+        set(&[objects("one", &[note("both", json!({"by": "one"}))]), url("swift://c/two")]);
+    for (name, by) in [("both", "two"), ("other", "one")] {
+        lab.swift.borrow_mut().insert("c/two", note(name, json!({"by": "two"})).to_string());
+        lab.turn(&mut manager, 1, &wanted);
+        assert!(lab.note("both").is_some());
+        lab.turn(&mut manager, 1, &wanted);
+        assert_eq!(lab.note("both"), Some(json!({"by": by})));
+    }
+}
+
+#[test]
+#[ignore = "needs tests/lab/addons"]
 fn a_failure_holds_up_no_other_addon_and_is_retried() {
     let lab = Lab::new();
     let mut manager = lab.manager("a");

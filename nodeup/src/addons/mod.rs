@@ -101,7 +101,7 @@ impl<'a> Manager<'a> {
             }
         }
         for (name, (digest, wanted)) in finished {
-            let outcome = self.prune(&mut cluster, name, wanted);
+            let outcome = self.prune(&mut cluster, set, name, wanted);
             if outcome.is_ok() {
                 self.state(name).digest = digest;
             }
@@ -192,13 +192,23 @@ impl<'a> Manager<'a> {
     fn prune(
         &mut self,
         cluster: &mut Cluster,
+        set: &Addons,
         name: &str,
         mut wanted: Vec<ObjectRef>,
     ) -> Result<()> {
         for reference in self.state(name).objects.clone() {
-            if !wanted.contains(&reference) {
-                self.lease.keep()?;
-                cluster.prune(name, &reference)?;
+            if wanted.contains(&reference) {
+                continue;
+            }
+            let mut others =
+                set.list.iter().map(|other| &other.name).filter(|other| *other != name);
+            match others.find(|other| self.state(other).objects.contains(&reference)) {
+                // Say, a user's version of CoreDNS's ConfigMap: the other add-on restores its own.
+                Some(other) => self.state(other).digest.clear(),
+                None => {
+                    self.lease.keep()?;
+                    cluster.prune(name, &reference)?;
+                }
             }
         }
         wanted.sort();
@@ -216,7 +226,7 @@ impl<'a> Manager<'a> {
         if let Some((other, _)) = self.status.failures().find(|(other, _)| replaces(other)) {
             return Err(anyhow!("it is removed once {other} is applied"));
         }
-        self.prune(cluster, name, Vec::new())?;
+        self.prune(cluster, set, name, Vec::new())?;
         self.status.addons.remove(name);
         self.tried.remove(name);
         log::info(format_args!("add-on {name} is removed"));

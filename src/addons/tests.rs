@@ -209,7 +209,7 @@ fn every_field_of_an_addon_reaches_it() {
         /cloudConfig/openstack/monitor/ /cloudConfig/openstack/network/";
     // These have a single meaning, or are for the cloud's resources and not for an add-on.
     let elsewhere = "/kubeDNS/provider /bs-version /override-volume-az /useOctavia /flavorID \
-        /floatingNetwork /floatingSubnet /networking/cni /availabilityZoneHints";
+        /floatingNetwork /floatingSubnet /networking/cni /availabilityZoneHints /network/mtu";
     let samples = json!([
         true, false, 7, "x", "7s", "10.9.9.9", "vxlan", "ipip", "udp", "geneve", "wireguard", "3.31.3", "1.18.6",
         ["x"], {"x": "y"}, {"x": true}, {"x": ["y"]},

@@ -47,11 +47,11 @@ impl<'a> Context<'a> {
     }
 
     /// A fresh look at the cloud.
-    pub(super) fn survey(&self) -> Survey<'a> {
+    pub fn survey(&self) -> Survey<'a> {
         Survey::new(self.cloud, self.owner, self.state.map(|(store, _)| store))
     }
 
-    pub(super) fn differences(&self, desired: &dyn Desired, found: &Observed) -> Differences {
+    pub fn differences(&self, desired: &dyn Desired, found: &Observed) -> Differences {
         Differences::between(desired, found, &self.known.borrow())
     }
 

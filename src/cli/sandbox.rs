@@ -15,7 +15,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use super::flags;
 use super::output::note;
 use crate::error::{Context, Result};
-use crate::sandbox::{self, Options, Service, quota};
+use crate::sandbox::{self, Options, Service, Variant, quota};
 
 pub const NOTICE: &str =
     "This OpenStack is simulated: no machine really boots, and nothing outlives this command.";
@@ -40,6 +40,8 @@ pub struct Args {
     /// Set a quota, such as instances=10 or security_group_rule=100
     #[arg(long, value_parser = parse_quota, value_delimiter = ',', value_name = "NAME=N")]
     quota: Vec<(&'static str, usize)>,
+    #[command(flatten)]
+    variant: Variant,
     /// Write a line of JSON for each request
     #[arg(long, value_name = "FILE")]
     log: Option<PathBuf>,
@@ -66,6 +68,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         without: args.without,
         quotas: args.quota,
         log: args.log,
+        variant: args.variant,
     })
     .await?;
     note(NOTICE);

@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::model::{self, API};
 use crate::openstack::Cloud;
 use crate::resources::{Balancer, DnsRecord, FloatingIp, Found, Port, Resource, Survey};
-use crate::spec::Role;
+use crate::spec::{DnsType, Role};
 use crate::store::Stored;
 
 fn address_of<T>(all: &[Found<T>], name: &str) -> Option<IpAddr> {
@@ -29,7 +29,9 @@ pub async fn api_url(cloud: &Cloud, stored: &Stored, internal: bool) -> Result<S
     }
 
     let (dns_name, port) = (model::public_name(&spec.cluster), nodeup_bundle::API_PORT);
-    if !internal && DnsRecord::list(&survey).await?.iter().any(|record| record.name == dns_name) {
+    // A private name need not resolve where the kubeconfig is used.
+    let by_name = !internal && spec.cluster.topology.dns.kind == DnsType::Public;
+    if by_name && DnsRecord::list(&survey).await?.iter().any(|record| record.name == dns_name) {
         return Ok(format!("https://{dns_name}:{port}"));
     }
     let control_planes = spec.groups.iter().filter(|group| group.role == Role::ControlPlane);

@@ -2,7 +2,7 @@
 
 use crate::addons;
 use crate::error::{Error, Result};
-use crate::model::{API, Model, Pins, volume_name};
+use crate::model::{API, Entrance, Model, Pins, volume_name};
 use crate::openstack::nova;
 use crate::plan::{Action, Key, Plan};
 use crate::resources::{
@@ -105,8 +105,8 @@ pub fn blank_members(pins: &Pins, plan: &Plan) -> Vec<String> {
     blank.map(warning).collect()
 }
 
-/// Every worker, and every kubeconfig, has the balancer's address.
-pub fn check_api_address(pins: &Pins, plan: &Plan) -> Result<()> {
+/// Every worker, and every kubeconfig, has the API's address.
+pub fn check_api_address(pins: &Pins, model: &Model, plan: &Plan) -> Result<()> {
     let goes = |key: Key| {
         let mut changes = plan.changes.iter().filter(|change| change.key == key);
         changes.any(|change| matches!(change.action, Action::Delete | Action::Replace))
@@ -114,9 +114,23 @@ pub fn check_api_address(pins: &Pins, plan: &Plan) -> Result<()> {
     let consequence = if goes(Key::of::<Port>(API)) {
         "its nodes reach the API through the balancer, and would be cut off"
     } else if goes(Key::of::<FloatingIp>(API)) {
-        "the balancer's floating IP, which clients have in their kubeconfigs, would be released"
+        "the balancer's floating IP, which clients have in their kubeconfigs, would go"
     } else {
-        return Ok(());
+        let mut control_planes = model.stable_ports.iter();
+        match (pins.entrance, model.pins.entrance) {
+            (Some(Entrance::ControlPlanes), Some(Entrance::Vip | Entrance::FloatingIp)) => {
+                "its nodes and clients connect to the control planes, whose certificates name no balancer"
+            }
+            (Some(Entrance::Vip), Some(Entrance::FloatingIp)) => {
+                "its clients connect to the VIP, and its certificates name no floating IP"
+            }
+            (Some(Entrance::ControlPlanes), _)
+                if control_planes.any(|port| goes(Key::of::<FloatingIp>(port.name()))) =>
+            {
+                "a control plane's floating IP, which clients have in their kubeconfigs, would go"
+            }
+            _ => return Ok(()),
+        }
     };
     let error = Error::new("this change would move the API address of a live cluster")
         .detail(consequence)

@@ -8,6 +8,7 @@ mod offerings;
 mod record;
 mod scope;
 mod teardown;
+mod topology;
 mod update;
 
 pub use endpoint::api_url;

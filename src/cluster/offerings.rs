@@ -25,7 +25,9 @@ pub async fn fetch(listings: &Listings, spec: &Resolved, pins: &Pins) -> Result<
     let network = async { try_join!(listings.all(), listings.all(), listings.all()) };
     let compute = async { try_join!(listings.all(), listings.all(), images(cloud, spec, pins)) };
     let dns = async { try_join!(dns_zones, listings.all()) };
-    let (network, compute, dns, volume_zones) = try_join!(network, compute, dns, listings.all())?;
+    let topology = super::topology::fetch(listings, &spec.cluster, pins);
+    let (network, compute, dns, volume_zones, topology) =
+        try_join!(network, compute, dns, listings.all(), topology)?;
     let (networks, subnets, security_groups) = network;
     let (flavors, key_pairs, images) = compute;
     let (dns_zones, dns_records) = dns;
@@ -54,6 +56,7 @@ pub async fn fetch(listings: &Listings, spec: &Resolved, pins: &Pins) -> Result<
         volume_zones,
         dns_zones,
         dns_records,
+        topology,
     })
 }
 

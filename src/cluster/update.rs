@@ -94,7 +94,7 @@ impl Update {
             errors.extend(guards::check_pod_network(&model, &observed).err());
             errors.extend(plan.refusals.clone());
             errors.extend(guards::check_etcd(&spec, pins, &plan).err());
-            errors.extend(guards::check_api_address(pins, &plan).err());
+            errors.extend(guards::check_api_address(pins, &model, &plan).err());
         }
         if !scope.is_whole() {
             plan.restrict(|key| scope.includes(&spec, key));

@@ -1,18 +1,30 @@
 //! How the Kubernetes API is reached: through a balancer, or at the control planes themselves.
 
-use ipnet::IpNet;
-use nodeup_bundle::API_PORT;
+use std::net::IpAddr;
 
-use super::network::Layout;
+use serde::{Deserialize, Serialize};
+
+use super::network::{Layout, Part};
 use super::slots::Slot;
-use super::{Inputs, Model, dns};
-use crate::error::Error;
-use crate::openstack::octavia;
-use crate::resources::{Address, Balancer, Port, Serves};
-use crate::spec::{Cluster, LoadBalancerType, Role, SubnetType};
+use super::{Inputs, Model, balancer};
+use crate::error::{Error, Result};
+use crate::plan::Ref;
+use crate::resources::{
+    Address, Balancer, FloatingIp, Front, Lent, Port, SecurityGroup, Serves, Vip, Whose,
+};
+use crate::spec::{ApiLoadBalancer, LoadBalancerType, Role, SubnetType};
 
 /// The name of the balancer's port and floating IP.
-pub const API: &str = "api";
+pub const API: &str = Balancer::NAME;
+
+/// What clients connect to.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Entrance {
+    ControlPlanes,
+    Vip,
+    FloatingIp,
+}
 
 pub struct Endpoints {
     /// The balancer's VIP, then its floating IP if it has one. Empty without a balancer.
@@ -30,87 +42,159 @@ impl Endpoints {
     }
 }
 
-/// `haproxy` is what kops writes for Neutron's retired balancers; Octavia has no such provider.
-fn provider(cluster: &Cluster) -> Option<&str> {
-    let named = cluster.openstack().loadbalancer.as_ref()?.provider.as_deref();
-    named.filter(|name| *name != "haproxy").map(octavia::provider)
-}
-
-pub fn is_ovn(cluster: &Cluster) -> bool {
-    provider(cluster) == Some("ovn")
-}
-
-/// The listener's allow list. The cluster's own ranges are on it, so the nodes are never locked
-/// out, and so it is never empty, which would let everyone in.
-fn allowed(cluster: &Cluster, layout: &Layout) -> Vec<IpNet> {
-    let clients = cluster.kubernetes_api_access.iter().filter(|range| range.addr().is_ipv4());
-    let mut ranges: Vec<IpNet> = clients.chain(&layout.inside).copied().collect();
-    ranges.sort();
-    ranges.dedup_by(|later, earlier| earlier.contains(&*later));
-    ranges
-}
-
+/// `vip_group` is there when the balancer is Neutron's.
 pub fn build(
     inputs: &Inputs<'_>,
     layout: &Layout,
     slots: &[Slot<'_>],
+    vip_group: Option<Ref<SecurityGroup>>,
     model: &mut Model,
 ) -> Endpoints {
     let cluster = &inputs.spec.cluster;
     let servers = || slots.iter().filter(|slot| slot.group.role == Role::ControlPlane);
-    let control_planes: Vec<Address> =
-        servers().map(|slot| Address::Fixed(slot.port.clone())).collect();
-    let private = layout.subnets.iter().find(|part| part.kind == SubnetType::Private);
-    let (Some(wanted), Some(subnet)) =
-        (&cluster.api.load_balancer, private.or(layout.subnets.first()))
-    else {
+    let members: Vec<Ref<Port>> = servers().map(|slot| slot.port.clone()).collect();
+    let control_planes: Vec<Address> = members.iter().cloned().map(Address::Fixed).collect();
+    let wanted = cluster.api.load_balancer.as_ref();
+    let fixed = wanted.and_then(|it| it.fixed_ip).map(IpAddr::V4);
+    let Some((wanted, subnet)) = wanted.zip(vip_subnet(inputs, layout, fixed)) else {
+        model.pins.entrance = Some(Entrance::ControlPlanes);
         let floating = servers().filter_map(|slot| slot.floating_ip.clone()).map(Address::Floating);
         let floating: Vec<Address> = floating.collect();
         let public = if floating.is_empty() { control_planes.clone() } else { floating };
         return Endpoints { balancer: Vec::new(), control_planes, public };
     };
-    if !inputs.offerings.has_octavia {
+    if let Some(address) = fixed {
+        model.check(check_vip(inputs, subnet, address));
+    }
+
+    let add_port = |lent, model: &mut Model| {
+        let subnets = layout.subnets.iter().map(|part| part.subnet.clone()).collect();
+        let port = Port {
+            name: API.into(),
+            label: format!("vip-api.{}", cluster.name),
+            network: layout.network.clone(),
+            subnet: subnet.subnet.clone(),
+            former_address: fixed,
+            serves: Serves::Balancer(Vip {
+                subnets,
+                fixed,
+                in_service: inputs.pins.in_service,
+                lent,
+            }),
+        };
+        model.add_stable_port(inputs, subnet, port)
+    };
+    let vip = match vip_group {
+        None => {
+            let port = add_port(None, model);
+            balancer::build(inputs, layout, wanted, Front::Port(port.clone()), members, model);
+            port
+        }
+        Some(group) => {
+            let pinned = inputs.pins.addresses.get(API).filter(|it| subnet.cidr.contains(*it));
+            let front = Front::Subnet(subnet.subnet.clone(), fixed.or(pinned.copied()));
+            let by = balancer::build(inputs, layout, wanted, front, members, model);
+            add_port(Some(Lent { by, group }), model)
+        }
+    };
+
+    let floating = floating_ip(inputs, layout, wanted, subnet, &vip, model);
+    model.pins.entrance = Some(floating.as_ref().map_or(Entrance::Vip, |_| Entrance::FloatingIp));
+    let balancer: Vec<Address> =
+        [Address::Fixed(vip)].into_iter().chain(floating.map(Address::Floating)).collect();
+    Endpoints { public: balancer.last().cloned().into_iter().collect(), balancer, control_planes }
+}
+
+/// The one with the address that the VIP is to have or has had, else the first private one.
+fn vip_subnet<'a>(
+    inputs: &Inputs<'_>,
+    layout: &'a Layout,
+    fixed: Option<IpAddr>,
+) -> Option<&'a Part> {
+    let address = fixed.or(inputs.pins.addresses.get(API).copied());
+    let parts = || layout.subnets.iter();
+    let holder = parts().find(|part| address.is_some_and(|it| part.cidr.contains(&it)));
+    holder.or_else(|| parts().find(|part| part.kind == SubnetType::Private)).or(parts().next())
+}
+
+fn check_vip(inputs: &Inputs<'_>, subnet: &Part, address: IpAddr) -> Result<()> {
+    let error = |why: String| {
+        Err(Error::new(format!("api.loadBalancer.fixedIP cannot be {address}")).detail(why))
+    };
+    let pinned = inputs.pins.addresses.get(API).filter(|_| inputs.pins.in_service);
+    if let Some(pinned) = pinned.filter(|pinned| **pinned != address) {
+        let why = format!("that would move the API address of a live cluster from {pinned}");
+        return error(why).map_err(|error| error.hint(format!("remove it, or make it {pinned}")));
+    }
+    let Some(id) = subnet.subnet.supplied_id() else { return Ok(()) };
+    let holder = inputs.offerings.visible_ports().find(|port| {
+        port.fixed_ips.iter().any(|ip| ip.subnet_id == id && ip.ip_address == address)
+    });
+    let is_vip = |id: &String, mark| {
+        let mut balancers = inputs.offerings.topology.neutron_balancers.iter();
+        inputs.owner.read(mark) == Whose::Ours(API)
+            || balancers.any(|it| it.vip_port_id == *id && inputs.owner.owns(&it.description))
+    };
+    let outcome = match holder {
+        Some(port) if is_vip(&port.id, &port.description) => Ok(()),
+        Some(port) => error(format!("port {} has that address", port.id)),
+        None if subnet.cidr.hosts().any(|host| host == address) => Ok(()),
+        None => error("no subnet of the cluster has such a host".into()),
+    };
+    outcome.map_err(|error| error.hint("choose a free address, outside the allocation pools"))
+}
+
+fn floating_ip(
+    inputs: &Inputs<'_>,
+    layout: &Layout,
+    wanted: &ApiLoadBalancer,
+    subnet: &Part,
+    vip: &Ref<Port>,
+    model: &mut Model,
+) -> Option<Ref<FloatingIp>> {
+    if wanted.kind == LoadBalancerType::Internal {
+        return None;
+    }
+    if let Some(address) = wanted.floating_ip {
+        let held = held_ip(inputs, layout, address.into(), subnet, vip, model);
+        return model.check(held).map(|ip| model.blueprint.add(ip));
+    }
+    let ip = layout.floating_ip(subnet, vip, model);
+    if ip.is_none() && model.problems.is_empty() {
         model.problems.push(
-            Error::new("the spec asks for a load balancer, but this cloud has no Octavia")
-                .hint("remove spec.api.loadBalancer and cloudConfig.openstack.loadbalancer"),
+            Error::new("a Public balancer needs an external network")
+                .hint("set cloudConfig.openstack.router.externalNetwork, or make it Internal"),
         );
     }
+    ip
+}
 
-    let subnets = layout.subnets.iter().map(|part| part.subnet.clone()).collect();
-    let vip = Port {
-        name: API.into(),
-        label: format!("vip-api.{}", cluster.name),
-        network: layout.network.clone(),
-        subnet: subnet.subnet.clone(),
-        former_address: None,
-        serves: Serves::Balancer { subnets, in_service: inputs.pins.in_service },
-    };
-    let vip = model.add_stable_port(inputs, subnet, vip);
-    let mut balancer = vec![Address::Fixed(vip.clone())];
-    if wanted.kind == LoadBalancerType::Public {
-        let ip = layout.floating_ip(&vip, model).map(Address::Floating);
-        if ip.is_none() && model.problems.is_empty() {
-            model.problems.push(
-                Error::new("a Public balancer needs an external network")
-                    .hint("set cloudConfig.openstack.router.externalNetwork, or make it Internal"),
-            );
-        }
-        balancer.extend(ip);
+fn held_ip(
+    inputs: &Inputs<'_>,
+    layout: &Layout,
+    address: IpAddr,
+    subnet: &Part,
+    vip: &Ref<Port>,
+    model: &mut Model,
+) -> Result<FloatingIp> {
+    let error = |why: &str| Error::new(format!("api.loadBalancer.floatingIP: {address} {why}"));
+    let mut ips = inputs.offerings.floating_ips.iter();
+    let ip = ips.find(|ip| ip.floating_ip_address == address).ok_or_else(|| {
+        error("is no floating IP of this project")
+            .hint("`openstack floating ip list` shows what it holds")
+    })?;
+    if inputs.owner.owns(&ip.description) {
+        return Err(error("is the cluster's own, and would be released with it").hint(format!(
+            "make it yours:  openstack floating ip set --description '' {address}"
+        )));
     }
-
-    let settings = cluster.openstack().loadbalancer.clone().unwrap_or_default();
-    let ovn = is_ovn(cluster);
-    let method = settings.method.unwrap_or_else(|| "ROUND_ROBIN".into());
-    model.blueprint.add(Balancer {
-        label: dns::public_name(cluster),
-        vip,
-        provider: provider(cluster).map(str::to_owned),
-        flavor_id: settings.flavor_id,
-        algorithm: if ovn && method != "SOURCE_IP" { "SOURCE_IP_PORT".into() } else { method },
-        allowed: if ovn { Vec::new() } else { allowed(cluster, layout) },
-        members: servers().map(|slot| slot.port.clone()).collect(),
-        member_port: API_PORT,
-        subnets: layout.subnets.iter().map(|part| (part.cidr, part.subnet.clone())).collect(),
-    });
-    Endpoints { public: balancer.last().cloned().into_iter().collect(), balancer, control_planes }
+    // Neutron would take it from there without a word.
+    if let Some(port) = ip.port_id.as_ref().filter(|_| inputs.port_bound_to(ip) != Some(API)) {
+        return Err(error(&format!("is in use on port {port}"))
+            .hint(format!("if it may be taken:  openstack floating ip unset --port {address}")));
+    }
+    let network = inputs.offerings.network(&ip.floating_network_id)?;
+    subnet.check_route(&network)?;
+    let (source, route) = (model.borrow_address(API, ip), layout.route());
+    Ok(FloatingIp { network, subnet: None, port: vip.clone(), route, source, pool: None })
 }

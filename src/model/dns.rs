@@ -52,6 +52,10 @@ pub fn build(inputs: &Inputs<'_>, api: &Endpoints, model: &mut Model) -> Option<
 
 /// `dnsZone`, or else the longest zone that the name lies in.
 fn zone_for<'a>(inputs: &Inputs<'a>, name: &str) -> Result<&'a Zone> {
+    if !inputs.offerings.topology.has_designate {
+        return Err(Error::new(format!("this cloud has no Designate to publish {name} in"))
+            .hint("set spec.topology.dns.type to None"));
+    }
     let zones = &inputs.offerings.dns_zones;
     let mut domains: Vec<String> = vec![format!("{name}.")];
     domains.extend(name.match_indices('.').map(|(dot, _)| format!("{}.", &name[dot + 1..])));

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use ipnet::IpNet;
 
 use super::network::Layout;
-use super::{Inputs, Model, api, etcd, pod_network};
+use super::{Inputs, Model, balancer, etcd, pod_network};
 use crate::plan::{Key, Ref};
 use crate::resources::{Declared, Peer, Rule, Rules, SecurityGroup, Traffic};
 use crate::spec::{Cluster, Role, SecurityGroupRule};
@@ -78,7 +78,12 @@ fn node_ports(cluster: &Cluster) -> [Traffic; 2] {
     [Traffic::Tcp(ports.clone()), Traffic::Udp(ports)]
 }
 
-pub fn build(inputs: &Inputs<'_>, layout: &Layout, model: &mut Model) -> Firewall {
+pub fn build(
+    inputs: &Inputs<'_>,
+    layout: &Layout,
+    vip_group: Option<&Ref<SecurityGroup>>,
+    model: &mut Model,
+) -> Firewall {
     let cluster = &inputs.spec.cluster;
     // The labels are kops's, for those who look their groups up by name.
     let mut add = |name: &str, label: &str| {
@@ -109,10 +114,12 @@ pub fn build(inputs: &Inputs<'_>, layout: &Layout, model: &mut Model) -> Firewal
         Some(_) => ranges(&layout.inside),
         None => [&members[..], &jump_host].concat(),
     };
-    if cluster.api.load_balancer.is_none() || api::is_ovn(cluster) {
+    if cluster.api.load_balancer.is_none() || balancer::is_ovn(cluster) {
         api_clients.extend(ranges(&cluster.kubernetes_api_access));
     }
-    let mut to_control_plane = allow(&[Traffic::tcp(nodeup_bundle::API_PORT)], &api_clients);
+    api_clients.extend(vip_group.cloned().map(Peer::Group));
+    let served = cluster.api.additional_ports().iter().copied().chain([nodeup_bundle::API_PORT]);
+    let mut to_control_plane = allow(&Vec::from_iter(served.map(Traffic::tcp)), &api_clients);
     to_control_plane.extend(allow(&[etcd::traffic(cluster)], &members[..1]));
     to_control_plane.extend(allow(&etcd::metrics_traffic(cluster), &members));
 

@@ -2,6 +2,7 @@
 
 mod additional_networks;
 mod api;
+mod balancer;
 mod dns;
 mod etcd;
 mod firewall;
@@ -11,6 +12,7 @@ mod offerings;
 mod pod_network;
 mod pools;
 mod publication;
+mod routing;
 mod servers;
 mod slots;
 
@@ -21,10 +23,11 @@ use std::rc::Rc;
 use nodeup_bundle::PodNetwork;
 use serde::{Deserialize, Serialize};
 
-pub use api::API;
+pub use api::{API, Entrance};
+pub use balancer::octavia_provider;
 pub use dns::{internal_name, public_name};
 pub use etcd::volume_name;
-pub use offerings::{Offerings, find};
+pub use offerings::{Offerings, Topology, find};
 pub use slots::{group_of, slot_name};
 
 use crate::bootstrap::{Secrets, Setup};
@@ -49,6 +52,10 @@ pub struct Pins {
     pub addresses: BTreeMap<String, IpAddr>,
     /// The cluster was once built whole, so etcd may hold data and clients may know its address.
     pub in_service: bool,
+    /// What its clients connect to.
+    pub entrance: Option<Entrance>,
+    /// The provider of the API's balancer, if the spec names none.
+    pub balancer_provider: Option<String>,
     /// The port that each of the user's floating IPs was given to.
     #[serde(default)]
     pub borrowed: BTreeMap<IpAddr, String>,
@@ -93,24 +100,23 @@ impl Model {
         let mut model = Self::default();
         model.pins.in_service = inputs.pins.in_service;
         model.pins.founders = inputs.pins.founders.clone();
-        if let Some(network) = network::build(inputs, &mut model) {
-            let firewall = firewall::build(inputs, &network, &mut model);
-            let slots = slots::build(inputs, &network, &firewall, &mut model);
-            let api = api::build(inputs, &network, &slots, &mut model);
-            let names = dns::build(inputs, &api, &mut model);
-            let ready = firewall.rules.into_iter().chain(names).collect();
-            let Inputs { spec, versions, secrets, offerings, .. } = inputs;
-            let setup =
-                Rc::new(Setup::new(&spec.cluster, versions, secrets, &offerings.site.trust));
-            let credentials = model.blueprint.add(Credentials {
-                supplied: secrets.credential(),
-                operator: offerings.operator.clone(),
-                reuses_login: offerings.is_restricted,
-            });
-            publication::build(inputs, &setup, &credentials, &slots, &mut model);
-            let supplies = servers::Supplies { setup, credentials, ready };
-            servers::build(inputs, &network, &slots, &api, supplies, &mut model);
-        }
+        let network = network::build(inputs, &mut model);
+        let vip_group = balancer::security_group(inputs, &network, &mut model);
+        let firewall = firewall::build(inputs, &network, vip_group.as_ref(), &mut model);
+        let slots = slots::build(inputs, &network, &firewall, &mut model);
+        let api = api::build(inputs, &network, &slots, vip_group, &mut model);
+        let names = dns::build(inputs, &api, &mut model);
+        let ready = firewall.rules.into_iter().chain(names).collect();
+        let Inputs { spec, versions, secrets, offerings, .. } = inputs;
+        let setup = Rc::new(Setup::new(&spec.cluster, versions, secrets, &offerings.site.trust));
+        let credentials = model.blueprint.add(Credentials {
+            supplied: secrets.credential(),
+            operator: offerings.operator.clone(),
+            reuses_login: offerings.is_restricted,
+        });
+        publication::build(inputs, &network, &setup, &credentials, &slots, &mut model);
+        let supplies = servers::Supplies { setup, credentials, ready };
+        servers::build(inputs, &network, &slots, &api, supplies, &mut model);
         model.keep_borrowed(inputs);
         model.tag(inputs);
         model
@@ -149,9 +155,8 @@ impl Model {
     ) -> Ref<Port> {
         let pinned = inputs.pins.addresses.get(&port.name).copied();
         self.pins.addresses.extend(pinned.map(|address| (port.name.clone(), address)));
-        // On a network that is someone else's, only its owner may choose an address.
-        let ours = port.network.key().is_some();
-        let former_address = pinned.filter(|address| ours && subnet.cidr.contains(address));
+        let pinned = pinned.filter(|address| subnet.in_project && subnet.cidr.contains(address));
+        let former_address = port.former_address.or(pinned);
         let port = self.blueprint.add(Port { former_address, ..port });
         self.stable_ports.push(port.clone());
         port

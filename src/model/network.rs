@@ -1,11 +1,15 @@
-//! The network, its subnets and the router, whether made here or supplied.
+//! The network and its subnets, whether made here or supplied.
+
+use std::net::IpAddr;
 
 use ipnet::IpNet;
 
+use super::offerings::find;
+use super::routing::{self, Route};
 use super::{Inputs, Model};
 use crate::error::{Error, Result};
 use crate::plan::Ref;
-use crate::resources::{FloatingIp, Network, Port, Router, RouterInterface, Source, Subnet};
+use crate::resources::{FloatingIp, Network, Port, RouterInterface, Source, Subnet};
 use crate::spec::{self, SubnetType};
 
 pub struct Layout {
@@ -25,6 +29,25 @@ pub struct Part {
     pub cidr: IpNet,
     pub subnet: Ref<Subnet>,
     pub interface: Option<Ref<RouterInterface>>,
+    /// On another project's network, only that project may choose a port's address.
+    pub in_project: bool,
+    /// The ids of the external networks that its routers lead to, if that can be known.
+    exits: Option<Vec<String>>,
+}
+
+impl Part {
+    /// Neutron answers a floating IP that no router can serve with a 404, once all else is built.
+    pub fn check_route(&self, external: &Ref<Network>) -> Result<()> {
+        let is_it = |id: &String| Some(id.as_str()) == external.supplied_id();
+        if self.exits.as_ref().is_none_or(|exits| exits.iter().any(is_it)) {
+            return Ok(());
+        }
+        let (name, external) = (&self.name, external.name());
+        Err(Error::new(format!("no floating IP from {external} can reach subnet {name}"))
+            .detail(format!("that takes a router on the subnet whose gateway is on {external}"))
+            .hint("set cloudConfig.openstack.router.externalNetwork, or give your own router that gateway")
+            .hint("or do without: an Internal balancer, Private subnets and no bastion"))
+    }
 }
 
 impl Layout {
@@ -32,10 +55,17 @@ impl Layout {
         self.subnets.iter().find(|part| part.name == name)
     }
 
-    /// `None` where the spec names no external network.
-    pub fn floating_ip(&self, port: &Ref<Port>, model: &mut Model) -> Option<Ref<FloatingIp>> {
+    /// `None` where the cluster has no external network.
+    pub fn floating_ip(
+        &self,
+        subnet: &Part,
+        port: &Ref<Port>,
+        model: &mut Model,
+    ) -> Option<Ref<FloatingIp>> {
+        let network = self.floating_network.clone()?;
+        model.check(subnet.check_route(&network));
         Some(model.blueprint.add(FloatingIp {
-            network: self.floating_network.clone()?,
+            network,
             subnet: self.floating_subnet.clone(),
             port: port.clone(),
             route: self.route(),
@@ -50,51 +80,54 @@ impl Layout {
     }
 }
 
-/// `None` if the network or a subnet cannot be found; nothing can be placed without them.
-pub fn build(inputs: &Inputs<'_>, model: &mut Model) -> Option<Layout> {
+/// What cannot be found is a problem, and gets a stand-in so that the other problems show too.
+pub fn build(inputs: &Inputs<'_>, model: &mut Model) -> Layout {
     let (cluster, offerings) = (&inputs.spec.cluster, inputs.offerings);
     let openstack = cluster.openstack();
     let (routing, octavia) = (openstack.router.as_ref(), openstack.loadbalancer.as_ref());
-    let external_network = routing.and_then(|it| it.external_network.as_deref());
-    let external_network =
-        external_network.and_then(|it| model.check(offerings.external_network(it)));
-    let mut external_subnet = |name: Option<&String>| model.check(offerings.external_subnet(name?));
-    let gateway_subnet = external_subnet(routing.and_then(|it| it.external_subnet.as_ref()));
-    let floating_subnet = external_subnet(octavia.and_then(|it| it.floating_subnet.as_ref()));
+    let external = routing.and_then(|it| it.external_network.as_deref());
+    let external = external.and_then(|it| model.check(offerings.external_network(it)));
+    let floating_subnet = octavia.and_then(|it| it.floating_subnet.as_ref());
+    let floating_subnet = floating_subnet.and_then(|it| model.check(offerings.external_subnet(it)));
 
-    let first_supplied = cluster.subnets.iter().find_map(|subnet| subnet.id.as_deref());
-    let network = match (&cluster.network_id, first_supplied) {
-        (Some(id), _) => model.check(offerings.network(id))?,
-        (None, Some(subnet)) => model
-            .check(offerings.subnet(subnet).and_then(|it| offerings.network(&it.network_id)))?,
-        (None, None) => model.blueprint.add(Network {
+    let network = match &cluster.network_id {
+        Some(id) => model.check(offerings.network(id)).unwrap_or_else(|| Ref::supplied(id, "")),
+        None => model.blueprint.add(Network {
             label: cluster.name.clone(),
             zone_hints: openstack.network.availability_zone_hints.clone(),
             mtu: openstack.network.mtu,
         }),
     };
-    let router = routing.filter(|_| first_supplied.is_none()).map(|routing| {
-        model.blueprint.add(Router {
-            label: cluster.name.replace('.', "-"),
-            external_network: external_network.clone(),
-            external_subnet: gateway_subnet,
-            zone_hints: routing.availability_zone_hints.clone(),
-        })
-    });
-    if first_supplied.is_some() && routing.is_some_and(|it| !it.name_servers().is_empty()) {
+    let route = routing::build(inputs, external.as_ref(), model);
+    let supplied = cluster.subnets.iter().any(|subnet| subnet.id.is_some());
+    if supplied && routing.is_some_and(|it| !it.name_servers().is_empty()) {
         model.warn("router.dnsServers is not applied: supplied subnets are never changed".into());
     }
-    if first_supplied.is_none() && router.is_none() {
+
+    let place = |wanted: &spec::Subnet| {
+        let mut part = Part {
+            name: wanted.name.clone(),
+            zone: wanted.zone.clone(),
+            kind: wanted.kind,
+            cidr: wanted.cidr.map(IpNet::from).unwrap_or_default(),
+            subnet: Ref::supplied(&wanted.name, ""),
+            interface: None,
+            in_project: true,
+            exits: None,
+        };
+        let outcome = match &wanted.id {
+            Some(id) => borrow(inputs, wanted, id, &network, route.as_ref(), &mut part),
+            None => make(inputs, &network, route.as_ref(), &mut part, model),
+        };
+        model.check(outcome);
+        part
+    };
+    let subnets: Vec<Part> = cluster.subnets.iter().map(place).collect();
+    if !supplied && routing.is_none() && subnets.iter().any(|part| part.interface.is_none()) {
         model.warn(
             "without cloudConfig.openstack.router, nothing routes to or from the subnets".into(),
         );
     }
-
-    let parts = cluster.subnets.iter().map(|subnet| {
-        let part = place(inputs, subnet, &network, router.as_ref(), model);
-        model.check(part)
-    });
-    let subnets: Vec<Part> = parts.collect::<Vec<_>>().into_iter().collect::<Option<_>>()?;
     let inside = match cluster.network_cidr.filter(|_| network.key().is_some()) {
         Some(whole) => vec![whole.into()],
         None => IpNet::aggregate(&subnets.iter().map(|part| part.cidr).collect()),
@@ -107,57 +140,82 @@ pub fn build(inputs: &Inputs<'_>, model: &mut Model) -> Option<Layout> {
         ));
     }
     // Behind the user's own router, floating IPs may come from the network named for Services.
-    let floating_network = external_network.or_else(|| {
+    let floating_network = external.or_else(|| route?.gateway).or_else(|| {
         let named = for_services.or(octavia?.floating_network.as_ref());
-        model.check(offerings.external_network(named.filter(|_| first_supplied.is_some())?))
+        model.check(offerings.external_network(named.filter(|_| supplied)?))
     });
-    Some(Layout { network, subnets, inside, floating_network, floating_subnet })
+    Layout { network, subnets, inside, floating_network, floating_subnet }
 }
 
-fn place(
+/// Fills in `part` from the user's subnet.
+fn borrow(
     inputs: &Inputs<'_>,
     wanted: &spec::Subnet,
+    id: &str,
     network: &Ref<Network>,
-    router: Option<&Ref<Router>>,
-    model: &mut Model,
-) -> Result<Part> {
-    let cluster = &inputs.spec.cluster;
-    let name = wanted.name.clone();
-    let (cidr, subnet) = match (&wanted.id, wanted.cidr.map(IpNet::from)) {
-        (Some(id), given) => {
-            let found = inputs.offerings.subnet(id)?;
-            let mismatch = if network.supplied_id() != Some(&found.network_id) {
-                Some(format!("is on network {}, not on {}", found.network_id, network.name()))
-            } else if found.cidr.addr().is_ipv6() {
-                Some("is an IPv6 subnet".into())
-            } else {
-                given
-                    .filter(|given| *given != found.cidr)
-                    .map(|it| format!("is {}, not {it}", found.cidr))
-            };
-            if let Some(mismatch) = mismatch {
-                return Err(Error::new(format!("subnet {name} ({id}) {mismatch}")).hint(format!(
-                    "correct spec.subnets:  kopstack edit cluster {}",
-                    cluster.name
-                )));
-            }
-            (found.cidr, Ref::supplied(&name, &found.id))
-        }
-        (None, Some(cidr)) => {
-            let servers = cluster.openstack().router.iter().flat_map(spec::Router::name_servers);
-            let subnet = Subnet {
-                name: name.clone(),
-                label: format!("{name}.{}", cluster.name),
-                network: network.clone(),
-                cidr,
-                name_servers: servers.map(|address| address.to_string()).collect(),
-            };
-            (cidr, model.blueprint.add(subnet))
-        }
-        (None, None) => return Err(Error::new(format!("subnet {name} has neither cidr nor id"))),
+    route: Option<&Route>,
+    part: &mut Part,
+) -> Result<()> {
+    let (offerings, name) = (inputs.offerings, &wanted.name);
+    let network_id = network.supplied_id().unwrap_or_default();
+    // Its name need be unique only on its network.
+    let neighbours = offerings.subnets.iter().filter(|it| it.network_id == network_id);
+    let found = find("subnet", id, neighbours, |it| (&it.id, &it.name));
+    let found = found.or_else(|_| offerings.subnet(id))?;
+    let mismatch = if !network_id.is_empty() && found.network_id != network_id {
+        Some(format!("is on network {}, not on {}", found.network_id, network.name()))
+    } else if found.cidr.addr().is_ipv6() {
+        Some("is an IPv6 subnet".into())
+    } else {
+        let other = wanted.cidr.filter(|given| IpNet::from(*given) != found.cidr);
+        other.map(|given| format!("is {}, not {given}", found.cidr))
     };
-    let interface = router.map(|router| {
-        model.blueprint.add(RouterInterface { router: router.clone(), subnet: subnet.clone() })
+    if let Some(mismatch) = mismatch {
+        let cluster = &inputs.spec.cluster.name;
+        return Err(Error::new(format!("subnet {name} ({id}) {mismatch}"))
+            .hint(format!("correct spec.subnets:  kopstack edit cluster {cluster}")));
+    }
+    part.cidr = found.cidr;
+    part.subnet = Ref::supplied(name, &found.id);
+    part.in_project = found.project_id == offerings.topology.project_id;
+    route.map_or(Ok(()), |route| routing::check_attached(inputs, route, found))?;
+    part.exits = routing::exits(inputs, found);
+    Ok(())
+}
+
+/// Fills in `part` with a subnet of the cluster's own.
+fn make(
+    inputs: &Inputs<'_>,
+    network: &Ref<Network>,
+    route: Option<&Route>,
+    part: &mut Part,
+    model: &mut Model,
+) -> Result<()> {
+    let cluster = &inputs.spec.cluster;
+    let routing = cluster.openstack().router.as_ref();
+    let servers = routing.into_iter().flat_map(spec::Router::name_servers);
+    let vip = cluster.api.load_balancer.as_ref().and_then(|it| it.fixed_ip).map(IpAddr::V4);
+    part.subnet = model.blueprint.add(Subnet {
+        name: part.name.clone(),
+        label: format!("{}.{}", part.name, cluster.name),
+        network: network.clone(),
+        cidr: part.cidr,
+        name_servers: servers.map(|address| address.to_string()).collect(),
+        reserved: vip.filter(|vip| part.cidr.contains(vip)),
     });
-    Ok(Part { name, zone: wanted.zone.clone(), kind: wanted.kind, cidr, subnet, interface })
+    let mut networks = inputs.offerings.networks.iter();
+    let supplied = networks.find(|it| Some(it.id.as_str()) == network.supplied_id());
+    part.in_project =
+        supplied.is_none_or(|it| it.project_id == inputs.offerings.topology.project_id);
+
+    let by_hand = routing::by_hand(inputs, &part.name).filter(|_| routing.is_none());
+    let Some(route) = route.or(by_hand.as_ref()) else {
+        // A router that the spec names and the cloud lacks is reported already.
+        part.exits = routing.is_none().then(Vec::new);
+        return Ok(());
+    };
+    let interface = RouterInterface { router: route.router.clone(), subnet: part.subnet.clone() };
+    part.interface = Some(model.blueprint.add(interface));
+    part.exits = Some(route.exits());
+    routing::check_room(inputs, route, &part.name, part.cidr)
 }

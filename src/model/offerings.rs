@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use crate::error::{Error, Result};
-use crate::openstack::{cinder, designate, glance, neutron, nova};
+use crate::openstack::{cinder, designate, glance, neutron, nova, octavia};
 use crate::plan::Ref;
 use crate::resources::{Network, SecurityGroup, Site, Subnet};
 
@@ -28,6 +28,24 @@ pub struct Offerings {
     pub volume_zones: Rc<[cinder::Zone]>,
     pub dns_zones: Rc<[designate::Zone]>,
     pub dns_records: Rc<[designate::AddressRecord]>,
+    pub topology: Topology,
+}
+
+/// How the cloud routes and balances.
+#[derive(Default)]
+pub struct Topology {
+    pub project_id: String,
+    pub has_designate: bool,
+    pub routers: Rc<[neutron::Router]>,
+    /// The ports on the network of supplied subnets, whosever they are.
+    pub supplied_ports: Vec<neutron::Port>,
+    /// What the API's balancer is made with. Absent if it has none, or the cloud can give none.
+    pub balancer_api: Option<octavia::Api>,
+    pub neutron_balancers: Vec<octavia::Balancer>,
+    /// These three are listed only while the spec needs them.
+    pub balancer_providers: Rc<[octavia::Provider]>,
+    pub balancer_flavors: Vec<octavia::Choice>,
+    pub balancer_zones: Vec<octavia::Choice>,
 }
 
 /// The one item with this id, or else with this name. `identify` gives an item's id and name.
@@ -63,6 +81,10 @@ pub fn find<'a, T>(
 }
 
 impl Offerings {
+    pub fn visible_ports(&self) -> impl Iterator<Item = &neutron::Port> {
+        self.ports.iter().chain(&self.topology.supplied_ports)
+    }
+
     pub fn network(&self, wanted: &str) -> Result<Ref<Network>> {
         let network = find("network", wanted, self.networks.iter(), |it| (&it.id, &it.name))?;
         Ok(Ref::supplied(&network.name, &network.id))

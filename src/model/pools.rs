@@ -177,6 +177,7 @@ impl<'a> Pool<'a> {
                 }
                 _ => Source::New,
             };
+            model.check(slot.subnet.check_route(&self.network));
             slot.floating_ip = Some(model.blueprint.add(FloatingIp {
                 network: self.network.clone(),
                 subnet: layout.floating_subnet.clone().filter(|_| is_usual),

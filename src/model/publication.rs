@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::network::Layout;
 use super::slots::Slot;
 use super::{Inputs, Model};
 use crate::addons;
@@ -12,6 +13,7 @@ use crate::spec::Role;
 
 pub fn build(
     inputs: &Inputs<'_>,
+    layout: &Layout,
     setup: &Rc<Setup>,
     credentials: &Ref<Credentials>,
     slots: &[Slot<'_>],
@@ -25,11 +27,12 @@ pub fn build(
         (Server::stem(slot.port.name()), PublishedSlot { addresses, labels })
     });
     // Left to itself the cloud controller takes the first external network, routed here or not.
-    let (balancers, router) = (&cluster.openstack().loadbalancer, &cluster.openstack().router);
-    let network = (balancers.as_ref().and_then(|it| it.floating_network.as_ref()))
-        .or_else(|| router.as_ref()?.external_network.as_ref())
-        .filter(|_| balancers.as_ref().is_none_or(|it| it.floating_network_id.is_none()))
-        .and_then(|name| model.check(inputs.offerings.external_network(name)));
+    let balancers = cluster.openstack().loadbalancer.as_ref();
+    let network = match balancers.map(|it| (&it.floating_network_id, &it.floating_network)) {
+        Some((Some(_), _)) => None,
+        Some((None, Some(name))) => model.check(inputs.offerings.external_network(name)),
+        _ => layout.floating_network.clone(),
+    };
     let publication = Publication {
         spec: Rc::clone(inputs.spec),
         revision: inputs.revision,

@@ -96,7 +96,7 @@ fn floating_ip(
 ) -> Option<Ref<FloatingIp>> {
     let exposed = subnet.kind != SubnetType::Private || group.role == Role::Bastion;
     let wanted = exposed && group.associate_public_ip != Some(false);
-    let ip = if wanted { layout.floating_ip(port, model) } else { None };
+    let ip = if wanted { layout.floating_ip(subnet, port, model) } else { None };
     if ip.is_none() && group.associate_public_ip == Some(true) {
         let cause = match exposed {
             true => "without cloudConfig.openstack.router.externalNetwork",

@@ -55,6 +55,11 @@ pub async fn delete<T: Collection>(cloud: &Cloud, id: &str) -> Result<(), ApiErr
     cloud.delete(Service::Network, format!("{}/{id}", T::PATH)).send().await.or_missing().map(drop)
 }
 
+/// On a network of this project's, that includes the ports of other projects.
+pub async fn ports_on(cloud: &Cloud, network: &str) -> Result<Vec<Port>, ApiError> {
+    cloud.get(Service::Network, Port::PATH).query("network_id", network).list(Port::MANY).await
+}
+
 pub async fn add_interface(cloud: &Cloud, router: &str, subnet: &str) -> Result<(), ApiError> {
     let request = cloud.put(Service::Network, format!("/routers/{router}/add_router_interface"));
     request.json(&json!({ "subnet_id": subnet })).send().await.map(drop)
@@ -83,6 +88,12 @@ collection!(Port, "/ports", "port");
 collection!(SecurityGroup, "/security-groups", "security_group");
 collection!(Rule, "/security-group-rules", "security_group_rule");
 collection!(FloatingIp, "/floatingips", "floatingip");
+collection!(Extension, "/extensions", "extension", SHARED);
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Extension {
+    pub alias: String,
+}
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Network {
@@ -119,6 +130,7 @@ pub struct Subnet {
     pub project_id: String,
     pub network_id: String,
     pub cidr: IpNet,
+    pub gateway_ip: Option<IpAddr>,
     pub enable_dhcp: bool,
     #[serde(default, deserialize_with = "or_default")]
     pub dns_nameservers: Vec<String>,

@@ -1,5 +1,6 @@
-//! Octavia: load balancers and their parts.
+//! Load balancers and their parts: in Octavia, or in its forerunner, Neutron LBaaS v2.
 
+use std::fmt;
 use std::net::IpAddr;
 
 use serde::Deserialize;
@@ -7,7 +8,9 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::listed::{Listed, Watched, none_if_forbidden, or_default};
-use super::{ApiError, Cloud, OrMissing, Service};
+use super::neutron::Extension;
+use super::{ApiError, Cloud, Listings, OrMissing, Service};
+use crate::error::Result;
 
 /// The collections, by the singular that wraps their items.
 pub const BALANCER: &str = "loadbalancer";
@@ -20,20 +23,118 @@ pub fn provider(name: &str) -> &str {
     if matches!(name, "octavia" | "amphorav2") { "amphora" } else { name }
 }
 
-async fn list<T: DeserializeOwned>(cloud: &Cloud, collection: &str) -> Result<Vec<T>, ApiError> {
-    if !cloud.has(Service::LoadBalancer) {
-        return Ok(Vec::new());
-    }
-    let request = cloud.get(Service::LoadBalancer, format!("/lbaas/{collection}s"));
-    let request = request.query("project_id", cloud.project_id());
-    none_if_forbidden(request.list(&format!("{collection}s")).await)
+/// The collection of a pool's members.
+pub fn members_of(pool: &str) -> String {
+    format!("pools/{pool}/member")
 }
+
+/// Both serve the same paths. Neutron has no nested create, cascade, batch, allow list or timeouts.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Api {
+    Octavia,
+    Neutron,
+}
+
+impl fmt::Display for Api {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::Octavia => "Octavia",
+            Self::Neutron => "Neutron LBaaS",
+        })
+    }
+}
+
+impl Api {
+    fn service(self) -> Service {
+        match self {
+            Self::Octavia => Service::LoadBalancer,
+            Self::Neutron => Service::Network,
+        }
+    }
+
+    pub async fn is_offered(self, listings: &Listings) -> Result<bool> {
+        Ok(match self {
+            Self::Octavia => listings.cloud.has(Service::LoadBalancer),
+            Self::Neutron => {
+                listings.all::<Extension>().await?.iter().any(|it| it.alias == "lbaasv2")
+            }
+        })
+    }
+
+    /// The project's items; none where the cloud lacks this API.
+    pub async fn all<T: Listed + Clone>(self, listings: &Listings) -> Result<Vec<T>>
+    where
+        InNeutron<T>: Listed,
+    {
+        Ok(match self {
+            _ if !self.is_offered(listings).await? => Vec::new(),
+            Self::Octavia => listings.all::<T>().await?.to_vec(),
+            Self::Neutron => {
+                listings.all::<InNeutron<T>>().await?.iter().map(|it| it.0.clone()).collect()
+            }
+        })
+    }
+
+    async fn list<T: DeserializeOwned>(self, cloud: &Cloud, of: &str) -> Result<Vec<T>, ApiError> {
+        if !cloud.has(self.service()) {
+            return Ok(Vec::new());
+        }
+        let filter = if self == Self::Octavia { "project_id" } else { "tenant_id" };
+        let request = cloud.get(self.service(), format!("/lbaas/{of}s"));
+        none_if_forbidden(request.query(filter, cloud.project_id()).list(&format!("{of}s")).await)
+    }
+
+    pub async fn balancer(self, cloud: &Cloud, id: &str) -> Result<Balancer, ApiError> {
+        cloud.get(self.service(), format!("/lbaas/{BALANCER}s/{id}")).field(BALANCER).await
+    }
+
+    /// Returns the new item's id.
+    pub async fn create(self, cloud: &Cloud, of: &str, fields: &Value) -> Result<String, ApiError> {
+        let wrapper = of.rsplit('/').next().unwrap_or(of);
+        let request = cloud.post(self.service(), format!("/lbaas/{of}s"));
+        Ok(request.json(&json!({ wrapper: fields })).field::<Link>(wrapper).await?.id)
+    }
+
+    pub async fn update(
+        self,
+        cloud: &Cloud,
+        of: &str,
+        id: &str,
+        fields: &Value,
+    ) -> Result<(), ApiError> {
+        let request = cloud.put(self.service(), format!("/lbaas/{of}s/{id}"));
+        request.json(&json!({ of: fields })).send().await.map(drop)
+    }
+
+    /// In Octavia, a balancer goes with all its parts.
+    pub async fn delete(self, cloud: &Cloud, of: &str, id: &str) -> Result<(), ApiError> {
+        let request = cloud.delete(self.service(), format!("/lbaas/{of}s/{id}"));
+        let cascades = self == Self::Octavia && of == BALANCER;
+        let request = if cascades { request.query("cascade", "true") } else { request };
+        request.send().await.or_missing().map(drop)
+    }
+
+    pub async fn members(self, cloud: &Cloud, pool: &str) -> Result<Vec<Member>, ApiError> {
+        let request = cloud.get(self.service(), format!("/lbaas/{}s", members_of(pool)));
+        Ok(request.list("members").await.or_missing()?.unwrap_or_default())
+    }
+}
+
+/// Listed from Neutron LBaaS. The bare types are listed from Octavia.
+#[derive(Deserialize)]
+pub struct InNeutron<T>(pub T);
 
 macro_rules! listed {
     ($($type:ty => $collection:expr),*) => {$(
         impl Listed for $type {
             async fn list(cloud: &Cloud) -> Result<Vec<Self>, ApiError> {
-                list(cloud, $collection).await
+                Api::Octavia.list(cloud, $collection).await
+            }
+        }
+
+        impl Listed for InNeutron<$type> {
+            async fn list(cloud: &Cloud) -> Result<Vec<Self>, ApiError> {
+                Api::Neutron.list(cloud, $collection).await
             }
         }
     )*};
@@ -41,37 +142,25 @@ macro_rules! listed {
 
 listed!(Balancer => BALANCER, Listener => LISTENER, Pool => POOL, Monitor => MONITOR);
 
-/// Returns the new item's id.
-pub async fn create(cloud: &Cloud, collection: &str, fields: &Value) -> Result<String, ApiError> {
-    let request = cloud.post(Service::LoadBalancer, format!("/lbaas/{collection}s"));
-    Ok(request.json(&json!({ collection: fields })).field::<Link>(collection).await?.id)
+/// A flavor or a zone. Only flavors have an id.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Choice {
+    #[serde(default)]
+    pub id: String,
+    pub name: String,
+    pub enabled: Option<bool>,
 }
 
-pub async fn update(
-    cloud: &Cloud,
-    collection: &str,
-    id: &str,
-    fields: &Value,
-) -> Result<(), ApiError> {
-    let request = cloud.put(Service::LoadBalancer, format!("/lbaas/{collection}s/{id}"));
-    request.json(&json!({ collection: fields })).send().await.map(drop)
-}
-
-/// A balancer goes with all its parts.
-pub async fn delete(cloud: &Cloud, collection: &str, id: &str) -> Result<(), ApiError> {
-    let request = cloud.delete(Service::LoadBalancer, format!("/lbaas/{collection}s/{id}"));
-    let request = if collection == BALANCER { request.query("cascade", "true") } else { request };
-    request.send().await.or_missing().map(drop)
-}
-
-pub async fn members(cloud: &Cloud, pool: &str) -> Result<Vec<Member>, ApiError> {
-    let request = cloud.get(Service::LoadBalancer, format!("/lbaas/pools/{pool}/members"));
-    Ok(request.list("members").await.or_missing()?.unwrap_or_default())
+/// The enabled `flavors` or `availability_zones`; none where Octavia is too old to say.
+pub async fn choices(cloud: &Cloud, what: &str) -> Result<Vec<Choice>, ApiError> {
+    let request = cloud.get(Service::LoadBalancer, format!("/lbaas/{}", what.replace('_', "")));
+    let listed = none_if_forbidden::<Choice>(request.list(what).await).or_missing()?;
+    Ok(listed.into_iter().flatten().filter(|it| it.enabled != Some(false)).collect())
 }
 
 /// Makes these the pool's only members.
 pub async fn set_members(cloud: &Cloud, pool: &str, members: &[Value]) -> Result<(), ApiError> {
-    let request = cloud.put(Service::LoadBalancer, format!("/lbaas/pools/{pool}/members"));
+    let request = cloud.put(Service::LoadBalancer, format!("/lbaas/{}s", members_of(pool)));
     request.json(&json!({ "members": members })).send().await.map(drop)
 }
 
@@ -94,6 +183,8 @@ pub struct Balancer {
     #[serde(default, deserialize_with = "or_default")]
     pub provider: String,
     pub flavor_id: Option<String>,
+    pub availability_zone: Option<String>,
+    pub vip_address: Option<IpAddr>,
     #[serde(default, deserialize_with = "or_default")]
     pub vip_port_id: String,
     #[serde(default, deserialize_with = "or_default")]
@@ -106,10 +197,22 @@ impl Watched for Balancer {
     }
 }
 
+impl Watched for InNeutron<Balancer> {
+    fn id(&self) -> &str {
+        &self.0.id
+    }
+}
+
+/// Neutron LBaaS shows no status for a balancer's parts.
+fn active() -> String {
+    "ACTIVE".into()
+}
+
 #[derive(Clone, Debug, Deserialize)]
 pub struct Listener {
     pub id: String,
     pub loadbalancers: Vec<Link>,
+    #[serde(default = "active")]
     pub provisioning_status: String,
     pub protocol: String,
     pub protocol_port: u16,
@@ -126,8 +229,8 @@ pub struct Listener {
 #[derive(Clone, Debug, Deserialize)]
 pub struct Pool {
     pub id: String,
-    #[serde(default, deserialize_with = "or_default")]
-    pub name: String,
+    #[serde(default = "active")]
+    pub provisioning_status: String,
     pub loadbalancers: Vec<Link>,
     pub admin_state_up: bool,
     pub lb_algorithm: String,
@@ -137,6 +240,9 @@ pub struct Pool {
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Member {
+    pub id: String,
+    #[serde(default = "active")]
+    pub provisioning_status: String,
     pub address: IpAddr,
     pub protocol_port: u16,
     pub subnet_id: Option<String>,
@@ -147,6 +253,8 @@ pub struct Member {
 #[derive(Clone, Debug, Deserialize)]
 pub struct Monitor {
     pub id: String,
+    #[serde(default = "active")]
+    pub provisioning_status: String,
     pub pools: Vec<Link>,
     #[serde(rename = "type")]
     pub kind: String,

@@ -26,7 +26,7 @@ mod survey;
 mod tags;
 mod volume;
 
-pub use balancer::Balancer;
+pub use balancer::{Balancer, Front, Lent, Vip};
 pub use contract::{Desired, Found, Kind, Observed, Removal, Resource};
 pub use credentials::{Credentials, Record as CredentialRecord};
 pub use demand::{Demand, Offer, Within};

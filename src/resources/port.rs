@@ -9,7 +9,7 @@ use futures::try_join;
 use ipnet::IpNet;
 use serde_json::{Value, json};
 
-use super::{Demand, Found, Network, Resource, SecurityGroup, Subnet, Survey};
+use super::{Demand, Found, Network, Resource, SecurityGroup, Subnet, Survey, Vip};
 use crate::apply::{Batch, Context};
 use crate::error::{Error, Result};
 use crate::openstack::{Service, neutron};
@@ -24,7 +24,7 @@ pub struct Port {
     pub label: String,
     pub network: Ref<Network>,
     pub subnet: Ref<Subnet>,
-    /// The address it had, for when it has to be made again.
+    /// The address that the spec gives it, or that it had before it was lost.
     pub former_address: Option<IpAddr>,
     pub serves: Serves,
 }
@@ -36,11 +36,7 @@ pub enum Serves {
     },
     /// A server on a network without port security.
     Unfiltered,
-    /// Octavia manages the rest of it. Once made it stays on any of `subnets`, in whatever order.
-    Balancer {
-        subnets: Vec<Ref<Subnet>>,
-        in_service: bool,
-    },
+    Balancer(Vip),
 }
 
 pub struct Details {
@@ -70,6 +66,9 @@ impl Port {
             if !address_pairs.is_empty() {
                 fields["allowed_address_pairs"] = address_pairs.iter().map(pair).collect();
             }
+        }
+        if let Serves::Balancer(Vip { lent: Some(lent), .. }) = &self.serves {
+            fields["security_groups"] = json!([context.id(&lent.group)?]);
         }
         Ok(fields)
     }
@@ -103,15 +102,19 @@ impl Resource for Port {
     }
 
     fn needs(&self) -> Vec<Key> {
-        let groups = match &self.serves {
-            Serves::Server { security_groups, .. } => security_groups.as_slice(),
-            Serves::Unfiltered | Serves::Balancer { .. } => &[],
+        let mut needs = match &self.serves {
+            Serves::Server { security_groups, .. } => {
+                security_groups.iter().filter_map(Ref::key).collect()
+            }
+            Serves::Unfiltered => Vec::new(),
+            Serves::Balancer(vip) => vip.needs(),
         };
-        groups.iter().map(Ref::key).chain([self.subnet.key()]).flatten().collect()
+        needs.extend(self.subnet.key());
+        needs
     }
 
     fn summary(&self) -> String {
-        let address = self.former_address.map(|it| format!(", at {it} again")).unwrap_or_default();
+        let address = self.former_address.map(|it| format!(", at {it}")).unwrap_or_default();
         format!("in {}{address}", self.subnet.name())
     }
 
@@ -123,15 +126,7 @@ impl Resource for Port {
         let subnet = port.fixed_ip().map(|ip| ip.subnet_id.as_str());
         diff.value(Effect::InPlace, "name", &port.name, &self.label);
         match &self.serves {
-            Serves::Balancer { subnets, in_service } => {
-                let effect = match in_service {
-                    true => Effect::Refuse("that would move the API address of a live cluster"),
-                    false => Effect::Replace,
-                };
-                if subnet.is_none() || !subnets.iter().any(|it| diff.known.id(it) == subnet) {
-                    diff.link(effect, "subnet", subnet, &self.subnet);
-                }
-            }
+            Serves::Balancer(vip) => vip.compare(port, &self.subnet, diff),
             Serves::Unfiltered => {
                 diff.value(Effect::InPlace, "enabled", port.admin_state_up, true);
             }
@@ -169,12 +164,15 @@ impl Resource for Port {
         let mark = context.owner.mark(&self.name);
         let mut fields = self.settings(&[], context)?;
         fields["description"] = json!(mark);
+        if let Serves::Balancer(Vip { lent: Some(lent), .. }) = &self.serves {
+            return lent.adopt(&fields, context).await;
+        }
         fields["network_id"] = json!(context.id(&self.network)?);
         fields["fixed_ips"] = json!([{ "subnet_id": context.id(&self.subnet)? }]);
         if let Some(address) = self.former_address {
             fields["fixed_ips"][0]["ip_address"] = json!(address);
         }
-        if let Serves::Balancer { .. } = self.serves {
+        if let Serves::Balancer(_) = self.serves {
             // Left out, it would join the project's default group.
             fields["security_groups"] = json!([]);
         }

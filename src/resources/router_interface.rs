@@ -1,4 +1,5 @@
-//! A subnet's attachment to the router. It carries no mark: it is ours when both its ends are.
+//! A subnet's attachment to a router. It carries no mark: it is ours when the subnet is, and it
+//! is the subnet's gateway or leads to our router.
 
 use futures::try_join;
 
@@ -32,12 +33,14 @@ impl Resource for RouterInterface {
         let (routers, subnets, ports) =
             try_join!(Router::list(survey), Subnet::list(survey), ports)?;
         let interface = |port: &neutron::Port| {
-            let router = routers.iter().find(|router| router.id == port.device_id)?;
-            let on = &port.fixed_ip()?.subnet_id;
-            let subnet = subnets.iter().find(|subnet| subnet.id == *on)?;
-            let ends = Ends { router: router.id.clone(), subnet: subnet.id.clone() };
-            Some(Found {
-                uses: vec![router.id.clone(), subnet.id.clone()],
+            let fixed = port.fixed_ip()?;
+            let subnet = subnets.iter().find(|subnet| subnet.id == fixed.subnet_id)?;
+            let ours = subnet.details.gateway_ip == Some(fixed.ip_address)
+                || routers.iter().any(|router| router.id == port.device_id);
+            let ends = Ends { router: port.device_id.clone(), subnet: subnet.id.clone() };
+            ours.then(|| Found {
+                uses: vec![port.device_id.clone(), subnet.id.clone()],
+                loss: Some(format!("nothing routes to or from subnet {} any more", subnet.name)),
                 part_of: Some(subnet.id.clone()),
                 ..Found::new(&subnet.name, &id_on(&subnet.id), ends)
             })
@@ -53,8 +56,15 @@ impl Resource for RouterInterface {
         [self.router.key(), self.subnet.key()].into_iter().flatten().collect()
     }
 
+    fn summary(&self) -> String {
+        let supplied = self.router.supplied_id().map(|_| self.router.name());
+        supplied.map(|name| format!("on your router {name}")).unwrap_or_default()
+    }
+
     fn compare(&self, found: &Ends, diff: &mut Diff<'_>) {
-        diff.link(Effect::Replace, "router", Some(&found.router), &self.router);
+        if diff.link(Effect::Replace, "router", Some(&found.router), &self.router) {
+            diff.disrupts("subnets are cut off while they move from one router to the other");
+        }
         diff.link(Effect::Replace, "subnet", Some(&found.subnet), &self.subnet);
     }
 

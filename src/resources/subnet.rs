@@ -1,7 +1,9 @@
 //! One IPv4 subnet with DHCP.
 
+use std::net::IpAddr;
+
 use ipnet::IpNet;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Demand, Found, Network, Resource, Survey};
 use crate::apply::Context;
@@ -16,6 +18,19 @@ pub struct Subnet {
     pub cidr: IpNet,
     /// In the order in which they are asked.
     pub name_servers: Vec<String>,
+    /// Left out of a new subnet's pools, so that no other port gets it before the one it is for.
+    pub reserved: Option<IpAddr>,
+}
+
+/// The hosts on either side of `reserved`, but for the gateway, which is the first.
+fn pools_around(reserved: IpAddr, cidr: IpNet) -> Value {
+    let hosts = || cidr.hosts().skip(1);
+    let below = (hosts().next(), hosts().take_while(|host| *host < reserved).last());
+    let above = (hosts().find(|host| *host > reserved), cidr.hosts().next_back());
+    let pool = |(start, end): (Option<IpAddr>, Option<IpAddr>)| {
+        Some(json!({ "start": start?, "end": end? }))
+    };
+    [below, above].into_iter().filter_map(pool).collect()
 }
 
 impl Resource for Subnet {
@@ -62,7 +77,7 @@ impl Resource for Subnet {
     }
 
     async fn create(&self, context: &Context<'_>) -> Result<Facts> {
-        let fields = json!({
+        let mut fields = json!({
             "name": self.label,
             "description": context.owner.mark(&self.name),
             "network_id": context.id(&self.network)?,
@@ -70,6 +85,9 @@ impl Resource for Subnet {
             "cidr": self.cidr,
             "dns_nameservers": self.name_servers,
         });
+        if let Some(reserved) = self.reserved {
+            fields["allocation_pools"] = pools_around(reserved, self.cidr);
+        }
         Ok(Facts::id(neutron::create::<neutron::Subnet>(context.cloud, &fields).await?.id))
     }
 

@@ -47,6 +47,15 @@ impl<'a> Survey<'a> {
         &self,
         identify: impl Fn(&T) -> Option<(&String, &String)>,
     ) -> Result<Vec<Found<T>>> {
+        Ok(self.claim(&self.listings.all::<T>().await?, identify))
+    }
+
+    /// Those of `items` that carry our mark.
+    pub(super) fn claim<T: Clone>(
+        &self,
+        items: &[T],
+        identify: impl Fn(&T) -> Option<(&String, &String)>,
+    ) -> Vec<Found<T>> {
         let claim = |item: &T| {
             let (id, mark) = identify(item)?;
             match self.owner.read(mark) {
@@ -56,7 +65,7 @@ impl<'a> Survey<'a> {
             };
             None
         };
-        Ok(self.listings.all::<T>().await?.iter().filter_map(claim).collect())
+        items.iter().filter_map(claim).collect()
     }
 
     /// Networks and subnets that another project shares with ours are never ours, whatever they say.

@@ -107,7 +107,7 @@ impl Tagged {
                 let found = idle_balancer_tags(id, context).await?;
                 if let Some(all) = found.and_then(|found| self.tags.instead_of(&found)) {
                     let fields = serde_json::json!({ FIELD: all });
-                    octavia::update(cloud, octavia::BALANCER, id, &fields).await?;
+                    octavia::Api::Octavia.update(cloud, octavia::BALANCER, id, &fields).await?;
                     idle_balancer_tags(id, context).await?;
                 }
             }

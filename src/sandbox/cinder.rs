@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::cloud::{Cloud, Json, now};
-use super::fixtures::{self, DEFAULT_VOLUME_TYPE, ZONES};
+use super::fixtures::{self, DEFAULT_VOLUME_TYPE};
 use super::glance::IMAGE;
 use super::http::{Answer, Fault, Reply, Request, Result};
 use super::schema::Type::{Id, Metadata, Number};
@@ -48,7 +48,9 @@ const LIMITS: [(&str, &str, &str); 2] = [
 pub fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
     let path = request.below(&format!("/v3/{}/", cloud.project_id))?;
     let body = match (request.method.as_str(), path.as_slice()) {
-        ("GET", ["os-availability-zone"]) => fixtures::zone_list(),
+        ("GET", ["os-availability-zone"]) => {
+            fixtures::zone_list(&cloud.options.variant.volume_zones())
+        }
         ("GET", ["limits"]) => quota::limits(cloud, Service::Cinder, &LIMITS),
         ("GET", ["os-quota-sets", _]) => {
             json!({"quota_set": quota::report(cloud, Service::Cinder, "in_use")})
@@ -66,8 +68,16 @@ pub fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
             let volume = new_volume(cloud, &request.wrapped(VOLUME.one)?)?;
             let volume = cloud.put(&VOLUME, volume);
             let reply = Reply::json(202, VOLUME.wrap(&volume));
-            let status =
-                if volume["availability_zone"] == UNSERVED_ZONE { "error" } else { "available" };
+            let status = if cloud
+                .options
+                .variant
+                .volume_zones()
+                .contains(&volume["availability_zone"].text())
+            {
+                "available"
+            } else {
+                "error"
+            };
             cloud.later(move |cloud| cloud.set(&VOLUME, volume.id(), json!({"status": status})));
             return Ok(reply);
         }
@@ -127,9 +137,10 @@ fn list(cloud: &Cloud, request: &Request, view: fn(&Value) -> Value) -> Answer {
 /// A checked volume in the state `creating`, not yet stored.
 pub fn new_volume(cloud: &Cloud, given: &Value) -> Result<Value> {
     let volume = VOLUME.create(given)?;
-    let zone = volume["availability_zone"].as_str().unwrap_or(ZONES[0]);
+    let zones = cloud.options.variant.volume_zones();
+    let zone = volume["availability_zone"].as_str().or(zones.first().copied()).unwrap_or_default();
     Fault::bad(format!("Availability zone '{zone}' is invalid."))
-        .when(!ZONES.contains(&zone) && zone != UNSERVED_ZONE)?;
+        .when(!zones.contains(&zone) && zone != UNSERVED_ZONE)?;
     let wanted = volume["volume_type"].as_str().unwrap_or(DEFAULT_VOLUME_TYPE);
     let of = cloud.all(&VOLUME_TYPE).find(|of| of["name"] == wanted || of["id"] == wanted);
     let of = of.ok_or_else(|| VOLUME_TYPE.not_found(wanted))?;

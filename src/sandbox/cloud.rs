@@ -13,6 +13,12 @@ use super::{Options, Service, keystone, quota, swift};
 /// Shared, so that a snapshot of all tables is cheap.
 pub type Row = Arc<Value>;
 type Event = Box<dyn FnOnce(&mut Cloud) + Send>;
+/// Two services may use the same plural.
+type Table = (&'static str, &'static str);
+
+fn table(kind: &Kind) -> Table {
+    (kind.title, kind.many)
+}
 
 pub struct Cloud {
     pub options: Options,
@@ -21,7 +27,7 @@ pub struct Cloud {
     pub identity: keystone::Identity,
     pub account: swift::Account,
     /// By kind, then by id: lists come in no order that a client could rely on.
-    tables: BTreeMap<&'static str, BTreeMap<String, Row>>,
+    tables: BTreeMap<Table, BTreeMap<String, Row>>,
     pending: VecDeque<(Instant, Event)>,
 }
 
@@ -47,7 +53,7 @@ impl Cloud {
     }
 
     pub fn all(&self, kind: &Kind) -> impl Iterator<Item = &Row> + use<'_> {
-        self.tables.get(kind.many).into_iter().flat_map(BTreeMap::values)
+        self.tables.get(&table(kind)).into_iter().flat_map(BTreeMap::values)
     }
 
     /// The resources whose `key` has this value.
@@ -56,7 +62,7 @@ impl Cloud {
     }
 
     pub fn find(&self, kind: &Kind, id: &str) -> Option<Row> {
-        self.tables.get(kind.many)?.get(id).cloned()
+        self.tables.get(&table(kind))?.get(id).cloned()
     }
 
     pub fn get(&self, kind: &Kind, id: &str) -> Result<Row> {
@@ -70,23 +76,23 @@ impl Cloud {
 
     pub fn put(&mut self, kind: &Kind, item: Value) -> Row {
         let row = Row::new(item);
-        self.tables.entry(kind.many).or_default().insert(row.id().into(), row.clone());
+        self.tables.entry(table(kind)).or_default().insert(row.id().into(), row.clone());
         row
     }
 
     /// Overwrites some keys of a resource, if it still exists.
     pub fn set(&mut self, kind: &Kind, id: &str, changes: Value) {
-        if let Some(row) = self.tables.get_mut(kind.many).and_then(|table| table.get_mut(id)) {
+        if let Some(row) = self.tables.get_mut(&table(kind)).and_then(|rows| rows.get_mut(id)) {
             Row::make_mut(row).merge(changes);
         }
     }
 
     pub fn remove(&mut self, kind: &Kind, id: &str) {
-        self.tables.entry(kind.many).or_default().remove(id);
+        self.tables.entry(table(kind)).or_default().remove(id);
     }
 
     pub fn remove_having(&mut self, kind: &Kind, key: &str, value: &Value) {
-        self.tables.entry(kind.many).or_default().retain(|_, item| item[key] != *value);
+        self.tables.entry(table(kind)).or_default().retain(|_, item| item[key] != *value);
     }
 
     /// Lets `event` happen once the build time has passed.

@@ -17,6 +17,11 @@ pub const ROLES: [&str; 3] = ["member", "reader", "load-balancer_member"];
 pub const ZONES: [&str; 3] = ["muc5-a", "muc5-b", "muc5-d"];
 pub const HOSTS_PER_ZONE: usize = 4;
 pub const DEFAULT_VOLUME_TYPE: &str = "__DEFAULT__";
+/// By id and name. Only the sandbox has these; its balancer zones are `ZONES`.
+pub const BALANCER_FLAVORS: [(&str, &str); 2] = [
+    ("5b0f3c1e-7a44-4d0b-8c55-0a6e1f2d9b01", "single"),
+    ("5b0f3c1e-7a44-4d0b-8c55-0a6e1f2d9b02", "active-standby"),
+];
 
 const IMAGES: [(&str, &str); 3] =
     [("Debian 12", "debian"), ("flatcar", "flatcar"), ("ubuntu-24.04", "ubuntu")];
@@ -56,7 +61,8 @@ pub fn install(cloud: &mut Cloud) {
 }
 
 /// The reply to `GET /os-availability-zone`, from Nova and from Cinder.
-pub fn zone_list() -> serde_json::Value {
-    let zones = ZONES.map(|name| json!({"zoneName": name, "zoneState": {"available": true}}));
+pub fn zone_list(names: &[&str]) -> serde_json::Value {
+    let zone = |name| json!({"zoneName": name, "zoneState": {"available": true}});
+    let zones: Vec<_> = names.iter().map(zone).collect();
     json!({"availabilityZoneInfo": zones})
 }

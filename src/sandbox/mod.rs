@@ -19,11 +19,13 @@ pub mod quota;
 mod schema;
 mod server;
 mod swift;
+mod variant;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 pub use server::start;
+pub use variant::Variant;
 
 pub struct Options {
     pub latency: Duration,
@@ -33,6 +35,7 @@ pub struct Options {
     pub without: Vec<Service>,
     pub quotas: Vec<(&'static str, usize)>,
     pub log: Option<PathBuf>,
+    pub variant: Variant,
 }
 
 impl Default for Options {
@@ -45,6 +48,7 @@ impl Default for Options {
             without: Vec::new(),
             quotas: Vec::new(),
             log: None,
+            variant: Variant::default(),
         }
     }
 }

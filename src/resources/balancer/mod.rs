@@ -1,81 +1,110 @@
-//! The API's Octavia balancer with its listener, pool, members and monitor.
+//! The API's balancer, with a listener, a pool, members and a monitor for each of its ports.
 //!
-//! Octavia creates them in one call and changes them only one at a time, so they are one resource.
-//! The VIP is a port of the cluster's own, so the address survives the balancer.
+//! The cloud changes these only one at a time, so they are one resource. With Octavia the VIP is a
+//! port of the cluster's own, so the address survives the balancer.
 
+mod compare;
 mod repair;
 mod tree;
+mod vip;
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+use std::time::Duration;
 
 use ipnet::IpNet;
 use serde_json::{Value, json};
 
 use super::{Demand, Found, Offer, Port, Resource, Subnet, Survey};
-use crate::apply::{Context, Seen};
+use crate::apply::Context;
 use crate::error::{Error, Result};
-use crate::openstack::{ApiError, Service, octavia};
+use crate::openstack::octavia::{self, Api, Listener};
+use crate::openstack::{ApiError, Service};
 use crate::plan::{Diff, Differences, Facts, Key, Ref};
-use tree::Tree;
-
-const NAME: &str = "api";
-/// Octavia's 50 s would cut off watches and `kubectl exec`.
-const IDLE_TIMEOUT_MS: u64 = 60 * 60 * 1000;
-/// Seconds between probes, seconds for an answer, and the probes in a row that change a verdict.
-const MONITOR: (u32, u32, u32) = (2, 1, 2);
+use crate::spec::{ApiLoadBalancer, ApiMonitor};
+use repair::Mender;
+use tree::{Backend, Tree};
+pub use vip::{Lent, Vip};
 
 pub struct Balancer {
     pub label: String,
-    pub vip: Ref<Port>,
+    pub front: Front,
     pub provider: Option<String>,
     pub flavor_id: Option<String>,
+    pub zone: Option<String>,
     pub algorithm: String,
     /// Empty lets everyone in.
     pub allowed: Vec<IpNet>,
+    pub idle_timeout: Duration,
+    pub probes: ApiMonitor,
+    /// Each leads to the same port of the members.
+    pub ports: BTreeSet<u16>,
     pub members: Vec<Ref<Port>>,
-    pub member_port: u16,
-    /// To tell Octavia which subnet each member is on.
+    /// To say which subnet each member is on.
     pub subnets: Vec<(IpNet, Ref<Subnet>)>,
 }
 
+/// Where the VIP comes from.
+pub enum Front {
+    /// Octavia takes a port.
+    Port(Ref<Port>),
+    /// Neutron LBaaS makes its own, at this address if one is given.
+    Subnet(Ref<Subnet>, Option<IpAddr>),
+}
+
 impl Balancer {
-    pub const PORT: u16 = 443;
+    /// Also the name of its port, its floating IP and its security group.
+    pub const NAME: &str = "api";
+    pub const PORT: u16 = ApiLoadBalancer::PORT;
 
-    fn listener(&self) -> Value {
-        json!({
-            "name": self.label,
-            "admin_state_up": true,
+    fn api(&self) -> Api {
+        match self.front {
+            Front::Port(_) => Api::Octavia,
+            Front::Subnet(..) => Api::Neutron,
+        }
+    }
+
+    fn part(&self, port: u16, fields: Value) -> Value {
+        let suffix = if port == Self::PORT { String::new() } else { format!("-{port}") };
+        merged(json!({ "name": format!("{}{suffix}", self.label), "admin_state_up": true }), fields)
+    }
+
+    fn listener(&self, port: u16) -> Value {
+        let idle = self.idle_timeout.as_millis();
+        let of_octavia = json!({
             "allowed_cidrs": self.allowed,
-            "timeout_client_data": IDLE_TIMEOUT_MS,
-            "timeout_member_data": IDLE_TIMEOUT_MS,
-        })
+            "timeout_client_data": idle,
+            "timeout_member_data": idle,
+        });
+        self.part(port, if self.api() == Api::Octavia { of_octavia } else { Value::Null })
     }
 
-    fn new_listener(&self) -> Value {
-        merged(self.listener(), json!({ "protocol": "TCP", "protocol_port": Self::PORT }))
+    fn new_listener(&self, port: u16) -> Value {
+        merged(self.listener(port), json!({ "protocol": "TCP", "protocol_port": port }))
     }
 
-    fn pool(&self) -> Value {
-        json!({ "name": self.label, "admin_state_up": true, "lb_algorithm": self.algorithm })
+    fn pool(&self, port: u16) -> Value {
+        self.part(port, json!({ "lb_algorithm": self.algorithm }))
     }
 
-    fn monitor(&self) -> Value {
-        let (delay, timeout, retries) = MONITOR;
-        json!({
-            "name": self.label,
-            "admin_state_up": true,
+    fn monitor(&self, port: u16) -> Value {
+        let ApiMonitor { delay, timeout, max_retries, max_retries_down } = self.probes;
+        let fields = json!({
             "delay": delay,
             "timeout": timeout,
-            "max_retries": retries,
-            "max_retries_down": retries,
-        })
+            "max_retries": max_retries,
+            "max_retries_down": max_retries_down,
+        });
+        self.part(port, fields)
     }
 
-    fn member_list(&self, context: &Context<'_>) -> Result<Vec<Value>> {
-        let member = |port: &Ref<Port>| {
-            let address = context.address(port)?;
+    fn member_list(&self, port: u16, context: &Context<'_>) -> Result<Vec<Value>> {
+        let member = |server: &Ref<Port>| {
+            let address = context.address(server)?;
             let mut member = json!({
-                "name": port.name(),
+                "name": server.name(),
                 "address": address,
-                "protocol_port": self.member_port,
+                "protocol_port": port,
                 "admin_state_up": true,
                 "weight": 1,
             });
@@ -85,6 +114,25 @@ impl Balancer {
             Ok(member)
         };
         self.members.iter().map(member).collect()
+    }
+
+    /// A listener with all that is behind it, for Octavia to make along with the balancer.
+    fn nested(&self, port: u16, context: &Context<'_>) -> Result<Value> {
+        let parts = json!({
+            "protocol": "TCP",
+            "members": self.member_list(port, context)?,
+            "healthmonitor": merged(self.monitor(port), json!({ "type": "TCP" })),
+        });
+        let pool = json!({ "default_pool": merged(self.pool(port), parts) });
+        Ok(merged(self.new_listener(port), pool))
+    }
+
+    /// The parts that the spec does not ask for.
+    fn extras<'a>(
+        &self,
+        found: &'a Tree,
+    ) -> (impl Iterator<Item = &'a Listener>, impl Iterator<Item = &'a Backend>) {
+        found.parts_but(|port| self.ports.contains(&port))
     }
 }
 
@@ -96,24 +144,15 @@ fn merged(mut fields: Value, more: Value) -> Value {
 }
 
 fn explained(error: ApiError) -> Error {
-    match error.status() {
+    match (error.status(), error.kind()) {
+        (_, Some("OverQuota")) => error.into(),
         // Someone else's change, or an earlier try of ours, still has the balancer busy.
-        Some(409) => Error::from(error).transient(),
-        Some(501) => Error::from(error).hint(
+        (Some(409), _) => Error::from(error).transient(),
+        (Some(501), _) => Error::from(error).hint(
             "if the cloud's provider is OVN, set cloudConfig.openstack.loadbalancer.provider: ovn",
         ),
         _ => error.into(),
     }
-}
-
-async fn active(id: &str, context: &Context<'_>) -> Result<()> {
-    let judge = |found: Option<&octavia::Balancer>| match found.map(|it| &*it.provisioning_status) {
-        Some("ACTIVE") => Ok(Seen::Done),
-        Some("ERROR") => Err(Error::new(format!("Octavia could not provide it (balancer {id})"))
-            .hint("only the cloud's operator can see why; the next run replaces it")),
-        status => Ok(Seen::still(status)),
-    };
-    context.wait(id, "active", judge).await
 }
 
 impl Resource for Balancer {
@@ -125,56 +164,94 @@ impl Resource for Balancer {
     }
 
     fn name(&self) -> &str {
-        NAME
+        Self::NAME
     }
 
     fn needs(&self) -> Vec<Key> {
-        self.members.iter().chain([&self.vip]).filter_map(Ref::key).collect()
+        let front = match &self.front {
+            Front::Port(port) => port.key(),
+            Front::Subnet(subnet, _) => subnet.key(),
+        };
+        self.members.iter().filter_map(Ref::key).chain(front).collect()
     }
 
     fn summary(&self) -> String {
         let allowed: Vec<String> = self.allowed.iter().map(IpNet::to_string).collect();
-        let from = if allowed.is_empty() { "anywhere".into() } else { allowed.join(", ") };
-        format!("tcp {} from {from} to the control planes", Self::PORT)
+        let from = match (self.api(), allowed.is_empty()) {
+            (Api::Neutron, _) => format!("through {}", Api::Neutron),
+            (Api::Octavia, true) => "from anywhere".into(),
+            (Api::Octavia, false) => format!("from {}", allowed.join(", ")),
+        };
+        let ports: Vec<String> = self.ports.iter().map(u16::to_string).collect();
+        format!("tcp {} {from} to the control planes", ports.join(", "))
     }
 
     fn compare(&self, found: &Tree, diff: &mut Diff<'_>) {
-        repair::compare(self, found, diff);
+        compare::balancer(self, found, diff);
     }
 
     fn demands(&self) -> Vec<Demand> {
-        let one = |part| Demand::one(Service::LoadBalancer, part);
-        let mut demands =
-            Vec::from(["load_balancer", "listener", "pool", "health_monitor"].map(one));
-        demands.push(Demand::quota(Service::LoadBalancer, "member", self.members.len() as u64));
-        demands
-            .extend(self.provider.clone().map(|name| Demand::Offer(Offer::BalancerProvider, name)));
+        let (service, balancers, monitors) = match self.api() {
+            Api::Octavia => (Service::LoadBalancer, "load_balancer", "health_monitor"),
+            Api::Neutron => (Service::Network, "loadbalancer", "healthmonitor"),
+        };
+        let ports = self.ports.len() as u64;
+        let mut demands = vec![
+            Demand::one(service, balancers),
+            Demand::quota(service, "member", ports * self.members.len() as u64),
+        ];
+        demands.extend(["listener", "pool", monitors].map(|it| Demand::quota(service, it, ports)));
+        let provider = self.provider.as_deref().filter(|_| self.api() == Api::Octavia);
+        let provider = provider.map(|name| octavia::provider(name).to_owned());
+        demands.extend(provider.map(|name| Demand::Offer(Offer::BalancerProvider, name)));
         demands
     }
 
     async fn create(&self, context: &Context<'_>) -> Result<Facts> {
-        let monitor = merged(self.monitor(), json!({ "type": "TCP" }));
-        let parts = json!({
-            "protocol": "TCP",
-            "members": self.member_list(context)?,
-            "healthmonitor": monitor,
-        });
-        let pool = json!({ "default_pool": merged(self.pool(), parts) });
-        let mut fields = json!({
-            "name": self.label,
-            "description": context.owner.mark(NAME),
-            "vip_port_id": context.id(&self.vip)?,
-            "listeners": [merged(self.new_listener(), pool)],
-        });
-        for (key, value) in [("provider", &self.provider), ("flavor_id", &self.flavor_id)] {
+        let mut fields = match &self.front {
+            Front::Port(port) => {
+                let listeners = self.ports.iter().map(|&port| self.nested(port, context));
+                let listeners: Value = listeners.collect::<Result<_>>()?;
+                json!({ "vip_port_id": context.id(port)?, "listeners": listeners })
+            }
+            Front::Subnet(subnet, None) => json!({ "vip_subnet_id": context.id(subnet)? }),
+            Front::Subnet(subnet, Some(address)) => {
+                json!({ "vip_subnet_id": context.id(subnet)?, "vip_address": address })
+            }
+        };
+        fields["name"] = json!(self.label);
+        let api = self.api();
+        let note = if api == Api::Neutron { tree::MADE_IN_NEUTRON } else { "" };
+        fields["description"] = json!(context.owner.mark(Self::NAME) + note);
+        for (key, value) in [
+            ("provider", &self.provider),
+            ("flavor_id", &self.flavor_id),
+            ("availability_zone", &self.zone),
+        ] {
             if let Some(value) = value {
                 fields[key] = json!(value);
             }
         }
-        let created = octavia::create(context.cloud, octavia::BALANCER, &fields).await;
-        let id = created.map_err(explained)?;
-        active(&id, context).await?;
-        repair::start_listener(self, &id, context).await?;
+
+        let id = api.create(context.cloud, octavia::BALANCER, &fields).await.map_err(explained)?;
+        let mender = Mender::new(api, &id, context);
+        mender.settle().await?;
+        match api {
+            // Zed's amphora driver leaves the parts that came in the same call pending for good,
+            // and the API unserved. An update of each sets it up.
+            Api::Octavia => {
+                for found in context.survey().kind::<Self>().await? {
+                    if let Some(tree) = found.details::<Self>().filter(|_| found.id == id) {
+                        mender.mend(self, tree, &context.differences(self, &found)).await?;
+                    }
+                }
+            }
+            Api::Neutron => {
+                for &port in &self.ports {
+                    mender.add_service(self, port).await?;
+                }
+            }
+        }
         Ok(Facts::id(id))
     }
 
@@ -184,31 +261,16 @@ impl Resource for Balancer {
         differs: &Differences,
         context: &Context<'_>,
     ) -> Result<()> {
-        repair::mend(self, found, differs, context).await
+        Mender::new(found.api, &found.balancer.id, context).mend(self, found, differs).await
     }
 
     async fn delete(found: &Tree, context: &Context<'_>) -> Result<()> {
-        remove(&found.balancer, context).await
+        let parts = Some(found).filter(|_| found.api == Api::Neutron);
+        Mender::new(found.api, &found.balancer.id, context).remove(parts).await
     }
 }
 
-/// Deletes any balancer with all its parts, and waits until it is gone.
+/// Deletes any of Octavia's balancers with all its parts, and waits until it is gone.
 pub async fn remove(balancer: &octavia::Balancer, context: &Context<'_>) -> Result<()> {
-    let id = &balancer.id;
-    if let Err(error) = octavia::delete(context.cloud, octavia::BALANCER, id).await {
-        // Busy, perhaps with an earlier try at this very delete.
-        let Some(409) = error.status() else { return Err(error.into()) };
-        let idle =
-            |found: Option<&octavia::Balancer>| match found.map(|it| &*it.provisioning_status) {
-                Some("ACTIVE" | "ERROR") | None => Ok(Seen::Done),
-                status => Ok(Seen::still(status)),
-            };
-        context.wait(id, "idle", idle).await?;
-        octavia::delete(context.cloud, octavia::BALANCER, id).await.map_err(explained)?;
-    }
-    let state = |found: &octavia::Balancer| match found.provisioning_status.as_str() {
-        "ERROR" => Err(Error::new(format!("Octavia failed to (balancer {id})"))),
-        status => Ok(status.to_owned()),
-    };
-    context.wait_until_gone(id, state).await
+    Mender::new(Api::Octavia, &balancer.id, context).remove(None).await
 }

@@ -1,215 +1,216 @@
-//! Comparing a balancer with the spec, and mending it part by part.
+//! Changing a balancer part by part, each when the balancer is ready for it.
 
-use ipnet::IpNet;
 use serde_json::{Value, json};
 
-use super::tree::links_to;
-use super::{Balancer, IDLE_TIMEOUT_MS, MONITOR, Tree, active, explained, merged};
-use crate::apply::Context;
-use crate::error::Result;
-use crate::openstack::octavia::{self, BALANCER, LISTENER, Listener, Member, POOL};
-use crate::openstack::{ApiError, Listed};
-use crate::plan::Effect::{InPlace, Replace, Wait};
-use crate::plan::{Diff, Differences};
+use super::compare::field;
+use super::tree::{Backend, Service};
+use super::{Balancer, Tree, explained, merged};
+use crate::apply::{Context, Seen};
+use crate::error::{Error, Result};
+use crate::openstack::ApiError;
+use crate::openstack::octavia::{
+    self, Api, BALANCER, InNeutron, LISTENER, Listener, MONITOR, Member, POOL,
+};
+use crate::plan::Differences;
 
-pub fn compare(wanted: &Balancer, found: &Tree, diff: &mut Diff<'_>) {
-    let balancer = &found.balancer;
-    let status = balancer.provisioning_status.as_str();
-    let broken = matches!(status, "ERROR" | "PENDING_DELETE");
-    diff.value(if broken { Replace } else { Wait }, "status", status, "ACTIVE");
-    let mut replaced = broken | diff.link(Replace, "vip", Some(&balancer.vip_port_id), &wanted.vip);
-    if let Some(provider) = &wanted.provider {
-        let (found, wanted) = (octavia::provider(&balancer.provider), octavia::provider(provider));
-        replaced |= diff.value(Replace, "provider", found, wanted);
-    }
-    if let Some(flavor) = &wanted.flavor_id {
-        let found = balancer.flavor_id.as_deref().unwrap_or_default();
-        replaced |= diff.value(Replace, "flavorID", found, flavor);
-    }
-    if replaced {
-        diff.disrupts("the API cannot be reached until the new balancer is active");
-        return;
-    }
-
-    diff.value(InPlace, "balancer.name", &balancer.name, &wanted.label);
-    diff.value(InPlace, "balancer.enabled", balancer.admin_state_up, true);
-    let listeners = found.stray_listeners.iter();
-    let listeners = listeners.map(|it| format!("listener {} {}", it.protocol, it.protocol_port));
-    let pools = found.stray_pools.iter().map(|pool| format!("pool {}", pool.id));
-    diff.set(InPlace, "extras", listeners.chain(pools), None::<String>);
-
-    let missing = |diff: &mut Diff<'_>, part| diff.value(InPlace, part, "missing", "present");
-    match &found.listener {
-        Some(listener) => compare_listener(wanted, listener, found, diff),
-        None => drop(missing(diff, "listener")),
-    }
-    match &found.pool {
-        Some(pool) => {
-            diff.value(InPlace, "pool.enabled", pool.admin_state_up, true);
-            diff.value(InPlace, "pool.method", &pool.lb_algorithm, &wanted.algorithm);
-        }
-        None => drop(missing(diff, "pool")),
-    }
-    let port = wanted.member_port;
-    let members: Vec<String> =
-        wanted.members.iter().map(|member| format!("{}:{port}", diff.address(member))).collect();
-    diff.set(InPlace, "members", found.members.iter().map(member_text), members);
-    match &found.monitor {
-        Some(monitor) => {
-            let (delay, timeout, retries) = MONITOR;
-            diff.value(InPlace, "monitor.type", monitor.kind.as_str(), "TCP");
-            diff.value(InPlace, "monitor.enabled", monitor.admin_state_up, true);
-            diff.value(InPlace, "monitor.delay", monitor.delay, delay);
-            diff.value(InPlace, "monitor.timeout", monitor.timeout, timeout);
-            diff.value(InPlace, "monitor.maxRetries", monitor.max_retries, retries);
-            diff.value(InPlace, "monitor.maxRetriesDown", monitor.max_retries_down, retries);
-        }
-        None => drop(missing(diff, "monitor")),
-    }
-}
-
-fn member_text(member: &Member) -> String {
-    let state = match (member.admin_state_up, member.weight) {
-        (false, _) => " (disabled)".into(),
-        (true, 1) => String::new(),
-        (true, weight) => format!(" (weight {weight})"),
-    };
-    format!("{}:{}{state}", member.address, member.protocol_port)
-}
-
-fn compare_listener(wanted: &Balancer, listener: &Listener, found: &Tree, diff: &mut Diff<'_>) {
-    diff.value(InPlace, "listener.status", listener.provisioning_status.as_str(), "ACTIVE");
-    diff.value(InPlace, "listener.enabled", listener.admin_state_up, true);
-    let pool = found.pool.as_ref().map(|pool| &pool.id);
-    if pool.is_some() && listener.default_pool_id.as_ref() != pool {
-        diff.value(InPlace, "listener.pool", "", &wanted.label);
-    }
-    for (field, timeout) in [
-        ("listener.clientTimeout", listener.timeout_client_data),
-        ("listener.memberTimeout", listener.timeout_member_data),
-    ] {
-        diff.value(InPlace, field, timeout.unwrap_or(IDLE_TIMEOUT_MS), IDLE_TIMEOUT_MS);
-    }
-
-    let or_anywhere = |ranges: Vec<IpNet>| match ranges.is_empty() {
-        true => vec![IpNet::default()],
-        false => ranges,
-    };
-    let before =
-        or_anywhere(listener.allowed_cidrs.iter().filter_map(|it| it.parse().ok()).collect());
-    let after = or_anywhere(wanted.allowed.clone());
-    diff.set(InPlace, "listener.allowedCidrs", &before, &after);
-    if !before.iter().all(|old| after.iter().any(|new| new.contains(old))) {
-        let ranges = after.iter().map(IpNet::to_string).collect::<Vec<_>>().join(", ");
-        diff.disrupts(format!("clients outside {ranges} lose access to the Kubernetes API"));
-    }
-}
-
-/// Makes one change after another, each when the balancer is ready for it.
-struct Mender<'a> {
-    balancer: &'a str,
+pub struct Mender<'a> {
+    api: Api,
+    id: &'a str,
     context: &'a Context<'a>,
+    /// Whether the balancer is on its way out, so that its health no longer matters.
+    doomed: bool,
 }
 
-impl Mender<'_> {
+impl<'a> Mender<'a> {
+    pub fn new(api: Api, id: &'a str, context: &'a Context<'a>) -> Self {
+        Self { api, id, context, doomed: false }
+    }
+
+    async fn wait(&self, goal: &str, judge: impl Fn(Option<&str>) -> Result<Seen>) -> Result<()> {
+        let judge = |it: Option<&octavia::Balancer>| judge(it.map(|it| &*it.provisioning_status));
+        match self.api {
+            Api::Octavia => self.context.wait(self.id, goal, judge).await,
+            Api::Neutron => {
+                let judge = |it: Option<&InNeutron<_>>| judge(it.map(|it| &it.0));
+                self.context.wait(self.id, goal, judge).await
+            }
+        }
+    }
+
+    pub async fn settle(&self) -> Result<()> {
+        let Self { api, id, doomed, .. } = *self;
+        let judge = |status: Option<&str>| match status {
+            Some("ACTIVE") => Ok(Seen::Done),
+            Some("ERROR") | None if doomed => Ok(Seen::Done),
+            Some("ERROR") => Err(Error::new(format!("{api} could not provide it (balancer {id})"))
+                .hint("only the cloud's operator can see why; the next run tries again")),
+            status => Ok(Seen::still(status)),
+        };
+        self.wait("ready", judge).await
+    }
+
     async fn step<T>(&self, change: impl Future<Output = Result<T, ApiError>>) -> Result<T> {
         let outcome = change.await.map_err(explained)?;
-        active(self.balancer, self.context).await?;
+        self.settle().await?;
         Ok(outcome)
     }
 
     async fn create(&self, part: &str, fields: Value, more: Value) -> Result<String> {
-        self.step(octavia::create(self.context.cloud, part, &merged(fields, more))).await
+        self.step(self.api.create(self.context.cloud, part, &merged(fields, more))).await
     }
 
     async fn update(&self, part: &str, id: &str, fields: Value) -> Result<()> {
-        self.step(octavia::update(self.context.cloud, part, id, &fields)).await
+        self.step(self.api.update(self.context.cloud, part, id, &fields)).await
     }
 
     async fn delete(&self, part: &str, id: &str) -> Result<()> {
-        self.step(octavia::delete(self.context.cloud, part, id)).await
+        self.step(self.api.delete(self.context.cloud, part, id)).await
     }
-}
 
-/// Zed's amphora driver turns a new balancer ACTIVE without ever setting up the listener that came
-/// in the same call. Any update of the listener does.
-pub async fn start_listener(
-    wanted: &Balancer,
-    balancer: &str,
-    context: &Context<'_>,
-) -> Result<()> {
-    for listener in Listener::list(context.cloud).await? {
-        if links_to(&listener.loadbalancers, balancer) && listener.provisioning_status != "ACTIVE" {
-            Mender { balancer, context }.update(LISTENER, &listener.id, wanted.listener()).await?;
+    async fn prune(
+        &self,
+        listeners: impl Iterator<Item = &Listener>,
+        backends: impl Iterator<Item = &Backend>,
+    ) -> Result<()> {
+        for listener in listeners {
+            self.delete(LISTENER, &listener.id).await?;
         }
-    }
-    Ok(())
-}
-
-pub async fn mend(
-    wanted: &Balancer,
-    found: &Tree,
-    differs: &Differences,
-    context: &Context<'_>,
-) -> Result<()> {
-    let id = &found.balancer.id;
-    let mender = Mender { balancer: id, context };
-    if differs.at("status") {
-        active(id, context).await?;
-    }
-    for listener in &found.stray_listeners {
-        mender.delete(LISTENER, &listener.id).await?;
-    }
-    for pool in &found.stray_pools {
-        mender.delete(POOL, &pool.id).await?;
-    }
-    if differs.at("balancer") {
-        mender
-            .update(BALANCER, id, json!({ "name": wanted.label, "admin_state_up": true }))
-            .await?;
-    }
-
-    let pool = match &found.pool {
-        Some(pool) => {
-            if differs.at("pool") {
-                mender.update(POOL, &pool.id, wanted.pool()).await?;
+        for Backend { pool, monitor, .. } in backends {
+            // Octavia's pools take their monitors along.
+            if let (Api::Neutron, Some(monitor)) = (self.api, monitor) {
+                self.delete(MONITOR, &monitor.id).await?;
             }
-            pool.id.clone()
+            self.delete(POOL, &pool.id).await?;
         }
-        None => {
-            let place = json!({ "loadbalancer_id": id, "protocol": "TCP" });
-            mender.create(POOL, wanted.pool(), place).await?
-        }
-    };
-    if differs.at("members") {
-        let members = wanted.member_list(context)?;
-        mender.step(octavia::set_members(context.cloud, &pool, &members)).await?;
+        Ok(())
     }
 
-    match &found.monitor {
-        Some(monitor) if !differs.at("monitor.type") => {
-            if differs.at("monitor") {
-                mender.update(octavia::MONITOR, &monitor.id, wanted.monitor()).await?;
-            }
+    /// Returns when the balancer is gone. `parts` are those that do not go with it.
+    pub async fn remove(self, parts: Option<&Tree>) -> Result<()> {
+        let (api, id) = (self.api, self.id);
+        let mender = Self { doomed: true, ..self };
+        if let Some((listeners, backends)) = parts.map(|tree| tree.parts_but(|_| false)) {
+            mender.settle().await?;
+            mender.prune(listeners, backends).await?;
         }
-        other => {
-            if let Some(monitor) = other {
-                mender.delete(octavia::MONITOR, &monitor.id).await?;
-            }
-            let place = json!({ "pool_id": pool, "type": "TCP" });
-            mender.create(octavia::MONITOR, wanted.monitor(), place).await?;
+        let delete = || api.delete(mender.context.cloud, BALANCER, id);
+        if let Err(error) = delete().await {
+            // Busy, perhaps with an earlier try at this very delete.
+            let Some(409) = error.status() else { return Err(error.into()) };
+            mender.settle().await?;
+            delete().await.map_err(explained)?;
         }
+        let judge = |status: Option<&str>| match status {
+            None => Ok(Seen::Done),
+            Some("ERROR") => Err(Error::new(format!("{api} failed to (balancer {id})"))),
+            status => Ok(Seen::still(status)),
+        };
+        mender.wait("gone", judge).await
     }
 
-    match &found.listener {
-        Some(_) if !differs.at("listener") && found.pool.is_some() => Ok(()),
-        Some(listener) => {
-            let fields = merged(wanted.listener(), json!({ "default_pool_id": pool }));
-            mender.update(LISTENER, &listener.id, fields).await
+    pub async fn mend(&self, wanted: &Balancer, found: &Tree, differs: &Differences) -> Result<()> {
+        let broken = found.balancer.provisioning_status == "ERROR";
+        if differs.at("status") && !broken {
+            self.settle().await?;
         }
-        None => {
-            let place = json!({ "loadbalancer_id": id, "default_pool_id": pool });
-            mender.create(LISTENER, wanted.new_listener(), place).await.map(drop)
+        if differs.at("balancer") || broken {
+            let fields = json!({ "name": wanted.label, "admin_state_up": true });
+            self.update(BALANCER, self.id, fields).await?;
         }
+        let (listeners, backends) = wanted.extras(found);
+        self.prune(listeners, backends).await?;
+        for &port in &wanted.ports {
+            let differs = |part: &str| differs.at(&field(port, part));
+            match found.services.get(&port) {
+                None => self.add_service(wanted, port).await?,
+                Some(Service { listener, backend: None }) => {
+                    let link = json!({ "default_pool_id": self.add_backend(wanted, port).await? });
+                    self.update(LISTENER, &listener.id, merged(wanted.listener(port), link))
+                        .await?;
+                }
+                Some(Service { listener, backend: Some(backend) }) => {
+                    // First: a change of the pool would call it ACTIVE without opening its port.
+                    if differs("listener") {
+                        self.update(LISTENER, &listener.id, wanted.listener(port)).await?;
+                    }
+                    self.mend_backend(wanted, port, backend, differs).await?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn add_service(&self, wanted: &Balancer, port: u16) -> Result<()> {
+        let pool = self.add_backend(wanted, port).await?;
+        let place = json!({ "loadbalancer_id": self.id, "default_pool_id": pool });
+        self.create(LISTENER, wanted.new_listener(port), place).await.map(drop)
+    }
+
+    /// Returns the pool's id.
+    async fn add_backend(&self, wanted: &Balancer, port: u16) -> Result<String> {
+        let place = json!({ "loadbalancer_id": self.id, "protocol": "TCP" });
+        let pool = self.create(POOL, wanted.pool(port), place).await?;
+        self.set_members(&pool, &[], wanted.member_list(port, self.context)?).await?;
+        self.add_monitor(wanted, port, &pool).await?;
+        Ok(pool)
+    }
+
+    async fn mend_backend(
+        &self,
+        wanted: &Balancer,
+        port: u16,
+        Backend { pool, members, monitor }: &Backend,
+        differs: impl Fn(&str) -> bool,
+    ) -> Result<()> {
+        if differs("pool") {
+            self.update(POOL, &pool.id, wanted.pool(port)).await?;
+        }
+        if differs("members") {
+            self.set_members(&pool.id, members, wanted.member_list(port, self.context)?).await?;
+        }
+        match monitor {
+            Some(monitor) if differs("monitor.type") => {
+                self.delete(MONITOR, &monitor.id).await?;
+                self.add_monitor(wanted, port, &pool.id).await?;
+            }
+            Some(monitor) if differs("monitor") => {
+                self.update(MONITOR, &monitor.id, wanted.monitor(port)).await?;
+            }
+            Some(_) => {}
+            None => self.add_monitor(wanted, port, &pool.id).await?,
+        }
+        Ok(())
+    }
+
+    async fn add_monitor(&self, wanted: &Balancer, port: u16, pool: &str) -> Result<()> {
+        let place = json!({ "pool_id": pool, "type": "TCP" });
+        self.create(MONITOR, wanted.monitor(port), place).await.map(drop)
+    }
+
+    async fn set_members(
+        &self,
+        pool: &str,
+        found: &[Member],
+        mut wanted: Vec<Value>,
+    ) -> Result<()> {
+        let cloud = self.context.cloud;
+        if self.api == Api::Octavia {
+            return self.step(octavia::set_members(cloud, pool, &wanted)).await;
+        }
+        let members = octavia::members_of(pool);
+        for member in found {
+            let serves = member.admin_state_up && member.weight == 1;
+            let is_it = |it: &mut Value| {
+                it["address"] == json!(member.address)
+                    && it["protocol_port"] == member.protocol_port
+            };
+            if !serves || wanted.extract_if(.., is_it).next().is_none() {
+                self.delete(&members, &member.id).await?;
+            }
+        }
+        for member in wanted {
+            self.create(&members, member, Value::Null).await?;
+        }
+        Ok(())
     }
 }

@@ -1,66 +1,104 @@
 //! A balancer and its parts, put together from the project's listings.
 
+use std::collections::BTreeMap;
+
 use futures::try_join;
 
-use super::Balancer;
 use crate::error::Result;
-use crate::openstack::octavia::{self, Link, Listener, Member, Monitor, Pool};
+use crate::openstack::octavia::{self, Api, Link, Listener, Member, Monitor, Pool};
 use crate::resources::{Found, Survey};
 
 /// The cloud controller can be told to share a balancer with Services. Their listeners stay.
 const SERVICE_TAG: &str = "kube_service_";
 
+/// Follows the mark of a balancer made in Neutron. Where Octavia is Neutron's driver, or Neutron is
+/// Octavia's proxy, both list the same balancers.
+pub const MADE_IN_NEUTRON: &str = " (Neutron LBaaS)";
+
 pub struct Tree {
+    pub api: Api,
     pub balancer: octavia::Balancer,
-    pub listener: Option<Listener>,
-    pub pool: Option<Pool>,
-    pub members: Vec<Member>,
-    pub monitor: Option<Monitor>,
+    /// By the TCP port that each listens on.
+    pub services: BTreeMap<u16, Service>,
+    /// Those of other protocols.
     pub stray_listeners: Vec<Listener>,
-    pub stray_pools: Vec<Pool>,
+    /// Those that no TCP listener leads to. Their members are not listed.
+    pub stray_pools: Vec<Backend>,
 }
 
-pub fn links_to(links: &[Link], id: &str) -> bool {
+pub struct Service {
+    pub listener: Listener,
+    pub backend: Option<Backend>,
+}
+
+pub struct Backend {
+    pub pool: Pool,
+    pub members: Vec<Member>,
+    pub monitor: Option<Monitor>,
+}
+
+impl Tree {
+    /// Every listener and pool, but for those on the TCP ports to `keep`.
+    pub(super) fn parts_but(
+        &self,
+        keep: impl Fn(u16) -> bool + Clone,
+    ) -> (impl Iterator<Item = &Listener>, impl Iterator<Item = &Backend>) {
+        let others = self.services.values().filter(move |it| !keep(it.listener.protocol_port));
+        (
+            others.clone().map(|it| &it.listener).chain(&self.stray_listeners),
+            others.filter_map(|it| it.backend.as_ref()).chain(&self.stray_pools),
+        )
+    }
+}
+
+fn links_to(links: &[Link], id: &str) -> bool {
     links.iter().any(|link| link.id == id)
 }
 
 pub async fn list(survey: &Survey<'_>) -> Result<Vec<Found<Tree>>> {
+    let (old, new) = try_join!(list_in(Api::Neutron, survey), list_in(Api::Octavia, survey))?;
+    Ok(old.into_iter().chain(new).collect())
+}
+
+async fn list_in(api: Api, survey: &Survey<'_>) -> Result<Vec<Found<Tree>>> {
+    let listings = &survey.listings;
     let (balancers, listeners, pools, monitors) = try_join!(
-        survey.marked(|it: &octavia::Balancer| Some((&it.id, &it.description))),
-        survey.listings.all::<Listener>(),
-        survey.listings.all::<Pool>(),
-        survey.listings.all::<Monitor>(),
+        api.all::<octavia::Balancer>(listings),
+        api.all::<Listener>(listings),
+        api.all::<Pool>(listings),
+        api.all::<Monitor>(listings),
     )?;
     let mut trees = Vec::new();
-    for Found { name, id, details: balancer, .. } in balancers {
-        let listeners = listeners.iter().filter(|it| links_to(&it.loadbalancers, &id)).cloned();
-        let (of_services, mut stray_listeners): (Vec<_>, Vec<_>) =
-            listeners.partition(|it| it.tags.iter().any(|tag| tag.starts_with(SERVICE_TAG)));
-        let serves_api =
-            |it: &mut Listener| it.protocol == "TCP" && it.protocol_port == Balancer::PORT;
-        let listener = stray_listeners.extract_if(.., serves_api).next();
-
-        let is_default = |pool: &Pool, of: &Listener| of.default_pool_id.as_ref() == Some(&pool.id);
-        let mut stray_pools: Vec<Pool> =
-            pools.iter().filter(|it| links_to(&it.loadbalancers, &id)).cloned().collect();
-        stray_pools.retain(|pool| !of_services.iter().any(|of| is_default(pool, of)));
-        let default =
-            stray_pools.iter().position(|it| listener.iter().any(|of| is_default(it, of)));
-        let named = || stray_pools.iter().position(|pool| pool.name == balancer.name);
-        let pool = default.or_else(named).map(|at| stray_pools.remove(at));
-
-        let (members, monitor) = match &pool {
-            Some(pool) => (
-                octavia::members(&survey.listings.cloud, &pool.id).await?,
-                monitors.iter().find(|it| links_to(&it.pools, &pool.id)).cloned(),
-            ),
-            None => (Vec::new(), None),
+    let made_here = |mark: &str| mark.contains(MADE_IN_NEUTRON) == (api == Api::Neutron);
+    let ours = survey
+        .claim(&balancers, |it| made_here(&it.description).then_some((&it.id, &it.description)));
+    for Found { name, id, details: balancer, .. } in ours {
+        let backend = |pool: &Pool| Backend {
+            monitor: monitors.iter().find(|it| links_to(&it.pools, &pool.id)).cloned(),
+            members: Vec::new(),
+            pool: pool.clone(),
         };
-        let subnets = members.iter().filter_map(|member| member.subnet_id.as_ref());
-        let uses =
-            subnets.chain([&balancer.vip_port_id, &balancer.vip_subnet_id]).cloned().collect();
-        let tree =
-            Tree { balancer, listener, pool, members, monitor, stray_listeners, stray_pools };
+        let mut stray_pools: Vec<Backend> =
+            pools.iter().filter(|it| links_to(&it.loadbalancers, &id)).map(backend).collect();
+        let (mut services, mut stray_listeners) = (BTreeMap::new(), Vec::new());
+        let mut uses = vec![balancer.vip_port_id.clone(), balancer.vip_subnet_id.clone()];
+
+        for listener in listeners.iter().filter(|it| links_to(&it.loadbalancers, &id)).cloned() {
+            let is_its = |it: &mut Backend| listener.default_pool_id.as_ref() == Some(&it.pool.id);
+            if listener.tags.iter().any(|tag| tag.starts_with(SERVICE_TAG)) {
+                stray_pools.retain_mut(|it| !is_its(it));
+            } else if listener.protocol == "TCP" {
+                let mut backend = stray_pools.extract_if(.., is_its).next();
+                if let Some(Backend { pool, members, .. }) = &mut backend {
+                    *members = api.members(&listings.cloud, &pool.id).await?;
+                    uses.extend(members.iter().filter_map(|member| member.subnet_id.clone()));
+                }
+                services.insert(listener.protocol_port, Service { listener, backend });
+            } else {
+                stray_listeners.push(listener);
+            }
+        }
+        let tree = Tree { api, balancer, services, stray_listeners, stray_pools };
         let loss = Some("the API is no longer reached through its balancer".into());
         trees.push(Found { uses, loss, ..Found::new(&name, &id, tree) });
     }

@@ -2,6 +2,7 @@
 
 mod addresses;
 mod floating_ip;
+mod lbaas;
 mod network;
 mod port;
 mod router;
@@ -65,10 +66,13 @@ const EXTENSIONS: [&str; 11] = [
 
 pub fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
     let (method, path) = (request.method.as_str(), request.below("/v2.0/")?);
+    let has_lbaas = cloud.options.variant.neutron_lbaas;
     let body = match (method, path.as_slice()) {
         ("GET", ["extensions"]) => {
-            json!({"extensions": EXTENSIONS.map(|alias| json!({"alias": alias}))})
+            let aliases = EXTENSIONS.iter().chain(lbaas::EXTENSIONS.iter().filter(|_| has_lbaas));
+            json!({"extensions": aliases.map(|alias| json!({"alias": alias})).collect::<Value>()})
         }
+        (_, ["lbaas", rest @ ..]) if has_lbaas => return lbaas::handle(cloud, request, rest),
         ("GET", ["quotas", _, "details"]) => {
             json!({"quota": quota::report(cloud, Service::Neutron, "used")})
         }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     COMMON, NETWORK, ROUTER, Resource, SECURITY_GROUP, addresses, conflict, floating_ip, forbidden,
-    nothing_derived, security, visible,
+    lbaas, nothing_derived, security, visible,
 };
 use crate::sandbox::cloud::{Cloud, Json, Row};
 use crate::sandbox::http::{Fault, Result};
@@ -49,8 +49,8 @@ pub(super) const PORTS: Resource = Resource {
             port.id(),
             port["device_owner"].text()
         );
-        conflict("ServicePortInUse", message)
-            .when(cloud.find(&ROUTER, port["device_id"].text()).is_some())?;
+        let serves = |kind| cloud.find(kind, port["device_id"].text()).is_some();
+        conflict("ServicePortInUse", message).when(serves(&ROUTER) || serves(&lbaas::BALANCER))?;
         delete_port(cloud, port.id());
         Ok(())
     },

@@ -14,8 +14,9 @@ use crate::sandbox::schema::Type::{Id, Object};
 use crate::sandbox::schema::{
     Kind, NAME, admin_only, check_body, field, flag, list, nullable, shown, text,
 };
+use crate::sandbox::variant::RouterType;
 
-const INTERFACE: &str = "network:router_interface";
+const SNAT: &str = "network:router_centralized_snat";
 const GATEWAY: &str = "network:router_gateway";
 
 pub const ROUTER: Kind = Kind {
@@ -47,12 +48,20 @@ pub(super) const ROUTERS: Resource = Resource {
     prepare,
     release: |cloud, router| {
         conflict("RouterInUse", format!("Router {} still has ports", router.id()))
-            .when(!ports(cloud, router, INTERFACE).is_empty())?;
+            .when(!ports(cloud, router, interface_owner(cloud)).is_empty())?;
         cloud.remove_having(&PORT, "device_id", &router["id"]);
         Ok(())
     },
     derived: nothing_derived,
 };
+
+fn interface_owner(cloud: &Cloud) -> &'static str {
+    match cloud.options.variant.router_type {
+        RouterType::Legacy => "network:router_interface",
+        RouterType::Distributed => "network:router_interface_distributed",
+        RouterType::Ha => "network:ha_router_replicated_interface",
+    }
+}
 
 fn ports(cloud: &Cloud, router: &Value, owner: &str) -> Vec<Row> {
     let mut ports = cloud.having(&PORT, "device_id", &router["id"]);
@@ -61,7 +70,9 @@ fn ports(cloud: &Cloud, router: &Value, owner: &str) -> Vec<Row> {
 }
 
 pub fn interface_on(cloud: &Cloud, router: &Value, subnet_id: &Value) -> Option<Row> {
-    ports(cloud, router, INTERFACE).into_iter().find(|port| address_in(port, subnet_id).is_some())
+    ports(cloud, router, interface_owner(cloud))
+        .into_iter()
+        .find(|port| address_in(port, subnet_id).is_some())
 }
 
 fn attached_ranges(cloud: &Cloud, router: &Value) -> Vec<ipnet::IpNet> {
@@ -135,7 +146,7 @@ pub fn add_interface(cloud: &mut Cloud, id: &str, given: &Value) -> Result<Value
     let range = cidr(&subnet["cidr"]);
     bad_request(format!("Cidr {range} overlaps with that of another subnet of the router"))
         .when(attached_ranges(cloud, &router).into_iter().any(|other| overlap(range, other)))?;
-    let device = json!({"device_id": id, "device_owner": INTERFACE});
+    let device = json!({"device_id": id, "device_owner": interface_owner(cloud)});
     let port = match port {
         Some(port) => {
             conflict("PortInUse", format!("Port {} already has a device", port.id()))
@@ -151,6 +162,15 @@ pub fn add_interface(cloud: &mut Cloud, id: &str, given: &Value) -> Result<Value
             create_port(cloud, port, Value::Null)?
         }
     };
+    // A distributed router translates on one host, through a second port that is no interface.
+    let has_gateway = !router["external_gateway_info"].is_null();
+    if cloud.options.variant.router_type == RouterType::Distributed && has_gateway {
+        let snat = json!({
+            "network_id": subnet["network_id"], "fixed_ips": [{"subnet_id": subnet["id"]}],
+            "device_id": id, "device_owner": SNAT,
+        });
+        create_port(cloud, snat, json!({"project_id": "", "tenant_id": ""}))?;
+    }
     Ok(interface_view(&router, &subnet, &port))
 }
 
@@ -186,5 +206,10 @@ pub fn remove_interface(cloud: &mut Cloud, id: &str, given: &Value) -> Result<Va
     needed_by("RouterInterfaceInUseByRoute", "routes")
         .when(router["routes"].items().iter().any(|route| inside(&route["nexthop"])))?;
     cloud.remove(&PORT, port.id());
+    for snat in ports(cloud, &router, SNAT) {
+        if address_in(&snat, &subnet["id"]).is_some() {
+            cloud.remove(&PORT, snat.id());
+        }
+    }
     Ok(interface_view(&router, &subnet, &port))
 }

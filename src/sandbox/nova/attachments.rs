@@ -28,7 +28,10 @@ pub fn reserve_volume(
         "Invalid volume: Instance {} and volume {id} are not in the same availability_zone.",
         server.id()
     ))
-    .when(volume["availability_zone"] != server[ZONE])?;
+    .when(
+        volume["availability_zone"] != server[ZONE]
+            && !cloud.options.variant.attaches_across_zones(),
+    )?;
     let taken = cloud.having(&VOLUME, "_server", &server["id"]);
     let first = if server["image"] == "" { 'a' } else { 'b' };
     let mut devices = (first..='z').map(|letter| format!("/dev/sd{letter}"));

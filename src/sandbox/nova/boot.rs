@@ -156,9 +156,11 @@ fn map_devices(
                 invalid("A new volume needs a volume_size")
                     .when(mapping["volume_size"].is_null())?;
                 let image = (source == "image").then(|| mapping["uuid"].text());
+                let zone =
+                    Some(&server[ZONE]).filter(|_| !cloud.options.variant.attaches_across_zones());
                 let wanted = json!({
                     "name": "", "size": mapping["volume_size"], "volume_type": mapping["volume_type"],
-                    "availability_zone": server[ZONE], "imageRef": image,
+                    "availability_zone": zone, "imageRef": image,
                 });
                 let volume = cinder::new_volume(cloud, &wanted).map_err(Fault::into_bad)?;
                 cloud.put(&VOLUME, volume.with(json!({"status": "available"})))

@@ -92,7 +92,9 @@ impl Version {
 pub fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
     let version = Version::of(request)?;
     let reply = match (request.method.as_str(), request.below("/v2.1/")?.as_slice()) {
-        ("GET", ["os-availability-zone"]) => Reply::json(200, fixtures::zone_list()),
+        ("GET", ["os-availability-zone"]) => {
+            Reply::json(200, fixtures::zone_list(&fixtures::ZONES))
+        }
         ("GET", ["limits"]) => Reply::json(200, quota::limits(cloud, Service::Nova, &LIMITS)),
         ("GET", ["flavors"] | ["flavors", "detail"]) => listing::page(
             cloud,

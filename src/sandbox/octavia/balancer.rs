@@ -3,19 +3,26 @@
 use serde_json::{Value, json};
 
 use super::kinds::{BALANCER, LISTENER, PARTS, POOL};
-use super::{PROVIDERS, STATUS, belonging, parts, settle};
+use super::{STATUS, belonging, parts, settle};
 use crate::sandbox::cloud::{Cloud, Json, Row, new_id, new_token};
+use crate::sandbox::fixtures::{BALANCER_FLAVORS, ZONES};
 use crate::sandbox::http::{Fault, Result};
 use crate::sandbox::neutron::{self, PORT, SUBNET, create_port, delete_port};
 
 pub fn create(cloud: &mut Cloud, given: &Value) -> Result<Row> {
     let mut balancer = BALANCER.create(given)?;
+    let providers = cloud.options.variant.providers();
+    if given["provider"].is_null() {
+        balancer["provider"] = json!(providers.first());
+    }
     let provider = balancer["provider"].text();
     Fault::bad(format!("Provider '{provider}' is not enabled."))
-        .when(!PROVIDERS.contains(&provider))?;
-    Fault::bad("Validation failure: Invalid flavor_id.").when(balancer["flavor_id"].is_string())?;
+        .when(!providers.contains(&provider))?;
+    let (flavor, zone) = (balancer["flavor_id"].as_str(), balancer["availability_zone"].as_str());
+    Fault::bad("Validation failure: Invalid flavor_id.")
+        .when(flavor.is_some_and(|id| BALANCER_FLAVORS.iter().all(|it| it.0 != id)))?;
     Fault::bad("Validation failure: Invalid availability zone.")
-        .when(balancer["availability_zone"].is_string())?;
+        .when(zone.is_some_and(|zone| !ZONES.contains(&zone)))?;
     balancer.merge(belonging(cloud, balancer.id()));
     balancer.merge(take_address(cloud, &balancer)?);
     let balancer = cloud.put(&BALANCER, balancer);

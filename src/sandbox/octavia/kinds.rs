@@ -29,7 +29,7 @@ pub const BALANCER: Kind = Kind {
             nullable("vip_network_id", Id).fixed(),
             nullable("vip_port_id", Id).fixed(),
             nullable("vip_address", Ip).fixed(),
-            field("provider", NAME).default(r#""amphora""#).fixed(),
+            field("provider", NAME).fixed(),
             nullable("flavor_id", Id).fixed(),
             nullable("availability_zone", NAME).fixed(),
             list("listeners", &Any).fixed(),

@@ -7,6 +7,7 @@ mod parts;
 use serde_json::{Value, json};
 
 use super::cloud::{Cloud, Json, Row, now};
+use super::fixtures::{BALANCER_FLAVORS, ZONES};
 use super::http::{Answer, Fault, Reply, Request, Result};
 use super::schema::Kind;
 use super::{Service, listing, quota};
@@ -14,18 +15,28 @@ pub use kinds::BALANCER;
 use kinds::{LISTENER, MEMBER, MONITOR, PARTS, POOL};
 
 const STATUS: &str = "provisioning_status";
-const PROVIDERS: [&str; 2] = ["amphora", "ovn"];
 
 pub fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
     let method = request.method.as_str();
     let path = request.below("/v2/lbaas/").or_else(|_| request.below("/v2.0/lbaas/"))?;
     let (kind, pool, rest): (&'static Kind, _, _) = match path.as_slice() {
         ["providers"] if method == "GET" => {
-            let providers = PROVIDERS.map(|name| json!({"name": name, "description": "Simulated"}));
+            let describe = |name| json!({"name": name, "description": "Simulated"});
+            let providers: Value =
+                cloud.options.variant.providers().into_iter().map(describe).collect();
             return Ok(Reply::json(200, json!({"providers": providers})));
         }
         ["quotas", _] if method == "GET" => {
             return Ok(Reply::json(200, json!({"quota": quota::bare(cloud, Service::Octavia)})));
+        }
+        ["flavors"] if method == "GET" => {
+            let flavors =
+                BALANCER_FLAVORS.map(|(id, name)| json!({"id": id, "name": name, "enabled": true}));
+            return Ok(Reply::json(200, json!({"flavors": flavors})));
+        }
+        ["availabilityzones"] if method == "GET" => {
+            let zones = ZONES.map(|name| json!({"name": name, "enabled": true}));
+            return Ok(Reply::json(200, json!({"availability_zones": zones})));
         }
         ["pools", pool, "members", rest @ ..] => (&MEMBER, Some(cloud.get(&POOL, pool)?), rest),
         ["loadbalancers", rest @ ..] => (&BALANCER, None, rest),
@@ -101,6 +112,9 @@ fn belonging(cloud: &Cloud, balancer_id: &str) -> Value {
 
 /// Makes the balancer that `item` belongs to immutable until the change has settled.
 fn begin_change(cloud: &mut Cloud, item: &Value) -> Result<Row> {
+    if let Some(pool) = cloud.find(&POOL, item["_pool"].text()) {
+        check_mutable(&pool)?;
+    }
     let balancer = cloud.get(&BALANCER, item["_balancer"].text())?;
     Fault::new(409, format!("Load Balancer {} is immutable and cannot be updated.", balancer.id()))
         .when(balancer[STATUS] != "ACTIVE")?;
@@ -108,6 +122,12 @@ fn begin_change(cloud: &mut Cloud, item: &Value) -> Result<Row> {
     let id = balancer["id"].clone();
     cloud.later(move |cloud| settle(cloud, &id));
     Ok(balancer)
+}
+
+/// A pool's members and monitor change only while the pool itself is at rest.
+fn check_mutable(pool: &Value) -> Result<()> {
+    Fault::new(409, format!("Pool {} is immutable and cannot be updated.", pool.id()))
+        .when(pool[STATUS] != "ACTIVE")
 }
 
 fn settle(cloud: &mut Cloud, balancer_id: &Value) {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::kinds::{BALANCER, LISTENER, MEMBER, MONITOR, POOL};
-use super::{STATUS, begin_change, belonging, updating};
+use super::{STATUS, begin_change, belonging, check_mutable, updating};
 use crate::sandbox::cloud::{Cloud, Json, Row};
 use crate::sandbox::http::{Fault, Result};
 use crate::sandbox::neutron::SUBNET;
@@ -20,6 +20,9 @@ pub fn create(cloud: &mut Cloud, kind: &Kind, pool: Option<&Value>, given: &Valu
     let parent = pool.or(named.as_deref());
     let parent = parent
         .ok_or_else(|| Fault::bad(format!("A {} needs the id of what it belongs to.", kind.one)))?;
+    if [MEMBER.one, MONITOR.one].contains(&kind.one) {
+        check_mutable(parent)?;
+    }
     let balancer = begin_change(cloud, parent)?;
     let part =
         add(cloud, kind, &balancer, pool.map(Json::id).or(given["pool_id"].as_str()), given)?;
@@ -162,6 +165,7 @@ fn check_provider(kind: &Kind, provider: &str, part: &Value) -> Result<()> {
 /// Members are matched by address and port. Those not listed go, unless the change is `additive`.
 pub fn set_members(cloud: &mut Cloud, pool: &Value, wanted: &Value, additive: bool) -> Result<()> {
     Fault::bad("Invalid input for field/attribute members.").when(!wanted.is_array())?;
+    check_mutable(pool)?;
     let balancer = begin_change(cloud, pool)?;
     let mut unlisted = cloud.having(&MEMBER, "_pool", &pool["id"]);
     for given in wanted.items() {

@@ -4,7 +4,7 @@ use std::net::{IpAddr, SocketAddr};
 
 use nodeup_bundle::API_PORT;
 
-use super::{cloud, etcd, host, network};
+use super::{api, cloud, etcd, host, network};
 use crate::spec::findings::Findings;
 use crate::spec::{Cluster, Encapsulation, Networking, Settings, names};
 
@@ -18,6 +18,7 @@ pub fn resolve(cluster: &mut Cluster, found: &mut Findings) {
     default_to(&mut cluster.kube_dns.domain, &cluster.cluster_dns_domain);
 
     network::resolve(cluster, found);
+    api::resolve(cluster, found);
     cloud::resolve(cluster, found);
     etcd::check(cluster, found);
     check_names(cluster, found);

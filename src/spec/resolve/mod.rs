@@ -2,6 +2,7 @@
 
 mod additions;
 mod annotations;
+mod api;
 mod cloud;
 mod cluster;
 mod etcd;

@@ -188,37 +188,6 @@ pub enum DnsType {
 #[schemars(extend("ignored" = "bastionPublicName idleTimeoutSeconds loadBalancer"))]
 pub struct Bastion {}
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Api {
-    pub dns: Option<Empty>,
-    /// After `resolve`, present exactly when the API has an Octavia balancer.
-    pub load_balancer: Option<ApiLoadBalancer>,
-}
-
-/// A block that says all by being there: `dns: {}`.
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Empty {}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
-#[schemars(extend("ignored" = "subnets"))]
-#[schemars(extend("refused" = "class idleTimeoutSeconds securityGroupOverride additionalSecurityGroups \
-    sslCertificate sslPolicy crossZoneLoadBalancing accessLog"))]
-pub struct ApiLoadBalancer {
-    #[serde(rename = "type")]
-    pub kind: LoadBalancerType,
-    pub use_for_internal_api: bool,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum LoadBalancerType {
-    #[default]
-    Public,
-    Internal,
-}
-
 /// Unset fields of a group are taken from the cluster by `resolve`.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]

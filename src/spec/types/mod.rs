@@ -5,6 +5,7 @@
 
 mod additions;
 mod addons;
+mod api;
 mod cluster;
 mod components;
 mod duration;
@@ -17,6 +18,7 @@ mod scalars;
 
 pub use additions::*;
 pub use addons::*;
+pub use api::*;
 pub use cluster::*;
 pub use components::Settings;
 pub use duration::GoDuration;

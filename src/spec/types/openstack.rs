@@ -42,6 +42,8 @@ pub struct OpenStack {
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Router {
+    /// The id or name of a router that exists, to use in place of making one.
+    pub id: Option<String>,
     pub external_network: Option<String>,
     pub external_subnet: Option<String>,
     /// Comma-separated; see [`Router::name_servers`].
@@ -60,7 +62,7 @@ impl Router {
 #[serde(default, rename_all = "camelCase")]
 #[schemars(extend("ignored" = "subnetID"))]
 pub struct Octavia {
-    /// Either value means Octavia: Neutron's own balancers are gone from OpenStack.
+    /// `false` prefers Neutron LBaaS v2, and absence Octavia; either takes what the cloud has.
     pub use_octavia: Option<bool>,
     pub provider: Option<String>,
     #[schemars(extend("enum" = ["ROUND_ROBIN", "LEAST_CONNECTIONS", "SOURCE_IP", "SOURCE_IP_PORT"]))]

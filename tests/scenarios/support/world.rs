@@ -22,12 +22,21 @@ pub struct World {
 impl World {
     /// An empty project with the store `swift://kops`: on the lab if there is one, else on a sandbox.
     pub fn new() -> Self {
-        let Some(lab) = std::env::var_os("LAB_COMMAND") else { return Self::sandbox("") };
+        if !Self::is_lab() {
+            return Self::sandbox("");
+        }
         let project = format!("t{:012x}", fastrand::u64(..1 << 48));
-        let output = Command::new(lab).args(["new-project", &project]).output().unwrap();
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        let words = shell_words::split(&String::from_utf8_lossy(&output.stdout)).unwrap();
-        Self::with(credentials(words), None)
+        Self::with(ask_lab(["new-project", &project]), None)
+    }
+
+    /// The lab's admin, for what no member may set up.
+    pub fn lab_admin() -> Api {
+        Api::new(ask_lab(["env", "admin"]))
+    }
+
+    /// Whether this world is a project on the lab.
+    pub fn is_real(&self) -> bool {
+        self.sandbox.is_none() && self.variables.contains_key("OS_AUTH_URL")
     }
 
     /// Whether this run may count on real programs, such as kubectl.
@@ -159,6 +168,13 @@ impl Drop for World {
             sandbox.wait().ok();
         }
     }
+}
+
+fn ask_lab(args: [&str; 2]) -> Variables {
+    let output =
+        Command::new(std::env::var_os("LAB_COMMAND").unwrap()).args(args).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    credentials(shell_words::split(&String::from_utf8_lossy(&output.stdout)).unwrap())
 }
 
 fn search_path() -> String {

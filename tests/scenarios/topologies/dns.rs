@@ -1,14 +1,9 @@
-//! Ways to reach the API. In each, the cloud, DNS and the kubeconfig agree.
+//! The API's names.
 
 use serde_json::{Value, json};
 
+use super::{assert_reached_at, records};
 use crate::support::{Cluster, World, text};
-
-fn records(world: &World, name: &str) -> Value {
-    let sets = world.api.list("dns", "/recordsets");
-    let set = sets.iter().find(|set| set["name"] == format!("{name}.") && set["type"] == "A");
-    set.map_or(Value::Null, |set| set["records"].clone())
-}
 
 #[test]
 fn a_public_ovn_balancer_with_dns() {
@@ -24,8 +19,7 @@ fn a_public_ovn_balancer_with_dns() {
     let (vip, public) = (cluster.fixed_ip("api"), cluster.floating_ip("api"));
     assert_eq!(records(&world, &format!("api.ovn.{zone}")), json!([public]));
     assert_eq!(records(&world, &format!("api.internal.ovn.{zone}")), json!([vip]));
-    assert_eq!(cluster.exported_url(""), format!("https://{public}:443"));
-    assert_eq!(cluster.exported_url("--internal"), format!("https://{vip}:443"));
+    assert_reached_at(&world, &cluster, &public, &vip);
     // OVN cannot filter, and hands on the client's address.
     assert!(cluster.ingress("control-plane").contains(&"tcp 443 198.51.100.0/24".into()));
 
@@ -49,6 +43,8 @@ fn no_balancer_on_a_cloud_without_octavia_or_designate() {
     );
     assert!(cluster.ingress("control-plane").contains(&"tcp 443 198.51.100.0/24".into()));
 
+    cluster.edit("cluster --set spec.masterPublicName=k8s.example.org");
+    cluster.kopstack("update cluster").fails().says("this cloud has no Designate");
     cluster.edit("cluster --set spec.cloudConfig.openstack.loadbalancer.useOctavia=true");
     cluster.kopstack("update cluster").fails().says("this cloud has no Octavia");
     cluster.delete();
@@ -74,17 +70,15 @@ fn dns_needs_a_zone_and_a_free_name() {
     world.api.wait_gone("dns", &theirs);
     cluster.apply();
     assert_eq!(records(&world, "api.prod.sandbox.test"), json!([cluster.floating_ip("control-1")]));
-    assert_eq!(cluster.exported_url(""), "https://api.prod.sandbox.test:443");
-}
+    assert_reached_at(&world, &cluster, "api.prod.sandbox.test", &cluster.fixed_ip("control-1"));
 
-#[test]
-fn an_allow_list_without_ipv4_ranges_still_shuts_the_balancer() {
-    let world = World::sandbox("");
-    let cluster = Cluster::behind_balancer(&world, "six.k8s.local", "Public");
-    cluster.edit(
-        "cluster --unset spec.kubernetesApiAccess --set spec.kubernetesApiAccess=2001:db8::/32",
-    );
+    cluster.edit("cluster --set spec.topology.dns.type=Private");
+    cluster.preview().prints("No changes");
+    let address = cluster.floating_ip("control-1");
+    assert_eq!(cluster.exported_url(""), format!("https://{address}:443"));
+    cluster.edit("cluster --set spec.topology.dns.type=None");
     cluster.apply();
-    let listener = &world.api.list("load-balancer", "/lbaas/listeners")[0];
-    assert_eq!(listener["allowed_cidrs"], json!(["10.20.0.0/16"]));
+    assert_eq!(records(&world, "api.prod.sandbox.test"), Value::Null);
+    cluster.delete();
+    assert_eq!(world.holdings().len(), 1, "only the zone is left");
 }

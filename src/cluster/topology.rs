@@ -1,0 +1,76 @@
+//! Asks the cloud how it routes and balances. What only some specs need is fetched only for those.
+
+use std::rc::Rc;
+
+use futures::try_join;
+
+use crate::error::Result;
+use crate::model::{Pins, Topology, find, octavia_provider};
+use crate::openstack::octavia::{self, Api};
+use crate::openstack::{Listings, Service, neutron};
+use crate::spec::Cluster;
+
+pub async fn fetch(listings: &Listings, cluster: &Cluster, pins: &Pins) -> Result<Topology> {
+    let cloud = &listings.cloud;
+    let balancer_api = balancer_api(listings, cluster).await?;
+    let wanted = cluster.api.load_balancer.clone().unwrap_or_default();
+    let choices = async |what, needed: bool| -> Result<_> {
+        match needed && balancer_api == Some(Api::Octavia) {
+            true => Ok(octavia::choices(cloud, what).await?),
+            false => Ok(Vec::new()),
+        }
+    };
+    let provider_is_open = octavia_provider(cluster).is_none() && pins.balancer_provider.is_none();
+    let balancer_providers = match provider_is_open && balancer_api == Some(Api::Octavia) {
+        // Where they cannot be listed, the choice is left to the cloud.
+        true => listings.all().await.unwrap_or_default(),
+        false => Rc::default(),
+    };
+    let (balancer_flavors, balancer_zones) = try_join!(
+        choices("flavors", wanted.flavor.is_some()),
+        choices("availability_zones", wanted.availability_zone.is_some()),
+    )?;
+    let (routers, supplied_ports, neutron_balancers) =
+        try_join!(listings.all(), supplied_ports(listings, cluster), Api::Neutron.all(listings))?;
+    Ok(Topology {
+        project_id: cloud.project_id().into(),
+        has_designate: cloud.has(Service::Dns),
+        routers,
+        supplied_ports,
+        balancer_api,
+        neutron_balancers,
+        balancer_providers,
+        balancer_flavors,
+        balancer_zones,
+    })
+}
+
+async fn balancer_api(listings: &Listings, cluster: &Cluster) -> Result<Option<Api>> {
+    let settings =
+        cluster.api.load_balancer.as_ref().and(cluster.openstack().loadbalancer.as_ref());
+    let preference: &[Api] = match settings.map(|it| it.use_octavia) {
+        None => &[],
+        Some(Some(true)) => &[Api::Octavia],
+        Some(Some(false)) => &[Api::Neutron, Api::Octavia],
+        Some(None) => &[Api::Octavia, Api::Neutron],
+    };
+    for &api in preference {
+        if api.is_offered(listings).await? {
+            return Ok(Some(api));
+        }
+    }
+    Ok(None)
+}
+
+async fn supplied_ports(listings: &Listings, cluster: &Cluster) -> Result<Vec<neutron::Port>> {
+    let has_supplied_subnets = cluster.subnets.iter().any(|subnet| subnet.id.is_some());
+    let Some(wanted) = cluster.network_id.as_ref().filter(|_| has_supplied_subnets) else {
+        return Ok(Vec::new());
+    };
+    let networks = listings.all::<neutron::Network>().await?;
+    match find("network", wanted, networks.iter(), |it| (&it.id, &it.name)) {
+        Ok(network) => Ok(neutron::ports_on(&listings.cloud, &network.id).await?),
+        // The model says so, along with whatever else is wrong.
+        Err(_) => Ok(Vec::new()),
+    }
+}

@@ -1,0 +1,169 @@
+//! The API's balancer, as the service and the provider that this cloud has can give it.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use ipnet::IpNet;
+
+use super::network::Layout;
+use super::offerings::find;
+use super::{API, Inputs, Model, dns};
+use crate::error::{Error, Result};
+use crate::openstack::octavia::{self, Api, Choice};
+use crate::plan::Ref;
+use crate::resources::{Balancer, Front, Peer, Port, Rule, Rules, SecurityGroup, Traffic};
+use crate::spec::{ApiLoadBalancer, Cluster};
+
+/// Octavia's 50 s would cut off watches and `kubectl exec`.
+const IDLE_TIMEOUT_SECONDS: u32 = 60 * 60;
+const AMPHORA: &str = "amphora";
+const OVN: &str = "ovn";
+
+/// `haproxy` is what kops writes for Neutron LBaaS; Octavia has no such provider.
+pub fn octavia_provider(cluster: &Cluster) -> Option<&str> {
+    let named = cluster.openstack().loadbalancer.as_ref()?.provider.as_deref();
+    named.filter(|name| *name != "haproxy").map(octavia::provider)
+}
+
+pub fn is_ovn(cluster: &Cluster) -> bool {
+    octavia_provider(cluster) == Some(OVN)
+}
+
+fn ports(cluster: &Cluster) -> impl Iterator<Item = u16> {
+    cluster.api.additional_ports().iter().copied().chain([Balancer::PORT])
+}
+
+/// Who may connect. The cluster's own ranges are among them, so the nodes are never locked out, and
+/// so the list is never empty, which to Octavia means everyone.
+fn allowed(cluster: &Cluster, layout: &Layout) -> Vec<IpNet> {
+    let clients = cluster.kubernetes_api_access.iter().filter(|range| range.addr().is_ipv4());
+    let mut ranges: Vec<IpNet> = clients.chain(&layout.inside).copied().collect();
+    ranges.sort();
+    ranges.dedup_by(|later, earlier| earlier.contains(&*later));
+    ranges
+}
+
+/// Neutron LBaaS has no allow list, so its port gets a security group that is one.
+pub fn security_group(
+    inputs: &Inputs<'_>,
+    layout: &Layout,
+    model: &mut Model,
+) -> Option<Ref<SecurityGroup>> {
+    let cluster = &inputs.spec.cluster;
+    inputs.offerings.topology.balancer_api.filter(|api| *api == Api::Neutron)?;
+    let label = format!("api.{}", cluster.name);
+    let group = model.blueprint.add(SecurityGroup { name: API.into(), label });
+    let ingress = ports(cluster).flat_map(|port| {
+        let rule = move |range| Rule { traffic: Traffic::tcp(port), from: Peer::Range(range) };
+        allowed(cluster, layout).into_iter().map(rule)
+    });
+    let rules = Rules { group: group.clone(), ingress: ingress.collect(), declared: Vec::new() };
+    model.blueprint.add(rules);
+    Some(group)
+}
+
+pub fn build(
+    inputs: &Inputs<'_>,
+    layout: &Layout,
+    wanted: &ApiLoadBalancer,
+    front: Front,
+    members: Vec<Ref<Port>>,
+    model: &mut Model,
+) -> Ref<Balancer> {
+    let cluster = &inputs.spec.cluster;
+    let settings = cluster.openstack().loadbalancer.clone().unwrap_or_default();
+    let idle_timeout = wanted.idle_timeout_seconds.unwrap_or(IDLE_TIMEOUT_SECONDS);
+    let mut balancer = Balancer {
+        label: dns::public_name(cluster),
+        front,
+        provider: settings.provider,
+        flavor_id: settings.flavor_id,
+        zone: None,
+        algorithm: settings.method.unwrap_or_else(|| "ROUND_ROBIN".into()),
+        allowed: Vec::new(),
+        idle_timeout: Duration::from_secs(idle_timeout.into()),
+        probes: wanted.monitor,
+        ports: ports(cluster).collect(),
+        members,
+        subnets: layout.subnets.iter().map(|part| (part.cidr, part.subnet.clone())).collect(),
+    };
+    match inputs.offerings.topology.balancer_api {
+        Some(Api::Octavia) => fit_to_octavia(inputs, layout, wanted, &mut balancer, model),
+        Some(Api::Neutron) => fit_to_neutron(inputs, wanted, model),
+        None => model.problems.push(
+            Error::new("the spec asks for a load balancer, but this cloud has no Octavia")
+                .hint("remove spec.api.loadBalancer and cloudConfig.openstack.loadbalancer")
+                .hint("or, if its Neutron has LBaaS v2, set loadbalancer.useOctavia: false"),
+        ),
+    }
+    model.blueprint.add(balancer)
+}
+
+fn fit_to_octavia(
+    inputs: &Inputs<'_>,
+    layout: &Layout,
+    wanted: &ApiLoadBalancer,
+    balancer: &mut Balancer,
+    model: &mut Model,
+) {
+    let (cluster, topology) = (&inputs.spec.cluster, &inputs.offerings.topology);
+    if cluster.openstack().loadbalancer.iter().any(|it| it.use_octavia == Some(false)) {
+        model
+            .warn("useOctavia is false, but this cloud has no Neutron LBaaS: using Octavia".into());
+    }
+    balancer.provider = octavia_provider(cluster).map(String::from).or_else(|| {
+        let chosen = model.check(unnamed_provider(inputs)).flatten();
+        model.pins.balancer_provider.clone_from(&chosen);
+        chosen
+    });
+    if !is_ovn(cluster) {
+        balancer.allowed = allowed(cluster, layout);
+    } else if balancer.algorithm != "SOURCE_IP" {
+        balancer.algorithm = "SOURCE_IP_PORT".into();
+    }
+
+    let mut choose = |what, name: &String, choices: &[Choice]| {
+        model.check(find(what, name, choices.iter(), |it| (&it.id, &it.name))).cloned()
+    };
+    if let Some(name) = &wanted.flavor {
+        let flavor = choose("balancer flavor", name, &topology.balancer_flavors);
+        balancer.flavor_id = flavor.map(|it| it.id);
+    }
+    if let Some(name) = &wanted.availability_zone {
+        balancer.zone = choose("balancer zone", name, &topology.balancer_zones).map(|it| it.name);
+    }
+}
+
+/// No API tells which provider is the cloud's default, and OVN cannot take what the others are
+/// sent. So beside OVN, amphora is asked for by name, as the cloud controller does for Services.
+fn unnamed_provider(inputs: &Inputs<'_>) -> Result<Option<String>> {
+    let offered = inputs.offerings.topology.balancer_providers.iter().map(|it| &it.name);
+    let kinds: BTreeSet<&str> = offered.clone().map(|name| octavia::provider(name)).collect();
+    match Vec::from_iter(kinds)[..] {
+        [] => Ok(inputs.pins.balancer_provider.clone()),
+        [AMPHORA] | [AMPHORA, OVN] => Ok(offered.filter(|name| *name != OVN).min().cloned()),
+        [OVN] => Err(Error::new("this cloud's only balancer provider is OVN")
+            .detail("it needs other settings and firewall rules, for the API and for Services")
+            .hint("set cloudConfig.openstack.loadbalancer.provider: ovn")),
+        _ => Ok(None),
+    }
+}
+
+fn fit_to_neutron(inputs: &Inputs<'_>, wanted: &ApiLoadBalancer, model: &mut Model) {
+    for (field, given) in [
+        ("flavor", wanted.flavor.is_some()),
+        ("availabilityZone", wanted.availability_zone.is_some()),
+        ("idleTimeoutSeconds", wanted.idle_timeout_seconds.is_some()),
+    ] {
+        if given {
+            let error = Error::new(format!("Neutron LBaaS cannot honour api.loadBalancer.{field}"));
+            model.problems.push(error.hint("remove it, or use Octavia"));
+        }
+    }
+    model.warn(
+        "Neutron LBaaS has no idle timeout to set: it may cut off quiet watches and exec".into(),
+    );
+    if !inputs.offerings.has_octavia {
+        model.warn("Services get no load balancers: the cloud controller needs Octavia".into());
+    }
+}

@@ -1,0 +1,87 @@
+//! `spec.api`: how the Kubernetes API is reached.
+
+use std::net::Ipv4Addr;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Api {
+    pub dns: Option<Empty>,
+    /// After `resolve`, present exactly when the API has a balancer.
+    pub load_balancer: Option<ApiLoadBalancer>,
+}
+
+impl Api {
+    /// The ports that the balancer serves besides the API's.
+    pub fn additional_ports(&self) -> &[u16] {
+        self.load_balancer.as_ref().map_or(&[], |balancer| &balancer.additional_ports)
+    }
+}
+
+/// A block that says all by being there: `dns: {}`.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Empty {}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[schemars(extend("ignored" = "subnets"))]
+#[schemars(extend("refused" = "class securityGroupOverride additionalSecurityGroups sslCertificate sslPolicy \
+    crossZoneLoadBalancing accessLog"))]
+pub struct ApiLoadBalancer {
+    #[serde(rename = "type")]
+    pub kind: LoadBalancerType,
+    pub use_for_internal_api: bool,
+    /// The VIP.
+    #[serde(rename = "fixedIP")]
+    pub fixed_ip: Option<Ipv4Addr>,
+    /// One that the project holds already. It is bound, and never released.
+    #[serde(rename = "floatingIP")]
+    pub floating_ip: Option<Ipv4Addr>,
+    /// Each leads to the same port of the control planes.
+    pub additional_ports: Vec<u16>,
+    /// A name or an id.
+    pub flavor: Option<String>,
+    pub availability_zone: Option<String>,
+    pub monitor: ApiMonitor,
+    /// Octavia stores milliseconds in 32 bits.
+    #[schemars(range(min = 1, max = 2_147_483))]
+    pub idle_timeout_seconds: Option<u32>,
+}
+
+impl ApiLoadBalancer {
+    /// Where the balancer listens for the API.
+    pub const PORT: u16 = 443;
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum LoadBalancerType {
+    #[default]
+    Public,
+    Internal,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ApiMonitor {
+    /// Seconds between probes.
+    #[schemars(range(min = 2))]
+    pub delay: u32,
+    /// Seconds for an answer.
+    #[schemars(range(min = 1))]
+    pub timeout: u32,
+    /// Successes in a row that bring a member in.
+    #[schemars(range(min = 1, max = 10))]
+    pub max_retries: u32,
+    /// Failures in a row that take it out.
+    #[schemars(range(min = 1, max = 10))]
+    pub max_retries_down: u32,
+}
+
+impl Default for ApiMonitor {
+    fn default() -> Self {
+        Self { delay: 2, timeout: 1, max_retries: 2, max_retries_down: 2 }
+    }
+}

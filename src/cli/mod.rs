@@ -32,9 +32,12 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
-use tracing::Level;
+use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::filter::Targets;
+use tracing_subscriber::fmt::format::Writer;
+use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::prelude::*;
+use tracing_subscriber::registry::LookupSpan;
 
 use self::session::Session;
 use crate::error::Result;
@@ -181,9 +184,34 @@ fn start_logging(verbosity: u32) {
     let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level);
     let lines = tracing_subscriber::fmt::layer()
         .with_writer(std::io::stderr)
-        .with_target(false)
-        .log_internal_errors(false);
+        .log_internal_errors(false)
+        .event_format(Lines);
     tracing_subscriber::registry().with(lines).with(ours).init();
+}
+
+/// A warning from deep inside reads like any other. Only debugging lines carry a time.
+struct Lines;
+
+impl<S, N> FormatEvent<S, N> for Lines
+where
+    S: Subscriber + for<'a> LookupSpan<'a>,
+    N: for<'a> FormatFields<'a> + 'static,
+{
+    fn format_event(
+        &self,
+        context: &FmtContext<'_, S, N>,
+        mut out: Writer<'_>,
+        event: &Event<'_>,
+    ) -> std::fmt::Result {
+        if *event.metadata().level() != Level::WARN {
+            return tracing_subscriber::fmt::format()
+                .with_target(false)
+                .format_event(context, out, event);
+        }
+        out.write_str("warning: ")?;
+        context.format_fields(out.by_ref(), event)?;
+        writeln!(out)
+    }
 }
 
 #[cfg(test)]

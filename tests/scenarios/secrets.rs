@@ -161,7 +161,7 @@ fn a_service_that_refuses_access_rules_gets_a_credential_without() {
     apply(&world)
         .fault(r"401:1:GET .*/flavors\?limit=1$")
         .succeeds()
-        .says("does not enforce access rules");
+        .says("warning: this cloud does not enforce access rules");
     let confined = |purpose| {
         let credential = world.api.find("identity", &credentials_path(&world), purpose);
         credential["access_rules"].as_array().is_some_and(|rules| !rules.is_empty())

@@ -52,8 +52,10 @@ impl ApiAccess {
         instances: &[Instance],
     ) -> Result<Client> {
         let api_server = self.api_server.as_deref();
+        let tls_server_name = &*model::internal_name(store.name());
         if self.uses_kubectl() {
-            let kubectl = Relay::kubectl(store.name(), self.kubeconfig.as_deref(), api_server);
+            let server = api_server.map(|url| (url, tls_server_name));
+            let kubectl = Relay::kubectl(store.name(), self.kubeconfig.as_deref(), server);
             return Client::through(kubectl.await?);
         }
         let keys = applied_keys(store).await?;
@@ -61,7 +63,7 @@ impl ApiAccess {
         let server = server_url(session, stored, api_server, self.via_bastion).await?;
         let access = Access {
             server: &server,
-            tls_server_name: &model::internal_name(store.name()),
+            tls_server_name,
             ca_pem: &keys.keyset(KUBERNETES_CA)?.certificates(),
             login: admin_certificate(&keys, LOGIN_LIFETIME)?,
         };

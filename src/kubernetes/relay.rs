@@ -61,14 +61,20 @@ impl Relay {
         relay.context(|| format!("could not open a tunnel through the bastion {}", bastion.address))
     }
 
-    pub async fn kubectl(context: &str, file: Option<&Path>, server: Option<&str>) -> Result<Self> {
+    /// `server` is a URL to use in place of the context's, and the name to expect there.
+    pub async fn kubectl(
+        context: &str,
+        file: Option<&Path>,
+        server: Option<(&str, &str)>,
+    ) -> Result<Self> {
         let arguments = |kubectl: &mut Command, socket: &Path| {
             kubectl.arg("proxy").arg("--unix-socket").arg(socket).args(["--context", context]);
             if let Some(file) = file {
                 kubectl.arg("--kubeconfig").arg(file);
             }
-            if let Some(server) = server {
-                kubectl.args(["--server", server]);
+            if let Some((url, name)) = server {
+                // Given --server alone, kubectl forgets the context's tls-server-name.
+                kubectl.args(["--server", url, "--tls-server-name", name]);
             }
         };
         let relay = Self::spawn("kubectl", arguments)?.ready().await;

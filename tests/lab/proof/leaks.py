@@ -1,6 +1,7 @@
 """Where secrets must not be."""
 
 import base64
+import email
 import re
 import secrets
 import time
@@ -31,13 +32,19 @@ def private_keys(cluster: Cluster, server: str) -> set[str]:
     return set(re.findall(r"PRIVATE KEY-----([\w+/=]+)-----END", text))
 
 
+def readable(data: bytes) -> str:
+    """User data with its MIME parts, if it has any, decoded."""
+    parts = (part.get_payload(decode=True) for part in email.message_from_bytes(data).walk())
+    return b"\n".join([data, *filter(None, parts)]).decode()
+
+
 def user_data(cluster: Cluster) -> None:
     """Once a server has booted, its user data holds no secret and fetches none."""
     admin = Session("admin")
     forbidden = ("PRIVATE KEY", password(cluster.project), cloud_credential(cluster))
     for name, server in cluster.servers().items():
         encoded = admin.nova.get(f"/servers/{server['id']}")["OS-EXT-SRV-ATTR:user_data"]
-        text = base64.b64decode(encoded or "").decode()
+        text = readable(base64.b64decode(encoded or ""))
         expect(not any(word in text for word in forbidden), f"no secret in {name}'s user data")
         if name.startswith("bastions"):
             continue

@@ -6,6 +6,7 @@ mod bootstrap;
 mod channel;
 mod cli;
 mod cluster;
+mod doctor;
 mod error;
 mod kubernetes;
 mod model;

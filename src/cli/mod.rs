@@ -8,6 +8,7 @@ mod delete;
 mod delete_cluster;
 mod delete_instancegroup;
 mod demo;
+mod doctor;
 mod draft;
 mod edit;
 mod export_kubeconfig;
@@ -98,6 +99,8 @@ enum Verb {
     /// Check that a cluster works
     #[command(subcommand)]
     Validate(Validate),
+    /// Find out why a cluster, its servers or its Services cannot be reached
+    Doctor(doctor::Args),
     /// Give other tools access to a cluster
     #[command(subcommand)]
     Export(Export),
@@ -141,6 +144,7 @@ async fn run(cli: Cli) -> Result<ExitCode> {
         Verb::Validate(Validate::Cluster(args)) => validate_cluster::run(session, args).await,
         Verb::Export(Export::Kubeconfig(args)) => export_kubeconfig::run(session, args).await,
         Verb::Delete(args) => delete::run(session, args).await,
+        Verb::Doctor(args) => return doctor::run(session, args).await,
         Verb::Sandbox(args) => return sandbox::run(args).await,
         Verb::Demo => demo::run().await,
         Verb::Version(args) => version::run(&args),

@@ -40,7 +40,7 @@ impl Client {
             Some(bastion) => Some(Relay::ssh(bastion, &Url::parse(access.server)?).await?),
             None => None,
         };
-        let http = reqwest::Client::builder().tls_backend_preconfigured(tls);
+        let http = reqwest::Client::builder().tls_backend_preconfigured(tls).tls_info(true);
         Self::new(http, access.server, format!("at {}", access.server), relay)
     }
 
@@ -95,6 +95,14 @@ impl Client {
                 return Ok(items);
             }
         }
+    }
+
+    /// The API server's certificate, in DER. `None` through kubectl, which keeps TLS to itself.
+    pub async fn certificate(&self) -> Result<Option<Vec<u8>>> {
+        let reply = self.http.get(format!("{}/version", self.base)).send().await;
+        let reply = reply.map_err(|error| self.failure(root_cause(&error)))?;
+        let tls = reply.extensions().get::<reqwest::tls::TlsInfo>();
+        Ok(tls.and_then(|tls| tls.peer_certificate()).map(Vec::from))
     }
 
     async fn read<T: DeserializeOwned>(

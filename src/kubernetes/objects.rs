@@ -6,6 +6,9 @@ use serde::Deserialize;
 
 pub const NODES: &str = "/api/v1/nodes";
 pub const PODS: &str = "/api/v1/pods";
+pub const ZONE: &str = "topology.kubernetes.io/zone";
+/// No ordinary pod runs on a node until the cloud controller has taken this taint off.
+pub const UNINITIALIZED: &str = "node.cloudprovider.kubernetes.io/uninitialized";
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -34,7 +37,7 @@ pub struct Node {
 #[serde(default)]
 pub struct NodeSpec {
     #[serde(rename = "providerID")]
-    provider_id: String,
+    pub provider_id: String,
     pub taints: Vec<Taint>,
 }
 
@@ -61,6 +64,10 @@ impl Node {
     /// The provider id is `openstack://[REGION]/SERVER_ID`.
     pub fn runs_on(&self, server_id: &str) -> bool {
         self.spec.provider_id.rsplit_once('/').is_some_and(|(_, id)| id == server_id)
+    }
+
+    pub fn is_uninitialized(&self) -> bool {
+        self.spec.taints.iter().any(|taint| taint.key == UNINITIALIZED)
     }
 
     pub fn condition(&self, kind: &str) -> Option<&Condition> {

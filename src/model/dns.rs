@@ -10,7 +10,7 @@ use crate::resources::DnsRecord;
 use crate::spec::{Cluster, DnsType};
 
 /// kops's convention for a cluster that has no domain.
-const NO_DOMAIN: &str = ".k8s.local";
+pub const NO_DOMAIN: &str = ".k8s.local";
 
 pub fn public_name(cluster: &Cluster) -> String {
     cluster.master_public_name.clone().unwrap_or_else(|| format!("api.{}", cluster.name))

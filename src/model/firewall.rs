@@ -11,7 +11,7 @@ use crate::resources::{Declared, Peer, Rule, Rules, SecurityGroup, Traffic};
 use crate::spec::{Cluster, Role, SecurityGroupRule};
 
 const SSH: Traffic = Traffic::tcp(22);
-const KUBELET: Traffic = Traffic::tcp(10250);
+pub const KUBELET: Traffic = Traffic::tcp(10250);
 const CSI_METRICS: Traffic = Traffic::tcp(9809);
 const NODE_PORTS: RangeInclusive<u16> = 30000..=32767;
 const NO_BASTION: &str =

@@ -9,7 +9,7 @@ mod firewall;
 mod machine;
 mod network;
 mod offerings;
-mod pod_network;
+pub mod pod_network;
 mod pools;
 mod publication;
 mod routing;
@@ -25,8 +25,9 @@ use serde::{Deserialize, Serialize};
 
 pub use api::{API, Entrance};
 pub use balancer::octavia_provider;
-pub use dns::{internal_name, public_name};
-pub use etcd::volume_name;
+pub use dns::{NO_DOMAIN, internal_name, public_name};
+pub use etcd::{traffic as etcd_traffic, volume_name};
+pub use firewall::KUBELET;
 pub use offerings::{Offerings, Topology, find};
 pub use slots::{group_of, slot_name};
 

@@ -174,6 +174,8 @@ pub struct Router {
     #[serde(default, deserialize_with = "or_default")]
     pub description: String,
     pub admin_state_up: bool,
+    #[serde(default, deserialize_with = "or_default")]
+    pub status: String,
     pub external_gateway_info: Option<Gateway>,
     #[serde(default, deserialize_with = "or_default")]
     pub routes: Vec<Route>,
@@ -190,6 +192,7 @@ pub struct Route {
 #[derive(Clone, Debug, Deserialize)]
 pub struct Gateway {
     pub network_id: String,
+    pub enable_snat: Option<bool>,
     #[serde(default, deserialize_with = "or_default")]
     pub external_fixed_ips: Vec<FixedIp>,
 }
@@ -223,6 +226,11 @@ impl Port {
     /// The IPv4 address. A subnet with SLAAC adds an IPv6 one unasked.
     pub fn fixed_ip(&self) -> Option<&FixedIp> {
         self.fixed_ips.iter().find(|fixed| fixed.ip_address.is_ipv4())
+    }
+
+    /// Whether Neutron LBaaS v2 made it for a balancer.
+    pub fn is_lbaas_vip(&self) -> bool {
+        self.device_owner == "neutron:LOADBALANCERV2"
     }
 
     /// Legacy, distributed and HA routers each name their interfaces differently.
@@ -282,6 +290,8 @@ pub struct FloatingIp {
     #[serde(default, deserialize_with = "or_default")]
     pub description: String,
     pub floating_network_id: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub status: String,
     pub floating_ip_address: IpAddr,
     pub port_id: Option<String>,
 }

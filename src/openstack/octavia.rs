@@ -248,6 +248,9 @@ pub struct Member {
     pub subnet_id: Option<String>,
     pub admin_state_up: bool,
     pub weight: u32,
+    pub monitor_port: Option<u16>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub operating_status: String,
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -80,6 +80,11 @@ impl Keys {
         })
     }
 
+    /// The keysets whose certificates matter: of the service account's, only the key is used.
+    pub fn authorities(&self) -> impl Iterator<Item = (&String, &Keyset)> {
+        self.keysets.iter().filter(|(name, _)| *name != SERVICE_ACCOUNT)
+    }
+
     /// Makes a new key, and a certificate for it signed by the keyset's primary.
     pub fn issue(&self, keyset: &str, request: &Request) -> Result<Issued> {
         let signer = self.keyset(keyset)?.primary()?;

@@ -37,8 +37,13 @@ impl Owner {
         }
     }
 
+    /// The resource's name within the cluster, if it is ours.
+    pub fn name_in<'a>(&self, mark: &'a str) -> Option<&'a str> {
+        if let Whose::Ours(name) = self.read(mark) { Some(name) } else { None }
+    }
+
     pub fn owns(&self, mark: &str) -> bool {
-        matches!(self.read(mark), Whose::Ours(_))
+        self.name_in(mark).is_some()
     }
 
     /// For kinds that have nothing but a name. Key pairs take no dots.

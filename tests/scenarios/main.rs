@@ -11,6 +11,7 @@ mod create_cluster;
 mod credentials;
 mod delete_parts;
 mod demo;
+mod doctor;
 mod drift;
 mod edit;
 mod fidelity;

@@ -7,7 +7,7 @@ use nodeup_bundle::AddonStatus;
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
-use super::objects::{Container, Node, Pod};
+use super::objects::{Container, Node, Pod, ZONE};
 use crate::cluster::Instance;
 use crate::error::Error;
 use crate::spec::{Group, Role};
@@ -15,8 +15,6 @@ use crate::spec::{Group, Role};
 const CONTROL_PLANE_PODS: [&str; 3] =
     ["kube-apiserver", "kube-controller-manager", "kube-scheduler"];
 const CRITICAL: [&str; 2] = ["system-cluster-critical", "system-node-critical"];
-/// No ordinary pod runs on a node until the cloud controller has taken this off.
-const UNINITIALIZED: &str = "node.cloudprovider.kubernetes.io/uninitialized";
 
 /// What the Kubernetes API showed.
 pub struct Seen {
@@ -114,7 +112,7 @@ impl Verdict {
         let role = instance.role.word();
         self.nodes.push(NodeStatus {
             name: name.clone(),
-            zone: node.metadata.label("topology.kubernetes.io/zone").into(),
+            zone: node.metadata.label(ZONE).into(),
             role,
             hostname: node.metadata.label("kubernetes.io/hostname").into(),
             status: node.condition("Ready").map_or("Unknown", |ready| &ready.status).into(),
@@ -188,8 +186,7 @@ fn not_ready(node: &Node, server_state: &str) -> Option<String> {
     if let Some(bad) = Some(ready).filter(|ready| ready.status != "True").or(no_network) {
         return Some(bad.message.clone());
     }
-    let uninitialized = node.spec.taints.iter().any(|taint| taint.key == UNINITIALIZED);
-    uninitialized.then(|| "the cloud controller has not initialized it".into())
+    node.is_uninitialized().then(|| "the cloud controller has not initialized it".into())
 }
 
 fn describe(container: &Container) -> String {

@@ -1,6 +1,7 @@
 use serde_json::{Value, from_value, json};
 
 use super::*;
+use crate::kubernetes::objects::UNINITIALIZED;
 use crate::plan::Key;
 
 fn groups() -> Vec<Group> {

@@ -12,8 +12,6 @@ use crate::openstack::octavia::Api;
 use crate::plan::{Diff, Effect, Facts, Key, Ref};
 use crate::resources::{SecurityGroup, Subnet};
 
-const LBAAS_OWNER: &str = "neutron:LOADBALANCERV2";
-
 pub struct Vip {
     /// Once made, the port stays on any of these, in whatever order.
     pub subnets: Vec<Ref<Subnet>>,
@@ -54,7 +52,7 @@ impl Vip {
             Some(Lent { group, .. }) => {
                 diff.links("securityGroups", &port.security_groups, std::slice::from_ref(group));
             }
-            None if port.device_owner == LBAAS_OWNER => {
+            None if port.is_lbaas_vip() => {
                 diff.value(moves, "service", Api::Neutron, Api::Octavia);
             }
             None => {}

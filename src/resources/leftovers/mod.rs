@@ -1,4 +1,4 @@
-//! What the cluster's cloud controller and CSI driver made. Only a delete looks at these.
+//! What the cluster's cloud controller and CSI driver made. An update never looks at these.
 //!
 //! They carry no mark of ours, just the name that the cluster gave those programs.
 
@@ -35,6 +35,16 @@ impl Aliases {
         let csi = cluster.and_then(|it| it.openstack().block_storage.cluster_name.as_deref());
         let or_name = |alias: Option<&str>| alias.unwrap_or(name).to_owned();
         Self { controller: or_name(controller), csi: or_name(csi), unique: Some(name.into()) }
+    }
+
+    /// `NAMESPACE/NAME` of the Service of this cluster that `balancer` was made for, if any.
+    pub fn service<'a>(
+        &self,
+        balancer: &'a octavia::Balancer,
+        subnets: &[&str],
+    ) -> Option<&'a str> {
+        let is_ours = self.proves(&self.controller) || subnets.contains(&&*balancer.vip_subnet_id);
+        services::service_of(balancer, &self.controller).filter(|_| is_ours)
     }
 
     fn proves(&self, alias: &str) -> bool {

@@ -38,9 +38,9 @@ pub async fn list(
     let subnets = || footprint.subnets.iter().map(|subnet| subnet.id.clone());
     let mut found = Vec::new();
 
+    let own: Vec<&str> = footprint.subnets.iter().map(|subnet| subnet.id.as_str()).collect();
     for balancer in balancers.iter() {
-        let is_ours = by_name || subnets().any(|id| id == balancer.vip_subnet_id);
-        let Some(service) = service_of(balancer, cluster).filter(|_| is_ours) else { continue };
+        let Some(service) = aliases.service(balancer, &own) else { continue };
         // Its members may be on any subnet. A floating IP that stays is unbound only when it goes.
         let interfaces = subnets().map(|id| router_interface::id_on(&id));
         let uses = subnets().chain(interfaces).collect();

@@ -1,7 +1,7 @@
 //! `validate cluster` and `get instances`, against a mock of Kubernetes. The cloud's own addresses
 //! are never dialled.
 
-mod mock_api;
+pub mod mock_api;
 
 use std::os::unix::fs::PermissionsExt;
 

@@ -1,8 +1,6 @@
 //! The templates under `channels/addons`. Whatever one prints is escaped for its file's language,
 //! so no template has to remember to.
 
-use std::fmt::Write as _;
-
 use base64::prelude::*;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{Rest, Serde, ValueKind};

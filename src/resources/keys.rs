@@ -38,7 +38,10 @@ impl Resource for ClusterKeys {
 
     async fn create(&self, context: &Context<'_>) -> Result<Facts> {
         let (store, lock) = context.state()?;
-        store.write(lock, &Keys::generate(&context.owner.cluster, &self.etcd_clusters)?).await?;
+        let (cluster, etcd_clusters) = (context.owner.cluster.clone(), self.etcd_clusters.clone());
+        // Finding an RSA key can take seconds, in which the other tasks and the lease must go on.
+        let keys = tokio::task::spawn_blocking(move || Keys::generate(&cluster, etcd_clusters));
+        store.write(lock, &keys.await??).await?;
         Ok(Facts::id(NAME))
     }
 

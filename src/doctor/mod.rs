@@ -10,6 +10,8 @@ mod report;
 mod routes;
 mod servers;
 mod services;
+#[cfg(test)]
+mod tests;
 mod view;
 
 use ipnet::IpNet;

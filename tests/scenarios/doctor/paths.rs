@@ -172,6 +172,43 @@ fn an_internal_balancer_needs_a_route_and_its_parts() {
 }
 
 #[test]
+fn without_a_balancer_across_two_subnets() {
+    let world = World::sandbox("--without load-balancer --without dns");
+    let cluster = Cluster::small(&world, "plain.k8s.local");
+    cluster.edit("cluster --set spec.subnets[0].cidr=10.20.0.0/24");
+    cluster.edit(
+        "cluster --set spec.subnets[1].cidr=10.20.1.0/24 --set spec.subnets[1].name=b \
+         --set spec.subnets[1].zone=muc5-b --set spec.subnets[1].type=Private",
+    );
+    cluster.edit("ig workers --set spec.subnets[0]=b --set spec.minSize=2");
+    let patient = Patient { world: &world, cluster };
+    patient.cure();
+
+    let stop = format!("/servers/{}", text(&patient.cluster.server("workers-1")["id"]));
+    world.api.post("compute", &format!("{stop}/action"), json!({"os-stop": null}));
+    world.api.wait_for("compute", &stop, "SHUTOFF");
+    patient.remove_rules("control-plane", "port_range_min", 443);
+    let found = patient.examine("");
+    found.breaks(&["client-to-api security-group", "node-to-api server", "node-to-node server"]);
+    found
+        .has("fault", "workers-1 is stopped")
+        .has("fault", "does not admit tcp 443 from workers-2");
+    patient.cure();
+
+    let subnet = patient.cluster.marked("network", "/subnets", "b");
+    let detach = format!("/routers/{}/remove_router_interface", text(&patient.the("router")["id"]));
+    world.api.put("network", &detach, json!({"subnet_id": subnet["id"]}));
+    patient.set("floatingip", "control-1", json!({"port_id": null}));
+    patient.examine("").has("fault", "is the gateway of").breaks(&[
+        "client-to-api floating-ip",
+        "node-to-api router",
+        "node-to-node router",
+        "node-to-outside router",
+    ]);
+    patient.cure();
+}
+
+#[test]
 fn nodes_that_come_up_cut_off() {
     let world = World::sandbox("");
     let cluster = Cluster::small(&world, "cut.k8s.local");
@@ -204,4 +241,22 @@ fn etcd_members_must_reach_each_other() {
     patient.cure();
     patient.remove_rules("control-plane", "port_range_min", 2379);
     patient.examine("").breaks(&["etcd security-group"]);
+}
+
+#[test]
+fn neutron_lbaas_filters_at_its_vip_port_behind_any_router() {
+    for (kind, name) in [("distributed", "distributed router"), ("ha", "HA router")] {
+        let flags = format!("--neutron-lbaas --without octavia --router-type {kind}");
+        let world = World::sandbox(&flags);
+        let cluster = Cluster::behind_balancer(&world, "old.k8s.local", "Public");
+        cluster.edit("cluster --set spec.cloudConfig.openstack.loadbalancer.useOctavia=false");
+        let patient = Patient { world: &world, cluster };
+        patient.cure();
+        patient.examine("").has("ok", name).has("ok", "open to tcp 443 from the VIP");
+
+        let default = world.api.find("network", "/security-groups", "default");
+        patient.set("port", "api", json!({"security_groups": [default["id"]]}));
+        let found = patient.examine("");
+        found.breaks(&["client-to-api vip", "node-to-api vip"]).has("fault", "the VIP (default)");
+    }
 }

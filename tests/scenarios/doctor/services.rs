@@ -12,21 +12,31 @@ fn service(patient: &Patient<'_>, cluster: &str, provider: &str, member: Value) 
     let mut member = member;
     member["address"] = fixed["ip_address"].clone();
     member["subnet_id"] = fixed["subnet_id"].clone();
-    let pool = json!({
-        "name": "pool_0", "protocol": "TCP", "members": [member],
+    let mut pool = json!({
+        "name": "pool_0", "protocol": "TCP",
         "lb_algorithm": if provider == "ovn" { "SOURCE_IP_PORT" } else { "ROUND_ROBIN" },
     });
     let balancer = json!({"loadbalancer": {
         "name": format!("kube_service_{cluster}_shop_web"), "provider": provider,
         "description": format!("Kubernetes external service shop/web from cluster {cluster}"),
         "vip_subnet_id": fixed["subnet_id"],
-        "listeners": [{"protocol": "TCP", "protocol_port": 80, "default_pool": pool}],
     }});
     let balancer = patient.settled(&api.post("load-balancer", "/lbaas/loadbalancers", balancer));
+    // Parts made in the same call as their balancer stay pending on Zed.
+    pool["loadbalancer_id"] = balancer["id"].clone();
+    patient.octavia(&balancer, "POST", "/pools", json!({"pool": pool}));
+    let pool = patient.settled(&balancer)["pools"][0]["id"].clone();
+    let members = format!("/pools/{}/members", text(&pool));
+    patient.octavia(&balancer, "POST", &members, json!({"member": member}));
+    let listener = json!({"listener": {
+        "loadbalancer_id": balancer["id"], "default_pool_id": pool,
+        "protocol": "TCP", "protocol_port": 80,
+    }});
+    patient.octavia(&balancer, "POST", "/listeners", listener);
     let external = api.find("network", "/networks", "external");
     let ip = json!({"floating_network_id": external["id"], "port_id": balancer["vip_port_id"]});
     api.post("network", "/floatingips", json!({"floatingip": ip}));
-    balancer
+    patient.settled(&balancer)
 }
 
 pub fn closed_node_ports(patient: &Patient<'_>) {

@@ -152,6 +152,7 @@ fn keystone_behind_tls(world: &World, wants_client_certificate: bool) -> String 
     let keystone = url.authority().to_owned();
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     url.set_scheme("https").unwrap();
+    url.set_host(Some("127.0.0.1")).unwrap();
     url.set_port(Some(listener.local_addr().unwrap().port())).unwrap();
     std::thread::spawn(move || {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap();

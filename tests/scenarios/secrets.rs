@@ -79,7 +79,7 @@ fn only_control_planes_are_handed_cloud_credentials_and_ca_keys() {
 
 #[test]
 fn addons_and_role_labels_change_without_outdating_a_server() {
-    let world = drafted(World::new());
+    let world = drafted(World::sandbox(""));
     apply(&world).succeeds();
     run(&world, "edit cluster --set spec.metricsServer.enabled=true").succeeds();
     run(&world, "edit ig workers --set spec.nodeLabels=node-role.kubernetes.io/web=yes").succeeds();
@@ -101,7 +101,7 @@ fn addons_and_role_labels_change_without_outdating_a_server() {
 
 #[test]
 fn a_given_secret_outdates_the_servers_that_hold_it() {
-    let world = drafted(World::new());
+    let world = drafted(World::sandbox(""));
     apply(&world).succeeds();
     let config = r#"{"auths": {"r.example": {"auth": "hunter2"}}}"#;
     let create =
@@ -146,7 +146,7 @@ fn the_accounts_key_serves_where_the_containers_does_not_and_is_never_replaced()
 
 #[test]
 fn a_lost_reply_or_a_kill_leaves_no_spare_credential() {
-    let world = drafted(World::new());
+    let world = drafted(World::sandbox(""));
     let killed = apply(&world).fault(&format!("kill:2:{CREATE_CREDENTIAL}")).run();
     assert_eq!(killed.code, 137, "{killed}");
     world.api.delete("object-store", "/kops/two.k8s.local/lock.json");
@@ -157,7 +157,7 @@ fn a_lost_reply_or_a_kill_leaves_no_spare_credential() {
 
 #[test]
 fn a_service_that_refuses_access_rules_gets_a_credential_without() {
-    let world = drafted(World::new());
+    let world = drafted(World::sandbox(""));
     apply(&world)
         .fault(r"401:1:GET .*/flavors\?limit=1$")
         .succeeds()
@@ -211,7 +211,7 @@ fn a_user_who_may_not_make_credentials_supplies_one_and_keeps_it() {
 
 #[test]
 fn changing_credentials_keeps_those_that_running_servers_hold() {
-    let world = drafted(World::new());
+    let world = drafted(World::sandbox(""));
     apply(&world).succeeds();
     let id_of = |part| world.api.find("identity", &credentials_path(&world), part)["id"].clone();
     let held = id_of("store-");
@@ -244,7 +244,7 @@ fn a_login_by_application_credential_is_reused_with_a_warning() {
 
 #[test]
 fn a_new_server_on_the_first_volumes_may_still_found_etcd() {
-    let world = drafted(World::new());
+    let world = drafted(World::sandbox(""));
     apply(&world).succeeds();
     let server = world.api.find("compute", "/servers/detail", "control-1");
     let path = format!("/servers/{}", text(&server["id"]));

@@ -9,7 +9,7 @@ import sys
 import time
 
 from cloud.admin import new_member
-from proof import access, leaks, lifecycle, outages, settings, workload
+from proof import access, diagnosis, leaks, lifecycle, outages, settings, workload
 from proof.cluster import HOME, Cluster, Failure
 
 STEPS = {
@@ -21,6 +21,7 @@ STEPS = {
         settings.settings,
         access.firewall,
         access.bastion,
+        diagnosis.doctor,
         leaks.user_data,
         leaks.disks,
         outages.power_cut,

@@ -58,6 +58,19 @@ fn a_cloud_without_octavia_gets_no_service_balancers() {
 }
 
 #[test]
+fn behind_ovn_the_cloud_controller_opens_the_node_ports_unless_told_not_to() {
+    let world = World::sandbox("");
+    let cluster = Cluster::behind_balancer(&world, "addons.k8s.local", "Internal");
+    let balancers = "cluster --set spec.cloudConfig.openstack.loadbalancer";
+    cluster.edit(&format!("{balancers}.provider=ovn"));
+    cluster.apply();
+    assert!(cloud_conf(&world).contains("manage-security-groups=\"true\"\n"));
+    cluster.edit(&format!("{balancers}.manageSecurityGroups=false"));
+    cluster.apply();
+    assert!(cloud_conf(&world).contains("manage-security-groups=\"false\"\n"));
+}
+
+#[test]
 fn what_the_addons_cannot_do_is_refused_when_the_spec_is_stored() {
     let world = World::sandbox("");
     let cluster = Cluster::small(&world, "addons.k8s.local");

@@ -110,7 +110,7 @@ fn harmful_changes_are_refused_before_any_write() {
 
 #[test]
 fn lost_etcd_volumes_are_not_replaced_by_blank_ones() {
-    let world = World::sandbox("");
+    let world = World::thorough();
     let cluster = Cluster::small(&world, "lost.k8s.local");
     cluster.apply();
     let volume = cluster.marked("volumev3", "/volumes/detail", "etcd-main-a");
@@ -150,7 +150,7 @@ fn a_network_without_servers_can_be_renumbered() {
 
 #[test]
 fn a_server_that_finds_no_host_is_reported_and_replaced() {
-    let world = World::sandbox("");
+    let world = World::thorough();
     let cluster = Cluster::small(&world, "full.k8s.local");
     // A zone has four hosts, and the default policy wants one for each server.
     cluster.edit("ig workers --set spec.minSize=5 --set spec.maxSize=5");

@@ -89,7 +89,7 @@ fn what_the_cloud_controller_made_goes_and_users_data_stays() {
 
 #[test]
 fn volumes_go_when_asked_and_a_users_floating_ip_stays() {
-    let world = World::sandbox("");
+    let world = World::thorough();
     let cluster = Cluster::small(&world, "shop.k8s.local");
     cluster.apply();
     let balancer =

@@ -17,7 +17,7 @@ fn workers(world: &World) -> Vec<String> {
 
 #[test]
 fn the_count_is_kept_through_losses_and_interruptions() {
-    let world = World::sandbox("");
+    let world = World::thorough();
     let cluster = Cluster::small(&world, "count.k8s.local");
     cluster.edit("ig workers --set spec.minSize=3");
     cluster.apply();

@@ -7,7 +7,7 @@ use crate::support::{Cluster, World, text};
 
 #[test]
 fn declared_rules_come_and_go_with_the_spec() {
-    let world = World::sandbox("");
+    let world = World::thorough();
     let cluster = Cluster::small(&world, "rules.k8s.local");
     cluster.kopstack("create ig jump --role bastion --subnet a --edit=false").succeeds();
     cluster.apply();

@@ -210,7 +210,7 @@ fn without_a_balancer_across_two_subnets() {
 
 #[test]
 fn nodes_that_come_up_cut_off() {
-    let world = World::sandbox("");
+    let world = World::thorough();
     let cluster = Cluster::small(&world, "cut.k8s.local");
     cluster.edit("cluster --set spec.subnets[0].type=Private --set spec.networking.calico.ipipMode=CrossSubnet");
     let patient = Patient { world: &world, cluster };

@@ -57,7 +57,7 @@ pub fn closed_node_ports(patient: &Patient<'_>) {
 
 #[test]
 fn a_service_balancer_that_only_the_nodes_reach() {
-    let world = World::sandbox("");
+    let world = World::thorough();
     let patient = Patient { world: &world, cluster: Cluster::small(&world, "shop.k8s.local") };
     patient.cure();
     service(&patient, "other.shop.k8s.local", "amphora", json!({"protocol_port": 31206}));

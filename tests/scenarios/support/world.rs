@@ -29,6 +29,11 @@ impl World {
         Self::with(ask_lab(["new-project", &project]), None)
     }
 
+    /// As `new`, for scenarios that CI has no time to run on the lab: only `tests/lab/run thorough` does.
+    pub fn thorough() -> Self {
+        if std::env::var_os("LAB_THOROUGH").is_some() { Self::new() } else { Self::sandbox("") }
+    }
+
     /// The lab's admin, for what no member may set up.
     pub fn lab_admin() -> Api {
         Api::new(ask_lab(["env", "admin"]))

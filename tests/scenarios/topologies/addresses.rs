@@ -95,7 +95,7 @@ fn services(world: &World) -> Vec<String> {
 #[test]
 fn a_live_clusters_address_does_not_move() {
     let moves = "would move the API address of a live cluster";
-    let world = World::sandbox("");
+    let world = World::thorough();
     let [held, other] = [(); 2].map(|()| hold_floating_ip(&world)["floating_ip_address"].clone());
     let hold = |address: &Value| format!("--set {BALANCER}.floatingIP={}", text(address));
 
@@ -156,7 +156,7 @@ fn the_clusters_own_floating_ip_can_be_made_the_users() {
 #[test]
 fn no_external_network_at_all() {
     for router in ["", ".externalNetwork"] {
-        let world = World::sandbox("--without dns");
+        let world = World::thorough();
         let cluster = Cluster::small(&world, "closed.k8s.local");
         cluster.edit(&format!(
             "cluster --unset {OPENSTACK}.router{router} --set {OPENSTACK}.loadbalancer.useOctavia=true"

@@ -68,7 +68,7 @@ fn neutron_lbaas_beside_octavia_survives_lost_replies_and_is_not_swapped_live() 
 
 #[test]
 fn without_neutron_lbaas_octavia_is_used_with_a_notice() {
-    let world = World::sandbox("");
+    let world = World::thorough();
     let cluster = on_neutron(&world, "new.k8s.local");
     cluster.apply().says("this cloud has no Neutron LBaaS: using Octavia");
     assert_eq!(

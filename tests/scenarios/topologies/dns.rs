@@ -53,15 +53,17 @@ fn no_balancer_on_a_cloud_without_octavia_or_designate() {
 
 #[test]
 fn dns_needs_a_zone_and_a_free_name() {
-    let world = World::sandbox("");
-    let cluster = Cluster::small(&world, "prod.sandbox.test");
+    let world = World::thorough();
+    let zone = format!("{}.test", world.var("OS_PROJECT_NAME"));
+    let api = &format!("api.prod.{zone}");
+    let cluster = Cluster::small(&world, &format!("prod.{zone}"));
     cluster.edit("cluster --set spec.topology.dns.type=Public");
     let refused = cluster.kopstack("update cluster --yes").fails();
-    refused.says("zones tried: api.prod.sandbox.test. prod.sandbox.test. sandbox.test. test.");
+    refused.says(&format!("zones tried: {api}. prod.{zone}. {zone}. test."));
 
     Cluster::zone(&world);
     let sets = format!("/zones/{}/recordsets", text(&world.api.list("dns", "/zones")[0]["id"]));
-    let theirs = json!({"name": "api.prod.sandbox.test.", "type": "A", "records": ["192.0.2.1"]});
+    let theirs = json!({"name": format!("{api}."), "type": "A", "records": ["192.0.2.1"]});
     let theirs = format!("{sets}/{}", text(&world.api.post("dns", &sets, theirs)["id"]));
     cluster.kopstack("update cluster --yes").fails().says("is not this cluster's");
     assert!(world.api.list("network", "/routers").is_empty());
@@ -69,8 +71,8 @@ fn dns_needs_a_zone_and_a_free_name() {
     world.api.delete("dns", &theirs);
     world.api.wait_gone("dns", &theirs);
     cluster.apply();
-    assert_eq!(records(&world, "api.prod.sandbox.test"), json!([cluster.floating_ip("control-1")]));
-    assert_reached_at(&world, &cluster, "api.prod.sandbox.test", &cluster.fixed_ip("control-1"));
+    assert_eq!(records(&world, api), json!([cluster.floating_ip("control-1")]));
+    assert_reached_at(&world, &cluster, api, &cluster.fixed_ip("control-1"));
 
     cluster.edit("cluster --set spec.topology.dns.type=Private");
     cluster.preview().prints("No changes");
@@ -78,7 +80,7 @@ fn dns_needs_a_zone_and_a_free_name() {
     assert_eq!(cluster.exported_url(""), format!("https://{address}:443"));
     cluster.edit("cluster --set spec.topology.dns.type=None");
     cluster.apply();
-    assert_eq!(records(&world, "api.prod.sandbox.test"), Value::Null);
+    assert_eq!(records(&world, api), Value::Null);
     cluster.delete();
     assert_eq!(world.holdings().len(), 1, "only the zone is left");
 }

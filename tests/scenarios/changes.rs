@@ -155,7 +155,10 @@ fn a_server_that_finds_no_host_is_reported_and_replaced() {
     // A zone has four hosts, and the default policy wants one for each server.
     cluster.edit("ig workers --set spec.minSize=5 --set spec.maxSize=5");
     let failed = cluster.kopstack("update cluster --yes").fails();
-    failed.says("No valid host").says("1 failed").says("kopstack edit ig workers");
+    failed.says("1 failed").says("kopstack edit ig workers");
+    // The second is what Nova says when the servers raced each other to the hosts.
+    let faults = ["Nova said: No valid host", "Anti-affinity instance group policy was violated"];
+    assert!(faults.iter().any(|fault| failed.stderr.contains(fault)), "{failed}");
 
     let policy = "openstack.kops.io/serverGroupAffinity=soft-anti-affinity";
     cluster.edit(&format!("ig workers --set metadata.annotations={policy}"));

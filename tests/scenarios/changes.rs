@@ -157,7 +157,7 @@ fn a_server_that_finds_no_host_is_reported_and_replaced() {
     let failed = cluster.kopstack("update cluster --yes").fails();
     failed.says("1 failed").says("kopstack edit ig workers");
     // The second is what Nova says when the servers raced each other to the hosts.
-    let faults = ["Nova said: No valid host", "Anti-affinity instance group policy was violated"];
+    let faults = ["Nova said: No valid host", "Nova said: Exceeded maximum number of retries"];
     assert!(faults.iter().any(|fault| failed.stderr.contains(fault)), "{failed}");
 
     let policy = "openstack.kops.io/serverGroupAffinity=soft-anti-affinity";

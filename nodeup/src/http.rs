@@ -72,6 +72,15 @@ impl Client {
         successful(self.send(request)?).context(what)
     }
 
+    /// Like [`Self::call`], with a limit on the whole exchange. Not for a client that has a proxy.
+    pub fn call_within(
+        &self,
+        request: Request<impl AsSendBody>,
+        limit: Duration,
+    ) -> Result<Response<Body>> {
+        self.call(self.direct.configure_request(request).timeout_global(Some(limit)).build())
+    }
+
     pub fn get(&self, url: &str) -> Result<Vec<u8>> {
         read(self.call(Request::get(url).body(())?)?)
     }

@@ -6,6 +6,8 @@ mod command;
 mod configure;
 mod control_plane;
 mod download;
+#[allow(dead_code, unused_imports)]
+mod etcd;
 mod files;
 mod http;
 mod join;

@@ -1,0 +1,5 @@
+//! This server's etcd members.
+
+mod client;
+
+pub use self::client::Client;

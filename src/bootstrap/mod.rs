@@ -88,6 +88,8 @@ pub struct Boot {
     arch: &'static str,
     etcd: Etcd,
     inputs: BTreeMap<String, String>,
+    /// The inputs that the spec asks for, where a server cannot have them yet.
+    awaited: BTreeMap<String, String>,
 }
 
 impl Boot {
@@ -99,7 +101,17 @@ impl Boot {
         }
         user_data::check_size(&setup.cluster, group, &Egress::default())?;
         let inputs = inputs::of(setup, group)?;
-        Ok(Self { setup: Rc::clone(setup), group: group.clone(), arch, etcd: etcd.clone(), inputs })
+        let (setup, group, awaited) = (Rc::clone(setup), group.clone(), BTreeMap::new());
+        Ok(Self { setup, group, arch, etcd: etcd.clone(), inputs, awaited })
+    }
+
+    /// Makes this a stopgap: its servers count as outdated unless they have what `later` gives.
+    pub fn until(self, later: &Setup) -> Result<Self> {
+        Ok(Self { awaited: inputs::of(later, &self.group)?, ..self })
+    }
+
+    pub fn awaited_inputs(&self) -> BTreeMap<String, String> {
+        self.awaited.clone()
     }
 
     /// By the name of the field, so that an outdated server can name its reason.

@@ -101,6 +101,7 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
         groups: args.instance_group,
         roles: args.instance_group_roles,
         cloud_only: args.cloudonly,
+        ..Scope::default()
     };
     update(session, &name, args.yes, &scope, exports.then_some(&args.kubeconfig)).await
 }

@@ -7,14 +7,16 @@ mod instances;
 mod offerings;
 mod record;
 mod scope;
+mod skew;
 mod teardown;
 mod topology;
 mod update;
 
 pub use endpoint::api_url;
 pub use instances::{Instance, instances};
-pub use record::was_applied;
+pub use record::{applied_version, was_applied};
 pub use scope::{Phase, Scope};
+pub use skew::check_step;
 pub use teardown::{Target, Teardown, ids_in_cloud};
 pub use update::Update;
 
@@ -27,7 +29,7 @@ pub fn owner(stored: &Stored) -> Owner {
     Owner { cluster: stored.manifests.name().into(), id: stored.id.clone() }
 }
 
-/// The spec revision whose add-ons the control planes were last given, if any.
+/// The revision of the settings that the control planes were last given, if any.
 pub async fn published_revision(
     cloud: &Cloud,
     store: &ClusterStore,

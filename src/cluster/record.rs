@@ -1,5 +1,6 @@
 //! What the store remembers of earlier applies. Which resources exist is not in it: the cloud knows.
 
+use semver::Version;
 use serde::{Deserialize, Serialize};
 
 use crate::channel::Versions;
@@ -14,11 +15,27 @@ pub struct Record {
     pub revision: Option<u64>,
     pub pins: Pins,
     pub versions: Option<Versions>,
+    /// What all control planes last had, while some have yet to get `versions`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub interim: Option<Versions>,
+}
+
+impl Record {
+    /// The versions that the add-ons have.
+    pub fn settled(&self) -> Option<&Versions> {
+        self.interim.as_ref().or(self.versions.as_ref())
+    }
 }
 
 impl Document for Record {
     const NAME: &str = "applied";
     const FORMAT: u32 = 1;
+}
+
+/// The version of Kubernetes that all control planes were last seen to have.
+pub async fn applied_version(store: &ClusterStore) -> Result<Option<Version>> {
+    let record: Record = store.read().await?.unwrap_or_default();
+    Ok(record.settled().map(|versions| versions.kubernetes.clone()))
 }
 
 /// Whether an apply ever began. Until then the cluster is a draft, with nothing in the cloud.

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use futures::try_join;
 
 use super::record::Record;
-use super::{Scope, guards, offerings};
+use super::{Scope, guards, offerings, skew};
 use crate::apply::{self, Context};
 use crate::bootstrap::{self, Launches, Secrets};
 use crate::channel::Versions;
@@ -27,8 +27,9 @@ pub struct Update {
     model: Model,
     record: Record,
     versions: Versions,
+    interim: Option<Versions>,
     launches: Launches,
-    whole: bool,
+    scope: Scope,
 }
 
 impl Update {
@@ -39,7 +40,7 @@ impl Update {
         stored: &Stored,
         scope: &Scope,
     ) -> Result<Self> {
-        let spec = Rc::new(stored.manifests.resolve()?);
+        let spec = Rc::new(scope.widen(stored.manifests.resolve()?));
         scope.check(&stored.manifests)?;
         let owner = super::owner(stored);
         let survey = Survey::new(cloud, &owner, Some(store));
@@ -62,6 +63,7 @@ impl Update {
 
         let (revision, pins) = (stored.revision, &record.pins);
         let versions = Versions::pin(&spec.cluster, record.versions.clone()).await?;
+        let interim = skew::interim(&versions, &record, &observed);
         let secrets = &secrets.unwrap_or_default();
         let inputs = Inputs {
             spec: &spec,
@@ -70,16 +72,19 @@ impl Update {
             offerings: &offerings,
             pins,
             versions: &versions,
+            interim: interim.as_ref(),
             secrets,
+            resting: &scope.resting,
         };
         let model = Model::build(&inputs);
         // An address that someone else bound to one of our ports is theirs to unbind.
         let is_lent = |address| model.pins.borrowed.contains_key(&address);
         observed.retain(|item| FloatingIp::borrowed(item).is_none_or(is_lent));
+        observed.iter_mut().for_each(|item| scope.sentence(item));
         let earlier = earlier.and_then(|earlier| {
             let spec = &Rc::new(earlier.manifests.resolve().ok()?);
-            let earlier =
-                Model::build(&Inputs { spec, versions: record.versions.as_ref()?, ..inputs });
+            let (versions, interim) = (record.versions.as_ref()?, record.interim.as_ref());
+            let earlier = Model::build(&Inputs { spec, versions, interim, ..inputs });
             earlier.problems.is_empty().then_some(earlier)
         });
         let history =
@@ -87,11 +92,12 @@ impl Update {
                 Some(applied) => History::Applied(&applied.blueprint),
                 None => History::Unsettled,
             };
-        let mut plan = Plan::update(&model.blueprint, &observed, history, scope.cloud_only);
+        let mut plan = Plan::update(&model.blueprint, &observed, history);
         let mut errors = model.problems.clone();
         // What an incomplete model leaves out would look like a deletion, and be refused too.
         if errors.is_empty() {
             errors.extend(guards::check_pod_network(&model, &observed).err());
+            errors.extend(skew::check(&versions.kubernetes, &record, &observed).err());
             errors.extend(plan.refusals.clone());
             errors.extend(guards::check_etcd(&spec, pins, &plan).err());
             errors.extend(guards::check_api_address(pins, &model, &plan).err());
@@ -118,9 +124,20 @@ impl Update {
             model,
             record,
             versions,
+            interim,
             launches,
-            whole: scope.is_whole(),
+            scope: scope.clone(),
         })
+    }
+
+    /// Whether `--yes` would change anything.
+    pub fn has_work(&self) -> bool {
+        !self.plan.tasks.is_empty() || !self.plan.undrained.is_empty()
+    }
+
+    /// Whether workers and add-ons wait for the control planes to get another version.
+    pub fn awaits_control_planes(&self) -> bool {
+        self.interim.is_some()
     }
 
     /// The revision that the cloud was last brought in line with.
@@ -140,13 +157,16 @@ impl Update {
         let (mut pins, versions) = (self.model.pins.clone(), Some(self.versions.clone()));
         let context =
             Context::new(cloud, &self.owner, Some((store, lock)), self.plan.known.clone());
-        if !self.plan.tasks.is_empty() {
+        let (interim, is_step) = (self.interim.clone(), self.scope.slots.is_some());
+        if !self.plan.tasks.is_empty() || is_step {
             bootstrap::prepare(&self.launches, &context).await?;
-            remember(Record { revision: None, pins: pins.clone(), versions: versions.clone() })
-                .await?;
+            // A step of a roll leaves the rest as settled as it found it.
+            let revision = self.record.revision.filter(|it| is_step && *it == self.revision);
+            let (pins, versions, interim) = (pins.clone(), versions.clone(), interim.clone());
+            remember(Record { revision, pins, versions, interim }).await?;
             apply::run(&self.plan.tasks, &context).await?;
         }
-        if !self.whole {
+        if !self.scope.is_whole() {
             return Ok(());
         }
         for port in &self.model.stable_ports {
@@ -158,6 +178,6 @@ impl Update {
         }
         pins.in_service = true;
         pins.tags = self.model.tags.clone();
-        remember(Record { revision: Some(self.revision), pins, versions }).await
+        remember(Record { revision: Some(self.revision), pins, versions, interim }).await
     }
 }

@@ -29,7 +29,7 @@ pub use dns::{NO_DOMAIN, internal_name, public_name};
 pub use etcd::{traffic as etcd_traffic, volume_name};
 pub use firewall::KUBELET;
 pub use offerings::{Offerings, Topology, find};
-pub use slots::{group_of, slot_name};
+pub use slots::{group_of, slot_name, slot_of};
 
 use crate::bootstrap::{Secrets, Setup};
 use crate::channel::Versions;
@@ -74,7 +74,11 @@ pub struct Inputs<'a> {
     pub offerings: &'a Offerings,
     pub pins: &'a Pins,
     pub versions: &'a Versions,
+    /// What add-ons and new workers keep to, while a control plane has yet to get `versions`.
+    pub interim: Option<&'a Versions>,
     pub secrets: &'a Secrets,
+    /// The slots of control planes that stay out of the balancer.
+    pub resting: &'a BTreeSet<String>,
 }
 
 #[derive(Default)]
@@ -109,14 +113,17 @@ impl Model {
         let names = dns::build(inputs, &api, &mut model);
         let ready = firewall.rules.into_iter().chain(names).collect();
         let Inputs { spec, versions, secrets, offerings, .. } = inputs;
-        let setup = Rc::new(Setup::new(&spec.cluster, versions, secrets, &offerings.site.trust));
+        let set_up =
+            |versions| Rc::new(Setup::new(&spec.cluster, versions, secrets, &offerings.site.trust));
+        let (setup, interim) = (set_up(versions), inputs.interim.map(set_up));
         let credentials = model.blueprint.add(Credentials {
             supplied: secrets.credential(),
             operator: offerings.operator.clone(),
             reuses_login: offerings.is_restricted,
         });
-        publication::build(inputs, &network, &setup, &credentials, &slots, &mut model);
-        let supplies = servers::Supplies { setup, credentials, ready };
+        let published = interim.as_ref().unwrap_or(&setup);
+        publication::build(inputs, &network, published, &credentials, &slots, &mut model);
+        let supplies = servers::Supplies { setup, interim, credentials, ready };
         servers::build(inputs, &network, &slots, &api, supplies, &mut model);
         model.keep_borrowed(inputs);
         model.tag(inputs);

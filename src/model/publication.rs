@@ -35,7 +35,6 @@ pub fn build(
     };
     let publication = Publication {
         spec: Rc::clone(inputs.spec),
-        revision: inputs.revision,
         setup: Rc::clone(setup),
         site: inputs.offerings.site.clone(),
         has_octavia: inputs.offerings.has_octavia,

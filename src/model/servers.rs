@@ -17,6 +17,8 @@ use crate::spec::Role;
 
 pub struct Supplies {
     pub setup: Rc<Setup>,
+    /// What workers boot with for now, if not with `setup`.
+    pub interim: Option<Rc<Setup>>,
     pub credentials: Ref<Credentials>,
     /// What must be in place before any server boots.
     pub ready: Vec<Key>,
@@ -27,7 +29,7 @@ pub fn build(
     layout: &Layout,
     slots: &[Slot<'_>],
     api: &Endpoints,
-    Supplies { setup, credentials, mut ready }: Supplies,
+    Supplies { setup, interim, credentials, mut ready }: Supplies,
     model: &mut Model,
 ) {
     let cluster = &inputs.spec.cluster;
@@ -69,7 +71,13 @@ pub fn build(
         }
         let hardware = machine::hardware(inputs, group, model);
         let arch = hardware.ids.as_ref().map_or("amd64", |ids| ids.arch);
-        let Some(boot) = model.check(Boot::new(&setup, group, arch, &members)) else { continue };
+        let boot = match interim.as_ref().filter(|_| group.role == Role::Node) {
+            Some(interim) => {
+                Boot::new(interim, group, arch, &members).and_then(|boot| boot.until(&setup))
+            }
+            None => Boot::new(&setup, group, arch, &members),
+        };
+        let Some(boot) = model.check(boot) else { continue };
         let machine = Rc::new(Machine {
             group: group.name.clone(),
             role: group.role,

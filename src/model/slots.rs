@@ -29,6 +29,12 @@ pub fn group_of(key: &Key) -> Option<&str> {
     stem.split('/').next()
 }
 
+/// The slot that this resource is part of, if it is part of one.
+pub fn slot_of(key: &Key) -> Option<String> {
+    let (_, number) = key.name.rsplit_once('-')?;
+    Some(slot_name(group_of(key)?, number.parse().ok()?))
+}
+
 pub fn build<'a>(
     inputs: &Inputs<'a>,
     layout: &'a Layout,

@@ -55,6 +55,8 @@ impl Verdict {
 pub fn all(blueprint: &Blueprint, observed: &[Observed]) -> (Vec<Verdict>, Known) {
     let counterparts = counterparts(observed);
     let names = observed.iter().map(|item| (item.id.as_str(), item.key.name.as_str())).collect();
+    let freed: HashSet<&String> =
+        observed.iter().filter(|item| item.condemned).flat_map(|item| &item.uses).collect();
     let mut known = Known::default();
     let mut verdicts = Vec::new();
     for desired in blueprint.resources() {
@@ -62,7 +64,16 @@ pub fn all(blueprint: &Blueprint, observed: &[Observed]) -> (Vec<Verdict>, Known
         let found = counterparts.get(&key).copied();
         let mut diff = Diff::new(&known, &names);
         if let Some(at) = found {
-            desired.compare(&observed[at], &mut diff);
+            let item = &observed[at];
+            desired.compare(item, &mut diff);
+            // What only its user kept from being replaced goes with that user.
+            if item.condemned || freed.contains(&item.id) {
+                let outdated = diff.fields.iter_mut().filter(|it| it.effect == Effect::Outdated);
+                outdated.for_each(|field| field.effect = Effect::Replace);
+            }
+            if item.condemned && diff.fields.iter().all(|field| field.effect != Effect::Replace) {
+                diff.report(Effect::Replace, "id", item.id.clone(), "a new one".into());
+            }
         }
         let Diff { fields, released, disruptions, .. } = diff;
         let desired = Rc::clone(desired);

@@ -30,6 +30,8 @@ pub enum Action {
     Update,
     Replace,
     Delete,
+    /// Deleted once a server has been drained, after the plan's tasks.
+    Drain,
     /// Differs from the spec, but only a rolling update may replace it.
     Outdated,
     /// No longer wanted, but may not go yet.
@@ -72,6 +74,8 @@ pub struct Plan {
     pub changes: Vec<Change>,
     pub tasks: Vec<Task>,
     pub unchanged: usize,
+    /// What is surplus, but may go only after a drain.
+    pub undrained: Vec<Observed>,
     /// The ids and addresses that are known before anything is applied.
     pub known: Known,
     /// Changes that must not be made. A plan with any is never applied.
@@ -79,15 +83,10 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Makes the cloud match the blueprint. With `cloud_only`, surplus servers go undrained.
-    pub fn update(
-        blueprint: &Blueprint,
-        observed: &[Observed],
-        history: History<'_>,
-        cloud_only: bool,
-    ) -> Self {
+    /// Makes the cloud match the blueprint.
+    pub fn update(blueprint: &Blueprint, observed: &[Observed], history: History<'_>) -> Self {
         let (verdicts, known) = compare::all(blueprint, observed);
-        let removals = Removals::for_update(&verdicts, observed, cloud_only);
+        let removals = Removals::for_update(&verdicts, observed);
         let refusals = verdicts.iter().flat_map(Verdict::refusals);
         let refusals = refusals.chain(removals.refusals(&verdicts)).collect();
 
@@ -95,7 +94,8 @@ impl Plan {
         changes.extend(removals.changes());
         let untouched = |verdict: &&Verdict| verdict.found.is_some() && verdict.fields.is_empty();
         let unchanged = verdicts.iter().filter(untouched).count();
-        Self { changes, tasks: schedule::tasks(&verdicts, &removals), unchanged, known, refusals }
+        let (tasks, undrained) = (schedule::tasks(&verdicts, &removals), removals.undrained());
+        Self { changes, tasks, unchanged, undrained, known, refusals }
     }
 
     /// Deletes all of it, each resource after whatever uses it.
@@ -123,6 +123,7 @@ impl Plan {
             stays.scan(0, |next, stays| Some(std::mem::replace(next, *next + stays))).collect();
         self.changes.retain(|change| kept.contains(&change.key));
         self.tasks.retain(|task| kept.contains(&task.key));
+        self.undrained.retain(|item| kept.contains(&item.key));
         for earlier in self.tasks.iter_mut().flat_map(|task| &mut task.after) {
             *earlier = moved[*earlier];
         }

@@ -36,7 +36,7 @@ impl<'a> Removals<'a> {
         Self { observed, fates, held_by: HashMap::new(), users, teardown: true }
     }
 
-    pub fn for_update(verdicts: &[Verdict], observed: &'a [Observed], cloud_only: bool) -> Self {
+    pub fn for_update(verdicts: &[Verdict], observed: &'a [Observed]) -> Self {
         let mut removals = Self { teardown: false, ..Self::of_everything(observed) };
         let wanted: HashMap<&Key, &Verdict> =
             verdicts.iter().map(|verdict| (&verdict.key, verdict)).collect();
@@ -48,7 +48,7 @@ impl<'a> Removals<'a> {
                 Some(_) => Fate::Stays,
             };
             let unwanted = matches!(removals.fates[at], Fate::Surplus | Fate::Duplicate);
-            if unwanted && item.removal == Removal::AfterDrain && !cloud_only {
+            if unwanted && item.removal == Removal::AfterDrain {
                 removals.held_by.insert(at, at);
             }
         }
@@ -138,6 +138,15 @@ impl<'a> Removals<'a> {
         refusals
     }
 
+    fn awaits_drain(&self, at: usize) -> bool {
+        self.held_by.get(&at) == Some(&at)
+    }
+
+    pub fn undrained(&self) -> Vec<Observed> {
+        let all = self.observed.iter().enumerate();
+        all.filter(|(at, _)| self.awaits_drain(*at)).map(|(_, item)| item.clone()).collect()
+    }
+
     fn why_unwanted(&self, at: usize) -> &'static str {
         if self.fates[at] == Fate::Duplicate { "a duplicate" } else { "no longer in the spec" }
     }
@@ -146,7 +155,10 @@ impl<'a> Removals<'a> {
         let change = |(at, item): (usize, &Observed)| {
             let why = self.why_unwanted(at);
             let (action, reason) = match self.held_by.get(&at) {
-                Some(&holder) if holder == at => (Action::Held, format!("{why}; not drained")),
+                Some(&holder) if holder == at => (Action::Drain, format!("{why}; then deleted")),
+                Some(&holder) if self.awaits_drain(holder) => {
+                    (Action::Drain, format!("{why}; deleted after its server"))
+                }
                 Some(&holder) => {
                     let kind = self.observed[holder].key.kind;
                     (Action::Held, format!("{why}; a {kind} still depends on it"))

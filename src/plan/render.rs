@@ -23,6 +23,7 @@ fn look(action: Action) -> (&'static str, Style) {
         Action::Update => ("~ update", Style::new().yellow()),
         Action::Replace => ("% replace", Style::new().magenta()),
         Action::Delete => ("- delete", Style::new().red()),
+        Action::Drain => ("- drain", Style::new().red()),
         Action::Outdated => ("! outdated", Style::new().cyan()),
         Action::Held => ("! surplus", Style::new().cyan()),
     }
@@ -117,6 +118,7 @@ impl fmt::Display for Rendered<'_> {
             (plan.count(Action::Update), "to update"),
             (plan.count(Action::Replace), "to replace"),
             (plan.count(Action::Delete), "to delete"),
+            (plan.count(Action::Drain), "to delete after a drain"),
             (plan.count(Action::Outdated), "outdated"),
             (plan.count(Action::Held), "surplus"),
             (plan.unchanged, "unchanged"),

@@ -120,6 +120,8 @@ impl<Details> Found<Details> {
 #[derive(Clone)]
 pub struct Observed {
     pub removal: Removal,
+    /// To be replaced, whether it differs or not.
+    pub condemned: bool,
     pub delete: Delete,
     pub key: Key,
     pub id: String,
@@ -145,7 +147,7 @@ impl Observed {
     ) -> Self {
         let Found { name, id, address, uses, part_of, loss, details } = found;
         let (removal, key, details) = (Removal::Freely, Key { kind, name }, Rc::new(details));
-        Self { removal, delete, key, id, address, uses, part_of, loss, details }
+        Self { removal, condemned: false, delete, key, id, address, uses, part_of, loss, details }
     }
 
     pub fn facts(&self) -> Facts {

@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use jiff::Timestamp;
 use nodeup_bundle::{Addons, Egress, Published, Slot};
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
@@ -21,7 +22,6 @@ const NAME: &str = "kubernetes";
 
 pub struct Publication {
     pub spec: Rc<Resolved>,
-    pub revision: u64,
     pub setup: Rc<Setup>,
     pub site: Site,
     pub has_octavia: bool,
@@ -77,7 +77,8 @@ impl Publication {
         addons::build(&self.spec, &self.setup.versions, &facts)
     }
 
-    async fn publish(&self, site: &Site, context: &Context<'_>) -> Result<()> {
+    /// `earlier` is the revision that is published now.
+    async fn publish(&self, site: &Site, earlier: u64, context: &Context<'_>) -> Result<()> {
         let (store, lock) = context.state()?;
         let credential = bootstrap::required::<CredentialRecord>(store).await?.addons;
         let mut slots = BTreeMap::new();
@@ -87,8 +88,10 @@ impl Publication {
             slots.insert(name.clone(), Slot { addresses, labels: labels.clone() });
         }
         let addons = self.addons(site, &credential.id, credential.secret.expose_secret())?;
+        // By the clock, so that it also grows when the earlier document has been lost.
+        let revision = Timestamp::now().as_second().unsigned_abs().max(earlier.saturating_add(1));
         let record = Record {
-            published: Published { revision: self.revision, slots, addons },
+            published: Published { revision, slots, addons },
             site: site.clone(),
             credential,
         };
@@ -192,11 +195,11 @@ impl Resource for Publication {
     }
 
     async fn create(&self, context: &Context<'_>) -> Result<Facts> {
-        self.publish(&self.site, context).await?;
+        self.publish(&self.site, 0, context).await?;
         Ok(Facts::id(NAME))
     }
 
     async fn update(&self, found: &Record, _: &Differences, context: &Context<'_>) -> Result<()> {
-        self.publish(&found.site, context).await
+        self.publish(&found.site, found.published.revision, context).await
     }
 }

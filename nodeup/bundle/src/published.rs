@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Published {
-    /// The revision of the spec that this was made from.
+    /// Grows with each publication. One revision of the spec can have several.
     pub revision: u64,
     pub slots: Slots,
     pub addons: crate::Addons,

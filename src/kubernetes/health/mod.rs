@@ -166,7 +166,7 @@ impl Verdict {
 /// `revision` is the one that the control planes were last given.
 pub fn addon_failures(status: &AddonStatus, revision: u64) -> Vec<(String, String)> {
     if status.revision < revision {
-        return vec![("all".into(), format!("spec revision {revision} is not applied yet"))];
+        return vec![("all".into(), "the newest settings are not applied yet".into())];
     }
     let failure =
         |(name, problem): (&str, &str)| (name.into(), format!("{problem} (on {})", status.node));

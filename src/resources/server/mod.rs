@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
 use futures::try_join;
+use semver::Version;
 
 use super::{
     Address, Credentials, Demand, Found, KeyPair, Labels, Offer, Port, Removal, Resource,
@@ -105,6 +106,11 @@ impl Details {
         self.noted(ROLE_KEY).parse().ok()
     }
 
+    /// Absent on a bastion.
+    pub fn kubernetes_version(&self) -> Option<Version> {
+        self.noted(&format!("{INPUT_PREFIX}kubernetesVersion")).parse().ok()
+    }
+
     /// The revision of the spec that it was made from.
     pub fn revision(&self) -> u64 {
         self.noted(REVISION_KEY).parse().unwrap_or(0)
@@ -201,11 +207,11 @@ impl Resource for Server {
             let volumes = server.volumes.iter().map(|volume| &volume.id);
             let uses =
                 volumes.chain(&ports).chain(awaited.copied()).chain(group_of.get(&id).copied());
-            Found {
-                uses: uses.cloned().collect(),
-                loss: Some("servers are deleted without a drain, and their pods with them".into()),
-                ..Found::new(&name, &id, Details { server, ports })
-            }
+            let uses = uses.cloned().collect();
+            let details = Details { server, ports };
+            let loss = (details.role() != Some(Role::Bastion))
+                .then(|| "servers are deleted without a drain, and their pods with them".into());
+            Found { uses, loss, ..Found::new(&name, &id, details) }
         };
         Ok(servers.into_iter().map(describe).collect())
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Details, INPUT_PREFIX, NAME_KEY, NETWORKS_INPUT, Server, launch};
+use super::{Details, INPUT_PREFIX, NAME_KEY, NETWORKS_INPUT, Server, brief, launch};
 use crate::apply::{Context, Seen};
 use crate::error::Result;
 use crate::openstack::{Service, cinder, nova};
@@ -22,18 +22,18 @@ pub fn compare(wanted: &Server, found: &Details, diff: &mut Diff<'_>) {
     };
     let effect = match server.status.as_str() {
         _ if status == "DELETING" => Some(Effect::Replace),
-        // One that never ran holds nothing to drain.
-        "ERROR" if server.launched_at.is_none() => Some(Effect::Replace),
+        "ERROR" => Some(Effect::Replace),
         "BUILD" => Some(Effect::Wait),
         "SHUTOFF" => Some(Effect::InPlace),
-        "ERROR" | "PAUSED" | "SUSPENDED" | "SHELVED" | "SHELVED_OFFLOADED" => {
-            Some(Effect::Outdated)
-        }
+        "PAUSED" | "SUSPENDED" | "SHELVED" | "SHELVED_OFFLOADED" => Some(Effect::Outdated),
         _ => None,
     };
     if let Some(effect) = effect {
         diff.report(effect, "status", status, "ACTIVE".into());
         if effect == Effect::Replace {
+            if server.status == "ERROR" && server.launched_at.is_some() {
+                diff.disrupts("a server in ERROR is not drained: pods that still run on it end");
+            }
             return;
         }
     }
@@ -48,7 +48,9 @@ pub fn compare(wanted: &Server, found: &Details, diff: &mut Diff<'_>) {
         .credentials
         .as_ref()
         .map(|it| diff.known.id(it).unwrap_or("new ones").into());
-    let inputs = wanted.inputs(|address| address.shown(diff), credentials);
+    let mut inputs = wanted.inputs(|address| address.shown(diff), credentials);
+    let awaited = wanted.machine.boot.awaited_inputs().into_iter();
+    inputs.extend(awaited.map(|(name, value)| (name, brief(value))));
     if matches!(server.status.as_str(), "ACTIVE" | "SHUTOFF") {
         let attached = |id: &str| found.ports.iter().any(|port| port == id);
         if !diff.known.id(&wanted.port).is_some_and(attached) {

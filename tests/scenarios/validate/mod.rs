@@ -112,15 +112,17 @@ fn waiting_lasts_until_the_addons_are_in_place() {
     cluster.api.serve(AddonStatus::PATH, addons(u64::MAX, Some("no such chart")));
     cluster.kopstack("validate cluster").fails().prints("calico").prints("no such chart");
 
-    // A revision that no update has published is not waited for.
+    // An edit that no update has published is not waited for.
     cluster.world.kopstack("edit ig workers --name two.k8s.local --set spec.maxSize=4").succeeds();
     cluster.api.serve(AddonStatus::PATH, json!({"code": 503, "message": "etcd is starting"}));
     let mut waiting =
         cluster.kopstack("validate cluster --wait 1h --interval 20ms --count 2").spawn();
     waiting.wait_for("etcd is starting");
     cluster.api.serve(AddonStatus::PATH, addons(1, None));
-    waiting.wait_for("revision 2 is not applied yet");
-    cluster.api.serve(AddonStatus::PATH, addons(2, None));
+    waiting.wait_for("the newest settings are not applied yet");
+    let published = format!("/kops/{NAME}/blobs/published.json");
+    let revision = &cluster.world.api.get("object-store", &published)["content"]["revision"];
+    cluster.api.serve(AddonStatus::PATH, addons(revision.as_u64().unwrap(), None));
     let outcome = waiting.finish();
     assert_eq!(outcome.says("Passed 1 of 2").prints("is ready").omits("Validation Failed").code, 0);
 }

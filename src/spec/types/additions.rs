@@ -12,14 +12,18 @@ use super::{AccessCidr, Role, TextOrNumber};
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct FloatingIpPool {
+    /// At most 24 characters.
     pub name: String,
     /// Absent: the network that the cluster's other floating IPs come from.
     #[serde(rename = "floatingIPNetwork")]
     pub network: Option<String>,
+    /// Addresses that the project holds. They are bound, and never released.
     #[serde(rename = "preAllocatedFloatingIPs")]
     pub pre_allocated: Vec<Ipv4Addr>,
+    /// The most addresses in use at once.
     #[serde(rename = "maxIPs")]
     pub max_ips: Option<u32>,
+    /// What happens to an address that is no longer used. Default: `Delete`.
     pub reclaim_policy: ReclaimPolicy,
 }
 
@@ -41,8 +45,11 @@ impl fmt::Display for ReclaimPolicy {
 pub struct SecurityGroupRules {
     /// Control planes and workers.
     pub all_nodes: Vec<SecurityGroupRule>,
+    /// Control planes only.
     pub control_plane: Vec<SecurityGroupRule>,
+    /// Workers only.
     pub workers: Vec<SecurityGroupRule>,
+    /// Bastions only.
     pub bastion: Vec<SecurityGroupRule>,
 }
 
@@ -60,20 +67,23 @@ impl SecurityGroupRules {
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct SecurityGroupRule {
+    /// Default: `ingress`.
     pub direction: Direction,
     /// Absent: that of `remoteIPPrefix`, else IPv4.
     pub ether_type: Option<EtherType>,
     /// Absent: every protocol.
     pub protocol: Option<TextOrNumber>,
-    /// For ICMP, the type.
+    /// The first port. For ICMP, the type.
     pub port_range_min: Option<u16>,
-    /// For ICMP, the code.
+    /// The last port. For ICMP, the code.
     pub port_range_max: Option<u16>,
+    /// The peers' addresses.
     #[serde(rename = "remoteIPPrefix")]
     #[schemars(with = "Option<AccessCidr>")]
     pub remote_ip_prefix: Option<IpNet>,
     /// A security group's name or id.
     pub remote_group: Option<String>,
+    /// The cluster's own security groups, as peers.
     pub remote_managed_groups: Vec<ManagedGroup>,
 }
 
@@ -146,6 +156,7 @@ impl ManagedGroup {
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct AdditionalNetwork {
+    /// By name or id.
     pub network: String,
     /// Absent: the network's only IPv4 subnet.
     pub subnet: Option<String>,
@@ -164,7 +175,9 @@ pub struct ExtraVolume {
     /// GiB.
     #[schemars(range(min = 1))]
     pub size: u32,
+    /// A Cinder volume type.
     #[serde(rename = "type")]
     pub kind: Option<String>,
+    /// It is always deleted with its server.
     pub delete_on_termination: Option<bool>,
 }

@@ -11,6 +11,7 @@ use super::Quantity;
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Addon {
+    /// The URL of Kubernetes YAML, or of a kops add-on index.
     pub manifest: String,
 }
 
@@ -18,6 +19,7 @@ pub struct Addon {
 #[serde(default, rename_all = "camelCase")]
 #[schemars(extend("ignored" = "cacheMaxSize cacheMaxConcurrent cpaImage image replicas"))]
 pub struct KubeDns {
+    /// Only `CoreDNS`.
     #[schemars(extend("enum" = ["CoreDNS"]))]
     pub provider: Option<String>,
     /// `clusterDNSDomain` unless given.
@@ -25,10 +27,14 @@ pub struct KubeDns {
     /// Address 10 of the service range unless given.
     #[serde(rename = "serverIP")]
     pub server_ip: Ipv4Addr,
+    /// In place of the channel's image.
     #[serde(rename = "coreDNSImage")]
     pub core_dns_image: Option<String>,
+    /// A whole Corefile, in place of kopstack's.
     pub external_core_file: Option<String>,
+    /// Name servers, by domain.
     pub stub_domains: BTreeMap<String, Vec<String>>,
+    /// Name servers for all other domains.
     pub upstream_nameservers: Vec<String>,
     pub cpu_request: Option<Quantity>,
     pub memory_request: Option<Quantity>,
@@ -36,6 +42,7 @@ pub struct KubeDns {
     pub tolerations: Vec<serde_json::Value>,
     pub affinity: Option<serde_json::Value>,
     pub pod_annotations: BTreeMap<String, String>,
+    /// A DNS cache on each node.
     #[serde(rename = "nodeLocalDNS")]
     pub node_local_dns: NodeLocalDns,
 }
@@ -107,10 +114,12 @@ pub struct MetricsServer {
 #[schemars(extend("ignored" = "hostedZoneIDs"))]
 pub struct CertManager {
     pub enabled: bool,
-    /// False: the user installs it.
+    /// With `false`, you install it yourself.
     pub managed: bool,
     pub image: Option<String>,
+    /// The ClusterIssuer for Ingresses that name none.
     pub default_issuer: Option<String>,
+    /// The name servers that DNS-01 challenges are checked with.
     pub nameservers: Vec<String>,
     pub feature_gates: BTreeMap<String, bool>,
 }

@@ -8,8 +8,10 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Api {
+    /// `dns: {}` asks for no balancer.
     pub dns: Option<Empty>,
-    /// After `resolve`, present exactly when the API has a balancer.
+    /// A balancer in front of the control planes. It needs `cloudConfig.openstack.loadbalancer`.
+    // After `resolve`, present exactly when the API has a balancer.
     pub load_balancer: Option<ApiLoadBalancer>,
 }
 
@@ -31,22 +33,27 @@ pub struct Empty {}
 #[schemars(extend("refused" = "class securityGroupOverride additionalSecurityGroups sslCertificate sslPolicy \
     crossZoneLoadBalancing accessLog"))]
 pub struct ApiLoadBalancer {
+    /// Only a `Public` one has a floating IP.
     #[serde(rename = "type")]
     pub kind: LoadBalancerType,
+    /// Put the VIP into the record `api.internal.<cluster>`.
     pub use_for_internal_api: bool,
-    /// The VIP.
+    /// The VIP. Default: any free address.
     #[serde(rename = "fixedIP")]
     pub fixed_ip: Option<Ipv4Addr>,
-    /// One that the project holds already. It is bound, and never released.
+    /// A floating IP that the project holds already. It is bound, and never released.
     #[serde(rename = "floatingIP")]
     pub floating_ip: Option<Ipv4Addr>,
-    /// Each leads to the same port of the control planes.
+    /// Further TCP ports. Each leads to the same port of the control planes.
     pub additional_ports: Vec<u16>,
-    /// A name or an id.
+    /// An Octavia flavor, by name or id.
     pub flavor: Option<String>,
+    /// One of Octavia's zones.
     pub availability_zone: Option<String>,
+    /// How the control planes are probed.
     pub monitor: ApiMonitor,
-    /// Octavia stores milliseconds in 32 bits.
+    /// How long a quiet connection lasts. Default: 3600.
+    // Octavia stores milliseconds in 32 bits.
     #[schemars(range(min = 1, max = 2_147_483))]
     pub idle_timeout_seconds: Option<u32>,
 }

@@ -9,19 +9,30 @@ use super::{GoDuration, Quantity};
 #[serde(default, rename_all = "camelCase")]
 #[schemars(extend("ignored" = "enableEtcdTLS enableTLSAuth"))]
 pub struct EtcdCluster {
+    /// `events` keeps Events apart from the rest.
     #[schemars(extend("enum" = ["main", "events"]))]
     pub name: String,
+    /// Only `Manager`; nodeup does that work.
     #[schemars(extend("enum" = ["Manager"]))]
     pub provider: Option<String>,
+    /// One for each control-plane group; an odd number.
     #[serde(rename = "etcdMembers")]
     pub members: Vec<EtcdMember>,
+    /// Default: the channel's.
     pub version: Option<String>,
+    /// In place of the channel's image.
     pub image: Option<String>,
+    /// etcd's election timeout.
     pub leader_election_timeout: Option<GoDuration>,
+    /// etcd's heartbeat interval.
     pub heartbeat_interval: Option<GoDuration>,
+    /// Default: `100m`.
     pub cpu_request: Option<Quantity>,
+    /// Default: `100Mi`.
     pub memory_request: Option<Quantity>,
+    /// The members' environment, and when backups are taken.
     pub manager: EtcdManager,
+    /// Where backups go.
     pub backups: EtcdBackups,
 }
 
@@ -29,10 +40,13 @@ pub struct EtcdCluster {
 #[serde(default, rename_all = "camelCase")]
 #[schemars(extend("ignored" = "volumeIops volumeThroughput kmsKeyId encryptedVolume"))]
 pub struct EtcdMember {
+    /// Unique within its etcd cluster.
     pub name: String,
+    /// The control-plane group whose server runs it.
     pub instance_group: String,
+    /// A Cinder volume type. Default: the cloud's.
     pub volume_type: Option<String>,
-    /// In GB.
+    /// In GB. Default: 20.
     pub volume_size: u32,
 }
 
@@ -51,10 +65,14 @@ impl Default for EtcdMember {
 #[serde(default, rename_all = "camelCase")]
 #[schemars(extend("ignored" = "image discoveryPollInterval logLevel listenClientHTTPURLs"))]
 pub struct EtcdManager {
+    /// Environment variables for etcd.
     pub env: Vec<EnvVar>,
+    /// Where etcd serves its metrics.
     #[serde(rename = "listenMetricsURLs")]
     pub listen_metrics_urls: Vec<String>,
+    /// Default: `15m`.
     pub backup_interval: GoDuration,
+    /// Default: 90.
     pub backup_retention_days: u32,
 }
 

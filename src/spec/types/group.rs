@@ -25,40 +25,62 @@ pub struct Group {
     #[serde(skip_deserializing)]
     #[schemars(skip)]
     pub name: String,
+    /// `Master` is kops's older word for `ControlPlane`.
     pub role: Role,
+    /// A Glance image, by name or id.
     pub image: String,
-    /// Absent: the smallest flavor that suits the role.
+    /// A flavor, by name or id. Default: the smallest that suits the role.
     pub machine_type: Option<String>,
-    /// The number of servers.
+    /// The number of servers. Default: 2 for workers, otherwise 1.
     pub min_size: u32,
+    /// At least `minSize`, which is its default.
     pub max_size: u32,
-    /// Names from the cluster's `subnets`; never empty after `resolve`.
+    /// Names from the cluster's `subnets`. Default: all that suit the role and `zones`.
+    // Never empty after `resolve`.
     pub subnets: Vec<String>,
-    /// Empty: each server goes to its subnet's zone.
+    /// Default: each server goes to its subnet's zone.
     pub zones: Vec<String>,
+    /// With `false`, no floating IP even on a `Public` or `Utility` subnet.
     pub associate_public_ip: Option<bool>,
+    /// Existing security groups for its ports, by name or id.
     pub additional_security_groups: Vec<String>,
+    /// One of the cluster's `floatingIPPools`, to take addresses from.
     #[serde(rename = "floatingIPPool")]
     pub floating_ip_pool: Option<String>,
+    /// Existing networks on which each server gets a further port.
     pub additional_networks: Vec<AdditionalNetwork>,
-    /// `resolve` folds this and the type into `boot_volume`.
+    /// Boot from a volume of this size, in GB.
+    // `resolve` folds this and the type into `boot_volume`.
     #[schemars(range(min = 1))]
     pub root_volume_size: Option<u32>,
+    /// Boot from a volume of this type.
     pub root_volume_type: Option<String>,
+    /// Blank disks that come and go with each server.
     pub volumes: Vec<ExtraVolume>,
+    /// Metadata for its servers and volumes, over the cluster's.
     pub cloud_labels: BTreeMap<String, String>,
+    /// Labels of its nodes.
     pub node_labels: BTreeMap<String, String>,
+    /// Taints of its nodes, as `key=value:Effect`.
     pub taints: Vec<Taint>,
+    /// Laid over the cluster's.
     #[schemars(schema_with = "components::kubelet")]
     pub kubelet: Settings,
+    /// Laid over the cluster's.
     pub containerd: Containerd,
+    /// Added to the cluster's; one of the same name takes its place.
     pub hooks: Vec<Hook>,
+    /// Added to the cluster's; one with the same path takes its place.
     pub file_assets: Vec<FileAsset>,
+    /// Applied after the cluster's.
     pub sysctl_parameters: Vec<String>,
+    /// Installed besides the cluster's.
     pub packages: Vec<String>,
+    /// cloud-init parts, which run before kopstack's script.
     pub additional_user_data: Vec<UserData>,
-    /// The cluster's unless given.
+    /// Default: the cluster's.
     pub update_policy: UpdatePolicy,
+    /// Laid over the cluster's.
     pub rolling_update: RollingUpdate,
     /// Annotations `osVolumeBoot` and `osVolumeSize`, or the root volume fields.
     #[serde(skip_deserializing)]

@@ -12,10 +12,13 @@ use super::Quantity;
 #[schemars(extend("refused" = "kubenet kuberouter kindnet kopeio weave canal romana classic external lyftvpc \
     amazonvpc gce"))]
 pub enum Networking {
+    /// Calico, from its published manifest.
     Calico(Box<Calico>),
+    /// Cilium, from its chart.
     Cilium(Box<Cilium>),
+    /// Flannel, from its published manifest.
     Flannel(Flannel),
-    /// The user brings their own.
+    /// Your own, brought through `addons`.
     Cni(OwnCni),
 }
 
@@ -46,6 +49,7 @@ pub struct OwnCni {}
 #[serde(default, rename_all = "camelCase")]
 #[schemars(extend("ignored" = "disableTxChecksumOffloading"))]
 pub struct Flannel {
+    /// Default: `udp`.
     pub backend: FlannelBackend,
     pub iptables_resync_seconds: Option<u32>,
 }
@@ -62,11 +66,16 @@ pub enum FlannelBackend {
 #[serde(default, rename_all = "camelCase")]
 #[schemars(extend("ignored" = "awsSrcDstCheck majorVersion ipv6AutoDetectionMethod"))]
 pub struct Calico {
+    /// An upstream release whose hash the channel has.
     pub version: Option<String>,
+    /// The host to pull its images from.
     pub registry: Option<String>,
+    /// Default: `ipip`.
     pub encapsulation_mode: Encapsulation,
+    /// Default: `Always`.
     #[schemars(extend("enum" = ["Always", "CrossSubnet", "Never"]))]
     pub ipip_mode: Option<String>,
+    /// Default: `Always`.
     #[schemars(extend("enum" = ["Always", "CrossSubnet", "Never"]))]
     pub vxlan_mode: Option<String>,
     pub cross_subnet: bool,
@@ -120,10 +129,13 @@ pub enum Encapsulation {
     disableCNPStatusUpdates IPTablesRulesNoinstall"))]
 #[schemars(extend("refused" = "etcdManaged"))]
 pub struct Cilium {
+    /// An upstream release whose hash the channel has.
     pub version: Option<String>,
+    /// The host to pull its images from.
     pub registry: Option<String>,
     pub cpu_request: Option<Quantity>,
     pub memory_request: Option<Quantity>,
+    /// Default: `vxlan`.
     pub tunnel: Tunnel,
     #[schemars(extend("enum" = ["kubernetes", "cluster-pool"]))]
     pub ipam: Option<String>,
@@ -132,6 +144,7 @@ pub struct Cilium {
     pub enable_encryption: bool,
     pub encryption_type: EncryptionType,
     pub node_encryption: bool,
+    /// Needs cert-manager.
     pub hubble: Hubble,
     pub ingress: CiliumIngress,
     #[serde(rename = "gatewayAPI")]
@@ -187,6 +200,7 @@ pub struct Cilium {
     pub bpf_lb_sock_host_ns_only: bool,
     pub agent_pod_annotations: BTreeMap<String, String>,
     pub operator_pod_annotations: BTreeMap<String, String>,
+    /// Further entries of Cilium's ConfigMap.
     pub extra_config: BTreeMap<String, String>,
 }
 

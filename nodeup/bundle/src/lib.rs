@@ -8,6 +8,7 @@
 mod addons;
 mod control_plane;
 mod published;
+mod report;
 mod server;
 
 use serde::de::{DeserializeOwned, Error as _};
@@ -16,6 +17,7 @@ use serde::{Deserialize, Serialize};
 pub use addons::*;
 pub use control_plane::*;
 pub use published::*;
+pub use report::*;
 pub use server::*;
 
 /// Raised when a running nodeup would misread a document. A new optional field does not raise it.

@@ -15,6 +15,7 @@ mod pki;
 mod plan;
 mod preflight;
 mod resources;
+mod rollout;
 mod sandbox;
 mod spec;
 mod store;

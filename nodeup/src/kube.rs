@@ -44,6 +44,10 @@ impl Api {
         self.send_as("PATCH", &path, "application/apply-patch+yaml", object)
     }
 
+    pub fn merge(&self, path: &str, patch: &Value) -> Result<Value> {
+        self.send_as("PATCH", path, "application/merge-patch+json", patch)
+    }
+
     pub fn check_ready(&self) -> Result<()> {
         self.client.get(&format!("{}/readyz", local_url())).map(drop)
     }

@@ -43,6 +43,21 @@ impl Channel {
         Ok(self.release(self.default_kubernetes.as_deref().unwrap_or_default())?.0)
     }
 
+    /// `wanted` is a version, or a minor, which stands for its recommended patch.
+    pub fn version(&self, wanted: &str) -> Result<Version> {
+        Ok(self.release(wanted)?.0)
+    }
+
+    /// The next minor, unless that is beyond the channel's default; else this minor's newest patch.
+    pub fn upgrade_from(&self, current: &Version) -> Version {
+        let recommended = |minor: u64| self.version(&format!("{}.{minor}", current.major)).ok();
+        let ceiling = self.default_kubernetes().map_or(u64::MAX, |default| default.minor);
+        let next = recommended(current.minor + 1).filter(|next| next.minor <= ceiling);
+        next.or_else(|| recommended(current.minor))
+            .unwrap_or_else(|| current.clone())
+            .max(current.clone())
+    }
+
     /// Turns `1.30` into the recommended patch, and finds the entry of its minor.
     fn release(&self, wanted: &str) -> Result<(Version, &Minor)> {
         let bare = wanted.trim_start_matches('v');

@@ -3,13 +3,16 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::export_kubeconfig::{admin_certificate, applied_keys, server_url};
+use futures::future::LocalBoxFuture;
+
+use super::export_kubeconfig::{self, admin_certificate, applied_keys};
 use super::{Session, flags};
-use crate::cluster::Instance;
+use crate::cluster::{self, Instance};
 use crate::error::{Error, Result};
 use crate::kubernetes::{Access, Bastion, Client, Relay};
 use crate::model;
 use crate::pki::KUBERNETES_CA;
+use crate::rollout::{Dialer, Site};
 use crate::spec::Role;
 use crate::store::{ClusterStore, Stored};
 
@@ -26,13 +29,22 @@ pub struct ApiAccess {
     #[arg(long, value_name = "URL", value_parser = flags::api_server)]
     api_server: Option<String>,
     /// Use the kubeconfig's context for the cluster, through kubectl, in place of the stored CA
-    #[arg(long)]
+    #[arg(long, conflicts_with = "via_bastion")]
     use_kubeconfig: bool,
     /// Like --use-kubeconfig, with this file
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", conflicts_with = "via_bastion")]
     kubeconfig: Option<PathBuf>,
-    /// Tunnel through the cluster's bastion with ssh
-    #[arg(long, conflicts_with_all = ["use_kubeconfig", "kubeconfig"])]
+    #[command(flatten)]
+    tunnel: Tunnel,
+    /// Use the API's address on the cluster's own network.
+    #[arg(skip)]
+    internal: bool,
+}
+
+#[derive(Clone, clap::Args)]
+pub struct Tunnel {
+    /// Reach the API through the cluster's bastion, with ssh
+    #[arg(long)]
     via_bastion: bool,
     /// User on the bastion [default: the usual one for its image]
     #[arg(long, value_name = "NAME", requires = "via_bastion")]
@@ -43,6 +55,21 @@ pub struct ApiAccess {
 }
 
 impl ApiAccess {
+    /// For a verb that has these flags to export a kubeconfig, too.
+    pub fn beside(
+        export: &export_kubeconfig::Options,
+        use_kubeconfig: bool,
+        tunnel: &Tunnel,
+    ) -> Self {
+        Self {
+            api_server: export.api_server.clone(),
+            use_kubeconfig,
+            kubeconfig: export.kubeconfig.clone().filter(|_| use_kubeconfig),
+            tunnel: tunnel.clone(),
+            internal: export.internal,
+        }
+    }
+
     /// An error marked transient may pass while the cluster comes up.
     pub async fn connect(
         &self,
@@ -51,6 +78,16 @@ impl ApiAccess {
         stored: &Stored,
         instances: &[Instance],
     ) -> Result<Client> {
+        self.dial(Site { cloud: &session.cloud_for(stored).await?, store, stored }, instances, 0)
+            .await
+    }
+
+    fn uses_kubectl(&self) -> bool {
+        self.use_kubeconfig || self.kubeconfig.is_some()
+    }
+
+    async fn open(&self, site: Site<'_>, instances: &[Instance], attempt: usize) -> Result<Client> {
+        let (Site { cloud, store, stored }, via_bastion) = (site, self.tunnel.via_bastion);
         let api_server = self.api_server.as_deref();
         let tls_server_name = &*model::internal_name(store.name());
         if self.uses_kubectl() {
@@ -59,8 +96,11 @@ impl ApiAccess {
             return Client::through(kubectl.await?);
         }
         let keys = applied_keys(store).await?;
-        let bastion = self.via_bastion.then(|| self.bastion(stored, instances)).transpose()?;
-        let server = server_url(session, stored, api_server, self.via_bastion).await?;
+        let bastion = via_bastion.then(|| self.tunnel.bastion(stored, instances)).transpose()?;
+        let server = match api_server {
+            Some(server) => server.into(),
+            None => cluster::api_url(cloud, stored, self.internal || via_bastion, attempt).await?,
+        };
         let access = Access {
             server: &server,
             tls_server_name,
@@ -69,11 +109,21 @@ impl ApiAccess {
         };
         Client::connect(&access, bastion.as_ref()).await
     }
+}
 
-    /// What to try when the API does not answer.
-    pub fn advice(&self, instances: &[Instance]) -> &'static str {
+impl Dialer for ApiAccess {
+    fn dial<'a>(
+        &'a self,
+        site: Site<'a>,
+        instances: &'a [Instance],
+        attempt: usize,
+    ) -> LocalBoxFuture<'a, Result<Client>> {
+        Box::pin(self.open(site, instances, attempt))
+    }
+
+    fn advice(&self, instances: &[Instance]) -> &'static str {
         let has_bastion = instances.iter().any(|instance| instance.role == Role::Bastion);
-        if self.via_bastion {
+        if self.tunnel.via_bastion {
             "new servers take minutes to answer; sshAccess must admit this machine, \
              and --ssh-user and --private-key choose the login"
         } else if has_bastion && !self.uses_kubectl() {
@@ -82,11 +132,9 @@ impl ApiAccess {
             "a new cluster's API takes minutes to answer; kubernetesApiAccess must admit this machine"
         }
     }
+}
 
-    fn uses_kubectl(&self) -> bool {
-        self.use_kubeconfig || self.kubeconfig.is_some()
-    }
-
+impl Tunnel {
     fn bastion<'a>(&'a self, stored: &Stored, instances: &'a [Instance]) -> Result<Bastion<'a>> {
         let bastions = instances.iter().filter(|instance| instance.role == Role::Bastion);
         let usable = bastions.filter_map(|it| Some((it, it.external_ip.or(it.internal_ip)?)));

@@ -5,7 +5,7 @@ use clap::Subcommand;
 use super::delete_instancegroup::{self, Consent};
 use super::manifests::Files;
 use super::output::say;
-use super::{Session, delete_cluster, sshpublickey};
+use super::{Session, delete_cluster, delete_instance, sshpublickey};
 use crate::error::{Error, Result};
 use crate::spec::{Document, Kind};
 
@@ -26,25 +26,28 @@ enum Noun {
     /// Delete an instance group and its servers
     #[command(visible_aliases = ["instancegroups", "ig"])]
     Instancegroup(delete_instancegroup::Args),
+    /// Drain a server and replace it
+    Instance(delete_instance::Args),
     /// Remove the stored SSH public key
     Sshpublickey(sshpublickey::DeleteArgs),
 }
 
 pub async fn run(session: &Session, args: Args) -> Result<()> {
-    let Some(noun) = args.noun else { return documents(session, &args.files, args.consent).await };
+    let Some(noun) = args.noun else { return documents(session, &args.files, &args.consent).await };
     args.files.refuse_beside_noun()?;
-    if args.consent != Consent::default() {
+    if args.consent.yes || args.consent.draining.cloudonly {
         return Err(Error::new("--yes and --cloudonly belong after the subcommand"));
     }
     match noun {
         Noun::Cluster(args) => delete_cluster::run(session, args).await,
         Noun::Instancegroup(args) => delete_instancegroup::run(session, args).await,
+        Noun::Instance(args) => delete_instance::run(session, args).await,
         Noun::Sshpublickey(args) => sshpublickey::delete(session, args).await,
     }
 }
 
 /// `delete -f`. A Cluster takes the rest of its documents with it.
-async fn documents(session: &Session, files: &Files, consent: Consent) -> Result<()> {
+async fn documents(session: &Session, files: &Files, consent: &Consent) -> Result<()> {
     let mut documents = files.read(session).await?.documents()?;
     let clusters = documents.iter().filter(|document| document.kind() == Kind::Cluster);
     let clusters: Vec<String> = clusters.map(|cluster| cluster.name().into()).collect();

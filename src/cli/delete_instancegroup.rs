@@ -2,11 +2,14 @@
 
 use dialoguer::Confirm;
 
+use super::api_access::ApiAccess;
 use super::output::{is_interactive, print, say};
+use super::roll_flags::Draining;
 use super::{Session, delete_cluster};
-use crate::cluster::{self, Teardown};
+use crate::cluster::{self, Instance, Teardown};
 use crate::error::{Error, Result};
-use crate::spec::Manifests;
+use crate::rollout::{self, Kubernetes, Site};
+use crate::spec::{Manifests, Role};
 use crate::store::{ClusterStore, Stored};
 
 #[derive(clap::Args)]
@@ -16,25 +19,26 @@ pub struct Args {
     consent: Consent,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, clap::Args)]
+#[derive(clap::Args)]
 pub struct Consent {
     /// Delete without asking
     #[arg(short, long)]
     pub yes: bool,
-    /// Delete an instance group's servers without draining them
-    #[arg(long)]
-    cloudonly: bool,
+    #[command(flatten)]
+    pub draining: Draining,
+    #[command(flatten)]
+    api: ApiAccess,
 }
 
 pub async fn run(session: &Session, args: Args) -> Result<()> {
-    run_for(session, &session.cluster_name(None)?, &args.group, args.consent).await
+    run_for(session, &session.cluster_name(None)?, &args.group, &args.consent).await
 }
 
 pub async fn run_for(
     session: &Session,
     cluster: &str,
     group: &str,
-    consent: Consent,
+    consent: &Consent,
 ) -> Result<()> {
     let (store, stored) = session.load_named(cluster).await?;
     if !consent.yes {
@@ -42,11 +46,9 @@ pub async fn run_for(
         say(format_args!("Instance group {group} of {cluster} would be deleted."));
         removal.show();
         if !is_interactive() {
-            let cloudonly = if removal.has_servers() { " and --cloudonly" } else { "" };
-            say(format_args!("Must specify --yes{cloudonly} to delete instancegroup"));
+            say("Must specify --yes to delete instancegroup");
             return Ok(());
         }
-        removal.check(group, consent)?;
         let question = Confirm::new().with_prompt(format!("Delete instance group {group}?"));
         if !question.default(false).interact()? {
             return Err(Error::new("nothing was deleted"));
@@ -56,8 +58,18 @@ pub async fn run_for(
         .locked(&store, "delete instancegroup", async |lock| {
             let stored = session.reload(&store).await?;
             let removal = Removal::find(session, &store, &stored, group).await?;
-            removal.check(group, consent)?;
             if let Some(teardown) = removal.teardown {
+                let mut nodes = Instance::all(&teardown.doomed);
+                nodes.retain(|instance| instance.role != Role::Bastion);
+                if !nodes.is_empty() && !consent.draining.cloudonly {
+                    let cloud = &session.cloud_for(&stored).await?;
+                    let api = Kubernetes::new(
+                        Site { cloud, store: &store, stored: &stored },
+                        &consent.api,
+                    );
+                    api.reach().await?;
+                    rollout::release(&api, &nodes, &consent.draining.options()).await?;
+                }
                 teardown.apply(Some((&store, lock))).await?;
             }
             // The spec changes last, so that a run which was cut short can be repeated.
@@ -95,20 +107,5 @@ impl Removal {
         if let Some(teardown) = &self.teardown {
             print(format_args!("\n{}\n", delete_cluster::table(teardown)));
         }
-    }
-
-    fn has_servers(&self) -> bool {
-        self.teardown.as_ref().is_some_and(Teardown::has_servers)
-    }
-
-    fn check(&self, group: &str, consent: Consent) -> Result<()> {
-        if self.has_servers() && !consent.cloudonly {
-            return Err(Error::new(format!(
-                "instance group {group} has servers, and kopstack does not drain them"
-            ))
-            .detail("nothing was deleted")
-            .hint("move their pods with `kubectl drain`, then add --cloudonly"));
-        }
-        Ok(())
     }
 }

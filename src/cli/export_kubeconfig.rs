@@ -39,16 +39,16 @@ pub struct Options {
     user: Option<String>,
     /// Use the API's address on the cluster's own network
     #[arg(long)]
-    internal: bool,
+    pub internal: bool,
     /// Use this URL for the API
     #[arg(long, value_name = "URL", value_parser = flags::api_server, conflicts_with = "internal")]
-    api_server: Option<String>,
+    pub api_server: Option<String>,
     /// Reach the API through this http, https or socks5 proxy; "" removes the proxy
     #[arg(long, value_name = "URL", value_parser = flags::proxy_url)]
     proxy_url: Option<String>,
     /// File to merge into [default: KUBECONFIG, ~/.kube/config]
     #[arg(long, value_name = "FILE")]
-    kubeconfig: Option<PathBuf>,
+    pub kubeconfig: Option<PathBuf>,
 }
 
 impl Options {
@@ -138,7 +138,7 @@ pub async fn server_url(
 ) -> Result<String> {
     match api_server {
         Some(server) => Ok(server.into()),
-        None => cluster::api_url(&session.cloud_for(stored).await?, stored, internal).await,
+        None => cluster::api_url(&session.cloud_for(stored).await?, stored, internal, 0).await,
     }
 }
 

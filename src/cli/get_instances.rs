@@ -15,6 +15,7 @@ use crate::cluster::{self, Instance, Scope, Update};
 use crate::error::{Context, Error, Result};
 use crate::kubernetes::objects::{NODES, Node};
 use crate::plan::{Action, Plan};
+use crate::rollout::Dialer;
 
 /// The servers are worth listing without their nodes, so the API is not given long.
 const NODES_TIMEOUT: Duration = Duration::from_secs(10);

@@ -6,6 +6,7 @@ mod create_cluster;
 mod create_instancegroup;
 mod delete;
 mod delete_cluster;
+mod delete_instance;
 mod delete_instancegroup;
 mod demo;
 mod doctor;
@@ -18,13 +19,17 @@ mod get_instances;
 mod interrupt;
 mod manifests;
 pub mod output;
+mod reconcile;
 mod replace;
+mod roll_flags;
+mod rolling_update;
 mod sandbox;
 mod secret;
 mod session;
 mod sshpublickey;
 mod table;
 mod update_cluster;
+mod upgrade;
 mod validate_cluster;
 mod version;
 
@@ -96,6 +101,15 @@ enum Verb {
     /// Bring the cloud in line with the spec
     #[command(subcommand)]
     Update(Update),
+    /// Replace outdated servers, without downtime
+    #[command(subcommand)]
+    RollingUpdate(RollingUpdate),
+    /// Update a cluster and replace its outdated servers, in one go
+    #[command(subcommand)]
+    Reconcile(Reconcile),
+    /// Move a spec to a newer Kubernetes
+    #[command(subcommand)]
+    Upgrade(Upgrade),
     /// Check that a cluster works
     #[command(subcommand)]
     Validate(Validate),
@@ -133,6 +147,24 @@ enum Update {
     Cluster(update_cluster::Args),
 }
 
+#[derive(Subcommand)]
+enum RollingUpdate {
+    /// List the outdated servers and, with --yes, drain and replace them
+    Cluster(rolling_update::Args),
+}
+
+#[derive(Subcommand)]
+enum Reconcile {
+    /// Show all that differs from the spec and, with --yes, change it in a safe order
+    Cluster(reconcile::Args),
+}
+
+#[derive(Subcommand)]
+enum Upgrade {
+    /// Propose the channel's next version of Kubernetes and, with --yes, store it
+    Cluster(upgrade::Args),
+}
+
 async fn run(cli: Cli) -> Result<ExitCode> {
     let session = &Session::new(cli.globals);
     match cli.verb {
@@ -140,6 +172,11 @@ async fn run(cli: Cli) -> Result<ExitCode> {
         Verb::Get(args) => get::run(session, args).await,
         Verb::Edit(noun) => edit::run(session, noun).await,
         Verb::Update(Update::Cluster(args)) => update_cluster::run(session, args).await,
+        Verb::RollingUpdate(RollingUpdate::Cluster(args)) => {
+            return rolling_update::run(session, args).await;
+        }
+        Verb::Reconcile(Reconcile::Cluster(args)) => reconcile::run(session, args).await,
+        Verb::Upgrade(Upgrade::Cluster(args)) => upgrade::run(session, args).await,
         Verb::Replace(args) => replace::run(session, args).await,
         Verb::Validate(Validate::Cluster(args)) => validate_cluster::run(session, args).await,
         Verb::Export(Export::Kubeconfig(args)) => export_kubeconfig::run(session, args).await,

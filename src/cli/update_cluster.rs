@@ -1,13 +1,16 @@
 //! `update cluster`
 
+use super::api_access::{ApiAccess, Tunnel};
 use super::output::{note, print, say, warn};
+use super::roll_flags::Draining;
 use super::{Session, export_kubeconfig, sshpublickey};
 use crate::cluster::{Phase, Scope, Update};
-use crate::error::{Error, Result};
+use crate::error::{Context, Error, Result};
 use crate::openstack::Cloud;
 use crate::plan::{Action, Rendered};
-use crate::resources::{Resource, Server};
+use crate::rollout::{self, Kubernetes, Options, Site};
 use crate::spec::Role;
+use crate::store::Lock;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -15,9 +18,6 @@ pub struct Args {
     /// Apply the changes; without it they are only shown
     #[arg(short, long)]
     yes: bool,
-    /// Delete surplus servers without draining them
-    #[arg(long)]
-    cloudonly: bool,
     /// Of the servers, touch only those of these groups
     #[arg(
         long,
@@ -38,10 +38,17 @@ pub struct Args {
     /// With --yes, add the cluster to the kubeconfig
     #[arg(long, default_value_t = true)]
     create_kube_config: bool,
+    /// To drain, use the kubeconfig's context for the cluster in place of the stored CA
+    #[arg(long, conflicts_with = "via_bastion")]
+    use_kubeconfig: bool,
     #[command(flatten)]
     kops: KopsOnly,
     #[command(flatten)]
     kubeconfig: export_kubeconfig::Options,
+    #[command(flatten)]
+    draining: Draining,
+    #[command(flatten)]
+    tunnel: Tunnel,
 }
 
 /// Taken so that scripts written for kops run, or are told what to do instead.
@@ -53,12 +60,9 @@ struct KopsOnly {
     /// The store's format version decides, not the release.
     #[arg(long, hide = true)]
     allow_kops_downgrade: bool,
-    /// An update replaces no server, so it causes no skew.
+    /// Workers wait for the control planes by themselves.
     #[arg(long, hide = true)]
     ignore_kubelet_version_skew: bool,
-    /// An update does not talk to Kubernetes.
-    #[arg(long, hide = true)]
-    use_kubeconfig: bool,
     #[arg(long, hide = true)]
     target: Option<String>,
     #[arg(long, hide = true)]
@@ -100,15 +104,18 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
         phase: args.phase,
         groups: args.instance_group,
         roles: args.instance_group_roles,
-        cloud_only: args.cloudonly,
+        cloud_only: args.draining.cloudonly,
         ..Scope::default()
     };
-    update(session, &name, args.yes, &scope, exports.then_some(&args.kubeconfig)).await
+    let api = ApiAccess::beside(&args.kubeconfig, args.use_kubeconfig, &args.tunnel);
+    let draining = Some((&api, args.draining.options()));
+    update(session, &name, args.yes, &scope, draining, exports.then_some(&args.kubeconfig)).await
 }
 
 /// The update that `create cluster` ends with.
 pub async fn run_for(session: &Session, name: &str, yes: bool) -> Result<()> {
-    update(session, name, yes, &Scope::default(), Some(&export_kubeconfig::Options::admin())).await
+    let kubeconfig = export_kubeconfig::Options::admin();
+    update(session, name, yes, &Scope::default(), None, Some(&kubeconfig)).await
 }
 
 async fn update(
@@ -116,6 +123,7 @@ async fn update(
     name: &str,
     yes: bool,
     scope: &Scope,
+    draining: Option<(&ApiAccess, Options)>,
     kubeconfig: Option<&export_kubeconfig::Options>,
 ) -> Result<()> {
     let (store, stored) = session.load_named(name).await?;
@@ -123,34 +131,52 @@ async fn update(
     if !yes {
         let update = Update::plan(&cloud, &store, &stored, scope).await?;
         show(name, &cloud, &update);
-        if !update.plan.tasks.is_empty() {
+        advise(&update);
+        if update.has_work() {
             say("\nMust specify --yes to apply changes");
         }
         return Ok(());
     }
 
-    let apply = async |lock: &_| {
+    let work = async |lock: &_| {
         // Someone may have edited it while we waited for the lock.
         let stored = session.reload(&store).await?;
-        let update = Update::plan(&cloud, &store, &stored, scope).await?;
-        show(name, &cloud, &update);
-        let changes = !update.plan.tasks.is_empty();
-        if changes {
-            note("");
+        let site = Site { cloud: &cloud, store: &store, stored: &stored };
+        let update = site.plan(scope).await?;
+        apply(site, lock, &update).await?;
+        if let Some((api, options)) = draining.filter(|_| !update.plan.undrained.is_empty()) {
+            let api = Kubernetes::new(site, api);
+            let drained = rollout::drain_surplus(&api, lock, &update, scope, &options).await;
+            drained.context(|| "the changes have been applied, but surplus servers are left")?;
         }
-        update.apply(&cloud, &store, lock).await?;
-        if changes {
+        if update.has_work() {
             say("\nCluster changes have been applied to the cloud.");
         }
+        advise(&update);
         Ok(stored)
     };
-    let stored = session.locked(&store, "update cluster", apply).await?;
+    let stored = session.locked(&store, "update cluster", work).await?;
     let Some(options) = kubeconfig else { return Ok(()) };
     let exported = export_kubeconfig::export(session, &store, &stored, options).await;
     exported.map_err(|error| error.context("the cluster is up to date, but your kubeconfig is not"))
 }
 
-fn show(name: &str, cloud: &Cloud, update: &Update) {
+/// Shows the plan, and does all of it that needs no drain.
+pub async fn apply(site: Site<'_>, lock: &Lock, update: &Update) -> Result<()> {
+    show(site.store.name(), site.cloud, update);
+    if update.has_work() {
+        note("");
+    }
+    update.apply(site.cloud, site.store, lock).await
+}
+
+fn advise(update: &Update) {
+    if update.plan.count(Action::Outdated) > 0 {
+        say("Outdated servers keep running. To replace them:  kopstack rolling-update cluster");
+    }
+}
+
+pub fn show(name: &str, cloud: &Cloud, update: &Update) {
     update.warnings.iter().for_each(warn);
     let plan = &update.plan;
     if !plan.changes.is_empty() {
@@ -161,15 +187,7 @@ fn show(name: &str, cloud: &Cloud, update: &Update) {
         say(format_args!("Plan for {name} (project {project}, region {region}, {revision})\n"));
         print(Rendered(plan));
     }
-    let servers =
-        |action| plan.changes.iter().any(|it| it.action == action && it.key.kind == Server::KIND);
-    if servers(Action::Outdated) {
-        say("Outdated servers keep running: an update never replaces one.");
-    }
-    if servers(Action::Held) {
-        say("Surplus servers keep running. Drain their nodes, then update with --cloudonly.");
-    }
-    if plan.tasks.is_empty() {
+    if !update.has_work() {
         say("No changes need to be applied");
     }
 }

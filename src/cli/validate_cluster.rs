@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
-use nodeup_bundle::AddonStatus;
 
 use super::api_access::ApiAccess;
 use super::interrupt::Shield;
@@ -12,11 +11,11 @@ use super::output::{Format, note, say};
 use super::table::Table;
 use super::{Session, flags, get};
 use crate::cluster::{self, Instance};
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
 use crate::kubernetes::Client;
 use crate::kubernetes::health::{self, Kind, Seen, Verdict};
-use crate::kubernetes::objects::{NODES, PODS};
 use crate::openstack::{Cloud, nova};
+use crate::rollout::Dialer;
 use crate::spec::Resolved;
 use crate::store::{ClusterStore, Stored};
 
@@ -103,19 +102,10 @@ impl Validation<'_> {
                 self.args.api.connect(self.session, &self.store, &self.stored, instances).await?
             }
         };
-        let addons = self.addon_failures(&client);
-        let (nodes, pods, addon_failures) =
-            tokio::try_join!(client.list(NODES), client.list(PODS), addons)?;
+        let revision = cluster::published_revision(&self.cloud, &self.store, &self.stored).await?;
+        let seen = Seen::read(&client, revision).await?;
         self.client = Some(client);
-        Ok(Seen { nodes, pods, addon_failures })
-    }
-
-    async fn addon_failures(&self, client: &Client) -> Result<Vec<(String, String)>> {
-        let given = cluster::published_revision(&self.cloud, &self.store, &self.stored).await?;
-        let config_map = client.get(AddonStatus::PATH).await?.unwrap_or_default();
-        let status = AddonStatus::from_config_map(&config_map)
-            .context(|| "could not read the add-ons' status")?;
-        Ok(health::addon_failures(&status, given.unwrap_or(self.stored.revision)))
+        Ok(seen)
     }
 
     fn tables(&self, verdict: &Verdict) -> String {

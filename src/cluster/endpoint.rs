@@ -15,8 +15,14 @@ fn address_of<T>(all: &[Found<T>], name: &str) -> Option<IpAddr> {
     all.iter().find(|found| found.name == name)?.address
 }
 
-/// With `internal`, the address on the cluster's own network.
-pub async fn api_url(cloud: &Cloud, stored: &Stored, internal: bool) -> Result<String> {
+/// With `internal`, the address on the cluster's own network. Where clients connect to one of the
+/// control planes, `choice` counts through them.
+pub async fn api_url(
+    cloud: &Cloud,
+    stored: &Stored,
+    internal: bool,
+    choice: usize,
+) -> Result<String> {
     let (owner, spec) = (super::owner(stored), stored.manifests.view()?);
     let name = &owner.cluster;
     let survey = Survey::new(cloud, &owner, None);
@@ -35,7 +41,9 @@ pub async fn api_url(cloud: &Cloud, stored: &Stored, internal: bool) -> Result<S
         return Ok(format!("https://{dns_name}:{port}"));
     }
     let control_planes = spec.groups.iter().filter(|group| group.role == Role::ControlPlane);
-    let slots: Vec<String> = control_planes.map(|group| model::slot_name(&group.name, 1)).collect();
+    let mut slots: Vec<String> = control_planes.map(|it| model::slot_name(&it.name, 1)).collect();
+    let first = choice.checked_rem(slots.len()).unwrap_or(0);
+    slots.rotate_left(first);
     let public = slots.iter().find_map(|slot| address_of(&floating, slot));
     let address = public.or_else(|| slots.iter().find_map(|slot| address_of(&ports, slot)));
     address.map(|address| format!("https://{address}:{port}")).ok_or_else(|| {

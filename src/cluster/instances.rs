@@ -10,6 +10,7 @@ use crate::resources::{FloatingIp, Observed, Port, Resource, Server, Survey};
 use crate::spec::Role;
 use crate::store::Stored;
 
+#[derive(Clone)]
 pub struct Instance {
     pub id: String,
     /// Also the name of its Node.
@@ -20,11 +21,18 @@ pub struct Instance {
     pub flavor: String,
     /// Nova's status.
     pub state: String,
+    /// The revision of the spec that it was made from.
+    pub revision: u64,
     pub internal_ip: Option<IpAddr>,
     pub external_ip: Option<IpAddr>,
 }
 
 impl Instance {
+    /// Its slot's number within the group.
+    pub fn number(&self) -> u32 {
+        self.key.name.rsplit_once('-').and_then(|(_, number)| number.parse().ok()).unwrap_or(0)
+    }
+
     pub fn all(observed: &[Observed]) -> Vec<Self> {
         let addresses: HashMap<(&str, &str), IpAddr> = observed
             .iter()
@@ -41,6 +49,7 @@ impl Instance {
                 role: found.role().unwrap_or_default(),
                 flavor: found.server.flavor.original_name.clone(),
                 state: found.server.status.clone(),
+                revision: found.revision(),
                 internal_ip: address(Port::KIND),
                 external_ip: address(FloatingIp::KIND),
             })

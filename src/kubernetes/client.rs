@@ -1,12 +1,15 @@
-//! A small client for reading the Kubernetes API.
+//! A small client for the Kubernetes API.
 
 use std::time::Duration;
 
-use reqwest::StatusCode;
+use reqwest::header::CONTENT_TYPE;
+use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 use url::Url;
 
+use super::objects::Pod;
 use super::relay::{Bastion, Relay};
 use super::tls;
 use crate::error::{Error, Result};
@@ -31,6 +34,26 @@ pub struct Client {
     /// The API's place, as errors name it.
     place: String,
     relay: Option<Relay>,
+}
+
+pub enum Eviction {
+    Begun,
+    /// For now, and for this reason.
+    Refused(String),
+}
+
+/// The body of a reply that is no success.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Status {
+    message: String,
+    details: Details,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Details {
+    causes: Vec<Status>,
 }
 
 impl Client {
@@ -73,6 +96,14 @@ impl Client {
     }
 
     pub async fn list<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {
+        self.list_where(path, "").await
+    }
+
+    pub async fn list_where<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        fields: &str,
+    ) -> Result<Vec<T>> {
         #[derive(Deserialize)]
         struct Page<T> {
             items: Vec<T>,
@@ -85,7 +116,8 @@ impl Client {
         }
         let (mut items, mut cursor) = (Vec::new(), Cursor::default());
         loop {
-            let query = [("limit", PAGE_SIZE), ("continue", &cursor.next)];
+            let query =
+                [("limit", PAGE_SIZE), ("fieldSelector", fields), ("continue", &cursor.next)];
             let page: Option<Page<T>> = self.read(path, &query).await?;
             let page =
                 page.ok_or_else(|| self.failure(Error::new(format!("{path} was not found"))))?;
@@ -95,6 +127,41 @@ impl Client {
                 return Ok(items);
             }
         }
+    }
+
+    /// A JSON merge patch. `false` if there is no such object.
+    pub async fn patch(&self, path: &str, patch: &Value) -> Result<bool> {
+        let body = |request: RequestBuilder| {
+            request.header(CONTENT_TYPE, "application/merge-patch+json").body(patch.to_string())
+        };
+        let reply = self.send(Method::PATCH, path, body).await?;
+        Ok(self.found(Method::PATCH, path, reply).await?.is_some())
+    }
+
+    /// That it is gone already is no error.
+    pub async fn delete(&self, path: &str) -> Result<()> {
+        let reply = self.send(Method::DELETE, path, |request| request).await?;
+        self.found(Method::DELETE, path, reply).await.map(drop)
+    }
+
+    pub async fn evict(&self, Pod { metadata, .. }: &Pod) -> Result<Eviction> {
+        let (namespace, name) = (&metadata.namespace, &metadata.name);
+        let path = format!("/api/v1/namespaces/{namespace}/pods/{name}/eviction");
+        let eviction = json!({
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": {"name": name, "namespace": namespace},
+            // A StatefulSet's next pod has the same name.
+            "deleteOptions": {"preconditions": {"uid": metadata.uid}},
+        });
+        let reply = self.send(Method::POST, &path, |request| request.json(&eviction)).await?;
+        if reply.status().is_success() || matches!(reply.status().as_u16(), 404 | 409) {
+            return Ok(Eviction::Begun);
+        }
+        // Only the cause names the budget.
+        let status: Status = reply.json().await.unwrap_or_default();
+        let cause = status.details.causes.into_iter().next();
+        Ok(Eviction::Refused(cause.map_or(status.message, |cause| cause.message)))
     }
 
     /// The API server's certificate, in DER. `None` through kubectl, which keeps TLS to itself.
@@ -110,23 +177,32 @@ impl Client {
         path: &str,
         query: &[(&str, &str)],
     ) -> Result<Option<T>> {
-        #[derive(Deserialize)]
-        struct Status {
-            message: String,
-        }
-        let broken = |error: reqwest::Error| self.failure(root_cause(&error));
-        let request = self.http.get(format!("{}{path}", self.base)).query(query);
-        let reply = request.send().await.map_err(broken)?;
-        tracing::debug!("Kubernetes: GET {path}: {}", reply.status());
+        let reply = self.send(Method::GET, path, |request| request.query(query)).await?;
+        let Some(reply) = self.found(Method::GET, path, reply).await? else { return Ok(None) };
+        reply.json().await.map(Some).map_err(|error| self.failure(root_cause(&error)))
+    }
+
+    async fn send(
+        &self,
+        method: Method,
+        path: &str,
+        complete: impl FnOnce(RequestBuilder) -> RequestBuilder,
+    ) -> Result<Response> {
+        let request = self.http.request(method.clone(), format!("{}{path}", self.base));
+        let reply = complete(request).send().await;
+        let reply = reply.map_err(|error| self.failure(root_cause(&error)))?;
+        tracing::debug!("Kubernetes: {method} {path}: {}", reply.status());
+        Ok(reply)
+    }
+
+    async fn found(&self, method: Method, path: &str, reply: Response) -> Result<Option<Response>> {
         match reply.status() {
-            StatusCode::OK => reply.json().await.map(Some).map_err(broken),
             StatusCode::NOT_FOUND => Ok(None),
+            status if status.is_success() => Ok(Some(reply)),
             status => {
-                let said = reply.json().await.map(|Status { message }| format!(": {message}"));
-                Err(self.failure(Error::new(format!(
-                    "GET {path} gave {status}{}",
-                    said.unwrap_or_default()
-                ))))
+                let said = reply.json().await.map(|Status { message, .. }| format!(": {message}"));
+                let said = said.unwrap_or_default();
+                Err(self.failure(Error::new(format!("{method} {path} gave {status}{said}"))))
             }
         }
     }

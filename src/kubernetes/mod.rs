@@ -7,5 +7,5 @@ pub mod objects;
 mod relay;
 mod tls;
 
-pub use client::{Access, Client};
+pub use client::{Access, Client, Eviction};
 pub use relay::{Bastion, Relay};

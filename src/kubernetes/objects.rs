@@ -1,4 +1,4 @@
-//! The few fields of Nodes and Pods that we read.
+//! The few fields of Nodes, Pods and Leases that we read.
 
 use std::collections::BTreeMap;
 
@@ -11,11 +11,26 @@ pub const ZONE: &str = "topology.kubernetes.io/zone";
 pub const UNINITIALIZED: &str = "node.cloudprovider.kubernetes.io/uninitialized";
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Metadata {
     pub name: String,
     pub namespace: String,
+    pub uid: String,
     labels: BTreeMap<String, String>,
+    pub annotations: BTreeMap<String, String>,
+    pub owner_references: Vec<OwnerReference>,
+    pub deletion_timestamp: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct OwnerReference {
+    pub kind: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Lease {
+    pub metadata: Metadata,
 }
 
 impl Metadata {
@@ -70,6 +85,11 @@ impl Node {
         self.spec.taints.iter().any(|taint| taint.key == UNINITIALIZED)
     }
 
+    /// Whether its kubelet is heard from, ready or not.
+    pub fn reports(&self) -> bool {
+        self.condition("Ready").is_some_and(|ready| ready.status != "Unknown")
+    }
+
     pub fn condition(&self, kind: &str) -> Option<&Condition> {
         self.status.conditions.iter().find(|condition| condition.r#type == kind)
     }
@@ -81,6 +101,12 @@ pub struct Pod {
     pub metadata: Metadata,
     pub spec: PodSpec,
     pub status: PodStatus,
+}
+
+impl Pod {
+    pub fn id(&self) -> String {
+        format!("{}/{}", self.metadata.namespace, self.metadata.name)
+    }
 }
 
 #[derive(Default, Deserialize)]

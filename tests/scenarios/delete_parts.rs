@@ -14,10 +14,10 @@ fn document_count(world: &World) -> usize {
 }
 
 #[test]
-fn a_group_goes_with_its_servers_but_only_when_told_twice() {
+fn a_group_goes_with_its_servers_but_undrained_only_when_told() {
     let world = built(World::new());
     let before = world.holdings();
-    delete(&world, "ig workers").succeeds().prints("server").prints("--yes and --cloudonly");
+    delete(&world, "ig workers").succeeds().prints("server").prints("Must specify --yes");
     delete(&world, "ig workers --yes").fails().says("--cloudonly");
     delete(&world, "ig control --yes --cloudonly").fails().says("etcd");
     assert_eq!(world.holdings(), before);

@@ -9,6 +9,7 @@ mod addons;
 mod changes;
 mod create_cluster;
 mod credentials;
+mod day2;
 mod delete_parts;
 mod demo;
 mod doctor;

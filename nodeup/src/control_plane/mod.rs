@@ -3,6 +3,7 @@
 
 mod health;
 mod nodes;
+mod report;
 mod serving;
 pub mod store;
 
@@ -13,7 +14,7 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use nodeup_bundle::{Bundle, ControlPlane, Published, decode};
+use nodeup_bundle::{Bundle, ControlPlane, Published, Report, decode};
 
 use self::store::Store;
 use crate::http::Client;
@@ -32,9 +33,11 @@ pub fn serve(bundle: &Bundle, plane: &ControlPlane) -> Result<()> {
     let sites = Client::public(&bundle.egress)?;
     let cache = Path::new(paths::STATE).join("addons");
     let mut addons = addons::Manager::new(&bundle.name, &api, &sites, cache);
+    let reporter = report::Reporter::new(&bundle.name, plane, &api)?;
     thread::scope(|scope| {
         scope.spawn(|| health::relay(&listener, &api));
         scope.spawn(|| join::wait(bundle));
+        scope.spawn(|| repeat("report health", Report::INTERVAL.as_secs(), || reporter.run()));
         scope.spawn(|| repeat("read the state store", 20, || latest.follow(&store, plane)));
         scope.spawn(|| repeat("grant the kubelets' rights", 300, || nodes::bind_roles(&api)));
         scope.spawn(|| repeat("label nodes", 5, || labeller.run(&api, &latest.get()?.slots)));
@@ -88,7 +91,7 @@ impl Latest {
             return Ok(());
         }
         files::write(Self::path(), &bytes, 0o600)?;
-        log::info(format_args!("following revision {} of the spec", found.revision));
+        log::info(format_args!("following revision {} of the settings", found.revision));
         *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(Arc::new(found));
         Ok(())
     }

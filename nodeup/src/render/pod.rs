@@ -1,5 +1,6 @@
 //! The frame that all static pods share.
 
+use nodeup_bundle::SHUTDOWN_GRACE;
 use serde_json::{Value, json};
 
 use super::File;
@@ -75,7 +76,7 @@ impl Pod<'_> {
             probe["timeoutSeconds"] = json!(15);
             probe
         };
-        let pod = json!({
+        let mut pod = json!({
             "apiVersion": "v1",
             "kind": "Pod",
             "metadata": {"name": self.name, "namespace": "kube-system", "labels": {"k8s-app": self.name}},
@@ -99,6 +100,10 @@ impl Pod<'_> {
                 "volumes": volumes,
             },
         });
+        // Left to itself it would hold on to its watches for a minute.
+        if self.name == "kube-apiserver" {
+            pod["spec"]["terminationGracePeriodSeconds"] = json!(SHUTDOWN_GRACE.as_secs());
+        }
         File::json(format!("{}/{}.json", paths::MANIFESTS, self.name), &pod)
     }
 }

@@ -7,9 +7,10 @@ use nodeup_bundle::AddonStatus;
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
-use super::objects::{Container, Node, Pod, ZONE};
+use super::Client;
+use super::objects::{Container, NODES, Node, PODS, Pod, ZONE};
 use crate::cluster::Instance;
-use crate::error::Error;
+use crate::error::{Context, Error};
 use crate::spec::{Group, Role};
 
 const CONTROL_PLANE_PODS: [&str; 3] =
@@ -22,6 +23,17 @@ pub struct Seen {
     pub pods: Vec<Pod>,
     /// The name of each add-on that is not in place, and why.
     pub addon_failures: Vec<(String, String)>,
+}
+
+impl Seen {
+    /// `revision` is that of the settings which the control planes were last given.
+    pub async fn read(client: &Client, revision: Option<u64>) -> Result<Self, Error> {
+        let (nodes, pods, config_map) =
+            tokio::try_join!(client.list(NODES), client.list(PODS), client.get(AddonStatus::PATH))?;
+        let status = AddonStatus::from_config_map(&config_map.unwrap_or_default())
+            .context(|| "could not read the add-ons' status")?;
+        Ok(Self { nodes, pods, addon_failures: addon_failures(&status, revision.unwrap_or(1)) })
+    }
 }
 
 /// Serialized, it has the keys of `kops validate cluster -o json`.
@@ -76,9 +88,7 @@ pub fn judge(groups: &[Group], instances: &[Instance], seen: Result<&Seen, &Erro
     }
     match seen {
         Err(error) => {
-            let lines: Vec<_> =
-                error.to_string().lines().map(|line| line.trim().to_owned()).collect();
-            verdict.fail(Kind::Api, "apiserver", lines.join(": "), None);
+            verdict.fail(Kind::Api, "apiserver", in_one_line(error), None);
         }
         Ok(seen) => {
             let joining = instances.iter().filter(|instance| instance.role != Role::Bastion);
@@ -149,8 +159,7 @@ impl Verdict {
         };
         let why =
             if unready.is_empty() { String::new() } else { format!(" ({})", unready.join(",")) };
-        let id = format!("{}/{name}", pod.metadata.namespace);
-        self.fail(Kind::Pod, &id, format!("{priority} pod {name:?} {problem}{why}"), None);
+        self.fail(Kind::Pod, &pod.id(), format!("{priority} pod {name:?} {problem}{why}"), None);
     }
 
     fn fail(&mut self, kind: Kind, name: &str, message: String, group: Option<&String>) {
@@ -163,14 +172,21 @@ impl Verdict {
     }
 }
 
-/// `revision` is the one that the control planes were last given.
-pub fn addon_failures(status: &AddonStatus, revision: u64) -> Vec<(String, String)> {
+fn addon_failures(status: &AddonStatus, revision: u64) -> Vec<(String, String)> {
     if status.revision < revision {
         return vec![("all".into(), "the newest settings are not applied yet".into())];
     }
     let failure =
         |(name, problem): (&str, &str)| (name.into(), format!("{problem} (on {})", status.node));
     status.failures().map(failure).collect()
+}
+
+pub fn in_one_line(error: &Error) -> String {
+    Vec::from_iter(error.to_string().lines().map(str::trim)).join(": ")
+}
+
+pub fn is_working(node: &Node, instance: &Instance) -> bool {
+    not_ready(node, &instance.state).is_none()
 }
 
 fn not_ready(node: &Node, server_state: &str) -> Option<String> {

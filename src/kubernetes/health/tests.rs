@@ -23,6 +23,7 @@ impl Scene {
         let instance = |group: Group| Instance {
             key: Key { kind: "server", name: group.name.clone() },
             flavor: String::new(),
+            revision: 1,
             internal_ip: None,
             external_ip: None,
             id: format!("id-{}", group.name),

@@ -3,6 +3,9 @@
 kind: Channel
 format: 1
 defaultKubernetes: "$KUBERNETES_VERSION"
+kubernetes:
+  "1.34":
+    recommended: $KUBERNETES_VERSION
 versions:
   cinder-csi: 0.0.0
   cloud-controller: 0.0.0

@@ -14,10 +14,12 @@ archive() {
 build_mirror() {
     local name path version
     rm -rf "$MIRROR"
-    for name in kubelet kubectl; do
-        path=$MIRROR/release/v$KUBERNETES_VERSION/bin/linux/amd64/$name
-        install -D "$PARTS/conda/bin/$name" "$path"
-        sha256sum "$path" | cut -c-64 | tr -d '\n' >"$path.sha256" # upstream's holds the bare hash
+    for version in "$OLDER_KUBERNETES" "$KUBERNETES_VERSION"; do
+        for name in kubelet kubectl; do
+            path=$MIRROR/release/v$version/bin/linux/amd64/$name
+            install -D "$(kubernetes_program "$version" "$name")" "$path"
+            sha256sum "$path" | cut -c-64 | tr -d '\n' >"$path.sha256" # upstream's holds the bare hash
+        done
     done
     version=$(deb_version containerd)
     archive "containerd/containerd/releases/download/v$version/containerd-$version-linux-amd64.tar.gz" \

@@ -1,7 +1,9 @@
 # shellcheck shell=bash
 # The programs that the mirror and the registry are made of, as Debian and conda-forge build them.
 
-KUBERNETES_VERSION=1.34.3 RUNC_VERSION=1.4.1 CNI_VERSION=1.3.0 COREDNS_VERSION=1.8.4 HELM_VERSION=3.18.5
+# Clusters start with the older Kubernetes, and are upgraded to the newer.
+OLDER_KUBERNETES=1.33.4 KUBERNETES_VERSION=1.34.3
+RUNC_VERSION=1.4.1 CNI_VERSION=1.3.0 COREDNS_VERSION=1.8.4 HELM_VERSION=3.18.5
 
 # shellcheck disable=SC2016
 debian_mirror() { apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p; }
@@ -31,12 +33,18 @@ trixie() (
 # The upstream version of a package from `trixie`.
 deb_version() { dpkg-deb -f "$PARTS/trixie/$1"_*.deb Version | grep -oE '^[0-9.]+'; }
 
+# kubernetes_program VERSION NAME: prints its path.
+kubernetes_program() {
+    if [[ $1 == "$OLDER_KUBERNETES" ]]; then echo "$PARTS/older/bin/$2"; else echo "$PARTS/conda/bin/$2"; fi
+}
+
 build_parts() {
     local name
     mkdir -p "$PARTS"
     need_package_lists
     install_conda "$PARTS/conda" kubernetes-{server,client}="$KUBERNETES_VERSION" "kubernetes-helm=$HELM_VERSION" \
         "runc=$RUNC_VERSION" "cni-plugins=$CNI_VERSION" "coredns=$COREDNS_VERSION"
+    install_conda "$PARTS/older" kubernetes-{server,client}="$OLDER_KUBERNETES"
     trixie containerd etcd-client etcd-server
 
     # The base layer of kube-proxy and of the stand-ins.

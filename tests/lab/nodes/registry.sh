@@ -56,7 +56,7 @@ push_image() {
 tools_layer() { cat "$NODES/registry/tools.json"; }
 
 build_registry() {
-    local bin=$PARTS/conda/bin lib=$PARTS/tools/lib/x86_64-linux-gnu box=$RUN/busybox name layer libc
+    local bin=$PARTS/conda/bin lib=$PARTS/tools/lib/x86_64-linux-gnu box=$RUN/busybox name layer libc version
     mkdir -p "$box"/{bin,www}
     cp "$PARTS/tools/bin/busybox" "$box/bin/"
     chroot "$box" /bin/busybox --install -s /bin
@@ -70,10 +70,13 @@ build_registry() {
     libc=$(push_layer "$lib/libc.so.6:/lib/x86_64-linux-gnu/libc.so.6" \
         "$lib/ld-linux-x86-64.so.2:/lib64/ld-linux-x86-64.so.2")
     push_image "etcd:v$(deb_version etcd-server)" null "$libc" "$(push_layer \
-        "$PARTS/trixie/usr/bin/etcd:/usr/local/bin/etcd" "$PARTS/trixie/usr/bin/etcdctl:/usr/local/bin/etcdctl")"
+        "$PARTS/trixie/usr/bin/"{etcd:/usr/local/bin/etcd,etcdctl:/usr/local/bin/etcdctl,etcdutl:/usr/local/bin/etcdutl})"
     push_layer "$PARTS/tools:/" >"$NODES/registry/tools.json"
     for name in kube-{apiserver,controller-manager,scheduler,proxy}; do
         if [[ $name == kube-proxy ]]; then layer=$(tools_layer); else layer=$libc; fi
-        push_image "$name:v$KUBERNETES_VERSION" null "$layer" "$(push_layer "$bin/$name:/usr/local/bin/$name")"
+        for version in "$OLDER_KUBERNETES" "$KUBERNETES_VERSION"; do
+            push_image "$name:v$version" null "$layer" \
+                "$(push_layer "$(kubernetes_program "$version" "$name"):/usr/local/bin/$name")"
+        done
     done
 }

@@ -1,20 +1,22 @@
-"""usage: python3 -m proof KOPSTACK [STEP...]
+"""usage: python3 -m proof KOPSTACK SUITE|STEP...
 
-Without `create`, the steps use the cluster that an earlier run left in a kept lab.
+Until a step that creates one, the steps use the cluster that an earlier run left in a kept lab.
 """
 
 import secrets
 import shutil
 import sys
 import time
+from collections.abc import Callable
 
 from cloud.admin import new_member
-from proof import access, diagnosis, leaks, lifecycle, outages, settings, workload
+from proof import access, day2, diagnosis, leaks, lifecycle, outages, settings, workload
 from proof.cluster import HOME, Cluster, Failure
 
-STEPS = {
-    step.__name__: step
-    for step in (
+Step = Callable[[Cluster], None]
+
+SUITES: dict[str, list[Step]] = {
+    "nodes": [
         lifecycle.create,
         workload.ready,
         workload.pods,
@@ -27,9 +29,22 @@ STEPS = {
         outages.power_cut,
         outages.control_plane_loss,
         lifecycle.grow,
+        day2.scale_down,
         lifecycle.delete,
-    )
+    ],
+    "day2": [
+        lifecycle.create,
+        day2.upgrade,
+        lifecycle.grow,
+        day2.scale_down,
+        day2.repair,
+        day2.delete_parts,
+        lifecycle.delete,
+        lifecycle.create_small,
+        lifecycle.delete,
+    ],
 }
+STEPS = {step.__name__: step for suite in SUITES.values() for step in suite}
 
 
 def print_pods(cluster: Cluster) -> None:
@@ -37,27 +52,32 @@ def print_pods(cluster: Cluster) -> None:
     print(cluster.attempt("kubectl", *listing).stdout)
 
 
+def new_home() -> None:
+    shutil.rmtree(HOME, ignore_errors=True)
+    (HOME / "bin").mkdir(parents=True)
+    (HOME / "project").write_text(new_member(f"nodes-{secrets.token_hex(3)}").name)
+
+
 def main(kopstack: str, *names: str) -> None:
-    names = names or tuple(STEPS)
-    if unknown := set(names) - STEPS.keys():
+    if unknown := set(names) - STEPS.keys() - SUITES.keys():
         sys.exit(f"no step is called {unknown.pop()}; there are: {' '.join(STEPS)}")
-    if "create" in names:
-        shutil.rmtree(HOME, ignore_errors=True)
-        (HOME / "bin").mkdir(parents=True)
-        (HOME / "project").write_text(new_member(f"nodes-{secrets.token_hex(3)}").name)
-    # A copy, so that a build beside the run changes nothing.
-    shutil.copy(kopstack, HOME / "bin/kopstack")
-    cluster = Cluster((HOME / "project").read_text())
-    for passed, name in enumerate(names):
-        start = time.monotonic()
+    steps = [step for name in names for step in SUITES.get(name) or [STEPS[name]]]
+    for passed, step in enumerate(steps):
+        name, start = step.__name__, time.monotonic()
+        if name.startswith("create"):
+            new_home()
+        if name.startswith("create") or not passed:
+            # A copy, so that a build beside the run changes nothing.
+            shutil.copy(kopstack, HOME / "bin/kopstack")
+        cluster = Cluster((HOME / "project").read_text())
         try:
-            STEPS[name](cluster)
+            step(cluster)
         except Failure as failure:
             print(f"FAILED {name}: {failure}")
             print_pods(cluster)
-            sys.exit(f"nodes: {passed} passed, 1 failed")
-        print(f"ok {name} ({time.monotonic() - start:.0f} s): {STEPS[name].__doc__}")
-    print(f"nodes: {len(names)} passed, 0 failed")
+            sys.exit(f"{passed} steps passed, 1 failed")
+        print(f"ok {name} ({time.monotonic() - start:.0f} s): {step.__doc__}", flush=True)
+    print(f"{len(steps)} steps passed, 0 failed")
 
 
 if __name__ == "__main__":

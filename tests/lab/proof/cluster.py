@@ -11,7 +11,7 @@ from typing import TypeVar
 from cloud.admin import environment
 from cloud.api import ApiError, Json, Session
 from cloud.paths import LAB_DIR
-from hypervisor.host import SCRIPTS
+from hypervisor.host import NODES, SCRIPTS
 
 T = TypeVar("T")
 
@@ -19,6 +19,7 @@ HERE = Path(__file__).parent
 HOME = LAB_DIR / "proof"
 # Far beyond what any step takes, so that a busy machine is no failure.
 PATIENCE = 900
+VERSIONS = sorted(path.name.removeprefix("v") for path in (NODES / "mirror/release").iterdir())
 CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
 
 

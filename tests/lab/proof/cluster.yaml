@@ -48,6 +48,7 @@ spec:
   networkCIDR: 10.42.0.0/16
   networking:
     cni: {}
+  nodePortAccess: [$OFFICE_IP/32]
   sshAccess: [$OFFICE_IP/32]
   subnets:
     - {name: a, zone: muc5-a, type: Private, cidr: 10.42.1.0/24}
@@ -77,7 +78,8 @@ apiVersion: kops.k8s.io/v1alpha2
 kind: InstanceGroup
 metadata: {name: nodes-a, labels: {kops.k8s.io/cluster: $CLUSTER}}
 spec:
-  {role: Node, subnets: [a], minSize: 1, maxSize: 1, image: Debian 12, machineType: m1.medium}
+  {role: Node, subnets: [a], minSize: 1, maxSize: 1, image: Debian 12, machineType: m1.medium,
+   rollingUpdate: {maxSurge: 1}}
 ---
 apiVersion: kops.k8s.io/v1alpha2
 kind: InstanceGroup

@@ -1,5 +1,6 @@
 """Creating, growing and deleting the cluster."""
 
+import re
 import shlex
 from string import Template
 
@@ -7,7 +8,7 @@ from cloud.api import Session
 from hypervisor.host import NODES
 from hypervisor.network import OFFICE_IP
 from proof import workload
-from proof.cluster import HERE, HOME, Cluster, expect
+from proof.cluster import HERE, HOME, VERSIONS, Cluster, expect
 
 
 def stop_earlier_clusters() -> None:
@@ -22,6 +23,15 @@ def stop_earlier_clusters() -> None:
 
 def create(cluster: Cluster) -> None:
     """With nothing but `update cluster --yes`, the cluster validates."""
+    build(cluster, without=[])
+
+
+def create_small(cluster: Cluster) -> None:
+    """So does one with a single control plane and a single worker."""
+    build(cluster, without=["control-plane-b", "control-plane-d", "nodes-b", "bastions"])
+
+
+def build(cluster: Cluster, without: list[str]) -> None:
     stop_earlier_clusters()
     cluster.cloud().designate.create("/zones", None, name=f"{cluster.zone}.", email="a@lab.test")
     exports = [f"export {k}={shlex.quote(v)}\n" for k, v in cluster.environment.items()]
@@ -30,8 +40,11 @@ def create(cluster: Cluster) -> None:
         CLUSTER=cluster.name,
         CHANNEL=NODES / "mirror/channel.yaml",
         OFFICE_IP=OFFICE_IP,
-        KUBERNETES_VERSION=next((NODES / "mirror/release").iterdir()).name.removeprefix("v"),
+        KUBERNETES_VERSION=VERSIONS[0],
     )
+    for group in without:
+        manifest = re.sub(rf".*instanceGroup: {group}}}\n", "", manifest)
+        manifest = "---\n".join(it for it in manifest.split("---\n") if f"name: {group}," not in it)
     (HOME / "cluster.yaml").write_text(manifest)
     cluster.run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", HOME / "id")
 

@@ -28,7 +28,7 @@ fn the_count_is_kept_through_losses_and_interruptions() {
     assert_eq!(cluster.fixed_ip("workers-2"), address);
 
     cluster.edit("ig workers --set spec.minSize=1");
-    cluster.apply().prints("not drained");
+    cluster.kopstack("update cluster --yes").fails().says("surplus servers are left");
     assert_eq!(workers(&world).len(), 3);
     let shrink = || cluster.kopstack("update cluster --yes --cloudonly");
     shrink().fault("403:1:DELETE .*/servers/").fails();

@@ -146,7 +146,7 @@ fn surplus_servers_count_against_the_maximum() {
     cluster.edit("ig workers --set spec.floatingIPPool=edge --set spec.minSize=2");
     cluster.apply();
     cluster.edit("ig workers --set spec.minSize=1");
-    cluster.apply().prints("! surplus");
+    cluster.preview().prints("- drain");
     cluster.edit("ig control --set spec.floatingIPPool=edge");
     refused(&world, &cluster).says("need 2, and other servers still hold 1");
 }

@@ -49,6 +49,11 @@ impl Api {
         Self { credentials, client: OnceLock::new(), login: OnceLock::new() }
     }
 
+    /// Another client for the same login, as for another thread.
+    pub fn twin(&self) -> Self {
+        Self::new(self.credentials.clone())
+    }
+
     /// The resource itself; anything but success fails the test, as in `post`, `put` and `delete`.
     #[track_caller]
     pub fn get(&self, service: &str, path: &str) -> Value {

@@ -15,6 +15,11 @@ impl<'a> Cluster<'a> {
         Self::stored(world, name, &fixture("two-servers.yaml").replace("two.k8s.local", name))
     }
 
+    /// One that is stored already.
+    pub fn named(world: &'a World, name: &str) -> Self {
+        Self { world, name: name.into() }
+    }
+
     /// Stores the manifest and an SSH key.
     pub fn stored(world: &'a World, name: &str, manifest: &str) -> Self {
         world.kopstack("create -f -").stdin(manifest).succeeds();

@@ -11,6 +11,7 @@
 
 mod api;
 mod cluster;
+mod kubernetes;
 mod run;
 mod world;
 
@@ -18,6 +19,7 @@ use std::time::{Duration, Instant};
 
 pub use api::{Api, Reply};
 pub use cluster::Cluster;
+pub use kubernetes::Kubernetes;
 pub use run::{Call, Outcome, Run};
 pub use world::World;
 

@@ -1,7 +1,7 @@
 //! A Kubernetes API on loopback, with mutual TLS under the cluster's real CA.
 
 use std::collections::HashMap;
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 
@@ -16,29 +16,54 @@ use crate::support::{World, text};
 
 type Objects = Arc<Mutex<HashMap<String, Value>>>;
 
+pub struct Request {
+    pub method: String,
+    pub path: String,
+    pub query: String,
+    pub body: Value,
+}
+
 pub struct MockApi {
     pub port: u16,
     objects: Objects,
 }
 
+/// Serves under `server_name` alone, to clients with a certificate from the cluster's CA, and
+/// returns the port. A reply's `code`, if it has one, is its status.
+pub fn listen(
+    world: &World,
+    cluster: &str,
+    server_name: &str,
+    reply: impl Fn(Request) -> Value + Send + Sync + 'static,
+) -> u16 {
+    let keys = world.api.get("object-store", &format!("/kops/{cluster}/documents/keys.json"));
+    let ca = &keys["data"]["keysets"]["kubernetes-ca"]["keys"][0];
+    let tls = Arc::new(tls(text(&ca["certPem"]), text(&ca["keyPem"]), server_name));
+    let (listener, reply) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(reply));
+    let port = listener.local_addr().unwrap().port();
+    std::thread::spawn(move || {
+        for socket in listener.incoming().map(Result::unwrap) {
+            let (connection, reply) = (ServerConnection::new(tls.clone()).unwrap(), reply.clone());
+            std::thread::spawn(move || answer(StreamOwned::new(connection, socket), &*reply));
+        }
+    });
+    port
+}
+
+pub fn not_found() -> Value {
+    json!({"kind": "Status", "code": 404})
+}
+
 impl MockApi {
-    /// Serves under `server_name` alone, to clients with a certificate from the cluster's CA.
     pub fn start(world: &World, cluster: &str, server_name: &str) -> Self {
-        let keys = world.api.get("object-store", &format!("/kops/{cluster}/documents/keys.json"));
-        let ca = &keys["data"]["keysets"]["kubernetes-ca"]["keys"][0];
-        let tls = Arc::new(tls(text(&ca["certPem"]), text(&ca["keyPem"]), server_name));
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let mock =
-            Self { port: listener.local_addr().unwrap().port(), objects: Objects::default() };
-        let objects = mock.objects.clone();
-        std::thread::spawn(move || {
-            for socket in listener.incoming().map(Result::unwrap) {
-                let (connection, objects) =
-                    (ServerConnection::new(tls.clone()).unwrap(), objects.clone());
-                std::thread::spawn(move || answer(StreamOwned::new(connection, socket), &objects));
-            }
-        });
-        mock
+        let objects = Objects::default();
+        let served = objects.clone();
+        let reply = move |request: Request| match served.lock().unwrap().get(&request.path) {
+            Some(Value::Array(items)) => page(items, &request.query),
+            Some(object) => object.clone(),
+            None => not_found(),
+        };
+        Self { port: listen(world, cluster, server_name, reply), objects }
     }
 
     /// An array is served as a list, one item to a page; a `Status` with its `code`.
@@ -66,17 +91,20 @@ fn tls(ca_cert: &str, ca_key: &str, server_name: &str) -> ServerConfig {
 
 fn answer(
     mut stream: StreamOwned<ServerConnection, TcpStream>,
-    objects: &Objects,
+    reply: &impl Fn(Request) -> Value,
 ) -> io::Result<()> {
-    let lines = BufReader::new(&mut stream).lines().map_while(Result::ok);
+    let mut reader = BufReader::new(&mut stream);
+    let lines = (&mut reader).lines().map_while(Result::ok);
     let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
-    let Some(target) = head.first().and_then(|line| line.split(' ').nth(1)) else { return Ok(()) };
+    let words: Vec<&str> = head.iter().take(1).flat_map(|line| line.split(' ')).collect();
+    let [method, target, _] = words[..] else { return Ok(()) };
     let (path, query) = target.split_once('?').unwrap_or((target, ""));
-    let body = match objects.lock().unwrap().get(path) {
-        Some(Value::Array(items)) => page(items, query),
-        Some(object) => object.clone(),
-        None => json!({"kind": "Status", "code": 404}),
-    };
+    let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+    let mut body = vec![0; length.unwrap_or(0)];
+    reader.read_exact(&mut body)?;
+    let body = serde_json::from_slice(&body).unwrap_or_default();
+    let body =
+        reply(Request { method: method.into(), path: path.into(), query: query.into(), body });
     let (code, body) = (body["code"].as_u64().unwrap_or(200), body.to_string());
     let length = body.len();
     write!(

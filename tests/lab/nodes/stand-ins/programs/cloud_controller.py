@@ -1,7 +1,8 @@
-"""Initializes new nodes as OpenStack's cloud controller does, from the same cloud.conf."""
+"""Initializes and removes nodes as OpenStack's cloud controller does, from the same cloud.conf."""
 
 import configparser
 import json
+from urllib.error import HTTPError
 
 import kube
 from kube import Json
@@ -49,9 +50,27 @@ def initialize(node: Json) -> None:
     print("initialized", name, flush=True)
 
 
+def is_silent(node: Json) -> bool:
+    conditions = node["status"].get("conditions", [])
+    return any(c["type"] == "Ready" and c["status"] == "Unknown" for c in conditions)
+
+
+def has_server(node: Json) -> bool:
+    try:
+        find_server(read_settings(), node["spec"]["providerID"].removeprefix("openstack:///"))
+    except HTTPError as error:
+        if error.code == 404 and "/servers/" in error.url:
+            return False
+        raise
+    return True
+
+
 def handle(nodes: list[Json]) -> None:
     for node in nodes:
-        if any(taint["key"] == UNINITIALIZED for taint in node["spec"].get("taints", [])):
+        if is_silent(node) and not has_server(node):
+            kube.call("DELETE", f"nodes/{node['metadata']['name']}")
+            print("removed", node["metadata"]["name"], flush=True)
+        elif any(taint["key"] == UNINITIALIZED for taint in node["spec"].get("taints", [])):
             initialize(node)
 
 

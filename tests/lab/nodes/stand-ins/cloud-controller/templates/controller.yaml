@@ -5,7 +5,7 @@ metadata: {name: cloud-controller, namespace: kube-system}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: cloud-controller}
-rules: [{apiGroups: [""], resources: [nodes, nodes/status], verbs: [list, patch]}]
+rules: [{apiGroups: [""], resources: [nodes, nodes/status], verbs: [list, patch, delete]}]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

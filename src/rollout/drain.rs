@@ -1,0 +1,100 @@
+//! Emptying a node through evictions, which respect disruption budgets.
+
+use futures::future::try_join_all;
+use serde_json::json;
+
+use super::api::Look;
+use super::{DrainOptions, Kubernetes, tell};
+use crate::cluster::Instance;
+use crate::error::{Error, Result};
+use crate::kubernetes::objects::{NODES, Node, PODS, Pod};
+use crate::kubernetes::{Client, Eviction};
+
+/// The cloud controller takes a node with this label out of Services' balancers.
+const NO_BALANCERS: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
+const SCHEDULED_FOR_UPDATE: &str = "kops.k8s.io/scheduled-for-update";
+const MIRROR: &str = "kubernetes.io/config.mirror";
+
+fn path(node: &str) -> String {
+    format!("{NODES}/{node}")
+}
+
+/// What is evicted: not what has ended, nor what would come straight back.
+fn must_leave(pod: &Pod) -> bool {
+    let is_daemon = pod.metadata.owner_references.iter().any(|owner| owner.kind == "DaemonSet");
+    let has_ended = matches!(pod.status.phase.as_str(), "Succeeded" | "Failed");
+    !(is_daemon || has_ended || pod.metadata.annotations.contains_key(MIRROR))
+}
+
+/// Asks each pod to leave, and says what is left.
+async fn evict(client: &Client, node: &str) -> Result<Look<()>> {
+    let selector = format!("spec.nodeName={node}");
+    let pods: Vec<Pod> = client.list_where(PODS, &selector).await?;
+    let (leaving, staying): (Vec<&Pod>, Vec<&Pod>) = (pods.iter().filter(|pod| must_leave(pod)))
+        .partition(|pod| pod.metadata.deletion_timestamp.is_some());
+    let answers = try_join_all(staying.iter().map(|pod| client.evict(pod))).await?;
+    let blocked = staying.iter().zip(answers).filter_map(|(pod, answer)| match answer {
+        Eviction::Refused(why) => Some(format!("pod {} cannot be evicted: {why}", pod.id())),
+        Eviction::Begun => None,
+    });
+    let blocked: Vec<String> = blocked.collect();
+    if !blocked.is_empty() {
+        return Ok(Look::Not(blocked.join("; ")));
+    }
+    let Some(pod) = staying.iter().chain(&leaving).next() else { return Ok(Look::Done(())) };
+    // Without a kubelet, no pod ever finishes ending.
+    let has_kubelet = client.get::<Node>(&path(node)).await?.is_some_and(|node| node.reports());
+    Ok(if has_kubelet { Look::Not(format!("pod {} is ending", pod.id())) } else { Look::Done(()) })
+}
+
+impl Kubernetes<'_> {
+    /// `false` if the server has no node.
+    pub(super) async fn cordon(&self, instance: &Instance) -> Result<bool> {
+        let patch =
+            json!({"metadata": {"labels": {NO_BALANCERS: ""}}, "spec": {"unschedulable": true}});
+        self.call(async |client| client.patch(&path(&instance.name), &patch).await).await
+    }
+
+    pub(super) async fn drain(&self, instance: &Instance, options: DrainOptions) -> Result<()> {
+        let name = &instance.name;
+        if !self.cordon(instance).await? {
+            return Ok(());
+        }
+        tell(format_args!("Draining {name}"));
+        let outcome = self.wait(options.timeout, async |client| evict(client, name).await).await?;
+        match outcome {
+            Ok(()) => tokio::time::sleep(options.delay).await,
+            Err(why) if !options.must_succeed => tracing::warn!("{name} goes undrained: {why}"),
+            Err(why) => {
+                return Err(Error::new(format!("could not drain {name}"))
+                    .detail(why)
+                    .detail("its server is still there, and its node stays cordoned")
+                    .hint("let the pod go (more replicas, or a looser budget), and run the same command again")
+                    .hint("--drain-timeout waits longer; --fail-on-drain-error=false deletes it regardless"));
+            }
+        }
+        Ok(())
+    }
+
+    /// Steers evicted pods away from nodes whose turn is yet to come.
+    pub(super) async fn discourage(&self, instance: &Instance) -> Result<()> {
+        let path = &path(&instance.name);
+        let taint = async |client: &Client| {
+            let Some(node) = client.get::<serde_json::Value>(path).await? else { return Ok(()) };
+            let mut taints = node["spec"]["taints"].as_array().cloned().unwrap_or_default();
+            if taints.iter().all(|taint| taint["key"] != SCHEDULED_FOR_UPDATE) {
+                taints.push(json!({"key": SCHEDULED_FOR_UPDATE, "effect": "PreferNoSchedule"}));
+                let metadata = json!({"resourceVersion": node["metadata"]["resourceVersion"]});
+                client
+                    .patch(path, &json!({"metadata": metadata, "spec": {"taints": taints}}))
+                    .await?;
+            }
+            Ok(())
+        };
+        self.call(taint).await
+    }
+
+    pub(super) async fn delete_node(&self, name: &str) -> Result<()> {
+        self.call(async |client| client.delete(&path(name)).await).await
+    }
+}

@@ -1,0 +1,195 @@
+//! Enough of Kubernetes to drain and roll: each server of the cloud becomes a Ready node with one
+//! pod. It keeps a diary of what it is asked to do. The lab's `day2` suite uses the real thing.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use nodeup_bundle::{AddonStatus, Report, STAND_DOWN};
+use serde_json::{Value, json};
+
+use super::{Api, Cluster, Run, World, text};
+use crate::validate::mock_api::{Request, listen, not_found};
+
+const BRISK: &str =
+    "--control-plane-interval 0 --node-interval 0 --bastion-interval 0 --validate-count 1";
+
+pub struct Kubernetes {
+    port: u16,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Default)]
+pub struct State {
+    pub nodes: BTreeMap<String, Value>,
+    /// `cordon SLOT`, `evict SLOT`, `stand down SLOT` and `delete SLOT`, in order.
+    pub diary: Vec<String>,
+    /// At each node's first cordon: its slot, how many workers took pods, and the API's members.
+    pub cordons: Vec<(String, usize, usize)>,
+    /// Servers of this flavor never join.
+    pub broken_flavor: &'static str,
+    /// The slots whose pod a disruption budget protects.
+    pub protected: BTreeSet<&'static str>,
+    /// The slots of control planes whose report stands still.
+    pub silent: BTreeSet<&'static str>,
+    servers: BTreeMap<String, Value>,
+    joined: BTreeSet<String>,
+    evicted: BTreeSet<String>,
+    beat: u64,
+}
+
+impl Kubernetes {
+    /// The cluster must have been applied.
+    pub fn start(world: &World, cluster: &Cluster) -> Self {
+        let (state, cloud) = (Arc::new(Mutex::new(State::default())), world.api.twin());
+        let served = state.clone();
+        let reply = move |request| served.lock().unwrap().reply(&request, &cloud);
+        let name = &cluster.name;
+        Self { port: listen(world, name, &format!("api.internal.{name}"), reply), state }
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap()
+    }
+
+    /// A verb that drains, pointed at this API.
+    pub fn drain(&self, cluster: &Cluster, args: &str) -> Run {
+        cluster
+            .kopstack(&format!("{args} --post-drain-delay 0 --api-server 127.0.0.1:{}", self.port))
+    }
+
+    /// A verb that replaces servers, without its pauses.
+    pub fn roll(&self, cluster: &Cluster, args: &str) -> Run {
+        self.drain(cluster, &format!("{args} {BRISK}"))
+    }
+
+    /// Empties the diary.
+    pub fn diary(&self) -> Vec<String> {
+        std::mem::take(&mut self.state().diary)
+    }
+}
+
+fn slot(node: &str) -> &str {
+    node.rsplit_once('-').unwrap().0
+}
+
+fn has_role(server: &Value, role: &str) -> bool {
+    server["metadata"]["kopstack.role"] == role
+}
+
+fn merge(target: &mut Value, patch: &Value) {
+    match patch.as_object() {
+        Some(fields) => fields.iter().for_each(|(key, value)| merge(&mut target[key], value)),
+        None => *target = patch.clone(),
+    }
+}
+
+impl State {
+    fn reply(&mut self, Request { method, path, query, body }: &Request, cloud: &Api) -> Value {
+        self.follow(cloud);
+        let list = |items: Vec<Value>| json!({"metadata": {}, "items": items});
+        match (method.as_str(), &path.split('/').skip(3).collect::<Vec<_>>()[..]) {
+            ("GET", ["nodes"]) => list(self.nodes.values().cloned().collect()),
+            (_, ["nodes", name]) if !self.nodes.contains_key(*name) => not_found(),
+            ("GET", ["nodes", name]) => self.nodes[*name].clone(),
+            ("PATCH", ["nodes", name]) => self.patch(name, body, cloud),
+            ("DELETE", ["nodes", name]) => {
+                self.diary.push(format!("delete {}", slot(name)));
+                self.nodes.remove(*name).unwrap()
+            }
+            ("GET", ["pods"]) => {
+                let is_chosen =
+                    |node: &&String| !query.contains("nodeName") || query.contains(*node);
+                list(self.nodes.keys().filter(is_chosen).flat_map(|node| self.pods(node)).collect())
+            }
+            ("POST", ["namespaces", _, "pods", pod, "eviction"]) => self.evict(pod),
+            (_, ["v1", "namespaces", _, "leases", _]) => self.lease(path, body),
+            _ if path == AddonStatus::PATH => {
+                json!({"data": {"status": json!({"revision": u64::MAX}).to_string()}})
+            }
+            _ => not_found(),
+        }
+    }
+
+    fn follow(&mut self, cloud: &Api) {
+        let servers = cloud.list("compute", "/servers/detail").into_iter();
+        self.servers = servers.map(|server| (text(&server["name"]).to_owned(), server)).collect();
+        for (name, server) in &self.servers {
+            let boots = server["status"] == "ACTIVE"
+                && server["flavor"]["original_name"] != self.broken_flavor
+                && !has_role(server, "Bastion");
+            if boots && self.joined.insert(name.clone()) {
+                let node = json!({
+                    "metadata": {"name": name, "resourceVersion": "1"},
+                    "spec": {"providerID": format!("openstack:///{}", text(&server["id"]))},
+                    "status": {"conditions": [{"type": "Ready", "status": "True"}]},
+                });
+                self.nodes.insert(name.clone(), node);
+            }
+        }
+    }
+
+    fn servers_of(&self, role: &'static str) -> impl Iterator<Item = &String> {
+        self.servers.iter().filter(move |(_, server)| has_role(server, role)).map(|(name, _)| name)
+    }
+
+    fn patch(&mut self, name: &str, patch: &Value, cloud: &Api) -> Value {
+        let is_open =
+            |name: &str| self.nodes.get(name).is_some_and(|it| it["spec"]["unschedulable"] != true);
+        if patch["spec"]["unschedulable"] == true && is_open(name) {
+            let workers = self.servers_of("Node").filter(|it| *it != name && is_open(it)).count();
+            let pools =
+                cloud.has("load-balancer").then(|| cloud.list("load-balancer", "/lbaas/pools"));
+            let members = pools.iter().flatten().map(|it| it["members"].as_array().unwrap().len());
+            self.cordons.push((slot(name).into(), workers, members.sum()));
+            self.diary.push(format!("cordon {}", slot(name)));
+        }
+        let node = self.nodes.get_mut(name).unwrap();
+        merge(node, patch);
+        node.clone()
+    }
+
+    fn pods(&self, node: &str) -> Vec<Value> {
+        let pod = |app: &str, mut metadata: Value| {
+            let name = format!("{app}.{node}");
+            merge(
+                &mut metadata,
+                &json!({"name": name, "namespace": "shop", "labels": {"k8s-app": app}}),
+            );
+            json!({"metadata": metadata, "spec": {"nodeName": node}, "status": {"phase": "Running"}})
+        };
+        let mirror = json!({"annotations": {"kubernetes.io/config.mirror": "1"}});
+        let fixed = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"];
+        let mut pods = Vec::from(fixed.map(|app| pod(app, mirror.clone())));
+        pods.push(pod("agent", json!({"ownerReferences": [{"kind": "DaemonSet"}]})));
+        pods.extend((!self.evicted.contains(node)).then(|| pod("web", json!({}))));
+        pods
+    }
+
+    fn evict(&mut self, pod: &str) -> Value {
+        let (app, node) = pod.split_once('.').unwrap();
+        assert_eq!(app, "web", "only that pod may be evicted");
+        if self.protected.contains(slot(node)) {
+            let cause = "The disruption budget keep-web needs 1 healthy pods and has 1 currently";
+            return json!({"code": 429, "message": "Cannot evict", "details": {"causes": [{"message": cause}]}});
+        }
+        self.diary.push(format!("evict {}", slot(node)));
+        self.evicted.insert(node.into());
+        json!({"code": 201})
+    }
+
+    fn lease(&mut self, path: &str, patch: &Value) -> Value {
+        let mut planes = self.servers_of("ControlPlane").filter(|it| self.nodes.contains_key(*it));
+        let Some(node) = planes.find(|it| Report::path(it) == path).cloned() else {
+            return not_found();
+        };
+        drop(planes);
+        if patch["metadata"]["annotations"][STAND_DOWN] == node {
+            self.diary.push(format!("stand down {}", slot(&node)));
+        }
+        self.beat += 1;
+        let beat = if self.silent.contains(slot(&node)) { 0 } else { self.beat };
+        let voters = [("main".into(), self.servers_of("ControlPlane").count())].into();
+        let report = serde_json::to_string(&Report { node, beat, voters }).unwrap();
+        json!({"metadata": {"annotations": {Report::ANNOTATION: report}}})
+    }
+}

@@ -54,7 +54,7 @@ fn restart_note(unit: &str) -> String {
     format!("/run/kopstack/restart/{unit}")
 }
 
-fn write(rendered: &[File]) -> Result<()> {
+pub fn write(rendered: &[File]) -> Result<()> {
     for file in rendered {
         if !files::is_current(&file.path, &file.content, file.mode) {
             if let Some(unit) = file.read_by {

@@ -6,7 +6,6 @@ mod command;
 mod configure;
 mod control_plane;
 mod download;
-#[allow(dead_code, unused_imports)]
 mod etcd;
 mod files;
 mod http;
@@ -45,7 +44,10 @@ fn run() -> Result<()> {
     let bundle = ticket::redeem()?;
     configure::run(&bundle)?;
     match &bundle.control_plane {
-        Some(control_plane) => control_plane::serve(&bundle, control_plane),
+        Some(control_plane) => {
+            etcd::start(&bundle, control_plane)?;
+            control_plane::serve(&bundle, control_plane)
+        }
         None => {
             join::wait(&bundle);
             Ok(())

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use nodeup_bundle::{
     AGGREGATOR_USER, Bundle, ControlPlane, ControlPlaneKeys, EtcdMember, Identity,
-    KUBELET_CLIENT_USER, Kubelet, StoreAccess,
+    KUBELET_CLIENT_USER, Kubelet, Seed, StoreAccess,
 };
 use secrecy::ExposeSecret;
 use serde_json::json;
@@ -35,11 +35,14 @@ pub struct Place {
 
 /// A control plane's part of its [`Place`].
 pub struct Seat {
-    pub cluster_id: String,
+    /// New at each founding, so that no member of an earlier etcd is taken for one of this.
+    pub token: String,
     /// Every control plane's address, by group.
     pub peers: BTreeMap<String, IpAddr>,
     /// By etcd cluster: the volume's id, and whether it may start etcd from nothing.
     pub volumes: BTreeMap<String, (String, bool)>,
+    /// By etcd cluster.
+    pub seeds: BTreeMap<String, Seed>,
     pub store: StoreAccess,
 }
 
@@ -113,6 +116,7 @@ fn control_plane(
     let names = api_names(cluster, place);
     let members = cluster.etcd_clusters.iter();
     Ok(ControlPlane {
+        kubernetes_version: setup.versions.kubernetes.to_string(),
         api_server: components::api_server(cluster, &assets)?,
         controller_manager: components::controller_manager(cluster, &assets)?,
         scheduler: components::scheduler(cluster, &assets)?,
@@ -203,15 +207,16 @@ fn etcd_member(
         cluster: etcd.name.clone(),
         name: own.name.clone(),
         image: match &etcd.image {
-            Some(image) => assets.mirrors.image(image),
+            Some(image) => host::qualified(&assets.mirrors.image(image)),
             None => assets.image("etcd", etcd.version.as_deref())?,
         },
         volume_id,
         client_port,
         peer_port: client_port + 1,
         peers: peers.collect::<Result<_>>()?,
-        token: format!("{}-{}", etcd.name, seat.cluster_id),
+        token: format!("{}-{}", etcd.name, seat.token),
         may_found,
+        seed: seat.seeds.get(&etcd.name).filter(|_| may_found).cloned(),
         env: named.chain(given).collect(),
         resources: json!({"requests": {"cpu": cpu, "memory": memory}}),
         peer_ca: keys.keyset(&peers_ca)?.certificates(),

@@ -195,7 +195,7 @@ pub fn hooks(cluster: &Cluster, group: &Group, assets: &Assets) -> Vec<bundle::H
 }
 
 /// `ctr` knows neither Docker Hub's short names nor the default tag.
-fn qualified(image: &str) -> String {
+pub fn qualified(image: &str) -> String {
     let registry = match image.split_once('/') {
         None => "docker.io/library/",
         Some((host, _)) if host.contains(['.', ':']) || host == "localhost" => "",

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::rc::Rc;
 
-use nodeup_bundle::{StoreAccess, Ticket};
+use nodeup_bundle::{Seed, StoreAccess, Ticket};
 use secrecy::ExposeSecret;
 
 use super::agent::{self, Agent};
@@ -14,6 +14,7 @@ use super::bundle::{self, Place, Seat};
 use super::{BOOT_WINDOW, Boot, sha256, user_data};
 use crate::apply::Context;
 use crate::error::{Context as _, Error, Result};
+use crate::model::SeedPin;
 use crate::openstack::Service;
 use crate::pki::Keys;
 use crate::resources::{CredentialRecord, Machine, Publication, Resource, Server};
@@ -118,8 +119,17 @@ impl Boot {
                 self.etcd.founders.as_ref().is_none_or(|founders| founders.contains(&id));
             volumes.insert(etcd.clone(), (id, may_found));
         }
+        let (mut token, mut seeds) = (context.owner.id.clone(), BTreeMap::new());
+        if let Some(restore) = &self.etcd.restore {
+            token = format!("{token}-{}", restore.time);
+            for (etcd, SeedPin { sha256, revision_bump }) in restore.seeds.clone() {
+                let path = store.snapshot_path(&restore.cluster_id, &restore.backup, &etcd).await?;
+                seeds.insert(etcd, Seed { path, sha256, revision_bump });
+            }
+        }
         Ok(Seat {
-            cluster_id: context.owner.id.clone(),
+            token,
+            seeds,
             peers: peers?,
             volumes,
             store: StoreAccess {
@@ -127,6 +137,7 @@ impl Boot {
                 credential_id: credential.id,
                 credential_secret: credential.secret.expose_secret().into(),
                 account_url: cloud.url(Service::ObjectStore, "")?.into(),
+                backups_path: store.backups_path(&context.owner.id).await?,
                 published_path: store
                     .blob_path(Publication::BLOB)
                     .await?

@@ -27,6 +27,7 @@ pub use self::launch::{Launches, check, prepare, required};
 pub use self::secrets::{SecretKind, Secrets};
 use crate::channel::{Assets, Versions};
 use crate::error::{Error, Result};
+use crate::model::Restore;
 use crate::plan::Ref;
 use crate::resources::Port;
 use crate::spec::{Cluster, Group, Role};
@@ -75,9 +76,10 @@ impl Setup {
 pub struct Etcd {
     /// Each control plane's port, by group.
     pub peers: BTreeMap<String, Ref<Port>>,
-    /// The ids of the only volumes that may start etcd from nothing. `None` until the cluster has
-    /// once been built whole.
+    /// The ids of the only volumes that may found etcd. `None` until the cluster has once been built
+    /// whole, and during a restore.
     pub founders: Option<BTreeSet<String>>,
+    pub restore: Option<Restore>,
 }
 
 /// Shared by the servers of one group.

@@ -37,7 +37,8 @@ fn setup(manifest: &str) -> (Setup, [Group; 2]) {
 fn bundle(setup: &Setup, group: &Group, keys: &Keys) -> Value {
     let address = [10, 0, 0, 7].into();
     let seat = (group.role == Role::ControlPlane).then(|| Seat {
-        cluster_id: "id".into(),
+        token: "id".into(),
+        seeds: BTreeMap::new(),
         peers: [("plane".into(), address)].into(),
         volumes: ["main", "events"]
             .map(|etcd| (etcd.into(), (format!("{etcd}-volume"), true)))
@@ -48,6 +49,7 @@ fn bundle(setup: &Setup, group: &Group, keys: &Keys) -> Value {
             credential_secret: "secret".into(),
             account_url: "account".into(),
             published_path: "published".into(),
+            backups_path: "backups/".into(),
         },
     });
     let place = Place {

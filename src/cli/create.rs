@@ -4,7 +4,7 @@ use clap::Subcommand;
 
 use super::manifests::{self, Files};
 use super::output::say;
-use super::{Session, create_cluster, create_instancegroup, secret, sshpublickey};
+use super::{Session, backups, create_cluster, create_instancegroup, secret, sshpublickey};
 use crate::bootstrap::SecretKind;
 use crate::error::Result;
 use crate::spec::{Change, Mode};
@@ -27,6 +27,8 @@ enum Noun {
     Instancegroup(create_instancegroup::Args),
     /// Store the SSH public key that servers accept
     Sshpublickey(sshpublickey::CreateArgs),
+    /// Back up etcd now
+    Backup(backups::CreateArgs),
     /// Store a secret that servers need
     #[command(subcommand)]
     Secret(Secret),
@@ -56,6 +58,7 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
     match noun {
         Noun::Cluster(args) => create_cluster::run(session, *args).await,
         Noun::Instancegroup(args) => create_instancegroup::run(session, args).await,
+        Noun::Backup(args) => backups::create(session, args).await,
         Noun::Sshpublickey(args) => sshpublickey::create(session, args).await,
         Noun::Secret(Secret::Dockerconfig(args)) => {
             secret::create(session, SecretKind::DockerConfig, args).await

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::output::{note, print, say, warn};
 use super::table::Table;
-use super::{Session, export_kubeconfig, flags};
+use super::{Session, backups, export_kubeconfig, flags};
 use crate::cluster::{self, Target, Teardown};
 use crate::error::{Error, Result};
 use crate::openstack::Cloud;
@@ -28,6 +28,9 @@ pub struct Args {
     /// Also delete the volumes of PersistentVolumes, with the data on them
     #[arg(long, conflicts_with = "unregister")]
     delete_volumes: bool,
+    /// Also delete etcd's backups, those of earlier clusters of this name too
+    #[arg(long, conflicts_with_all = ["unregister", "id"])]
+    delete_backups: bool,
     /// Give up after this long; 0 waits as long as the cloud makes progress
     #[arg(long, default_value = "0", value_parser = flags::duration, value_name = "DURATION")]
     wait: Duration,
@@ -59,6 +62,7 @@ async fn delete(session: &Session, name: &str, args: &Args) -> Result<()> {
         (Ok(Some((store, stored))), id) if id.as_ref().is_none_or(|id| *id == stored.id) => {
             delete_with_state(session, &store, &stored, args).await
         }
+        (Ok(None), None) if args.delete_backups => backups::delete(session, name, args.yes).await,
         (_, Some(id)) => {
             delete_by_id(session, Owner { cluster: name.into(), id: id.clone() }, args).await
         }
@@ -106,6 +110,7 @@ async fn delete_with_state(
         if let Some(cloud) = &cloud {
             show(&Teardown::of_cluster(cloud, target).await?);
         }
+        backups::tell_fate(store, args.delete_backups).await;
         let verb = if args.unregister { "unregister the" } else { "delete" };
         say(format_args!("Must specify --yes to {verb} cluster"));
         return Ok(());
@@ -123,11 +128,18 @@ async fn delete_with_state(
                 error.detail("the cluster's state is kept until the cloud is clean")
             })?;
         }
+        match args.delete_backups {
+            true => store.delete_backups(lock).await?,
+            false => cluster::leave_keys_with_backups(store, lock, &owner.id).await?,
+        }
         let keys = store.read::<Keys>().await.ok().flatten();
         store.delete(lock).await.map(|()| keys)
     };
     if let Some(keys) = session.locked(store, "delete cluster", delete).await? {
         export_kubeconfig::forget(name, &keys);
+    }
+    if !args.delete_backups {
+        backups::tell_fate(store, false).await;
     }
     if args.unregister {
         let id = &owner.id;

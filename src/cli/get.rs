@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::output::{Format, note, print};
 use super::table::Table;
-use super::{Session, get_instances, sshpublickey};
+use super::{Session, backups, get_instances, sshpublickey};
 use crate::error::{Error, Result};
 use crate::spec::{Document, Group, Manifests, Resolved};
 
@@ -39,6 +39,9 @@ enum Noun {
     /// Show a cluster's servers
     #[command(visible_alias = "instance")]
     Instances(get_instances::Args),
+    /// Show etcd's backups, also those of a deleted cluster
+    #[command(visible_alias = "backup")]
+    Backups { cluster: Option<String> },
     /// Show all of a cluster's documents
     All { cluster: Option<String> },
     /// Show a cluster's SSH public key
@@ -55,6 +58,7 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
         Noun::Clusters { names, full } => clusters(session, names, full, format).await,
         Noun::Instancegroups { names } => groups(&load(None).await?, &names, format),
         Noun::Instances(args) => get_instances::run(session, args, format).await,
+        Noun::Backups { cluster } => backups::get(session, cluster.as_deref(), format).await,
         Noun::All { cluster } => all(&load(cluster).await?, format),
         Noun::Sshpublickeys { cluster } => ssh_key(&load(cluster).await?, format),
     }

@@ -141,12 +141,21 @@ pub fn warn_about(session: &Session, change: &Change) {
     change.warnings.iter().for_each(warn);
     let cluster = change.manifests.cluster();
     let title = format!("cluster/{}", cluster.name());
-    if change.created.iter().chain(&change.replaced).any(|document| *document == title)
-        && let Some(given) = cluster.value()["spec"]["configBase"].as_str()
-        && let Ok(actual) = session.config_base(cluster.name())
-        && given.trim_end_matches('/') != actual
-    {
+    let is_written = change.created.iter().chain(&change.replaced).any(|it| *it == title);
+    let Some(actual) = session.config_base(cluster.name()).ok().filter(|_| is_written) else {
+        return;
+    };
+    let spec = &cluster.value()["spec"];
+    if spec["configBase"].as_str().is_some_and(|given| given.trim_end_matches('/') != actual) {
         warn(format_args!("spec.configBase has no effect: the cluster is stored in {actual}"));
+    }
+    let backups = format!("{actual}/backups/");
+    for (index, etcd) in spec["etcdClusters"].as_array().into_iter().flatten().enumerate() {
+        let given = etcd["backups"]["backupStore"].as_str();
+        if given.is_some_and(|given| !format!("{given}/").starts_with(&backups)) {
+            let field = format!("spec.etcdClusters[{index}].backups.backupStore");
+            warn(format_args!("{field} has no effect: backups go to {backups}"));
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! The command line. One file per verb: parse, call, print.
 
 mod api_access;
+mod backups;
 mod create;
 mod create_cluster;
 mod create_instancegroup;
@@ -21,6 +22,7 @@ mod manifests;
 pub mod output;
 mod reconcile;
 mod replace;
+mod restore_cluster;
 mod roll_flags;
 mod rolling_update;
 mod sandbox;
@@ -110,6 +112,9 @@ enum Verb {
     /// Move a spec to a newer Kubernetes
     #[command(subcommand)]
     Upgrade(Upgrade),
+    /// Take a cluster back to a backup
+    #[command(subcommand)]
+    Restore(Restore),
     /// Check that a cluster works
     #[command(subcommand)]
     Validate(Validate),
@@ -132,6 +137,12 @@ enum Verb {
 enum Validate {
     /// Check that all servers are ready nodes, and that critical pods and add-ons run
     Cluster(validate_cluster::Args),
+}
+
+#[derive(Subcommand)]
+enum Restore {
+    /// Replace the control planes and etcd's data with new ones that start from a backup
+    Cluster(restore_cluster::Args),
 }
 
 #[derive(Subcommand)]
@@ -177,6 +188,7 @@ async fn run(cli: Cli) -> Result<ExitCode> {
         }
         Verb::Reconcile(Reconcile::Cluster(args)) => reconcile::run(session, args).await,
         Verb::Upgrade(Upgrade::Cluster(args)) => upgrade::run(session, args).await,
+        Verb::Restore(Restore::Cluster(args)) => restore_cluster::run(session, args).await,
         Verb::Replace(args) => replace::run(session, args).await,
         Verb::Validate(Validate::Cluster(args)) => validate_cluster::run(session, args).await,
         Verb::Export(Export::Kubeconfig(args)) => export_kubeconfig::run(session, args).await,

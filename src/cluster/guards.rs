@@ -2,13 +2,12 @@
 
 use crate::addons;
 use crate::error::{Error, Result};
-use crate::model::{API, Entrance, Model, Pins, volume_name};
+use crate::model::{API, Entrance, Model, Pins};
 use crate::openstack::nova;
 use crate::plan::{Action, Key, Plan};
 use crate::resources::{
-    ClusterKeys, FloatingIp, Observed, Port, Publication, Resource, Server, Survey, Volume,
+    ClusterKeys, FloatingIp, Observed, Port, Publication, Resource, Server, Survey,
 };
-use crate::spec::{EtcdCluster, Resolved};
 use crate::store::Stored;
 
 pub async fn kops_built_a_namesake(survey: &Survey<'_>) -> Result<bool> {
@@ -75,34 +74,6 @@ pub fn check_pod_network(model: &Model, observed: &[Observed]) -> Result<()> {
         }
         None => Ok(()),
     }
-}
-
-/// Blank members that outnumber the rest could start an empty etcd in place of the real one.
-pub fn check_etcd(spec: &Resolved, pins: &Pins, plan: &Plan) -> Result<()> {
-    let endangered = |etcd: &EtcdCluster| {
-        let names = etcd.members.iter().map(|member| volume_name(etcd, &member.name));
-        let blank: Vec<String> =
-            names.filter(|name| plan.creates(&Key::of::<Volume>(name))).collect();
-        (pins.in_service && blank.len() * 2 >= etcd.members.len()).then(|| {
-            Error::new(format!("most members of etcd cluster {} would start empty", etcd.name))
-                .detail(format!("these volumes would be new: {}", blank.join(", ")))
-                .hint("if you added members, take them out again: a live control plane cannot grow so")
-                .hint("if the volumes are lost, so is the cluster's data: delete it and create it anew")
-        })
-    };
-    Error::all(spec.cluster.etcd_clusters.iter().filter_map(endangered))
-}
-
-/// A blank member beside a live quorum does no harm, but it does not join by itself.
-pub fn blank_members(pins: &Pins, plan: &Plan) -> Vec<String> {
-    let new = plan.changes.iter().map(|change| &change.key);
-    let blank = new.filter(|key| pins.in_service && key.kind == Volume::KIND && plan.creates(key));
-    let warning = |key| {
-        format!(
-            "{key} will be blank: its control plane stays down until you add that member to etcd with etcdctl"
-        )
-    };
-    blank.map(warning).collect()
 }
 
 /// Every worker, and every kubeconfig, has the API's address.

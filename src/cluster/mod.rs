@@ -1,20 +1,25 @@
 //! Whole-cluster operations: they join the store, the model, the plan and the executor.
 
+mod backups;
 mod blockers;
 mod endpoint;
 mod guards;
 mod instances;
+mod members;
 mod offerings;
 mod record;
+mod restore;
 mod scope;
 mod skew;
 mod teardown;
 mod topology;
 mod update;
 
+pub use backups::{leave_keys_with_backups, take_backup};
 pub use endpoint::api_url;
 pub use instances::{Instance, instances};
 pub use record::{applied_version, was_applied};
+pub use restore::choose_backup;
 pub use scope::{Phase, Scope};
 pub use skew::check_step;
 pub use teardown::{Target, Teardown, ids_in_cloud};

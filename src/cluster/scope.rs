@@ -10,6 +10,7 @@ use crate::resources::{
     Rules, SecurityGroup, Server, ServerGroup, Subnet, Volume,
 };
 use crate::spec::{Manifests, Resolved, Role};
+use crate::store::StoredBackup;
 
 /// Each phase includes those before it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, clap::ValueEnum)]
@@ -37,6 +38,8 @@ pub struct Scope {
     pub resting: BTreeSet<String>,
     /// For a step of a roll: only these slots, and what follows the servers.
     pub slots: Option<BTreeSet<String>>,
+    /// Discard etcd's data, and start again from this.
+    pub restore: Option<StoredBackup>,
 }
 
 impl Scope {

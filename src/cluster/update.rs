@@ -5,12 +5,13 @@ use std::rc::Rc;
 use futures::try_join;
 
 use super::record::Record;
-use super::{Scope, guards, offerings, skew};
+use super::restore::{self, Inheritance};
+use super::{Scope, guards, members, offerings, skew};
 use crate::apply::{self, Context};
 use crate::bootstrap::{self, Launches, Secrets};
 use crate::channel::Versions;
 use crate::error::{Error, Result};
-use crate::model::{Inputs, Model};
+use crate::model::{EtcdMembers, Inputs, Model};
 use crate::openstack::Cloud;
 use crate::plan::{History, Plan};
 use crate::preflight;
@@ -29,6 +30,7 @@ pub struct Update {
     versions: Versions,
     interim: Option<Versions>,
     launches: Launches,
+    inheritance: Option<Inheritance>,
     scope: Scope,
 }
 
@@ -61,10 +63,20 @@ impl Update {
             try_join!(survey.everything(), remembered, store.read::<Secrets>())?;
         guards::check_identity(&survey, stored, &observed).await?;
 
-        let (revision, pins) = (stored.revision, &record.pins);
+        let revision = stored.revision;
         let versions = Versions::pin(&spec.cluster, record.versions.clone()).await?;
-        let interim = skew::interim(&versions, &record, &observed);
-        let secrets = &secrets.unwrap_or_default();
+        let pins = &restore::pin(&record.pins, scope, &versions.kubernetes, &observed)?;
+        let restoring = pins.unfinished_restore();
+        let interim = skew::interim(&versions, &record, &observed).filter(|_| restoring.is_none());
+        let secrets = &mut secrets.unwrap_or_default();
+        let mut inheritance = None;
+        if let Some(it) = restoring {
+            restore::check(it, scope, &versions.kubernetes)?;
+            inheritance = Inheritance::find(store, stored, it, &mut observed, secrets).await?;
+            observed.iter_mut().for_each(|item| item.condemned |= it.discards(&item.id));
+        } else {
+            members::refuse_shrinking(&spec, pins)?;
+        }
         let inputs = Inputs {
             spec: &spec,
             revision,
@@ -97,9 +109,12 @@ impl Update {
         // What an incomplete model leaves out would look like a deletion, and be refused too.
         if errors.is_empty() {
             errors.extend(guards::check_pod_network(&model, &observed).err());
-            errors.extend(skew::check(&versions.kubernetes, &record, &observed).err());
             errors.extend(plan.refusals.clone());
-            errors.extend(guards::check_etcd(&spec, pins, &plan).err());
+            if restoring.is_none() {
+                errors.extend(skew::check(&versions.kubernetes, &record, &observed).err());
+                errors.extend(members::refuse_moving(pins, &model).err());
+                errors.extend(members::require_quorum(&spec, pins, &plan).err());
+            }
             errors.extend(guards::check_api_address(pins, &model, &plan).err());
         }
         if !scope.is_whole() {
@@ -112,7 +127,10 @@ impl Update {
         let launches =
             new_nodes.map(|(key, machine)| (key.name.clone(), Rc::clone(machine))).collect();
         let mut warnings = [&spec.warnings[..], &model.warnings, &findings.warnings].concat();
-        warnings.extend(guards::blank_members(pins, &plan));
+        match restoring {
+            Some(it) => warnings.push(restore::warning(it)),
+            None => warnings.extend(members::warnings(&spec, pins, &plan)),
+        }
         let obstacle = bootstrap::check(&launches, store).err();
         warnings.extend(obstacle.map(|obstacle| format!("this cannot be applied: {obstacle}")));
         Ok(Self {
@@ -126,6 +144,7 @@ impl Update {
             versions,
             interim,
             launches,
+            inheritance,
             scope: scope.clone(),
         })
     }
@@ -164,6 +183,9 @@ impl Update {
             let revision = self.record.revision.filter(|it| is_step && *it == self.revision);
             let (pins, versions, interim) = (pins.clone(), versions.clone(), interim.clone());
             remember(Record { revision, pins, versions, interim }).await?;
+            if let Some(inheritance) = &self.inheritance {
+                inheritance.store(store, lock).await?;
+            }
             apply::run(&self.plan.tasks, &context).await?;
         }
         if !self.scope.is_whole() {
@@ -172,10 +194,11 @@ impl Update {
         for port in &self.model.stable_ports {
             pins.addresses.insert(port.name().into(), context.address(port)?);
         }
-        if !pins.in_service {
-            pins.founders =
-                self.model.etcd_volumes.iter().map(|it| context.id(it)).collect::<Result<_>>()?;
+        let mut members = EtcdMembers::new();
+        for (etcd, member, volume) in &self.model.etcd_volumes {
+            members.entry(etcd.clone()).or_default().insert(member.clone(), context.id(volume)?);
         }
+        pins.settle_etcd(members);
         pins.in_service = true;
         pins.tags = self.model.tags.clone();
         remember(Record { revision: Some(self.revision), pins, versions, interim }).await

@@ -1,10 +1,13 @@
-//! etcd's volumes and ports.
+//! etcd's volumes and ports, and what is pinned of its members.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use nodeup_bundle::{BackupPolicy, MAIN_ETCD};
+use semver::Version;
+use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::{Inputs, Model};
+use super::{Inputs, Model, Pins};
 use crate::error::{Error, Result};
 use crate::plan::Ref;
 use crate::resources::{Labels, Traffic, Volume};
@@ -12,6 +15,69 @@ use crate::spec::{Cluster, EtcdCluster, Group};
 
 /// Each etcd cluster takes the next two ports: one for clients, one for peers.
 const FIRST_PORT: u16 = 2379;
+
+/// Volume ids, by etcd cluster and then by member.
+pub type EtcdMembers = BTreeMap<String, BTreeMap<String, String>>;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Restore {
+    /// Of the cluster that took the backup.
+    pub cluster_id: String,
+    pub backup: String,
+    pub kubernetes_version: Version,
+    /// When it was ordered, in seconds since 1970.
+    pub time: u64,
+    /// By etcd cluster. One that has none starts empty.
+    pub seeds: BTreeMap<String, SeedPin>,
+    /// The ids of the servers and volumes to replace. Absent once all are.
+    pub discard: Option<BTreeSet<String>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SeedPin {
+    pub sha256: String,
+    pub revision_bump: u64,
+}
+
+impl Restore {
+    pub fn discards(&self, id: &str) -> bool {
+        self.discard.as_ref().is_some_and(|ids| ids.contains(id))
+    }
+}
+
+impl Pins {
+    pub fn unfinished_restore(&self) -> Option<&Restore> {
+        self.restore.as_ref().filter(|restore| restore.discard.is_some())
+    }
+
+    /// Whether the volumes that are made now found etcd, rather than join it.
+    pub fn is_founding(&self) -> bool {
+        !self.in_service || self.unfinished_restore().is_some()
+    }
+
+    /// At the end of a whole update.
+    pub fn settle_etcd(&mut self, members: EtcdMembers) {
+        if self.is_founding() {
+            self.founders = members.values().flat_map(BTreeMap::values).cloned().collect();
+        }
+        self.etcd_members = members;
+        if let Some(restore) = &mut self.restore {
+            restore.discard = None;
+        }
+    }
+}
+
+/// One backup holds all etcd clusters, so `main` speaks for them.
+pub fn backup_policy(cluster: &Cluster) -> BackupPolicy {
+    let main = cluster.etcd_clusters.iter().find(|etcd| etcd.name == MAIN_ETCD);
+    let manager = main.map(|etcd| etcd.manager.clone()).unwrap_or_default();
+    BackupPolicy {
+        interval_seconds: manager.backup_interval.0.as_secs().try_into().unwrap_or(u32::MAX),
+        retention_days: manager.backup_retention_days,
+    }
+}
 
 pub fn traffic(cluster: &Cluster) -> Traffic {
     let last = cluster.etcd_clusters.iter().fold(FIRST_PORT - 1, |port, _| port + 2);
@@ -55,8 +121,9 @@ pub fn volumes(
                 volume_type: member.volume_type.clone(),
                 zone,
                 labels,
-                in_service: inputs.pins.in_service,
+                in_service: !inputs.pins.is_founding(),
             });
+            model.etcd_volumes.push((etcd.name.clone(), member.name.clone(), volume.clone()));
             volumes.insert(etcd.name.clone(), volume);
         }
     }

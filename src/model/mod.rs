@@ -26,7 +26,7 @@ use serde::{Deserialize, Serialize};
 pub use api::{API, Entrance};
 pub use balancer::octavia_provider;
 pub use dns::{NO_DOMAIN, internal_name, public_name};
-pub use etcd::{traffic as etcd_traffic, volume_name};
+pub use etcd::{EtcdMembers, Restore, SeedPin, traffic as etcd_traffic, volume_name};
 pub use firewall::KUBELET;
 pub use offerings::{Offerings, Topology, find};
 pub use slots::{group_of, slot_name, slot_of};
@@ -63,8 +63,14 @@ pub struct Pins {
     /// The tags that are ours to remove: the spec's, and an earlier one's until an update is done.
     #[serde(default)]
     pub tags: BTreeSet<String>,
-    /// The ids of the etcd volumes that it had then. No later one may start etcd from nothing.
+    /// The ids of the etcd volumes that it had then, or after a restore. No other may found etcd.
     pub founders: BTreeSet<String>,
+    /// As of the last whole update.
+    #[serde(default)]
+    pub etcd_members: EtcdMembers,
+    /// The last one: its backup is what the founders start from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restore: Option<Restore>,
 }
 
 pub struct Inputs<'a> {
@@ -88,7 +94,10 @@ pub struct Model {
     pub pins: Pins,
     /// The ports whose addresses are to be pinned once they exist.
     pub stable_ports: Vec<Ref<Port>>,
-    pub etcd_volumes: Vec<Ref<Volume>>,
+    /// The names of those whose pinned address is not in their subnet any more.
+    pub moved_ports: Vec<String>,
+    /// Each with the names of its etcd cluster and its member.
+    pub etcd_volumes: Vec<(String, String, Ref<Volume>)>,
     /// The servers that run nodeup.
     pub nodes: BTreeMap<Key, Rc<Machine>>,
     pub pod_network: Option<PodNetwork>,
@@ -105,6 +114,8 @@ impl Model {
         let mut model = Self::default();
         model.pins.in_service = inputs.pins.in_service;
         model.pins.founders = inputs.pins.founders.clone();
+        model.pins.etcd_members = inputs.pins.etcd_members.clone();
+        model.pins.restore = inputs.pins.restore.clone();
         let network = network::build(inputs, &mut model);
         let vip_group = balancer::security_group(inputs, &network, &mut model);
         let firewall = firewall::build(inputs, &network, vip_group.as_ref(), &mut model);
@@ -163,6 +174,9 @@ impl Model {
     ) -> Ref<Port> {
         let pinned = inputs.pins.addresses.get(&port.name).copied();
         self.pins.addresses.extend(pinned.map(|address| (port.name.clone(), address)));
+        if pinned.is_some_and(|address| !subnet.cidr.contains(&address)) {
+            self.moved_ports.push(port.name.clone());
+        }
         let pinned = pinned.filter(|address| subnet.in_project && subnet.cidr.contains(address));
         let former_address = port.former_address.or(pinned);
         let port = self.blueprint.add(Port { former_address, ..port });

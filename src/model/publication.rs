@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::network::Layout;
 use super::slots::Slot;
-use super::{Inputs, Model};
+use super::{Inputs, Model, etcd};
 use crate::addons;
 use crate::bootstrap::{self, Setup};
 use crate::plan::Ref;
@@ -41,6 +41,7 @@ pub fn build(
         floating_network_id: network.and_then(|network| Some(network.supplied_id()?.into())),
         credentials: credentials.clone(),
         slots: nodes.collect(),
+        backups: etcd::backup_policy(cluster),
     };
     model.pod_network =
         model.check(publication.addons(&publication.site, "", "")).map(|addons| addons.pod_network);

@@ -38,10 +38,18 @@ pub fn build(
     ready.extend(layout.subnets.iter().filter_map(|part| part.interface.as_ref()?.key()));
     ready.extend(layout.network.key());
     ready.extend(api.control_planes.iter().filter_map(Address::key));
+    let mut volumes: BTreeMap<&str, _> = (slots.iter())
+        .map(|slot| (slot.port.name(), etcd::volumes(inputs, slot.group, &slot.zone, model)))
+        .collect();
+    if inputs.pins.unfinished_restore().is_some() {
+        // No earlier member may be left for a new one to join, nor for a worker to register with.
+        ready.extend(model.etcd_volumes.iter().filter_map(|(_, _, volume)| volume.key()));
+    }
     let planes = slots.iter().filter(|slot| slot.group.role == Role::ControlPlane);
     let members = Etcd {
         peers: planes.map(|slot| (slot.group.name.clone(), slot.port.clone())).collect(),
-        founders: inputs.pins.in_service.then(|| inputs.pins.founders.clone()),
+        founders: (!inputs.pins.is_founding()).then(|| inputs.pins.founders.clone()),
+        restore: inputs.pins.restore.clone(),
     };
     let login = login(inputs, model);
     let mut server_groups: BTreeMap<&str, Ref<ServerGroup>> = BTreeMap::new();
@@ -95,8 +103,7 @@ pub fn build(
             revision: inputs.revision,
         });
         for slot in slots {
-            let volumes = etcd::volumes(inputs, group, &slot.zone, model);
-            model.etcd_volumes.extend(volumes.values().cloned());
+            let volumes = volumes.remove(slot.port.name()).unwrap_or_default();
             let server = model.blueprint.add(Server {
                 zone: slot.zone.clone(),
                 subnet: slot.subnet.name.clone(),

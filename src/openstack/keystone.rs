@@ -27,7 +27,7 @@ impl Credential {
 pub struct AccessRule {
     pub service: &'static str,
     pub method: &'static str,
-    pub path: &'static str,
+    pub path: String,
 }
 
 fn path(cloud: &Cloud) -> String {
@@ -54,6 +54,25 @@ pub async fn create_credential(
 pub async fn delete_credential(cloud: &Cloud, id: &str) -> Result<(), ApiError> {
     let request = cloud.delete(Identity, format!("{}/{}", path(cloud), escape(id)));
     request.send().await.or_missing().map(drop)
+}
+
+/// Rules outlive the credentials that had them. Removes those whose path holds `text`, unless they
+/// are in use, or this Keystone knows none.
+pub async fn delete_rules(cloud: &Cloud, text: &str) -> Result<(), ApiError> {
+    let path = format!("/users/{}/access_rules", escape(cloud.user_id()));
+    let delete = async {
+        let rules: Vec<Value> = cloud.get(Identity, &path).field("access_rules").await?;
+        let ours =
+            rules.iter().filter(|it| it["path"].as_str().is_some_and(|it| it.contains(text)));
+        for id in ours.filter_map(|rule| rule["id"].as_str()) {
+            cloud.delete(Identity, format!("{path}/{}", escape(id))).send().await.or_missing()?;
+        }
+        Ok::<_, ApiError>(())
+    };
+    match delete.await {
+        Err(error) if matches!(error.status(), Some(403 | 404)) => Ok(()),
+        outcome => outcome,
+    }
 }
 
 /// A login with a credential other than our own.

@@ -1,5 +1,6 @@
 //! Swift, and Ceph's RGW through its Swift API: the objects of one container.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -39,6 +40,15 @@ impl Container {
     pub async fn get(&self, name: &str) -> Result<Option<Vec<u8>>, ApiError> {
         let request = self.cloud.get(ObjectStore, self.object_path(name)).header("x-newest", true);
         Ok(request.send().await.or_missing()?.map(|reply| reply.body().to_vec()))
+    }
+
+    pub async fn get_part(&self, name: &str, range: Range<u64>) -> Result<Vec<u8>, ApiError> {
+        let request = self.cloud.get(ObjectStore, self.object_path(name));
+        let range = format!("bytes={}-{}", range.start, range.end - 1);
+        match request.header("range", range).send().await {
+            Err(error) if matches!(error.status(), Some(404 | 416)) => Ok(Vec::new()),
+            reply => Ok(reply?.body().to_vec()),
+        }
     }
 
     pub async fn exists(&self, name: &str) -> Result<bool, ApiError> {

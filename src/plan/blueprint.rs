@@ -115,6 +115,10 @@ impl Known {
         target.supplied_id.as_deref().or_else(|| self.0.get(&target.key()?)?.id.as_deref())
     }
 
+    pub fn id_of(&self, key: &Key) -> Option<&String> {
+        self.0.get(key)?.id.as_ref()
+    }
+
     pub fn address<R: Resource>(&self, target: &Ref<R>) -> Option<IpAddr> {
         self.0.get(&target.key()?)?.address
     }

@@ -3,9 +3,10 @@
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::time::Duration;
 
 use jiff::Timestamp;
-use nodeup_bundle::{Addons, Egress, Published, Slot};
+use nodeup_bundle::{Addons, BackupPolicy, Egress, Published, Slot};
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +17,7 @@ use crate::bootstrap::{self, Setup};
 use crate::error::{Context as _, Error, Result};
 use crate::openstack::ApplicationCredential;
 use crate::plan::{Diff, Differences, Effect, Facts, Key, Ref};
-use crate::spec::Resolved;
+use crate::spec::{GoDuration, Resolved};
 
 const NAME: &str = "kubernetes";
 
@@ -29,6 +30,7 @@ pub struct Publication {
     pub credentials: Ref<Credentials>,
     /// By the stem of their servers' names.
     pub slots: BTreeMap<String, PublishedSlot>,
+    pub backups: BackupPolicy,
 }
 
 /// How the cloud is reached. Operators differ in this, so the first one's way is kept.
@@ -91,7 +93,7 @@ impl Publication {
         // By the clock, so that it also grows when the earlier document has been lost.
         let revision = Timestamp::now().as_second().unsigned_abs().max(earlier.saturating_add(1));
         let record = Record {
-            published: Published { revision, slots, addons },
+            published: Published { revision, slots, addons, backups: self.backups },
             site: site.clone(),
             credential,
         };
@@ -169,6 +171,16 @@ impl Resource for Publication {
             diff.report(Effect::InPlace, "addons", String::new(), error.to_string());
         }
         diff.link(Effect::InPlace, "credentials", Some(&found.credential.id), &self.credentials);
+        let (live, wanted) = (found.published.backups, self.backups);
+        let interval =
+            |it: BackupPolicy| GoDuration(Duration::from_secs(it.interval_seconds.into()));
+        diff.value(Effect::InPlace, "backupInterval", interval(live), interval(wanted));
+        diff.value(
+            Effect::InPlace,
+            "backupRetentionDays",
+            live.retention_days,
+            wanted.retention_days,
+        );
         let live = &found.published.slots;
         let mut before = Vec::new();
         let mut after = Vec::new();

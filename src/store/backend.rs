@@ -1,5 +1,7 @@
 //! Named objects, wherever the store's URL puts them. Keys are relative and use `/`.
 
+use std::ops::Range;
+
 use super::folder::Folder;
 use crate::error::{Context, Error, Result};
 use crate::openstack::LazyCloud;
@@ -78,6 +80,28 @@ impl Backend {
             Self::Folder(folder) => folder.get(key).context(failed),
             Self::Swift(swift) => {
                 swift.container().await?.get(&swift.name(key)).await.context(failed)
+            }
+        }
+    }
+
+    /// Empty if there is nothing in that range. A store that knows no ranges gives all of it.
+    pub async fn get_part(&self, key: &str, range: Range<u64>) -> Result<Vec<u8>> {
+        match self {
+            Self::Folder(_) => Ok(self.get(key).await?.unwrap_or_default()),
+            Self::Swift(swift) => {
+                let part = swift.container().await?.get_part(&swift.name(key), range).await;
+                part.context(self.failed_to("read", key))
+            }
+        }
+    }
+
+    /// `container/object`, percent-encoded.
+    pub async fn served_path(&self, key: &str) -> Result<String> {
+        match self {
+            Self::Folder(_) => Err(Error::new("servers cannot read a file:// state store")),
+            Self::Swift(swift) => {
+                let path = swift.container().await?.object_path(&swift.name(key));
+                Ok(path.trim_start_matches('/').into())
             }
         }
     }

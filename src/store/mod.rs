@@ -1,6 +1,7 @@
 //! The state store: each cluster's manifests, their history, its documents and its lock.
 
 mod backend;
+mod backups;
 mod blobs;
 mod cluster;
 mod envelope;
@@ -15,6 +16,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use self::backend::Backend;
+pub use self::backups::StoredBackup;
 pub use self::blobs::Handout;
 pub use self::cluster::{ClusterStore, Stored};
 pub use self::lock::Lock;

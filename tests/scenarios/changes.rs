@@ -30,7 +30,7 @@ fn groups_grow_and_shrink(world: &World, cluster: &Cluster) {
     assert_eq!(count(world, "server"), 4);
 
     cluster.edit("ig workers --set spec.minSize=1");
-    cluster.apply().prints("! surplus").prints("--cloudonly");
+    cluster.kopstack("update cluster --yes").fails().prints("- drain").says("--cloudonly");
     assert_eq!(["server", "floating-ip"].map(|kind| count(world, kind)), [4, 4]);
     let kept = cluster.server("workers-1")["id"].clone();
     cluster.kopstack("update cluster --yes --cloudonly").succeeds().prints("without a drain");
@@ -51,8 +51,7 @@ fn what_left_the_spec_is_removed(world: &World, cluster: &Cluster) {
     assert_eq!(cluster.server("jump-1")["OS-EXT-AZ:availability_zone"], "muc5-b");
     assert!(cluster.ingress("nodes").contains(&"tcp 22 bastion".into()));
 
-    cluster.kopstack("delete ig jump --yes").fails().says("--cloudonly");
-    cluster.kopstack("delete ig jump --yes --cloudonly").succeeds();
+    cluster.kopstack("delete ig jump --yes").succeeds();
     cluster.edit("cluster --unset spec.subnets[1] --unset spec.cloudLabels");
     cluster.edit("ig workers --set spec.associatePublicIp=false");
     cluster.preview().prints("no longer in the spec").prints("goes back to the cloud");
@@ -129,7 +128,7 @@ fn lost_etcd_volumes_are_not_replaced_by_blank_ones() {
     world.api.wait_for("volumev3", &volume, "available");
     world.api.delete("volumev3", &volume);
     world.api.wait_gone("volumev3", &volume);
-    cluster.kopstack("update cluster --yes").fails().says("would start empty");
+    cluster.kopstack("update cluster --yes").fails().says("restore cluster");
 }
 
 #[test]

@@ -6,6 +6,7 @@
 
 mod additions;
 mod addons;
+mod backups;
 mod changes;
 mod create_cluster;
 mod credentials;

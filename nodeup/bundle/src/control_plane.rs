@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Flags, Identity};
+use crate::{Flags, Identity, Seed};
 
 /// The user as which the API server calls kubelets.
 pub const KUBELET_CLIENT_USER: &str = "kube-apiserver-kubelet-client";
@@ -15,6 +15,7 @@ pub const AGGREGATOR_USER: &str = "aggregator";
 
 #[derive(Serialize, Deserialize)]
 pub struct ControlPlane {
+    pub kubernetes_version: String,
     pub api_server: Component,
     pub controller_manager: Component,
     pub scheduler: Component,
@@ -50,6 +51,8 @@ pub struct EtcdMember {
     pub token: String,
     /// Whether a blank volume may found the cluster. Otherwise it can only join a live one.
     pub may_found: bool,
+    /// What it founds the cluster with, after a restore.
+    pub seed: Option<Seed>,
     pub env: BTreeMap<String, String>,
     pub resources: Value,
     pub peer_ca: String,
@@ -76,7 +79,7 @@ pub struct ControlPlaneKeys {
     pub admin: Identity,
 }
 
-/// How a control plane reads the state store.
+/// How a control plane reaches the state store.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct StoreAccess {
     /// Keystone's root, ending in `/v3`.
@@ -87,4 +90,6 @@ pub struct StoreAccess {
     pub account_url: String,
     /// `container/object`, percent-encoded.
     pub published_path: String,
+    /// The folder of this cluster's backups, likewise, ending in `/`. It may write only there.
+    pub backups_path: String,
 }

@@ -6,6 +6,7 @@
 #![doc(hidden)]
 
 mod addons;
+mod backup;
 mod control_plane;
 mod published;
 mod report;
@@ -15,6 +16,7 @@ use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Serialize};
 
 pub use addons::*;
+pub use backup::*;
 pub use control_plane::*;
 pub use published::*;
 pub use report::*;

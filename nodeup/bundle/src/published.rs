@@ -11,6 +11,7 @@ pub struct Published {
     pub revision: u64,
     pub slots: Slots,
     pub addons: crate::Addons,
+    pub backups: crate::BackupPolicy,
 }
 
 pub type Slots = BTreeMap<String, Slot>;

@@ -19,7 +19,7 @@ use nodeup_bundle::{Bundle, ControlPlane, Published, Report, decode};
 use self::store::Store;
 use crate::http::Client;
 use crate::kube::Api;
-use crate::{addons, files, join, log, paths};
+use crate::{addons, etcd, files, join, log, paths};
 
 pub const HEALTH_PORT: u16 = 3990;
 
@@ -34,12 +34,14 @@ pub fn serve(bundle: &Bundle, plane: &ControlPlane) -> Result<()> {
     let cache = Path::new(paths::STATE).join("addons");
     let mut addons = addons::Manager::new(&bundle.name, &api, &sites, cache);
     let reporter = report::Reporter::new(&bundle.name, plane, &api)?;
+    let mut backups = etcd::Backups::new(plane, &store, Path::new(paths::STATE).join("backup.gz"));
     thread::scope(|scope| {
         scope.spawn(|| health::relay(&listener, &api));
         scope.spawn(|| join::wait(bundle));
         scope.spawn(|| repeat("report health", Report::INTERVAL.as_secs(), || reporter.run()));
         scope.spawn(|| repeat("read the state store", 20, || latest.follow(&store, plane)));
         scope.spawn(|| repeat("grant the kubelets' rights", 300, || nodes::bind_roles(&api)));
+        scope.spawn(|| repeat("take backups", 5, || backups.tend(&latest.get()?.backups)));
         scope.spawn(|| repeat("label nodes", 5, || labeller.run(&api, &latest.get()?.slots)));
         scope.spawn(|| {
             repeat("approve certificates", 5, || serving::approve(&api, &latest.get()?.slots))

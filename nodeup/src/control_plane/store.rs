@@ -1,11 +1,16 @@
-//! Reads objects from Swift with the control planes' application credential.
+//! Objects in Swift, reached with the control planes' application credential.
 
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 use nodeup_bundle::{Egress, StoreAccess};
-use serde_json::json;
-use ureq::http::Request;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+use ureq::http::{Request, Response};
+use ureq::{AsSendBody, Body};
 
 use crate::http::{self, Client};
 
@@ -15,27 +20,86 @@ pub struct Store<'a> {
     token: Mutex<Option<String>>,
 }
 
+fn escape(name: &str) -> String {
+    const ODD: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_');
+    utf8_percent_encode(name, ODD).to_string()
+}
+
 impl<'a> Store<'a> {
     pub fn new(access: &'a StoreAccess, egress: &Egress) -> Result<Self> {
         Ok(Self { access, client: Client::cloud(egress)?, token: Mutex::default() })
     }
 
-    /// `path` is `container/object`, percent-encoded.
+    /// A `path` is `container/object`, percent-encoded.
     pub fn read(&self, path: &str) -> Result<Vec<u8>> {
-        let mut token = self.token.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(token) = &*token {
-            match self.read_with(token, path) {
-                Err(error) if http::status_of(&error) == Some(401) => {}
-                outcome => return outcome,
-            }
-        }
-        self.read_with(token.insert(self.sign_in()?), path)
+        http::read(self.call("GET", path, || Ok(()))?)
     }
 
-    fn read_with(&self, token: &str, path: &str) -> Result<Vec<u8>> {
-        let request = Request::get(format!("{}/{path}", self.access.account_url));
-        let request = request.header("X-Auth-Token", token).header("X-Newest", "true");
-        http::read(self.client.call(request.body(())?)?)
+    pub fn open(&self, path: &str) -> Result<impl Read + use<>> {
+        Ok(self.call("GET", path, || Ok(()))?.into_body().into_reader())
+    }
+
+    pub fn write(&self, path: &str, content: &str) -> Result<()> {
+        self.call("PUT", path, || Ok(content)).map(drop)
+    }
+
+    pub fn upload(&self, path: &str, file: &Path) -> Result<()> {
+        self.call("PUT", path, || Ok(File::open(file)?)).map(drop)
+    }
+
+    pub fn delete(&self, path: &str) -> Result<()> {
+        match self.call("DELETE", path, || Ok(())) {
+            Err(error) if http::status_of(&error) != Some(404) => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// The paths of all objects below `folder`, which ends in `/`, without it.
+    pub fn list(&self, folder: &str) -> Result<Vec<String>> {
+        let (container, prefix) = folder.split_once('/').context("no container is named")?;
+        let depth = prefix.matches('/').count();
+        let (mut found, mut marker) = (Vec::new(), String::new());
+        loop {
+            let page =
+                self.read(&format!("{container}?format=json&prefix={prefix}&marker={marker}"))?;
+            // An empty page may have no body.
+            let page: Vec<Value> =
+                if page.is_empty() { vec![] } else { serde_json::from_slice(&page)? };
+            let names =
+                Vec::from_iter(page.iter().filter_map(|item| item["name"].as_str()).map(escape));
+            match names.last() {
+                Some(last) if *last != marker => marker.clone_from(last),
+                _ => return Ok(found),
+            }
+            found.extend(
+                names.iter().filter_map(|name| Some(name.splitn(depth + 1, '/').last()?.into())),
+            );
+        }
+    }
+
+    fn call<B: AsSendBody>(
+        &self,
+        method: &str,
+        path: &str,
+        body: impl Fn() -> Result<B>,
+    ) -> Result<Response<Body>> {
+        let send = |token: &str| {
+            let url = format!("{}/{path}", self.access.account_url);
+            let request = Request::builder().method(method).uri(url);
+            let request = request.header("X-Auth-Token", token).header("X-Newest", "true");
+            self.client.call(request.body(body()?)?)
+        };
+        // Not held during a request, so that a long upload holds up no other job.
+        let kept = || self.token.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = kept().clone();
+        match known.map(|token| send(&token)) {
+            Some(Err(error)) if http::status_of(&error) == Some(401) => {}
+            Some(outcome) => return outcome,
+            None => {}
+        }
+        let token = self.sign_in()?;
+        *kept() = Some(token.clone());
+        send(&token)
     }
 
     fn sign_in(&self) -> Result<String> {

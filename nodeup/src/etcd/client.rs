@@ -164,7 +164,7 @@ impl Client {
         self.ask::<IgnoredAny>(path, body).map(drop)
     }
 
-    fn ask<T: DeserializeOwned>(&self, path: &str, body: Value) -> Result<T> {
+    pub(super) fn ask<T: DeserializeOwned>(&self, path: &str, body: Value) -> Result<T> {
         let reply = http::read(self.http.call_within(self.request(path, &body)?, self.patience)?)?;
         serde_json::from_slice(&reply).with_context(|| format!("unreadable reply for {path}"))
     }

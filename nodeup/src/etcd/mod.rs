@@ -1,5 +1,43 @@
-//! This server's etcd members.
+//! This server's etcd members: how they enter their clusters, and their backups.
 
+mod backup;
+mod backup_id;
 mod client;
+mod decision;
+#[cfg(test)]
+mod lab;
+mod membership;
+mod restore;
+mod retention;
+mod snapshot;
 
-pub use self::client::Client;
+use std::thread;
+
+use anyhow::Result;
+use nodeup_bundle::{Bundle, ControlPlane};
+
+pub use self::backup::Backups;
+pub use self::client::{Client, url};
+pub use self::decision::Start;
+use self::membership::Membership;
+use crate::{configure, paths, render};
+
+/// Starts the members, and then Kubernetes: a balancer must find no API server that lacks etcd.
+pub fn start(bundle: &Bundle, plane: &ControlPlane) -> Result<()> {
+    // Side by side, since another server's blank member may be waiting for one of ours.
+    thread::scope(|scope| {
+        for member in &plane.etcd {
+            scope.spawn(move || {
+                let membership = Membership {
+                    plane,
+                    member,
+                    volume: paths::etcd_mount(&member.cluster).into(),
+                    run: &|start| configure::write(&render::etcd_pod(bundle, member, start)),
+                    seed: &|start| restore::from_seed(bundle, plane, member, start),
+                };
+                membership.establish();
+            });
+        }
+    });
+    configure::write(&render::kubernetes_pods(bundle, plane))
+}

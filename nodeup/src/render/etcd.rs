@@ -1,12 +1,12 @@
 //! One etcd member: its volume's mount, its keys and its static pod.
 
 use std::collections::BTreeMap;
-use std::net::{IpAddr, SocketAddr};
 
 use nodeup_bundle::{Bundle, ControlPlane, EtcdMember};
 
 use super::File;
 use super::pod::{self, Mount, Pod};
+use crate::etcd::{Start, url};
 use crate::paths;
 
 pub fn mount_unit(member: &EtcdMember) -> String {
@@ -24,14 +24,29 @@ pub fn local_url(member: &EtcdMember) -> String {
     format!("https://127.0.0.1:{}", member.client_port)
 }
 
-pub fn files(bundle: &Bundle, plane: &ControlPlane, member: &EtcdMember) -> Vec<File> {
-    let name = format!("etcd-{}", member.cluster);
-    let key = |file: &str| format!("{}/{file}", pod::keys_of(&name));
-    let url = |address: IpAddr, port| format!("https://{}", SocketAddr::new(address, port));
+fn pod_name(member: &EtcdMember) -> String {
+    format!("etcd-{}", member.cluster)
+}
+
+fn key_path(member: &EtcdMember, file: &str) -> String {
+    format!("{}/{file}", pod::keys_of(&pod_name(member)))
+}
+
+pub fn keys(plane: &ControlPlane, member: &EtcdMember) -> [File; 4] {
+    [
+        ("clients-ca.crt", &plane.keys.etcd_clients_ca),
+        ("server.pem", &member.server_identity),
+        ("peers-ca.crt", &member.peer_ca),
+        ("peer.pem", &member.peer_identity),
+    ]
+    .map(|(file, content)| File::private(key_path(member, file), content.as_str()))
+}
+
+pub fn pod(bundle: &Bundle, member: &EtcdMember, start: &Start) -> File {
+    let name = pod_name(member);
+    let key = |file| key_path(member, file);
     let peer_url = url(bundle.address, member.peer_port);
     let client_url = url(bundle.address, member.client_port);
-    let peers =
-        member.peers.iter().map(|(name, ip)| format!("{name}={}", url(*ip, member.peer_port)));
     let health_port = member.client_port + 100;
 
     // Variables and not flags: etcd refuses a setting that is given both ways.
@@ -43,8 +58,8 @@ pub fn files(bundle: &Bundle, plane: &ControlPlane, member: &EtcdMember) -> Vec<
         ("LISTEN_PEER_URLS", peer_url.clone()),
         ("INITIAL_ADVERTISE_PEER_URLS", peer_url),
         // These three are read only while the data directory is empty.
-        ("INITIAL_CLUSTER", peers.collect::<Vec<_>>().join(",")),
-        ("INITIAL_CLUSTER_STATE", if member.may_found { "new" } else { "existing" }.into()),
+        ("INITIAL_CLUSTER", start.list()),
+        ("INITIAL_CLUSTER_STATE", if start.founds { "new" } else { "existing" }.into()),
         ("INITIAL_CLUSTER_TOKEN", member.token.clone()),
         ("CLIENT_CERT_AUTH", "true".into()),
         ("TRUSTED_CA_FILE", key("clients-ca.crt")),
@@ -73,11 +88,5 @@ pub fn files(bundle: &Bundle, plane: &ControlPlane, member: &EtcdMember) -> Vec<
         alive: pod::probe("HTTP", health_port, "/livez"),
         ready: pod::probe("HTTP", health_port, "/readyz"),
     };
-    vec![
-        File::private(key("clients-ca.crt"), &*plane.keys.etcd_clients_ca),
-        File::private(key("server.pem"), &*member.server_identity),
-        File::private(key("peers-ca.crt"), &*member.peer_ca),
-        File::private(key("peer.pem"), &*member.peer_identity),
-        pod.manifest(),
-    ]
+    pod.manifest()
 }

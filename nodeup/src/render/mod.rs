@@ -11,11 +11,15 @@ mod systemd;
 mod tests;
 
 use anyhow::Result;
-use nodeup_bundle::{Bundle, Flags};
+use nodeup_bundle::{Bundle, ControlPlane, EtcdMember, Flags};
 use serde_json::{Value, json};
 
+pub use self::containerd::HOSTS as REGISTRY_HOSTS;
 pub use self::etcd::{mount as etcd_mount, mount_unit as etcd_mount_unit};
-pub use self::systemd::TARGET;
+pub use self::systemd::{TARGET, variables as environment};
+#[cfg(test)]
+pub use self::tests::control_plane as sample_control_plane;
+use crate::etcd::Start;
 use crate::paths;
 use crate::server::Facts;
 
@@ -45,24 +49,40 @@ impl File {
         Self::public(format!("{}/{name}", paths::UNITS), content)
     }
 
+    fn is_pod(&self) -> bool {
+        self.path.starts_with(paths::MANIFESTS)
+    }
+
     fn read_by(self, unit: &'static str) -> Self {
         Self { read_by: Some(unit), ..self }
     }
 }
 
+/// All but the static pods, which wait for their turn.
 pub fn server(bundle: &Bundle, facts: &Facts) -> Result<Vec<File>> {
     let mut files = host::files(bundle, facts);
     files.extend(systemd::files(bundle));
     files.extend(containerd::files(bundle));
     files.extend(kubelet::files(bundle, facts));
     if let Some(plane) = &bundle.control_plane {
-        files.extend(plane.etcd.iter().flat_map(|member| etcd::files(bundle, plane, member)));
-        files.extend(kubernetes::files(bundle, plane));
+        files.extend(plane.etcd.iter().flat_map(|member| etcd::keys(plane, member)));
+        files.extend(kubernetes::files(bundle, plane).into_iter().filter(|file| !file.is_pod()));
     }
-    // One of the user's files takes the place of ours.
-    let assets = host::assets(bundle)?;
-    files.retain(|file| assets.iter().all(|asset| asset.path != file.path));
-    Ok(assets.into_iter().chain(files).collect())
+    Ok(host::assets(bundle)?.into_iter().chain(unless_given(bundle, files)).collect())
+}
+
+pub fn etcd_pod(bundle: &Bundle, member: &EtcdMember, start: &Start) -> Vec<File> {
+    unless_given(bundle, [etcd::pod(bundle, member, start)])
+}
+
+pub fn kubernetes_pods(bundle: &Bundle, plane: &ControlPlane) -> Vec<File> {
+    unless_given(bundle, kubernetes::files(bundle, plane).into_iter().filter(File::is_pod))
+}
+
+/// One of the user's files takes the place of ours.
+fn unless_given(bundle: &Bundle, files: impl IntoIterator<Item = File>) -> Vec<File> {
+    let is_ours = |file: &File| bundle.files.iter().all(|asset| asset.path != file.path);
+    files.into_iter().filter(is_ours).collect()
 }
 
 /// `program` with its flags, of which the bundle's win over nodeup's own.

@@ -58,15 +58,18 @@ fn hook_unit(bundle: &Bundle, hook: &Hook) -> Option<String> {
     }
 }
 
-/// `Environment=` lines for our programs' directory and the proxy.
-pub fn environment(bundle: &Bundle) -> String {
+/// Our programs' directory and the proxy.
+pub fn variables(bundle: &Bundle) -> impl Iterator<Item = (String, String)> {
     let path =
         format!("{}:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", paths::BIN);
     let proxy = bundle.egress.proxy.iter().flat_map(|proxy| proxy.environment());
-    std::iter::once(("PATH".to_owned(), path))
-        .chain(proxy)
-        .map(|(name, value)| format!("Environment={}\n", quote(&format!("{name}={value}"))))
-        .collect()
+    std::iter::once(("PATH".to_owned(), path)).chain(proxy)
+}
+
+/// The same as `Environment=` lines.
+pub fn environment(bundle: &Bundle) -> String {
+    let line = |(name, value)| format!("Environment={}\n", quote(&format!("{name}={value}")));
+    variables(bundle).map(line).collect()
 }
 
 /// The value of an `ExecStart=` that passes each word on as it is.

@@ -41,7 +41,7 @@ fn worker() -> Value {
     })
 }
 
-fn control_plane() -> Value {
+pub fn control_plane() -> Value {
     let component = |flags| json!({"image": "IMAGE", "flags": flags, "env": [], "resources": {}});
     let member = |cluster, port: u16, env| {
         json!({
@@ -53,6 +53,7 @@ fn control_plane() -> Value {
     let keys = "signing_certificate signing_key service_account_key service_account_certificates aggregator_ca \
         etcd_clients_ca api_server kubelet_client aggregator_client etcd_client controller_manager scheduler admin";
     json!({
+        "kubernetes_version": "1.34.3",
         "api_server": component(json!({
             "audit-policy-file": ["/etc/audit.yaml"], "audit-log-path": ["/var/log/audit/api.log"],
             "oidc-required-claim": ["a=$(B)", "c=d"], "kubelet-preferred-address-types": ["Hostname"],
@@ -62,12 +63,22 @@ fn control_plane() -> Value {
         "etcd": [member("main", 2379, json!({"ETCD_LISTEN_METRICS_URLS": "http://0.0.0.0:8081"})), member("events", 2381, json!({}))],
         "keys": Value::from_iter(keys.split_whitespace().map(|name| (name, name.to_uppercase()))),
         "encryption_config": "ENCRYPTION",
-        "store": {"auth_url": "", "credential_id": "", "credential_secret": "", "account_url": "", "published_path": ""},
+        "store": {"auth_url": "", "credential_id": "", "credential_secret": "", "account_url": "", "published_path": "", "backups_path": ""},
     })
 }
 
 fn render(bundle: Value, facts: &Facts) -> Vec<File> {
-    server(&serde_json::from_value::<Bundle>(bundle).unwrap(), facts).unwrap()
+    let bundle: Bundle = serde_json::from_value(bundle).unwrap();
+    let mut files = server(&bundle, facts).unwrap();
+    assert!(!files.iter().any(File::is_pod));
+    if let Some(plane) = &bundle.control_plane {
+        for member in &plane.etcd {
+            let start = Start { founds: member.may_found, ..Start::founding(member) };
+            files.extend(etcd_pod(&bundle, member, &start));
+        }
+        files.extend(kubernetes_pods(&bundle, plane));
+    }
+    files
 }
 
 /// JSON is folded, to keep the snapshots short.

@@ -20,6 +20,8 @@ struct Purpose {
     /// By the types that services may call themselves.
     services: &'static [&'static str],
     methods: &'static [&'static str],
+    /// Further ones, for the cluster's own backups alone.
+    on_backups: &'static [&'static str],
     /// Requests that must get through. A service that is not set up for access rules turns away
     /// every credential that has any.
     trials: &'static [(Service, &'static str)],
@@ -29,6 +31,7 @@ const READING_THE_STORE: Purpose = Purpose {
     name: STORE,
     services: &["object-store"],
     methods: &["GET"],
+    on_backups: &["PUT", "DELETE"],
     trials: &[(Service::ObjectStore, "")],
 };
 
@@ -45,6 +48,7 @@ const RUNNING_ADDONS: Purpose = Purpose {
         "key-manager",
     ],
     methods: &["GET", "POST", "PUT", "DELETE"],
+    on_backups: &[],
     trials: &[
         (Service::Compute, "/flavors"),
         (Service::Network, "/networks"),
@@ -155,8 +159,12 @@ async fn make(
     if let Some(leftover) = find(purpose, context).await? {
         keystone::delete_credential(cloud, &leftover.id).await?;
     }
+    // The id alone makes it this cluster's folder, and Keystone keeps only 128 characters.
+    let backups = format!("/**/backups/{}/**", context.owner.id);
     let rules = purpose.services.iter().flat_map(|service| {
-        purpose.methods.iter().map(move |method| AccessRule { service, method, path: "/**" })
+        let anywhere = purpose.methods.iter().map(|method| (method, "/**".into()));
+        let all = anywhere.chain(purpose.on_backups.iter().map(|method| (method, backups.clone())));
+        all.map(|(method, path)| AccessRule { service, method, path })
     });
     let mut made = post(credential, purpose, &Vec::from_iter(rules), context).await?;
     credential.id.clone_from(&made.id);

@@ -6,7 +6,9 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
-use super::{GROUP_KEY, INPUT_PREFIX, Ids, NAME_KEY, REVISION_KEY, ROLE_KEY, Server, failure};
+use super::{
+    ETCD_PREFIX, GROUP_KEY, INPUT_PREFIX, Ids, NAME_KEY, REVISION_KEY, ROLE_KEY, Server, failure,
+};
 use crate::apply::{Context, Seen};
 use crate::error::{Error, Result};
 use crate::openstack::nova;
@@ -44,6 +46,9 @@ fn metadata(server: &Server, name: &str, context: &Context<'_>) -> BTreeMap<Stri
         (REVISION_KEY, machine.revision.to_string()),
     ];
     metadata.extend(notes.map(|(key, value)| (key.to_owned(), value)));
+    for (etcd, volume) in &server.volumes {
+        metadata.extend(context.id(volume).map(|id| (format!("{ETCD_PREFIX}{etcd}"), id)));
+    }
     let show = |address: &Address| address.value(context).iter().map(ToString::to_string).collect();
     let credentials = machine.credentials.as_ref().and_then(|it| context.id(it).ok());
     let inputs = server.inputs(show, credentials).into_iter();

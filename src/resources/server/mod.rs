@@ -25,6 +25,8 @@ const NAME_KEY: &str = "kopstack.name";
 const GROUP_KEY: &str = "kopstack.group";
 const ROLE_KEY: &str = "kopstack.role";
 const REVISION_KEY: &str = "kopstack.revision";
+/// Followed by an etcd cluster: the id of the volume that the server was told to use for it.
+const ETCD_PREFIX: &str = "kopstack.etcd.";
 const INPUT_PREFIX: &str = "kopstack.input.";
 const NETWORKS_INPUT: &str = "additionalNetworks";
 
@@ -96,6 +98,11 @@ pub struct Details {
 impl Details {
     fn noted(&self, key: &str) -> &str {
         self.server.metadata.get(key).map_or("", String::as_str)
+    }
+
+    /// The name that it was given, and that its Node has.
+    pub fn node_name(&self) -> &str {
+        self.noted(NAME_KEY)
     }
 
     pub fn group(&self) -> &str {

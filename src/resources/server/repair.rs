@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Details, INPUT_PREFIX, NAME_KEY, NETWORKS_INPUT, Server, brief, launch};
+use super::{Details, ETCD_PREFIX, INPUT_PREFIX, NAME_KEY, NETWORKS_INPUT, Server, brief, launch};
 use crate::apply::{Context, Seen};
 use crate::error::Result;
 use crate::openstack::{Service, cinder, nova};
@@ -38,6 +38,16 @@ pub fn compare(wanted: &Server, found: &Details, diff: &mut Diff<'_>) {
         }
     }
 
+    let mut has_new_volume = false;
+    for (etcd, volume) in &wanted.volumes {
+        // If someone has removed the note, nothing says that it is the wrong one.
+        if let Some(noted) = server.metadata.get(&format!("{ETCD_PREFIX}{etcd}")) {
+            has_new_volume |= diff.link(Effect::Replace, volume.name(), Some(noted), volume);
+        }
+    }
+    if has_new_volume {
+        return;
+    }
     // The cloud controller finds a server by its name.
     if let Some(name) = server.metadata.get(NAME_KEY) {
         diff.value(Effect::InPlace, "name", &server.name, name);

@@ -1,10 +1,13 @@
 //! etcd's clusters, and their members against the control-plane groups.
 
+use std::time::Duration;
+
 use super::{Demand, check_unique, host};
 use crate::spec::findings::Findings;
-use crate::spec::{Cluster, Group, Role, names};
+use crate::spec::{Cluster, GoDuration, Group, Role, names};
 
 const PATH: &str = "spec.etcdClusters";
+const SHORTEST_INTERVAL: Duration = Duration::from_secs(10);
 
 pub fn check(cluster: &Cluster, found: &mut Findings) {
     let clusters = &cluster.etcd_clusters;
@@ -48,19 +51,32 @@ pub fn check(cluster: &Cluster, found: &mut Findings) {
             }
         }
     }
-    let mut backups =
-        vec!["manager.backupInterval", "manager.backupRetentionDays", "backups.backupStore"];
-    backups.retain(|field| {
-        (0..clusters.len()).any(|i| found.document.gives(&format!("{PATH}[{i}].{field}")))
-    });
-    if !backups.is_empty() {
-        found.warn(format!(
-            "etcd is not backed up yet; no effect in {PATH}: {}",
-            backups.join(", ")
-        ));
-    }
+    check_backups(cluster, found);
     if !clusters.iter().any(|etcd| etcd.name == "main") {
         found.error(PATH, "one cluster must be named `main`");
+    }
+}
+
+/// One backup holds all etcd clusters.
+fn check_backups(cluster: &Cluster, found: &mut Findings) {
+    let clusters = &cluster.etcd_clusters;
+    let Some(main) = clusters.iter().find(|etcd| etcd.name == "main") else { return };
+    for (index, etcd) in clusters.iter().enumerate() {
+        let (own, main) = (&etcd.manager, &main.manager);
+        let [interval, days] =
+            ["Interval", "RetentionDays"].map(|it| format!("{PATH}[{index}].manager.backup{it}"));
+        if own.backup_interval.0 < SHORTEST_INTERVAL {
+            found.error(&interval, format!("expected at least {}", GoDuration(SHORTEST_INTERVAL)));
+        }
+        for (path, differs) in [
+            (interval, own.backup_interval != main.backup_interval),
+            (days, own.backup_retention_days != main.backup_retention_days),
+        ] {
+            if differs && found.document.gives(&path) {
+                found
+                    .warn(format!("{path} has no effect: events are backed up together with main"));
+            }
+        }
     }
 }
 

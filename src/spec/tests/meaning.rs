@@ -60,6 +60,7 @@ fn a_senseless_cluster_is_refused() {
         spec.etcdClusters[0].etcdMembers[0].instanceGroup=workers => not a control plane
         spec.etcdClusters[0].etcdMembers[0].instanceGroup=plan => did you mean `plane`?
         spec.etcdClusters[0].etcdMembers[0].volumeSize=0 => at least 1
+        spec.etcdClusters[0].manager.backupInterval=0 => expected at least 10s
         spec.etcdClusters[0].manager.backupInterval=1d => expected a duration
         spec.etcdClusters[0].manager.env=[{name: A B}] => variable name
         spec.api={dns: {}, loadBalancer: {}} => not both
@@ -152,9 +153,13 @@ fn fields_without_effect_are_named_once() {
 }
 
 #[test]
-fn backup_settings_give_no_false_comfort() {
-    let change = with(None, &["spec.etcdClusters[0].manager.backupRetentionDays=7"]).unwrap();
-    assert!(change.warnings.concat().contains("etcd is not backed up"));
+fn only_the_backup_settings_of_main_count() {
+    let warnings = |index| {
+        let edit = format!("spec.etcdClusters[{index}].manager.backupRetentionDays=7");
+        with(None, &[&edit]).unwrap().warnings.concat()
+    };
+    assert!(!warnings(0).contains("backupRetentionDays"));
+    assert!(warnings(1).contains("[1].manager.backupRetentionDays has no effect"));
 }
 
 #[test]

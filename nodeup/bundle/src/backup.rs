@@ -1,0 +1,80 @@
+//! What lies in `<cluster>/backups/<cluster id>/`: a folder for each backup, and the two objects
+//! through which kopstack asks for one.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+/// The etcd cluster that holds everything but events.
+pub const MAIN_ETCD: &str = "main";
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct BackupPolicy {
+    pub interval_seconds: u32,
+    pub retention_days: u32,
+}
+
+/// Written last, so a folder without it is no backup.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Backup {
+    /// Seconds since 1970.
+    pub time: i64,
+    pub is_manual: bool,
+    pub kubernetes_version: String,
+    /// By etcd cluster.
+    pub etcd: BTreeMap<String, Snapshot>,
+    /// The names of the Nodes in it.
+    pub nodes: BTreeSet<String>,
+}
+
+impl Backup {
+    pub const OBJECT: &str = "backup.json";
+    /// Empty. A restore leaves it, so that its backup is not thinned out under it.
+    pub const HOLD: &str = "hold";
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Snapshot {
+    pub etcd_version: String,
+    /// etcd's, just before the snapshot.
+    pub revision: u64,
+    pub database_size: u64,
+    /// Of the stored object, as is the hash.
+    pub size: u64,
+    pub sha256: String,
+}
+
+impl Snapshot {
+    pub fn object(etcd: &str) -> String {
+        format!("{etcd}.db.gz")
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct BackupRequest {
+    pub nonce: String,
+}
+
+impl BackupRequest {
+    pub const OBJECT: &str = "request.json";
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct BackupAnswer {
+    pub nonce: String,
+    /// The backup's id, or what went wrong.
+    pub outcome: Result<String, String>,
+}
+
+impl BackupAnswer {
+    pub const OBJECT: &str = "answer.json";
+}
+
+/// The snapshot from which a founder starts.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Seed {
+    /// In the state store, like [`crate::StoreAccess::published_path`].
+    pub path: String,
+    pub sha256: String,
+    pub revision_bump: u64,
+}

@@ -1,0 +1,236 @@
+//! Membership, backups and restores against real etcd processes on loopback. `tests/lab/etcd` runs
+//! these one by one.
+
+use std::cell::RefCell;
+use std::fs::{self, File};
+use std::net::IpAddr;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command};
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use nodeup_bundle::{Backup, BackupAnswer, BackupPolicy, BackupRequest, EtcdMember, Seed};
+use nodeup_bundle::{decode, encode};
+use serde_json::json;
+
+use super::*;
+use crate::command;
+use crate::control_plane::store::Store;
+
+fn lab_file(name: &str) -> String {
+    format!("{}/{name}", std::env::var("LAB_ETCD_DIR").unwrap())
+}
+
+fn address(name: char) -> IpAddr {
+    [127, 0, 0, name as u8 - b'a' + 1].into()
+}
+
+fn eventually<T>(mut attempt: impl FnMut() -> Result<T>) -> T {
+    let start = Instant::now();
+    loop {
+        match attempt() {
+            Ok(value) => return value,
+            Err(error) => assert!(start.elapsed() < Duration::from_secs(300), "{error:#}"),
+        }
+        thread::sleep(Duration::from_millis(200));
+    }
+}
+
+/// One control plane: `a` is at 127.0.0.1, `b` at 127.0.0.2.
+struct Server {
+    plane: ControlPlane,
+    volume: tempfile::TempDir,
+    etcd: RefCell<Option<(Start, Child)>>,
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+impl Server {
+    fn new(name: char, peers: &str, may_found: bool) -> Self {
+        let mut plane: ControlPlane =
+            serde_json::from_value(render::sample_control_plane()).unwrap();
+        let text = |name| fs::read_to_string(lab_file(name)).unwrap();
+        (plane.keys.etcd_clients_ca, plane.keys.etcd_client) = (text("ca.crt"), text("etcd.pem"));
+        plane.store = serde_json::from_str(&text("store.json")).unwrap();
+        let peers = peers.chars().map(|peer| (peer.into(), address(peer))).collect();
+        let member = EtcdMember { name: name.into(), peers, may_found, ..plane.etcd.remove(0) };
+        plane.etcd = vec![member];
+        Self { plane, volume: tempfile::tempdir().unwrap(), etcd: RefCell::default() }
+    }
+
+    fn member(&self) -> &EtcdMember {
+        &self.plane.etcd[0]
+    }
+
+    fn url(&self, port: u16) -> String {
+        url(self.member().peers[&self.member().name], port)
+    }
+
+    fn client(&self) -> Client {
+        Client::at(&self.plane, self.url(2379), client::PATIENCE).unwrap()
+    }
+
+    fn stop(&self) {
+        if let Some((_, mut etcd)) = self.etcd.take() {
+            etcd.kill().unwrap();
+            etcd.wait().unwrap();
+        }
+    }
+
+    /// As the kubelet would: again if it has ended, or if its settings differ.
+    fn run(&self, start: &Start) -> Result<()> {
+        if let Some((with, etcd)) = &mut *self.etcd.borrow_mut()
+            && (with.founds, &with.members) == (start.founds, &start.members)
+            && etcd.try_wait()?.is_none()
+        {
+            return Ok(());
+        }
+        self.stop();
+        let mut etcd = Command::new("etcd");
+        etcd.arg("--unsafe-no-fsync").arg("--data-dir").arg(self.volume.path().join("data"));
+        etcd.args(["--name", &self.member().name, "--initial-cluster", &start.list()]);
+        etcd.args(["--initial-cluster-state", if start.founds { "new" } else { "existing" }]);
+        etcd.args(["--initial-cluster-token", &self.member().token]);
+        for flag in ["--listen-client-urls", "--advertise-client-urls"] {
+            etcd.args([flag, &self.url(2379)]);
+        }
+        for flag in ["--listen-peer-urls", "--initial-advertise-peer-urls"] {
+            etcd.args([flag, &self.url(2380)]);
+        }
+        for side in ["--", "--peer-"] {
+            etcd.arg(format!("{side}client-cert-auth"));
+            etcd.arg(format!("{side}trusted-ca-file={}", lab_file("ca.crt")));
+            etcd.args(
+                ["cert", "key"].map(|it| format!("{side}{it}-file={}", lab_file("etcd.pem"))),
+            );
+        }
+        let log = File::options().create(true).append(true).open(lab_file("etcd.log"))?;
+        *self.etcd.borrow_mut() = Some((start.clone(), etcd.stderr(log).spawn()?));
+        Ok(())
+    }
+
+    fn seed(&self, start: &Start) -> Result<()> {
+        let Some(seed) = &self.member().seed else { return Ok(()) };
+        let store = Store::new(&self.plane.store, &Default::default())?;
+        let work: &Path = self.volume.path();
+        snapshot::unpack(
+            store.open(&seed.path)?,
+            &seed.sha256,
+            File::create(work.join("snapshot.db"))?,
+        )?;
+        command::run("etcdutl", restore::arguments(self.member(), seed, start, work)).map(drop)
+    }
+
+    /// Each step is taken from nothing but the volume, as after a kill.
+    fn advance(&self) -> Result<bool> {
+        let (run, seed) = (&|start: &_| self.run(start), &|start: &_| self.seed(start));
+        let volume = PathBuf::from(self.volume.path());
+        Membership { plane: &self.plane, member: self.member(), volume, run, seed }.advance()
+    }
+
+    fn put(&self, key: &str) -> u64 {
+        let put = json!({"key": BASE64_STANDARD.encode(key)});
+        let done: client::Status = eventually(|| self.client().ask("kv/put", put.clone()));
+        done.header.revision.parse().unwrap()
+    }
+
+    fn nodes(&self) -> Vec<String> {
+        eventually(|| self.client().names_in("/registry/minions"))
+    }
+}
+
+/// They take their steps in turns.
+fn establish(servers: &[&Server]) {
+    eventually(|| {
+        let outcomes = Vec::from_iter(servers.iter().map(|server| server.advance()));
+        outcomes.into_iter().try_for_each(|done| done?.then_some(()).context("more steps"))
+    });
+}
+
+fn voters(server: &Server) -> String {
+    let mut names = eventually(|| server.client().health()).voters;
+    names.sort();
+    names.concat()
+}
+
+#[test]
+#[ignore = "needs tests/lab/etcd"]
+fn one_member_grows_to_three_and_a_blank_one_rejoins() {
+    let (b, c) = (Server::new('b', "abc", false), Server::new('c', "abc", false));
+    assert!(b.advance().is_err_and(|error| error.to_string().contains("restore")));
+    let a = Server::new('a', "a", true);
+    establish(&[&a]);
+    a.put("/registry/minions/first");
+    a.client().give_up_leadership().unwrap();
+    establish(&[&b, &c]);
+    assert_eq!((voters(&c), c.nodes()), ("abc".into(), vec!["first".into()]));
+
+    eventually(|| a.client().give_up_leadership());
+    assert!(!a.client().status().unwrap().leads());
+    drop(a);
+    // Even as a founder, it must not start anew beside the others.
+    let a = Server::new('a', "abc", true);
+    b.put("/registry/minions/second");
+    establish(&[&a]);
+    b.stop();
+    assert_eq!((voters(&a), a.nodes().len()), ("abc".into(), 2));
+    c.stop();
+    assert!(a.client().health().is_err());
+    establish(&[&b]);
+    assert_eq!(voters(&b), "abc");
+}
+
+#[test]
+#[ignore = "needs tests/lab/etcd"]
+fn a_backup_seeds_new_founders_and_old_ones_are_pruned() {
+    let first = Server::new('a', "a", true);
+    establish(&[&first]);
+    first.put("/registry/minions/early");
+    let store = Store::new(&first.plane.store, &Default::default()).unwrap();
+    let path = |object: &str| format!("{}{object}", first.plane.store.backups_path);
+    for day in 1..=6 {
+        for object in [Backup::OBJECT, "main.db.gz"] {
+            store.write(&path(&format!("2020010{day}-000000/{object}")), "old").unwrap();
+        }
+    }
+    let request = encode(&BackupRequest { nonce: "n".into() }).unwrap();
+    store.write(&path(BackupRequest::OBJECT), &request).unwrap();
+    let mut backups = Backups::new(&first.plane, &store, first.volume.path().join("scratch"));
+    let mut tend =
+        |interval_seconds| backups.tend(&BackupPolicy { interval_seconds, retention_days: 9 });
+    let listed = |count| {
+        eventually(|| {
+            let objects = store.list(&path(""))?;
+            (objects.len() == count).then_some(()).with_context(|| format!("{objects:?}"))
+        })
+    };
+    tend(3600).and_then(|()| tend(3600)).unwrap();
+    listed(2 + 2 * 7);
+    tend(0).unwrap();
+    listed(2 + 2 * 5);
+
+    let answer: BackupAnswer = decode(&store.read(&path(BackupAnswer::OBJECT)).unwrap()).unwrap();
+    let folder = path(&answer.outcome.unwrap());
+    let backup: Backup = decode(&store.read(&format!("{folder}/backup.json")).unwrap()).unwrap();
+    assert_eq!(backup.nodes, ["early".into()].into());
+    let late = first.put("/registry/minions/late");
+    first.stop();
+
+    let sha256 = backup.etcd["main"].sha256.clone();
+    let seed = Seed { path: format!("{folder}/main.db.gz"), sha256, revision_bump: 1 << 44 };
+    let [a, b, c] = ['a', 'b', 'c'].map(|name| {
+        let mut server = Server::new(name, "abc", true);
+        server.plane.etcd[0].seed = Some(seed.clone());
+        server
+    });
+    establish(&[&a, &b]);
+    assert_eq!(a.nodes(), ["early"]);
+    assert!(a.put("/registry/minions/new") > late + (1 << 43));
+    establish(&[&c]);
+    assert_eq!((voters(&c), c.nodes()), ("abc".into(), vec!["early".into(), "new".into()]));
+}

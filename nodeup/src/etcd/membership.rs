@@ -1,0 +1,126 @@
+//! Brings one member into its etcd cluster: from its own data, as a founder, or as a learner.
+
+use std::path::PathBuf;
+use std::time::Duration;
+use std::{fs, thread};
+
+use anyhow::{Context, Result, bail};
+use nodeup_bundle::{ControlPlane, EtcdMember, decode, encode};
+
+use super::client::{self, Client, Member};
+use super::decision::{self, Own, Start, Step};
+use crate::{files, log};
+
+/// Founders boot together and find nobody. This passes while their kubelets start.
+const FOUNDERS_PATIENCE: Duration = Duration::from_secs(2);
+
+pub struct Membership<'a> {
+    pub plane: &'a ControlPlane,
+    pub member: &'a EtcdMember,
+    /// Where the member's volume is mounted.
+    pub volume: PathBuf,
+    /// Starts etcd, unless it runs with these settings already.
+    pub run: &'a dyn Fn(&Start) -> Result<()>,
+    /// Fills the data directory from the backup, if the founders have one.
+    pub seed: &'a dyn Fn(&Start) -> Result<()>,
+}
+
+impl Membership<'_> {
+    /// Returns once etcd has been started as a voter, however long that takes.
+    pub fn establish(&self) {
+        let mut said = String::new();
+        loop {
+            match self.advance() {
+                Ok(true) => return,
+                Ok(false) => continue,
+                Err(error) => {
+                    let why = format!("waiting to start etcd {}: {error:#}", self.member.cluster);
+                    if std::mem::replace(&mut said, why) != said {
+                        log::info(&said);
+                    }
+                }
+            }
+            thread::sleep(Duration::from_secs(1));
+        }
+    }
+
+    /// Takes one step, and says whether it was the last.
+    pub(super) fn advance(&self) -> Result<bool> {
+        let EtcdMember { cluster, name, may_found, .. } = self.member;
+        let (start, has_data) = (self.chosen()?, self.has_data()?);
+        let planned = Start::founding(self.member);
+        match &start {
+            Some(start) => {
+                (self.run)(start)?;
+                if !start.is_joining {
+                    return Ok(true);
+                }
+            }
+            None if has_data => return self.choose(&Start { founds: false, ..planned }),
+            None => {}
+        }
+        let peer_url = planned.members.get(name).context("it is not among its own peers")?;
+        let own = Own { name, peer_url, may_found: *may_found, has_data, start: start.as_ref() };
+        let is_founder = *may_found && start.is_none();
+        let live = self.find_quorum(if is_founder { FOUNDERS_PATIENCE } else { client::PATIENCE });
+        let peer = || live.as_ref().map(|(peer, _)| peer).context("there is no quorum");
+        match decision::next(&own, live.as_ref().map(|(_, members)| &members[..])) {
+            Step::Found => {
+                (self.seed)(&planned)?;
+                log::info(format_args!("founding etcd {cluster}"));
+                return self.choose(&planned);
+            }
+            Step::Remove(id) => {
+                peer()?.remove(&id)?;
+                log::info(format_args!("removed the earlier member {name} from etcd {cluster}"));
+            }
+            Step::AddLearner => {
+                let members = peer()?.add_learner(peer_url)?;
+                log::info(format_args!("joining etcd {cluster} as a learner"));
+                return self.choose(&own.joining(&members));
+            }
+            Step::Start(start) => return self.choose(&start),
+            Step::Promote(id) => {
+                peer()?.promote(&id)?;
+                log::info(format_args!("{name} now votes in etcd {cluster}"));
+            }
+            Step::Wait(why) => bail!(why),
+        }
+        Ok(false)
+    }
+
+    /// Asks all other members at once.
+    fn find_quorum(&self, patience: Duration) -> Option<(Client, Vec<Member>)> {
+        let (plane, member) = (self.plane, self.member);
+        let ask = move |address| {
+            let peer =
+                Client::at(plane, client::url(address, member.client_port), patience).ok()?;
+            peer.members().ok().map(|members| (peer, members))
+        };
+        let others = member.peers.iter().filter(|(name, _)| **name != member.name);
+        thread::scope(|scope| {
+            let asked =
+                Vec::from_iter(others.map(|(_, address)| scope.spawn(move || ask(*address))));
+            asked.into_iter().find_map(|thread| thread.join().ok()?)
+        })
+    }
+
+    /// As etcd tells: by its log.
+    fn has_data(&self) -> Result<bool> {
+        Ok(fs::exists(self.volume.join("data/member/wal"))?)
+    }
+
+    /// On the volume, so that a server's successor finishes what it began.
+    fn record(&self) -> PathBuf {
+        self.volume.join("start.json")
+    }
+
+    fn chosen(&self) -> Result<Option<Start>> {
+        let start = files::read(self.record())?.map(|bytes| decode(&bytes)).transpose();
+        start.with_context(|| format!("cannot read {}", self.record().display()))
+    }
+
+    fn choose(&self, start: &Start) -> Result<bool> {
+        files::write(self.record(), encode(start)?.as_bytes(), 0o600).map(|()| false)
+    }
+}

@@ -1,0 +1,71 @@
+//! Fills a founder's data directory from a backup, with the etcdutl in etcd's own image.
+
+use std::fs::{self, File};
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use nodeup_bundle::{Bundle, ControlPlane, EtcdMember, Seed};
+
+use super::{Start, snapshot};
+use crate::control_plane::store::Store;
+use crate::{command, log, paths, render};
+
+/// The data directory is either whole or as it was.
+pub fn from_seed(
+    bundle: &Bundle,
+    plane: &ControlPlane,
+    member: &EtcdMember,
+    start: &Start,
+) -> Result<()> {
+    let Some(seed) = &member.seed else { return Ok(()) };
+    let ctr = |args: &[&str]| {
+        let mut ctr = Command::new("ctr");
+        ctr.envs(render::environment(bundle)).arg("--namespace=k8s.io").args(args);
+        command::output(&mut ctr)
+    };
+    let hosts = format!("--hosts-dir={}", render::REGISTRY_HOSTS);
+    ctr(&["images", "pull", &hosts, &member.image])?;
+    // A nodeup that was killed may have left it running.
+    let container = format!("etcd-{}-restore", member.cluster);
+    let _ = ctr(&["tasks", "delete", "--force", &container]);
+    let _ = ctr(&["containers", "delete", &container]);
+
+    let volume = paths::etcd_mount(&member.cluster);
+    let work = format!("{volume}/restoring");
+    if fs::exists(&work)? {
+        fs::remove_dir_all(&work)?;
+    }
+    command::run("install", ["-d", "-m", "700", &work])?;
+    let packed = Store::new(&plane.store, &bundle.egress)?.open(&seed.path)?;
+    snapshot::unpack(packed, &seed.sha256, File::create(format!("{work}/snapshot.db"))?)
+        .with_context(|| format!("cannot download {}", seed.path))?;
+
+    let mount = format!("--mount=type=bind,src={work},dst={work},options=rbind:rw");
+    let run = ["run", "--rm", "--net-host", &mount, &member.image, &container, "etcdutl"];
+    let arguments = arguments(member, seed, start, Path::new(&work));
+    ctr(&Vec::from_iter(run.into_iter().chain(arguments.iter().map(String::as_str))))?;
+    command::run("sync", ["--file-system", &work])?;
+    fs::rename(format!("{work}/data"), paths::etcd_data(&member.cluster))?;
+    File::open(&volume)?.sync_all()?;
+    log::info(format_args!("restored etcd {} from {}", member.cluster, seed.path));
+    Ok(fs::remove_dir_all(&work)?)
+}
+
+/// Every founder gets the same list, token and bump, and so the same cluster.
+pub fn arguments(member: &EtcdMember, seed: &Seed, start: &Start, work: &Path) -> Vec<String> {
+    let own_url = start.members.get(&member.name).cloned().unwrap_or_default();
+    vec![
+        "snapshot".into(),
+        "restore".into(),
+        format!("{}/snapshot.db", work.display()),
+        format!("--data-dir={}/data", work.display()),
+        format!("--name={}", member.name),
+        format!("--initial-advertise-peer-urls={own_url}"),
+        format!("--initial-cluster={}", start.list()),
+        format!("--initial-cluster-token={}", member.token),
+        // Watchers that knew a later revision must start afresh, and not see it go back.
+        format!("--bump-revision={}", seed.revision_bump),
+        "--mark-compacted".into(),
+    ]
+}

@@ -1,0 +1,131 @@
+//! `get backups`, `create backup`, and the backups' part in `delete cluster`
+
+use std::time::Duration;
+
+use indicatif::HumanBytes;
+use jiff::Timestamp;
+use nodeup_bundle::MAIN_ETCD;
+use serde::Serialize;
+
+use super::output::{Format, note, say, warn};
+use super::table::Table;
+use super::{Session, flags};
+use crate::cluster;
+use crate::error::{Error, Result};
+use crate::store::{ClusterStore, StoredBackup};
+
+#[derive(clap::Args)]
+pub struct CreateArgs {
+    cluster: Option<String>,
+    /// How long to wait for it
+    #[arg(long, default_value = "10m", value_parser = flags::duration, value_name = "DURATION")]
+    wait: Duration,
+}
+
+pub async fn create(session: &Session, args: CreateArgs) -> Result<()> {
+    let (store, stored) = session.load(args.cluster.as_deref()).await?;
+    let take = async |lock: &_| {
+        note("Asking the control planes for a backup");
+        cluster::take_backup(&store, lock, &stored.id, args.wait).await
+    };
+    let id = session.locked(&store, "create backup", take).await?;
+    say(format_args!("Created backup {id}"));
+    Ok(())
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Row {
+    format: u32,
+    id: String,
+    time: Timestamp,
+    manual: bool,
+    cluster_id: String,
+    kubernetes_version: String,
+    etcd_version: String,
+    /// Bytes in the store.
+    size: u64,
+    etcd_clusters: Vec<String>,
+    nodes: Vec<String>,
+}
+
+impl From<StoredBackup> for Row {
+    fn from(StoredBackup { cluster_id, id, record }: StoredBackup) -> Self {
+        let main = record.etcd.get(MAIN_ETCD);
+        Self {
+            format: 1,
+            id,
+            time: Timestamp::from_second(record.time).unwrap_or_default(),
+            manual: record.is_manual,
+            cluster_id,
+            kubernetes_version: record.kubernetes_version,
+            etcd_version: main.map(|it| it.etcd_version.clone()).unwrap_or_default(),
+            size: record.etcd.values().fold(0, |sum, it| sum.saturating_add(it.size)),
+            etcd_clusters: record.etcd.into_keys().collect(),
+            nodes: record.nodes.into_iter().collect(),
+        }
+    }
+}
+
+/// Reads no manifests unless it finds nothing, so it works for a deleted cluster.
+pub async fn get(session: &Session, cluster: Option<&str>, format: Format) -> Result<()> {
+    let store = session.store()?.cluster(&session.cluster_name(cluster)?)?;
+    let readable = store.backups().await?.into_iter().filter_map(|it| it.map_err(warn).ok());
+    let rows: Vec<Row> = readable.map(Row::from).collect();
+    if rows.is_empty() {
+        session.reload(&store).await?;
+        if format == Format::Table {
+            let name = store.name();
+            return Err(Error::new(format!("cluster {name} has no backups"))
+                .hint(format!("to take one now:  kopstack create backup {name}")));
+        }
+    }
+    let cells = |row: &Row| {
+        [
+            row.id.clone(),
+            row.time.to_string(),
+            row.kubernetes_version.clone(),
+            row.etcd_version.clone(),
+            HumanBytes(row.size).to_string().replace(' ', ""),
+            row.nodes.len().to_string(),
+            row.cluster_id.clone(),
+        ]
+    };
+    let header = ["ID", "TIME", "KUBERNETES", "ETCD", "SIZE", "NODES", "CLUSTER-ID"];
+    format.print(&rows, || Table::new(header, rows.iter().map(cells)))
+}
+
+/// Says nothing if there are none.
+pub async fn tell_fate(store: &ClusterStore, are_deleted: bool) {
+    if !store.backup_names().await.is_ok_and(|names| !names.is_empty()) {
+        return;
+    }
+    let (name, url) = (store.name(), store.backups_url());
+    match are_deleted {
+        true => say(format_args!("The backups in {url} are deleted too")),
+        false => say(format_args!(
+            "The backups in {url} are kept, with the keys that they need. To delete them:\n  \
+             kopstack delete cluster {name} --delete-backups --yes"
+        )),
+    }
+}
+
+/// Those of a cluster that is gone already.
+pub async fn delete(session: &Session, name: &str, yes: bool) -> Result<()> {
+    let store = &session.store()?.cluster(name)?;
+    if !store.keeps_backups().await? {
+        return Err(session.not_found(name));
+    }
+    say(format_args!("Cluster {name} is gone, and its backups are in {}", store.backups_url()));
+    if !yes {
+        say("Must specify --yes to delete them");
+        return Ok(());
+    }
+    let delete = async |lock: &_| match store.load().await? {
+        Some(_) => Err(Error::new(format!("cluster {name} was created anew meanwhile"))),
+        None => store.delete_backups(lock).await,
+    };
+    session.locked(store, "delete cluster", delete).await?;
+    say("Deleted the backups");
+    Ok(())
+}

@@ -10,12 +10,21 @@ pub struct Error {
     message: String,
     details: Vec<String>,
     hints: Vec<String>,
-    transient: bool,
+    outlook: Outlook,
+}
+
+/// Whether trying again can help.
+#[derive(Debug, Clone, PartialEq)]
+enum Outlook {
+    Lasting,
+    Transient,
+    Broken { contest: Option<String> },
 }
 
 impl Error {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), details: Vec::new(), hints: Vec::new(), transient: false }
+        let (details, hints) = Default::default();
+        Self { message: message.into(), details, hints, outlook: Outlook::Lasting }
     }
 
     /// Several problems found in one pass, reported together.
@@ -51,12 +60,35 @@ impl Error {
     /// Marks a failure that may pass, and after which a write may or may not have happened.
     /// The caller must look at the result before it tries again.
     pub fn transient(mut self) -> Self {
-        self.transient = true;
+        self.outlook = Outlook::Transient;
         self
     }
 
     pub fn is_transient(&self) -> bool {
-        self.transient
+        self.outlook == Outlook::Transient
+    }
+
+    /// Marks a resource that the cloud accepted and then failed to build; another may turn out well.
+    /// Those that name the same `contest` can spoil each other when they are built at once.
+    pub fn broken(mut self, contest: Option<&str>) -> Self {
+        self.outlook = Outlook::Broken { contest: contest.map(String::from) };
+        self
+    }
+
+    pub fn is_broken(&self) -> bool {
+        matches!(self.outlook, Outlook::Broken { .. })
+    }
+
+    pub fn contest(&self) -> Option<&str> {
+        match &self.outlook {
+            Outlook::Broken { contest } => contest.as_deref(),
+            _ => None,
+        }
+    }
+
+    /// The message alone, without details and hints.
+    pub fn headline(&self) -> &str {
+        &self.message
     }
 }
 

@@ -58,8 +58,4 @@ impl<'a> Context<'a> {
     pub(super) fn learn(&self, key: Key, facts: Facts) {
         self.known.borrow_mut().learn(key, facts);
     }
-
-    pub(super) fn check_lease(&self) -> Result<()> {
-        self.state.map_or(Ok(()), |(_, lock)| lock.check())
-    }
 }

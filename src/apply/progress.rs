@@ -7,12 +7,18 @@ use std::time::{Duration, Instant};
 use console::style;
 use indicatif::{ProgressBar, ProgressStyle};
 
+use crate::error::{Error, Result};
 use crate::plan::{Step, Task};
+
+/// How many running tasks are named.
+const SHOWN: usize = 6;
 
 pub struct Progress<'a> {
     tasks: &'a [Task],
     running: BTreeMap<usize, Instant>,
-    ended: usize,
+    done: usize,
+    failures: Vec<Error>,
+    finished: bool,
     /// Draws nothing without a terminal.
     bar: ProgressBar,
 }
@@ -26,7 +32,8 @@ impl<'a> Progress<'a> {
         if !bar.is_hidden() {
             bar.enable_steady_tick(Duration::from_millis(120));
         }
-        Self { tasks, running: BTreeMap::new(), ended: 0, bar }
+        let (running, failures) = Default::default();
+        Self { tasks, running, done: 0, failures, finished: false, bar }
     }
 
     pub fn started(&mut self, at: usize) {
@@ -34,9 +41,11 @@ impl<'a> Progress<'a> {
         self.show_running();
     }
 
-    pub fn ended(&mut self, at: usize, succeeded: bool) {
+    pub fn ended(&mut self, at: usize, outcome: Result<()>) {
         let seconds = self.running.remove(&at).map_or(0.0, |began| began.elapsed().as_secs_f32());
-        self.ended += 1;
+        let succeeded = outcome.is_ok();
+        self.done += usize::from(succeeded);
+        self.failures.extend(outcome.err());
         let Task { key, step, .. } = &self.tasks[at];
         let outcome = match step {
             _ if !succeeded => style("failed ").red().bold(),
@@ -45,22 +54,59 @@ impl<'a> Progress<'a> {
             Step::Delete(_) => style("deleted").red(),
         };
         let total = self.tasks.len().to_string();
-        let count = format!("[{:>width$}/{total}]", self.ended, width = total.len());
+        let count =
+            format!("[{:>width$}/{total}]", self.done + self.failures.len(), width = total.len());
         let line = format!("{count} {} {key} ({seconds:.1}s)", outcome.for_stderr());
         let _ = self.bar.suspend(|| writeln!(std::io::stderr(), "{line}"));
         self.bar.inc(1);
         self.show_running();
     }
 
+    /// The outcome of the whole run, once no task can start any more.
+    pub fn finish(mut self) -> Result<()> {
+        self.finished = true;
+        if self.done == self.tasks.len() {
+            return Ok(());
+        }
+        let error = Error::all(self.failures.clone()).err().unwrap_or_else(|| {
+            Error::new("the remaining changes wait for each other").hint("make them in two edits")
+        });
+        Err(error
+            .detail(format!("state: {}", self.tally()))
+            .hint("remove the cause and run the same command again; finished work is kept"))
+    }
+
+    fn tally(&self) -> String {
+        let (done, total, failed) = (self.done, self.tasks.len(), self.failures.len());
+        let waiting = total - done - failed - self.running.len();
+        let under_way = match self.running.len() {
+            0 => String::new(),
+            count => format!(", {count} under way ({})", self.some_running()),
+        };
+        format!("{done} of {total} steps done{under_way}, {failed} failed, {waiting} not started")
+    }
+
+    fn some_running(&self) -> String {
+        let shown = self.running.keys().take(SHOWN).map(|&at| self.tasks[at].key.to_string());
+        let more = (self.running.len() > SHOWN).then(|| "...".to_owned());
+        shown.chain(more).collect::<Vec<_>>().join(", ")
+    }
+
     fn show_running(&self) {
-        let shown = self.running.keys().take(6).map(|&at| self.tasks[at].key.to_string());
-        let shown = shown.collect::<Vec<_>>().join(", ");
-        self.bar.set_message(format!("{} running: {shown}", self.running.len()));
+        self.bar.set_message(format!("{} running: {}", self.running.len(), self.some_running()));
     }
 }
 
+/// Ctrl-C, a lost lock and a deadline all stop a run by dropping it.
 impl Drop for Progress<'_> {
     fn drop(&mut self) {
         self.bar.finish_and_clear();
+        if self.finished {
+            return;
+        }
+        if let Err(failures) = Error::all(self.failures.clone()) {
+            let _ = writeln!(std::io::stderr(), "error: {failures}");
+        }
+        let _ = writeln!(std::io::stderr(), "Stopped: {}", self.tally());
     }
 }

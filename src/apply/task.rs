@@ -1,23 +1,67 @@
 //! One task, carried through passing faults.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
 use std::time::Duration;
+
+use tokio::sync::Mutex;
 
 use super::Context;
 use crate::error::{Context as _, Result};
-use crate::plan::{Step, Task};
-use crate::resources::{Desired, Observed};
+use crate::plan::{Facts, Key, Step, Task};
+use crate::resources::{Desired, Kind, Observed};
 
 const ATTEMPTS: u32 = 5;
+/// How often a new resource is built before the cloud's failure to do so is final.
+const BUILDS: u32 = 3;
+
+/// The resources whose create was sent again with the first outcome unknown, and the ids that count.
+#[derive(Default)]
+struct Repeated(RefCell<Vec<(Kind, Key, Option<String>)>>);
+
+/// One turn at a time for each contest.
+#[derive(Default)]
+struct Turns(RefCell<HashMap<String, Rc<Mutex<()>>>>);
 
 pub async fn run(task: &Task, context: &Context<'_>) -> Result<()> {
+    let learn = |facts| context.learn(task.key.clone(), facts);
     let (verb, outcome) = match &task.step {
-        Step::Create(desired) => ("create", converge(&**desired, None, context).await),
+        Step::Create(desired) => ("create", create(&**desired, context).await.map(learn)),
         Step::Update(desired, found) => {
-            ("update", converge(&**desired, Some(found.clone()), context).await)
+            ("update", converge(&**desired, Some(found.clone()), context).await.map(learn))
         }
         Step::Delete(found) => ("delete", delete(found, context).await),
     };
     outcome.context(|| format!("could not {verb} {}", task.key))
+}
+
+/// What comes out broken is replaced. The last one stays, for the cloud's operator to look at.
+async fn create(desired: &dyn Desired, context: &Context<'_>) -> Result<Facts> {
+    let mut outcome = converge(desired, None, context).await;
+    for build in 2..=BUILDS {
+        let Some(error) = outcome.as_ref().err().filter(|error| error.is_broken()) else { break };
+        let found = look_up(desired.kind(), &desired.key(), context).await?.into_iter();
+        let (broken, mut sound): (Vec<_>, Vec<_>) =
+            found.partition(|item| context.differences(desired, item).need_replacement());
+        if broken.is_empty() {
+            break;
+        }
+        let (key, fault) = (desired.key(), error.headline());
+        tracing::warn!("replacing {key} (try {build} of {BUILDS}): {fault}");
+        for item in &broken {
+            delete(item, context).await?;
+        }
+        let turns = context.shared::<Turns>();
+        let queue =
+            error.contest().map(|it| turns.0.borrow_mut().entry(it.into()).or_default().clone());
+        let _turn = match &queue {
+            Some(queue) => Some(queue.lock().await),
+            None => None,
+        };
+        outcome = converge(desired, sound.pop(), context).await;
+    }
+    outcome
 }
 
 /// A write whose outcome is unknown is never repeated blindly: the resource is looked up by its
@@ -26,9 +70,9 @@ async fn converge(
     desired: &dyn Desired,
     mut found: Option<Observed>,
     context: &Context<'_>,
-) -> Result<()> {
-    let key = desired.key();
-    let mut attempt = 1;
+) -> Result<Facts> {
+    let (kind, key) = (desired.kind(), desired.key());
+    let (mut attempt, mut repeated) = (1, false);
     let facts = loop {
         let outcome = match &found {
             Some(found) => match context.differences(desired, found) {
@@ -37,20 +81,52 @@ async fn converge(
             },
             None => desired.create(context).await,
         };
-        match outcome {
-            Err(error) if error.is_transient() && attempt < ATTEMPTS => {
-                pause(&mut attempt).await;
-                let listed = (desired.kind().list)(&context.survey()).await?;
-                let is_it = |item: &Observed| {
-                    item.key == key && found.as_ref().is_none_or(|before| before.id == item.id)
-                };
-                found = listed.into_iter().find(is_it);
-            }
-            outcome => break outcome?,
+        let error = match outcome {
+            Ok(facts) => break facts,
+            Err(error) => error,
+        };
+        // The first create may have taken effect late, and be what the second collided with.
+        let may_have_collided = repeated && found.is_none() && !error.is_broken();
+        if attempt == ATTEMPTS || !(error.is_transient() || may_have_collided) {
+            return Err(error);
         }
+        pause(&mut attempt).await;
+        let mut listed = look_up(kind, &key, context).await?.into_iter();
+        found = listed.find(|item| found.as_ref().is_none_or(|before| before.id == item.id));
+        if found.is_none() && !error.is_transient() {
+            return Err(error);
+        }
+        repeated |= found.is_none();
     };
-    context.learn(key, facts);
+    if repeated {
+        context.shared::<Repeated>().0.borrow_mut().push((kind, key, facts.id.clone()));
+    }
+    Ok(facts)
+}
+
+/// Deletes what a create made only after it had been given up for lost and sent again.
+pub async fn remove_twins(context: &Context<'_>) -> Result<()> {
+    let survey = context.survey();
+    for (kind, key, id) in context.shared::<Repeated>().0.take() {
+        let remove = async {
+            let listed = (kind.list)(&survey).await?;
+            let namesakes = || listed.iter().filter(|item| item.key == key);
+            let counts = |item: &Observed| Some(&item.id) == id.as_ref();
+            for twin in namesakes().filter(|item| !counts(item) && namesakes().any(counts)) {
+                tracing::warn!("deleting a second {key} ({}) that a late request made", twin.id);
+                delete(twin, context).await?;
+            }
+            Result::<()>::Ok(())
+        };
+        remove.await.context(|| format!("could not make sure that there is only one {key}"))?;
+    }
     Ok(())
+}
+
+async fn look_up(kind: Kind, key: &Key, context: &Context<'_>) -> Result<Vec<Observed>> {
+    let mut listed = (kind.list)(&context.survey()).await?;
+    listed.retain(|item| item.key == *key);
+    Ok(listed)
 }
 
 async fn delete(found: &Observed, context: &Context<'_>) -> Result<()> {

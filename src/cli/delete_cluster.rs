@@ -67,10 +67,26 @@ async fn delete(session: &Session, name: &str, args: &Args) -> Result<()> {
             delete_by_id(session, Owner { cluster: name.into(), id: id.clone() }, args).await
         }
         (state, None) => {
+            if args.yes
+                && state.is_ok()
+                && let Err(error) = clear_remains(session, name).await
+            {
+                warn(error);
+            }
             let error = state.err().unwrap_or_else(|| session.not_found(name));
             Err(with_ids_in_cloud(session, name, error).await)
         }
     }
+}
+
+/// Finishes a delete that was killed with only its lock and the container left.
+async fn clear_remains(session: &Session, name: &str) -> Result<()> {
+    let store = session.store()?.cluster(name)?;
+    if store.tidy_up().await? {
+        session.locked(&store, "delete cluster", async |_| Ok(())).await?;
+        store.tidy_up().await?;
+    }
+    Ok(())
 }
 
 async fn with_ids_in_cloud(session: &Session, name: &str, error: Error) -> Error {
@@ -132,12 +148,13 @@ async fn delete_with_state(
             true => store.delete_backups(lock).await?,
             false => cluster::leave_keys_with_backups(store, lock, &owner.id).await?,
         }
-        let keys = store.read::<Keys>().await.ok().flatten();
-        store.delete(lock).await.map(|()| keys)
+        // Before the keys go: they tell this cluster's entries from a namesake's.
+        if let Ok(Some(keys)) = store.read::<Keys>().await {
+            export_kubeconfig::forget(name, &keys);
+        }
+        store.delete(lock).await
     };
-    if let Some(keys) = session.locked(store, "delete cluster", delete).await? {
-        export_kubeconfig::forget(name, &keys);
-    }
+    session.locked(store, "delete cluster", delete).await?;
     if !args.delete_backups {
         backups::tell_fate(store, false).await;
     }

@@ -1,10 +1,12 @@
 //! What every verb starts from: the cloud, the store, the cluster that is meant, and its lock.
 
 use std::path::PathBuf;
+use std::time::Duration;
 use std::{env, fs};
 
 use futures::FutureExt;
 use serde::Deserialize;
+use tokio::time::timeout;
 
 use super::Globals;
 use super::interrupt::Shield;
@@ -13,7 +15,10 @@ use crate::error::{Context, Error, Result};
 use crate::kubernetes::kubeconfig::Kubeconfig;
 use crate::openstack::{Cloud, LazyCloud};
 use crate::spec::{Manifests, yaml};
-use crate::store::{self, ClusterStore, Lock, Store, Stored};
+use crate::store::{self, ClusterStore, Holder, Lock, Store, Stored};
+
+/// After this, a lock that we may have written is left to expire.
+const WITHDRAWAL_TIMEOUT: Duration = Duration::from_secs(15);
 
 pub struct Session {
     globals: Globals,
@@ -136,6 +141,7 @@ impl Session {
     }
 
     /// Runs `work` under the cluster's lock, which is released on errors and on Ctrl-C too.
+    /// Ctrl-C and the loss of the lock both drop `work`.
     pub async fn locked<T>(
         &self,
         store: &ClusterStore,
@@ -144,8 +150,16 @@ impl Session {
     ) -> Result<T> {
         let mut shield = Shield::raise()?;
         let waiting = |holder: &str| note(format_args!("Waiting for the lock held by {holder}"));
-        let lock = shield.run(store.lock(operation, self.globals.lock_timeout, waiting)).await?;
-        let outcome = shield.run(work(&lock)).await;
+        let holder = Holder::this_process(operation);
+        let lock = match shield.run(store.lock(&holder, self.globals.lock_timeout, waiting)).await {
+            Ok(lock) => lock,
+            Err(error) => {
+                let withdraw = self.cloud.settled().then(|()| store.withdraw(&holder));
+                let _ = timeout(WITHDRAWAL_TIMEOUT, shield.run(withdraw)).await;
+                return Err(error);
+            }
+        };
+        let outcome = shield.run(lock.guard(Box::pin(work(&lock)))).await;
         // The next holder must see what was sent. After a second Ctrl-C the lock expires instead.
         let release = self.cloud.settled().then(|()| lock.release());
         let _ = shield.run(release.map(Ok)).await;

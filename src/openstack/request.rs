@@ -93,9 +93,14 @@ impl Request {
         self
     }
 
-    /// For a request that brings its own proof, or asks for a token.
+    /// For a request that brings its own proof, or asks for a token. A refusal of the proof is
+    /// believed the second time: callers draw lasting conclusions from it, such as a dead credential.
     pub async fn send_without_token(self) -> Result<Reply, ApiError> {
-        self.exchange(&self.call()?).await
+        let call = self.call()?;
+        match self.exchange(&call).await {
+            Err(error) if error.status() == Some(401) => self.exchange(&call).await,
+            outcome => outcome,
+        }
     }
 
     /// Fails unless the reply is a success. A POST whose outcome is unknown is not repeated,

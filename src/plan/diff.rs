@@ -48,6 +48,10 @@ impl Differences {
         self.0.is_empty()
     }
 
+    pub fn need_replacement(&self) -> bool {
+        self.0.iter().any(|change| change.effect == Effect::Replace)
+    }
+
     pub fn besides(&self, field: &str) -> bool {
         self.0.iter().any(|change| change.field != field)
     }

@@ -33,9 +33,8 @@ fn is_busy(status: &str) -> bool {
 async fn settled(id: &str, context: &Context<'_>) -> Result<()> {
     let judge = |volume: Option<&cinder::Volume>| match volume.map(|it| it.status.as_str()) {
         Some("error") => Err(Error::new(format!("Cinder could not provide it (volume {id})"))
-            .hint(
-                "check that its volumeType is offered in its zone: openstack volume message list",
-            )),
+            .hint("check that its volumeType is offered in its zone: openstack volume message list")
+            .broken(None)),
         Some(status) if !is_busy(status) => Ok(Seen::Done),
         status => Ok(Seen::still(status)),
     };

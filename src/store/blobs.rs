@@ -1,5 +1,7 @@
 //! Objects that servers read: kept as they are given, and only on a store that servers can reach.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -72,7 +74,8 @@ impl ClusterStore {
                 .hint("ask the cloud's operator to turn on Swift's tempurl middleware")
                 .hint("setting a key takes the role that owns the account, often swiftoperator")
         })?;
-        let handout = Handout { store: self.clone(), signer, since: Timestamp::now().as_second() };
+        let since = Timestamp::now().as_second();
+        let handout = Handout { store: self.clone(), signer, since, left: RefCell::default() };
         let is_forgotten = |entry: &String| {
             let time = entry
                 .strip_prefix(&object(PASSING))
@@ -92,6 +95,8 @@ pub struct Handout {
     store: ClusterStore,
     signer: Signer,
     since: i64,
+    /// How many blobs each recipient was left.
+    left: RefCell<BTreeMap<String, u32>>,
 }
 
 impl Handout {
@@ -112,7 +117,14 @@ impl Handout {
         content: Vec<u8>,
         lifetime: Duration,
     ) -> Result<String> {
-        let blob = self.blob_for(recipient);
+        let mut blob = self.blob_for(recipient);
+        let number =
+            *self.left.borrow_mut().entry(recipient.into()).and_modify(|it| *it += 1).or_insert(1);
+        // The server of an earlier try may yet come to be, and needs its own.
+        if number > 1 {
+            blob = format!("{blob}~{number}");
+            self.store.edit_index(lock, |index| index.extend([object(&blob)])).await?;
+        }
         let (container, name) = (self.store.swift()?.container().await?, self.name(&blob)?);
         lock.check()?;
         container

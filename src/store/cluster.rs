@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::backend::Backend;
-use super::holder::random_id;
+use super::holder::{Holder, random_id};
 use super::{Document, Lock, envelope};
 use crate::error::{Error, Result};
 use crate::spec::Manifests;
@@ -17,7 +17,7 @@ pub(super) const INDEX: &str = "index.json";
 pub(super) const REVISIONS: &str = "revisions/";
 pub(super) const DOCUMENTS: &str = "documents/";
 pub(super) const BLOBS: &str = "blobs/";
-const LOCK: &str = "lock.json";
+pub(super) const LOCK: &str = "lock.json";
 /// What makes a folder a cluster to kops. We never write it.
 const KOPS_CONFIG: &str = "config";
 
@@ -75,17 +75,38 @@ impl ClusterStore {
     /// the background, so nothing may block the runtime for long while it is held.
     pub async fn lock(
         &self,
-        operation: &str,
+        holder: &Holder,
         timeout: Duration,
         on_wait: impl FnMut(&str),
     ) -> Result<Lock> {
-        Lock::acquire(&self.backend, &self.key(LOCK), operation, timeout, on_wait).await
+        Lock::acquire(&self.backend, &self.key(LOCK), holder, timeout, on_wait).await
     }
 
-    /// The current revision, in one request.
+    /// Takes back what an abandoned [`Self::lock`] may have written, so that nobody waits for it.
+    pub async fn withdraw(&self, holder: &Holder) -> Result<()> {
+        let key = self.key(LOCK);
+        match self.backend.get(&key).await? {
+            Some(content) if holder.wrote(&content) => self.backend.delete(&key).await,
+            _ => Ok(()),
+        }
+    }
+
+    /// The current revision, in one request if there is one.
     pub async fn load(&self) -> Result<Option<Stored>> {
         let revisions = self.backend.url(&self.key(REVISIONS));
-        self.get(MANIFESTS, &format!("copy the newest object in {revisions} over it")).await
+        let cure = format!("copy the newest object in {revisions} to {MANIFESTS}");
+        let stored = self.get(MANIFESTS, &cure).await?;
+        // The index is written after the manifests and deleted before them.
+        if stored.is_none() && self.backend.exists(&self.key(INDEX)).await? {
+            let [manifests, index] = [MANIFESTS, INDEX].map(|it| self.backend.url(&self.key(it)));
+            return Err(Error::new(format!("{manifests} is missing"))
+                .detail("the cluster's other objects are still there")
+                .hint(cure)
+                .hint(format!(
+                    "if the cluster is gone for good, delete {index} and what lies beside it"
+                )));
+        }
+        Ok(stored)
     }
 
     pub async fn load_revision(&self, revision: u64) -> Result<Option<Stored>> {
@@ -104,7 +125,7 @@ impl ClusterStore {
             self.refuse_kops_cluster().await?;
         }
         let stored = Stored {
-            id: base.map_or_else(random_id, |base| Ok(base.id.clone()))?,
+            id: base.map_or_else(random_id, |base| base.id.clone()),
             revision: base.map_or(1, |base| base.revision.saturating_add(1)),
             author: lock.author.clone(),
             time: Timestamp::now(),

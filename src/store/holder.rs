@@ -1,5 +1,6 @@
 //! Who holds a lock, or wrote a revision.
 
+use std::hash::{BuildHasher, RandomState};
 use std::process::Command;
 use std::{env, fmt, fs};
 
@@ -7,7 +8,6 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Document, envelope};
-use crate::error::{Error, Result};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Holder {
@@ -28,25 +28,29 @@ impl Document for Holder {
 }
 
 impl Holder {
-    pub fn this_process(operation: &str) -> Result<Self> {
+    pub fn this_process(operation: &str) -> Self {
         let user = ["USER", "LOGNAME"].into_iter().find_map(|name| env::var(name).ok());
         let user = user.or_else(|| output_of("id", "-un"));
         let host = fs::read_to_string("/proc/sys/kernel/hostname").ok();
         let host = host.or_else(|| output_of("uname", "-n"));
         let [user, host] = [user, host].map(|name| name.unwrap_or_else(|| "unknown".into()));
-        Ok(Self {
-            id: random_id()?,
+        Self {
+            id: random_id(),
             who: format!("{}@{}", user.trim(), host.trim()),
             pid: std::process::id(),
             operation: operation.into(),
             since: Timestamp::now(),
             renewals: 0,
-        })
+        }
     }
 
     /// `None` for a lock that cannot be read; it is respected all the same.
     pub fn parse(content: &[u8]) -> Option<Self> {
         envelope::open(content, "", "").ok()
+    }
+
+    pub fn wrote(&self, content: &[u8]) -> bool {
+        Self::parse(content).is_some_and(|holder| holder.id == self.id)
     }
 
     pub fn describe(content: &[u8]) -> String {
@@ -67,9 +71,8 @@ fn output_of(program: &str, argument: &str) -> Option<String> {
     String::from_utf8(output.stdout).ok().filter(|_| output.status.success())
 }
 
-/// Twelve lower-case hex digits.
-pub fn random_id() -> Result<String> {
-    let mut bytes = [0; 6];
-    aws_lc_rs::rand::fill(&mut bytes).map_err(|_| Error::new("the system gave no random bytes"))?;
-    Ok(hex::encode(bytes))
+/// Twelve lower-case hex digits, unique but no secret. The hasher's keys come from the operating
+/// system; the crypto library's generator would take tens of milliseconds to start.
+pub fn random_id() -> String {
+    format!("{:012x}", RandomState::new().hash_one(()) >> 16)
 }

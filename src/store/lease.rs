@@ -79,7 +79,8 @@ impl Bid {
             let started = Moment::now();
             let found = self.object.read().await?;
             let only_if_absent = found.is_none() && vanished_writes < CONDITIONAL_WRITES;
-            if let Some(content) = found.filter(|content| !self.is_abandoned(content)) {
+            // A lock of our own is an earlier attempt's, which a stale read had hidden.
+            if let Some(content) = found.filter(|it| !holder.wrote(it) && !self.is_abandoned(it)) {
                 return Ok(Err(content));
             }
             // The answer proves nothing: a refusal may be due to our own repeated request.
@@ -88,7 +89,7 @@ impl Bid {
             let (least, most) = self.object.timing.settle;
             sleep((started.elapsed() * 2).clamp(least, most)).await;
             match self.object.read().await? {
-                Some(content) if is_from(&content, &holder.id) => {
+                Some(content) if holder.wrote(&content) => {
                     return Ok(Ok(Lease::start(self.object.clone(), holder, started)));
                 }
                 None if vanished_writes < CONDITIONAL_WRITES => vanished_writes += 1,
@@ -103,10 +104,6 @@ impl Bid {
         let (_, since) = self.watched.get_or_insert_with(|| (content.to_vec(), Instant::now()));
         since.elapsed() >= self.object.timing.expire_after
     }
-}
-
-fn is_from(content: &[u8], id: &str) -> bool {
-    Holder::parse(content).is_some_and(|holder| holder.id == id)
 }
 
 /// Read from two clocks, because the monotonic one stands still while a laptop sleeps.
@@ -126,7 +123,7 @@ impl Moment {
 /// What the lease and its renewing task share.
 struct Tenure {
     object: Object,
-    id: String,
+    holder: Holder,
     /// When the last good renewal began, or why the lease is lost. A loss is final.
     standing: watch::Sender<Result<Moment, String>>,
 }
@@ -150,7 +147,7 @@ impl Tenure {
 
     async fn is_still_ours(&self) -> Result<bool> {
         match self.object.read().await? {
-            Some(content) if is_from(&content, &self.id) => {}
+            Some(content) if self.holder.wrote(&content) => {}
             Some(other) => self.record(Err(format!("it is held by {}", Holder::describe(&other)))),
             None => self.record(Err("it has expired or was removed".into())),
         }
@@ -191,7 +188,7 @@ pub struct Lease {
 impl Lease {
     fn start(object: Object, holder: Holder, written: Moment) -> Self {
         let standing = watch::Sender::new(Ok(written));
-        let tenure = Arc::new(Tenure { object, id: holder.id.clone(), standing });
+        let tenure = Arc::new(Tenure { object, holder: holder.clone(), standing });
         let (stop, stopped) = oneshot::channel();
         let shared = Arc::clone(&tenure);
         let renewer = tokio::spawn(async move { shared.keep_renewing(holder, stopped).await });

@@ -1,6 +1,8 @@
 //! One writer per cluster: waiting for the lock, and making sure that it is still ours.
 
+use std::pin::pin;
 use std::sync::OnceLock;
+use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use tokio::sync::Mutex;
@@ -34,7 +36,7 @@ impl Lock {
     pub(super) async fn acquire(
         backend: &Backend,
         key: &str,
-        operation: &str,
+        holder: &Holder,
         timeout: Duration,
         mut on_wait: impl FnMut(&str),
     ) -> Result<Self> {
@@ -42,12 +44,10 @@ impl Lock {
         let failed = || format!("could not take the lock {url}");
         let (mut poll, mut announced, mut bid) = (FIRST_POLL, String::new(), None);
         loop {
-            let holder = Holder::this_process(operation)?;
-            let author = holder.who.clone();
             // The guard, or else the content of the lock that is in the way.
             let outcome = match backend {
                 Backend::Folder(folder) => {
-                    match folder.try_lock(key, &envelope::seal(&holder)?).context(failed)? {
+                    match folder.try_lock(key, &envelope::seal(holder)?).context(failed)? {
                         Some(lock) => Ok(Guard::File(lock)),
                         None => Err(backend.get(key).await?.unwrap_or_default()),
                     }
@@ -56,12 +56,13 @@ impl Lock {
                     let container = swift.container().await?;
                     let new = || Bid::new(container, swift.name(key), Timing::STANDARD);
                     let bid = bid.get_or_insert_with(new);
-                    bid.attempt(holder).await.context(failed)?.map(Guard::Lease)
+                    bid.attempt(holder.clone()).await.context(failed)?.map(Guard::Lease)
                 }
             };
             let other = match outcome {
                 Ok(guard) => {
                     let (index_turn, emptied) = Default::default();
+                    let author = holder.who.clone();
                     return Ok(Self { author, index_turn, url, guard, emptied });
                 }
                 Err(content) => Holder::describe(&content),
@@ -92,6 +93,17 @@ impl Lock {
         Err(Error::new(format!("lost the lock {}: {loss}", self.url))
             .detail("stopped, so that two runs do not change the cluster at once")
             .hint("run the same command again; finished work is kept"))
+    }
+
+    /// Drops `work` once the lock is lost. The check comes each time that it wakes, and so before
+    /// every request that it starts, however long the process was suspended.
+    pub async fn guard<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let mut work = pin!(work);
+        std::future::poll_fn(|context| match self.check() {
+            Ok(()) => work.as_mut().poll(context),
+            Err(lost) => Poll::Ready(Err(lost)),
+        })
+        .await
     }
 
     /// Like [`Self::check`], but asks the store.

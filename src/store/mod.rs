@@ -19,6 +19,7 @@ use self::backend::Backend;
 pub use self::backups::StoredBackup;
 pub use self::blobs::Handout;
 pub use self::cluster::{ClusterStore, Stored};
+pub use self::holder::Holder;
 pub use self::lock::Lock;
 use crate::error::{Context, Error, Result};
 use crate::openstack::LazyCloud;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::cluster::{BLOBS, DOCUMENTS, INDEX, Index, MANIFESTS, REVISIONS, revision_object};
+use super::cluster::{BLOBS, DOCUMENTS, INDEX, Index, LOCK, MANIFESTS, REVISIONS, revision_object};
 use super::{ClusterStore, Document, Lock, PARALLEL_REQUESTS, Stored, envelope};
 use crate::error::Result;
 
@@ -28,6 +28,16 @@ impl ClusterStore {
         delete(MANIFESTS).await?;
         lock.tidy_up_after_release(&self.backend);
         Ok(())
+    }
+
+    /// Clears what a delete leaves when it is killed after the manifests have gone: the container,
+    /// which its lock keeps from being removed until that expires. Says whether there is such a lock.
+    pub async fn tidy_up(&self) -> Result<bool> {
+        let is_locked = self.backend.exists(&self.key(LOCK)).await?;
+        if !is_locked {
+            self.backend.remove_if_unused().await?;
+        }
+        Ok(is_locked)
     }
 
     /// Listings lag and the records may be damaged, so each makes up for the other.

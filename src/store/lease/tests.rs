@@ -62,7 +62,7 @@ impl Weak {
 }
 
 fn holder(operation: &str) -> Holder {
-    Holder::this_process(operation).unwrap()
+    Holder::this_process(operation)
 }
 
 fn rival() -> Option<Vec<u8>> {

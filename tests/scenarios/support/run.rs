@@ -140,6 +140,10 @@ impl Running {
         });
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     /// Sends a signal, named as `kill` names it: `INT`, `TERM`, `KILL`. Not for a metered command.
     pub fn signal(&self, name: &str) {
         let kill = format!("kill -{name} {}", self.child.id());

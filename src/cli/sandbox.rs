@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
+use clap::ValueEnum;
 use tempfile::TempDir;
 use tokio::process::Command;
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -15,7 +16,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use super::flags;
 use super::output::note;
 use crate::error::{Context, Result};
-use crate::sandbox::{self, Options, Service, Variant, quota};
+use crate::sandbox::{self, Options, Service, Variant, Work, quota};
 
 pub const NOTICE: &str =
     "This OpenStack is simulated: no machine really boots, and nothing outlives this command.";
@@ -25,9 +26,9 @@ pub struct Args {
     /// Hold each request this long, as a distant cloud would
     #[arg(long, value_parser = flags::duration, value_name = "DURATION")]
     latency: Option<Duration>,
-    /// How long servers, volumes, balancers and records stay pending [default: 150ms]
-    #[arg(long, value_parser = flags::duration, value_name = "DURATION")]
-    build_time: Option<Duration>,
+    /// How long things stay pending, or a new server, volume or balancer does [default: 150ms]
+    #[arg(long, value_parser = parse_build_time, value_delimiter = ',', value_name = "[KIND=]DURATION")]
+    build_time: Vec<(Work, Duration)>,
     /// How long a token is valid [default: 1h]
     #[arg(long, value_parser = flags::duration, value_name = "DURATION")]
     token_lifetime: Option<Duration>,
@@ -50,6 +51,14 @@ pub struct Args {
     command: Vec<OsString>,
 }
 
+fn parse_build_time(text: &str) -> Result<(Work, Duration), String> {
+    let Some((kind, time)) = text.split_once('=') else {
+        return Ok((Work::Other, flags::duration(text)?));
+    };
+    let work = Work::from_str(kind, false).map_err(|_| "the kinds are server, volume, balancer")?;
+    Ok((work, flags::duration(time)?))
+}
+
 fn parse_quota(text: &str) -> Result<(&'static str, usize), String> {
     let (name, limit) = text.split_once('=').ok_or("expected NAME=N")?;
     let name = quota::names().find(|known| *known == name).ok_or_else(|| {
@@ -62,7 +71,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let defaults = Options::default();
     let mut playground = Playground::open(Options {
         latency: args.latency.unwrap_or(defaults.latency),
-        build_time: args.build_time.unwrap_or(defaults.build_time),
+        build_times: args.build_time,
         token_lifetime: args.token_lifetime.unwrap_or(defaults.token_lifetime),
         page_size: args.page_size.map(NonZeroUsize::get),
         without: args.without,

@@ -8,7 +8,7 @@ use super::glance::IMAGE;
 use super::http::{Answer, Fault, Reply, Request, Result};
 use super::schema::Type::{Id, Metadata, Number};
 use super::schema::{Kind, NAME, nullable, required, shown};
-use super::{Service, listing, quota};
+use super::{Service, Work, listing, quota};
 
 pub const VOLUME: Kind = Kind {
     title: "Volume",
@@ -78,7 +78,8 @@ pub fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
             } else {
                 "error"
             };
-            cloud.later(move |cloud| cloud.set(&VOLUME, volume.id(), json!({"status": status})));
+            let ready = json!({"status": status});
+            cloud.after(Work::Volume, move |cloud| cloud.set(&VOLUME, volume.id(), ready));
             return Ok(reply);
         }
         ("PUT", ["volumes", id]) => {

@@ -1,6 +1,6 @@
 //! All that the cloud holds, and what is due to happen to it.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -8,15 +8,15 @@ use serde_json::Value;
 
 use super::http::{Fault, Result};
 use super::schema::Kind;
-use super::{Options, Service, keystone, quota, swift};
+use super::table::Table;
+use super::{Options, Service, Work, keystone, quota, swift};
 
-/// Shared, so that a snapshot of all tables is cheap.
 pub type Row = Arc<Value>;
 type Event = Box<dyn FnOnce(&mut Cloud) + Send>;
 /// Two services may use the same plural.
-type Table = (&'static str, &'static str);
+type TableName = (&'static str, &'static str);
 
-fn table(kind: &Kind) -> Table {
+fn table(kind: &Kind) -> TableName {
     (kind.title, kind.many)
 }
 
@@ -26,9 +26,12 @@ pub struct Cloud {
     pub project_id: String,
     pub identity: keystone::Identity,
     pub account: swift::Account,
-    /// By kind, then by id: lists come in no order that a client could rely on.
-    tables: BTreeMap<Table, BTreeMap<String, Row>>,
-    pending: VecDeque<(Instant, Event)>,
+    tables: BTreeMap<TableName, Table>,
+    /// What each change replaced, since the current write began.
+    replaced: Vec<(TableName, String, Option<Row>)>,
+    /// By when each is due, and then by its number.
+    pending: BTreeMap<(Instant, u64), Event>,
+    events_so_far: u64,
 }
 
 impl Cloud {
@@ -40,7 +43,9 @@ impl Cloud {
             identity: keystone::Identity::new(),
             account: swift::Account::default(),
             tables: BTreeMap::new(),
-            pending: VecDeque::new(),
+            replaced: Vec::new(),
+            pending: BTreeMap::new(),
+            events_so_far: 0,
         }
     }
 
@@ -53,16 +58,21 @@ impl Cloud {
     }
 
     pub fn all(&self, kind: &Kind) -> impl Iterator<Item = &Row> + use<'_> {
-        self.tables.get(&table(kind)).into_iter().flat_map(BTreeMap::values)
+        self.tables.get(&table(kind)).into_iter().flat_map(Table::all)
     }
 
     /// The resources whose `key` has this value.
     pub fn having(&self, kind: &Kind, key: &str, value: &Value) -> Vec<Row> {
-        self.all(kind).filter(|item| item[key] == *value).cloned().collect()
+        self.tables.get(&table(kind)).map(|table| table.having(key, value)).unwrap_or_default()
+    }
+
+    /// How many resources have this text under `key`.
+    pub fn count(&self, kind: &Kind, key: &str, text: &str) -> usize {
+        self.tables.get(&table(kind)).map_or(0, |table| table.count(key, text))
     }
 
     pub fn find(&self, kind: &Kind, id: &str) -> Option<Row> {
-        self.tables.get(&table(kind))?.get(id).cloned()
+        self.tables.get(&table(kind))?.find(id).cloned()
     }
 
     pub fn get(&self, kind: &Kind, id: &str) -> Result<Row> {
@@ -76,37 +86,50 @@ impl Cloud {
 
     pub fn put(&mut self, kind: &Kind, item: Value) -> Row {
         let row = Row::new(item);
-        self.tables.entry(table(kind)).or_default().insert(row.id().into(), row.clone());
+        self.replace(kind, row.id(), Some(row.clone()));
         row
     }
 
     /// Overwrites some keys of a resource, if it still exists.
     pub fn set(&mut self, kind: &Kind, id: &str, changes: Value) {
-        if let Some(row) = self.tables.get_mut(&table(kind)).and_then(|rows| rows.get_mut(id)) {
-            Row::make_mut(row).merge(changes);
+        if let Some(row) = self.find(kind, id) {
+            self.put(kind, row.with(changes));
         }
     }
 
     pub fn remove(&mut self, kind: &Kind, id: &str) {
-        self.tables.entry(table(kind)).or_default().remove(id);
+        self.replace(kind, id, None);
     }
 
     pub fn remove_having(&mut self, kind: &Kind, key: &str, value: &Value) {
-        self.tables.entry(table(kind)).or_default().retain(|_, item| item[key] != *value);
+        self.having(kind, key, value).iter().for_each(|row| self.remove(kind, row.id()));
+    }
+
+    fn replace(&mut self, kind: &Kind, id: &str, new: Option<Row>) {
+        let old = self.tables.entry(table(kind)).or_default().replace(id, new);
+        self.replaced.push((table(kind), id.into(), old));
     }
 
     /// Lets `event` happen once the build time has passed.
     pub fn later(&mut self, event: impl FnOnce(&mut Cloud) + Send + 'static) {
-        self.pending.push_back((Instant::now(), Box::new(event)));
+        self.after(Work::Other, event);
+    }
+
+    /// Lets `event` happen once the time that this work takes has passed.
+    pub fn after(&mut self, work: Work, event: impl FnOnce(&mut Cloud) + Send + 'static) {
+        if let Some(due) = Instant::now().checked_add(self.options.build_time(work)) {
+            self.pending.insert((due, self.events_so_far), Box::new(event));
+            self.events_so_far += 1;
+        }
     }
 
     /// Nobody can look between requests, so what is due happens when the next one arrives.
     pub fn catch_up(&mut self) {
-        let wait = self.options.build_time;
-        while let Some((_, event)) = self.pending.pop_front_if(|(since, _)| since.elapsed() >= wait)
+        while let Some(next) = self.pending.first_entry().filter(|it| it.key().0 <= Instant::now())
         {
-            event(self);
+            next.remove()(self);
         }
+        self.replaced.clear();
     }
 
     /// Keeps nothing of a write that fails half way or ends up over the service's quota.
@@ -115,13 +138,15 @@ impl Cloud {
         service: Service,
         write: impl FnOnce(&mut Cloud) -> Result<T>,
     ) -> Result<T> {
-        let (tables, pending) = (self.tables.clone(), self.pending.len());
+        let (changes, events) = (self.replaced.len(), self.events_so_far);
         let before = quota::usage(self, service);
         let outcome =
             write(self).and_then(|done| quota::check(self, service, &before).map(|()| done));
         if outcome.is_err() {
-            self.tables = tables;
-            self.pending.truncate(pending);
+            for (table, id, old) in self.replaced.drain(changes..).rev() {
+                self.tables.entry(table).or_default().replace(&id, old);
+            }
+            self.pending.retain(|&(_, number), _| number < events);
         }
         outcome
     }

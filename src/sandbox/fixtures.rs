@@ -51,6 +51,9 @@ pub fn install(cloud: &mut Cloud) {
         let image = times.with(json!({"name": name, "os_distro": distribution, "owner": operator}));
         cloud.put(&IMAGE, IMAGE.blank().with(image));
     }
+    // Only the sandbox has this one.
+    let arm = json!({"name": "debian-12-arm64", "architecture": "aarch64", "owner": operator});
+    cloud.put(&IMAGE, IMAGE.blank().with(times.with(arm)));
     for (name, vcpus, ram, disk) in FLAVORS {
         let flavor = json!({"name": name, "vcpus": vcpus, "ram": ram, "disk": disk});
         cloud.put(&FLAVOR, FLAVOR.blank().with(flavor));

@@ -104,7 +104,7 @@ pub fn page(cloud: &Cloud, request: &Request, kind: &Kind, mut items: Vec<Value>
     });
 
     let items: Vec<Value> = items.into_iter().map(|item| project(request, item)).collect();
-    let mut body = json!({kind.many: items});
+    let mut body = Value::from_iter([(kind.many, items)]);
     let (origin, links) = (cloud.origin(service), format!("{}_links", kind.many));
     match (service, next) {
         (Service::Designate, next) => {

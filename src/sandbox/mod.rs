@@ -19,6 +19,7 @@ pub mod quota;
 mod schema;
 mod server;
 mod swift;
+mod table;
 mod variant;
 
 use std::path::PathBuf;
@@ -29,7 +30,8 @@ pub use variant::Variant;
 
 pub struct Options {
     pub latency: Duration,
-    pub build_time: Duration,
+    /// The last that names a kind of work counts.
+    pub build_times: Vec<(Work, Duration)>,
     pub token_lifetime: Duration,
     pub page_size: Option<usize>,
     pub without: Vec<Service>,
@@ -38,11 +40,28 @@ pub struct Options {
     pub variant: Variant,
 }
 
+/// What the cloud does in the background: making one of these, or anything else.
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Work {
+    Server,
+    Volume,
+    Balancer,
+    #[value(skip)]
+    Other,
+}
+
+impl Options {
+    fn build_time(&self, work: Work) -> Duration {
+        let given = |work| self.build_times.iter().rfind(|(it, _)| *it == work);
+        given(work).or(given(Work::Other)).map_or(Duration::from_millis(150), |(_, time)| *time)
+    }
+}
+
 impl Default for Options {
     fn default() -> Self {
         Self {
             latency: Duration::ZERO,
-            build_time: Duration::from_millis(150),
+            build_times: Vec::new(),
             token_lifetime: Duration::from_secs(3600),
             page_size: None,
             without: Vec::new(),

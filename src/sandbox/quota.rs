@@ -6,7 +6,7 @@ use super::Service::{self, Cinder, Designate, Neutron, Nova, Octavia};
 use super::cloud::{Cloud, Json};
 use super::http::{Fault, Result};
 use super::neutron::{FLOATING_IP, NETWORK, PORT, ROUTER, RULE, SECURITY_GROUP, SUBNET};
-use super::nova::{KEY_PAIR, SERVER, SERVER_GROUP};
+use super::nova::{FLAVOR, KEY_PAIR, SERVER, SERVER_GROUP};
 use super::schema::Kind;
 use super::{cinder, designate, octavia};
 
@@ -14,13 +14,13 @@ use super::{cinder, designate, octavia};
 type Quota = (Service, &'static str, usize, fn(&Cloud) -> usize);
 
 const QUOTAS: &[Quota] = &[
-    (Nova, "instances", 5000, |cloud| count(cloud, &SERVER)),
-    (Nova, "cores", 20_000, |cloud| sum(cloud, &SERVER, "/flavor/vcpus")),
-    (Nova, "ram", 40_960_000, |cloud| sum(cloud, &SERVER, "/flavor/ram")),
+    (Nova, "instances", 10_000, |cloud| count(cloud, &SERVER)),
+    (Nova, "cores", 20_000, |cloud| of_flavors(cloud, "vcpus")),
+    (Nova, "ram", 40_960_000, |cloud| of_flavors(cloud, "ram")),
     (Nova, "key_pairs", 1000, |cloud| count(cloud, &KEY_PAIR)),
     (Nova, "server_groups", 1000, |cloud| count(cloud, &SERVER_GROUP)),
     (Nova, "server_group_members", 5000, |cloud| {
-        let size = |id| cloud.all(&SERVER).filter(|server| server["_group"] == id).count();
+        let size = |id| cloud.count(&SERVER, "_group", id);
         cloud.all(&SERVER_GROUP).map(|group| size(group.id())).max().unwrap_or_default()
     }),
     (Neutron, "network", 500, |cloud| count(cloud, &NETWORK)),
@@ -31,26 +31,24 @@ const QUOTAS: &[Quota] = &[
     (Neutron, "security_group", 1000, |cloud| count(cloud, &SECURITY_GROUP)),
     (Neutron, "security_group_rule", 10_000, |cloud| count(cloud, &RULE)),
     (Cinder, "volumes", 5000, |cloud| count(cloud, &cinder::VOLUME)),
-    (Cinder, "gigabytes", 1_000_000, |cloud| sum(cloud, &cinder::VOLUME, "/size")),
+    (Cinder, "gigabytes", 1_000_000, |cloud| {
+        cloud.all(&cinder::VOLUME).map(|volume| volume["size"].number() as usize).sum()
+    }),
     (Octavia, "load_balancer", 1000, |cloud| count(cloud, &octavia::BALANCER)),
     (Designate, "zone_recordsets", 10_000, |cloud| {
-        let size =
-            |id| cloud.all(&designate::RECORD_SET).filter(|set| set["zone_id"] == id).count();
+        let size = |id| cloud.count(&designate::RECORD_SET, "zone_id", id);
         cloud.all(&designate::ZONE).map(|zone| size(zone.id())).max().unwrap_or_default()
     }),
     (Designate, "zones", 1000, |cloud| count(cloud, &designate::ZONE)),
 ];
 
 fn count(cloud: &Cloud, kind: &Kind) -> usize {
-    cloud.all(kind).filter(|item| cloud.owns(item)).count()
+    ["project_id", "_project_id"].iter().map(|key| cloud.count(kind, key, &cloud.project_id)).sum()
 }
 
-fn sum(cloud: &Cloud, kind: &Kind, pointer: &str) -> usize {
-    cloud
-        .all(kind)
-        .filter_map(|item| item.pointer(pointer))
-        .map(|part| part.number() as usize)
-        .sum()
+fn of_flavors(cloud: &Cloud, key: &str) -> usize {
+    let servers = |flavor: &Value| cloud.count(&SERVER, "_flavor", flavor.id());
+    cloud.all(&FLAVOR).map(|flavor| flavor[key].number() as usize * servers(flavor)).sum()
 }
 
 pub fn names() -> impl Iterator<Item = &'static str> {

@@ -6,7 +6,6 @@ use serde_json::{Value, json};
 use super::attachments::{attach_volume, bind_port, free_port, reserve_volume};
 use super::server::{SERVER, TASK, ZONE, check_metadata, check_tags, state};
 use super::{FLAVOR, KEY_PAIR, SERVER_GROUP, Version};
-use crate::sandbox::Service;
 use crate::sandbox::cinder::{self, VOLUME};
 use crate::sandbox::cloud::{Cloud, Json, now};
 use crate::sandbox::fixtures::{HOSTS_PER_ZONE, ZONES};
@@ -15,6 +14,7 @@ use crate::sandbox::http::{Answer, Fault, Reply, Result};
 use crate::sandbox::neutron::{NETWORK, create_port};
 use crate::sandbox::schema::Type::{self, Any, Bool, Id, List, Number, Object, OneOf, Text};
 use crate::sandbox::schema::{COUNT, Field, NAME, check_body, field, nullable, required};
+use crate::sandbox::{Service, Work};
 
 const LONGEST_USER_DATA: usize = 65535;
 
@@ -97,7 +97,7 @@ pub(super) fn create(cloud: &mut Cloud, body: &Value, version: Version) -> Answe
 
     let server = cloud.put(&SERVER, server);
     let reply = Reply::json(202, SERVER.wrap(json!({"id": server.id()})));
-    cloud.later(move |cloud| {
+    cloud.after(Work::Server, move |cloud| {
         if cloud.find(&SERVER, server.id()).is_some_and(|server| server["status"] == "BUILD" && server[TASK] != "deleting") {
             let outcome = cloud.atomically(Service::Neutron, |cloud| build(cloud, &server, &networks));
             cloud.set(&SERVER, server.id(), outcome.unwrap_or_else(|fault| {
@@ -196,20 +196,27 @@ fn build(cloud: &mut Cloud, server: &Value, networks: &[Value]) -> Result<Value>
     for volume in cloud.having(&VOLUME, "_server", &server["id"]) {
         attach_volume(cloud, server, volume.id());
     }
-    Ok(state("ACTIVE")
-        .with(json!({"hostId": host, "OS-SRV-USG:launched_at": now(Service::Cinder)})))
+    Ok(state("ACTIVE").with(json!({
+        "_seat": seat(server, &host), "hostId": host, "OS-SRV-USG:launched_at": now(Service::Cinder),
+    })))
+}
+
+/// Shared by the members of one server group that are on one host.
+fn seat(server: &Value, host: &str) -> String {
+    format!("{} {host}", server["_group"])
 }
 
 fn choose_host(cloud: &Cloud, server: &Value) -> Option<String> {
     let group = cloud.find(&SERVER_GROUP, server["_group"].text()).unwrap_or_default();
-    let mut peers = cloud.having(&SERVER, "_group", &server["_group"]);
-    peers.retain(|peer| peer["hostId"] != "");
-    let load = |host: &String| peers.iter().filter(|peer| peer["hostId"] == *host).count();
-    let hosts =
-        (1..=HOSTS_PER_ZONE).map(|number| hex::encode(format!("{}-{number}", server[ZONE].text())));
+    let load = |host: &String| cloud.count(&SERVER, "_seat", &seat(server, host));
+    let hosts_in = |zone: &str| -> Vec<String> {
+        (1..=HOSTS_PER_ZONE).map(|number| hex::encode(format!("{zone}-{number}"))).collect()
+    };
+    let peers = || ZONES.into_iter().flat_map(hosts_in).map(|host| load(&host)).sum::<usize>();
+    let mut hosts = hosts_in(server[ZONE].text()).into_iter();
     match group["policy"].text() {
-        "anti-affinity" => hosts.into_iter().find(|host| load(host) == 0),
-        "affinity" => hosts.into_iter().find(|host| load(host) == peers.len()),
+        "anti-affinity" => hosts.find(|host| load(host) == 0),
+        "affinity" => hosts.find(|host| load(host) == peers()),
         "soft-affinity" => hosts.max_by_key(load),
         _ => hosts.min_by_key(load),
     }

@@ -144,7 +144,11 @@ fn list(cloud: &Cloud, request: &Request, view: impl Fn(&Value) -> Value) -> Ans
             _ => true,
         });
     }
-    listing::page(cloud, request, &SERVER, servers.into_iter().map(|server| view(server)).collect())
+    // Showing a server takes work, so only those on this page are shown.
+    let marker = request.param("marker").unwrap_or_default();
+    let servers = servers.into_iter().filter(|server| server.id() > marker);
+    let servers = servers.take(listing::page_size(cloud, request)?).map(|server| view(server));
+    listing::page(cloud, request, &SERVER, servers.collect())
 }
 
 /// Nova takes a regular expression. Of its syntax only anchors and escapes are simulated.

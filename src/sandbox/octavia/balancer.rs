@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::kinds::{BALANCER, LISTENER, PARTS, POOL};
 use super::{STATUS, belonging, parts, settle};
+use crate::sandbox::Work;
 use crate::sandbox::cloud::{Cloud, Json, Row, new_id, new_token};
 use crate::sandbox::fixtures::{BALANCER_FLAVORS, ZONES};
 use crate::sandbox::http::{Fault, Result};
@@ -52,7 +53,7 @@ pub fn create(cloud: &mut Cloud, given: &Value) -> Result<Row> {
     }
 
     let created = balancer.clone();
-    cloud.later(move |cloud| {
+    cloud.after(Work::Balancer, move |cloud| {
         let plugged = created["provider"] != "amphora" || plug_amphora(cloud, &created).is_ok();
         settle(cloud, &created["id"]);
         if !plugged {

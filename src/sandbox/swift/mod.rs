@@ -1,5 +1,6 @@
 //! Swift: one account, its containers and their objects.
 
+mod bulk;
 mod listing;
 mod temporary_url;
 
@@ -87,6 +88,9 @@ fn not_allowed() -> Fault {
 
 fn on_account(cloud: &mut Cloud, request: &Request) -> Answer {
     match request.method.as_str() {
+        "POST" if request.param("bulk-delete").is_some() => {
+            bulk::delete(&mut cloud.account, request)
+        }
         "POST" => {
             update_metadata(&mut cloud.account.metadata, request, "account")?;
             Ok(Reply::empty(204))
@@ -108,6 +112,9 @@ fn on_account(cloud: &mut Cloud, request: &Request) -> Answer {
 fn on_container(cloud: &mut Cloud, request: &Request, name: &str) -> Answer {
     let containers = &mut cloud.account.containers;
     match request.method.as_str() {
+        "PUT" if request.param("extract-archive").is_some() => {
+            bulk::extract(containers.entry(name.into()).or_default(), request)
+        }
         "PUT" => {
             Fault::bad("Container name too long").when(name.len() > LONGEST_CONTAINER_NAME)?;
             let status = if containers.contains_key(name) { 202 } else { 201 };
@@ -154,7 +161,7 @@ fn on_object(container: &mut Container, request: &Request, name: &str) -> Answer
                 Fault::new(412, "A precondition for this request was not met.")
                     .when(live.is_some())?;
             }
-            let object = Object::new(request)?;
+            let object = Object::new(request.body.clone(), request)?;
             let reply = Reply::empty(201).header("etag", &object.hash);
             container.objects.insert(name.into(), object);
             Ok(reply)
@@ -190,15 +197,15 @@ impl Container {
 }
 
 impl Object {
-    fn new(request: &Request) -> Result<Self> {
+    fn new(content: Bytes, request: &Request) -> Result<Self> {
         let sized = request.header("content-length").or(request.header("transfer-encoding"));
         Fault::new(411, "Missing Content-Length header.").when(sized.is_none())?;
-        let hash = hex::encode(Md5::digest(&request.body));
+        let hash = hex::encode(Md5::digest(&content));
         Fault::new(422, "Unable to process the contained instructions")
             .when(request.header("etag").is_some_and(|etag| etag.trim_matches('"') != hash))?;
         let mut object = Self {
             metadata: Metadata::new(),
-            content: request.body.clone(),
+            content,
             content_type: request
                 .header("content-type")
                 .unwrap_or("application/octet-stream")

@@ -49,6 +49,33 @@ fn listings() {
 }
 
 #[test]
+fn many_objects_in_one_request() {
+    let probe = Probe::of(SWIFT);
+    probe.put(SWIFT, "/c", NONE);
+    let long = format!("p/{}", "x".repeat(200));
+    let mut archive = tar::Builder::new(Vec::new());
+    for name in ["p/a b", &long] {
+        let mut header = tar::Header::new_gnu();
+        header.set_entry_type(tar::EntryType::Regular);
+        header.set_size(4);
+        archive.append_data(&mut header, name, &b"text"[..]).unwrap();
+    }
+    let archive = json!(String::from_utf8(archive.into_inner().unwrap()).unwrap());
+    let lifetime = [("X-Delete-After", "600")];
+    let reply = probe.call_with("PUT", SWIFT, "/c?extract-archive=tar", &lifetime, archive);
+    probe.shows(&probe.check(reply, "200").body, json!({"Number Files Created": 2, "Errors": []}));
+    let object = probe.answers(&format!("GET /c/{long}"), NONE, "200");
+    probe.equal((object.headers.contains_key("x-delete-at"), object.body), (true, json!("text")));
+
+    let names = json!(format!("/c/p/a%20b\n/c/{long}\n/c/absent\n"));
+    let plain = [("Content-Type", "text/plain")];
+    let reply = probe.call_with("POST", SWIFT, "?bulk-delete=true", &plain, names);
+    let report = json!({"Number Deleted": 2, "Number Not Found": 1, "Errors": []});
+    probe.shows(&probe.check(reply, "200").body, report);
+    probe.answers("GET /c/p/a%20b", NONE, "404");
+}
+
+#[test]
 fn temporary_urls() {
     let probe = Probe::of(SWIFT);
     probe.put(SWIFT, "/c", NONE);

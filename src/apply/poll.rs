@@ -1,18 +1,24 @@
 //! Waiting for the cloud. All who wait for one kind of resource share its listings.
 
+use std::cell::Cell;
+use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::Duration;
 
 use tokio::sync::Mutex;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep_until};
 
 use super::Context;
 use crate::error::{Error, Result};
-use crate::openstack::{Listed, Watched};
+use crate::openstack::Watched;
 
 const DEADLINE: Duration = Duration::from_secs(20 * 60);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(150);
-const LONGEST_PAUSE: Duration = Duration::from_secs(4);
+/// A listing that was slow earns the service a rest of twice as long, up to this.
+const LONGEST_REST: Duration = Duration::from_secs(4);
+/// The pause, in seconds, after one second of waiting for something to come up, or to go.
+const COMING: f64 = 0.4;
+const GOING: f64 = 0.8;
 
 pub enum Seen {
     Done,
@@ -27,8 +33,19 @@ impl Seen {
     }
 }
 
-/// The newest listing, and when it was asked for.
-type Latest<T> = Mutex<Option<(Instant, Rc<[T]>)>>;
+struct Listing<T> {
+    asked: Instant,
+    answered: Instant,
+    items: HashMap<String, T>,
+    /// When the oldest wait began that this listing has not ended.
+    oldest_wait: Cell<Option<Instant>>,
+}
+
+/// Pauses grow as the square root of the wait, which gives the fewest looks for the time lost:
+/// half a minute takes 27, and ends at most two seconds late.
+fn pause(pace: f64, waited: Duration) -> Duration {
+    Duration::from_secs_f64(pace * waited.as_secs_f64().sqrt()).max(SHORTEST_PAUSE)
+}
 
 impl Context<'_> {
     /// Shows `judge` the item with this id, or `None`, until it is satisfied or fails.
@@ -38,23 +55,7 @@ impl Context<'_> {
         goal: &str,
         judge: impl Fn(Option<&T>) -> Result<Seen>,
     ) -> Result<()> {
-        let began = Instant::now();
-        let mut last_look = began;
-        loop {
-            // Pauses grow with the wait, so that it ends at most a fifth late.
-            sleep((began.elapsed() / 5).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)).await;
-            let (asked, items) = self.listing_after::<T>(last_look).await?;
-            last_look = asked;
-            match judge(items.iter().find(|item| item.id() == id))? {
-                Seen::Done => return Ok(()),
-                Seen::Still(state) if began.elapsed() > DEADLINE => {
-                    let minutes = DEADLINE.as_secs() / 60;
-                    let error = Error::new(format!("it was not {goal} after {minutes} minutes"));
-                    return Err(error.detail(format!("last seen: {state} (id {id})")));
-                }
-                Seen::Still(_) => {}
-            }
-        }
+        self.watch(COMING, id, goal, judge).await
     }
 
     /// `state` describes the item while it is still listed, or fails if it never will go.
@@ -63,19 +64,65 @@ impl Context<'_> {
         id: &str,
         state: impl Fn(&T) -> Result<String>,
     ) -> Result<()> {
-        self.wait(id, "gone", |item| item.map_or(Ok(Seen::Done), |it| state(it).map(Seen::Still)))
-            .await
+        let judge = |item: Option<&T>| item.map_or(Ok(Seen::Done), |it| state(it).map(Seen::Still));
+        self.watch(GOING, id, "gone", judge).await
     }
 
-    async fn listing_after<T: Listed>(&self, moment: Instant) -> Result<(Instant, Rc<[T]>)> {
-        let latest = self.shared::<Latest<T>>();
-        let mut latest = latest.lock().await;
-        match &*latest {
-            Some((asked, items)) if *asked > moment => Ok((*asked, Rc::clone(items))),
-            _ => {
-                let asked = Instant::now();
-                Ok(latest.insert((asked, T::list(self.cloud).await?.into())).clone())
+    async fn watch<T: Watched>(
+        &self,
+        pace: f64,
+        id: &str,
+        goal: &str,
+        judge: impl Fn(Option<&T>) -> Result<Seen>,
+    ) -> Result<()> {
+        let began = Instant::now();
+        let mut last_look = began;
+        loop {
+            let listing = self.listing_after::<T>(last_look, began, pace).await?;
+            last_look = listing.asked;
+            match judge(listing.items.get(id))? {
+                Seen::Done => return Ok(()),
+                Seen::Still(state) if began.elapsed() > DEADLINE => {
+                    let minutes = DEADLINE.as_secs() / 60;
+                    let error = Error::new(format!("it was not {goal} after {minutes} minutes"));
+                    return Err(error.detail(format!("last seen: {state} (id {id})")));
+                }
+                Seen::Still(_) => listing.oldest_wait.set(Some(listing.oldest_with(began))),
             }
         }
+    }
+
+    /// Whoever is first in the queue pauses and asks for all, at the pace of the oldest wait: what
+    /// was asked for later will hardly be ready sooner.
+    async fn listing_after<T: Watched>(
+        &self,
+        last_look: Instant,
+        began: Instant,
+        pace: f64,
+    ) -> Result<Rc<Listing<T>>> {
+        let latest = self.shared::<Mutex<Option<Rc<Listing<T>>>>>();
+        let mut latest = latest.lock().await;
+        let due = match &*latest {
+            Some(listing) if listing.asked > last_look => return Ok(Rc::clone(listing)),
+            Some(listing) => {
+                let rest = ((listing.answered - listing.asked) * 2).min(LONGEST_REST);
+                let pause = pause(pace, listing.oldest_with(began).elapsed());
+                (listing.answered + rest).max(last_look + pause)
+            }
+            None => began + SHORTEST_PAUSE,
+        };
+        sleep_until(due).await;
+        let asked = Instant::now();
+        let items = T::list(self.cloud).await?.into_iter();
+        let items = items.map(|item| (item.id().to_owned(), item)).collect();
+        let listing =
+            Listing { asked, answered: Instant::now(), items, oldest_wait: Cell::default() };
+        Ok(Rc::clone(latest.insert(Rc::new(listing))))
+    }
+}
+
+impl<T> Listing<T> {
+    fn oldest_with(&self, began: Instant) -> Instant {
+        self.oldest_wait.get().map_or(began, |oldest| oldest.min(began))
     }
 }

@@ -9,9 +9,9 @@ use nodeup_bundle::Egress;
 
 use crate::error::Result;
 use crate::model::{Offerings, Pins};
-use crate::openstack::{Cloud, Listings, Service, glance};
+use crate::openstack::{Cloud, Listings, Service, cinder, glance};
 use crate::resources::Site;
-use crate::spec::{DnsType, Resolved};
+use crate::spec::{DnsType, Resolved, Role};
 
 /// Most of these listings are the inventory's too, and cost nothing more.
 pub async fn fetch(listings: &Listings, spec: &Resolved, pins: &Pins) -> Result<Offerings> {
@@ -27,7 +27,7 @@ pub async fn fetch(listings: &Listings, spec: &Resolved, pins: &Pins) -> Result<
     let dns = async { try_join!(dns_zones, listings.all()) };
     let topology = super::topology::fetch(listings, &spec.cluster, pins);
     let (network, compute, dns, volume_zones, topology) =
-        try_join!(network, compute, dns, listings.all(), topology)?;
+        try_join!(network, compute, dns, volume_zones(listings, spec), topology)?;
     let (networks, subnets, security_groups) = network;
     let (flavors, key_pairs, images) = compute;
     let (dns_zones, dns_records) = dns;
@@ -58,6 +58,26 @@ pub async fn fetch(listings: &Listings, spec: &Resolved, pins: &Pins) -> Result<
         dns_records,
         topology,
     })
+}
+
+/// A zone that holds a volume exists, so Cinder is asked only about others.
+async fn volume_zones(listings: &Listings, spec: &Resolved) -> Result<Rc<[cinder::Zone]>> {
+    let cluster = &spec.cluster;
+    let of_servers =
+        spec.groups.iter().filter(|it| it.role == Role::ControlPlane).flat_map(|group| {
+            let subnets = cluster.subnets.iter().filter(|it| group.subnets.contains(&it.name));
+            subnets.map(|subnet| &subnet.zone).chain(&group.zones)
+        });
+    let wanted: BTreeSet<&String> = match &cluster.openstack().block_storage.override_volume_az {
+        Some(zone) => [zone].into(),
+        None => of_servers.collect(),
+    };
+    let volumes = listings.all::<cinder::Volume>().await?;
+    let in_use = volumes.iter().filter(|it| matches!(&*it.status, "in-use" | "available"));
+    match wanted.is_subset(&in_use.map(|it| &it.availability_zone).collect()) {
+        true => Ok(wanted.into_iter().map(|name| cinder::Zone { name: name.clone() }).collect()),
+        false => listings.all().await,
+    }
 }
 
 async fn images(cloud: &Cloud, spec: &Resolved, pins: &Pins) -> Result<Vec<glance::Image>> {

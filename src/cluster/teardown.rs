@@ -1,6 +1,6 @@
 //! Deleting a cluster's resources, or one group's, by their marks alone.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use super::{blockers, guards};
 use crate::apply::{self, Context};
@@ -10,7 +10,8 @@ use crate::openstack::Cloud;
 use crate::plan::{Key, Plan};
 use crate::resources::leftovers::{self, Aliases, PERSISTENT_VOLUME};
 use crate::resources::{
-    FloatingIp, KeyPair, Observed, Owner, Removal, Resource, Server, ServerGroup, Survey,
+    FloatingIp, KeyPair, Network, Observed, Owner, Removal, Resource, Server, ServerGroup, Subnet,
+    Survey,
 };
 use crate::spec::Group;
 use crate::store::{ClusterStore, Lock, Stored};
@@ -43,6 +44,26 @@ pub async fn ids_in_cloud(cloud: &Cloud, name: &str) -> Result<BTreeSet<String>>
     Ok(survey.namesakes())
 }
 
+/// Neutron deletes a network with its subnets, so the network waits for whatever uses them.
+fn leave_subnets_to_their_network(doomed: &mut [Observed]) {
+    let networks = doomed.iter().filter(|item| item.key.kind == Network::KIND);
+    let networks: Vec<String> = networks.map(|network| network.id.clone()).collect();
+    let mut network_of = HashMap::new();
+    for item in doomed.iter_mut() {
+        if let Some(subnet) =
+            item.details::<Subnet>().filter(|it| networks.contains(&it.network_id))
+        {
+            network_of.insert(subnet.id.clone(), subnet.network_id.clone());
+            item.removal = Removal::Implied;
+        }
+    }
+    for id in doomed.iter_mut().flat_map(|item| &mut item.uses) {
+        if let Some(network) = network_of.get(id) {
+            id.clone_from(network);
+        }
+    }
+}
+
 impl Teardown {
     pub async fn of_cluster(cloud: &Cloud, target: &Target) -> Result<Self> {
         let owner = &target.owner;
@@ -64,6 +85,9 @@ impl Teardown {
         });
         let volumes: Vec<String> = volumes.collect();
         let blockers = blockers::find(&survey, &doomed).await?;
+        if blockers.is_empty() {
+            leave_subnets_to_their_network(&mut doomed);
+        }
 
         let servers = doomed.iter().filter_map(Observed::details::<Server>);
         let key_pairs = servers.filter_map(|found| found.server.key_name.as_deref());
@@ -103,10 +127,6 @@ impl Teardown {
 
     pub fn is_empty(&self) -> bool {
         self.doomed.is_empty()
-    }
-
-    pub fn has_servers(&self) -> bool {
-        self.doomed.iter().any(|item| item.key.kind == Server::KIND)
     }
 
     /// `state` is absent when the cluster's state is lost.

@@ -3,12 +3,13 @@
 use std::fmt;
 use std::net::IpAddr;
 
+use futures::try_join;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::listed::{Listed, Watched, none_if_forbidden, or_default};
-use super::neutron::Extension;
+use super::neutron::{Extension, Port};
 use super::{ApiError, Cloud, Listings, OrMissing, Service};
 use crate::error::Result;
 
@@ -17,6 +18,10 @@ pub const BALANCER: &str = "loadbalancer";
 pub const LISTENER: &str = "listener";
 pub const POOL: &str = "pool";
 pub const MONITOR: &str = "healthmonitor";
+
+/// Ends the description of a balancer made in Neutron. Where Octavia is Neutron's driver, or
+/// Neutron is Octavia's proxy, both list the same balancers.
+pub const MADE_IN_NEUTRON: &str = " (Neutron LBaaS)";
 
 /// One name for the provider that goes by three.
 pub fn provider(name: &str) -> &str {
@@ -67,8 +72,8 @@ impl Api {
         InNeutron<T>: Listed,
     {
         Ok(match self {
-            _ if !self.is_offered(listings).await? => Vec::new(),
             Self::Octavia => listings.all::<T>().await?.to_vec(),
+            Self::Neutron if !shows_neutron_lbaas(listings).await? => Vec::new(),
             Self::Neutron => {
                 listings.all::<InNeutron<T>>().await?.iter().map(|it| it.0.clone()).collect()
             }
@@ -118,6 +123,16 @@ impl Api {
         let request = cloud.get(self.service(), format!("/lbaas/{}s", members_of(pool)));
         Ok(request.list("members").await.or_missing()?.unwrap_or_default())
     }
+}
+
+/// Asks only where a balancer may be in Neutron. One that is leaves a trace in listings that are
+/// needed anyway: its port, or itself in Octavia's, where that is behind Neutron.
+async fn shows_neutron_lbaas(listings: &Listings) -> Result<bool> {
+    let (ports, balancers) = try_join!(listings.all::<Port>(), listings.all::<Balancer>())?;
+    let is_possible = !listings.cloud.has(Service::LoadBalancer)
+        || ports.iter().any(Port::is_lbaas_vip)
+        || balancers.iter().any(|it| it.description.contains(MADE_IN_NEUTRON));
+    Ok(is_possible && Api::Neutron.is_offered(listings).await?)
 }
 
 /// Listed from Neutron LBaaS. The bare types are listed from Octavia.

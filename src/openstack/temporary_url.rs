@@ -75,9 +75,10 @@ impl Signer {
         Ok(url.into())
     }
 
-    /// Tries a signature as a server would: someone may have changed the key.
-    pub async fn check(&self, object: &str) -> Result<(), ApiError> {
-        self.signed_head(object)?.send_without_token().await.map(drop)
+    /// Tries a signature as a server would: someone may have changed the key. Says whether the
+    /// object is set to expire.
+    pub async fn check(&self, object: &str) -> Result<bool, ApiError> {
+        Ok(self.signed_head(object)?.send_without_token().await?.header("x-delete-at").is_some())
     }
 
     /// A signature for GET is good for HEAD too.

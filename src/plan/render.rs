@@ -1,5 +1,6 @@
 //! The plan as text: changes only, like ones folded, readable without colour.
 
+use std::collections::HashMap;
 use std::fmt;
 
 use console::{Style, style};
@@ -31,18 +32,17 @@ fn look(action: Action) -> (&'static str, Style) {
 
 fn rows(changes: &[Change]) -> Vec<Row<'_>> {
     let mut groups: Vec<Vec<&Change>> = Vec::new();
-    for change in changes {
-        let alike = |other: &Change| {
-            (other.action, other.key.kind, &other.reason, &other.fields)
-                == (change.action, change.key.kind, &change.reason, &change.fields)
-        };
-        match groups.iter_mut().find(|group| alike(group[0])) {
+    let (mut group_of, mut first_of) = (HashMap::new(), HashMap::new());
+    for (at, change) in changes.iter().enumerate() {
+        first_of.entry(change.key.kind).or_insert(at);
+        let likeness = (change.action, change.key.kind, &change.reason, &change.fields);
+        let group = *group_of.entry(likeness).or_insert(groups.len());
+        match groups.get_mut(group) {
             Some(group) => group.push(change),
             None => groups.push(vec![change]),
         }
     }
-    let first_of = |kind| changes.iter().position(|change| change.key.kind == kind);
-    groups.sort_by_key(|group| (group[0].action, first_of(group[0].key.kind)));
+    groups.sort_by_key(|group| (group[0].action, first_of.get(group[0].key.kind)));
     let row = |group: Vec<_>| {
         let names = fold::names(group.iter().map(|change: &&Change| change.key.name.as_str()));
         Row { change: group[0], names }

@@ -4,6 +4,8 @@ mod offers;
 mod quotas;
 mod ranges;
 
+use std::collections::HashSet;
+
 use futures::join;
 
 use crate::error::Error;
@@ -30,9 +32,9 @@ impl Findings {
 /// What the plan's tasks will take. A replacement first gives back what its predecessor held.
 fn demands(plan: &Plan) -> Vec<Demand> {
     let replaced = plan.changes.iter().filter(|change| change.action == Action::Replace);
-    let replaced: Vec<_> = replaced.map(|change| &change.key).collect();
+    let replaced: HashSet<_> = replaced.map(|change| &change.key).collect();
     let of_task = |task: &Task| match &task.step {
-        Step::Create(desired) if replaced.contains(&&task.key) => {
+        Step::Create(desired) if replaced.contains(&task.key) => {
             let all = desired.demands(None).into_iter();
             all.filter(|demand| matches!(demand, Demand::Offer(..))).collect()
         }

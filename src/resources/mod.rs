@@ -1,6 +1,7 @@
 //! One file per kind of resource: how it is listed, compared, created, changed and deleted.
 
 mod balancer;
+mod bulk;
 mod contract;
 mod credentials;
 mod demand;

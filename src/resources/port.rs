@@ -2,16 +2,14 @@
 
 use std::collections::HashSet;
 use std::net::IpAddr;
-use std::rc::Rc;
 
-use futures::future::OptionFuture;
 use futures::try_join;
 use ipnet::IpNet;
 use serde_json::{Value, json};
 
-use super::{Demand, Found, Network, Resource, SecurityGroup, Subnet, Survey, Vip};
-use crate::apply::{Batch, Context};
-use crate::error::{Error, Result};
+use super::{Demand, Found, Network, Resource, SecurityGroup, Subnet, Survey, Vip, bulk};
+use crate::apply::Context;
+use crate::error::Result;
 use crate::openstack::{Service, neutron};
 use crate::plan::{Diff, Differences, Effect, Facts, Key, Ref};
 use crate::spec::AddressPair;
@@ -161,9 +159,8 @@ impl Resource for Port {
     }
 
     async fn create(&self, context: &Context<'_>) -> Result<Facts> {
-        let mark = context.owner.mark(&self.name);
         let mut fields = self.settings(&[], context)?;
-        fields["description"] = json!(mark);
+        fields["description"] = json!(context.owner.mark(&self.name));
         if let Serves::Balancer(Vip { lent: Some(lent), .. }) = &self.serves {
             return lent.adopt(&fields, context).await;
         }
@@ -177,19 +174,11 @@ impl Resource for Port {
             fields["security_groups"] = json!([]);
         }
 
-        let send =
-            async |all: Vec<Value>| Ok(neutron::create_many(context.cloud, &all).await?.into());
-        let batch = context.shared::<Batch<Value, Rc<[neutron::Port]>>>();
-        // Zed drops the address pairs of ports that come in bulk.
-        let in_bulk = fields.get("allowed_address_pairs").is_none();
-        let bulk = OptionFuture::from(in_bulk.then(|| batch.join(fields.clone(), send)));
-        let port = match bulk.await {
-            Some(Ok(ports)) => ports.iter().find(|port| port.description == mark).cloned(),
-            Some(Err(error)) if error.is_transient() => return Err(error),
-            // One bad port fails its whole batch, and some clouds take no batches.
-            Some(Err(_)) | None => Some(neutron::create(context.cloud, &fields).await?),
+        let port: neutron::Port = match fields.get("allowed_address_pairs") {
+            // Zed drops the address pairs of ports that come in bulk.
+            Some(_) => neutron::create(context.cloud, &fields).await?,
+            None => bulk::create(fields, |it: &neutron::Port| &it.description, context).await?,
         };
-        let port = port.ok_or_else(|| Error::new("Neutron's reply lacks it").transient())?;
         Ok(Facts::id(&port.id).at(port.fixed_ip().map(|ip| ip.ip_address)))
     }
 

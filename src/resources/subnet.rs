@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use serde_json::{Value, json};
 
-use super::{Demand, Found, Network, Resource, Survey};
+use super::{Demand, Found, Network, Resource, Survey, bulk};
 use crate::apply::Context;
 use crate::error::Result;
 use crate::openstack::{Service, neutron};
@@ -88,7 +88,8 @@ impl Resource for Subnet {
         if let Some(reserved) = self.reserved {
             fields["allocation_pools"] = pools_around(reserved, self.cidr);
         }
-        Ok(Facts::id(neutron::create::<neutron::Subnet>(context.cloud, &fields).await?.id))
+        let subnet = bulk::create(fields, |it: &neutron::Subnet| &it.description, context).await?;
+        Ok(Facts::id(subnet.id))
     }
 
     async fn update(

@@ -221,7 +221,7 @@ impl Resource for Balancer {
         };
         fields["name"] = json!(self.label);
         let api = self.api();
-        let note = if api == Api::Neutron { tree::MADE_IN_NEUTRON } else { "" };
+        let note = if api == Api::Neutron { octavia::MADE_IN_NEUTRON } else { "" };
         fields["description"] = json!(context.owner.mark(Self::NAME) + note);
         for (key, value) in [
             ("provider", &self.provider),

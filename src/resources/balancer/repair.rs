@@ -100,12 +100,16 @@ impl<'a> Mender<'a> {
             mender.settle().await?;
             delete().await.map_err(explained)?;
         }
-        let judge = |status: Option<&str>| match status {
-            None => Ok(Seen::Done),
-            Some("ERROR") => Err(Error::new(format!("{api} failed to (balancer {id})"))),
-            status => Ok(Seen::still(status)),
+        let state = |it: &octavia::Balancer| match it.provisioning_status.as_str() {
+            "ERROR" => Err(Error::new(format!("{api} failed to (balancer {id})"))),
+            status => Ok(status.to_owned()),
         };
-        mender.wait("gone", judge).await
+        match api {
+            Api::Octavia => mender.context.wait_until_gone(id, state).await,
+            Api::Neutron => {
+                mender.context.wait_until_gone(id, |it: &InNeutron<_>| state(&it.0)).await
+            }
+        }
     }
 
     pub async fn mend(&self, wanted: &Balancer, found: &Tree, differs: &Differences) -> Result<()> {

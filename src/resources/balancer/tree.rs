@@ -5,15 +5,13 @@ use std::collections::BTreeMap;
 use futures::try_join;
 
 use crate::error::Result;
-use crate::openstack::octavia::{self, Api, Link, Listener, Member, Monitor, Pool};
+use crate::openstack::octavia::{
+    self, Api, Link, Listener, MADE_IN_NEUTRON, Member, Monitor, Pool,
+};
 use crate::resources::{Found, Survey};
 
 /// The cloud controller can be told to share a balancer with Services. Their listeners stay.
 const SERVICE_TAG: &str = "kube_service_";
-
-/// Follows the mark of a balancer made in Neutron. Where Octavia is Neutron's driver, or Neutron is
-/// Octavia's proxy, both list the same balancers.
-pub const MADE_IN_NEUTRON: &str = " (Neutron LBaaS)";
 
 pub struct Tree {
     pub api: Api,
@@ -62,6 +60,15 @@ pub async fn list(survey: &Survey<'_>) -> Result<Vec<Found<Tree>>> {
 
 async fn list_in(api: Api, survey: &Survey<'_>) -> Result<Vec<Found<Tree>>> {
     let listings = &survey.listings;
+    let made_here = |mark: &str| mark.contains(MADE_IN_NEUTRON) == (api == Api::Neutron);
+    let ours = |balancers: &[octavia::Balancer]| {
+        survey
+            .claim(balancers, |it| made_here(&it.description).then_some((&it.id, &it.description)))
+    };
+    // A delete, which surveys without the store, ends with a look that should find no balancer.
+    if survey.store.is_none() && ours(&api.all(listings).await?).is_empty() {
+        return Ok(Vec::new());
+    }
     let (balancers, listeners, pools, monitors) = try_join!(
         api.all::<octavia::Balancer>(listings),
         api.all::<Listener>(listings),
@@ -69,10 +76,7 @@ async fn list_in(api: Api, survey: &Survey<'_>) -> Result<Vec<Found<Tree>>> {
         api.all::<Monitor>(listings),
     )?;
     let mut trees = Vec::new();
-    let made_here = |mark: &str| mark.contains(MADE_IN_NEUTRON) == (api == Api::Neutron);
-    let ours = survey
-        .claim(&balancers, |it| made_here(&it.description).then_some((&it.id, &it.description)));
-    for Found { name, id, details: balancer, .. } in ours {
+    for Found { name, id, details: balancer, .. } in ours(&balancers) {
         let backend = |pool: &Pool| Backend {
             monitor: monitors.iter().find(|it| links_to(&it.pools, &pool.id)).cloned(),
             members: Vec::new(),

@@ -5,7 +5,7 @@
 mod routes;
 mod services;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use futures::try_join;
 
@@ -119,12 +119,13 @@ pub async fn add(
     )?;
 
     let leftovers: Vec<_> = services.into_iter().chain(routes).chain(volumes).collect();
+    let groups_of: HashMap<_, _> =
+        footprint.ports.iter().map(|port| (&port.id, &port.security_groups)).collect();
     for item in observed.iter_mut() {
         if item.key.kind == Server::KIND {
             item.uses.extend(leftovers.iter().map(|leftover| leftover.id.clone()));
         } else if item.key.kind == Port::KIND {
-            let port = footprint.ports.iter().filter(|port| port.id == item.id);
-            item.uses.extend(port.flat_map(|port| port.security_groups.iter().cloned()));
+            item.uses.extend(groups_of.get(&item.id).copied().into_iter().flatten().cloned());
         }
     }
     observed.extend(leftovers.into_iter().map(Leftover::observed));

@@ -1,0 +1,163 @@
+"""etcd's backups, and members that are added, lost and restored."""
+
+import base64
+import json
+import secrets
+from string import Template
+
+from cloud.api import Json
+from hypervisor.host import SCRIPTS
+from proof.cluster import HERE, Cluster, eventually, expect
+
+CLIENT_PORTS = {"main": 2379, "events": 2381}
+KEYS = "/etc/kubernetes/kube-apiserver"
+INTERVAL = "spec.etcdClusters[0].manager.backupInterval"
+
+
+def members(cluster: Cluster, server: str, etcd: str) -> list[Json]:
+    """As a quorum has them, asked on that server."""
+    curl = f"curl -fsS -m 20 --noproxy '*' --cacert {KEYS}/etcd-ca.crt --cert {KEYS}/etcd.pem -d @-"
+    url = f"https://127.0.0.1:{CLIENT_PORTS[etcd]}/v3/cluster/member/list"
+    return json.loads(cluster.shell(server, f"{curl} {url}", '{"linearizable": true}'))["members"]
+
+
+def plane_servers(cluster: Cluster) -> dict[str, Json]:
+    return {k: v for k, v in sorted(cluster.servers().items()) if k.startswith("control-plane")}
+
+
+def three_voters(cluster: Cluster) -> None:
+    for server in plane_servers(cluster):
+        for etcd in CLIENT_PORTS:
+            seen = members(cluster, server, etcd)
+            voters = sorted(it.get("name", "") for it in seen if not it.get("isLearner"))
+            expect(voters == ["a", "b", "d"] and len(seen) == 3, f"three voters, not {seen}")
+
+
+def backups(cluster: Cluster) -> list[Json]:
+    return json.loads(cluster.kopstack("get", "backups", "--output=json"))
+
+
+def create_backup(cluster: Cluster) -> str:
+    return cluster.kopstack("create", "backup").split()[-1]
+
+
+def write(cluster: Cluster, kind: str) -> str:
+    """Makes an object that holds its own name."""
+    name, field = f"etcd-{secrets.token_hex(4)}", "stringData" if kind == "Secret" else "data"
+    cluster.apply(
+        f"apiVersion: v1\nkind: {kind}\nmetadata: {{name: {name}}}\n{field}: {{a: {name}}}"
+    )
+    return name
+
+
+def revision(cluster: Cluster) -> int:
+    listing = eventually(lambda: cluster.kubectl("get", "--raw=/api/v1/namespaces"))
+    return int(json.loads(listing)["metadata"]["resourceVersion"])
+
+
+def destroy(cluster: Cluster, servers: list[Json], volumes: list[str]) -> None:
+    cloud = cluster.cloud()
+    for server in servers:
+        cloud.nova.call("DELETE", f"/servers/{server['id']}")
+    for volume in volumes:
+        eventually(lambda volume=volume: cloud.cinder.call("DELETE", f"/volumes/{volume}"))
+
+    def are_gone() -> None:
+        left = {it["id"] for it in [*cloud.cinder.list("/volumes"), *cloud.nova.list("/servers")]}
+        expect(left.isdisjoint([*volumes, *(it["id"] for it in servers)]), "them to be gone")
+        running = cluster.run(SCRIPTS / "lab", "list")
+        expect(not any(it["name"] in running for it in servers), "their machines to be off")
+
+    eventually(are_gone)
+
+
+def etcd_volumes(cluster: Cluster, prefix: str = "") -> list[str]:
+    volumes = cluster.cloud().cinder.list("/volumes")
+    ours = [it for it in volumes if ".etcd-" in (it["name"] or "")]
+    return [it["id"] for it in ours if it["name"].startswith(prefix)]
+
+
+def settle(cluster: Cluster) -> None:
+    """OpenStack's cloud controller would delete the Nodes whose servers are gone."""
+    eventually(lambda: three_voters(cluster))
+    for name in cluster.nodes().keys() - cluster.servers().keys():
+        delete = ("delete", "node", name, "--ignore-not-found")
+        eventually(lambda delete=delete: cluster.kubectl(*delete))
+    cluster.validate()
+    preview = cluster.kopstack("update", "cluster")
+    expect("No changes" in preview, f"an empty preview, not:\n{preview}")
+
+
+def backup(cluster: Cluster) -> None:
+    """Backups are taken on request, and on a schedule that changes without a roll."""
+    manual = create_backup(cluster)
+    eventually(lambda: expect(manual in [it["id"] for it in backups(cluster)], f"{manual} listed"))
+    earlier = {it["id"]: it for it in backups(cluster)}
+    taken = earlier[manual]
+    expect(taken["etcdClusters"] == ["events", "main"], f"both etcd clusters in {taken}")
+    expect(taken["nodes"] == sorted(cluster.nodes()), f"every Node in {taken}")
+
+    cluster.kopstack("edit", "cluster", f"--set={INTERVAL}=20s")
+    plan = cluster.kopstack("update", "cluster", "--yes")
+    expect("outdated" not in plan, f"no outdated server in:\n{plan}")
+
+    def scheduled() -> None:
+        new = [it for it in backups(cluster) if it["id"] not in earlier and not it["manual"]]
+        expect(len(new) >= 2, "two scheduled backups")
+
+    eventually(scheduled)
+    cluster.kopstack("edit", "cluster", f"--unset={INTERVAL}")
+    cluster.kopstack("update", "cluster", "--yes")
+
+
+def lost_volume(cluster: Cluster) -> None:
+    """An update replaces a lost volume, and its member rejoins with all the data."""
+    name, server = next(iter(plane_servers(cluster).items()))
+    marker = write(cluster, "ConfigMap")
+    destroy(cluster, [server], etcd_volumes(cluster, "a.etcd-main."))
+    cluster.kopstack("update", "cluster", "--yes")
+    settle(cluster)
+    successor = next(iter(plane_servers(cluster)))
+    expect(
+        successor != name and cluster.etcd_holds(successor, marker), "the data on the new volume"
+    )
+
+
+def restore(cluster: Cluster) -> None:
+    """With every control plane and etcd volume gone, a restore brings back what the backup has."""
+    config_map, secret = write(cluster, "ConfigMap"), write(cluster, "Secret")
+    taken, workers = create_backup(cluster), cluster.workers()
+    later, last_revision = write(cluster, "ConfigMap"), revision(cluster)
+    destroy(cluster, list(plane_servers(cluster).values()), etcd_volumes(cluster))
+    refusal = cluster.attempt("kopstack", "update", "cluster", "--yes")
+    expect(refusal.returncode and "restore" in refusal.stderr, f"a refusal, not {refusal}")
+
+    cluster.kopstack("restore", "cluster", f"--backup={taken}", "--yes")
+    settle(cluster)
+    found = {it["metadata"]["name"]: it.get("data") for it in cluster.get("configmaps,secrets")}
+    expect(found.get(config_map) == {"a": config_map}, "the earlier ConfigMap")
+    expect(found.get(secret) == {"a": base64.b64encode(secret.encode()).decode()}, "the Secret")
+    expect(later not in found, "no ConfigMap from after the backup")
+    expect(revision(cluster) > last_revision, "a revision beyond any that a client has seen")
+    expect(cluster.workers() == workers, "the same workers")
+    create_backup(cluster)
+
+
+def grow_control_plane(cluster: Cluster) -> None:
+    """One control plane grows to three, and stays as it is meanwhile."""
+    (first,) = plane_servers(cluster)
+    marker = write(cluster, "ConfigMap")
+    manifests = Template((HERE / "cluster.yaml").read_text()).safe_substitute(CLUSTER=cluster.name)
+    spec = json.loads(cluster.kopstack("get", "cluster", cluster.name, "--output=json"))
+    groups = []
+    for name in "b", "d":
+        groups += [it for it in manifests.split("---\n") if f"{{name: control-plane-{name}," in it]
+        for etcd in spec["spec"]["etcdClusters"]:
+            etcd["etcdMembers"].append({"name": name, "instanceGroup": f"control-plane-{name}"})
+    changed = "---\n".join([json.dumps(spec) + "\n", *groups])
+    cluster.run("kopstack", "replace", "--force", "--filename=-", stdin=changed)
+    cluster.kopstack("update", "cluster", "--yes")
+    settle(cluster)
+    servers = list(plane_servers(cluster))
+    expect(len(servers) == 3 and first in servers, f"two more beside {first}, not {servers}")
+    expect(all(cluster.etcd_holds(name, marker) for name in servers), "the data on every member")

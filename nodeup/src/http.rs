@@ -16,6 +16,7 @@ use crate::{files, paths};
 
 const PATIENCE: Option<Duration> = Some(Duration::from_secs(30));
 
+#[derive(Clone)]
 pub struct Client {
     direct: Agent,
     proxied: Option<(Agent, Vec<String>)>,

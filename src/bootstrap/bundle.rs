@@ -21,7 +21,7 @@ use crate::spec::{Cluster, EtcdCluster, Group, UpdatePolicy};
 
 /// These certificates never leave a server that holds the CA's key too, so a short life would add
 /// the risk of an outage and little else.
-const CONTROL_PLANE_LIFETIME: Duration = Duration::from_hours(5 * 365 * 24);
+pub const CONTROL_PLANE_LIFETIME: Duration = Duration::from_hours(5 * 365 * 24);
 const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
 
 /// What is known of a server only just before it is created.
@@ -111,6 +111,11 @@ fn control_plane(
     let client = |ca, user| identity(keys, ca, &lasting(user, Usage::Client, &[]));
     let admin =
         pki::Request { org: Some("system:masters"), ..lasting("nodeup", Usage::Client, &[]) };
+    let endorsements = keys.endorsements(KUBERNETES_CA)?;
+    let serving = |cn: &str, names: &[String]| -> Result<Identity> {
+        let issued = keys.issue(KUBERNETES_CA, &lasting(cn, Usage::Server, names))?;
+        Ok(issued.cert_pem + &endorsements + issued.key_pem.expose_secret())
+    };
     let signer = keys.keyset(KUBERNETES_CA)?.primary()?;
     let service_account = keys.keyset(SERVICE_ACCOUNT)?;
     let names = api_names(cluster, place);
@@ -125,16 +130,13 @@ fn control_plane(
             .collect::<Result<_>>()?,
         keys: ControlPlaneKeys {
             signing_certificate: signer.cert_pem.clone(),
-            signing_key: signer.key_pem.expose_secret().into(),
-            service_account_key: service_account.primary()?.key_pem.expose_secret().into(),
+            signing_key: signer.private_key()?.expose_secret().into(),
+            service_account_key: service_account.primary()?.private_key()?.expose_secret().into(),
             service_account_certificates: service_account.certificates(),
             aggregator_ca: keys.keyset(AGGREGATOR_CA)?.certificates(),
             etcd_clients_ca: keys.keyset(ETCD_CLIENTS_CA)?.certificates(),
-            api_server: identity(
-                keys,
-                KUBERNETES_CA,
-                &lasting("kube-apiserver", Usage::Server, &names),
-            )?,
+            api_server: serving("kube-apiserver", &names)?,
+            kubelet_server: serving(&place.name, &[place.name.clone(), place.address.to_string()])?,
             kubelet_client: client(KUBERNETES_CA, KUBELET_CLIENT_USER)?,
             aggregator_client: client(AGGREGATOR_CA, AGGREGATOR_USER)?,
             etcd_client: client(ETCD_CLIENTS_CA, "kube-apiserver")?,

@@ -100,7 +100,9 @@ fn a_control_planes_bundle() {
     let own = json!({"kubelet": bundle["kubelet"], "files": bundle["files"], "plane": bundle["control_plane"]});
     insta::assert_snapshot!(yaml::to_string(&stable(&own)).unwrap());
     for ca in ["etcd-clients-ca", "etcd-peers-ca-main", "apiserver-aggregator-ca"] {
-        let key = json!(keys.keyset(ca).unwrap().primary().unwrap().key_pem.expose_secret());
+        let key = json!(
+            keys.keyset(ca).unwrap().primary().unwrap().private_key().unwrap().expose_secret()
+        );
         assert!(
             !bundle.to_string().contains(key.to_string().trim_matches('"')),
             "{ca} stays in the store"

@@ -4,7 +4,9 @@ use clap::Subcommand;
 
 use super::manifests::{self, Files};
 use super::output::say;
-use super::{Session, backups, create_cluster, create_instancegroup, secret, sshpublickey};
+use super::{
+    Session, backups, create_cluster, create_instancegroup, keypair, secret, sshpublickey,
+};
 use crate::bootstrap::SecretKind;
 use crate::error::Result;
 use crate::spec::{Change, Mode};
@@ -29,6 +31,8 @@ enum Noun {
     Sshpublickey(sshpublickey::CreateArgs),
     /// Back up etcd now
     Backup(backups::CreateArgs),
+    /// Add a CA or a service-account key to a keyset
+    Keypair(keypair::CreateArgs),
     /// Store a secret that servers need
     #[command(subcommand)]
     Secret(Secret),
@@ -60,6 +64,7 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
         Noun::Instancegroup(args) => create_instancegroup::run(session, args).await,
         Noun::Backup(args) => backups::create(session, args).await,
         Noun::Sshpublickey(args) => sshpublickey::create(session, args).await,
+        Noun::Keypair(args) => keypair::create(session, args).await,
         Noun::Secret(Secret::Dockerconfig(args)) => {
             secret::create(session, SecretKind::DockerConfig, args).await
         }

@@ -5,7 +5,7 @@ use clap::Subcommand;
 use super::delete_instancegroup::{self, Consent};
 use super::manifests::Files;
 use super::output::say;
-use super::{Session, delete_cluster, delete_instance, sshpublickey};
+use super::{Session, delete_cluster, delete_instance, secret, sshpublickey};
 use crate::error::{Error, Result};
 use crate::spec::{Document, Kind};
 
@@ -28,6 +28,9 @@ enum Noun {
     Instancegroup(delete_instancegroup::Args),
     /// Drain a server and replace it
     Instance(delete_instance::Args),
+    /// Remove stored secrets
+    #[command(visible_alias = "secrets")]
+    Secret(secret::DeleteArgs),
     /// Remove the stored SSH public key
     Sshpublickey(sshpublickey::DeleteArgs),
 }
@@ -42,6 +45,7 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
         Noun::Cluster(args) => delete_cluster::run(session, args).await,
         Noun::Instancegroup(args) => delete_instancegroup::run(session, args).await,
         Noun::Instance(args) => delete_instance::run(session, args).await,
+        Noun::Secret(args) => secret::delete(session, args).await,
         Noun::Sshpublickey(args) => sshpublickey::delete(session, args).await,
     }
 }

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::output::{Format, note, print};
 use super::table::Table;
-use super::{Session, backups, get_instances, sshpublickey};
+use super::{Session, backups, get_instances, get_keypairs, secret, sshpublickey};
 use crate::error::{Error, Result};
 use crate::spec::{Document, Group, Manifests, Resolved};
 
@@ -20,7 +20,16 @@ pub struct Args {
     cluster: Option<String>,
     /// How to print
     #[arg(short, long, global = true, default_value = "table", value_name = "FORMAT")]
-    output: Format,
+    output: Output,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Output {
+    Table,
+    Yaml,
+    Json,
+    /// The content of secrets
+    Plaintext,
 }
 
 #[derive(Subcommand)]
@@ -44,13 +53,29 @@ enum Noun {
     Backups { cluster: Option<String> },
     /// Show all of a cluster's documents
     All { cluster: Option<String> },
+    /// Show a cluster's CAs and keys
+    #[command(visible_alias = "keypair")]
+    Keypairs(get_keypairs::Args),
+    /// Show a cluster's secrets
+    #[command(visible_alias = "secret")]
+    Secrets(secret::GetArgs),
     /// Show a cluster's SSH public key
     #[command(visible_aliases = ["sshpublickey", "ssh"])]
     Sshpublickeys { cluster: Option<String> },
 }
 
 pub async fn run(session: &Session, args: Args) -> Result<()> {
-    let format = args.output;
+    let format = match args.output {
+        Output::Table => Format::Table,
+        Output::Yaml => Format::Yaml,
+        Output::Json => Format::Json,
+        Output::Plaintext => {
+            let Some(Noun::Secrets(args)) = args.noun else {
+                return Err(Error::new("-o plaintext is only for secrets"));
+            };
+            return secret::get(session, args, None).await;
+        }
+    };
     let load = async |cluster: Option<String>| {
         session.load(cluster.as_deref()).await.map(|(_, stored)| stored.manifests)
     };
@@ -59,6 +84,8 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
         Noun::Instancegroups { names } => groups(&load(None).await?, &names, format),
         Noun::Instances(args) => get_instances::run(session, args, format).await,
         Noun::Backups { cluster } => backups::get(session, cluster.as_deref(), format).await,
+        Noun::Keypairs(args) => get_keypairs::run(session, args, format).await,
+        Noun::Secrets(args) => secret::get(session, args, Some(format)).await,
         Noun::All { cluster } => all(&load(cluster).await?, format),
         Noun::Sshpublickeys { cluster } => ssh_key(&load(cluster).await?, format),
     }

@@ -17,7 +17,9 @@ mod export_kubeconfig;
 mod flags;
 mod get;
 mod get_instances;
+mod get_keypairs;
 mod interrupt;
+mod keypair;
 mod manifests;
 pub mod output;
 mod reconcile;
@@ -25,6 +27,7 @@ mod replace;
 mod restore_cluster;
 mod roll_flags;
 mod rolling_update;
+mod rotate_credentials;
 mod sandbox;
 mod secret;
 mod session;
@@ -123,6 +126,18 @@ enum Verb {
     /// Give other tools access to a cluster
     #[command(subcommand)]
     Export(Export),
+    /// Make a keypair the one that signs
+    #[command(subcommand)]
+    Promote(keypair::Promote),
+    /// Stop accepting a keypair
+    #[command(subcommand)]
+    Distrust(keypair::Distrust),
+    /// Accept a keypair again
+    #[command(subcommand)]
+    Trust(keypair::Trust),
+    /// Replace a cluster's cloud credentials
+    #[command(subcommand)]
+    Rotate(Rotate),
     /// Delete a cluster or a part of it
     Delete(delete::Args),
     /// Run a shell or a command against a simulated OpenStack
@@ -131,6 +146,12 @@ enum Verb {
     Demo,
     /// Print the version
     Version(version::Args),
+}
+
+#[derive(Subcommand)]
+enum Rotate {
+    /// Make new application credentials, and delete the old ones once nothing uses them
+    Credentials(rotate_credentials::Args),
 }
 
 #[derive(Subcommand)]
@@ -192,6 +213,10 @@ async fn run(cli: Cli) -> Result<ExitCode> {
         Verb::Replace(args) => replace::run(session, args).await,
         Verb::Validate(Validate::Cluster(args)) => validate_cluster::run(session, args).await,
         Verb::Export(Export::Kubeconfig(args)) => export_kubeconfig::run(session, args).await,
+        Verb::Promote(verb) => keypair::promote(session, verb).await,
+        Verb::Distrust(verb) => keypair::distrust(session, verb).await,
+        Verb::Trust(verb) => keypair::trust(session, verb).await,
+        Verb::Rotate(Rotate::Credentials(args)) => rotate_credentials::run(session, args).await,
         Verb::Delete(args) => delete::run(session, args).await,
         Verb::Doctor(args) => return doctor::run(session, args).await,
         Verb::Sandbox(args) => return sandbox::run(args).await,

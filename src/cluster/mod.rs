@@ -2,9 +2,11 @@
 
 mod backups;
 mod blockers;
+mod credentials;
 mod endpoint;
 mod guards;
 mod instances;
+mod keypairs;
 mod members;
 mod offerings;
 mod record;
@@ -16,8 +18,10 @@ mod topology;
 mod update;
 
 pub use backups::{leave_keys_with_backups, take_backup};
+pub use credentials::Rotation;
 pub use endpoint::api_url;
 pub use instances::{Instance, instances};
+pub use keypairs::Holders;
 pub use record::{applied_version, was_applied};
 pub use restore::choose_backup;
 pub use scope::{Phase, Scope};

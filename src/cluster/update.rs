@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use futures::try_join;
+use jiff::Timestamp;
 
 use super::record::Record;
 use super::restore::{self, Inheritance};
@@ -15,7 +16,7 @@ use crate::model::{EtcdMembers, Inputs, Model};
 use crate::openstack::Cloud;
 use crate::plan::{History, Plan};
 use crate::preflight;
-use crate::resources::{FloatingIp, Observed, Owner, Survey};
+use crate::resources::{FloatingIp, Keyring, Observed, Owner, Survey};
 use crate::store::{ClusterStore, Lock, Stored};
 
 pub struct Update {
@@ -77,6 +78,7 @@ impl Update {
         } else {
             members::refuse_shrinking(&spec, pins)?;
         }
+        let keyring = &Keyring::new(&observed, Timestamp::now());
         let inputs = Inputs {
             spec: &spec,
             revision,
@@ -86,6 +88,7 @@ impl Update {
             versions: &versions,
             interim: interim.as_ref(),
             secrets,
+            keyring,
             resting: &scope.resting,
         };
         let model = Model::build(&inputs);
@@ -131,6 +134,7 @@ impl Update {
             Some(it) => warnings.push(restore::warning(it)),
             None => warnings.extend(members::warnings(&spec, pins, &plan)),
         }
+        warnings.extend(keyring.warnings());
         let obstacle = bootstrap::check(&launches, store).err();
         warnings.extend(obstacle.map(|obstacle| format!("this cannot be applied: {obstacle}")));
         Ok(Self {

@@ -8,9 +8,8 @@ use crate::pki::Keys;
 
 /// Long enough to replace every server without haste.
 const NOTICE: SignedDuration = SignedDuration::from_hours(90 * 24);
-const NEW_AUTHORITY: &str = "kopstack cannot rotate a CA yet: move the workloads to a new cluster";
-const NEW_SERVER: &str =
-    "a control plane gets its certificates when it is made: replace each in turn";
+const NEW_AUTHORITY: &str = "rotate it, beginning with `kopstack create keypair`";
+const NEW_SERVER: &str = "a control plane gets its certificates when it is made: `kopstack reconcile cluster --yes` replaces it";
 
 /// `served` is the API server's own, in DER.
 pub fn path(keys: Option<&Keys>, served: Option<&[u8]>, now: Timestamp) -> Path {

@@ -35,7 +35,7 @@ use crate::bootstrap::{Secrets, Setup};
 use crate::channel::Versions;
 use crate::error::{Error, Result};
 use crate::plan::{Blueprint, Key, Ref};
-use crate::resources::{Credentials, Machine, Owner, Port, Tags, Volume};
+use crate::resources::{Credentials, Keyring, Machine, Owner, Port, Tags, Volume};
 use crate::spec::Resolved;
 
 /// Choices that the spec leaves open. They are stored, so that they move only when the spec does.
@@ -83,6 +83,7 @@ pub struct Inputs<'a> {
     /// What add-ons and new workers keep to, while a control plane has yet to get `versions`.
     pub interim: Option<&'a Versions>,
     pub secrets: &'a Secrets,
+    pub keyring: &'a Keyring,
     /// The slots of control planes that stay out of the balancer.
     pub resting: &'a BTreeSet<String>,
 }

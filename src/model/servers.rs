@@ -33,8 +33,9 @@ pub fn build(
     model: &mut Model,
 ) {
     let cluster = &inputs.spec.cluster;
-    let etcd_clusters = cluster.etcd_clusters.iter().map(|etcd| etcd.name.clone()).collect();
-    ready.extend(model.blueprint.add(ClusterKeys { etcd_clusters }).key());
+    let etcd_clusters: Vec<_> =
+        cluster.etcd_clusters.iter().map(|etcd| etcd.name.clone()).collect();
+    ready.extend(model.blueprint.add(ClusterKeys { etcd_clusters: etcd_clusters.clone() }).key());
     ready.extend(layout.subnets.iter().filter_map(|part| part.interface.as_ref()?.key()));
     ready.extend(layout.network.key());
     ready.extend(api.control_planes.iter().filter_map(Address::key));
@@ -98,6 +99,7 @@ pub fn build(
             labels,
             api_addresses,
             credentials: (group.role == Role::ControlPlane).then(|| credentials.clone()),
+            holdings: inputs.keyring.holdings(group.role, &etcd_clusters),
             boot,
             prerequisites: ready.clone(),
             revision: inputs.revision,

@@ -4,10 +4,19 @@ use std::time::Duration;
 
 use rcgen::ExtendedKeyUsagePurpose::{ClientAuth, ServerAuth};
 use rcgen::KeyUsagePurpose::{CrlSign, DigitalSignature, KeyCertSign};
-use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair};
+use rcgen::string::PrintableString;
+use rcgen::{
+    BasicConstraints, CertificateParams, DnType, DnValue, IsCa, Issuer, KeyIdMethod, KeyPair,
+    SubjectPublicKeyInfo,
+};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
 use secrecy::{ExposeSecret, SecretString};
 use time::OffsetDateTime;
+use x509_parser::asn1_rs::Tag;
+use x509_parser::prelude::{FromDer, ParsedExtension, X509Certificate};
 
+use super::KeypairId;
 use crate::error::{Error, Result};
 
 const AUTHORITY_LIFETIME: Duration = Duration::from_hours(10 * 365 * 24);
@@ -39,11 +48,53 @@ pub struct Issued {
 }
 
 /// A self-signed CA certificate for `pair`, as PEM.
-pub(super) fn authority(cluster: &str, name: &str, pair: &KeyPair) -> Result<String> {
-    let mut params = params(name, Some(cluster), &[], AUTHORITY_LIFETIME)?;
+pub(super) fn authority(
+    cluster: &str,
+    name: &str,
+    id: KeypairId,
+    pair: &KeyPair,
+) -> Result<String> {
+    let mut params = as_authority(params(name, Some(cluster), &[], AUTHORITY_LIFETIME)?);
+    // Some verifiers find an issuer by its name alone.
+    params.distinguished_name.push(DnType::OrganizationalUnitName, format!("keypair {id}"));
+    Ok(params.self_signed(pair)?.pem())
+}
+
+fn as_authority(mut params: CertificateParams) -> CertificateParams {
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     params.key_usages = vec![DigitalSignature, KeyCertSign, CrlSign];
-    Ok(params.self_signed(pair)?.pem())
+    params
+}
+
+/// A CA's name and key, signed by another CA. `None` for a name that we cannot write again exactly.
+pub(super) fn endorse(cert: &str, ca_cert: &str, ca_key: &SecretString) -> Result<Option<String>> {
+    let issuer = Issuer::from_ca_cert_pem(ca_cert, KeyPair::from_pem(ca_key.expose_secret())?)?;
+    let der = CertificateDer::from_pem_slice(cert.as_bytes())?;
+    let (_, own) = X509Certificate::from_der(&der)?;
+    let mut params = as_authority(CertificateParams::default());
+    params.not_before = own.validity().not_before.to_datetime();
+    params.not_after = own.validity().not_after.to_datetime();
+    params.use_authority_key_identifier_extension = true;
+    params.distinguished_name = rcgen::DistinguishedName::new();
+    for part in own.subject().iter_attributes() {
+        let (Some(oid), Ok(text)) = (part.attr_type().iter(), part.as_str()) else { continue };
+        let value = match PrintableString::try_from(text) {
+            Ok(text) if part.attr_value().tag() == Tag::PrintableString => {
+                DnValue::PrintableString(text)
+            }
+            _ => text.into(),
+        };
+        params.distinguished_name.push(DnType::from_oid(&Vec::from_iter(oid)), value);
+    }
+    for extension in own.extensions() {
+        if let ParsedExtension::SubjectKeyIdentifier(id) = extension.parsed_extension() {
+            params.key_identifier_method = KeyIdMethod::PreSpecified(id.0.into());
+        }
+    }
+    let signed =
+        params.signed_by(&SubjectPublicKeyInfo::from_der(own.public_key().raw)?, &issuer)?;
+    let (_, copy) = X509Certificate::from_der(signed.der())?;
+    Ok((copy.subject().as_raw() == own.subject().as_raw()).then(|| signed.pem()))
 }
 
 pub(super) fn issue(ca_cert: &str, ca_key: &SecretString, request: &Request) -> Result<Issued> {

@@ -1,50 +1,53 @@
 //! The generations of one key: the primary signs, and all that are not distrusted verify.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
-use rcgen::{KeyPair, PKCS_ECDSA_P256_SHA256, PKCS_RSA_SHA256, RsaKeySize};
 use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 
-use super::{SERVICE_ACCOUNT, certificate, exposed, random};
+use super::{Material, Standing};
 use crate::error::{Error, Result};
+
+/// Counts from 1 in each keyset, so a plan knows the ids of keys that its apply will make.
+pub type KeypairId = u32;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Keyset {
-    primary_id: String,
-    keys: Vec<Key>,
+    primary_id: KeypairId,
+    keys: Vec<Keypair>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Key {
-    id: String,
+pub struct Keypair {
+    pub id: KeypairId,
     pub cert_pem: String,
-    #[serde(serialize_with = "exposed")]
-    pub key_pem: SecretString,
+    /// Without one it can be trusted, but never sign.
+    #[serde(default, serialize_with = "super::exposed_if_any")]
+    key_pem: Option<SecretString>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    distrusted_at: Option<Timestamp>,
+    pub distrusted_at: Option<Timestamp>,
+}
+
+impl Keypair {
+    pub fn private_key(&self) -> Result<&SecretString> {
+        let missing = || Error::new(format!("keypair {} has no private key", self.id));
+        self.key_pem.as_ref().ok_or_else(missing)
+    }
 }
 
 impl Keyset {
-    pub(super) fn generate(cluster: &str, name: &str) -> Result<Self> {
-        let pair = match name {
-            // RS256 is the one algorithm that every verifier of OIDC tokens supports.
-            SERVICE_ACCOUNT => KeyPair::generate_rsa_for(&PKCS_RSA_SHA256, RsaKeySize::_2048)?,
-            _ => KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?,
-        };
-        let key = Key {
-            id: new_id()?,
-            cert_pem: certificate::authority(cluster, name, &pair)?,
-            key_pem: pair.serialize_pem().into(),
-            distrusted_at: None,
-        };
-        Ok(Self { primary_id: key.id.clone(), keys: vec![key] })
+    pub fn new(first: Material) -> Result<Self> {
+        let mut keyset = Self { primary_id: 0, keys: Vec::new() };
+        let id = keyset.add(first)?;
+        keyset.promote(id).map(|()| keyset)
     }
 
-    pub fn primary(&self) -> Result<&Key> {
-        let id = &self.primary_id;
-        self.trusted().find(|key| key.id == *id).ok_or_else(|| {
+    pub fn primary(&self) -> Result<&Keypair> {
+        let id = self.primary_id;
+        self.trusted().find(|key| key.id == id).ok_or_else(|| {
             Error::new(format!("the stored keys are damaged: primary key {id} is missing"))
         })
     }
@@ -54,13 +57,76 @@ impl Keyset {
         self.trusted().map(|key| key.cert_pem.as_str()).collect()
     }
 
-    fn trusted(&self) -> impl Iterator<Item = &Key> {
+    pub fn all(&self) -> &[Keypair] {
+        &self.keys
+    }
+
+    pub fn trusted(&self) -> impl Iterator<Item = &Keypair> {
         self.keys.iter().filter(|key| key.distrusted_at.is_none())
     }
-}
 
-/// A decimal number that grows with time, as kops's ids do.
-fn new_id() -> Result<String> {
-    let suffix = i128::from(u32::from_be_bytes(random()?));
-    Ok((Timestamp::now().as_nanosecond() << 32 | suffix).to_string())
+    /// That of a server which is given this keyset now.
+    pub fn standing(&self) -> Standing {
+        let trusts = self.trusted().map(|key| key.id).collect();
+        Standing { trusts, uses: BTreeSet::from([self.primary_id]) }
+    }
+
+    pub fn next_id(&self) -> KeypairId {
+        self.keys.iter().map(|key| key.id).max().unwrap_or(0).saturating_add(1)
+    }
+
+    pub fn add(&mut self, Material { cert_pem, key_pem }: Material) -> Result<KeypairId> {
+        if let Some(same) = self.keys.iter().find(|key| key.cert_pem == cert_pem) {
+            return Err(Error::new(format!("keypair {} has this certificate already", same.id)));
+        }
+        let id = self.next_id();
+        self.keys.push(Keypair { id, cert_pem, key_pem, distrusted_at: None });
+        Ok(id)
+    }
+
+    /// The newest keypair that could sign, if it is newer than the primary.
+    pub fn successor(&self) -> Option<KeypairId> {
+        let able = self.trusted().filter(|key| key.key_pem.is_some());
+        able.map(|key| key.id).max().filter(|id| *id > self.primary_id)
+    }
+
+    /// The trusted keypairs that are older than the primary.
+    pub fn predecessors(&self) -> Vec<KeypairId> {
+        self.trusted().map(|key| key.id).filter(|id| *id < self.primary_id).collect()
+    }
+
+    pub fn promote(&mut self, id: KeypairId) -> Result<()> {
+        let key = self.find(id)?;
+        if key.distrusted_at.is_some() {
+            return Err(Error::new(format!("keypair {id} is distrusted"))
+                .hint("`kopstack trust keypair` brings it back"));
+        }
+        key.private_key()?;
+        self.primary_id = id;
+        Ok(())
+    }
+
+    /// Says whether it was trusted.
+    pub fn distrust(&mut self, id: KeypairId, now: Timestamp) -> Result<bool> {
+        if id == self.primary_id {
+            return Err(Error::new(format!("keypair {id} is the primary"))
+                .hint("promote another first, with `kopstack promote keypair`"));
+        }
+        let mark = &mut self.find(id)?.distrusted_at;
+        let was_trusted = mark.is_none();
+        mark.get_or_insert(now);
+        Ok(was_trusted)
+    }
+
+    /// Says whether it was distrusted.
+    pub fn trust(&mut self, id: KeypairId) -> Result<bool> {
+        Ok(self.find(id)?.distrusted_at.take().is_some())
+    }
+
+    fn find(&mut self, id: KeypairId) -> Result<&mut Keypair> {
+        self.keys.iter_mut().find(|key| key.id == id).ok_or_else(|| {
+            Error::new(format!("there is no keypair {id}"))
+                .hint("`kopstack get keypairs --distrusted` lists them")
+        })
+    }
 }

@@ -1,12 +1,14 @@
 //! A cluster's certificate authorities and keys, and the certificates they sign.
 
 mod certificate;
+mod description;
 mod keyset;
+mod material;
+mod standing;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -14,7 +16,10 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize, Serializer};
 
 pub use self::certificate::{Issued, Request, Usage};
-pub use self::keyset::Keyset;
+pub use self::description::Description;
+pub use self::keyset::{KeypairId, Keyset};
+pub use self::material::{Given, Material};
+pub use self::standing::Standing;
 use crate::error::{Context, Error, Result};
 use crate::store::Document;
 
@@ -28,6 +33,13 @@ pub const ETCD_CLIENTS_CA: &str = "etcd-clients-ca";
 /// The CA under which the members of one etcd cluster trust each other.
 pub fn etcd_peers_ca(etcd_cluster: &str) -> String {
     format!("etcd-peers-ca-{etcd_cluster}")
+}
+
+/// Those that a cluster with these etcd clusters has.
+pub fn keyset_names(etcd_clusters: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<String> {
+    let shared = [KUBERNETES_CA, AGGREGATOR_CA, SERVICE_ACCOUNT, ETCD_CLIENTS_CA];
+    let peers = etcd_clusters.into_iter().map(|etcd| etcd_peers_ca(etcd.as_ref()));
+    shared.map(String::from).into_iter().chain(peers).collect()
 }
 
 /// All of a cluster's key material. It is stored as one object, so it is never half written.
@@ -45,12 +57,16 @@ impl Document for Keys {
 }
 
 impl Keys {
+    pub fn without_keysets() -> Result<Self> {
+        let encryption_key = BASE64_STANDARD.encode(random::<32>()?).into();
+        Ok(Self { keysets: BTreeMap::new(), encryption_key })
+    }
+
     pub fn generate(
         cluster: &str,
         etcd_clusters: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Result<Self> {
-        let encryption_key = BASE64_STANDARD.encode(random::<32>()?).into();
-        let mut keys = Self { keysets: BTreeMap::new(), encryption_key };
+        let mut keys = Self::without_keysets()?;
         keys.ensure(cluster, etcd_clusters)?;
         Ok(keys)
     }
@@ -62,22 +78,34 @@ impl Keys {
         etcd_clusters: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Result<bool> {
         let before = self.keysets.len();
-        let shared = [KUBERNETES_CA, AGGREGATOR_CA, SERVICE_ACCOUNT, ETCD_CLIENTS_CA];
-        let peers = etcd_clusters.into_iter().map(|etcd| etcd_peers_ca(etcd.as_ref()));
-        for name in shared.map(String::from).into_iter().chain(peers) {
-            if let Entry::Vacant(missing) = self.keysets.entry(name.clone()) {
-                let keyset = Keyset::generate(cluster, &name);
-                missing.insert(keyset.context(|| format!("could not generate keyset {name}"))?);
+        for name in keyset_names(etcd_clusters) {
+            if !self.keysets.contains_key(&name) {
+                let material = Material::new(cluster, &name, 1, &Given::default());
+                self.add(&name, material.context(|| format!("could not generate keyset {name}"))?)?;
             }
         }
         Ok(self.keysets.len() > before)
     }
 
+    /// The first keypair of a keyset becomes its primary.
+    pub fn add(&mut self, keyset: &str, material: Material) -> Result<KeypairId> {
+        if let Some(keyset) = self.keysets.get_mut(keyset) {
+            return keyset.add(material);
+        }
+        self.keysets.insert(keyset.into(), Keyset::new(material)?);
+        Ok(self.keyset(keyset)?.primary()?.id)
+    }
+
     pub fn keyset(&self, name: &str) -> Result<&Keyset> {
-        self.keysets.get(name).ok_or_else(|| {
-            Error::new(format!("the cluster has no keyset {name}"))
-                .hint("`kopstack update cluster --yes` creates it")
-        })
+        self.keysets.get(name).ok_or_else(|| no_keyset(name))
+    }
+
+    pub fn keyset_mut(&mut self, name: &str) -> Result<&mut Keyset> {
+        self.keysets.get_mut(name).ok_or_else(|| no_keyset(name))
+    }
+
+    pub fn keysets(&self) -> impl Iterator<Item = (&String, &Keyset)> {
+        self.keysets.iter()
     }
 
     /// The keysets whose certificates matter: of the service account's, only the key is used.
@@ -88,14 +116,33 @@ impl Keys {
     /// Makes a new key, and a certificate for it signed by the keyset's primary.
     pub fn issue(&self, keyset: &str, request: &Request) -> Result<Issued> {
         let signer = self.keyset(keyset)?.primary()?;
-        certificate::issue(&signer.cert_pem, &signer.key_pem, request)
+        certificate::issue(&signer.cert_pem, signer.private_key()?, request)
             .context(|| format!("could not issue a certificate for {} from {keyset}", request.cn))
+    }
+
+    /// The primary's certificate as signed by each other trusted keypair, in PEM. A server that
+    /// sends these along is accepted even by a client that read its CA file before the rotation.
+    pub fn endorsements(&self, keyset: &str) -> Result<String> {
+        let keyset = self.keyset(keyset)?;
+        let primary = keyset.primary()?;
+        let mut chain = String::new();
+        for other in keyset.trusted().filter(|other| other.id != primary.id) {
+            if let Ok(key) = other.private_key() {
+                chain.extend(certificate::endorse(&primary.cert_pem, &other.cert_pem, key)?);
+            }
+        }
+        Ok(chain)
     }
 
     /// The 32 bytes that encrypt Secrets in etcd, in base64 as an EncryptionConfiguration takes them.
     pub fn encryption_key(&self) -> &SecretString {
         &self.encryption_key
     }
+}
+
+fn no_keyset(name: &str) -> Error {
+    Error::new(format!("the cluster has no keyset {name}"))
+        .hint("`kopstack update cluster --yes` creates it")
 }
 
 pub fn random<const BYTES: usize>() -> Result<[u8; BYTES]> {
@@ -106,4 +153,11 @@ pub fn random<const BYTES: usize>() -> Result<[u8; BYTES]> {
 
 pub fn exposed<S: Serializer>(secret: &SecretString, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_str(secret.expose_secret())
+}
+
+fn exposed_if_any<S: Serializer>(
+    secret: &Option<SecretString>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    secret.as_ref().map(ExposeSecret::expose_secret).serialize(serializer)
 }

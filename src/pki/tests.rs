@@ -93,3 +93,32 @@ fn an_endless_lifetime_is_an_error() {
     let endless = Request { lifetime: Duration::MAX, ..request(Usage::Client, &[]) };
     assert!(KEYS.issue(KUBERNETES_CA, &endless).unwrap_err().to_string().contains("9999"));
 }
+
+/// Whether a client that trusts only `ca` accepts a server that sends `chain`.
+fn verifies(chain: &str, ca: &str) -> bool {
+    let sent: Vec<_> = CertificateDer::pem_slice_iter(chain.as_bytes()).flatten().collect();
+    let (ca, leaf) = (der(ca), EndEntityCert::try_from(&sent[0]).unwrap());
+    let anchors = [webpki::anchor_from_trusted_cert(&ca).unwrap()];
+    let (algorithms, usage) = (webpki::ALL_VERIFICATION_ALGS, KeyUsage::server_auth());
+    leaf.verify_for_usage(algorithms, &anchors, &sent[1..], UnixTime::now(), usage, None, None)
+        .is_ok()
+}
+
+#[test]
+fn a_client_that_knows_only_the_old_ca_is_served_until_that_is_distrusted() {
+    let mut keys = KEYS.clone();
+    let old = keys.keyset(KUBERNETES_CA).unwrap().certificates();
+    let material = Material::new("a.example", KUBERNETES_CA, 2, &Given::default()).unwrap();
+    let new = material.cert_pem.clone();
+    let id = keys.add(KUBERNETES_CA, material).unwrap();
+    let accepted_by = |keys: &Keys| {
+        let leaf = keys.issue(KUBERNETES_CA, &request(Usage::Server, &[])).unwrap().cert_pem;
+        let chain = leaf + &keys.endorsements(KUBERNETES_CA).unwrap();
+        [&old, &new].map(|ca| verifies(&chain, ca))
+    };
+    assert_eq!(accepted_by(&keys), [true, true]);
+    keys.keyset_mut(KUBERNETES_CA).unwrap().promote(id).unwrap();
+    assert_eq!(accepted_by(&keys), [true, true]);
+    keys.keyset_mut(KUBERNETES_CA).unwrap().distrust(1, jiff::Timestamp::now()).unwrap();
+    assert_eq!(accepted_by(&keys), [false, true]);
+}

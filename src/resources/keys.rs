@@ -31,7 +31,7 @@ impl Resource for ClusterKeys {
     }
 
     fn compare(&self, found: &Keys, diff: &mut Diff<'_>) {
-        let wanted = self.etcd_clusters.iter().map(|etcd| pki::etcd_peers_ca(etcd));
+        let wanted = pki::keyset_names(&self.etcd_clusters).into_iter();
         let missing = wanted.filter(|name| found.keyset(name).is_err());
         diff.set(Effect::InPlace, "keysets", None::<String>, missing);
     }
@@ -47,8 +47,9 @@ impl Resource for ClusterKeys {
 
     async fn update(&self, found: &Keys, _: &Differences, context: &Context<'_>) -> Result<()> {
         let (store, lock) = context.state()?;
+        let (cluster, etcd_clusters) = (context.owner.cluster.clone(), self.etcd_clusters.clone());
         let mut keys = found.clone();
-        keys.ensure(&context.owner.cluster, &self.etcd_clusters)?;
-        store.write(lock, &keys).await
+        let complete = move || keys.ensure(&cluster, etcd_clusters).map(|_| keys);
+        store.write(lock, &tokio::task::spawn_blocking(complete).await??).await
     }
 }

@@ -45,7 +45,7 @@ pub use router::Router;
 pub use router_interface::RouterInterface;
 pub use rules::{Declared, Peer, Rule, Rules, Traffic};
 pub use security_group::SecurityGroup;
-pub use server::{Hardware, Ids, Login, Machine, Server};
+pub use server::{Hardware, Ids, Keyring, Login, Machine, Server};
 pub use server_group::ServerGroup;
 pub use subnet::Subnet;
 pub use survey::Survey;

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use nodeup_bundle::{Addons, BackupPolicy, Egress, Published, Slot};
+use nodeup_bundle::{Addons, BackupPolicy, Credential, Egress, Published, Slot};
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
 
@@ -82,7 +82,10 @@ impl Publication {
     /// `earlier` is the revision that is published now.
     async fn publish(&self, site: &Site, earlier: u64, context: &Context<'_>) -> Result<()> {
         let (store, lock) = context.state()?;
-        let credential = bootstrap::required::<CredentialRecord>(store).await?.addons;
+        let CredentialRecord { store: own, addons: credential, .. } =
+            bootstrap::required(store).await?;
+        let store_credential =
+            Some(Credential { id: own.id, secret: own.secret.expose_secret().into() });
         let mut slots = BTreeMap::new();
         for (name, PublishedSlot { addresses, labels }) in &self.slots {
             let addresses =
@@ -93,7 +96,13 @@ impl Publication {
         // By the clock, so that it also grows when the earlier document has been lost.
         let revision = Timestamp::now().as_second().unsigned_abs().max(earlier.saturating_add(1));
         let record = Record {
-            published: Published { revision, slots, addons, backups: self.backups },
+            published: Published {
+                revision,
+                slots,
+                store_credential,
+                addons,
+                backups: self.backups,
+            },
             site: site.clone(),
             credential,
         };
@@ -170,7 +179,6 @@ impl Resource for Publication {
         if let Err(error) = self.compare_addons(found, diff) {
             diff.report(Effect::InPlace, "addons", String::new(), error.to_string());
         }
-        diff.link(Effect::InPlace, "credentials", Some(&found.credential.id), &self.credentials);
         let (live, wanted) = (found.published.backups, self.backups);
         let interval =
             |it: BackupPolicy| GoDuration(Duration::from_secs(it.interval_seconds.into()));
@@ -181,6 +189,9 @@ impl Resource for Publication {
             live.retention_days,
             wanted.retention_days,
         );
+        let store_id = found.published.store_credential.as_ref().map_or("", |it| &it.id);
+        let held = CredentialRecord::identity(store_id, &found.credential.id);
+        diff.link(Effect::InPlace, "credentials", Some(&held), &self.credentials);
         let live = &found.published.slots;
         let mut before = Vec::new();
         let mut after = Vec::new();

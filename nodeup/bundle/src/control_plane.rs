@@ -71,6 +71,8 @@ pub struct ControlPlaneKeys {
     pub aggregator_ca: String,
     pub etcd_clients_ca: String,
     pub api_server: Identity,
+    /// Not left to the controller manager, whose leader may still sign with a former CA.
+    pub kubelet_server: Identity,
     pub kubelet_client: Identity,
     pub aggregator_client: Identity,
     pub etcd_client: Identity,

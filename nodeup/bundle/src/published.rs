@@ -10,9 +10,21 @@ pub struct Published {
     /// Grows with each publication. One revision of the spec can have several.
     pub revision: u64,
     pub slots: Slots,
+    /// What control planes should read the store with from now on.
+    pub store_credential: Option<Credential>,
     pub addons: crate::Addons,
     pub backups: crate::BackupPolicy,
 }
+
+/// An application credential.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Credential {
+    pub id: String,
+    pub secret: String,
+}
+
+/// On a control plane's Node: the id of the store credential that it uses.
+pub const CREDENTIAL_ANNOTATION: &str = "kopstack.io/store-credential";
 
 pub type Slots = BTreeMap<String, Slot>;
 

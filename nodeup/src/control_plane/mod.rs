@@ -1,6 +1,7 @@
 //! What nodeup keeps doing on a control plane. Each job has its own thread, so that a slow one holds
 //! up no other, and every control plane does them all.
 
+mod credential;
 mod health;
 mod nodes;
 mod report;
@@ -40,6 +41,11 @@ pub fn serve(bundle: &Bundle, plane: &ControlPlane) -> Result<()> {
         scope.spawn(|| join::wait(bundle));
         scope.spawn(|| repeat("report health", Report::INTERVAL.as_secs(), || reporter.run()));
         scope.spawn(|| repeat("read the state store", 20, || latest.follow(&store, plane)));
+        scope.spawn(|| {
+            repeat("follow the store credential", 10, || {
+                credential::follow(&store, &*latest.get()?, &api, &bundle.name)
+            })
+        });
         scope.spawn(|| repeat("grant the kubelets' rights", 300, || nodes::bind_roles(&api)));
         scope.spawn(|| repeat("take backups", 5, || backups.tend(&latest.get()?.backups)));
         scope.spawn(|| repeat("label nodes", 5, || labeller.run(&api, &latest.get()?.slots)));

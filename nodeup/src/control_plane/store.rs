@@ -6,17 +6,19 @@ use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result};
-use nodeup_bundle::{Egress, StoreAccess};
+use nodeup_bundle::{Credential, Egress, StoreAccess};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 use ureq::http::{Request, Response};
 use ureq::{AsSendBody, Body};
 
+use super::credential;
 use crate::http::{self, Client};
 
 pub struct Store<'a> {
     access: &'a StoreAccess,
     client: Client,
+    credential: Mutex<Credential>,
     token: Mutex<Option<String>>,
 }
 
@@ -27,7 +29,25 @@ fn escape(name: &str) -> String {
 
 impl<'a> Store<'a> {
     pub fn new(access: &'a StoreAccess, egress: &Egress) -> Result<Self> {
-        Ok(Self { access, client: Client::cloud(egress)?, token: Mutex::default() })
+        Ok(Self::with(access, Client::cloud(egress)?, credential::current(access)?))
+    }
+
+    fn with(access: &'a StoreAccess, client: Client, credential: Credential) -> Self {
+        Self { access, client, credential: Mutex::new(credential), token: Mutex::default() }
+    }
+
+    pub fn credential(&self) -> Credential {
+        self.credential.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    pub fn try_out(&self, credential: &Credential) -> Result<()> {
+        let trial = Self::with(self.access, self.client.clone(), credential.clone());
+        trial.read(&self.access.published_path).map(drop)
+    }
+
+    pub fn change_to(&self, credential: &Credential) {
+        *self.credential.lock().unwrap_or_else(PoisonError::into_inner) = credential.clone();
+        *self.token.lock().unwrap_or_else(PoisonError::into_inner) = None;
     }
 
     /// A `path` is `container/object`, percent-encoded.
@@ -103,8 +123,7 @@ impl<'a> Store<'a> {
     }
 
     fn sign_in(&self) -> Result<String> {
-        let StoreAccess { auth_url, credential_id: id, credential_secret: secret, .. } =
-            self.access;
+        let (auth_url, Credential { id, secret }) = (&self.access.auth_url, self.credential());
         let body = json!({"auth": {"identity": {
             "methods": ["application_credential"],
             "application_credential": {"id": id, "secret": secret},

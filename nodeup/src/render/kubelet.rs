@@ -10,6 +10,7 @@ use crate::server::{Facts, RESOLVED_UPSTREAMS};
 pub const UNIT: &str = "kubelet.service";
 const CONFIG: &str = "/etc/kubernetes/kubelet.json";
 const KUBECONFIG: &str = "/etc/kubernetes/kubelet.conf";
+const SERVING: &str = "/etc/kubernetes/kubelet-server.pem";
 
 pub fn files(bundle: &Bundle, facts: &Facts) -> Vec<File> {
     let api = format!("https://{}:{API_PORT}", bundle.api_name);
@@ -18,6 +19,9 @@ pub fn files(bundle: &Bundle, facts: &Facts) -> Vec<File> {
         File::json(KUBECONFIG, &kubeconfig(&api, paths::KUBELET_IDENTITY)).read_by(UNIT),
         File::unit(UNIT, unit(bundle)).read_by(UNIT),
     ];
+    if let Some(plane) = &bundle.control_plane {
+        files.push(File::private(SERVING, &*plane.keys.kubelet_server).read_by(UNIT));
+    }
     if let Some(registries) = &bundle.kubelet.docker_config {
         // The kubelet looks in its working directory, wherever `rootDir` is.
         files.push(File::private("/var/lib/kubelet/config.json", &**registries));
@@ -39,6 +43,11 @@ fn config(bundle: &Bundle, facts: &Facts) -> Value {
         "volumePluginDir": "/var/lib/kubelet/volumeplugins",
         "resolvConf": if facts.has_resolved { RESOLVED_UPSTREAMS } else { "/etc/resolv.conf" },
     });
+    if bundle.control_plane.is_some() {
+        config["serverTLSBootstrap"] = false.into();
+        config["tlsCertFile"] = SERVING.into();
+        config["tlsPrivateKeyFile"] = SERVING.into();
+    }
     overlay(&mut config, &bundle.kubelet.config);
     config
 }

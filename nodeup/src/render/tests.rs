@@ -51,7 +51,7 @@ pub fn control_plane() -> Value {
         })
     };
     let keys = "signing_certificate signing_key service_account_key service_account_certificates aggregator_ca \
-        etcd_clients_ca api_server kubelet_client aggregator_client etcd_client controller_manager scheduler admin";
+        etcd_clients_ca api_server kubelet_server kubelet_client aggregator_client etcd_client controller_manager scheduler admin";
     json!({
         "kubernetes_version": "1.34.3",
         "api_server": component(json!({

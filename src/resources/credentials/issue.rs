@@ -57,14 +57,28 @@ const RUNNING_ADDONS: Purpose = Purpose {
     ],
 };
 
+/// Which of the cluster's own credentials stay.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Keep {
+    WhatWorks,
+    Nothing,
+}
+
 pub async fn run(
     supplied: Option<&ApplicationCredential>,
+    keep: Keep,
     context: &Context<'_>,
 ) -> Result<Record> {
     let (cloud, (store, lock)) = (context.cloud, context.state()?);
-    let record = match supplied {
+    let earlier = store.read::<Record>().await?;
+    let unfinished = earlier.as_ref().filter(|it| !it.is_finished());
+    if let Some(notice) = unfinished.and_then(|it| it.notice(cloud, context.owner)) {
+        tracing::warn!("{notice}");
+    }
+    let earlier = earlier.as_ref().filter(|it| it.is_finished());
+    let mut record = match supplied {
         Some(supplied) => adopt(supplied, Origin::Supplied, context).await?,
-        None => match (make_own(context).await?, cloud.application_credential()) {
+        None => match (make_own(earlier, keep, context).await?, cloud.application_credential()) {
             (Some(record), _) => record,
             (None, Some(ours)) => {
                 tracing::warn!(
@@ -83,6 +97,7 @@ pub async fn run(
             }
         },
     };
+    record.succeed(earlier, cloud).await?;
     store.write(lock, &record).await?;
     Ok(record)
 }
@@ -101,26 +116,21 @@ async fn adopt(
     if trial.project_id != context.cloud.project_id() {
         return Err(unusable("belongs to another project"));
     }
-    Ok(Record {
-        origin,
-        user_name: trial.user_name,
-        store: credential.clone(),
-        addons: credential.clone(),
-    })
+    Ok(Record::new(origin, &trial.user_name, [credential.clone(), credential.clone()]))
 }
 
-/// `None` if Keystone forbids it. One that still works is kept, since servers may be using it.
-async fn make_own(context: &Context<'_>) -> Result<Option<Record>> {
+/// `None` if Keystone forbids it.
+async fn make_own(
+    earlier: Option<&Record>,
+    keep: Keep,
+    context: &Context<'_>,
+) -> Result<Option<Record>> {
     let (cloud, (store, lock)) = (context.cloud, context.state()?);
     if cloud.is_restricted() {
         return Ok(None);
     }
     let origin = Origin::Own(cloud.user_id().into());
-    let earlier = store.read::<Record>().await?;
-    if let Some(notice) = earlier.as_ref().and_then(|it| it.notice(cloud, context.owner)) {
-        tracing::warn!("{notice}");
-    }
-    let earlier = earlier.filter(|earlier| earlier.origin == origin);
+    let kept = earlier.filter(|earlier| keep == Keep::WhatWorks && earlier.origin == origin);
     let kept_or_unmade = async |earlier: Option<&ApplicationCredential>| -> Result<_> {
         Ok(match earlier {
             Some(earlier) if works(cloud, earlier).await? => earlier.clone(),
@@ -130,17 +140,22 @@ async fn make_own(context: &Context<'_>) -> Result<Option<Record>> {
             },
         })
     };
-    let mut record = Record {
-        store: kept_or_unmade(earlier.as_ref().map(|it| &it.store)).await?,
-        addons: kept_or_unmade(earlier.as_ref().map(|it| &it.addons)).await?,
-        origin,
-        user_name: cloud.user_name().into(),
-    };
-    // Stored first, so that whoever comes after a kill knows whose credentials to look for.
-    store.write(lock, &record).await?;
+    let pair = [
+        kept_or_unmade(kept.map(|it| &it.store)).await?,
+        kept_or_unmade(kept.map(|it| &it.addons)).await?,
+    ];
+    let mut record = Record::new(origin, cloud.user_name(), pair);
+    if earlier.is_none() {
+        // Stored first, so that whoever comes after a kill knows whose credentials to look for.
+        store.write(lock, &record).await?;
+    }
     let wanted = [(&mut record.store, &READING_THE_STORE), (&mut record.addons, &RUNNING_ADDONS)];
     for (credential, purpose) in wanted.into_iter().filter(|(it, _)| it.id.is_empty()) {
-        match make(credential, purpose, context).await {
+        let name = &match Record::edition_after(earlier) {
+            0 => purpose.name.into(),
+            edition => format!("{}-{edition}", purpose.name),
+        };
+        match make(credential, name, purpose, context).await {
             Err(error) if matches!(error.status(), Some(403 | 404)) => return Ok(None),
             outcome => outcome
                 .map_err(|error| Error::from(error).hint(format!("or supply one:  {SUPPLY}")))?,
@@ -152,11 +167,12 @@ async fn make_own(context: &Context<'_>) -> Result<Option<Record>> {
 /// Fills in the id.
 async fn make(
     credential: &mut ApplicationCredential,
+    name: &str,
     purpose: &Purpose,
     context: &Context<'_>,
 ) -> Result<(), ApiError> {
     let cloud = context.cloud;
-    if let Some(leftover) = find(purpose, context).await? {
+    if let Some(leftover) = find(name, context).await? {
         keystone::delete_credential(cloud, &leftover.id).await?;
     }
     // The id alone makes it this cluster's folder, and Keystone keeps only 128 characters.
@@ -166,11 +182,11 @@ async fn make(
         let all = anywhere.chain(purpose.on_backups.iter().map(|method| (method, backups.clone())));
         all.map(|(method, path)| AccessRule { service, method, path })
     });
-    let mut made = post(credential, purpose, &Vec::from_iter(rules), context).await?;
+    let mut made = post(credential, name, &Vec::from_iter(rules), context).await?;
     credential.id.clone_from(&made.id);
     if made.has_rules() && !gets_through(credential, purpose, context).await? {
         keystone::delete_credential(cloud, &made.id).await?;
-        made = post(credential, purpose, &[], context).await?;
+        made = post(credential, name, &[], context).await?;
         credential.id.clone_from(&made.id);
     }
     if !made.has_rules() {
@@ -183,8 +199,8 @@ async fn make(
     Ok(())
 }
 
-async fn find(purpose: &Purpose, context: &Context<'_>) -> Result<Option<Credential>, ApiError> {
-    let name = context.owner.marked_name(purpose.name);
+async fn find(name: &str, context: &Context<'_>) -> Result<Option<Credential>, ApiError> {
+    let name = context.owner.marked_name(name);
     Ok(keystone::list_credentials(context.cloud).await?.into_iter().find(|it| it.name == name))
 }
 
@@ -204,13 +220,13 @@ async fn gets_through(
 /// The secret is ours, so a credential whose reply was lost is as good as any.
 async fn post(
     credential: &ApplicationCredential,
-    purpose: &Purpose,
+    name: &str,
     rules: &[AccessRule],
     context: &Context<'_>,
 ) -> Result<Credential, ApiError> {
-    let (cloud, name) = (context.cloud, context.owner.marked_name(purpose.name));
-    let description = context.owner.mark(purpose.name);
-    let fields = json!({"name": name, "description": description, "secret": credential.secret.expose_secret()});
+    let (cloud, marked) = (context.cloud, context.owner.marked_name(name));
+    let description = context.owner.mark(name);
+    let fields = json!({"name": marked, "description": description, "secret": credential.secret.expose_secret()});
     let mut attempt = 1;
     loop {
         match keystone::create_credential(cloud, fields.clone(), rules).await {
@@ -219,7 +235,7 @@ async fn post(
             }
             made => return made,
         }
-        if let Some(made) = find(purpose, context).await? {
+        if let Some(made) = find(name, context).await? {
             return Ok(made);
         }
     }

@@ -2,17 +2,19 @@
 //! one for the add-ons. They belong to the user who made them, so the state store is their record.
 
 mod issue;
+mod record;
 
 use futures::try_join;
-use serde::{Deserialize, Serialize};
 
+use self::issue::Keep;
+use self::record::Origin;
+pub use self::record::Record;
 use super::{Found, Owner, Resource, Survey};
 use crate::apply::Context;
 use crate::error::{Error, Result};
 use crate::openstack::keystone::{self, Trial};
 use crate::openstack::{ApplicationCredential, Cloud};
 use crate::plan::{Diff, Effect, Facts};
-use crate::store::Document;
 
 const NAME: &str = "cloud";
 const STORE: &str = "store";
@@ -27,39 +29,23 @@ pub struct Credentials {
     pub reuses_login: bool,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Record {
-    origin: Origin,
-    user_name: String,
-    /// An id is empty until its credential has been made and tried.
-    pub store: ApplicationCredential,
-    pub addons: ApplicationCredential,
-}
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-enum Origin {
-    /// Made by kopstack, for the user with this id.
-    Own(String),
-    Supplied,
-    /// The one that the operator was logged in with.
-    Reused,
-}
-
-impl Document for Record {
-    const NAME: &str = "credentials";
-    const FORMAT: u32 = 1;
-}
-
 pub enum Details {
-    /// As the state store has them.
-    Recorded { id: String, user_name: String, fault: Option<&'static str> },
+    /// As the state store has them, and whether each works.
+    Recorded { record: Box<Record>, store_works: bool, addons_works: bool },
     /// The ids that Keystone lists under the cluster's names. A delete goes by these.
     Listed(Vec<String>),
 }
 
-fn own_names(owner: &Owner) -> [String; 2] {
-    [STORE, ADDONS].map(|purpose| owner.marked_name(purpose))
+impl Details {
+    /// `None` unless control planes can read the store.
+    pub fn lineage(&self) -> Option<&str> {
+        let Self::Recorded { record, store_works: true, .. } = self else { return None };
+        Some(&record.lineage)
+    }
+
+    pub fn is_retiring(&self) -> bool {
+        matches!(self, Self::Recorded { record, .. } if !record.retiring.is_empty())
+    }
 }
 
 /// The cluster's credentials among those of the user who is logged in.
@@ -68,7 +54,7 @@ async fn own_ids(cloud: &Cloud, owner: &Owner) -> Result<Vec<String>> {
         Err(error) if matches!(error.status(), Some(403 | 404)) => Vec::new(),
         all => all?,
     };
-    let ours = all.into_iter().filter(|credential| own_names(owner).contains(&credential.name));
+    let ours = all.into_iter().filter(|credential| owner.read_name(&credential.name).is_some());
     Ok(ours.map(|credential| credential.id).collect())
 }
 
@@ -76,13 +62,14 @@ async fn works(cloud: &Cloud, credential: &ApplicationCredential) -> Result<bool
     Ok(!credential.id.is_empty() && Trial::start(cloud, credential).await?.is_some())
 }
 
-/// Why the cluster cannot use them.
-async fn fault(cloud: &Cloud, record: &Record) -> Result<Option<&'static str>> {
-    Ok(match try_join!(works(cloud, &record.store), works(cloud, &record.addons))? {
-        (true, true) => None,
-        _ if record.store.id.is_empty() || record.addons.id.is_empty() => Some("unfinished"),
-        _ => Some("refused by Keystone"),
-    })
+impl Credentials {
+    /// Replaces both, though they work. The old ones go on working until they are retired.
+    pub async fn renew(
+        supplied: Option<&ApplicationCredential>,
+        context: &Context<'_>,
+    ) -> Result<()> {
+        issue::run(supplied, Keep::Nothing, context).await.map(drop)
+    }
 }
 
 impl Resource for Credentials {
@@ -94,9 +81,11 @@ impl Resource for Credentials {
         let found = match survey.store {
             Some(store) => {
                 let Some(record) = store.read::<Record>().await? else { return Ok(Vec::new()) };
-                let fault = fault(cloud, &record).await?;
-                let (id, user_name) = (record.addons.id, record.user_name);
-                Some(Found::new(NAME, &id.clone(), Details::Recorded { id, user_name, fault }))
+                let (store_works, addons_works) =
+                    try_join!(works(cloud, &record.store), works(cloud, &record.addons))?;
+                let id = Record::identity(&record.store.id, &record.addons.id);
+                let record = Box::new(record);
+                Some(Found::new(NAME, &id, Details::Recorded { record, store_works, addons_works }))
             }
             None if cloud.is_restricted() => None,
             None => {
@@ -125,25 +114,27 @@ impl Resource for Credentials {
     }
 
     fn compare(&self, found: &Details, diff: &mut Diff<'_>) {
-        let Details::Recorded { id, user_name, fault } = found else { return };
-        let owned = format!("of user {user_name}");
-        if let Some(supplied) = self.supplied.as_ref().filter(|supplied| supplied.id != *id) {
+        let Details::Recorded { record, store_works, addons_works } = found else { return };
+        let owned = format!("of user {}", record.user_name);
+        if let Some(supplied) = self.supplied.as_ref().filter(|it| it.id != record.addons.id) {
             diff.report(Effect::Replace, "credential", owned, format!("supplied: {}", supplied.id));
-        } else if let Some(fault) = fault {
+        } else if self.supplied.is_none() && record.origin == Origin::Supplied {
+            let supplied = format!("supplied: {}", record.addons.id);
+            diff.report(Effect::Replace, "credential", supplied, self.summary());
+        } else if !(*store_works && *addons_works) {
+            let fault = if record.is_finished() { "refused by Keystone" } else { "unfinished" };
             diff.report(Effect::Replace, "status", format!("{fault} ({owned})"), "valid".into());
-            if !id.is_empty() {
-                diff.disrupts(
-                    "running control planes may follow no update until they are replaced",
-                );
-            }
+        }
+        if record.is_finished() && !store_works {
+            diff.disrupts("running control planes follow no update until they are replaced");
         }
     }
 
     async fn create(&self, context: &Context<'_>) -> Result<Facts> {
         // What may pass has been tried again inside, where the secrets are at hand.
-        let record = issue::run(self.supplied.as_ref(), context).await;
+        let record = issue::run(self.supplied.as_ref(), Keep::WhatWorks, context).await;
         record
-            .map(|record| Facts::id(record.addons.id))
+            .map(|record| Facts::id(Record::identity(&record.store.id, &record.addons.id)))
             .map_err(|error| Error::new(error.to_string()))
     }
 
@@ -153,20 +144,7 @@ impl Resource for Credentials {
         for id in ids {
             keystone::delete_credential(context.cloud, id).await?;
         }
+        keystone::delete_rules(context.cloud, &context.owner.id).await?;
         Ok(())
-    }
-}
-
-impl Record {
-    /// What to tell an operator who is done with these, but cannot delete them.
-    pub fn notice(&self, cloud: &Cloud, owner: &Owner) -> Option<String> {
-        let Origin::Own(user_id) = &self.origin else { return None };
-        let (user, names) = (&self.user_name, own_names(owner).join(" "));
-        (user_id != cloud.user_id() || cloud.is_restricted()).then(|| {
-            format!(
-                "only {user}, logged in with a password, can remove the cluster's credentials:  \
-                 openstack application credential delete {names}"
-            )
-        })
     }
 }

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::{
     ETCD_PREFIX, GROUP_KEY, INPUT_PREFIX, Ids, NAME_KEY, REVISION_KEY, ROLE_KEY, Server, failure,
+    keyring,
 };
 use crate::apply::{Context, Seen};
 use crate::error::{Error, Result};
@@ -50,8 +51,7 @@ fn metadata(server: &Server, name: &str, context: &Context<'_>) -> BTreeMap<Stri
         metadata.extend(context.id(volume).map(|id| (format!("{ETCD_PREFIX}{etcd}"), id)));
     }
     let show = |address: &Address| address.value(context).iter().map(ToString::to_string).collect();
-    let credentials = machine.credentials.as_ref().and_then(|it| context.id(it).ok());
-    let inputs = server.inputs(show, credentials).into_iter();
+    let inputs = server.inputs(show).into_iter();
     metadata.extend(inputs.map(|(input, value)| (format!("{INPUT_PREFIX}{input}"), value)));
     metadata
 }
@@ -101,6 +101,8 @@ pub async fn launch(server: &Server, context: &Context<'_>) -> Result<String> {
     let name = new_name(server.name());
     let ports = [&server.port].into_iter().chain(&server.additional_ports);
     let networks = ports.map(|port| Ok(json!({ "port": context.id(port)? })));
+    let mut metadata = metadata(server, &name, context);
+    metadata.extend(keyring::notes(server, context).await?);
     let mut fields = json!({
         "name": name,
         "flavorRef": ids.flavor.id,
@@ -108,7 +110,7 @@ pub async fn launch(server: &Server, context: &Context<'_>) -> Result<String> {
         "availability_zone": server.zone,
         "networks": networks.collect::<Result<Vec<_>>>()?,
         "block_device_mapping_v2": disks(server, ids, context)?,
-        "metadata": metadata(server, &name, context),
+        "metadata": metadata,
     });
     if ids.root_size.is_none() {
         fields["imageRef"] = json!(ids.image);

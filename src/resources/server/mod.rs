@@ -1,5 +1,6 @@
 //! The server in one slot of an instance group.
 
+mod keyring;
 mod launch;
 mod repair;
 
@@ -9,6 +10,7 @@ use std::rc::Rc;
 use futures::try_join;
 use semver::Version;
 
+pub use self::keyring::{Holdings, Keyring};
 use super::{
     Address, Credentials, Demand, Found, KeyPair, Labels, Offer, Port, Removal, Resource,
     ServerGroup, Survey, Volume, Within, mark,
@@ -47,6 +49,7 @@ pub struct Machine {
     pub api_addresses: Vec<Address>,
     /// Control planes are given one of them at boot.
     pub credentials: Option<Ref<Credentials>>,
+    pub holdings: Holdings,
     pub boot: Boot,
     /// What else must be ready when it boots.
     pub prerequisites: Vec<Key>,
@@ -131,11 +134,7 @@ impl Server {
     }
 
     /// Everything that shapes the server once, at boot. A change in any of it needs a new server.
-    fn inputs(
-        &self,
-        show: impl Fn(&Address) -> String,
-        credentials: Option<String>,
-    ) -> BTreeMap<String, String> {
+    fn inputs(&self, show: impl Fn(&Address) -> String) -> BTreeMap<String, String> {
         let machine = &self.machine;
         let api: Vec<String> = machine.api_addresses.iter().map(&show).collect();
         let root_type = machine.hardware.root_volume.as_ref().and_then(|it| it.kind.clone());
@@ -150,7 +149,6 @@ impl Server {
             ("subnet", self.subnet.clone()),
             ("address", show(&Address::Fixed(self.port.clone()))),
             ("apiAddresses", api.join(" ")),
-            ("credentials", credentials.unwrap_or_default()),
             ("role", machine.role.to_string()),
             ("serverGroup", machine.server_group.name().into()),
             ("sshKey", machine.login.identity.clone()),

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::{Details, ETCD_PREFIX, INPUT_PREFIX, NAME_KEY, NETWORKS_INPUT, Server, brief, launch};
+use super::{
+    Details, ETCD_PREFIX, INPUT_PREFIX, NAME_KEY, NETWORKS_INPUT, Server, brief, keyring, launch,
+};
 use crate::apply::{Context, Seen};
 use crate::error::Result;
 use crate::openstack::{Service, cinder, nova};
@@ -53,12 +55,7 @@ pub fn compare(wanted: &Server, found: &Details, diff: &mut Diff<'_>) {
         diff.value(Effect::InPlace, "name", &server.name, name);
     }
     wanted.machine.labels.compare(&server.metadata, diff);
-    let credentials = wanted
-        .machine
-        .credentials
-        .as_ref()
-        .map(|it| diff.known.id(it).unwrap_or("new ones").into());
-    let mut inputs = wanted.inputs(|address| address.shown(diff), credentials);
+    let mut inputs = wanted.inputs(|address| address.shown(diff));
     let awaited = wanted.machine.boot.awaited_inputs().into_iter();
     inputs.extend(awaited.map(|(name, value)| (name, brief(value))));
     if matches!(server.status.as_str(), "ACTIVE" | "SHUTOFF") {
@@ -82,6 +79,7 @@ pub fn compare(wanted: &Server, found: &Details, diff: &mut Diff<'_>) {
 
     let flavor = &wanted.machine.hardware.flavor;
     diff.value(Effect::Outdated, "machineType", &server.flavor.original_name, flavor);
+    keyring::compare(wanted, found, diff);
     let recorded = server.metadata.keys().filter_map(|key| key.strip_prefix(INPUT_PREFIX));
     for input in recorded.chain(inputs.keys().map(String::as_str)).collect::<BTreeSet<_>>() {
         let now = inputs.get(input).map_or("", String::as_str);

@@ -1,0 +1,85 @@
+//! What a new keypair is made of: the user's certificate and key, and ours where they give none.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use jiff::Timestamp;
+use rcgen::{KeyPair, PKCS_ECDSA_P256_SHA256, PKCS_ED25519, PKCS_RSA_SHA256, RsaKeySize};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use secrecy::SecretString;
+
+use super::{Description, KeypairId, SERVICE_ACCOUNT, certificate};
+use crate::error::{Error, Result};
+
+pub struct Material {
+    pub cert_pem: String,
+    pub key_pem: Option<SecretString>,
+}
+
+/// The PEM files of `--cert` and `--key`.
+#[derive(Clone, Default)]
+pub struct Given {
+    pub cert: Option<Vec<u8>>,
+    pub key: Option<Vec<u8>>,
+}
+
+impl Material {
+    pub fn new(cluster: &str, keyset: &str, id: KeypairId, given: &Given) -> Result<Self> {
+        let key = given.key.as_deref().map(read_key).transpose()?;
+        let Some(cert) = &given.cert else {
+            let (pair, key_pem) = key.map_or_else(|| generate_key(keyset), Ok)?;
+            let cert_pem = certificate::authority(cluster, keyset, id, &pair)?;
+            return Ok(Self { cert_pem, key_pem: Some(key_pem) });
+        };
+        let cert_pem = read_certificate(cert)?;
+        let described = Description::of(&cert_pem)?;
+        // Of the service account's certificate, only the public key is ever read.
+        if keyset != SERVICE_ACCOUNT {
+            described.check_authority(Timestamp::now())?;
+        }
+        if key.as_ref().is_some_and(|(pair, _)| pair.public_key_raw() != described.public_key) {
+            return Err(Error::new("the private key is not that of the certificate"));
+        }
+        Ok(Self { cert_pem, key_pem: key.map(|(_, pem)| pem) })
+    }
+}
+
+fn generate_key(keyset: &str) -> Result<(KeyPair, SecretString)> {
+    let pair = match keyset {
+        // RS256 is the one algorithm that every verifier of OIDC tokens supports.
+        SERVICE_ACCOUNT => KeyPair::generate_rsa_for(&PKCS_RSA_SHA256, RsaKeySize::_2048)?,
+        _ => KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?,
+    };
+    let pem = pair.serialize_pem().into();
+    Ok((pair, pem))
+}
+
+/// No error quotes the text.
+fn read_key(text: &[u8]) -> Result<(KeyPair, SecretString)> {
+    let unusable = || {
+        Error::new("--key must be a PEM private key without a passphrase")
+            .detail("ECDSA, or RSA of 2048 bits or more")
+    };
+    let key = PrivateKeyDer::from_pem_slice(text).map_err(|_| unusable())?;
+    let label = match key {
+        PrivateKeyDer::Pkcs1(_) => "RSA PRIVATE KEY",
+        PrivateKeyDer::Sec1(_) => "EC PRIVATE KEY",
+        _ => "PRIVATE KEY",
+    };
+    let text = pem(label, key.secret_der());
+    let pair = KeyPair::from_pem(&text).ok().filter(|pair| pair.algorithm() != &PKCS_ED25519);
+    Ok((pair.ok_or_else(unusable)?, text.into()))
+}
+
+/// Writes it anew, so that a key in the same file never reaches a bundle of certificates.
+fn read_certificate(text: &[u8]) -> Result<String> {
+    match &CertificateDer::pem_slice_iter(text).collect::<Vec<_>>()[..] {
+        [Ok(only)] => Ok(pem("CERTIFICATE", only)),
+        _ => Err(Error::new("--cert must hold exactly one PEM certificate")),
+    }
+}
+
+fn pem(label: &str, der: &[u8]) -> String {
+    let lines: String = der.chunks(48).map(|line| BASE64_STANDARD.encode(line) + "\n").collect();
+    format!("-----BEGIN {label}-----\n{lines}-----END {label}-----\n")
+}

@@ -1,0 +1,62 @@
+//! Where one server stands with one keyset. Its text is kept in the server's metadata.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use super::KeypairId;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Standing {
+    /// Whose signatures it accepts. Empty if it verifies none.
+    pub trusts: BTreeSet<KeypairId>,
+    /// Whose signatures it may show.
+    pub uses: BTreeSet<KeypairId>,
+}
+
+/// That of a keyset that was never rotated.
+impl Default for Standing {
+    fn default() -> Self {
+        Self { trusts: [1].into(), uses: [1].into() }
+    }
+}
+
+impl Standing {
+    pub fn parse(text: &str) -> Self {
+        let ids = |verb: &str| {
+            let list = text.split(", ").find_map(|part| part.strip_prefix(verb));
+            list.unwrap_or_default().split(' ').filter_map(|id| id.parse().ok()).collect()
+        };
+        Self { trusts: ids("trusts"), uses: ids("uses") }
+    }
+}
+
+impl fmt::Display for Standing {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.trusts.is_empty() {
+            out.write_str("trusts")?;
+            self.trusts.iter().try_for_each(|id| write!(out, " {id}"))?;
+            out.write_str(", ")?;
+        }
+        out.write_str("uses")?;
+        self.uses.iter().try_for_each(|id| write!(out, " {id}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_text_is_a_stored_format() {
+        for (text, trusts, uses) in [
+            ("trusts 1, uses 1", &[1][..], &[1][..]),
+            ("trusts 2 10, uses 10", &[2, 10], &[10]),
+            ("uses 1 2", &[], &[1, 2]),
+        ] {
+            let set = |ids: &[KeypairId]| ids.iter().copied().collect();
+            let standing = Standing { trusts: set(trusts), uses: set(uses) };
+            assert_eq!(standing.to_string(), text);
+            assert_eq!(Standing::parse(text), standing);
+        }
+    }
+}

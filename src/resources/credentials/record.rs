@@ -1,0 +1,117 @@
+//! What the state store knows of the cluster's credentials: the current ones, and those on their
+//! way out.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::{ADDONS, STORE, own_ids, works};
+use crate::error::Result;
+use crate::openstack::{ApplicationCredential, Cloud, keystone};
+use crate::resources::Owner;
+use crate::store::Document;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Record {
+    pub(super) origin: Origin,
+    pub(super) user_name: String,
+    /// An id is empty until its credential has been made and tried.
+    pub store: ApplicationCredential,
+    pub addons: ApplicationCredential,
+    /// How often they were replaced. It keeps new names apart from those still in use.
+    #[serde(default)]
+    edition: u32,
+    /// The first of an unbroken line of store credentials, in which a control plane could read
+    /// each with the one before.
+    #[serde(default)]
+    pub lineage: String,
+    /// The ids of former ones that the cluster may still be using.
+    #[serde(default)]
+    pub retiring: BTreeSet<String>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) enum Origin {
+    /// Made by kopstack, for the user with this id.
+    Own(String),
+    Supplied,
+    /// The one that the operator was logged in with.
+    Reused,
+}
+
+impl Document for Record {
+    const NAME: &str = "credentials";
+    const FORMAT: u32 = 1;
+}
+
+impl Record {
+    pub(super) fn new(
+        origin: Origin,
+        user_name: &str,
+        [store, addons]: [ApplicationCredential; 2],
+    ) -> Self {
+        let (user_name, lineage, retiring) = (user_name.into(), String::new(), BTreeSet::new());
+        Self { origin, user_name, store, addons, edition: 0, lineage, retiring }
+    }
+
+    /// The id of the pair in a plan.
+    pub fn identity(store_id: &str, addons_id: &str) -> String {
+        format!("{store_id} {addons_id}")
+    }
+
+    pub fn ids(&self) -> [String; 2] {
+        [self.store.id.clone(), self.addons.id.clone()]
+    }
+
+    pub(super) fn is_finished(&self) -> bool {
+        !self.ids().contains(&String::new())
+    }
+
+    pub(super) fn edition_after(earlier: Option<&Self>) -> u32 {
+        earlier.map_or(0, |earlier| earlier.edition.saturating_add(1))
+    }
+
+    /// Takes over from the one that the cluster has been using.
+    pub(super) async fn succeed(&mut self, earlier: Option<&Self>, cloud: &Cloud) -> Result<()> {
+        (self.edition, self.lineage) = (Self::edition_after(earlier), self.store.id.clone());
+        let Some(earlier) = earlier else { return Ok(()) };
+        self.retiring.clone_from(&earlier.retiring);
+        if works(cloud, &earlier.store).await? {
+            self.lineage.clone_from(&earlier.lineage);
+            self.retiring.insert(earlier.store.id.clone());
+        }
+        if works(cloud, &earlier.addons).await? {
+            self.retiring.insert(earlier.addons.id.clone());
+        }
+        let current = self.ids();
+        self.retiring.retain(|id| !current.contains(id));
+        Ok(())
+    }
+
+    /// Deletes all that kopstack made for this user but the current ones. Returns the ids of the
+    /// other former ones.
+    pub async fn retire(&mut self, cloud: &Cloud, owner: &Owner) -> Result<Vec<String>> {
+        let own = if cloud.is_restricted() { Vec::new() } else { own_ids(cloud, owner).await? };
+        for id in own.iter().filter(|id| !self.ids().contains(id)) {
+            keystone::delete_credential(cloud, id).await?;
+        }
+        Ok(std::mem::take(&mut self.retiring).into_iter().filter(|id| !own.contains(id)).collect())
+    }
+
+    /// What to tell an operator who is done with these, but cannot delete them.
+    pub fn notice(&self, cloud: &Cloud, owner: &Owner) -> Option<String> {
+        let Origin::Own(user_id) = &self.origin else { return None };
+        let names = match self.is_finished() {
+            true => Vec::from_iter(self.ids().into_iter().chain(self.retiring.clone())),
+            false => [STORE, ADDONS].map(|purpose| owner.marked_name(purpose)).into(),
+        };
+        let (user, names) = (&self.user_name, names.join(" "));
+        (user_id != cloud.user_id() || cloud.is_restricted()).then(|| {
+            format!(
+                "only {user}, logged in with a password, can remove the cluster's credentials:  \
+                 openstack application credential delete {names}"
+            )
+        })
+    }
+}

@@ -1,0 +1,146 @@
+//! Which keys each server trusts and shows, and when its certificates and credential end.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::{Details, Server};
+use crate::apply::Context;
+use crate::bootstrap::{CONTROL_PLANE_LIFETIME, required};
+use crate::error::Result;
+use crate::pki::{self, Description, KUBERNETES_CA, KeypairId, Keys, SERVICE_ACCOUNT, Standing};
+use crate::plan::{Diff, Effect};
+use crate::resources::{ClusterKeys, CredentialRecord, Credentials, Observed};
+use crate::spec::Role;
+
+// Metadata keys, and so a stored format.
+const KEYSET_PREFIX: &str = "kopstack.keypairs.";
+const EXPIRY_KEY: &str = "kopstack.certificatesExpire";
+const CREDENTIAL_KEY: &str = "kopstack.credential";
+
+/// Leaves room for the three rolls of a rotation, even where a cluster is updated once a quarter.
+const NOTICE: SignedDuration = SignedDuration::from_hours(365 * 24);
+
+/// The cluster's keys and credential as a plan finds them.
+pub struct Keyring {
+    keys: Option<Keys>,
+    /// By keyset, what the running control planes sign with.
+    signers: BTreeMap<&'static str, BTreeSet<KeypairId>>,
+    /// `None` unless the recorded store credential works.
+    lineage: Option<String>,
+    is_retiring: bool,
+    now: Timestamp,
+}
+
+/// What the servers of one role are to hold.
+pub struct Holdings {
+    standings: BTreeMap<String, Standing>,
+    lineage: Option<String>,
+    now: Timestamp,
+}
+
+impl Keyring {
+    pub fn new(observed: &[Observed], now: Timestamp) -> Self {
+        let servers = || observed.iter().filter_map(Observed::details::<Server>);
+        let signers = [KUBERNETES_CA, SERVICE_ACCOUNT].map(|keyset| {
+            let planes = servers().filter(|server| server.role() == Some(Role::ControlPlane));
+            let standings = planes.filter_map(|plane| plane.standing(keyset));
+            (keyset, standings.flat_map(|standing| standing.uses).collect())
+        });
+        let credentials = observed.iter().find_map(Observed::details::<Credentials>);
+        Self {
+            keys: observed.iter().find_map(Observed::details::<ClusterKeys>).cloned(),
+            signers: signers.into(),
+            lineage: credentials.and_then(|it| it.lineage()).map(String::from),
+            is_retiring: credentials.is_some_and(|it| it.is_retiring()),
+            now,
+        }
+    }
+
+    pub fn holdings(&self, role: Role, etcd_clusters: &[String]) -> Holdings {
+        let standing = |name: String| {
+            let keyset = self.keys.as_ref().and_then(|keys| keys.keyset(&name).ok());
+            let mut standing = keyset.map(pki::Keyset::standing).unwrap_or_default();
+            if role == Role::Node {
+                // Its kubelet's certificates and its pods' tokens come from any control plane.
+                standing.uses.extend(self.signers.get(&*name).into_iter().flatten());
+            }
+            Some((name.clone(), as_held(role, &name, standing)?))
+        };
+        let standings = pki::keyset_names(etcd_clusters).into_iter().filter_map(standing).collect();
+        Holdings { standings, lineage: self.lineage.clone(), now: self.now }
+    }
+
+    /// Of CAs that are near their end, and of credentials that wait for theirs.
+    pub fn warnings(&self) -> Vec<String> {
+        let warning = |(name, keyset): (&String, &pki::Keyset)| {
+            let end = Description::of(&keyset.primary().ok()?.cert_pem).ok()?.not_after;
+            let expires = if end < self.now { "expired" } else { "expires" };
+            (end.duration_since(self.now) < NOTICE).then(|| {
+                let day = end.strftime("%F");
+                format!("{name} {expires} on {day}; rotate it:  kopstack create keypair {name}")
+            })
+        };
+        let retiring = self.is_retiring.then(|| {
+            "former credentials still work; to retire them:  kopstack rotate credentials --yes"
+                .into()
+        });
+        self.keys.iter().flat_map(Keys::authorities).filter_map(warning).chain(retiring).collect()
+    }
+}
+
+/// The part of a standing that concerns a server of this role.
+fn as_held(role: Role, keyset: &str, standing: Standing) -> Option<Standing> {
+    match (role, keyset) {
+        (Role::ControlPlane, _) | (Role::Node, KUBERNETES_CA) => Some(standing),
+        (Role::Node, SERVICE_ACCOUNT) => Some(Standing { trusts: BTreeSet::new(), ..standing }),
+        _ => None,
+    }
+}
+
+impl Details {
+    /// `None` if it has nothing to do with the keyset.
+    pub fn standing(&self, keyset: &str) -> Option<Standing> {
+        let noted = self.server.metadata.get(&format!("{KEYSET_PREFIX}{keyset}"));
+        as_held(self.role()?, keyset, noted.map(|text| Standing::parse(text)).unwrap_or_default())
+    }
+
+    /// Whether it was given this store credential, or one that led to it without a break.
+    pub fn follows(&self, lineage: &str) -> bool {
+        self.server.metadata.get(CREDENTIAL_KEY).is_none_or(|noted| noted == lineage)
+    }
+}
+
+/// The metadata of a server that is about to be created.
+pub async fn notes(server: &Server, context: &Context<'_>) -> Result<BTreeMap<String, String>> {
+    let Holdings { standings, now, .. } = &server.machine.holdings;
+    let note = |(keyset, standing): (_, &Standing)| {
+        (format!("{KEYSET_PREFIX}{keyset}"), standing.to_string())
+    };
+    let mut notes: BTreeMap<_, _> = standings.iter().map(note).collect();
+    if server.machine.role == Role::ControlPlane {
+        let record = required::<CredentialRecord>(context.state()?.0).await?;
+        let end = now.checked_add(CONTROL_PLANE_LIFETIME)?;
+        notes.insert(CREDENTIAL_KEY.into(), record.lineage);
+        notes.insert(EXPIRY_KEY.into(), format!("{end:.0}"));
+    }
+    Ok(notes)
+}
+
+pub fn compare(wanted: &Server, found: &Details, diff: &mut Diff<'_>) {
+    let Holdings { standings, lineage, now } = &wanted.machine.holdings;
+    for (keyset, standing) in standings {
+        if let Some(held) = found.standing(keyset) {
+            diff.value(Effect::Outdated, &format!("keypairs.{keyset}"), &held, standing);
+        }
+    }
+    let end = found.noted(EXPIRY_KEY).parse::<Timestamp>().ok();
+    if let Some(end) = end.filter(|end| end.duration_since(*now) < NOTICE) {
+        let until = format!("valid until {}", end.strftime("%F"));
+        diff.report(Effect::Outdated, "certificates", until, "new ones".into());
+    }
+    let follows = lineage.as_ref().is_some_and(|lineage| found.follows(lineage));
+    if found.role() == Some(Role::ControlPlane) && !follows {
+        diff.report(Effect::Outdated, "credentials", "revoked".into(), "new ones".into());
+    }
+}

@@ -1,10 +1,10 @@
 //! `reconcile cluster`: update, roll, and remove what only the old servers needed.
 
 use super::Session;
-use super::output::say;
+use super::output::{say, warn};
 use super::rolling_update::{self, How};
-use super::update_cluster::{apply, show};
-use crate::cluster::Scope;
+use super::update_cluster::show;
+use crate::cluster::{Scope, Update};
 use crate::error::Result;
 use crate::model::slot_name;
 use crate::plan::Key;
@@ -42,8 +42,7 @@ pub async fn run(session: &Session, Args { cluster, yes, how, .. }: Args) -> Res
     let journal = Journal::load(&store).await?;
     let cloud_only = how.rolling.draining.cloudonly;
     let update = site.plan(&Scope { cloud_only, ..journal.scope() }).await?;
-    show(store.name(), cloud, &update);
-    say("");
+    show_if_any(site, &update);
     let everything = Selection::default();
     let rolls = rolling_update::preview_after(site, &update, journal, &everything, &how).await?;
     say(match rolls || update.has_work() {
@@ -53,12 +52,23 @@ pub async fn run(session: &Session, Args { cluster, yes, how, .. }: Args) -> Res
     Ok(())
 }
 
+/// Outdated servers alone are left to the roll's own list.
+fn show_if_any(site: Site<'_>, update: &Update) {
+    if update.has_work() {
+        show(site.store.name(), site.cloud, update);
+        say("");
+    } else {
+        update.warnings.iter().for_each(warn);
+    }
+}
+
 async fn reconcile(site: Site<'_>, lock: &Lock, how: &How) -> Result<()> {
     let (api, options) = (how.kubernetes(site), how.rolling.options());
     let journal = Journal::load(site.store).await?;
     // Surplus servers carry pods until the roll is over.
     let update = site.plan(&journal.scope()).await?;
-    apply(site, lock, &update).await?;
+    show_if_any(site, &update);
+    update.apply(site.cloud, site.store, lock).await?;
     let groups = site.stored.manifests.view()?.groups;
     let mut planes = groups.iter().filter(|group| group.role == Role::ControlPlane);
     let boots = |group: &Group| {
@@ -75,11 +85,8 @@ async fn reconcile(site: Site<'_>, lock: &Lock, how: &How) -> Result<()> {
 
     let scope = Scope { cloud_only: api.is_none(), ..Scope::default() };
     let update = site.plan(&scope).await?;
-    if update.has_work() {
-        apply(site, lock, &update).await?;
-    } else {
-        update.apply(site.cloud, site.store, lock).await?;
-    }
+    show_if_any(site, &update);
+    update.apply(site.cloud, site.store, lock).await?;
     let Some(api) = &api else { return Ok(()) };
     if !update.plan.undrained.is_empty() {
         rollout::drain_surplus(api, lock, &update, &scope, &options).await?;

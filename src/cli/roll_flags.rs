@@ -11,7 +11,7 @@ pub struct Draining {
     /// Do not ask Kubernetes: servers go undrained, and nothing is checked
     #[arg(long)]
     pub cloudonly: bool,
-    /// How long a drain may take
+    /// How long a drain may take; 0 for no limit
     #[arg(long, default_value = "15m", value_parser = duration, value_name = "DURATION")]
     drain_timeout: Duration,
     /// Pause after each drain

@@ -52,7 +52,7 @@ pub fn build(
 ) -> Endpoints {
     let cluster = &inputs.spec.cluster;
     let servers = || slots.iter().filter(|slot| slot.group.role == Role::ControlPlane);
-    let mut members: Vec<Ref<Port>> = servers().map(|slot| slot.port.clone()).collect();
+    let members: Vec<Ref<Port>> = servers().map(|slot| slot.port.clone()).collect();
     let control_planes: Vec<Address> = members.iter().cloned().map(Address::Fixed).collect();
     let wanted = cluster.api.load_balancer.as_ref();
     let fixed = wanted.and_then(|it| it.fixed_ip).map(IpAddr::V4);
@@ -67,10 +67,6 @@ pub fn build(
         model.check(check_vip(inputs, subnet, address));
     }
 
-    let is_serving = |port: &Ref<Port>| !inputs.resting.contains(port.name());
-    if members.iter().any(is_serving) {
-        members.retain(is_serving);
-    }
     let add_port = |lent, model: &mut Model| {
         let subnets = layout.subnets.iter().map(|part| part.subnet.clone()).collect();
         let port = Port {

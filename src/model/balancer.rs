@@ -73,6 +73,7 @@ pub fn build(
     let cluster = &inputs.spec.cluster;
     let settings = cluster.openstack().loadbalancer.clone().unwrap_or_default();
     let idle_timeout = wanted.idle_timeout_seconds.unwrap_or(IDLE_TIMEOUT_SECONDS);
+    let has_others = members.iter().any(|member| !inputs.resting.contains(member.name()));
     let mut balancer = Balancer {
         label: dns::public_name(cluster),
         front,
@@ -85,6 +86,7 @@ pub fn build(
         probes: wanted.monitor,
         ports: ports(cluster).collect(),
         members,
+        resting: if has_others { inputs.resting.clone() } else { BTreeSet::new() },
         subnets: layout.subnets.iter().map(|part| (part.cidr, part.subnet.clone())).collect(),
     };
     match inputs.offerings.topology.balancer_api {

@@ -18,6 +18,8 @@ use crate::kubernetes::objects::{NODES, Node};
 const FIRST_ATTEMPTS: u32 = 3;
 /// How long the API may be away in the middle of a step.
 const PATIENCE: Duration = Duration::from_mins(2);
+/// A wait that ends sooner is not worth a line.
+const QUIET: Duration = Duration::from_secs(5);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
@@ -123,7 +125,7 @@ impl<'a> Kubernetes<'a> {
             if began.elapsed() >= timeout {
                 return Ok(Err(obstacle));
             }
-            if obstacle != told {
+            if obstacle != told && began.elapsed() > QUIET {
                 tell(format_args!("Waiting: {obstacle}"));
                 told = obstacle;
             }

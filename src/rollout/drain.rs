@@ -1,5 +1,7 @@
 //! Emptying a node through evictions, which respect disruption budgets.
 
+use std::time::Duration;
+
 use futures::future::try_join_all;
 use serde_json::json;
 
@@ -61,7 +63,11 @@ impl Kubernetes<'_> {
             return Ok(());
         }
         tell(format_args!("Draining {name}"));
-        let outcome = self.wait(options.timeout, async |client| evict(client, name).await).await?;
+        let evict = async |client: &Client| evict(client, name).await;
+        let timeout = if options.timeout.is_zero() { Duration::MAX } else { options.timeout };
+        // However short the time, the pods are asked before it is judged whether they have left.
+        self.call(evict).await?;
+        let outcome = self.wait(timeout, evict).await?;
         match outcome {
             Ok(()) => tokio::time::sleep(options.delay).await,
             Err(why) if !options.must_succeed => tracing::warn!("{name} goes undrained: {why}"),

@@ -191,7 +191,10 @@ impl<'a> Roll<'a> {
         for instance in &stale {
             api.drain(instance, self.options.drain).await?;
         }
-        self.step(slots.clone(), stale.into_iter().map(|it| it.id).collect()).await?;
+        let made = self.step(slots.clone(), stale.into_iter().map(|it| it.id).collect()).await;
+        made.map_err(|error| {
+            error.hint("if there is no room for extra servers, lower rollingUpdate.maxSurge")
+        })?;
         for extra in self.site.instances().await?.iter().filter(|it| slots.contains(&it.key.name)) {
             api.await_node(extra, self.options.gates.timeout).await?;
         }
@@ -280,9 +283,13 @@ impl<'a> Roll<'a> {
 
     async fn validate(&self, role: Role) -> Result<()> {
         let Some(api) = self.api.filter(|_| role != Role::Bastion) else { return Ok(()) };
+        let groups = self.site.stored.manifests.view()?.groups;
+        // Extra servers are waited for when their group's turn comes.
         let excused = || {
-            let begun = self.journal.borrow().begun.keys().cloned().collect();
-            &begun | &*self.down.borrow()
+            let Journal { begun, surge, .. } = &*self.journal.borrow();
+            let extra =
+                groups.iter().filter_map(|it| Some(Self::surge_slots(it, *surge.get(&it.name)?)));
+            extra.flatten().chain(begun.keys().cloned()).chain(self.down.borrow().clone()).collect()
         };
         api.await_health(excused, self.options.gates, self.options.interval(role)).await
     }

@@ -8,6 +8,8 @@ use crate::openstack::octavia::{self, Api, Listener, Member};
 use crate::plan::Diff;
 use crate::plan::Effect::{InPlace, Replace, Wait};
 
+const DISABLED: &str = " (disabled)";
+
 /// The API's own parts go by their bare names, and those of another port by `tcp/8132.pool`.
 pub fn field(port: u16, name: &str) -> String {
     if port == Balancer::PORT { name.into() } else { format!("tcp/{port}.{name}") }
@@ -119,8 +121,11 @@ fn compare_backend(wanted: &Balancer, port: u16, found: &Backend, diff: &mut Dif
     diff.value(InPlace, &at("pool.enabled"), found.pool.admin_state_up, true);
     diff.value(InPlace, &at("pool.method"), &found.pool.lb_algorithm, &wanted.algorithm);
 
-    let members: Vec<String> =
-        wanted.members.iter().map(|member| format!("{}:{port}", diff.address(member))).collect();
+    let members = wanted.members.iter().map(|member| {
+        let state = if wanted.resting.contains(member.name()) { DISABLED } else { "" };
+        format!("{}:{port}{state}", diff.address(member))
+    });
+    let members: Vec<String> = members.collect();
     diff.set(InPlace, &at("members"), found.members.iter().map(member_text), members);
 
     let Some(monitor) = &found.monitor else {
@@ -143,7 +148,7 @@ fn compare_backend(wanted: &Balancer, port: u16, found: &Backend, diff: &mut Dif
 fn member_text(member: &Member) -> String {
     let state = match (member.admin_state_up, member.weight) {
         _ if member.provisioning_status != "ACTIVE" => format!(" ({})", member.provisioning_status),
-        (false, _) => " (disabled)".into(),
+        (false, _) => DISABLED.into(),
         (true, 1) => String::new(),
         (true, weight) => format!(" (weight {weight})"),
     };

@@ -40,6 +40,9 @@ pub struct Balancer {
     /// Each leads to the same port of the members.
     pub ports: BTreeSet<u16>,
     pub members: Vec<Ref<Port>>,
+    /// The members that get no new connections. They are disabled and not removed, since Octavia
+    /// would unplug their subnet, and so cut the connections that they still have.
+    pub resting: BTreeSet<String>,
     /// To say which subnet each member is on.
     pub subnets: Vec<(IpNet, Ref<Subnet>)>,
 }
@@ -105,7 +108,7 @@ impl Balancer {
                 "name": server.name(),
                 "address": address,
                 "protocol_port": port,
-                "admin_state_up": true,
+                "admin_state_up": !self.resting.contains(server.name()),
                 "weight": 1,
             });
             if let Some((_, subnet)) = self.subnets.iter().find(|(net, _)| net.contains(&address)) {

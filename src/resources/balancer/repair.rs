@@ -203,12 +203,13 @@ impl<'a> Mender<'a> {
         }
         let members = octavia::members_of(pool);
         for member in found {
-            let serves = member.admin_state_up && member.weight == 1;
             let is_it = |it: &mut Value| {
                 it["address"] == json!(member.address)
                     && it["protocol_port"] == member.protocol_port
+                    && it["admin_state_up"] == member.admin_state_up
+                    && it["weight"] == member.weight
             };
-            if !serves || wanted.extract_if(.., is_it).next().is_none() {
+            if wanted.extract_if(.., is_it).next().is_none() {
                 self.delete(&members, &member.id).await?;
             }
         }

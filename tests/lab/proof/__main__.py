@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable
 
 from cloud.admin import new_member
-from proof import access, day2, diagnosis, leaks, lifecycle, outages, settings, workload
+from proof import access, day2, diagnosis, etcd, leaks, lifecycle, outages, settings, workload
 from proof.cluster import HOME, Cluster, Failure
 
 Step = Callable[[Cluster], None]
@@ -38,9 +38,13 @@ SUITES: dict[str, list[Step]] = {
         lifecycle.grow,
         day2.scale_down,
         day2.repair,
+        etcd.backup,
+        etcd.lost_volume,
+        etcd.restore,
         day2.delete_parts,
         lifecycle.delete,
         lifecycle.create_small,
+        etcd.grow_control_plane,
         lifecycle.delete,
     ],
 }

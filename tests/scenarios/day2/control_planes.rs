@@ -1,5 +1,5 @@
 use super::{replaced, servers};
-use crate::support::{Cluster, Kubernetes, World};
+use crate::support::{Cluster, Kubernetes, World, serving_members};
 
 /// Three control planes behind a balancer, a worker and a bastion.
 fn highly_available(world: &World) -> (Cluster<'_>, Kubernetes) {
@@ -17,10 +17,6 @@ fn highly_available(world: &World) -> (Cluster<'_>, Kubernetes) {
     (cluster, kubernetes)
 }
 
-fn members(world: &World) -> usize {
-    world.api.list("load-balancer", "/lbaas/pools")[0]["members"].as_array().unwrap().len()
-}
-
 #[test]
 fn control_planes_leave_the_balancer_first_and_go_one_by_one_after_the_bastion() {
     let world = World::sandbox("");
@@ -31,7 +27,7 @@ fn control_planes_leave_the_balancer_first_and_go_one_by_one_after_the_bastion()
     let killed = roll().fault("kill:3:POST .*/servers$").run();
     assert!(killed.stderr.find("Replacing bastions") < killed.stderr.find("Replacing control"));
     killed.says("Replacing bastions");
-    assert_eq!(members(&world), 2);
+    assert_eq!(serving_members(&world.api), 2);
     roll().succeeds();
 
     let plane = |number| {
@@ -41,7 +37,7 @@ fn control_planes_leave_the_balancer_first_and_go_one_by_one_after_the_bastion()
     let worker = ["cordon", "evict", "delete"].map(|verb| format!("{verb} nodes-muc5-a-1"));
     assert_eq!(kubernetes.diary(), [plane(1), plane(2), plane(3), worker.into()].concat());
     let in_balancer = Vec::from_iter(kubernetes.state().cordons.iter().map(|cordon| cordon.2));
-    assert_eq!((in_balancer, members(&world)), (vec![2, 2, 2, 3], 3));
+    assert_eq!((in_balancer, serving_members(&world.api)), (vec![2, 2, 2, 3], 3));
     assert_eq!(replaced(&world, &before).len(), 5);
     assert_eq!(world.api.list("volumev3", "/volumes"), volumes);
     assert_eq!(cluster.preview().stdout, "No changes need to be applied\n");
@@ -56,6 +52,6 @@ fn no_control_plane_is_touched_while_etcd_would_lose_its_quorum() {
     let first = &before["control-plane-muc5-a-1-1"];
     let delete = format!("delete instance {first} --yes --validation-timeout 0");
     kubernetes.roll(&cluster, &delete).fails().says("would lose its quorum").says("muc5-a-3-1");
-    assert_eq!((kubernetes.diary(), members(&world)), (vec![], 3));
+    assert_eq!((kubernetes.diary(), serving_members(&world.api)), (vec![], 3));
     assert_eq!(servers(&world), before);
 }

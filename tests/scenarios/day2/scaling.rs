@@ -14,7 +14,7 @@ fn surplus_servers_are_drained_and_go_with_port_address_and_node() {
     cluster.kopstack("update cluster --yes").fails().says("cannot be reached").says("--cloudonly");
 
     kubernetes.state().protected.insert("workers-2");
-    let blocked = kubernetes.drain(&cluster, "update cluster --yes --drain-timeout 0").fails();
+    let blocked = kubernetes.drain(&cluster, "update cluster --yes --drain-timeout 1ms").fails();
     blocked.says("pod shop/web.workers-2-").says("disruption budget keep-web");
     assert_eq!(kubernetes.diary(), ["cordon workers-2", "cordon workers-3"]);
     assert_eq!(servers(&world).len(), 4);

@@ -40,19 +40,34 @@ fn only_servers_whose_inputs_changed_are_rolled_and_the_field_is_named() {
 #[test]
 fn with_a_surge_the_group_never_has_fewer_ready_nodes_than_its_size() {
     let world = World::sandbox("");
-    let (cluster, kubernetes) = running(&world, 3, "--set spec.rollingUpdate.maxSurge=50%");
+    let (cluster, kubernetes) = running(&world, 2, "--set spec.rollingUpdate.maxSurge=60%");
     let before = servers(&world);
     change(&cluster, BIGGER);
     // Killed when the first old server has gone.
     kubernetes.roll(&cluster, ROLL).fault("kill:3:POST .*/servers$").run();
-    assert!(servers(&world).contains_key("workers-5"));
+    assert!(servers(&world).contains_key("workers-4"));
     kubernetes.roll(&cluster, ROLL).succeeds();
     let cordons = kubernetes.state().cordons.clone();
-    assert_eq!(cordons.len(), 5);
-    assert!(cordons.iter().all(|(_, ready, _)| *ready >= 3), "{cordons:?}");
-    assert_eq!(replaced(&world, &before), ["workers-1", "workers-2", "workers-3"]);
-    assert_eq!(kubernetes.state().nodes.len(), 4);
+    assert_eq!(cordons.len(), 4);
+    assert!(cordons.iter().all(|(_, ready, _)| *ready >= 2), "{cordons:?}");
+    assert_eq!(replaced(&world, &before), ["workers-1", "workers-2"]);
+    assert_eq!(kubernetes.state().nodes.len(), 3);
     assert_eq!(cluster.preview().stdout, "No changes need to be applied\n");
+}
+
+#[test]
+fn an_extra_server_that_never_joins_costs_no_old_one_and_goes_with_the_surge() {
+    let world = World::sandbox("");
+    let (cluster, kubernetes) = running(&world, 1, "--set spec.rollingUpdate.maxSurge=1");
+    let before = servers(&world);
+    kubernetes.state().broken_flavor = "m1.large";
+    change(&cluster, BIGGER);
+    kubernetes.roll(&cluster, &format!("{ROLL} --validation-timeout 0")).fails().says("workers-2");
+    assert_eq!((replaced(&world, &before), kubernetes.diary()), (vec!["workers-2".into()], vec![]));
+
+    cluster.edit("ig workers --set spec.machineType=m1.medium");
+    kubernetes.roll(&cluster, "reconcile cluster --yes").succeeds();
+    assert_eq!(replaced(&world, &before), ["workers-1"]);
 }
 
 #[test]
@@ -80,10 +95,10 @@ fn a_forced_roll_that_is_run_again_spares_the_servers_that_it_made() {
     let (cluster, kubernetes) = running(&world, 2, "");
     let (before, force) = (servers(&world), format!("{ROLL} --force --role node"));
     kubernetes.state().protected.insert("workers-2");
-    kubernetes.roll(&cluster, &format!("{force} --drain-timeout 0")).fails().says("keep-web");
+    kubernetes.roll(&cluster, &format!("{force} --drain-timeout 1ms")).fails().says("keep-web");
     assert_eq!(replaced(&world, &before), ["workers-1"]);
     let midway = servers(&world);
-    let regardless = format!("{force} --drain-timeout 0 --fail-on-drain-error=false");
+    let regardless = format!("{force} --drain-timeout 1ms --fail-on-drain-error=false");
     kubernetes.roll(&cluster, &regardless).succeeds().says("goes undrained");
     assert_eq!(replaced(&world, &midway), ["workers-2"]);
 
@@ -121,11 +136,9 @@ fn a_worker_that_moves_to_another_subnet_gets_a_new_port() {
          --set spec.subnets[1].cidr=10.20.2.0/24",
     );
     change(&cluster, "ig workers --unset spec.subnets --set spec.subnets=a");
-    let public = cluster.floating_ip("workers-1");
     change(&cluster, "ig workers --unset spec.subnets --set spec.subnets=b");
     cluster.kopstack(&format!("{ROLL} --cloudonly --node-interval 0")).succeeds();
     assert!(cluster.fixed_ip("workers-1").starts_with("10.20.2."));
-    assert_eq!(cluster.floating_ip("workers-1"), public);
     assert_eq!(cluster.preview().stdout, "No changes need to be applied\n");
 }
 

@@ -68,6 +68,14 @@ impl Kubernetes {
     }
 }
 
+/// How many of the API's members get new connections.
+pub fn serving_members(cloud: &Api) -> usize {
+    let pools = cloud.list("load-balancer", "/lbaas/pools").into_iter();
+    let paths = pools.map(|pool| format!("/lbaas/pools/{}/members", text(&pool["id"])));
+    let members = paths.flat_map(|path| cloud.list("load-balancer", &path));
+    members.filter(|member| member["admin_state_up"] == true).count()
+}
+
 fn slot(node: &str) -> &str {
     node.rsplit_once('-').unwrap().0
 }
@@ -137,10 +145,7 @@ impl State {
             |name: &str| self.nodes.get(name).is_some_and(|it| it["spec"]["unschedulable"] != true);
         if patch["spec"]["unschedulable"] == true && is_open(name) {
             let workers = self.servers_of("Node").filter(|it| *it != name && is_open(it)).count();
-            let pools =
-                cloud.has("load-balancer").then(|| cloud.list("load-balancer", "/lbaas/pools"));
-            let members = pools.iter().flatten().map(|it| it["members"].as_array().unwrap().len());
-            self.cordons.push((slot(name).into(), workers, members.sum()));
+            self.cordons.push((slot(name).into(), workers, serving_members(cloud)));
             self.diary.push(format!("cordon {}", slot(name)));
         }
         let node = self.nodes.get_mut(name).unwrap();

@@ -19,7 +19,7 @@ use std::time::{Duration, Instant};
 
 pub use api::{Api, Reply};
 pub use cluster::Cluster;
-pub use kubernetes::Kubernetes;
+pub use kubernetes::{Kubernetes, serving_members};
 pub use run::{Call, Outcome, Run};
 pub use world::World;
 

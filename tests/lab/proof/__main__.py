@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable
 
 from cloud.admin import new_member
-from proof import access, day2, diagnosis, etcd, leaks, lifecycle, outages, settings, workload
+from proof import access, day2, diagnosis, etcd, leaks, lifecycle, outages, rotation, settings, workload
 from proof.cluster import HOME, Cluster, Failure
 
 Step = Callable[[Cluster], None]
@@ -30,6 +30,8 @@ SUITES: dict[str, list[Step]] = {
         outages.control_plane_loss,
         lifecycle.grow,
         day2.scale_down,
+        day2.replace_control_plane,
+        etcd.restore,
         lifecycle.delete,
     ],
     "day2": [
@@ -41,6 +43,8 @@ SUITES: dict[str, list[Step]] = {
         etcd.backup,
         etcd.lost_volume,
         etcd.restore,
+        rotation.rotate_credentials,
+        rotation.rotate_keys,
         day2.delete_parts,
         lifecycle.delete,
         lifecycle.create_small,

@@ -76,6 +76,19 @@ def upgrade(cluster: Cluster) -> None:
     kept = before.keys() & after.keys()
     expect(len(after) == len(before), f"as many servers as before, not {list(after)}")
     expect([name[:8] for name in kept] == ["bastions"], f"only the bastion to stay, not {kept}")
+    # Later steps roll the workers too, and are quicker without it.
+    cluster.kopstack("edit", "ig", "nodes-a", "--unset=spec.rollingUpdate")
+    cluster.kopstack("update", "cluster", "--yes")
+    expect_quiet(cluster)
+
+
+def replace_control_plane(cluster: Cluster) -> None:
+    """A control plane is replaced under load, and no acknowledged write is lost."""
+    old = cluster.control_planes()[0]
+    with watchers.traffic(cluster):
+        log = follow(cluster, "delete", "instance", old, "--yes", *BRISK)
+    expect(f"Stopping the API server of {old}" in log, f"an orderly stop in:\n{log}")
+    expect(old not in cluster.control_planes(), f"the Node of {old} to be gone")
     expect_quiet(cluster)
 
 

@@ -78,11 +78,9 @@ def etcd_volumes(cluster: Cluster, prefix: str = "") -> list[str]:
 
 
 def settle(cluster: Cluster) -> None:
-    """OpenStack's cloud controller would delete the Nodes whose servers are gone."""
     eventually(lambda: three_voters(cluster))
-    for name in cluster.nodes().keys() - cluster.servers().keys():
-        delete = ("delete", "node", name, "--ignore-not-found")
-        eventually(lambda delete=delete: cluster.kubectl(*delete))
+    stale = "the cloud controller to remove the Nodes of servers that are gone"
+    eventually(lambda: expect(cluster.nodes().keys() <= cluster.servers().keys(), stale))
     cluster.validate()
     preview = cluster.kopstack("update", "cluster")
     expect("No changes" in preview, f"an empty preview, not:\n{preview}")

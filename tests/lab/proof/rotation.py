@@ -22,7 +22,7 @@ def stage(cluster: Cluster, verb: str) -> None:
     cluster.kopstack(verb, "keypair", "all")
     cluster.kopstack("export", "kubeconfig", "--admin")
     with watchers.traffic(cluster):
-        cluster.kopstack("reconcile", "cluster", "--yes", *day2.BRISK)
+        day2.follow(cluster, "reconcile", "cluster", "--yes", *day2.BRISK)
     cluster.validate()
     kept = before & cluster.nodes().keys()
     expect(not kept, f"every node to be replaced after `{verb}`, but not {kept}")

@@ -64,7 +64,8 @@ impl Selection {
     ) -> Result<()> {
         self.groups.iter().try_for_each(|name| manifests.group(name).map(drop))?;
         let groups = manifests.view()?.groups;
-        let forced = groups.iter().filter(|group| self.force && self.includes(group));
+        let is_rolled = |group: &Group| group.rolling_update.drain_and_terminate != Some(false);
+        let forced = groups.iter().filter(|it| self.force && self.includes(it) && is_rolled(it));
         let forced: Vec<&String> =
             forced.map(|it| &it.name).filter(|&it| journal.forced.insert(it.clone())).collect();
         let chosen = instances

@@ -22,6 +22,7 @@ mod volume;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
+use nodeup_bundle::AGENT;
 
 fn main() -> ExitCode {
     // A job that died alone would stay dead; systemd restarts a whole process.
@@ -39,7 +40,7 @@ fn main() -> ExitCode {
 }
 
 fn run() -> Result<()> {
-    ensure!(std::env::args_os().len() == 1, "nodeup takes no arguments; nodeup.service starts it");
+    ensure!(std::env::args_os().len() == 1, "{AGENT} takes no arguments; nodeup.service starts it");
     http::use_built_in_resolvers();
     let bundle = ticket::redeem()?;
     configure::run(&bundle)?;

@@ -6,13 +6,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::rc::Rc;
 
+use futures::try_join;
 use nodeup_bundle::{Seed, StoreAccess, Ticket};
 use secrecy::ExposeSecret;
 
 use super::agent::{self, Agent};
 use super::bundle::{self, Place, Seat};
 use super::{BOOT_WINDOW, Boot, sha256, user_data};
-use crate::apply::Context;
+use crate::apply::{Batch, Context};
 use crate::error::{Context as _, Error, Result};
 use crate::model::SeedPin;
 use crate::openstack::Service;
@@ -29,6 +30,7 @@ pub type Launches = BTreeMap<String, Rc<Machine>>;
 struct Run {
     ready: OnceCell<(Handout, BTreeMap<&'static str, Agent>)>,
     keys: tokio::sync::OnceCell<Keys>,
+    bundles: Batch<(String, Vec<u8>), ()>,
 }
 
 /// What can be told without a request.
@@ -36,7 +38,7 @@ pub fn check(launches: &Launches, store: &ClusterStore) -> Result<()> {
     let problems = launches.values().map(|machine| &machine.boot).flat_map(|boot| {
         // Only now is the operator's CA counted: its size matters to no other run.
         let fits = user_data::check_size(&boot.setup.cluster, &boot.group, &boot.setup.egress);
-        [store.require_servable(), agent::embedded(boot.arch).map(drop), fits]
+        [store.require_servable(), agent::program(boot.arch).map(drop), fits]
     });
     Error::all(problems.filter_map(Result::err))
 }
@@ -48,15 +50,19 @@ pub async fn prepare(launches: &Launches, context: &Context<'_>) -> Result<()> {
     }
     let (store, lock) = context.state()?;
     check(launches, store)?;
-    let handout = store.handout(lock, &Vec::from_iter(launches.keys().cloned())).await?;
-    let mut agents = BTreeMap::new();
-    for arch in BTreeSet::from_iter(launches.values().map(|machine| machine.boot.arch)) {
-        let agent = Agent::for_architecture(arch)?;
-        if !store.has_blob(&agent.blob()).await? {
-            store.write_blob(lock, &agent.blob(), agent.program.to_vec()).await?;
+    let upload = async {
+        let mut agents = BTreeMap::new();
+        for arch in BTreeSet::from_iter(launches.values().map(|machine| machine.boot.arch)) {
+            let agent = Agent::for_architecture(arch)?;
+            if !store.has_blob(&agent.blob()).await? {
+                store.write_blob(lock, &agent.blob(), agent.program.to_vec()).await?;
+            }
+            agents.insert(arch, agent);
         }
-        agents.insert(arch, agent);
-    }
+        Ok(agents)
+    };
+    let recipients = Vec::from_iter(launches.keys().cloned());
+    let (handout, agents) = try_join!(store.handout(lock, &recipients), upload)?;
     context.shared::<Run>().ready.get_or_init(|| (handout, agents));
     Ok(())
 }
@@ -96,8 +102,10 @@ impl Boot {
         let bundle = bundle::build(&self.setup, &self.group, self.arch, &place, keys)?;
         let bundle = nodeup_bundle::encode(&bundle)?.into_bytes();
         let bundle_sha256 = sha256(&bundle);
-        let blob = handout.leave(lock, server.name(), bundle, BOOT_WINDOW).await;
-        let blob = blob.context(|| "could not leave the server's bundle in the state store")?;
+        let blob = handout.reserve(lock, server.name()).await?;
+        let leave = async |bundles| handout.leave(lock, bundles, BOOT_WINDOW).await;
+        let left = run.bundles.join((blob.clone(), bundle), leave).await;
+        left.context(|| "could not leave the server's bundle in the state store")?;
         let ticket = Ticket {
             bundle_url: handout.url("GET", &blob, BOOT_WINDOW)?,
             bundle_sha256,

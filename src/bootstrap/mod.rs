@@ -21,6 +21,7 @@ use aws_lc_rs::digest::SHA256;
 use nodeup_bundle::Egress;
 use serde_json::Value;
 
+pub use self::agent::supply;
 pub use self::bundle::CONTROL_PLANE_LIFETIME;
 pub use self::inputs::unused_on_bastion;
 pub use self::kubelet::labels;

@@ -87,6 +87,9 @@ pub struct Globals {
     /// How long to wait for someone else's lock on the cluster
     #[arg(long, global = true, default_value = "90s", value_parser = flags::duration, value_name = "DURATION")]
     lock_timeout: Duration,
+    /// The node agent to give servers, in place of the built-in one; once for each architecture
+    #[arg(long, global = true, env = "KOPSTACK_NODEUP", value_name = "FILE")]
+    nodeup: Vec<PathBuf>,
     /// Log level: 1 adds progress, 2 every request, 8 everything
     #[arg(short = 'v', long = "v", global = true, default_value_t = 0, value_name = "LEVEL")]
     verbosity: u32,
@@ -198,6 +201,7 @@ enum Upgrade {
 }
 
 async fn run(cli: Cli) -> Result<ExitCode> {
+    crate::bootstrap::supply(&cli.globals.nodeup)?;
     let session = &Session::new(cli.globals);
     match cli.verb {
         Verb::Create(args) => create::run(session, args).await,

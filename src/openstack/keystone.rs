@@ -91,7 +91,7 @@ impl Trial {
         let proof = json!({"id": credential.id, "secret": credential.secret.expose_secret()});
         let identity =
             json!({"methods": ["application_credential"], "application_credential": proof});
-        let request = cloud.post(Identity, "/auth/tokens");
+        let request = cloud.post(Identity, "/auth/tokens").query("nocatalog", true);
         let request = request.json(&json!({"auth": {"identity": identity}})).idempotent();
         let reply = match request.send_without_token().await {
             Err(error) if matches!(error.status(), Some(401 | 404)) => return Ok(None),

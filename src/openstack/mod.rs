@@ -22,6 +22,7 @@ mod request;
 mod retry;
 mod settings;
 pub mod swift;
+mod swift_bulk;
 pub mod tags;
 pub mod temporary_url;
 mod transport;

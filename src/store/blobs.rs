@@ -1,9 +1,10 @@
 //! Objects that servers read: kept as they are given, and only on a store that servers can reach.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use futures::future::try_join_all;
 use jiff::Timestamp;
 
 use super::backend::{Backend, Swift};
@@ -50,7 +51,7 @@ impl ClusterStore {
 
     pub async fn write_blob(&self, lock: &Lock, blob: &str, content: Vec<u8>) -> Result<()> {
         lock.confirm().await?;
-        self.edit_index(lock, |index| index.extend([object(blob)])).await?;
+        self.enter(lock, &object(blob)).await?;
         self.backend.put(&self.key(&object(blob)), content).await
     }
 
@@ -75,7 +76,8 @@ impl ClusterStore {
                 .hint("setting a key takes the role that owns the account, often swiftoperator")
         })?;
         let since = Timestamp::now().as_second();
-        let handout = Handout { store: self.clone(), signer, since, left: RefCell::default() };
+        let (left, lacks_bulk) = Default::default();
+        let handout = Handout { store: self.clone(), signer, since, left, lacks_bulk };
         let is_forgotten = |entry: &String| {
             let time = entry
                 .strip_prefix(&object(PASSING))
@@ -97,6 +99,8 @@ pub struct Handout {
     since: i64,
     /// How many blobs each recipient was left.
     left: RefCell<BTreeMap<String, u32>>,
+    /// Whether the store was seen not to take several expiring blobs in one request.
+    lacks_bulk: Cell<bool>,
 }
 
 impl Handout {
@@ -109,36 +113,46 @@ impl Handout {
         Ok(self.store.swift()?.name(&self.store.key(&object(blob))))
     }
 
-    /// Returns the blob's name, once a temporary URL has been seen to open it.
-    pub async fn leave(
-        &self,
-        lock: &Lock,
-        recipient: &str,
-        content: Vec<u8>,
-        lifetime: Duration,
-    ) -> Result<String> {
+    /// The name of the recipient's next blob.
+    pub async fn reserve(&self, lock: &Lock, recipient: &str) -> Result<String> {
         let mut blob = self.blob_for(recipient);
         let number =
             *self.left.borrow_mut().entry(recipient.into()).and_modify(|it| *it += 1).or_insert(1);
         // The server of an earlier try may yet come to be, and needs its own.
         if number > 1 {
             blob = format!("{blob}~{number}");
-            self.store.edit_index(lock, |index| index.extend([object(&blob)])).await?;
+            self.store.enter(lock, &object(&blob)).await?;
         }
-        let (container, name) = (self.store.swift()?.container().await?, self.name(&blob)?);
-        lock.check()?;
-        container
-            .put(
-                &name,
-                content,
-                PutOptions { expire_after: Some(lifetime), ..PutOptions::default() },
-            )
-            .await?;
-        self.signer
-            .check(&name)
-            .await
-            .context(|| format!("a temporary URL does not open {name}"))?;
         Ok(blob)
+    }
+
+    /// Returns once a temporary URL has been seen to open one of the blobs.
+    pub async fn leave(
+        &self,
+        lock: &Lock,
+        blobs: Vec<(String, Vec<u8>)>,
+        lifetime: Duration,
+    ) -> Result<()> {
+        let named = blobs.into_iter().map(|(blob, content)| Ok((self.name(&blob)?, content)));
+        let objects = named.collect::<Result<Vec<_>>>()?;
+        let Some((sample, _)) = objects.last() else { return Ok(()) };
+        let opens_and_expires = async || {
+            let outcome = self.signer.check(sample).await;
+            outcome.context(|| format!("a temporary URL does not open {sample}"))
+        };
+        let container = self.store.swift()?.container().await?;
+        lock.check()?;
+        if objects.len() > 1 && !self.lacks_bulk.get() {
+            if container.put_in_bulk(&objects, lifetime).await? && opens_and_expires().await? {
+                return Ok(());
+            }
+            self.lacks_bulk.set(true);
+        }
+        let options = PutOptions { expire_after: Some(lifetime), ..PutOptions::default() };
+        let puts =
+            objects.iter().map(|(name, content)| container.put(name, content.clone(), options));
+        try_join_all(puts).await?;
+        opens_and_expires().await.map(drop)
     }
 
     pub fn url(&self, method: &str, blob: &str, lifetime: Duration) -> Result<String> {

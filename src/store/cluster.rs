@@ -18,6 +18,13 @@ pub(super) const REVISIONS: &str = "revisions/";
 pub(super) const DOCUMENTS: &str = "documents/";
 pub(super) const BLOBS: &str = "blobs/";
 pub(super) const LOCK: &str = "lock.json";
+/// Every applied cluster has these, so they need no entry in the index.
+pub(super) const USUAL: [&str; 4] = [
+    "documents/applied.json",
+    "documents/credentials.json",
+    "documents/keys.json",
+    "blobs/published.json",
+];
 /// What makes a folder a cluster to kops. We never write it.
 const KOPS_CONFIG: &str = "config";
 
@@ -174,8 +181,16 @@ impl ClusterStore {
     pub async fn write<D: Document>(&self, lock: &Lock, document: &D) -> Result<()> {
         let object = document_object::<D>();
         lock.confirm().await?;
-        self.edit_index(lock, |index| index.extend([object.clone()])).await?;
+        self.enter(lock, &object).await?;
         self.put(lock, &object, document).await
+    }
+
+    /// Makes sure that a delete will find the object.
+    pub(super) async fn enter(&self, lock: &Lock, object: &str) -> Result<()> {
+        if USUAL.contains(&object) {
+            return Ok(());
+        }
+        self.edit_index(lock, |index| index.extend([object.into()])).await
     }
 
     pub(super) async fn edit_index(

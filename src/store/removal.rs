@@ -4,7 +4,10 @@ use std::collections::BTreeSet;
 
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::cluster::{BLOBS, DOCUMENTS, INDEX, Index, LOCK, MANIFESTS, REVISIONS, revision_object};
+use super::backend::Backend;
+use super::cluster::{
+    BLOBS, DOCUMENTS, INDEX, Index, LOCK, MANIFESTS, REVISIONS, USUAL, revision_object,
+};
 use super::{ClusterStore, Document, Lock, PARALLEL_REQUESTS, Stored, envelope};
 use crate::error::Result;
 
@@ -16,16 +19,14 @@ const RECENT_REVISIONS: u64 = 1000;
 impl ClusterStore {
     /// The manifests go last, so that a delete that was cut short can be run again.
     pub async fn delete(&self, lock: &Lock) -> Result<()> {
-        let objects = self.own_objects().await?;
-        let delete = async |object: &str| {
-            lock.check()?;
-            self.backend.delete(&self.key(object)).await
-        };
+        // Listings lag and the records may be damaged, so each makes up for the other.
+        let recorded = self.recorded_objects().await?;
         lock.confirm().await?;
-        let deletes = stream::iter(&objects).map(|object| delete(object));
-        deletes.buffer_unordered(PARALLEL_REQUESTS).try_collect::<()>().await?;
-        delete(INDEX).await?;
-        delete(MANIFESTS).await?;
+        self.delete_all(lock, &recorded).await?;
+        self.delete_all(lock, &(&self.listed_objects().await? - &recorded)).await?;
+        for object in [INDEX, MANIFESTS] {
+            self.delete_one(lock, object).await?;
+        }
         lock.tidy_up_after_release(&self.backend);
         Ok(())
     }
@@ -40,18 +41,39 @@ impl ClusterStore {
         Ok(is_locked)
     }
 
-    /// Listings lag and the records may be damaged, so each makes up for the other.
-    async fn own_objects(&self) -> Result<BTreeSet<String>> {
+    async fn delete_all(&self, lock: &Lock, objects: &BTreeSet<String>) -> Result<()> {
+        let objects = Vec::from_iter(objects.iter().filter(|object| is_in_own_folder(object)));
+        if let Backend::Swift(swift) = &self.backend {
+            let names = Vec::from_iter(objects.iter().map(|object| swift.name(&self.key(object))));
+            lock.check()?;
+            if swift.container().await?.delete_in_bulk(&names).await? {
+                return Ok(());
+            }
+        }
+        let deletes = stream::iter(objects).map(|object| self.delete_one(lock, object));
+        deletes.buffer_unordered(PARALLEL_REQUESTS).try_collect().await
+    }
+
+    async fn delete_one(&self, lock: &Lock, object: &str) -> Result<()> {
+        lock.check()?;
+        self.backend.delete(&self.key(object)).await
+    }
+
+    async fn recorded_objects(&self) -> Result<BTreeSet<String>> {
         let mut objects = self.salvage::<Index>(INDEX).await?.unwrap_or_default().0;
         let current = self.salvage::<Stored>(MANIFESTS).await?.map_or(0, |stored| stored.revision);
         // A killed save may have left one beyond the current.
         let recent = current.saturating_sub(RECENT_REVISIONS) + 1..=current.saturating_add(1);
-        objects.extend(recent.map(revision_object));
+        objects.extend(recent.map(revision_object).chain(USUAL.map(String::from)));
+        Ok(objects)
+    }
+
+    async fn listed_objects(&self) -> Result<BTreeSet<String>> {
+        let mut objects = BTreeSet::new();
         for folder in OWN_FOLDERS {
             let listed = self.backend.list(&self.key(folder)).await?;
             objects.extend(listed.iter().map(|name| format!("{folder}{name}")));
         }
-        objects.retain(|object| is_in_own_folder(object));
         Ok(objects)
     }
 

@@ -6,8 +6,10 @@
 
 mod additions;
 mod addons;
+mod agent;
 mod backups;
 mod changes;
+mod cost;
 mod create_cluster;
 mod credentials;
 mod day2;

@@ -75,7 +75,7 @@ fn small_pages_lose_nothing() {
         ("network", "/networks", "/networks", 5),
         ("compute", "/os-server-groups", "/server_groups", 4),
         ("compute", "/flavors/detail", "/flavors", 4),
-        ("image", "/images", "/images", 3),
+        ("image", "/images", "/images", 4),
         ("object-store", "", "", 4),
     ] {
         let first = world.api.call("GET", service, path, Value::Null).body;

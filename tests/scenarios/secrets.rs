@@ -138,7 +138,7 @@ fn the_accounts_key_serves_where_the_containers_does_not_and_is_never_replaced()
     let world = drafted(World::new());
     let key = [("X-Account-Meta-Temp-URL-Key", "another tool's")];
     assert_eq!(world.api.call_with("POST", "object-store", "", &key, Value::Null).status, 204);
-    apply(&world).fault("401:1-2:temp_url_sig").succeeds();
+    apply(&world).fault("401:1-4:temp_url_sig").succeeds();
     let head = |path| world.api.call("HEAD", "object-store", path, Value::Null);
     assert_eq!(head("").header(key[0].0), key[0].1);
     assert!(!head("/kops").headers.contains_key("X-Container-Meta-Temp-URL-Key"));

@@ -25,6 +25,9 @@ pub use server::*;
 /// Raised when a running nodeup would misread a document. A new optional field does not raise it.
 const FORMAT: u32 = 1;
 
+/// Stands in nodeup's file, by which kopstack knows one that it is given.
+pub const AGENT: &str = concat!("nodeup ", env!("CARGO_PKG_VERSION"), " of kopstack");
+
 pub const API_PORT: u16 = 443;
 
 /// Where user data puts the agent and its ticket.

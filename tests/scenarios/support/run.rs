@@ -195,6 +195,13 @@ pub struct Call {
     pub status: u16,
 }
 
+impl Call {
+    /// Whether it could change something. Asking for a token does not.
+    pub fn is_write(&self) -> bool {
+        !matches!(self.method.as_str(), "GET" | "HEAD") && !self.path.contains("/auth/tokens")
+    }
+}
+
 /// `{}` shows the command, its exit code and both streams.
 pub struct Outcome {
     command: String,
@@ -238,13 +245,9 @@ impl Outcome {
         self.requests.as_deref().expect("the command was not metered")
     }
 
-    /// How many requests could change something. Asking for a token is not one.
     #[track_caller]
     pub fn writes(&self) -> usize {
-        let reads = |call: &Call| {
-            matches!(call.method.as_str(), "GET" | "HEAD") || call.path.contains("/auth/tokens")
-        };
-        self.requests().iter().filter(|call| !reads(call)).count()
+        self.requests().iter().filter(|call| call.is_write()).count()
     }
 }
 

@@ -1,0 +1,105 @@
+"""A cluster's life on real services, and the least that reading it could cost."""
+
+import json
+import os
+import time
+import urllib.request
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from statistics import median
+from typing import Any
+from urllib.parse import urljoin
+
+from bench.report import Report
+from bench.user import APPLY, DELETE, PREVIEW, Cost, Traffic, on_cloud
+
+WORKERS = 30
+ROUNDS = 11
+# Of the listings, only that of servers changes its shape with the version.
+HEADERS = {"Accept": "application/json", "OpenStack-API-Version": "compute 2.47"}
+
+
+class Floor:
+    """The list calls that a preview made, with a token that the services have seen before."""
+
+    def __init__(self, preview: Traffic) -> None:
+        self.token, catalog = log_in()
+        urls = {
+            entry["type"]: endpoint["url"]
+            for entry in catalog
+            for endpoint in entry["endpoints"]
+            if endpoint["interface"] == "public"
+        }
+        lists = (it for it in preview.requests if it["service"] not in ("identity", "object-store"))
+        self.urls = [urljoin(urls[call["service"]], call["path"]) for call in lists]
+        self.seconds()
+
+    def fetch(self, url: str) -> None:
+        request = urllib.request.Request(url, headers=HEADERS | {"X-Auth-Token": self.token})
+        with urllib.request.urlopen(request, timeout=300) as reply:
+            reply.read()
+
+    def seconds(self) -> float:
+        with ThreadPoolExecutor(len(self.urls)) as threads:
+            began = time.monotonic()
+            list(threads.map(self.fetch, self.urls))
+            return time.monotonic() - began
+
+
+def log_in() -> tuple[str, list[dict[str, Any]]]:
+    def named(variable: str, domain: str) -> dict[str, Any]:
+        return {"name": os.environ[variable], "domain": {"name": os.environ[domain]}}
+
+    user = named("OS_USERNAME", "OS_USER_DOMAIN_NAME") | {"password": os.environ["OS_PASSWORD"]}
+    auth = {
+        "identity": {"methods": ["password"], "password": {"user": user}},
+        "scope": {"project": named("OS_PROJECT_NAME", "OS_PROJECT_DOMAIN_NAME")},
+    }
+    url, body = f"{os.environ['OS_AUTH_URL']}/auth/tokens", json.dumps({"auth": auth}).encode()
+    request = urllib.request.Request(url, body, {"Content-Type": "application/json"})
+    with urllib.request.urlopen(request, timeout=300) as reply:
+        return reply.headers["X-Subject-Token"], json.load(reply)["token"]["catalog"]
+
+
+def login_seconds() -> float:
+    began = time.monotonic()
+    log_in()
+    return time.monotonic() - began
+
+
+def print_services(traffic: Traffic) -> None:
+    counts = Counter(request["service"] for request in traffic.requests)
+    print("   ", ", ".join(f"{count} {service}" for service, count in counts.most_common()))
+
+
+def cloud(kopstack: Path, report: Report) -> None:
+    """3 control planes and 30 workers behind Octavia, state in Swift"""
+    with on_cloud(kopstack, os.environ) as user:
+        user.store(WORKERS)
+        apply = user.metered(*APPLY)
+        report.figure("first apply: requests", len(apply.requests), most=300)
+        print_services(apply)
+        report.figure("first apply: writes", apply.writes, most=100)
+        report.figure("first apply: time", apply.seconds, "s")
+
+        quiet = user.quiet_preview()
+        report.figure("preview: requests", len(quiet.requests), most=30)
+        print_services(quiet)
+        floor = Floor(quiet)
+        # In turns, so that whatever else the machine does hits both alike.
+        rounds = [(user.run(*PREVIEW), floor.seconds(), login_seconds()) for _ in range(ROUNDS)]
+        previews, floors, logins = zip(*rounds, strict=True)
+        preview, least = Cost.typical(list(previews)), median(floors)
+        report.figure("preview: time", preview.seconds, "s")
+        report.figure("  of which the login, before anything else", median(logins), "s")
+        report.figure(f"floor: its {len(floor.urls)} list calls, sent at once", least, "s")
+        report.figure("preview: time over the floor", preview.seconds / least, "times", 1.5)
+        report.figure("preview: CPU", preview.cpu_seconds, "s", 0.1)
+
+        delete = user.metered(*DELETE)
+        report.figure("delete: requests", len(delete.requests), most=180)
+        print_services(delete)
+        report.figure("delete: time", delete.seconds, "s")
+    for name, cost in (("first apply", apply), ("preview", preview), ("delete", delete)):
+        report.figure(f"{name}: peak memory", cost.megabytes, "MB", 30)

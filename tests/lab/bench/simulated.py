@@ -1,0 +1,94 @@
+"""What needs a slower or a larger cloud than the lab."""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+from bench.report import Report
+from bench.user import APPLY, PREVIEW, Cost, Traffic, on_sandbox
+
+TRIP = 0.05
+LATENCY = f"--latency={TRIP}s"
+ROUNDS = 3
+
+
+class BuildTimes(NamedTuple):
+    """In seconds. `change` is what a balancer takes to absorb one."""
+
+    server: int
+    volume: int
+    balancer: int
+    change: int
+
+    def flag(self) -> str:
+        kinds = (f"{kind}={getattr(self, kind)}s" for kind in ("server", "volume", "balancer"))
+        return f"--build-time={self.change}s,{','.join(kinds)}"
+
+    def critical_path(self) -> float:
+        """The longest chain of the plan's graph, at one request a step and with no wait lost."""
+        port = 3 * TRIP  # after its network and subnet
+        floating_ip = port + TRIP  # router interfaces are made beside the ports
+        volume = TRIP + self.volume
+        server = max(floating_ip, volume) + TRIP + self.server
+        # Its listener, pool, members and monitor each need a change after it is up.
+        balancer = port + TRIP + self.balancer + 4 * (TRIP + self.change)
+        return max(server, balancer)
+
+
+CLOUDS = {
+    "the balancer is last": BuildTimes(server=30, volume=3, balancer=60, change=3),
+    "the servers are last": BuildTimes(server=30, volume=3, balancer=5, change=1),
+}
+
+
+def path(kopstack: Path, report: Report) -> None:
+    """a first apply with 30 workers on the sandbox, at 50 ms a request"""
+
+    def first_apply(times: BuildTimes) -> float:
+        with on_sandbox(kopstack, LATENCY, times.flag()) as user:
+            user.store(workers=30)
+            return user.run(*APPLY).seconds
+
+    # They mostly wait.
+    with ThreadPoolExecutor(len(CLOUDS)) as threads:
+        taken = list(threads.map(first_apply, CLOUDS.values()))
+    for (name, times), seconds in zip(CLOUDS.items(), taken, strict=True):
+        print(f"  {times}")
+        report.figure(f"{name}: critical path", times.critical_path(), "s")
+        report.figure(f"{name}: time", seconds, "s")
+        report.figure(f"{name}: time over the path", seconds / times.critical_path(), "times", 1.15)
+
+
+def pages(traffic: Traffic) -> int:
+    return sum("marker=" in request["path"] for request in traffic.requests)
+
+
+def scale(kopstack: Path, report: Report) -> None:
+    """previews of a growing cluster on the sandbox, at 50 ms a request"""
+    counts: dict[int, int] = {}
+    costs: dict[int, Cost] = {}
+    with on_sandbox(kopstack, LATENCY) as user:
+        for workers in (3, 30, 100, 1000, 5000):
+            user.store(workers)
+            growth = user.run(*APPLY)
+            quiet = user.quiet_preview()
+            counts[workers] = len(quiet.requests) - pages(quiet)
+            most = min(30, counts[3])
+            report.figure(f"{workers} workers: requests, but for pages", counts[workers], most=most)
+            if workers < 1000:
+                continue
+            cost = costs[workers] = Cost.typical([user.run(*PREVIEW) for _ in range(ROUNDS)])
+            limits = (2, None, 60) if workers == 1000 else [6 * part for part in costs[1000]]
+            report.figure(f"{workers} workers: further pages", pages(quiet))
+            for (what, unit), value, limit in zip(
+                (("time", "s"), ("CPU", "s"), ("peak memory", "MB")), cost, limits, strict=True
+            ):
+                report.figure(f"{workers} workers: {what}", value, unit, limit)
+            report.figure(f"{workers} workers: the apply that grew it", growth.seconds, "s")
+            report.figure(f"{workers} workers: that apply's peak memory", growth.megabytes, "MB")
+
+    with on_sandbox(kopstack, LATENCY) as user:
+        user.store(workers=100, groups=100)
+        user.run(*APPLY)
+        requests = len(user.quiet_preview().requests)
+        report.figure("100 workers in 100 groups: requests", requests, most=counts[3])

@@ -7,18 +7,23 @@ mod channel;
 mod cli;
 mod cluster;
 mod doctor;
+mod download;
 mod error;
 mod kubernetes;
+mod manual;
 mod model;
 mod openstack;
 mod pki;
 mod plan;
 mod preflight;
+mod ranges;
+mod report;
 mod resources;
 mod rollout;
 mod sandbox;
 mod spec;
 mod store;
+mod text;
 
 fn main() -> std::process::ExitCode {
     cli::main()

@@ -13,12 +13,12 @@ use nodeup_bundle::{
 };
 use serde::Serialize;
 use serde_json::{Value, json};
-use url::Url;
 
 pub use self::changes::{changes, keep_pod_network};
 use self::template::{Rendered, Templates};
 pub use self::warnings::warnings;
 use crate::channel::{Assets, Versions};
+use crate::download::public_part;
 use crate::error::{Context, Error, Result};
 use crate::spec::{Calico, Cluster, Encapsulation, Networking, Resolved, Role};
 
@@ -52,7 +52,8 @@ pub fn build(spec: &Resolved, versions: &Versions, cloud: &Facts) -> Result<Addo
         list.push(Addon { name: "stored-objects".into(), content });
     }
     for addon in &cluster.addons {
-        let name = public_part(&addon.manifest)?;
+        // It appears in plans, logs and the cluster's status.
+        let name = public_part(&addon.manifest);
         if list.iter().any(|other| other.name == name) {
             return Err(Error::new(format!("spec.addons lists {name} twice")));
         }
@@ -172,10 +173,4 @@ fn pod_network(cluster: &Cluster) -> PodNetwork {
             .insert(format!("networking.{name}.{key}"), value.as_str().unwrap_or_default().into());
     }
     PodNetwork { name: name.into(), settings }
-}
-
-/// The URL less its password and query, for it appears in plans, logs and the cluster's status.
-fn public_part(manifest: &str) -> Result<String> {
-    let url = Url::parse(manifest)?;
-    Ok(format!("{}://{}", url.scheme(), &url[url::Position::BeforeHost..url::Position::AfterPath]))
 }

@@ -1,6 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use base64::prelude::*;
+use url::Url;
 
 use super::*;
 use crate::spec::{Input, Mode, yaml};

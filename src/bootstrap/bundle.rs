@@ -12,6 +12,7 @@ use secrecy::ExposeSecret;
 use serde_json::json;
 
 use super::{BOOT_WINDOW, SecretKind, Setup, components, host, kubelet};
+use crate::channel::Assets;
 use crate::error::{Error, Result};
 use crate::model::internal_name;
 use crate::pki::{
@@ -165,6 +166,13 @@ fn api_names(cluster: &Cluster, place: &Place) -> Vec<String> {
     names.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
 }
 
+pub fn etcd_image(etcd: &EtcdCluster, assets: &Assets) -> Result<String> {
+    match &etcd.image {
+        Some(image) => Ok(host::qualified(&assets.mirrors.image(image))),
+        None => assets.image("etcd", etcd.version.as_deref()),
+    }
+}
+
 fn etcd_member(
     setup: &Setup,
     etcd: &EtcdCluster,
@@ -208,10 +216,7 @@ fn etcd_member(
     Ok(EtcdMember {
         cluster: etcd.name.clone(),
         name: own.name.clone(),
-        image: match &etcd.image {
-            Some(image) => host::qualified(&assets.mirrors.image(image)),
-            None => assets.image("etcd", etcd.version.as_deref())?,
-        },
+        image: etcd_image(etcd, &assets)?,
         volume_id,
         client_port,
         peer_port: client_port + 1,

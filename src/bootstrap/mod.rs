@@ -1,6 +1,7 @@
 //! What a server is given at boot: user data that fetches nodeup, and the bundle that nodeup fetches.
 
 mod agent;
+mod assets;
 mod bundle;
 mod components;
 mod flags;
@@ -22,6 +23,7 @@ use nodeup_bundle::Egress;
 use serde_json::Value;
 
 pub use self::agent::supply;
+pub use self::assets::assets;
 pub use self::bundle::CONTROL_PLANE_LIFETIME;
 pub use self::inputs::unused_on_bastion;
 pub use self::kubelet::labels;
@@ -124,7 +126,7 @@ impl Boot {
     }
 }
 
-fn sha256(bytes: &[u8]) -> String {
+pub fn sha256(bytes: &[u8]) -> String {
     hex::encode(aws_lc_rs::digest::digest(&SHA256, bytes))
 }
 

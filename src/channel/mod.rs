@@ -6,8 +6,6 @@ mod format;
 mod tests;
 mod versions;
 
-use std::time::Duration;
-
 use semver::Version;
 use url::Url;
 
@@ -15,10 +13,11 @@ pub use self::assets::Assets;
 pub use self::format::Channel;
 use self::format::Minor;
 pub use self::versions::Versions;
+use crate::download;
 use crate::error::{Context, Error, Result};
+use crate::spec::yaml;
 
 const STABLE: &str = include_str!("../../channels/stable");
-const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(30);
 
 impl Channel {
     pub fn stable() -> Result<Self> {
@@ -34,7 +33,7 @@ impl Channel {
         read(reference)
             .await
             .and_then(|text| stable.overlaid(&text))
-            .context(|| format!("could not read the channel {reference}"))
+            .context(|| format!("could not read the channel {}", download::public_part(reference)))
             .map_err(|error| error.hint("`stable` is built in and needs no network"))
     }
 
@@ -83,10 +82,7 @@ async fn read(reference: &str) -> Result<String> {
     let url = Url::parse(reference).map_err(|_| unknown())?;
     match url.scheme() {
         "file" => Ok(tokio::fs::read_to_string(url.to_file_path().map_err(|()| unknown())?).await?),
-        "https" | "http" => {
-            let client = reqwest::Client::builder().timeout(DOWNLOAD_TIMEOUT).build()?;
-            Ok(client.get(url).send().await?.error_for_status()?.text().await?)
-        }
+        "https" | "http" => yaml::decode(&download::get(reference).await?),
         _ => Err(unknown()),
     }
 }

@@ -15,7 +15,7 @@ use crate::error::Result;
 use crate::kubernetes::objects::NODES;
 use crate::pki::Keys;
 
-const SYSTEM_PODS: &str = "/api/v1/namespaces/kube-system/pods";
+pub const SYSTEM_PODS: &str = "/api/v1/namespaces/kube-system/pods";
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,13 +1,13 @@
 //! `edit cluster` and `edit instancegroup`. They change the store, never the cloud.
 
 use clap::Subcommand;
-use similar::TextDiff;
 
 use super::Session;
 use super::draft::Draft;
 use super::manifests::{self, Overrides};
 use super::output::{note, say};
 use crate::error::{Error, Result};
+use crate::report::history;
 use crate::spec::{Change, Document, Input, Manifests, Mode, yaml};
 use crate::store::ClusterStore;
 
@@ -100,8 +100,7 @@ fn replaced(manifests: &Manifests, document: &Document) -> Result<Change> {
 }
 
 fn conflict(original: &Document, newest: &Document) -> Result<Error> {
-    let (before, after) = (yaml::to_string(original)?, yaml::to_string(newest)?);
-    let diff = TextDiff::from_lines(&before, &after).unified_diff().context_radius(2).to_string();
+    let diff = history::diff(Some(original), Some(newest))?;
     let (kind, name) = (original.kind(), original.name());
     let error = Error::new(format!("someone changed {kind} {name} while you were editing it:"));
     Ok(diff

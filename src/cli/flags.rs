@@ -1,6 +1,7 @@
 //! Flag values in the syntax that kops inherits from Go.
 
 use std::any::TypeId;
+use std::ffi::OsString;
 use std::time::Duration;
 
 use clap::builder::BoolishValueParser;
@@ -28,6 +29,29 @@ fn go_boolean(arg: Arg) -> Arg {
         .num_args(0..=1)
         .require_equals(true)
         .default_missing_value("true")
+}
+
+/// Describes the arguments that mean the same in every command.
+pub fn with_name_help(command: Command) -> Command {
+    let describe = |arg: Arg| match arg.get_id().as_str() {
+        _ if arg.get_help().is_some() => arg,
+        "cluster" => arg.help("Name of the cluster, in place of --name"),
+        "group" => arg.help("Name of the instance group"),
+        "names" => arg.help("Only those with these names"),
+        _ => arg,
+    };
+    command.mut_args(describe).mut_subcommands(with_name_help)
+}
+
+/// Gives a bare `-v` its level. Left to clap, it would take the verb after it for one.
+pub fn with_log_level(mut words: Vec<OsString>) -> Vec<OsString> {
+    let is_level = |word: &OsString| word.to_str().is_some_and(|word| word.parse::<u32>().is_ok());
+    for at in 0..words.iter().take_while(|word| *word != "--").count() {
+        if words[at] == "-v" && !words.get(at + 1).is_some_and(is_level) {
+            words[at] = "-v=2".into();
+        }
+    }
+    words
 }
 
 pub fn duration(text: &str) -> Result<Duration, String> {

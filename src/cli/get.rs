@@ -8,7 +8,9 @@ use serde_json::json;
 
 use super::output::{Format, note, print};
 use super::table::Table;
-use super::{Session, backups, get_instances, get_keypairs, secret, sshpublickey};
+use super::{
+    Session, backups, get_assets, get_instances, get_keypairs, revisions, secret, sshpublickey,
+};
 use crate::error::{Error, Result};
 use crate::spec::{Document, Group, Manifests, Resolved};
 
@@ -51,6 +53,11 @@ enum Noun {
     /// Show etcd's backups, also those of a deleted cluster
     #[command(visible_alias = "backup")]
     Backups { cluster: Option<String> },
+    /// Show who changed a cluster's manifests, when and how
+    #[command(visible_alias = "revision")]
+    Revisions(revisions::GetArgs),
+    /// List the files and images that a cluster's servers fetch, for mirrors
+    Assets(get_assets::Args),
     /// Show all of a cluster's documents
     All { cluster: Option<String> },
     /// Show a cluster's CAs and keys
@@ -86,6 +93,8 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
         Noun::Backups { cluster } => backups::get(session, cluster.as_deref(), format).await,
         Noun::Keypairs(args) => get_keypairs::run(session, args, format).await,
         Noun::Secrets(args) => secret::get(session, args, Some(format)).await,
+        Noun::Revisions(args) => revisions::get(session, args, format).await,
+        Noun::Assets(args) => get_assets::run(session, args, format).await,
         Noun::All { cluster } => all(&load(cluster).await?, format),
         Noun::Sshpublickeys { cluster } => ssh_key(&load(cluster).await?, format),
     }

@@ -4,16 +4,12 @@ use std::env;
 use std::fs::File;
 use std::io::Read;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use super::Session;
 use super::output::warn;
+use crate::download::{self, MAX_BYTES, within_limit};
 use crate::error::{Context, Error, Result};
 use crate::spec::{Change, Document, Input, Mode};
-
-const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(60);
-/// Far more than any manifest, and little enough to refuse a disk image or /dev/zero at once.
-const MAX_BYTES: u64 = 16 << 20;
 
 #[derive(clap::Args)]
 pub struct Files {
@@ -35,35 +31,29 @@ impl Files {
         if self.filenames.is_empty() {
             return Err(Error::new("no manifest was named").hint("pass -f FILE, or see --help"));
         }
-        let mut input = Input::default();
-        let mut unreadable = Vec::new();
-        for source in &self.filenames {
-            let name = display_name(source);
-            match read(session, source).await.context(|| format!("could not read {name}")) {
-                Ok(bytes) => input.read(&name, &bytes),
-                Err(error) => unreadable.push(error),
-            }
-        }
-        Error::all(unreadable).map(|()| input)
+        read_all(session, &self.filenames).await
     }
 }
 
-/// A URL loses its password and query, where a signature would be.
-fn display_name(source: &str) -> String {
-    match url::Url::parse(source) {
-        Ok(url) if url.origin().is_tuple() => url.origin().ascii_serialization() + url.path(),
-        _ if source == "-" => "<stdin>".into(),
-        _ => source.into(),
+pub async fn read_all(session: &Session, sources: &[String]) -> Result<Input> {
+    let mut input = Input::default();
+    let mut unreadable = Vec::new();
+    for source in sources {
+        let name = if source == "-" { "<stdin>".into() } else { download::public_part(source) };
+        match read(session, source).await.context(|| format!("could not read {name}")) {
+            Ok(bytes) => input.read(&name, &bytes),
+            Err(error) => unreadable.push(error),
+        }
     }
+    Error::all(unreadable).map(|()| input)
 }
 
 async fn read(session: &Session, source: &str) -> Result<Vec<u8>> {
-    let bytes = match source.split_once("://") {
-        Some(("http" | "https", _)) => download(source).await.map_err(|e| e.without_url())?,
-        Some(_) => session.read_from_store(source).await?,
-        None => return read_local(source),
-    };
-    within_limit(bytes)
+    match source.split_once("://") {
+        Some(("http" | "https", _)) => download::get(source).await,
+        Some(_) => within_limit(session.read_from_store(source).await?),
+        None => read_local(source),
+    }
 }
 
 /// Reads a file, or standard input for `-`.
@@ -81,25 +71,6 @@ pub fn read_local(path: &str) -> Result<Vec<u8>> {
 fn expand_home(path: &str) -> PathBuf {
     let expanded = path.strip_prefix("~/").and_then(|rest| Some(env::home_dir()?.join(rest)));
     expanded.unwrap_or_else(|| path.into())
-}
-
-async fn download(url: &str) -> reqwest::Result<Vec<u8>> {
-    let client = reqwest::Client::builder().timeout(DOWNLOAD_TIMEOUT).build()?;
-    let mut reply = client.get(url).send().await?.error_for_status()?;
-    let mut bytes = Vec::new();
-    while bytes.len() as u64 <= MAX_BYTES
-        && let Some(chunk) = reply.chunk().await?
-    {
-        bytes.extend(chunk);
-    }
-    Ok(bytes)
-}
-
-fn within_limit(bytes: Vec<u8>) -> Result<Vec<u8>> {
-    if bytes.len() as u64 > MAX_BYTES {
-        return Err(Error::new(format!("it is larger than {} MiB", MAX_BYTES >> 20)));
-    }
-    Ok(bytes)
 }
 
 /// Stores the input, or none of it if anything is wrong with any of its clusters.
@@ -214,14 +185,5 @@ mod tests {
     fn set_splits_only_before_another_path() {
         assert_eq!(assignments("spec.a=1,spec.b=x,y"), ["spec.a=1", "spec.b=x,y"]);
         assert_eq!(assignments("spec.a=k=v,l=w,cluster.local"), ["spec.a=k=v,l=w,cluster.local"]);
-    }
-
-    #[test]
-    fn a_url_is_named_without_its_secrets() {
-        assert_eq!(
-            display_name("https://me:pw@h.example/a.yaml?sig=1"),
-            "https://h.example/a.yaml"
-        );
-        assert_eq!(display_name("swift://kops/a.yaml"), "swift://kops/a.yaml");
     }
 }

@@ -2,6 +2,7 @@
 
 mod api_access;
 mod backups;
+mod completion;
 mod create;
 mod create_cluster;
 mod create_instancegroup;
@@ -12,19 +13,25 @@ mod delete_instancegroup;
 mod demo;
 mod doctor;
 mod draft;
+mod dump;
 mod edit;
 mod export_kubeconfig;
 mod flags;
 mod get;
+mod get_assets;
 mod get_instances;
 mod get_keypairs;
 mod interrupt;
 mod keypair;
+mod logging;
 mod manifests;
 pub mod output;
+mod proposal;
 mod reconcile;
 mod replace;
 mod restore_cluster;
+mod review;
+mod revisions;
 mod roll_flags;
 mod rolling_update;
 mod rotate_credentials;
@@ -33,6 +40,7 @@ mod secret;
 mod session;
 mod sshpublickey;
 mod table;
+mod toolbox;
 mod update_cluster;
 mod upgrade;
 mod validate_cluster;
@@ -42,13 +50,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
-use tracing::{Event, Level, Subscriber};
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::fmt::format::Writer;
-use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
-use tracing_subscriber::prelude::*;
-use tracing_subscriber::registry::LookupSpan;
+use clap::{Args, Command, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::session::Session;
 use crate::error::Result;
@@ -90,7 +92,7 @@ pub struct Globals {
     /// The node agent to give servers, in place of the built-in one; once for each architecture
     #[arg(long, global = true, env = "KOPSTACK_NODEUP", value_name = "FILE")]
     nodeup: Vec<PathBuf>,
-    /// Log level: 1 adds progress, 2 every request, 8 everything
+    /// Log level: 1 adds progress, 2 (or no number) every request, 8 everything
     #[arg(short = 'v', long = "v", global = true, default_value_t = 0, value_name = "LEVEL")]
     verbosity: u32,
 }
@@ -106,6 +108,9 @@ enum Verb {
     Edit(edit::Noun),
     /// Overwrite stored manifests
     Replace(replace::Args),
+    /// Go back to an earlier spec
+    #[command(subcommand)]
+    Rollback(Rollback),
     /// Bring the cloud in line with the spec
     #[command(subcommand)]
     Update(Update),
@@ -143,10 +148,15 @@ enum Verb {
     Rotate(Rotate),
     /// Delete a cluster or a part of it
     Delete(delete::Args),
+    /// Draw or dump a cluster; write the schema or the manual
+    #[command(subcommand)]
+    Toolbox(toolbox::Tool),
     /// Run a shell or a command against a simulated OpenStack
     Sandbox(sandbox::Args),
     /// Walk through the life of a cluster on a simulated OpenStack
     Demo,
+    /// Print a shell's completion script
+    Completion(completion::Args),
     /// Print the version
     Version(version::Args),
 }
@@ -174,6 +184,12 @@ enum Export {
     /// Merge a cluster into your kubeconfig
     #[command(visible_alias = "kubecfg")]
     Kubeconfig(export_kubeconfig::Args),
+}
+
+#[derive(Subcommand)]
+enum Rollback {
+    /// Show how an earlier revision differs and, with --yes, store it as the newest
+    Cluster(revisions::RollbackArgs),
 }
 
 #[derive(Subcommand)]
@@ -207,7 +223,8 @@ async fn run(cli: Cli) -> Result<ExitCode> {
         Verb::Create(args) => create::run(session, args).await,
         Verb::Get(args) => get::run(session, args).await,
         Verb::Edit(noun) => edit::run(session, noun).await,
-        Verb::Update(Update::Cluster(args)) => update_cluster::run(session, args).await,
+        Verb::Update(Update::Cluster(args)) => return update_cluster::run(session, args).await,
+        Verb::Rollback(Rollback::Cluster(args)) => revisions::rollback(session, args).await,
         Verb::RollingUpdate(RollingUpdate::Cluster(args)) => {
             return rolling_update::run(session, args).await;
         }
@@ -224,76 +241,47 @@ async fn run(cli: Cli) -> Result<ExitCode> {
         Verb::Delete(args) => delete::run(session, args).await,
         Verb::Doctor(args) => return doctor::run(session, args).await,
         Verb::Sandbox(args) => return sandbox::run(args).await,
+        Verb::Toolbox(tool) => toolbox::run(session, tool).await,
+        Verb::Completion(args) => completion::run(&args),
         Verb::Demo => demo::run().await,
         Verb::Version(args) => version::run(&args),
     }?;
     Ok(ExitCode::SUCCESS)
 }
 
+/// The command line as it is parsed and documented.
+fn command() -> Command {
+    flags::with_go_booleans(flags::with_name_help(Cli::command()))
+}
+
 /// Every failure exits with 1, as in kops. That includes bad usage, for which clap would give 2.
 pub fn main() -> ExitCode {
-    let command = flags::with_go_booleans(Cli::command());
-    let cli = match command.try_get_matches().and_then(|found| Cli::from_arg_matches(&found)) {
+    if completion::answer() {
+        return ExitCode::SUCCESS;
+    }
+    let found =
+        command().try_get_matches_from(flags::with_log_level(std::env::args_os().collect()));
+    let cli = match found.and_then(|found| Cli::from_arg_matches(&found)) {
         Ok(cli) => cli,
         Err(usage) => {
             let _ = usage.print();
             return if usage.use_stderr() { ExitCode::FAILURE } else { ExitCode::SUCCESS };
         }
     };
-    start_logging(cli.globals.verbosity);
-    run_to_end(cli).unwrap_or_else(|error| {
+    logging::start(cli.globals.verbosity);
+    let outcome = block_on(run(cli)).and_then(|code| output::finish().map(|()| code));
+    outcome.unwrap_or_else(|error| {
         output::error(&error);
         ExitCode::FAILURE
     })
 }
 
-fn run_to_end(cli: Cli) -> Result<ExitCode> {
+fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let outcome = runtime.block_on(run(cli));
+    let outcome = runtime.block_on(work);
     // A name lookup that timed out may still block its thread; don't wait for it.
     runtime.shutdown_background();
-    outcome.and_then(|code| output::finish().map(|()| code))
-}
-
-fn start_logging(verbosity: u32) {
-    let level = match verbosity {
-        0 => Level::WARN,
-        1 => Level::INFO,
-        2..8 => Level::DEBUG,
-        8.. => Level::TRACE,
-    };
-    // Only our own lines: a library's trace might carry a token.
-    let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level);
-    let lines = tracing_subscriber::fmt::layer()
-        .with_writer(std::io::stderr)
-        .log_internal_errors(false)
-        .event_format(Lines);
-    tracing_subscriber::registry().with(lines).with(ours).init();
-}
-
-/// A warning from deep inside reads like any other. Only debugging lines carry a time.
-struct Lines;
-
-impl<S, N> FormatEvent<S, N> for Lines
-where
-    S: Subscriber + for<'a> LookupSpan<'a>,
-    N: for<'a> FormatFields<'a> + 'static,
-{
-    fn format_event(
-        &self,
-        context: &FmtContext<'_, S, N>,
-        mut out: Writer<'_>,
-        event: &Event<'_>,
-    ) -> std::fmt::Result {
-        if *event.metadata().level() != Level::WARN {
-            return tracing_subscriber::fmt::format()
-                .with_target(false)
-                .format_event(context, out, event);
-        }
-        out.write_str("warning: ")?;
-        context.format_fields(out.by_ref(), event)?;
-        writeln!(out)
-    }
+    outcome
 }
 
 #[cfg(test)]
@@ -302,6 +290,6 @@ mod tests {
 
     #[test]
     fn flags_and_aliases_do_not_collide() {
-        flags::with_go_booleans(Cli::command()).debug_assert();
+        command().debug_assert();
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, OnceLock};
 
 use clap::ValueEnum;
@@ -15,8 +16,20 @@ use crate::spec::yaml;
 /// The first failure to write a result, reported once the verb has finished its work.
 static LOST_OUTPUT: OnceLock<String> = OnceLock::new();
 
+static DIVERTED: AtomicBool = AtomicBool::new(false);
+
+/// From now on results go to stderr, because stdout holds a document that a program will parse.
+pub fn divert_to_stderr() {
+    DIVERTED.store(true, Ordering::Relaxed);
+    console::set_colors_enabled(console::colors_enabled_stderr());
+}
+
 /// Writes `text` to stdout as it is.
 pub fn print(text: impl Display) {
+    if DIVERTED.load(Ordering::Relaxed) {
+        let _ = io::stderr().write_all(text.to_string().as_bytes());
+        return;
+    }
     let mut stdout = io::stdout().lock();
     let written = stdout.write_all(text.to_string().as_bytes()).and_then(|()| stdout.flush());
     if let Err(error) = written

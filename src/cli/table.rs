@@ -4,6 +4,8 @@ use std::fmt;
 
 use console::measure_text_width;
 
+use crate::text::one_line;
+
 const TAB_STOP: usize = 8;
 
 /// `{}` prints the header and the sorted rows, aligned with tabs.
@@ -13,11 +15,18 @@ pub struct Table<const COLUMNS: usize> {
 
 impl<const COLUMNS: usize> Table<COLUMNS> {
     pub fn new(header: [&str; COLUMNS], rows: impl IntoIterator<Item = [String; COLUMNS]>) -> Self {
-        let one_line = |cell: String| cell.replace(char::is_control, " ");
-        let mut lines: Vec<_> = rows.into_iter().map(|row| row.map(one_line)).collect();
-        lines.sort();
-        lines.insert(0, header.map(String::from));
-        Self { lines }
+        let mut table = Self::in_order(header, rows);
+        table.lines[1..].sort();
+        table
+    }
+
+    /// Keeps the rows' order.
+    pub fn in_order(
+        header: [&str; COLUMNS],
+        rows: impl IntoIterator<Item = [String; COLUMNS]>,
+    ) -> Self {
+        let rows = rows.into_iter().map(|row| row.map(|cell| one_line(&cell)));
+        Self { lines: [header.map(String::from)].into_iter().chain(rows).collect() }
     }
 }
 

@@ -1,7 +1,11 @@
 //! `update cluster`
 
+use std::process::ExitCode;
+
 use super::api_access::{ApiAccess, Tunnel};
 use super::output::{note, print, say, warn};
+use super::proposal::Subject;
+use super::review::{self, Review};
 use super::roll_flags::Draining;
 use super::{Session, export_kubeconfig, sshpublickey};
 use crate::cluster::{Phase, Scope, Update};
@@ -49,6 +53,8 @@ pub struct Args {
     draining: Draining,
     #[command(flatten)]
     tunnel: Tunnel,
+    #[command(flatten)]
+    review: review::Flags,
 }
 
 /// Taken so that scripts written for kops run, or are told what to do instead.
@@ -86,11 +92,13 @@ impl KopsOnly {
     }
 }
 
-pub async fn run(session: &Session, args: Args) -> Result<()> {
+pub async fn run(session: &Session, args: Args) -> Result<ExitCode> {
     args.kops.check()?;
-    let name = session.cluster_name(args.cluster.as_deref())?;
+    let review = Review::begin(args.review, args.yes)?;
+    let subject = review.subject(session, args.cluster.as_deref()).await?;
+    let name = subject.store.name();
     match (&args.ssh_public_key, args.yes) {
-        (Some(file), true) => sshpublickey::store(session, &name, file).await?,
+        (Some(file), true) => sshpublickey::store(session, name, file).await?,
         (Some(_), false) => {
             return Err(Error::new(
                 "a preview writes nothing, so it cannot store --ssh-public-key",
@@ -99,66 +107,91 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
         }
         (None, _) => {}
     }
-    let exports = args.create_kube_config && args.phase == Phase::Cluster;
-    let scope = Scope {
+    let scope = review.scope().unwrap_or(Scope {
         phase: args.phase,
         groups: args.instance_group,
         roles: args.instance_group_roles,
         cloud_only: args.draining.cloudonly,
         ..Scope::default()
-    };
+    });
+    let exports = args.create_kube_config && scope.phase == Phase::Cluster;
     let api = ApiAccess::beside(&args.kubeconfig, args.use_kubeconfig, &args.tunnel);
     let draining = Some((&api, args.draining.options()));
-    update(session, &name, args.yes, &scope, draining, exports.then_some(&args.kubeconfig)).await
+    let job = Job { session, subject, scope, review: &review };
+    let has_work = match args.yes {
+        true => job.apply(draining, exports.then_some(&args.kubeconfig)).await?,
+        false => job.preview().await?,
+    };
+    Ok(review.exit_code(has_work))
 }
 
 /// The update that `create cluster` ends with.
 pub async fn run_for(session: &Session, name: &str, yes: bool) -> Result<()> {
-    let kubeconfig = export_kubeconfig::Options::admin();
-    update(session, name, yes, &Scope::default(), None, Some(&kubeconfig)).await
+    let (store, stored) = session.load_named(name).await?;
+    let subject = Subject { store, stored, is_new: false };
+    let job = Job { session, subject, scope: Scope::default(), review: &Review::default() };
+    match yes {
+        true => job.apply(None, Some(&export_kubeconfig::Options::admin())).await.map(drop),
+        false => job.preview().await.map(drop),
+    }
 }
 
-async fn update(
-    session: &Session,
-    name: &str,
-    yes: bool,
-    scope: &Scope,
-    draining: Option<(&ApiAccess, Options)>,
-    kubeconfig: Option<&export_kubeconfig::Options>,
-) -> Result<()> {
-    let (store, stored) = session.load_named(name).await?;
-    let cloud = session.cloud_for(&stored).await?;
-    if !yes {
-        let update = Update::plan(&cloud, &store, &stored, scope).await?;
-        show(name, &cloud, &update);
+/// Both ways to run it say whether there were changes.
+struct Job<'a> {
+    session: &'a Session,
+    subject: Subject,
+    scope: Scope,
+    review: &'a Review,
+}
+
+impl Job<'_> {
+    async fn preview(self) -> Result<bool> {
+        let Self { session, subject, scope, review } = &self;
+        let cloud = session.cloud_for(&subject.stored).await?;
+        let update = Update::plan(&cloud, &subject.store, &subject.stored, scope).await?;
+        review.examine(&cloud, subject, scope, &update)?;
+        show(subject.store.name(), &cloud, &update);
         advise(&update);
         if update.has_work() {
-            say("\nMust specify --yes to apply changes");
+            say(format_args!("\n{}", review.next_step()));
         }
-        return Ok(());
+        Ok(update.has_work())
     }
 
-    let work = async |lock: &_| {
-        // Someone may have edited it while we waited for the lock.
-        let stored = session.reload(&store).await?;
-        let site = Site { cloud: &cloud, store: &store, stored: &stored };
-        let update = site.plan(scope).await?;
-        apply(site, lock, &update).await?;
-        if let Some((api, options)) = draining.filter(|_| !update.plan.undrained.is_empty()) {
-            let api = Kubernetes::new(site, api);
-            let drained = rollout::drain_surplus(&api, lock, &update, scope, &options).await;
-            drained.context(|| "the changes have been applied, but surplus servers are left")?;
+    async fn apply(
+        self,
+        draining: Option<(&ApiAccess, Options)>,
+        kubeconfig: Option<&export_kubeconfig::Options>,
+    ) -> Result<bool> {
+        let Self { session, subject: Subject { store, stored, .. }, scope, review } = &self;
+        let cloud = &session.cloud_for(stored).await?;
+        let work = async |lock: &_| {
+            // Someone may have edited it while we waited for the lock.
+            let stored = session.reload(store).await?;
+            let subject = Subject { store: store.clone(), stored, is_new: false };
+            let site = Site { cloud, store, stored: &subject.stored };
+            let update = site.plan(scope).await?;
+            review.examine(cloud, &subject, scope, &update)?;
+            apply(site, lock, &update).await?;
+            if let Some((api, options)) = draining.filter(|_| !update.plan.undrained.is_empty()) {
+                let api = Kubernetes::new(site, api);
+                let drained = rollout::drain_surplus(&api, lock, &update, scope, &options).await;
+                drained
+                    .context(|| "the changes have been applied, but surplus servers are left")?;
+            }
+            if update.has_work() {
+                say("\nCluster changes have been applied to the cloud.");
+            }
+            advise(&update);
+            Ok((subject.stored, update.has_work()))
+        };
+        let (stored, had_work) = session.locked(store, "update cluster", work).await?;
+        if let Some(options) = kubeconfig {
+            let exported = export_kubeconfig::export(session, store, &stored, options).await;
+            exported.context(|| "the cluster is up to date, but your kubeconfig is not")?;
         }
-        if update.has_work() {
-            say("\nCluster changes have been applied to the cloud.");
-        }
-        advise(&update);
-        Ok(stored)
-    };
-    let stored = session.locked(&store, "update cluster", work).await?;
-    let Some(options) = kubeconfig else { return Ok(()) };
-    let exported = export_kubeconfig::export(session, &store, &stored, options).await;
-    exported.map_err(|error| error.context("the cluster is up to date, but your kubeconfig is not"))
+        Ok(had_work)
+    }
 }
 
 /// Shows the plan, and does all of it that needs no drain.

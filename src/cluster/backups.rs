@@ -11,6 +11,7 @@ use crate::bootstrap::{SecretKind, Secrets};
 use crate::error::{Error, Result};
 use crate::pki::{Keys, random};
 use crate::store::{ClusterStore, Document, Lock};
+use crate::text::one_line;
 
 /// What a deleted cluster leaves with its backups: without these, their Secrets cannot be read.
 #[derive(Serialize, Deserialize)]
@@ -57,8 +58,7 @@ pub async fn take_backup(
             .hint("nodeup says on each control plane's console what is in its way")
     })?;
     answer.outcome.map_err(|why| {
-        Error::new("the backup failed")
-            .detail(format!("nodeup said: {}", why.replace(char::is_control, " ")))
+        Error::new("the backup failed").detail(format!("nodeup said: {}", one_line(&why)))
     })
 }
 

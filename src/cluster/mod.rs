@@ -1,7 +1,9 @@
 //! Whole-cluster operations: they join the store, the model, the plan and the executor.
 
+mod assets;
 mod backups;
 mod blockers;
+mod charts;
 mod credentials;
 mod endpoint;
 mod guards;
@@ -17,12 +19,13 @@ mod teardown;
 mod topology;
 mod update;
 
+pub use assets::Inventory;
 pub use backups::{leave_keys_with_backups, take_backup};
 pub use credentials::Rotation;
 pub use endpoint::api_url;
 pub use instances::{Instance, instances};
 pub use keypairs::Holders;
-pub use record::{applied_version, was_applied};
+pub use record::{applied_revision, applied_version, last_applied, was_applied};
 pub use restore::choose_backup;
 pub use scope::{Phase, Scope};
 pub use skew::check_step;

@@ -42,3 +42,17 @@ pub async fn applied_version(store: &ClusterStore) -> Result<Option<Version>> {
 pub async fn was_applied(store: &ClusterStore) -> Result<bool> {
     Ok(store.read::<Record>().await?.is_some())
 }
+
+pub async fn applied_revision(store: &ClusterStore) -> Result<Option<u64>> {
+    Ok(store.read::<Record>().await?.and_then(|record| record.revision))
+}
+
+/// The record, less the channel's long list of checksums. Null for a draft.
+pub async fn last_applied(store: &ClusterStore) -> Result<serde_json::Value> {
+    let mut record = serde_json::to_value(store.read::<Record>().await?)?;
+    let parts = record.as_object_mut().into_iter().flat_map(|record| record.values_mut());
+    for part in parts.filter_map(|part| part.as_object_mut()) {
+        part.remove("sha256");
+    }
+    Ok(record)
+}

@@ -13,7 +13,18 @@ use crate::spec::{Manifests, Resolved, Role};
 use crate::store::StoredBackup;
 
 /// Each phase includes those before it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, clap::ValueEnum)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    PartialOrd,
+    clap::ValueEnum,
+    serde::Serialize,
+    serde::Deserialize,
+)]
+#[serde(rename_all = "lowercase")]
 pub enum Phase {
     Network,
     Security,

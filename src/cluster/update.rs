@@ -14,7 +14,7 @@ use crate::channel::Versions;
 use crate::error::{Error, Result};
 use crate::model::{EtcdMembers, Inputs, Model};
 use crate::openstack::Cloud;
-use crate::plan::{History, Plan};
+use crate::plan::{Blueprint, History, Plan};
 use crate::preflight;
 use crate::resources::{FloatingIp, Keyring, Observed, Owner, Survey};
 use crate::store::{ClusterStore, Lock, Stored};
@@ -30,6 +30,7 @@ pub struct Update {
     record: Record,
     versions: Versions,
     interim: Option<Versions>,
+    secrets: Secrets,
     launches: Launches,
     inheritance: Option<Inheritance>,
     scope: Scope,
@@ -104,8 +105,9 @@ impl Update {
         });
         let history =
             match earlier.as_ref().or((record.revision == Some(revision)).then_some(&model)) {
-                Some(applied) => History::Applied(&applied.blueprint),
-                None => History::Unsettled,
+                // What an unfinished roll has deleted was not deleted outside kopstack.
+                Some(applied) if scope.resting.is_empty() => History::Applied(&applied.blueprint),
+                _ => History::Unsettled,
             };
         let mut plan = Plan::update(&model.blueprint, &observed, history);
         let mut errors = model.problems.clone();
@@ -147,6 +149,7 @@ impl Update {
             record,
             versions,
             interim,
+            secrets: secrets.clone(),
             launches,
             inheritance,
             scope: scope.clone(),
@@ -156,6 +159,16 @@ impl Update {
     /// Whether `--yes` would change anything.
     pub fn has_work(&self) -> bool {
         !self.plan.tasks.is_empty() || !self.plan.undrained.is_empty()
+    }
+
+    pub fn blueprint(&self) -> &Blueprint {
+        &self.model.blueprint
+    }
+
+    /// A digest of what shapes new resources besides the spec, and shows in no line of the plan.
+    pub fn choices(&self) -> String {
+        let all = serde_json::json!([self.model.pins, self.versions, self.interim, self.secrets]);
+        bootstrap::sha256(all.to_string().as_bytes())
     }
 
     /// Whether workers and add-ons wait for the control planes to get another version.

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::fmt;
-use std::net::IpAddr;
 
 use ipnet::IpNet;
 
@@ -59,8 +58,7 @@ impl fmt::Display for Flow {
 
 /// Neutron takes a bare address for a range, and keeps host bits.
 pub fn range(text: &str) -> Option<IpNet> {
-    let parsed = text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
-    parsed.ok().map(|range| range.trunc())
+    crate::ranges::parse(text).map(|range| range.trunc())
 }
 
 #[derive(Clone, Copy, PartialEq)]

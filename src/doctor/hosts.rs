@@ -8,6 +8,7 @@ use super::filter::{Direction, Flow, Passage};
 use super::report::{Check, Path, Problem, fault, few, unknown, warning, worst};
 use super::view::{Slot, View};
 use crate::openstack::neutron::{Port, Subnet};
+use crate::ranges::overlap;
 use crate::spec::{Role, SubnetType};
 
 /// Nova's states in which a server runs.
@@ -108,8 +109,7 @@ impl<'a> Source<'a> {
         };
         if self.extent == Extent::Outsiders {
             let inside = view.own_subnets();
-            let overlap = |a: &IpNet, b: &IpNet| a.contains(b) || b.contains(a);
-            parts.retain(|part| !inside.iter().any(|subnet| overlap(part, &subnet.cidr)));
+            parts.retain(|part| !inside.iter().any(|subnet| overlap(*part, subnet.cidr)));
         }
         let only = format!("{subject} admits {flow} only from {}, of {name}", few(&parts, ", "));
         Err(match self.extent {

@@ -5,6 +5,8 @@ use std::fmt;
 use console::style;
 use serde::Serialize;
 
+use crate::text::one_line;
+
 /// Goes up when a key of `-o json` changes its meaning or leaves.
 const FORMAT: u32 = 1;
 /// Many servers mostly fail alike.
@@ -171,16 +173,11 @@ impl Report {
     }
 }
 
-/// Names come from the cloud and from Kubernetes, and must not steer the terminal.
-fn plain(text: &str) -> String {
-    text.replace(char::is_control, " ")
-}
-
 impl fmt::Display for Report {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut broken = Vec::new();
         for path in &self.paths {
-            writeln!(out, "{}", style(plain(&path.title)).bold())?;
+            writeln!(out, "{}", style(one_line(&path.title)).bold())?;
             for Hop { hop, status, detail, cure } in &path.hops {
                 let label = match status {
                     Status::Ok => style("ok").green(),
@@ -188,10 +185,10 @@ impl fmt::Display for Report {
                     Status::Warning => style("warning").yellow(),
                     Status::Fault => style("FAULT").red().bold(),
                 };
-                writeln!(out, "  {label:8} {hop:15} {}", plain(detail))?;
+                writeln!(out, "  {label:8} {hop:15} {}", one_line(detail))?;
                 if let Some(cure) = cure {
                     let word = if *status == Status::Fault { "cure" } else { "hint" };
-                    writeln!(out, "  {:24} {word}: {}", "", plain(cure))?;
+                    writeln!(out, "  {:24} {word}: {}", "", one_line(cure))?;
                 }
             }
             if let Some(note) = path.note {
@@ -199,7 +196,7 @@ impl fmt::Display for Report {
             }
             writeln!(out)?;
             let first = path.hops.iter().find(|hop| hop.status == Status::Fault);
-            broken.extend(first.map(|first| format!("  {}: {}", plain(&path.title), first.hop)));
+            broken.extend(first.map(|first| format!("  {}: {}", one_line(&path.title), first.hop)));
         }
         match broken.is_empty() {
             true => writeln!(out, "No fault was found in cluster {}.", self.cluster),

@@ -7,6 +7,7 @@ use super::{Inputs, Model};
 use crate::error::{Error, Result};
 use crate::openstack::neutron;
 use crate::plan::Ref;
+use crate::ranges::overlap;
 use crate::resources::{Network, Router};
 
 /// The router of the subnets that are made here.
@@ -110,7 +111,7 @@ pub fn check_attached(inputs: &Inputs<'_>, route: &Route, subnet: &neutron::Subn
 pub fn check_room(inputs: &Inputs<'_>, route: &Route, name: &str, cidr: IpNet) -> Result<()> {
     let Some(id) = route.router.supplied_id() else { return Ok(()) };
     let clash = inputs.offerings.subnets.iter().find(|other| {
-        (other.cidr.contains(&cidr) || cidr.contains(&other.cidr))
+        overlap(cidr, other.cidr)
             && !inputs.owner.owns(&other.description)
             && interfaces(inputs, other).any(|port| port.device_id == id)
     });

@@ -1,5 +1,6 @@
 //! The desired resources, and typed references between them.
 
+use std::any::Any;
 use std::collections::HashMap;
 use std::fmt;
 use std::marker::PhantomData;
@@ -66,22 +67,32 @@ impl<R: Resource> Ref<R> {
 /// A reference to an own resource comes only from adding it, so the order of addition is an order
 /// of dependency and no cycle can be built.
 #[derive(Default)]
-pub struct Blueprint(Vec<Rc<dyn Desired>>);
+pub struct Blueprint {
+    resources: Vec<Rc<dyn Desired>>,
+    /// The same, as they were added.
+    typed: Vec<Rc<dyn Any>>,
+}
 
 impl Blueprint {
     pub fn add<R: Resource>(&mut self, resource: R) -> Ref<R> {
         let name = resource.name().into();
-        self.0.push(Rc::new(resource));
+        let resource = Rc::new(resource);
+        self.resources.push(resource.clone());
+        self.typed.push(resource);
         Ref { name, supplied_id: None, kind: PhantomData }
     }
 
     /// Puts in each resource's place one that stands for it.
     pub fn wrap(&mut self, wrap: impl Fn(Rc<dyn Desired>) -> Rc<dyn Desired>) {
-        self.0 = self.0.drain(..).map(wrap).collect();
+        self.resources = self.resources.drain(..).map(wrap).collect();
     }
 
     pub fn resources(&self) -> &[Rc<dyn Desired>] {
-        &self.0
+        &self.resources
+    }
+
+    pub fn all<R: Resource>(&self) -> impl Iterator<Item = &R> {
+        self.typed.iter().filter_map(|resource| resource.downcast_ref())
     }
 }
 

@@ -5,7 +5,7 @@
 mod blueprint;
 mod compare;
 mod diff;
-mod fold;
+pub mod fold;
 mod reason;
 mod removal;
 mod render;
@@ -39,6 +39,24 @@ pub enum Action {
 }
 
 impl Action {
+    pub const ALL: [Self; 7] = {
+        use Action::*;
+        [Create, Update, Replace, Delete, Drain, Outdated, Held]
+    };
+
+    /// In text and in JSON, where it is part of the format.
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Create => "create",
+            Self::Update => "update",
+            Self::Replace => "replace",
+            Self::Delete => "delete",
+            Self::Drain => "drain",
+            Self::Outdated => "outdated",
+            Self::Held => "surplus",
+        }
+    }
+
     /// Whether this is only reported, and left for another command.
     pub fn is_pending(self) -> bool {
         matches!(self, Self::Outdated | Self::Held)

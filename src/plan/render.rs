@@ -18,16 +18,15 @@ struct Row<'a> {
     names: Vec<String>,
 }
 
-fn look(action: Action) -> (&'static str, Style) {
-    match action {
-        Action::Create => ("+ create", Style::new().green()),
-        Action::Update => ("~ update", Style::new().yellow()),
-        Action::Replace => ("% replace", Style::new().magenta()),
-        Action::Delete => ("- delete", Style::new().red()),
-        Action::Drain => ("- drain", Style::new().red()),
-        Action::Outdated => ("! outdated", Style::new().cyan()),
-        Action::Held => ("! surplus", Style::new().cyan()),
-    }
+fn look(action: Action) -> (String, Style) {
+    let (sign, colour) = match action {
+        Action::Create => ('+', Style::new().green()),
+        Action::Update => ('~', Style::new().yellow()),
+        Action::Replace => ('%', Style::new().magenta()),
+        Action::Delete | Action::Drain => ('-', Style::new().red()),
+        Action::Outdated | Action::Held => ('!', Style::new().cyan()),
+    };
+    (format!("{sign} {}", action.word()), colour)
 }
 
 fn rows(changes: &[Change]) -> Vec<Row<'_>> {

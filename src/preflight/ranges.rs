@@ -9,16 +9,13 @@ use crate::error::Error;
 use crate::model::Offerings;
 use crate::openstack::neutron;
 use crate::plan::{Key, Plan};
+use crate::ranges::overlap;
 use crate::resources::{Demand, Resource, Server, Subnet, Survey};
 use crate::spec::{self, Resolved, Role};
 
 /// The network and broadcast addresses, the gateway, and one for DHCP or the metadata service.
 const NEUTRONS_OWN: u64 = 4;
 const NODE_PREFIX: u64 = 24;
-
-fn overlap(left: IpNet, right: IpNet) -> bool {
-    left.contains(&right) || right.contains(&left)
-}
 
 pub async fn check(
     demands: &[Demand],
@@ -110,7 +107,7 @@ fn kubernetes_ranges_in_the_way(wanted: &spec::Subnet, cidr: IpNet, spec: &Resol
         ("podCIDR", cluster.pod_cidr),
         ("serviceClusterIPRange", cluster.service_cluster_ip_range),
     ];
-    let clashes = ranges.into_iter().filter(|(_, range)| overlap(cidr, (*range).into()));
+    let clashes = ranges.into_iter().filter(|(_, range)| overlap(cidr, *range));
     let error = |(field, range)| {
         Error::new(format!("subnet {} ({cidr}) overlaps {field} ({range})", wanted.name))
             .hint("move nonMasqueradeCIDR, or that range, away from the servers' addresses")

@@ -12,6 +12,7 @@ use crate::apply::Context;
 use crate::error::Result;
 use crate::openstack::{Service, neutron};
 use crate::plan::{Diff, Differences, Effect, Facts, Key, Ref};
+use crate::ranges;
 use crate::spec::AddressPair;
 
 /// The cloud controller adds its groups for Service balancers to the nodes' ports.
@@ -139,7 +140,7 @@ impl Resource for Port {
 
                 let found = port.allowed_address_pairs.iter().map(|pair| {
                     let text = &pair.ip_address;
-                    let net = text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
+                    let net = ranges::parse(text);
                     let mac = pair.mac_address.as_deref();
                     net.map_or(text.clone(), |net| pair_text(net, mac, &port.mac_address))
                 });

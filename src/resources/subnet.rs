@@ -10,6 +10,7 @@ use crate::apply::Context;
 use crate::error::Result;
 use crate::openstack::{Service, neutron};
 use crate::plan::{Diff, Differences, Effect, Facts, Key, Ref};
+use crate::ranges::overlap;
 
 pub struct Subnet {
     pub name: String,
@@ -60,7 +61,7 @@ impl Resource for Subnet {
     }
 
     fn collides_with(&self, other: &neutron::Subnet) -> bool {
-        self.cidr.contains(&other.cidr) || other.cidr.contains(&self.cidr)
+        overlap(self.cidr, other.cidr)
     }
 
     fn compare(&self, found: &neutron::Subnet, diff: &mut Diff<'_>) {

@@ -26,6 +26,7 @@ use crate::error::Result;
 use crate::openstack::Cloud;
 use crate::spec::Role;
 use crate::store::{ClusterStore, Stored};
+use crate::text::one_line;
 
 #[derive(Clone, Copy)]
 pub struct Site<'a> {
@@ -81,5 +82,5 @@ impl Options {
 
 /// Progress goes to standard error. Names in it come from the cluster, and must not steer a terminal.
 fn tell(line: impl Display) {
-    let _ = writeln!(std::io::stderr(), "{}", line.to_string().replace(char::is_control, " "));
+    let _ = writeln!(std::io::stderr(), "{}", one_line(&line.to_string()));
 }

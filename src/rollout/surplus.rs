@@ -1,5 +1,7 @@
 //! Removing servers that nothing replaces.
 
+use std::collections::HashSet;
+
 use super::{Kubernetes, Options};
 use crate::cluster::{Instance, Scope, Update};
 use crate::error::Result;
@@ -42,5 +44,9 @@ pub async fn drain_surplus(
     }
     release(api, &surplus, options).await?;
     let scope = Scope { drained: surplus.into_iter().map(|it| it.id).collect(), ..scope.clone() };
-    site.plan(&scope).await?.apply(site.cloud, site.store, lock).await
+    let mut rest = site.plan(&scope).await?;
+    // Whatever else has changed during the drain was never shown.
+    let shown: HashSet<_> = update.plan.changes.iter().map(|change| &change.key).collect();
+    rest.plan.restrict(|key| shown.contains(key));
+    rest.apply(site.cloud, site.store, lock).await
 }

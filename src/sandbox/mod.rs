@@ -3,6 +3,7 @@
 //!
 //! It shares no types with the client, so that one mistake cannot hide in both.
 
+mod balancer_paths;
 mod cinder;
 mod cloud;
 mod designate;

@@ -16,10 +16,10 @@ use super::yaml::tree::{self, Data, Node, Scalars};
 use super::{Cluster, Group, SshKey, Subnet, names};
 use crate::error::{Error, Result};
 
-const API_VERSION: &str = "kops.k8s.io/v1alpha2";
-const LEGACY_API_VERSION: &str = "kops/v1alpha2";
+pub(super) const API_VERSION: &str = "kops.k8s.io/v1alpha2";
+pub(super) const LEGACY_API_VERSION: &str = "kops/v1alpha2";
 pub(super) const CLUSTER_LABEL: &str = "kops.k8s.io/cluster";
-const KINDS: [(&str, Kind); 3] = [
+pub(super) const KINDS: [(&str, Kind); 3] = [
     ("Cluster", Kind::Cluster),
     ("InstanceGroup", Kind::InstanceGroup),
     ("SSHCredential", Kind::SshCredential),
@@ -35,7 +35,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub(super) fn shape(self) -> &'static Shape {
+    pub fn shape(self) -> &'static Shape {
         static CLUSTER: LazyLock<Shape> = LazyLock::new(Shape::of::<Manifest<Cluster>>);
         static GROUP: LazyLock<Shape> = LazyLock::new(Shape::of::<Manifest<Group>>);
         static KEY: LazyLock<Shape> = LazyLock::new(Shape::of::<Manifest<Credential>>);
@@ -69,16 +69,22 @@ pub(super) struct Manifest<S: Default> {
 #[schemars(extend("ignored" = "namespace generateName selfLink uid resourceVersion finalizers \
     ownerReferences managedFields deletionTimestamp deletionGracePeriodSeconds clusterName"))]
 pub(super) struct Metadata {
+    /// A Cluster's is a DNS name with a dot, such as `prod.k8s.local`.
     pub name: String,
+    /// `kops.k8s.io/cluster` says which cluster a group or key belongs to.
     labels: BTreeMap<String, String>,
+    /// On a group, `openstack.kops.io/` ones set its boot volume, server group and address pairs.
     pub annotations: BTreeMap<String, String>,
+    /// Written by kops, and kept as given.
     creation_timestamp: Option<String>,
+    /// Written by kops, and kept as given.
     generation: Option<i64>,
 }
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Credential {
+    /// The line of an OpenSSH `.pub` file.
     pub public_key: String,
 }
 

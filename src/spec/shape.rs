@@ -30,6 +30,8 @@ pub struct Text {
 #[derive(Debug, Default)]
 pub struct Block {
     pub fields: BTreeMap<String, Field>,
+    /// The doc comments of the fields that have one.
+    pub descriptions: BTreeMap<String, String>,
     /// Exactly one of the fields must be given.
     pub exclusive: bool,
 }
@@ -124,6 +126,9 @@ impl Block {
         for part in variants.into_iter().flatten().chain([schema]) {
             for (name, field) in part["properties"].as_object().into_iter().flatten() {
                 block.fields.insert(name.clone(), Field::Used(Shape::compile(field)));
+                let described = if block.exclusive { part } else { field };
+                let description = described["description"].as_str();
+                block.descriptions.extend(description.map(|text| (name.clone(), text.into())));
             }
         }
         let names = |key: &str| schema[key].as_str().unwrap_or_default().split_whitespace();

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Document, envelope};
+use crate::text::one_line;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Holder {
@@ -62,7 +63,7 @@ impl fmt::Display for Holder {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { who, pid, operation, since, .. } = self;
         let text = format!("{who} (pid {pid}), running `{operation}` since {since:.0}");
-        out.write_str(&text.replace(char::is_control, " "))
+        out.write_str(&one_line(&text))
     }
 }
 

@@ -28,6 +28,7 @@ mod manifests;
 mod ownership;
 mod plans;
 mod preflight;
+mod review;
 mod rotate_credentials;
 mod sandbox;
 mod secrets;

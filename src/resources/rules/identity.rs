@@ -1,7 +1,6 @@
 //! A rule in the one spelling by which Neutron tells it from others.
 
 use std::fmt;
-use std::net::IpAddr;
 
 use ipnet::IpNet;
 use serde_json::{Value, json};
@@ -9,6 +8,7 @@ use serde_json::{Value, json};
 use super::{Declared, Peer, Rule, SecurityGroup, Traffic};
 use crate::openstack::neutron;
 use crate::plan::Ref;
+use crate::ranges;
 use crate::spec::{Direction, PROTOCOLS, protocol_number};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -91,8 +91,7 @@ impl Identity {
         let remote = match (group, &rule.remote_ip_prefix) {
             (Some(id), _) => Remote::Group(name(id)),
             (None, Some(text)) => {
-                let net = text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
-                net.map_or_else(|_| Remote::Range(text.clone()), range)
+                ranges::parse(text).map_or_else(|| Remote::Range(text.clone()), range)
             }
             (None, None) => Remote::Anywhere,
         };

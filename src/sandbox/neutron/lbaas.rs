@@ -5,11 +5,11 @@ use serde_json::{Value, json};
 use super::{SUBNET, bad_request, conflict, create_port, delete_port, visible};
 use crate::sandbox::cloud::{Cloud, Json, Row};
 use crate::sandbox::http::{Answer, Fault, Reply, Request, Result};
-use crate::sandbox::listing;
 use crate::sandbox::schema::Type::{Id, Ip, Number, OneOf};
 use crate::sandbox::schema::{
     COUNT, Field, Kind, PORT_NUMBER, field, flag, nullable, required, shown, text,
 };
+use crate::sandbox::{balancer_paths, listing};
 
 pub const EXTENSIONS: [&str; 3] = ["lbaasv2", "shared_pools", "hm_max_retries_down"];
 const STATUS: &str = "provisioning_status";
@@ -98,14 +98,8 @@ const MONITOR: Kind = Kind {
 };
 
 pub fn handle(cloud: &mut Cloud, request: &Request, path: &[&str]) -> Answer {
-    let (kind, pool, rest): (&Kind, _, _) = match path {
-        ["pools", pool, "members", rest @ ..] => (&MEMBER, Some(cloud.get(&POOL, pool)?), rest),
-        ["loadbalancers", rest @ ..] => (&BALANCER, None, rest),
-        ["listeners", rest @ ..] => (&LISTENER, None, rest),
-        ["pools", rest @ ..] => (&POOL, None, rest),
-        ["healthmonitors", rest @ ..] => (&MONITOR, None, rest),
-        _ => return Err(Fault::no_route()),
-    };
+    let kinds = [&BALANCER, &LISTENER, &POOL, &MEMBER, &MONITOR];
+    let (kind, pool, rest) = balancer_paths::route(cloud, path, kinds)?;
     let show = |status, item: &Value| Ok(Reply::json(status, kind.wrap(view(kind, item))));
     match (request.method.as_str(), rest) {
         ("GET", []) => {

@@ -10,7 +10,7 @@ use super::cloud::{Cloud, Json, Row, now};
 use super::fixtures::{BALANCER_FLAVORS, ZONES};
 use super::http::{Answer, Fault, Reply, Request, Result};
 use super::schema::Kind;
-use super::{Service, listing, quota};
+use super::{Service, balancer_paths, listing, quota};
 pub use kinds::BALANCER;
 use kinds::{LISTENER, MEMBER, MONITOR, PARTS, POOL};
 
@@ -19,7 +19,7 @@ const STATUS: &str = "provisioning_status";
 pub fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
     let method = request.method.as_str();
     let path = request.below("/v2/lbaas/").or_else(|_| request.below("/v2.0/lbaas/"))?;
-    let (kind, pool, rest): (&'static Kind, _, _) = match path.as_slice() {
+    let (kind, pool, rest) = match path.as_slice() {
         ["providers"] if method == "GET" => {
             let describe = |name| json!({"name": name, "description": "Simulated"});
             let providers: Value =
@@ -38,12 +38,9 @@ pub fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
             let zones = ZONES.map(|name| json!({"name": name, "enabled": true}));
             return Ok(Reply::json(200, json!({"availability_zones": zones})));
         }
-        ["pools", pool, "members", rest @ ..] => (&MEMBER, Some(cloud.get(&POOL, pool)?), rest),
-        ["loadbalancers", rest @ ..] => (&BALANCER, None, rest),
-        ["listeners", rest @ ..] => (&LISTENER, None, rest),
-        ["pools", rest @ ..] => (&POOL, None, rest),
-        ["healthmonitors", rest @ ..] => (&MONITOR, None, rest),
-        _ => return Err(Fault::no_route()),
+        path => {
+            balancer_paths::route(cloud, path, [&BALANCER, &LISTENER, &POOL, &MEMBER, &MONITOR])?
+        }
     };
     let in_scope = |item: &Row| pool.as_ref().is_none_or(|pool| item["_pool"] == pool["id"]);
     let find =

@@ -1,10 +1,8 @@
 //! The `openstack.kops.io/` annotations of an InstanceGroup.
 
 use std::collections::BTreeMap;
-use std::net::IpAddr;
 
-use ipnet::IpNet;
-
+use crate::ranges;
 use crate::spec::findings::Findings;
 use crate::spec::{AddressPair, BootVolume, Group, names};
 
@@ -90,12 +88,10 @@ fn gigabytes(value: &str) -> Result<u32, String> {
 
 fn address_pair(value: &str) -> Result<AddressPair, String> {
     let (address, mac) = value.split_once(',').map_or((value, None), |(a, m)| (a, Some(m.trim())));
-    let address = address.trim();
-    let address = address.parse::<IpNet>().or_else(|_| address.parse::<IpAddr>().map(IpNet::from));
     let is_octet = |text: &str| text.len() == 2 && text.chars().all(|c| c.is_ascii_hexdigit());
     let is_mac = |text: &str| text.len() == 17 && text.split(':').all(is_octet);
-    match address {
-        Ok(address) if mac.is_none_or(is_mac) => {
+    match ranges::parse(address.trim()) {
+        Some(address) if mac.is_none_or(is_mac) => {
             Ok(AddressPair { address, mac: mac.map(str::to_ascii_lowercase) })
         }
         _ => Err("expected an address or CIDR, and optionally a comma and a MAC address".into()),

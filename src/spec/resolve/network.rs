@@ -5,6 +5,7 @@ use std::net::Ipv4Addr;
 use ipnet::Ipv4Net;
 
 use super::check_unique;
+use crate::ranges::overlap;
 use crate::spec::findings::Findings;
 use crate::spec::{Cluster, Subnet, SubnetType, names};
 
@@ -21,10 +22,6 @@ pub fn resolve(cluster: &mut Cluster, found: &mut Findings) {
     check_subnets(cluster, found);
     assign_cidrs(cluster, found);
     resolve_cluster_ranges(cluster, found);
-}
-
-fn overlap(a: Ipv4Net, b: Ipv4Net) -> bool {
-    a.contains(&b) || b.contains(&a)
 }
 
 /// `net` cut into `2^bits` parts; none if it is too small.

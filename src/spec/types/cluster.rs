@@ -35,7 +35,7 @@ pub struct Cluster {
     pub container_runtime: Option<String>,
     /// The router, balancers, volumes and other settings of OpenStack.
     pub cloud_config: CloudConfig,
-    /// Metadata for servers and volumes.
+    /// Metadata for servers and etcd volumes.
     pub cloud_labels: BTreeMap<String, String>,
     /// Made for AWS.
     pub iam: Iam,
@@ -246,10 +246,10 @@ pub struct Bastion {}
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct RollingUpdate {
-    /// With `false`, a rolling update replaces no server of the group.
+    /// With `false`, a rolling update only taints the old nodes.
     pub drain_and_terminate: Option<bool>,
-    /// How many of a group's servers may be missing at once.
+    /// How many workers are replaced at once, besides the surge. Default: 1, or 0 with a surge.
     pub max_unavailable: Option<Amount>,
-    /// How many servers a group may have beyond its size meanwhile.
+    /// How many extra workers are ready before the first old one is drained. Default: 0.
     pub max_surge: Option<Amount>,
 }

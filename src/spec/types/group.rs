@@ -57,7 +57,7 @@ pub struct Group {
     pub root_volume_type: Option<String>,
     /// Blank disks that come and go with each server.
     pub volumes: Vec<ExtraVolume>,
-    /// Metadata for its servers and volumes, over the cluster's.
+    /// Metadata for its servers, over the cluster's.
     pub cloud_labels: BTreeMap<String, String>,
     /// Labels of its nodes.
     pub node_labels: BTreeMap<String, String>,

@@ -1,0 +1,44 @@
+//! `get assets`
+
+use serde_json::json;
+
+use super::Session;
+use super::output::{Format, warn};
+use super::table::Table;
+use crate::cluster::Inventory;
+use crate::error::{Error, Result};
+use crate::report::Versioned;
+
+#[derive(clap::Args)]
+pub struct Args {
+    cluster: Option<String>,
+    /// Also list the images inside the add-ons: downloads their charts, and runs `helm` on them
+    #[arg(long)]
+    render: bool,
+    #[arg(long, hide = true)]
+    copy: bool,
+}
+
+pub async fn run(session: &Session, args: Args, format: Format) -> Result<()> {
+    if args.copy {
+        return Err(Error::new("kopstack has no --copy: it lists assets, and fills no mirror")
+            .hint(
+                "give the output of `get assets --render -o json` to curl, and crane or skopeo",
+            ));
+    }
+    let (store, stored) = session.load(args.cluster.as_deref()).await?;
+    let Inventory { images, files, unrendered } =
+        Inventory::of(&store, &stored, args.render).await?;
+    if !unrendered.is_empty() {
+        let names = unrendered.join(", ");
+        warn(format_args!("the images of {names} are missing; --render lists them too"));
+    }
+    let content = json!({"images": images, "files": files, "unrendered": unrendered});
+    format.print(&Versioned { kind: "Assets", format: 1, content }, || {
+        let images = images.into_iter().map(|it| [it.canonical, it.download]);
+        let files =
+            files.into_iter().map(|it| [it.canonical, it.download, it.sha.unwrap_or_default()]);
+        let images = Table::new(["CANONICAL", "DOWNLOAD"], images);
+        format!("{images}\n{}", Table::new(["CANONICAL", "DOWNLOAD", "SHA"], files))
+    })
+}

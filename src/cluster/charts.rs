@@ -1,0 +1,65 @@
+//! Looks inside an add-on's chart or manifest, as a control plane will.
+
+use std::fs;
+
+use nodeup_bundle::{Checksum, Download, Upstream};
+use serde_json::Value;
+use tokio::process::Command;
+
+use crate::bootstrap::sha256;
+use crate::download;
+use crate::error::{Error, Result};
+use crate::spec::yaml;
+
+pub async fn objects(name: &str, upstream: &Upstream, kubernetes: &str) -> Result<Vec<Value>> {
+    let text = match upstream {
+        Upstream::Manifest(file) => verified(file).await?,
+        Upstream::Chart { download, values } => {
+            let home = tempfile::tempdir()?;
+            fs::write(home.path().join("chart.tgz"), verified(download).await?)?;
+            fs::write(home.path().join("values.json"), values.to_string())?;
+            let mut helm = Command::new("helm");
+            helm.args(["template", name, "./chart.tgz", "--values", "values.json", "--no-hooks"]);
+            helm.args(["--namespace", "kube-system", "--kube-version", kubernetes]);
+            let output = helm.current_dir(&home).output().await.map_err(|error| {
+                Error::new(format!("could not run helm: {error}")).hint("put Helm on your PATH")
+            })?;
+            if !output.status.success() {
+                let said = String::from_utf8_lossy(&output.stderr);
+                return Err(Error::new(format!("helm said: {}", said.trim())));
+            }
+            output.stdout
+        }
+    };
+    yaml::documents(&yaml::decode(&text)?)
+}
+
+async fn verified(Download { url, checksum }: &Download) -> Result<Vec<u8>> {
+    let fetch = async |url: &str| {
+        let failed = || format!("could not download {}", download::public_part(url));
+        download::get(url).await.map_err(|error| error.context(failed()))
+    };
+    let bytes = fetch(url).await?;
+    let expected = match checksum {
+        Checksum::Sha256(sum) => sum.clone(),
+        Checksum::File(sums) => String::from_utf8_lossy(&fetch(sums).await?).into(),
+    };
+    if !expected.to_lowercase().contains(&sha256(&bytes)) {
+        return Err(Error::new(format!("{} has the wrong checksum", download::public_part(url))));
+    }
+    Ok(bytes)
+}
+
+/// Those of all containers within.
+pub fn images(value: &Value) -> Vec<&str> {
+    match value {
+        Value::Array(items) => items.iter().flat_map(images).collect(),
+        Value::Object(map) => {
+            let lists = ["containers", "initContainers"].map(|list| value[list].as_array());
+            let containers = lists.into_iter().flatten().flatten();
+            let own = containers.filter_map(|container| container["image"].as_str());
+            own.chain(map.values().flat_map(images)).collect()
+        }
+        _ => Vec::new(),
+    }
+}

@@ -1,0 +1,107 @@
+//! The page of all manifest fields.
+
+use super::{listed, table};
+use crate::spec::{Block, Field, Kind, Shape};
+
+pub fn page() -> String {
+    let mut page = String::from(
+        "# Manifest fields\n\nAny other field is an error. A field *without effect* gives a warning, \
+         and a *refused* one an error unless it is switched off. [Manifests](../manifests.md) has \
+         the rules that span several fields.\n",
+    );
+    let kinds = [
+        ("Cluster", Kind::Cluster),
+        ("InstanceGroup", Kind::InstanceGroup),
+        ("SSHCredential", Kind::SshCredential),
+    ];
+    let mut seen = Vec::new();
+    for (name, kind) in kinds {
+        page += &format!("\n## {name}\n");
+        for part in ["metadata", "spec"] {
+            if let Some(Shape::Block(block)) = kind.shape().child(part) {
+                sections(name, part, block, &mut seen, &mut page);
+            }
+        }
+    }
+    page
+}
+
+/// The block's own section and those of the blocks within. `seen` has each text so far and its title.
+fn sections(
+    kind: &str,
+    path: &str,
+    block: &Block,
+    seen: &mut Vec<(String, String)>,
+    page: &mut String,
+) {
+    let text = section(block);
+    if text.is_empty() {
+        return;
+    }
+    *page += &format!("\n### {kind} `{path}`\n");
+    if let Some((_, title)) = seen.iter().find(|(earlier, _)| *earlier == text) {
+        *page += &format!("\nThe same as {title}.\n");
+        return;
+    }
+    *page += &text;
+    seen.push((text, format!("{kind} `{path}`")));
+    for (name, field) in &block.fields {
+        match field.shape() {
+            Shape::Block(inner) => sections(kind, &format!("{path}.{name}"), inner, seen, page),
+            Shape::List(items) if let Shape::Block(inner) = &**items => {
+                sections(kind, &format!("{path}.{name}[]"), inner, seen, page);
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Fields without a description are a component's own settings, and share a row by type.
+fn section(block: &Block) -> String {
+    let mut rows: Vec<(Vec<&str>, String, &str)> = Vec::new();
+    for name in block.used_names() {
+        let kind = kind_of(block.fields[name].shape());
+        let meaning = block.descriptions.get(name).map_or("", String::as_str);
+        match rows.iter_mut().find(|row| meaning.is_empty() && (&row.1, row.2) == (&kind, "")) {
+            Some((names, ..)) => names.push(name),
+            None => rows.push((vec![name], kind, meaning)),
+        }
+    }
+    let row = |(names, kind, meaning): (_, _, &str)| vec![listed(names), kind, meaning.into()];
+    let mut text = String::from(if block.exclusive { "\nGive exactly one.\n" } else { "" });
+    text += &table(&["Field", "Type", "Meaning"], rows.into_iter().map(row));
+    let others = |title: &str, is_one: fn(&Field) -> bool| {
+        let names = listed(block.names().filter(|name| is_one(&block.fields[*name])));
+        if names.is_empty() { names } else { format!("\n{title}: {names}.\n") }
+    };
+    text += &others("Without effect", |field| matches!(field, Field::Ignored));
+    text + &others("Refused", |field| matches!(field, Field::Refused))
+}
+
+fn kind_of(shape: &Shape) -> String {
+    match shape {
+        Shape::Any => "anything".into(),
+        Shape::Flag => "boolean".into(),
+        Shape::Integer { min, max } if *max < i32::MAX.into() => format!("{min} to {max}"),
+        Shape::Integer { min: min @ 1.., .. } => format!("{min} or more"),
+        Shape::Integer { .. } => "number".into(),
+        Shape::Text(text) if !text.choices.is_empty() => {
+            listed(text.choices.iter().map(String::as_str))
+        }
+        Shape::Text(text) => match text.format.as_str() {
+            "" if text.or_integer => "text or number",
+            "" => "text",
+            "go-duration" => "duration",
+            "kubernetes-version" => "version",
+            "amount" => "number or percentage",
+            "ipv4" => "IPv4 address",
+            "ipv4-cidr" => "IPv4 CIDR",
+            "access-cidr" => "CIDR",
+            other => other,
+        }
+        .into(),
+        Shape::List(items) => format!("list of {}", kind_of(items)),
+        Shape::Map(values) => format!("map of {}", kind_of(values)),
+        Shape::Block(_) => "block".into(),
+    }
+}

@@ -1,0 +1,238 @@
+//! A cluster and its pending changes as a few boxes. One box for each resource would be a thicket,
+//! so a server shares one with its ports, addresses and disks, and like servers are folded.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use crate::model::group_of;
+use crate::plan::{Action, Blueprint, Change, Key, Plan, Ref, fold};
+use crate::resources::{
+    Balancer, DnsRecord, FloatingIp, Network, Observed, Port, Resource, Router, RouterInterface,
+    Server, Subnet, Volume,
+};
+
+/// A folded list of more names than this is counted instead.
+const MOST_NAMES: usize = 3;
+
+pub struct Graph {
+    pub(super) title: String,
+    /// The cluster's network, drawn around what is on it.
+    pub(super) frame: Vec<Line>,
+    pub(super) nodes: Vec<Node>,
+    /// By position, from the outside in.
+    pub(super) edges: BTreeSet<(usize, usize)>,
+}
+
+pub(super) struct Node {
+    pub lines: Vec<Line>,
+    pub is_framed: bool,
+    pub is_supplied: bool,
+}
+
+pub(super) struct Line {
+    pub action: Option<Action>,
+    pub text: String,
+}
+
+/// A resource that is wanted, or exists, or was supplied.
+#[derive(Default)]
+struct Item<'a> {
+    summary: String,
+    found: Option<&'a Observed>,
+    changes: Vec<&'a Change>,
+    /// What it needs, uses or is attached to.
+    ties: BTreeSet<Key>,
+    is_supplied: bool,
+}
+
+/// The box that a resource is drawn in. The order is from the outside in.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Place {
+    Outside(String),
+    Router(String),
+    Frame,
+    Subnet(String),
+    Record(String),
+    Balancer,
+    Slot(String, u32),
+    Shared,
+}
+
+type Items<'a> = BTreeMap<Key, Item<'a>>;
+
+impl Graph {
+    pub fn new(title: String, blueprint: &Blueprint, observed: &[Observed], plan: &Plan) -> Self {
+        let items = items(blueprint, observed, plan);
+        let places = places(&items);
+        let mut boxes: BTreeMap<&Place, Vec<&Key>> = BTreeMap::new();
+        for (key, place) in &places {
+            boxes.entry(place).or_default().push(key);
+        }
+        let frame = boxes.remove(&Place::Frame).map(|keys| lines(&keys, &items));
+
+        let links = links(&items, &places);
+        let mut folded: Vec<(Vec<&Place>, Vec<&Key>)> = Vec::new();
+        let mut positions: BTreeMap<&Place, usize> = BTreeMap::new();
+        let mut by_look = HashMap::new();
+        for (place, keys) in boxes {
+            let next = folded.len();
+            let at =
+                look(place, &keys, &items).map_or(next, |it| *by_look.entry(it).or_insert(next));
+            folded.resize_with(next.max(at + 1), Default::default);
+            folded[at].0.push(place);
+            folded[at].1.extend(keys);
+            positions.insert(place, at);
+        }
+        let node = |(places, keys): &(Vec<&Place>, Vec<&Key>)| Node {
+            lines: heading(places[0]).into_iter().chain(lines(keys, &items)).collect(),
+            is_framed: matches!(places[0], Place::Subnet(_) | Place::Balancer | Place::Slot(..)),
+            is_supplied: keys.iter().any(|key| items[key].is_supplied),
+        };
+        let edge = |(from, to)| Some((*positions.get(from)?, *positions.get(to)?));
+        Self {
+            title,
+            frame: frame.unwrap_or_default(),
+            nodes: folded.iter().map(node).collect(),
+            edges: links.into_iter().filter_map(edge).collect(),
+        }
+    }
+}
+
+fn items<'a>(blueprint: &Blueprint, observed: &'a [Observed], plan: &'a Plan) -> Items<'a> {
+    let mut items = Items::new();
+    for desired in blueprint.resources() {
+        let item = items.entry(desired.key()).or_default();
+        item.summary = desired.summary().lines().next().unwrap_or_default().into();
+        item.ties.extend(desired.needs());
+    }
+    let supplied = (supplied(blueprint, |port: &Port| Some(&port.subnet)).into_iter())
+        .chain(supplied(blueprint, |subnet: &Subnet| Some(&subnet.network)))
+        .chain(supplied(blueprint, |interface: &RouterInterface| Some(&interface.router)))
+        .chain(supplied(blueprint, |router: &Router| router.external_network.as_ref()));
+    for (own, supplied) in supplied {
+        items.entry(supplied.clone()).or_default().is_supplied = true;
+        items.entry(own).or_default().ties.insert(supplied);
+    }
+    let keys: HashMap<&String, &Key> = observed.iter().map(|it| (&it.id, &it.key)).collect();
+    for found in observed {
+        let item = items.entry(found.key.clone()).or_default();
+        item.found = Some(found);
+        item.ties.extend(found.uses.iter().filter_map(|id| keys.get(id).copied().cloned()));
+    }
+    for change in &plan.changes {
+        items.entry(change.key.clone()).or_default().changes.push(change);
+    }
+    // What is made only on demand, and is not in demand.
+    items.retain(|_, item| item.is_supplied || item.found.is_some() || !item.changes.is_empty());
+    items
+}
+
+/// Each resource of one kind whose `link` leads to something of the user's, and that thing.
+fn supplied<R: Resource, T: Resource>(
+    blueprint: &Blueprint,
+    link: fn(&R) -> Option<&Ref<T>>,
+) -> Vec<(Key, Key)> {
+    let pair = |own: &R| {
+        let target = link(own).filter(|target| target.supplied_id().is_some())?;
+        Some((Key::of::<R>(own.name()), Key::of::<T>(target.name())))
+    };
+    blueprint.all().filter_map(pair).collect()
+}
+
+fn places<'a>(items: &'a Items<'_>) -> BTreeMap<&'a Key, Place> {
+    let slot = |key: &Key| {
+        let number = key.name.rsplit_once('-')?.1.parse().ok()?;
+        Some(Place::Slot(group_of(key)?.into(), number))
+    };
+    let tied_to = |kind: &'static str, key: &Key| {
+        items.iter().find(|(other, item)| other.kind == kind && item.ties.contains(key))
+    };
+    let place = |key: &Key| match key.kind {
+        Network::KIND if tied_to(Router::KIND, key).is_some() => Place::Outside(key.name.clone()),
+        Network::KIND => Place::Frame,
+        Router::KIND => Place::Router(key.name.clone()),
+        Subnet::KIND | RouterInterface::KIND => Place::Subnet(key.name.clone()),
+        DnsRecord::KIND => Place::Record(key.name.clone()),
+        Balancer::KIND | Port::KIND | FloatingIp::KIND if key.name == Balancer::NAME => {
+            Place::Balancer
+        }
+        Volume::KIND => {
+            tied_to(Server::KIND, key).and_then(|(server, _)| slot(server)).unwrap_or(Place::Shared)
+        }
+        _ => slot(key).unwrap_or(Place::Shared),
+    };
+    items.keys().map(|key| (key, place(key))).collect()
+}
+
+/// Only the ties along which traffic passes. A server also waits for much that it is not wired to.
+fn links<'a>(items: &Items<'_>, places: &'a BTreeMap<&Key, Place>) -> Vec<(&'a Place, &'a Place)> {
+    let ties = items.iter().flat_map(|(key, item)| item.ties.iter().map(move |tie| (key, tie)));
+    let wired = ties.filter(|(key, tie)| {
+        matches!(
+            (key.kind, tie.kind),
+            (Router::KIND, Network::KIND)
+                | (RouterInterface::KIND, Router::KIND)
+                | (Port::KIND, Subnet::KIND)
+                | (Balancer::KIND | DnsRecord::KIND, Port::KIND)
+                | (DnsRecord::KIND, FloatingIp::KIND)
+        )
+    });
+    let ends = wired.filter_map(|(key, tie)| Some((places.get(key)?, places.get(tie)?)));
+    ends.filter(|(a, b)| a != b).map(|(a, b)| (a.min(b), a.max(b))).collect()
+}
+
+/// Slots that look the same but for their number share a box.
+fn look(place: &Place, keys: &[&Key], items: &Items<'_>) -> Option<(String, Vec<String>)> {
+    let Place::Slot(group, _) = place else { return None };
+    let part = |key: &&Key| {
+        let item = &items[key];
+        let subnets = item.ties.iter().filter(|tie| tie.kind == Subnet::KIND);
+        format!("{:?}", (key.kind, state(item), &item.summary, Vec::from_iter(subnets)))
+    };
+    Some((group.clone(), keys.iter().map(part).collect()))
+}
+
+/// What will happen to it, and to which of its fields.
+fn state(item: &Item<'_>) -> (Option<Action>, Vec<String>) {
+    let fields = item.changes.iter().flat_map(|change| &change.fields);
+    let fields: BTreeSet<String> = fields.map(|change| change.field.clone()).collect();
+    (item.changes.iter().map(|change| change.action).min(), Vec::from_iter(fields))
+}
+
+/// For the box that has no main resource.
+fn heading(place: &Place) -> Option<Line> {
+    (*place == Place::Shared).then(|| Line { action: None, text: "shared by all servers".into() })
+}
+
+/// The box's main resource, its summary, and then the others, a line for those that are alike.
+fn lines(keys: &[&Key], items: &Items<'_>) -> Vec<Line> {
+    let main = [Server::KIND, Balancer::KIND, Subnet::KIND, Router::KIND, Network::KIND];
+    let is_main = |kind| main.contains(&kind);
+    let mut alike: BTreeMap<_, Vec<&Key>> = BTreeMap::new();
+    for key in keys {
+        alike.entry((!is_main(key.kind), key.kind, state(&items[key]))).or_default().push(key);
+    }
+    let mut lines = Vec::new();
+    let mut titled = false;
+    for ((_, kind, (action, fields)), keys) in alike {
+        if kind == RouterInterface::KIND && action.is_none() {
+            continue;
+        }
+        let item = &items[keys[0]];
+        let names = fold::names(keys.iter().map(|key| key.name.as_str()));
+        let what = match item.found.and_then(|found| found.address) {
+            Some(address) if keys.len() == 1 => format!("{kind} {address}"),
+            _ if item.is_supplied => format!("your {kind} {}", names.join(", ")),
+            // Named after the box's main resource.
+            _ if titled && kind != Volume::KIND => kind.to_owned(),
+            _ if names.len() > MOST_NAMES => format!("{} × {kind}", keys.len()),
+            _ => format!("{kind} {}", names.join(", ")),
+        };
+        let text = if fields.is_empty() { what } else { format!("{what}: {}", fields.join(", ")) };
+        lines.push(Line { action, text });
+        if is_main(kind) && !item.summary.is_empty() {
+            lines.push(Line { action: None, text: item.summary.clone() });
+        }
+        titled |= is_main(kind);
+    }
+    lines
+}

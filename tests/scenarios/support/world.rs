@@ -87,6 +87,11 @@ impl World {
             ("HOME".into(), home.path().display().to_string()),
             ("TMPDIR".into(), home.path().display().to_string()),
             ("PATH".into(), search_path()),
+            // Reading the system's roots would take half of a short command's time.
+            (
+                "SSL_CERT_FILE".into(),
+                concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/root.pem").into(),
+            ),
             ("KOPS_STATE_STORE".into(), "swift://kops".into()),
         ]);
         Self { api, home, variables, sandbox }

@@ -9,8 +9,10 @@ use std::{env, fs};
 const ARCHITECTURES: [(&str, &str); 2] = [("amd64", "x86_64"), ("arm64", "aarch64")];
 
 fn main() -> io::Result<()> {
-    for path in ["nodeup", "Cargo.lock"] {
-        tell(&format!("rerun-if-changed={path}"))?;
+    tell("rerun-if-changed=build.rs")?;
+    if env::var_os("CARGO_FEATURE_CLI").is_none() {
+        // This is the build of nodeup alone.
+        return Ok(());
     }
     let out = PathBuf::from(variable("OUT_DIR")?);
     let host = variable("HOST")?;
@@ -20,7 +22,7 @@ fn main() -> io::Result<()> {
         let program = match env::var(supplied) {
             Ok(path) => {
                 tell(&format!("rerun-if-changed={path}"))?;
-                fs::read(path)?
+                fs::read(&path).map_err(|error| io::Error::other(format!("{path}: {error}")))?
             }
             Err(_) if host.starts_with(cpu) && host.contains("-linux-") => build(&host, &out)?,
             Err(_) => Vec::new(),
@@ -32,13 +34,17 @@ fn main() -> io::Result<()> {
 
 /// Empty if it fails: kopstack can still do all but create servers, and says so.
 fn build(target: &str, out: &Path) -> io::Result<Vec<u8>> {
+    for path in ["nodeup", "Cargo.toml", "Cargo.lock"] {
+        tell(&format!("rerun-if-changed={path}"))?;
+    }
     // OUT_DIR is `<target dir>/<profile>/build/<package>/out`, and differs between check, clippy
     // and test. One directory beside the profiles serves them all.
     let directory = out.ancestors().nth(4).unwrap_or(out).join("nodeup");
     let (profile, folder) =
         if variable("PROFILE")? == "release" { ("release", "release") } else { ("dev", "debug") };
     let mut cargo = Command::new(variable("CARGO")?);
-    cargo.args(["build", "--package=nodeup", "--profile", profile]);
+    cargo.args(["build", "--bin=nodeup", "--no-default-features", "--features=nodeup"]);
+    cargo.args(["--profile", profile]);
     // Without an explicit target the flag below would reach procedural macros too.
     cargo.args(["--target", target, "--target-dir"]).arg(&directory);
     cargo.env("CARGO_ENCODED_RUSTFLAGS", "-Ctarget-feature=+crt-static");
@@ -60,7 +66,7 @@ fn build(target: &str, out: &Path) -> io::Result<Vec<u8>> {
     if output.status.success() {
         return fs::read(directory.join(target).join(folder).join("nodeup"));
     }
-    tell("warning=nodeup could not be built, so this kopstack cannot create servers:")?;
+    tell("warning=nodeup could not be built, so this kopstack needs --nodeup to create servers:")?;
     let said = String::from_utf8_lossy(&output.stderr);
     for line in said.lines().skip_while(|line| !line.starts_with("error")).take(30) {
         tell(&format!("warning={line}"))?;

@@ -1,12 +1,13 @@
 //! States in which an update would do harm, and so does not start.
 
+use super::record::Record;
 use crate::addons;
 use crate::error::{Error, Result};
 use crate::model::{API, Entrance, Model, Pins};
 use crate::openstack::nova;
 use crate::plan::{Action, Key, Plan};
 use crate::resources::{
-    ClusterKeys, FloatingIp, Observed, Port, Publication, Resource, Server, Survey,
+    ClusterKeys, FloatingIp, Observed, Port, Publication, Resource, Server, Survey, Volume,
 };
 use crate::store::Stored;
 
@@ -63,6 +64,21 @@ pub async fn check_identity(
         );
     }
     Error::all(errors)
+}
+
+/// Both are stored before the first server is made, so their absence later is a loss.
+pub fn check_memory(record: &Record, observed: &[Observed]) -> Result<()> {
+    let has = |kind| observed.iter().any(|item| item.key.kind == kind);
+    let loss = if record.versions.is_none() && has(Server::KIND) {
+        Error::new("documents/applied.json is missing from the state store")
+            .detail("without it an update could take live etcd volumes for new ones, and move pinned versions")
+    } else if record.pins.in_service && has(Volume::KIND) && !has(ClusterKeys::KIND) {
+        Error::new("documents/keys.json is missing from the state store")
+            .detail("the Secrets on the etcd volumes are encrypted with one of those keys")
+    } else {
+        return Ok(());
+    };
+    Err(loss.hint("restore the store's documents from a backup, or delete the cluster"))
 }
 
 pub fn check_pod_network(model: &Model, observed: &[Observed]) -> Result<()> {

@@ -64,6 +64,7 @@ impl Update {
         let (mut observed, (record, earlier, offerings), secrets) =
             try_join!(survey.everything(), remembered, store.read::<Secrets>())?;
         guards::check_identity(&survey, stored, &observed).await?;
+        guards::check_memory(&record, &observed)?;
 
         let revision = stored.revision;
         let versions = Versions::pin(&spec.cluster, record.versions.clone()).await?;

@@ -109,6 +109,17 @@ pub async fn console_tail(cloud: &Cloud, id: &str, lines: u32) -> Result<String,
     request.json(&json!({ "os-getConsoleOutput": { "length": lines } })).field("output").await
 }
 
+/// Unlike the listing, this shows a server that is soft-deleted.
+pub async fn show_server(cloud: &Cloud, id: &str) -> Result<Option<Server>, ApiError> {
+    let request = cloud.get(Service::Compute, format!("/servers/{}", super::escape(id)));
+    request.microversion(SERVERS).field("server").await.or_missing()
+}
+
+pub async fn force_delete_server(cloud: &Cloud, id: &str) -> Result<(), ApiError> {
+    let request = cloud.post(Service::Compute, format!("/servers/{id}/action")).idempotent();
+    request.json(&json!({ "forceDelete": null })).send().await.or_missing().map(drop)
+}
+
 pub async fn delete_server(cloud: &Cloud, id: &str) -> Result<(), ApiError> {
     cloud.delete(Service::Compute, format!("/servers/{id}")).send().await.or_missing().map(drop)
 }

@@ -107,7 +107,14 @@ impl Tagged {
                 let found = idle_balancer_tags(id, context).await?;
                 if let Some(all) = found.and_then(|found| self.tags.instead_of(&found)) {
                     let fields = serde_json::json!({ FIELD: all });
-                    octavia::Api::Octavia.update(cloud, octavia::BALANCER, id, &fields).await?;
+                    match octavia::Api::Octavia.update(cloud, octavia::BALANCER, id, &fields).await
+                    {
+                        // Busy, as it is for the repeat of a request whose reply was lost.
+                        Err(error) if error.status() == Some(409) => {
+                            return Err(Error::from(error).transient());
+                        }
+                        outcome => outcome?,
+                    }
                     idle_balancer_tags(id, context).await?;
                 }
             }

@@ -7,11 +7,16 @@ use super::names;
 use super::shape::{Block, Field, Shape, Text};
 use super::types::check_format;
 
+/// In one list or map.
+const MAX_ENTRIES: usize = 1000;
+
 /// Gives the part of `value` that is valid and takes effect, so that it always fits the typed
 /// structs and the checks of meaning can run in the same pass.
 pub fn check(value: &Value, shape: &Shape, path: &str, found: &mut Findings) -> Option<Value> {
+    let entries = value.as_array().map(Vec::len).or(value.as_object().map(Map::len));
     let checked = match (shape, value) {
         (Shape::Any, _) | (Shape::Flag, Value::Bool(_)) => Ok(value.clone()),
+        _ if entries > Some(MAX_ENTRIES) => Err(format!("expected at most {MAX_ENTRIES} entries")),
         (Shape::Flag, _) => Err(expected("true or false", value)),
         (Shape::Integer { min, max }, _) => integer(value, *min, *max),
         (Shape::Text(wanted), _) => text(value, wanted),
@@ -88,6 +93,7 @@ fn fields(
     for (key, value) in map {
         let path = join(at, key);
         match block.fields.get(key) {
+            None if found.is_full() => {}
             None => {
                 let meant = names::nearest(key, block.names());
                 let below = block.places_of(key, 3);

@@ -12,6 +12,7 @@ use super::check::check;
 use super::findings::{Findings, printable};
 use super::shape::Shape;
 use super::source::{Source, locate};
+use super::yaml::limits::MAX_MISTAKES;
 use super::yaml::tree::{self, Data, Node, Scalars};
 use super::{Cluster, Group, SshKey, Subnet, names};
 use crate::error::{Error, Result};
@@ -132,6 +133,9 @@ impl Document {
         let mut errors: Vec<_> = faults.into_iter().map(syntax).collect();
         let mut documents = Vec::new();
         for node in nodes.into_iter().flat_map(unlisted) {
+            if errors.len() > MAX_MISTAKES {
+                break;
+            }
             match Self::from_node(node, &source) {
                 Ok(document) => documents.push(document),
                 Err(error) => errors.push(error),

@@ -2,6 +2,7 @@
 
 use super::document::Document;
 use super::source::{locate, with_note};
+use super::yaml::limits::MAX_MISTAKES;
 use crate::error::Error;
 
 pub struct Findings<'d> {
@@ -26,7 +27,18 @@ impl<'d> Findings<'d> {
     }
 
     fn push(&mut self, path: &str, headline: String, note: String, on_key: bool) {
-        self.faults.push(Fault { path: path.into(), headline, note, on_key });
+        if !self.is_full() {
+            self.faults.push(Fault { path: path.into(), headline, note, on_key });
+        }
+    }
+
+    pub fn mistakes(&self) -> usize {
+        self.faults.len()
+    }
+
+    /// Whether further mistakes go unreported, so that looking for them is wasted.
+    pub fn is_full(&self) -> bool {
+        self.mistakes() >= MAX_MISTAKES
     }
 
     pub fn mute(&mut self, path: &str) {
@@ -38,7 +50,8 @@ impl<'d> Findings<'d> {
         let within = |inner: &str, outer: &str| {
             inner.strip_prefix(outer).is_some_and(|s| s.is_empty() || s.starts_with(['.', '[']))
         };
-        !self.muted.iter().any(|muted| within(path, muted) || within(muted, path))
+        !self.is_full()
+            && !self.muted.iter().any(|muted| within(path, muted) || within(muted, path))
     }
 
     /// A value that could not be read.

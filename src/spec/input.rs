@@ -3,8 +3,13 @@
 use super::document::CLUSTER_LABEL;
 use super::findings::Findings;
 use super::resolve::{Demand, resolve};
+use super::yaml::limits::MAX_MISTAKES;
 use super::{Document, Kind, Manifests, names, yaml};
 use crate::error::{Error, Result};
+
+/// In the input of one command.
+const MAX_DOCUMENTS: usize = 2000;
+const MAX_CLUSTERS: usize = 100;
 
 /// The documents of one command, from any number of files and for any number of clusters.
 #[derive(Default)]
@@ -53,7 +58,17 @@ impl Input {
 
     /// The clusters that the documents belong to. Each name is valid.
     pub fn cluster_names(&self) -> Result<Vec<String>> {
+        let too_many = |most: usize, what: &str| {
+            Error::new(format!("the input holds more than {most} {what}"))
+                .hint("split it over several commands")
+        };
+        if self.documents.len() > MAX_DOCUMENTS {
+            return Err(too_many(MAX_DOCUMENTS, "documents"));
+        }
         let names = self.named_clusters();
+        if names.len() > MAX_CLUSTERS {
+            return Err(too_many(MAX_CLUSTERS, "clusters"));
+        }
         let mut errors = self.errors.clone();
         if self.documents.is_empty() && errors.is_empty() {
             errors.push(Error::new("the input holds no manifest"));
@@ -63,13 +78,14 @@ impl Input {
             return Ok(names.into_iter().map(String::from).collect());
         }
         // The command ends here, so this is the one pass: add all that shows without the store.
-        let whole = |name: &str| self.of(name).iter().any(|d| d.kind() == Kind::Cluster);
+        let clusters = Vec::from_iter(self.documents.iter().filter(|d| d.kind() == Kind::Cluster));
+        let whole = |name: &str| clusters.iter().any(|d| d.cluster_name() == Some(name));
         for name in names.iter().filter(|name| whole(name)) {
             errors.extend(self.merge(name, None, Mode::Create).err());
         }
         for document in &self.documents {
             let cluster = owner(document, &names);
-            if !cluster.is_some_and(whole) {
+            if errors.len() < MAX_MISTAKES && !cluster.is_some_and(whole) {
                 errors.extend(stray_errors(document, cluster));
             }
         }

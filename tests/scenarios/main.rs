@@ -18,6 +18,7 @@ mod demo;
 mod doctor;
 mod drift;
 mod edit;
+mod faults;
 mod fidelity;
 mod interruption;
 mod keypairs;

@@ -134,9 +134,15 @@ pub async fn active(server: &Server, id: &str, context: &Context<'_>) -> Result<
             let Server { zone, machine, .. } = server;
             let asked = format!("{} in zone {zone}", machine.hardware.flavor);
             let policy = machine.server_group.name();
-            Err(failure(found).detail(format!("asked for: {asked}, server group {policy}")).hint(
-                format!("if no host fits, change one of them:  kopstack edit ig {}", machine.group),
-            ))
+            // Under a hard policy, servers that are scheduled at once can lose a race for one host.
+            let contest = Some(policy).filter(|name| !name.contains("/soft-"));
+            Err(failure(found)
+                .detail(format!("asked for: {asked}, server group {policy}"))
+                .hint(format!(
+                    "if no host fits, change one of them:  kopstack edit ig {}",
+                    machine.group
+                ))
+                .broken(contest))
         }
         found => Ok(Seen::still(found.map(|it| it.status.as_str()))),
     };

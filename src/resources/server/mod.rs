@@ -2,6 +2,7 @@
 
 mod keyring;
 mod launch;
+mod removal;
 mod repair;
 
 use std::collections::{BTreeMap, HashMap};
@@ -188,7 +189,7 @@ impl Resource for Server {
 
     async fn list(survey: &Survey<'_>) -> Result<Vec<Found<Details>>> {
         let (servers, ports, groups) = try_join!(
-            survey.marked(|it: &nova::Server| Some((&it.id, it.metadata.get(mark::METADATA_KEY)?))),
+            removal::list(survey),
             survey.listings.all::<neutron::Port>(),
             survey.listings.all::<nova::ServerGroup>(),
         )?;
@@ -292,13 +293,7 @@ impl Resource for Server {
     }
 
     async fn delete(found: &Details, context: &Context<'_>) -> Result<()> {
-        nova::delete_server(context.cloud, &found.server.id).await?;
-        let was_broken = found.server.status == "ERROR";
-        let state = |server: &nova::Server| match server.status.as_str() {
-            "ERROR" if !was_broken && server.task_state.is_none() => Err(failure(server)),
-            status => Ok(status.to_owned()),
-        };
-        context.wait_until_gone(&found.server.id, state).await
+        removal::delete(&found.server, context).await
     }
 }
 

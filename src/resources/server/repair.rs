@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::removal::SOFT_DELETED;
 use super::{
     Details, ETCD_PREFIX, INPUT_PREFIX, NAME_KEY, NETWORKS_INPUT, Server, brief, keyring, launch,
 };
@@ -24,7 +25,7 @@ pub fn compare(wanted: &Server, found: &Details, diff: &mut Diff<'_>) {
     };
     let effect = match server.status.as_str() {
         _ if status == "DELETING" => Some(Effect::Replace),
-        "ERROR" => Some(Effect::Replace),
+        "ERROR" | SOFT_DELETED => Some(Effect::Replace),
         "BUILD" => Some(Effect::Wait),
         "SHUTOFF" => Some(Effect::InPlace),
         "PAUSED" | "SUSPENDED" | "SHELVED" | "SHELVED_OFFLOADED" => Some(Effect::Outdated),

@@ -18,8 +18,12 @@ use serde_json::Value;
 pub(super) use self::group::default_subnets;
 use super::document::{Credential, Manifest};
 use super::findings::Findings;
+use super::yaml::limits::MAX_MISTAKES;
 use super::{Cluster, Document, Group, Manifests, Role, SshKey, Subnet};
 use crate::error::{Context, Error, Result};
+
+/// Twice what Kubernetes supports.
+const MAX_SERVERS: u64 = 10_000;
 
 /// A cluster with every default filled in.
 #[derive(Debug, Clone)]
@@ -88,17 +92,28 @@ pub(super) fn resolve(manifests: &Manifests, demand: Demand) -> Result<Outcome<'
     additions::check_cluster(&cluster, &mut of_cluster);
 
     let (mut groups, mut findings) = (Vec::new(), Vec::new());
+    let mut mistakes = 0;
     for document in manifests.groups() {
+        if mistakes >= MAX_MISTAKES {
+            break;
+        }
         let (Manifest { metadata, spec, .. }, mut found) = typed(document)?;
         let mut group = Group { name: metadata.name, ..spec };
         group::resolve(&mut group, &cluster, &of_cluster, &mut found);
         annotations::resolve(&mut group, &metadata.annotations, &mut found);
         additions::check_group(&group, &cluster, &of_cluster, &mut found);
         group::check_against(&group, &groups, &mut found);
+        mistakes += found.mistakes();
         groups.push(group);
         findings.push(found);
     }
-    if findings.iter().all(|found| found.is_sound("spec.role")) {
+    let servers: u64 = groups.iter().map(|group| u64::from(group.min_size)).sum();
+    if let Some(last) = findings.last_mut().filter(|_| mistakes == 0 && servers > MAX_SERVERS) {
+        let note =
+            format!("the groups add up to {servers} servers; expected at most {MAX_SERVERS}");
+        last.error("spec.minSize", note);
+    }
+    if mistakes < MAX_MISTAKES && findings.iter().all(|found| found.is_sound("spec.role")) {
         etcd::check_placement(&cluster, &groups, demand, &mut of_cluster);
     }
     findings.insert(0, of_cluster);

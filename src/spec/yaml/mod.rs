@@ -1,6 +1,7 @@
 //! The only module that knows YAML.
 
 mod emit;
+pub(super) mod limits;
 pub(super) mod tree;
 
 use serde::Serialize;

@@ -5,11 +5,7 @@ use std::collections::{HashMap, HashSet};
 use saphyr_parser::{Event, Marker, Parser, ScalarStyle, StrInput};
 use serde_json::{Number, Value};
 
-const MAX_BYTES: usize = 16 << 20;
-const MAX_DEPTH: usize = 64;
-/// What anchors and aliases may copy in all: bytes of text, plus `NODE_WEIGHT` for each node.
-const MAX_COPIED: usize = 32 << 20;
-const NODE_WEIGHT: usize = 64;
+use super::limits::{self, MAX_COPIED, MAX_DEPTH, MAX_MISTAKES, MAX_VALUES, NODE_WEIGHT};
 
 /// Line and column, both from 1.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -154,27 +150,16 @@ pub fn parse(text: &str) -> (Vec<Node>, Vec<Fault>) {
         parser: Parser::new_from_str(text),
         anchors: HashMap::new(),
         copied: 0,
+        values: 0,
         faults: Vec::new(),
     };
     let mut documents = Vec::new();
-    if let Err(fault) = readable(text).and_then(|()| reader.stream(&mut documents)) {
-        reader.faults.push(fault);
-    }
+    let end = match limits::obstacle(text) {
+        Some((line, why)) => Some(fault(Spot { line, column: 1 }, why)),
+        None => reader.stream(&mut documents).err(),
+    };
+    reader.faults.extend(end);
     (documents, reader.faults)
-}
-
-fn readable(text: &str) -> Result<(), Fault> {
-    if text.len() > MAX_BYTES {
-        return Err(fault(Spot::START, format!("larger than {} MiB", MAX_BYTES >> 20)));
-    }
-    // The parser would take a NUL for the end of the text, and drop the rest in silence.
-    match text.split_once('\0') {
-        Some((before, _)) => {
-            let line = before.matches('\n').count() + 1;
-            Err(fault(Spot { line, column: 1 }, "this line holds a NUL character"))
-        }
-        None => Ok(()),
-    }
 }
 
 fn fault(at: Spot, message: impl Into<String>) -> Fault {
@@ -185,6 +170,7 @@ struct Reader<'t> {
     parser: Parser<'t, StrInput<'t>>,
     anchors: HashMap<usize, Node>,
     copied: usize,
+    values: usize,
     faults: Vec<Fault>,
 }
 
@@ -244,6 +230,10 @@ impl<'t> Reader<'t> {
             }
             _ => return Ok(None),
         };
+        self.values += 1;
+        if self.values > MAX_VALUES {
+            return Err(fault(at, format!("more than {MAX_VALUES} values in one file")));
+        }
         let node = Node { at, data };
         if anchor != 0 {
             self.count_copy(&node, at)?;
@@ -269,7 +259,11 @@ impl<'t> Reader<'t> {
             match data {
                 Data::Plain(key) if key == "<<" => merged.extend(merge_sources(node)?),
                 Data::Plain(key) | Data::Text(key) if seen.contains(&key) => {
-                    self.faults.push(fault(at, format!("the key {key:?} is given twice")));
+                    let repeated = fault(at, format!("the key {key:?} is given twice"));
+                    if self.faults.len() + 1 >= MAX_MISTAKES {
+                        return Err(repeated);
+                    }
+                    self.faults.push(repeated);
                 }
                 Data::Plain(key) | Data::Text(key) => {
                     seen.insert(key.clone());

@@ -38,6 +38,8 @@ pub fn with_name_help(command: Command) -> Command {
         "cluster" => arg.help("Name of the cluster, in place of --name"),
         "group" => arg.help("Name of the instance group"),
         "names" => arg.help("Only those with these names"),
+        "keyset" | "keysets" => arg.help("A keyset that `get keypairs` lists"),
+        "id" => arg.help("An id that `get keypairs` lists"),
         _ => arg,
     };
     command.mut_args(describe).mut_subcommands(with_name_help)

@@ -50,7 +50,7 @@ pub struct Cluster {
     pub subnets: Vec<Subnet>,
     /// Whether the API gets DNS records.
     pub topology: Topology,
-    /// The Designate zone for those records. Default: the longest that contains their name.
+    /// The Designate zone for the API's records. Default: the longest that contains their name.
     pub dns_zone: Option<String>,
     /// How the Kubernetes API is reached.
     pub api: Api,

@@ -4,6 +4,7 @@ mod assets;
 mod dump;
 mod graph;
 mod history;
+mod manual;
 mod plans;
 mod shell;
 

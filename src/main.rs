@@ -9,6 +9,8 @@ mod cluster;
 mod doctor;
 mod download;
 mod error;
+#[cfg(test)]
+mod fuzz;
 mod kubernetes;
 mod manual;
 mod model;

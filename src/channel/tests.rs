@@ -120,3 +120,14 @@ async fn a_bad_channel_says_what_is_wrong() {
     let error = Channel::load("beta").await.unwrap_err().to_string();
     assert!(error.contains("a channel is `stable`, or"), "{error}");
 }
+
+#[test]
+fn fuzz_channel() {
+    let kops = "kind: Channel\nspec:\n  kubernetesVersions:\n  - {range: '>=1.33.0', recommendedVersion: 1.33.2}\n";
+
+    crate::fuzz::parser(100, &[kops, include_str!("../../tests/lab/nodes/channel.yaml")], |text| {
+        if let Ok(channel) = Channel::default().overlaid(text) {
+            drop((channel.default_kubernetes(), channel.release("1.33")));
+        }
+    });
+}

@@ -256,6 +256,17 @@ mod tests {
         assert!(versioned_root(Identity, "a.test:5000", "").is_err());
     }
 
+    #[test]
+    fn fuzz_endpoints() {
+        let samples = ["https://a.test:8776/volume/v3/%(project_id)s", "http://[::1]/v2.1/p1/"];
+        crate::fuzz::parser(300, &samples, |address| {
+            for root in Service::ALL.iter().filter_map(|it| versioned_root(*it, address, "p1").ok())
+            {
+                assert!(matches!(root.scheme(), "http" | "https") && root.has_host(), "{root}");
+            }
+        });
+    }
+
     fn catalog(settings: &[(&str, &str)]) -> Result<Catalog> {
         let entries = [
             ("compute", "public", "east", "https://east.test"),

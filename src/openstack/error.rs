@@ -146,6 +146,17 @@ mod tests {
     }
 
     #[test]
+    fn fuzz_error_bodies() {
+        let samples = [
+            r#"{"NeutronError":{"type":"InUse","message":"Busy."}}"#,
+            "<html><body><h1>502</h1>é</body>",
+        ];
+        crate::fuzz::parser(1000, &samples, |body| {
+            assert!(!explanation(body.as_bytes()).1.contains(char::is_control));
+        });
+    }
+
+    #[test]
     fn a_long_page_is_cut_between_characters() {
         let line = one_line(&format!("x{}", "é".repeat(MAX_WORDS_LENGTH)));
         assert!(line.ends_with("é...") && line.len() <= MAX_WORDS_LENGTH + 3);

@@ -72,6 +72,15 @@ mod tests {
     }
 
     #[test]
+    fn fuzz_marks() {
+        crate::fuzz::parser(1000, &[&owner().mark("api Retain:edge")], |mark| {
+            let start = Vec::from_iter(mark.split_whitespace().take(3)).join(" ");
+            assert_eq!(owner().owns(mark), start == owner().mark(""));
+            drop(crate::resources::Membership::read(mark));
+        });
+    }
+
+    #[test]
     fn only_the_exact_cluster_and_id_are_ours() {
         for (mark, whose) in [
             ("kopstack/v1 a.example.org 0123456789ab api", Whose::Ours("api")),

@@ -85,6 +85,18 @@ mod tests {
     }
 
     #[test]
+    fn fuzz_envelopes() {
+        let sealed = String::from_utf8(seal(&Count(1234)).unwrap()).unwrap();
+        crate::fuzz::parser(1000, &[&sealed], |text| {
+            if let Err(error) = open::<Count>(text.as_bytes(), "x", "restore it") {
+                assert!(
+                    error.to_string().starts_with("x ") && error.to_string().contains("hint: ")
+                );
+            }
+        });
+    }
+
+    #[test]
     fn a_newer_format_is_refused_whatever_its_shape() {
         assert!(error(br#"{"format": 3, "parts": []}"#).contains("written by a newer kopstack"));
     }

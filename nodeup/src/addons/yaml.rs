@@ -139,6 +139,34 @@ mod tests {
     }
 
     #[test]
+    fn fuzz_with_every_single_slip() {
+        let text = "a: &a {b: [0x1f, -0o7, 1e3, ~], 'c': !!str 1}\n---\n- <<: [{d: e}]\n- |\n  f\n";
+        let slips = [
+            "",
+            "\n",
+            " ",
+            "- ",
+            ": ",
+            "[",
+            "}",
+            "*a",
+            "&a ",
+            "? ",
+            "!",
+            "'",
+            "\0",
+            "é",
+            "99999999999999999999",
+        ];
+        for (at, slip) in (0..text.len()).flat_map(|at| slips.map(|slip| (at, slip))) {
+            let damaged = [&text[..at], slip, &text[at + 1..]].concat();
+            if let Ok(documents) = documents(damaged.as_bytes()) {
+                assert!(!documents.iter().any(Value::is_null), "{damaged}");
+            }
+        }
+    }
+
+    #[test]
     fn bad_input_is_an_error() {
         let doubling = (0..40).map(|n| format!("- &a{} [*a{n}, *a{n}]\n", n + 1));
         let bomb = format!("- &a0 {}\n{}", "x".repeat(1 << 20), doubling.collect::<String>());

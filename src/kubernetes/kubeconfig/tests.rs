@@ -154,3 +154,14 @@ fn a_namesake_under_another_ca_is_not_removed() {
     assert_eq!(home.text("config"), before);
     assert!(home.open(&["config"]).unwrap().remove(NAME, &format!("{OTHER_CA}{CA}")).unwrap());
 }
+
+#[test]
+fn fuzz_kubeconfig() {
+    crate::fuzz::parser(100, &[OTHERS], |text| {
+        let home = Home::with(&[("config", text)]);
+        match home.merge(&["config"], admin()) {
+            Ok(()) => assert_eq!(home.open(&["config"]).unwrap().current_cluster(), Some(NAME)),
+            Err(_) => assert_eq!(home.text("config"), text),
+        }
+    });
+}

@@ -89,3 +89,13 @@ fn a_syntax_error_does_not_show_the_password() {
         assert!(error.contains("clouds.yaml") && !error.contains("hunter2"), "{error}");
     }
 }
+
+#[test]
+fn fuzz_clouds_yaml() {
+    crate::fuzz::parser(300, &[TWO.1], |text| {
+        match find(Some("b"), &[("OS_REGION_NAME", "west")], &[(TWO.0, text)]) {
+            Ok(settings) => drop(crate::openstack::credentials::Credentials::read(&settings)),
+            Err(error) => assert!(!error.to_string().is_empty()),
+        }
+    });
+}

@@ -243,7 +243,16 @@ impl Resource for Balancer {
             // Zed's amphora driver leaves the parts that came in the same call pending for good,
             // and the API unserved. An update of each sets it up.
             Api::Octavia => {
-                for found in context.survey().kind::<Self>().await? {
+                let listed = context.survey().kind::<Self>().await?;
+                // An earlier request took effect late. The two share our port, and deleting
+                // either one would strip it of its security group, so both go.
+                if listed.iter().filter(|found| found.key.name == Self::NAME).count() > 1 {
+                    for found in &listed {
+                        (found.delete)(found, context).await?;
+                    }
+                    return Err(Error::new("Octavia made it twice").transient());
+                }
+                for found in listed {
                     if let Some(tree) = found.details::<Self>().filter(|_| found.id == id) {
                         mender.mend(self, tree, &context.differences(self, &found)).await?;
                     }

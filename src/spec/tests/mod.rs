@@ -1,5 +1,7 @@
 mod editing;
+mod fuzz;
 mod generating;
+mod limits;
 mod meaning;
 mod properties;
 mod reading;

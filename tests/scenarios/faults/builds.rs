@@ -98,7 +98,8 @@ fn a_create_that_takes_effect_after_it_was_given_up_leaves_no_twin() {
     let [calm, world] = [(); 2].map(|()| with_workers(1));
     kopstack(&calm, UPDATE).succeeds();
 
-    let kinds = ["/routers", "/os-keypairs", "/volumes", "/floatingips", "/servers"];
+    let kinds =
+        ["/routers", "/os-keypairs", "/volumes", "/floatingips", "/loadbalancers", "/servers"];
     let late = Mutex::new(kinds.map(|_| (false, None::<Request>)));
     let outcome = run_behind(&world, kopstack(&world, UPDATE), |request, cloud| {
         let is_control_plane =

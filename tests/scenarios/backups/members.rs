@@ -60,9 +60,9 @@ fn one_lost_volume_is_replaced_with_its_server_and_two_need_a_restore() {
 #[test]
 fn a_control_plane_moves_to_another_subnet_only_in_a_restore() {
     let world = World::sandbox("");
-    let cluster = Cluster::small(&world, NAME);
+    let cluster = Cluster::behind_balancer(&world, NAME, "Internal");
     cluster.edit(
-        "cluster --set spec.subnets[0].cidr=10.20.1.0/24 --set spec.subnets[1].name=b --set spec.subnets[1].type=Public \
+        "cluster --set spec.subnets[0].cidr=10.20.1.0/24 --set spec.subnets[1].name=b --set spec.subnets[1].type=Private \
          --set spec.subnets[1].zone=muc5-a --set spec.subnets[1].cidr=10.20.250.0/24",
     );
     cluster.edit("ig workers --set spec.subnets[0]=a");

@@ -35,8 +35,14 @@ fn versions_move_only_by_an_edit() {
 
     world.write("channel", "format: 1\nversions: {coredns: 1.12.4}");
     cluster.apply().prints("1.33.4 -> 1.33.13");
-    assert_eq!(published(&world, "coredns")["version"], "1.12.1", "they wait for the control plane");
-    cluster.kopstack("rolling-update cluster --yes --cloudonly --master-interval 0 --role master").succeeds();
+    assert_eq!(
+        published(&world, "coredns")["version"],
+        "1.12.1",
+        "they wait for the control plane"
+    );
+    cluster
+        .kopstack("rolling-update cluster --yes --cloudonly --master-interval 0 --role master")
+        .succeeds();
     assert_eq!(published(&world, "kube-proxy")["version"], "1.33.13");
     assert_eq!(published(&world, "coredns")["version"], "1.12.4");
 }

@@ -156,7 +156,8 @@ fn fields_without_effect_are_named_once() {
 fn only_the_backup_settings_of_main_count() {
     let warnings = |index| {
         let edit = format!("spec.etcdClusters[{index}].manager.backupRetentionDays=7");
-        let events = "spec.etcdClusters[1]={name: events, etcdMembers: [{name: a, instanceGroup: plane}]}";
+        let events =
+            "spec.etcdClusters[1]={name: events, etcdMembers: [{name: a, instanceGroup: plane}]}";
         with(None, &[events, &edit]).unwrap().warnings.concat()
     };
     assert!(!warnings(0).contains("backupRetentionDays"));

@@ -10,7 +10,18 @@ import time
 from collections.abc import Callable
 
 from cloud.admin import new_member
-from proof import access, day2, diagnosis, etcd, leaks, lifecycle, outages, rotation, settings, workload
+from proof import (
+    access,
+    day2,
+    diagnosis,
+    etcd,
+    leaks,
+    lifecycle,
+    outages,
+    rotation,
+    settings,
+    workload,
+)
 from proof.cluster import HOME, Cluster, Failure
 
 Step = Callable[[Cluster], None]

@@ -42,8 +42,13 @@ fn every_link_leads_to_a_file_and_a_heading() {
         for link in links.filter(|link| !link.contains("://")) {
             let (file, heading) = link.split_once('#').unwrap_or((link, ""));
             let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
-            let has_heading =
-                || fs::read_to_string(&target).unwrap().lines().filter_map(anchor).any(|it| it == heading);
+            let has_heading = || {
+                fs::read_to_string(&target)
+                    .unwrap()
+                    .lines()
+                    .filter_map(anchor)
+                    .any(|it| it == heading)
+            };
             if !target.exists() || !(heading.is_empty() || has_heading()) {
                 broken.push(format!("{}: {link}", page.display()));
             }

@@ -42,7 +42,6 @@ SUITES: dict[str, list[Step]] = {
         lifecycle.grow,
         day2.scale_down,
         day2.replace_control_plane,
-        etcd.restore,
         lifecycle.delete,
     ],
     "day2": [

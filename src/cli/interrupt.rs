@@ -10,7 +10,10 @@ use crate::error::{Error, Result};
 static SHIELDS: AtomicUsize = AtomicUsize::new(0);
 
 /// While one exists, a signal only stops the work passed to [`Shield::run`].
-pub struct Shield(Signals);
+pub struct Shield {
+    signals: Signals,
+    received: u32,
+}
 
 impl Shield {
     pub fn raise() -> Result<Self> {
@@ -29,15 +32,27 @@ impl Shield {
         });
         let signals = Signals::listen()?;
         SHIELDS.fetch_add(1, Ordering::Relaxed);
-        Ok(Self(signals))
+        Ok(Self { signals, received: 0 })
     }
 
     pub async fn run<T>(&mut self, work: impl Future<Output = Result<T>>) -> Result<T> {
         tokio::select! {
             biased;
             outcome = work => outcome,
-            _ = self.0.next() => Err(Error::new("interrupted").hint("run the same command again to finish")),
+            _ = self.signals.next() => {
+                self.received += 1;
+                Err(Error::new("interrupted").hint("run the same command again to finish"))
+            }
         }
+    }
+
+    /// For tidying up, which only a second signal stops, even if the first comes just now.
+    pub async fn insist(&mut self, work: impl Future<Output = ()>) {
+        let mut work = Box::pin(async {
+            work.await;
+            Ok::<(), Error>(())
+        });
+        while self.run(work.as_mut()).await.is_err() && self.received < 2 {}
     }
 }
 

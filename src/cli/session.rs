@@ -162,7 +162,7 @@ impl Session {
         let outcome = shield.run(lock.guard(Box::pin(work(&lock)))).await;
         // The next holder must see what was sent. After a second Ctrl-C the lock expires instead.
         let release = self.cloud.settled().then(|()| lock.release());
-        let _ = shield.run(release.map(Ok)).await;
+        shield.insist(release).await;
         outcome
     }
 

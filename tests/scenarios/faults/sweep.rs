@@ -223,7 +223,7 @@ fn any(_: &Target) -> bool {
 
 /// Lives that between them strike each chosen request of every step once. A fault that the run
 /// must survive strikes several in one run.
-fn plans(fault: Fault, seed: u64, chosen: fn(&Target) -> bool) -> Vec<(Fault, Plan)> {
+fn plans(fault: Fault, chosen: fn(&Target) -> bool) -> Vec<(Fault, Plan)> {
     let per_run = if fault.ends_the_run() { 1 } else { setting("FAULTS_PER_RUN", 20) };
     let mut plans: Vec<Plan> = Vec::new();
     for (step, trace) in UNDISTURBED.iter().enumerate() {
@@ -234,7 +234,6 @@ fn plans(fault: Fault, seed: u64, chosen: fn(&Target) -> bool) -> Vec<(Fault, Pl
         for (run, target) in (0..runs.len()).cycle().zip(targets) {
             runs[run].push(target);
         }
-        fastrand::Rng::with_seed(seed + step as u64).shuffle(&mut runs);
         plans.resize(plans.len().max(runs.len()), vec![Vec::new(); STEPS.len()]);
         plans.iter_mut().zip(runs).for_each(|(plan, run)| plan[step] = run);
     }
@@ -262,21 +261,28 @@ fn sweep(lives: Vec<(Fault, Plan)>, flags: &str) {
     assert!(tally.values().any(|[struck, _]| *struck > 0));
 }
 
+/// One life. It picks by the shapes alone, since the number of polls and renewals varies with load.
+fn sample(fault: Fault, seed: u64) -> (Fault, Plan) {
+    let rank = |(shape, _): &Target| {
+        let mix = |mixed: u64, byte: u8| fastrand::Rng::with_seed(mixed ^ u64::from(byte)).u64(..);
+        shape.bytes().fold(seed << 8, mix)
+    };
+    let pick = |trace: &Trace| {
+        let mut targets = trace.sent.clone();
+        targets.retain(|target| target.1 == 1 && (is_write(target) || !fault.ends_the_run()));
+        targets.sort_by_cached_key(rank);
+        targets.truncate(if fault.ends_the_run() { 1 } else { 10 });
+        targets
+    };
+    (fault, UNDISTURBED.iter().map(pick).collect())
+}
+
 #[test]
 fn a_sample_of_faults_leaves_what_an_undisturbed_run_does() {
-    let seed = setting("FAULT_SEED", 1) as u64;
-    let ending =
-        [Fault::Kill, Fault::Interrupt].map(|fault| (fault, is_write as fn(&Target) -> bool));
-    let passing =
-        [Fault::LostReply, Fault::Status500].into_iter().chain([503, 429, 401].map(Fault::Refusal));
-    let lives =
-        ending.into_iter().chain(passing.map(|fault| (fault, any as fn(&Target) -> bool))).zip(0..);
-    sweep(
-        lives
-            .map(|((fault, chosen), n)| plans(fault, (seed * 10 + n) * 10, chosen).remove(0))
-            .collect(),
-        "",
-    );
+    let first_seed = setting("FAULT_SEED", 1) as u64 * 10;
+    let acted_on = [Fault::Kill, Fault::Interrupt, Fault::LostReply, Fault::Status500];
+    let faults = acted_on.into_iter().chain([503, 429, 401].map(Fault::Refusal));
+    sweep(faults.zip(first_seed..).map(|(fault, seed)| sample(fault, seed)).collect(), "");
 }
 
 /// With time enough for the second run to find the first one's work still pending.
@@ -298,7 +304,7 @@ macro_rules! at_every_request {
                 #[test]
                 #[ignore = "takes minutes; see docs/reliability.md"]
                 fn $name() {
-                    sweep(plans($fault, 0, $chosen), "");
+                    sweep(plans($fault, $chosen), "");
                 }
             )*
         }

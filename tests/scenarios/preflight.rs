@@ -77,7 +77,8 @@ fn a_supplied_network_is_checked_for_overlap_room_and_twins() {
 
 #[test]
 fn a_cluster_beyond_the_projects_quotas_is_refused() {
-    let world = World::new();
+    let world =
+        if World::is_lab() { World::new() } else { World::sandbox("--quota instances=5000") };
     let cluster = Cluster::behind_balancer(&world, "huge.k8s.local", "Public");
     cluster.edit("cluster --set spec.etcdClusters[0].etcdMembers[0].volumeSize=1000001");
     cluster.edit("cluster --set spec.subnets[0].type=Public");

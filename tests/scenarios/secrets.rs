@@ -159,7 +159,7 @@ fn a_lost_reply_or_a_kill_leaves_no_spare_credential() {
 fn a_service_that_refuses_access_rules_gets_a_credential_without() {
     let world = drafted(World::sandbox(""));
     apply(&world)
-        .fault(r"401:1:GET .*/flavors\?limit=1$")
+        .fault(r"401:1-2:GET .*/flavors\?limit=1$")
         .succeeds()
         .says("warning: this cloud does not enforce access rules");
     let confined = |purpose| {

@@ -18,14 +18,20 @@ impl SshKey {
         }
         let mut lines =
             text.lines().map(str::trim).filter(|l| !l.is_empty() && !l.starts_with('#'));
-        let key = lines.next().and_then(|line| PublicKey::parse(line).ok());
-        let mut key = key.ok_or("expected an OpenSSH public key, such as `ssh-ed25519 AAAA…`")?;
+        let line = lines.next().unwrap_or_default();
+        let parse = |line: &str| {
+            PublicKey::parse(line)
+                .or(Err("expected an OpenSSH public key, such as `ssh-ed25519 AAAA…`"))
+        };
+        // Where it finds no plain key, the library mistakes characters for bytes and can panic.
+        let in_ascii = parse(&line.replace(|c: char| !c.is_ascii(), "?"))?;
         if lines.next().is_some() {
             return Err("expected one key, found several lines".into());
         }
-        if key.options.is_some() {
+        if in_ascii.options.is_some() {
             return Err("OpenStack takes no options in front of a key".into());
         }
+        let mut key = parse(line)?;
         key.comment = key.comment.filter(|comment| !comment.is_empty());
         Ok(Self {
             public_key: key.to_key_format().trim().into(),

@@ -69,6 +69,7 @@ fn assignments() {
 
 #[test]
 fn ssh_keys() {
+    assert!(SshKey::parse("ssh-ed25519\u{feff} AAAA").is_err());
     fuzz::parser(1000, &[include_str!("../../../tests/fixtures/id.pub")], |text| {
         if let Ok(key) = SshKey::parse(text) {
             assert_eq!(SshKey::parse(&key.public_key).unwrap().fingerprint, key.fingerprint);

@@ -10,8 +10,11 @@ use crate::store::Lock;
 
 /// Drains these servers and removes their Nodes, after which they can be deleted.
 pub async fn release(api: &Kubernetes<'_>, leaving: &[Instance], options: &Options) -> Result<()> {
+    // Nova lists servers in the order in which they happened to be made.
+    let mut leaving = Vec::from_iter(leaving);
+    leaving.sort_by_key(|it| (&it.group, it.number()));
     // All first, so that no pod moves to a node that is about to go.
-    for instance in leaving {
+    for instance in &leaving {
         api.cordon(instance).await?;
     }
     for instance in leaving {

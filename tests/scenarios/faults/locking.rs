@@ -117,6 +117,10 @@ fn what_two_holders_of_the_lock_duplicate_is_named_and_can_be_deleted() {
         if request.changes_the_cloud() {
             planned.attend(rival);
         }
+        // Left to go on, each would delete some of the other's twins, as chance has it.
+        if request.is("POST", "/networks") {
+            cloud.signal("INT");
+        }
         Some(cloud.send(&request))
     });
     let networks = || world.holdings().iter().filter(|it| it.starts_with("network ")).count();

@@ -28,7 +28,7 @@ impl Client {
         Self::outbound(egress, false)
     }
 
-    /// For Keystone and Swift.
+    /// For Keystone and the state store.
     pub fn cloud(egress: &Egress) -> Result<Self> {
         Self::outbound(egress, egress.cloud_insecure)
     }

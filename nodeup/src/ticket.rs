@@ -37,7 +37,7 @@ fn fetch(ticket: &Ticket) -> Result<Vec<u8>> {
     log::info("fetching this server's bundle");
     let bundle = Client::cloud(&ticket.egress)?.get(&ticket.bundle_url).map_err(|error| {
         match http::status_of(&error) {
-            Some(401 | 404) => error.context(
+            Some(401 | 403 | 404) => error.context(
                 "the ticket in user data has expired or was used; \
                  delete this server and run `kopstack update cluster --yes`",
             ),

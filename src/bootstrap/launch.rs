@@ -7,7 +7,7 @@ use std::net::IpAddr;
 use std::rc::Rc;
 
 use futures::try_join;
-use nodeup_bundle::{Seed, StoreAccess, Ticket};
+use nodeup_bundle::{Seed, StoreAccess, Ticket, Verb};
 use secrecy::ExposeSecret;
 
 use super::agent::{self, Agent};
@@ -16,7 +16,6 @@ use super::{BOOT_WINDOW, Boot, sha256, user_data};
 use crate::apply::{Batch, Context};
 use crate::error::{Context as _, Error, Result};
 use crate::model::SeedPin;
-use crate::openstack::Service;
 use crate::pki::Keys;
 use crate::resources::{CredentialRecord, Machine, Publication, Resource, Server};
 use crate::spec::Role;
@@ -55,7 +54,7 @@ pub async fn prepare(launches: &Launches, context: &Context<'_>) -> Result<()> {
         for arch in BTreeSet::from_iter(launches.values().map(|machine| machine.boot.arch)) {
             let agent = Agent::for_architecture(arch)?;
             if !store.has_blob(&agent.blob()).await? {
-                store.write_blob(lock, &agent.blob(), agent.program.to_vec()).await?;
+                store.write_blob(lock, &agent.blob(), agent.program.into()).await?;
             }
             agents.insert(arch, agent);
         }
@@ -107,12 +106,16 @@ impl Boot {
         let left = run.bundles.join((blob.clone(), bundle), leave).await;
         left.context(|| "could not leave the server's bundle in the state store")?;
         let ticket = Ticket {
-            bundle_url: handout.url("GET", &blob, BOOT_WINDOW)?,
+            bundle_url: handout.url(Verb::Get, &blob, BOOT_WINDOW)?,
             bundle_sha256,
-            discard_url: handout.url("DELETE", &blob, BOOT_WINDOW)?,
+            discard_url: handout.url(Verb::Delete, &blob, BOOT_WINDOW)?,
             egress: self.setup.egress.clone(),
         };
-        user_data::script(&ticket, &handout.url("GET", &agent.blob(), BOOT_WINDOW)?, &agent.sha256)
+        user_data::script(
+            &ticket,
+            &handout.url(Verb::Get, &agent.blob(), BOOT_WINDOW)?,
+            &agent.sha256,
+        )
     }
 
     async fn seat(&self, server: &Server, context: &Context<'_>) -> Result<Seat> {
@@ -131,7 +134,7 @@ impl Boot {
         if let Some(restore) = &self.etcd.restore {
             token = format!("{token}-{}", restore.time);
             for (etcd, SeedPin { sha256, revision_bump }) in restore.seeds.clone() {
-                let path = store.snapshot_path(&restore.cluster_id, &restore.backup, &etcd).await?;
+                let path = store.snapshot_path(&restore.cluster_id, &restore.backup, &etcd)?;
                 seeds.insert(etcd, Seed { path, sha256, revision_bump });
             }
         }
@@ -141,16 +144,11 @@ impl Boot {
             peers: peers?,
             volumes,
             store: StoreAccess {
-                auth_url: cloud.auth_url().into(),
+                service: store.service(cloud).await?,
                 credential_id: credential.id,
                 credential_secret: credential.secret.expose_secret().into(),
-                account_url: cloud.url(Service::ObjectStore, "")?.into(),
-                backups_path: store.backups_path(&context.owner.id).await?,
-                published_path: store
-                    .blob_path(Publication::BLOB)
-                    .await?
-                    .trim_start_matches('/')
-                    .into(),
+                backups_path: store.backups_path(&context.owner.id)?,
+                published_path: store.blob_path(Publication::BLOB)?,
             },
         })
     }

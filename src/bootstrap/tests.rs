@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures::FutureExt;
-use nodeup_bundle::{StoreAccess, Ticket};
+use nodeup_bundle::{StoreAccess, StoreService, Ticket};
 use secrecy::ExposeSecret;
 use serde_json::json;
 
@@ -44,10 +44,9 @@ fn bundle(setup: &Setup, group: &Group, keys: &Keys) -> Value {
             .map(|etcd| (etcd.into(), (format!("{etcd}-volume"), true)))
             .into(),
         store: StoreAccess {
-            auth_url: "auth".into(),
+            service: StoreService::Swift { auth_url: "auth".into(), account_url: "account".into() },
             credential_id: "id".into(),
             credential_secret: "secret".into(),
-            account_url: "account".into(),
             published_path: "published".into(),
             backups_path: "backups/".into(),
         },

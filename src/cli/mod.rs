@@ -71,7 +71,7 @@ pub struct Globals {
     /// Name of the cluster
     #[arg(long, global = true, env = "KOPS_CLUSTER_NAME", hide_env_values = true)]
     name: Option<String>,
-    /// State store: swift://CONTAINER[/PREFIX] or file://PATH
+    /// State store: swift://CONTAINER[/PREFIX], s3://BUCKET[/PREFIX] or file://PATH
     #[arg(
         long,
         global = true,

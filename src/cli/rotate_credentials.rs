@@ -68,6 +68,12 @@ fn show(name: &str, rotation: &Rotation<'_>, cloud_only: bool) {
     if rotation.is_fresh {
         say(format_args!("Rotating the application credentials of {name}:"));
         say("  make new ones, or take the supplied one");
+        if record.store_is_s3 {
+            say(format_args!(
+                "  give the control planes your S3 key; theirs, {}, is for you to revoke if it differs",
+                record.store.id
+            ));
+        }
         old.extend(record.ids());
     } else {
         say(format_args!("Finishing the rotation of the application credentials of {name}:"));

@@ -52,7 +52,8 @@ impl<'a> Rotation<'a> {
         let supplied = store.read::<Secrets>().await?.and_then(|secrets| secrets.credential());
         let is_made_by_update = update.plan.tasks.iter().any(|it| it.key.kind == Credentials::KIND);
         let is_under_way = !record.retiring.is_empty();
-        if !is_made_by_update && !is_under_way && (supplied.is_some() || cloud.is_restricted()) {
+        let has_new = is_made_by_update || is_under_way || record.store_is_s3;
+        if !has_new && (supplied.is_some() || cloud.is_restricted()) {
             let why = match supplied {
                 Some(_) => "the cluster uses the credential that you supplied",
                 None => "this login may not create credentials",

@@ -12,9 +12,15 @@ use crate::model::{Offerings, Pins};
 use crate::openstack::{Cloud, Listings, Service, cinder, glance};
 use crate::resources::Site;
 use crate::spec::{DnsType, Resolved, Role};
+use crate::store::ClusterStore;
 
 /// Most of these listings are the inventory's too, and cost nothing more.
-pub async fn fetch(listings: &Listings, spec: &Resolved, pins: &Pins) -> Result<Offerings> {
+pub async fn fetch(
+    listings: &Listings,
+    store: &ClusterStore,
+    spec: &Resolved,
+    pins: &Pins,
+) -> Result<Offerings> {
     let cloud = &listings.cloud;
     let dns_zones = async {
         match spec.cluster.topology.dns.kind {
@@ -45,6 +51,7 @@ pub async fn fetch(listings: &Listings, spec: &Resolved, pins: &Pins) -> Result<
         },
         operator: cloud.user_name().into(),
         is_restricted: cloud.is_restricted(),
+        s3_key: store.s3_key().await?.map(|key| key.id),
         flavors,
         images,
         key_pairs,

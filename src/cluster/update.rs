@@ -57,7 +57,7 @@ impl Update {
                     None => Ok(None),
                 }
             };
-            let offered = offerings::fetch(&survey.listings, &spec, &record.pins);
+            let offered = offerings::fetch(&survey.listings, store, &spec, &record.pins);
             let (earlier, offerings) = try_join!(earlier, offered)?;
             Ok::<_, Error>((record, earlier, offerings))
         };
@@ -112,6 +112,8 @@ impl Update {
             };
         let mut plan = Plan::update(&model.blueprint, &observed, history);
         let mut errors = model.problems.clone();
+        let addons = spec.cluster.addons.iter();
+        errors.extend(addons.filter_map(|it| store.require_within_reach(&it.manifest).err()));
         // What an incomplete model leaves out would look like a deletion, and be refused too.
         if errors.is_empty() {
             errors.extend(guards::check_pod_network(&model, &observed).err());

@@ -132,6 +132,7 @@ impl Model {
             supplied: secrets.credential(),
             operator: offerings.operator.clone(),
             reuses_login: offerings.is_restricted,
+            s3_key: offerings.s3_key.clone(),
         });
         let published = interim.as_ref().unwrap_or(&setup);
         publication::build(inputs, &network, published, &credentials, &slots, &mut model);

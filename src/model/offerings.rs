@@ -16,6 +16,8 @@ pub struct Offerings {
     pub operator: String,
     /// Whether the operator's login may not make application credentials.
     pub is_restricted: bool,
+    /// The id of the operator's key, if the state store is in S3.
+    pub s3_key: Option<String>,
     pub flavors: Rc<[nova::Flavor]>,
     /// Those that the spec names or that are pinned; all of them only if a name is missing.
     pub images: Vec<glance::Image>,

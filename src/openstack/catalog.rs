@@ -19,9 +19,12 @@ pub enum Service {
     LoadBalancer,
     Dns,
     ObjectStore,
+    /// In no catalog: it has its own address and keys.
+    S3,
 }
 
 impl Service {
+    /// Those that a catalog can have.
     pub const ALL: [Self; 8] = [
         Self::Identity,
         Self::Compute,
@@ -46,6 +49,7 @@ impl Service {
             Self::LoadBalancer => &["load-balancer"],
             Self::Dns => &["dns"],
             Self::ObjectStore => &["object-store"],
+            Self::S3 => &["s3"],
         }
     }
 
@@ -56,7 +60,7 @@ impl Service {
             Self::Compute => Some("v2.1"),
             Self::Network => Some("v2.0"),
             Self::Image | Self::LoadBalancer | Self::Dns => Some("v2"),
-            Self::ObjectStore => None,
+            Self::ObjectStore | Self::S3 => None,
         }
     }
 
@@ -78,6 +82,7 @@ impl fmt::Display for Service {
             Self::LoadBalancer => "Octavia",
             Self::Dns => "Designate",
             Self::ObjectStore => "Swift",
+            Self::S3 => "S3",
         })
     }
 }

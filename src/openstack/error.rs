@@ -4,7 +4,8 @@ use std::fmt;
 
 use serde_json::Value;
 
-use super::Reply;
+use super::{Reply, Service};
+use crate::download::public_part;
 use crate::error::Error;
 
 /// Long enough for any service's own message, short enough for a proxy's page.
@@ -24,7 +25,7 @@ impl ApiError {
         self.status
     }
 
-    /// The error's type as Neutron or Designate name it, such as `OverQuota`.
+    /// The error's type as Neutron, Designate or S3 name it, such as `OverQuota`.
     pub fn kind(&self) -> Option<&str> {
         self.kind.as_deref()
     }
@@ -33,15 +34,21 @@ impl ApiError {
         let (status, service) = (reply.status(), reply.service);
         let (kind, words) = explanation(reply.body());
         let words = match (words.is_empty(), reply.header("location")) {
-            (_, Some(target)) if (300..400).contains(&status) => format!("moved to {target}"),
+            (_, Some(target)) if (300..400).contains(&status) => {
+                format!("moved to {}", public_part(target))
+            }
             (true, _) => reply.status.canonical_reason().unwrap_or("no reason given").to_owned(),
             (false, _) => words,
         };
         let error = Error::new(format!("{service} said: {words}")).detail(reply.summary());
-        let over_quota = status == 413 && service != super::Service::ObjectStore
+        let over_quota = status == 413 && !matches!(service, Service::ObjectStore | Service::S3)
             || words.to_lowercase().contains("quota") && matches!(status, 403 | 409);
         let error = match status {
             _ if over_quota => error.hint("free some of the project's quota, or ask for more"),
+            300..=403 if service == Service::S3 => error.hint(
+                "check S3_ENDPOINT, S3_REGION, S3_ACCESS_KEY_ID and S3_SECRET_ACCESS_KEY, \
+                 and that the key may use this bucket",
+            ),
             300..400 => error.hint(
                 "credentials are never sent on to another address: \
                  correct `auth_url`, or override this service's endpoint",
@@ -94,6 +101,11 @@ impl<T> OrMissing<T> for Result<T, ApiError> {
 /// others under one key of their choice; Swift, Glance and proxies send HTML or plain text.
 fn explanation(body: &[u8]) -> (Option<String>, String) {
     let text = String::from_utf8_lossy(body);
+    let element = |name: &str| Some(text.split_once(&format!("<{name}>"))?.1.split_once('<')?.0);
+    // The rest of S3's document repeats the signed request.
+    if let Some(code) = element("Code") {
+        return (Some(code.into()), one_line(element("Message").unwrap_or(code)));
+    }
     let Ok(json) = serde_json::from_str::<Value>(&text) else {
         return (None, one_line(&without_markup(&text)));
     };
@@ -138,6 +150,7 @@ mod tests {
             (r#"{"type":"over_quota","message":"Full"}"#, Some("over_quota"), "Full"),
             (r#"{"type":"duplicate"}"#, Some("duplicate"), r#"{"type":"duplicate"}"#),
             ("<html><title>x</title><body><h1>502</h1>Bad\u{1b}</body></html>", None, "502 Bad"),
+            ("<Error><Code>No</Code><Message>Bad</Message><Sig>1</Sig>", Some("No"), "Bad"),
             ("size < 1", None, "size < 1"),
             ("", None, ""),
         ] {

@@ -108,6 +108,6 @@ impl LazyCloud {
             variables.iter().map(|(name, _)| name[3..].to_lowercase()).collect();
         let pairs: Vec<_> = keys.iter().zip(variables).map(|(key, v)| (&**key, &*v.1)).collect();
         let cloud = Cloud::log_in(Settings::of(&pairs), Verification::AsConfigured).await?;
-        Ok(Self { os_cloud: None, cloud: Arc::new(cloud.into()) })
+        Ok(Self { cloud: Arc::new(cloud.into()), ..Self::new(None) })
     }
 }

@@ -20,6 +20,7 @@ mod paging;
 pub mod quota;
 mod request;
 mod retry;
+pub mod s3;
 mod settings;
 pub mod swift;
 mod swift_bulk;
@@ -30,7 +31,7 @@ mod transport;
 use std::sync::Arc;
 
 use reqwest::Method;
-use tokio::sync::{OnceCell, RwLock, Semaphore};
+use tokio::sync::{OnceCell, Semaphore};
 use url::Url;
 
 use self::catalog::Catalog;
@@ -65,8 +66,6 @@ struct Shared {
     user: Named,
     is_restricted: bool,
     slots: [Semaphore; Service::ALL.len()],
-    /// Held for reading by every write that awaits its reply.
-    writes: Arc<RwLock<()>>,
 }
 
 impl Cloud {
@@ -82,17 +81,8 @@ impl Cloud {
             .context(unusable)?;
         let slots = Service::ALL.map(|_| Semaphore::new(CONCURRENCY));
         let Grant { project, user, is_restricted, .. } = grant;
-        let shared = Shared {
-            tls,
-            transport,
-            tokens,
-            catalog,
-            project,
-            user,
-            is_restricted,
-            slots,
-            writes: Arc::default(),
-        };
+        let shared =
+            Shared { tls, transport, tokens, catalog, project, user, is_restricted, slots };
         Ok(Self { shared: Arc::new(shared), verification })
     }
 
@@ -187,12 +177,13 @@ impl Cloud {
 pub struct LazyCloud {
     os_cloud: Option<String>,
     cloud: Arc<OnceCell<Cloud>>,
+    s3: Arc<OnceCell<s3::Client>>,
 }
 
 impl LazyCloud {
     /// `os_cloud` names an entry of clouds.yaml, and beats `OS_CLOUD`.
     pub fn new(os_cloud: Option<String>) -> Self {
-        Self { os_cloud, cloud: Arc::default() }
+        Self { os_cloud, cloud: Arc::default(), s3: Arc::default() }
     }
 
     pub async fn get(&self) -> Result<Cloud> {
@@ -202,8 +193,22 @@ impl LazyCloud {
     /// Returns once every write that was sent has had its reply, and so shows in listings.
     pub async fn settled(&self) {
         if let Some(cloud) = self.cloud.get() {
-            drop(cloud.shared.writes.write().await);
+            cloud.shared.transport.settled().await;
         }
+        if let Some(s3) = self.s3.get() {
+            s3.transport.settled().await;
+        }
+    }
+
+    /// Needs no login, but trusts the cloud's CA if one is set up.
+    pub async fn s3(&self) -> Result<s3::Client> {
+        let set_up = async || {
+            let environment = Environment::current();
+            let settings = Settings::find(self.os_cloud.as_deref(), &environment).ok();
+            let tls = settings.as_ref().map(Tls::read).transpose()?.unwrap_or_default();
+            s3::Client::new(|name| environment.variable(name), tls)
+        };
+        self.s3.get_or_try_init(set_up).await.cloned()
     }
 
     /// With `skip`, the cloud returned accepts any certificate, whatever the credentials say.

@@ -1,9 +1,7 @@
 //! Builds a request to a service, and sends it with a valid token.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
-use futures::FutureExt;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Method;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
@@ -13,7 +11,7 @@ use serde_json::value::RawValue;
 
 use super::login::Token;
 use super::retry::with_retries;
-use super::transport::{Call, Failure};
+use super::transport::Call;
 use super::{ApiError, Cloud, Reply, Service};
 use crate::error::{Error, Result};
 
@@ -82,8 +80,8 @@ impl Request {
         self.header("content-type", "application/json")
     }
 
-    pub fn bytes(mut self, body: Vec<u8>) -> Self {
-        self.body = Some(Ok(body.into()));
+    pub fn bytes(mut self, body: bytes::Bytes) -> Self {
+        self.body = Some(Ok(body));
         self
     }
 
@@ -132,15 +130,7 @@ impl Request {
         let shared = &self.cloud.shared;
         let attempt = || async {
             let _slot = shared.slots[self.service as usize].acquire().await;
-            let (cloud, call) = (self.cloud.clone(), call.clone());
-            let send = async move { cloud.shared.transport.send(call, cloud.verification).await };
-            if self.method.is_safe() {
-                return send.await;
-            }
-            // A write goes on to its reply even if its caller is stopped, so that it can be waited for.
-            let under_way = Arc::clone(&shared.writes).read_owned().await;
-            let write = tokio::spawn(send.inspect(|_| drop(under_way)));
-            write.await.unwrap_or_else(|error| Err(Failure::Interrupted(error.into())))
+            shared.transport.send_to_the_end(call.clone(), self.cloud.verification).await
         };
         with_retries(self.repeatable, attempt).await
     }

@@ -50,6 +50,10 @@ impl Environment {
         Self { variables, directories }
     }
 
+    pub fn variable(&self, name: &str) -> Option<String> {
+        self.variables.get(name).cloned()
+    }
+
     fn os_variables(&self) -> Values {
         let named = self.variables.iter().filter_map(|(name, value)| {
             Some((name.strip_prefix("OS_")?.to_lowercase(), value.clone()))

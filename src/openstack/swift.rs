@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
+use bytes::Bytes;
 use serde::Deserialize;
 
 use super::Service::ObjectStore;
@@ -16,6 +17,7 @@ const CREATOR: &str = "kopstack";
 pub struct PutOptions {
     /// Best effort: racing writers can both pass, and an older RGW ignores it.
     pub only_if_absent: bool,
+    /// S3 has no such thing.
     pub expire_after: Option<Duration>,
 }
 
@@ -60,7 +62,7 @@ impl Container {
     pub async fn put(
         &self,
         name: &str,
-        content: Vec<u8>,
+        content: Bytes,
         options: PutOptions,
     ) -> Result<bool, ApiError> {
         let mut request = self.cloud.put(ObjectStore, self.object_path(name)).bytes(content);

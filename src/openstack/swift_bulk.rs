@@ -34,7 +34,7 @@ impl Container {
     ) -> Result<bool, ApiError> {
         let Ok(archive) = archive(objects) else { return Ok(false) };
         let request = self.cloud.put(ObjectStore, &self.path).query("extract-archive", "tar");
-        let request = request.header("x-delete-after", lifetime.as_secs()).bytes(archive);
+        let request = request.header("x-delete-after", lifetime.as_secs()).bytes(archive.into());
         Ok(report(request).await?.created == objects.len())
     }
 

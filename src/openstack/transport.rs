@@ -1,5 +1,6 @@
 //! One HTTP exchange: TLS, deadlines, redirects and the debug log.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
@@ -7,6 +8,8 @@ use jiff::fmt::rfc2822::DateTimeParser;
 use reqwest::header::HeaderMap;
 use reqwest::{Certificate, Client, ClientBuilder, Identity, Method, StatusCode};
 use serde::de::DeserializeOwned;
+use tokio::sync::RwLock;
+use url::Position::{AfterPath, AfterQuery};
 use url::{Host, Url};
 
 use super::settings::Settings;
@@ -25,9 +28,12 @@ pub enum Verification {
     Skipped,
 }
 
+#[derive(Default)]
 pub struct Tls {
     pub ca_pem: Option<String>,
     pub insecure: bool,
+    /// Whether `ca_pem` adds to the system's roots instead of replacing them.
+    pub keeps_system_roots: bool,
     identity: Option<Identity>,
 }
 
@@ -46,7 +52,7 @@ impl Tls {
                 )?)
             }
         };
-        Ok(Self { ca_pem, insecure, identity })
+        Ok(Self { ca_pem, insecure, keeps_system_roots: false, identity })
     }
 }
 
@@ -75,8 +81,8 @@ pub struct Call {
 impl Call {
     /// For messages, so without the signature of a temporary URL.
     fn line(&self) -> String {
-        let url = self.url.as_str();
-        format!("{} {}", self.method, url.split_once("?temp_url_").map_or(url, |(open, _)| open))
+        let signed = self.service == Service::S3 || self.url.as_str().contains("?temp_url_");
+        format!("{} {}", self.method, &self.url[..if signed { AfterPath } else { AfterQuery }])
     }
 }
 
@@ -90,13 +96,16 @@ pub enum Failure {
     Permanent(Error),
 }
 
+#[derive(Clone)]
 pub struct Transport {
     configured: Client,
     unverified: Client,
+    /// Held for reading by every write that awaits its reply.
+    writes: Arc<RwLock<()>>,
 }
 
 impl Transport {
-    pub fn new(tls: &Tls, auth_url: &Url) -> Result<Self> {
+    pub fn new(tls: &Tls, origin: &Url) -> Result<Self> {
         let builder = || {
             let builder = Client::builder()
                 .user_agent(concat!("kopstack/", env!("CARGO_PKG_VERSION")))
@@ -105,19 +114,44 @@ impl Transport {
                 .timeout(REQUEST_TIMEOUT)
                 .pool_idle_timeout(IDLE_TIMEOUT);
             // A proxy's loopback is not ours.
-            let builder = if is_loopback(auth_url) { builder.no_proxy() } else { builder };
+            let builder = if is_loopback(origin) { builder.no_proxy() } else { builder };
             tls.identity.iter().cloned().fold(builder, ClientBuilder::identity)
         };
         let unverified = builder().tls_danger_accept_invalid_certs(true).build()?;
         let configured = match &tls.ca_pem {
             _ if tls.insecure => unverified.clone(),
             Some(pem) => Certificate::from_pem_bundle(pem.as_bytes())
-                .and_then(|roots| builder().tls_certs_only(roots).build())
+                .and_then(|roots| match tls.keeps_system_roots {
+                    true => builder().tls_certs_merge(roots).build(),
+                    false => builder().tls_certs_only(roots).build(),
+                })
                 .context(|| "the `cacert` file holds a damaged certificate")?,
             // A machine without root certificates can still reach a cloud over plain HTTP.
             None => builder().build().or_else(|_| builder().tls_certs_only([]).build())?,
         };
-        Ok(Self { configured, unverified })
+        Ok(Self { configured, unverified, writes: Arc::default() })
+    }
+
+    /// A write goes on to its reply even if its caller is stopped, so that it can be waited for.
+    pub async fn send_to_the_end(
+        &self,
+        call: Call,
+        verification: Verification,
+    ) -> Result<Reply, Failure> {
+        if call.method.is_safe() {
+            return self.send(call, verification).await;
+        }
+        let (transport, under_way) = (self.clone(), Arc::clone(&self.writes).read_owned().await);
+        let write = tokio::spawn(async move {
+            let _under_way = under_way;
+            transport.send(call, verification).await
+        });
+        write.await.unwrap_or_else(|error| Err(Failure::Interrupted(error.into())))
+    }
+
+    /// Returns once every write that was sent has had its reply.
+    pub async fn settled(&self) {
+        drop(self.writes.write().await);
     }
 
     /// Follows redirects only within one origin, since the token or password goes along.
@@ -231,7 +265,8 @@ impl Reply {
 
     /// The request, its status and the id under which the operator finds it.
     pub(super) fn summary(&self) -> String {
-        let names = ["x-openstack-request-id", "x-compute-request-id", "x-trans-id"];
+        let names =
+            ["x-openstack-request-id", "x-compute-request-id", "x-trans-id", "x-amz-request-id"];
         let id = names.into_iter().find_map(|name| self.header(name));
         let id = id.map(|id| format!(", request {id}")).unwrap_or_default();
         format!("{}: HTTP {}{id}", self.request, self.status())

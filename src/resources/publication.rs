@@ -106,7 +106,7 @@ impl Publication {
             site: site.clone(),
             credential,
         };
-        store.write_blob(lock, Self::BLOB, nodeup_bundle::encode(&record)?.into_bytes()).await
+        store.write_blob(lock, Self::BLOB, nodeup_bundle::encode(&record)?.into()).await
     }
 
     fn compare_addons(&self, found: &Record, diff: &mut Diff<'_>) -> Result<()> {

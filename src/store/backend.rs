@@ -2,55 +2,73 @@
 
 use std::ops::Range;
 
+use bytes::Bytes;
+
 use super::folder::Folder;
+use super::objects::Objects;
 use crate::error::{Context, Error, Result};
-use crate::openstack::LazyCloud;
+use crate::openstack::s3::Bucket;
 use crate::openstack::swift::{Container, PutOptions};
+use crate::openstack::{LazyCloud, escape};
 
 #[derive(Clone)]
 pub enum Backend {
     Folder(Folder),
-    Swift(Swift),
+    Remote(Remote),
 }
 
 #[derive(Clone)]
-pub struct Swift {
+pub struct Remote {
     cloud: LazyCloud,
+    /// `swift` or `s3`.
+    pub scheme: String,
     container: String,
     /// Empty, or ending in `/`.
     prefix: String,
 }
 
-impl Swift {
-    pub async fn container(&self) -> Result<Container> {
-        // As in kops, this variable concerns the store alone.
+impl Remote {
+    pub async fn objects(&self) -> Result<Objects> {
+        let name = self.container.clone();
+        if self.scheme == "s3" {
+            return Ok(Objects::S3(Bucket { client: self.cloud.s3().await?, name }));
+        }
+        // As in kops, this variable concerns Swift alone.
         let skip = std::env::var("KOPS_OS_TLS_INSECURE_SKIP_VERIFY");
         let skip = matches!(skip.as_deref(), Ok("true" | "1"));
-        Ok(Container::new(self.cloud.get_skipping_verification(skip).await?, &self.container))
+        Ok(Objects::Swift(Container::new(self.cloud.get_skipping_verification(skip).await?, &name)))
     }
 
     pub fn name(&self, key: &str) -> String {
         format!("{}{key}", self.prefix)
+    }
+
+    /// `container/object`, percent-encoded: how a control plane names it.
+    pub fn path(&self, key: &str) -> String {
+        let path = format!("{}/{}", self.container, self.name(key));
+        Vec::from_iter(path.split('/').map(escape)).join("/")
     }
 }
 
 impl Backend {
     pub fn open(url: &str, cloud: &LazyCloud) -> Result<Self> {
         let refuse = |why: &str| {
-            Error::new(format!("cannot use {url:?} as a state store: {why}"))
-                .hint("use swift://CONTAINER[/PREFIX], or file:///PATH for drafts")
+            Error::new(format!("cannot use {url:?} as a state store: {why}")).hint(
+                "use swift://CONTAINER[/PREFIX], s3://BUCKET[/PREFIX], or file:///PATH for drafts",
+            )
         };
         match url.split_once("://") {
             Some(("file", "")) => Err(refuse("it names no folder")),
             Some(("file", path)) if path.starts_with('~') => Err(refuse("write $HOME for `~`")),
             Some(("file", path)) => Ok(Self::Folder(Folder::new(std::path::absolute(path)?))),
-            Some(("swift", rest)) => {
+            Some((scheme @ ("swift" | "s3"), rest)) => {
                 let segments: Vec<&str> = rest.trim_end_matches('/').split('/').collect();
                 let is_odd = |segment: &&str| matches!(*segment, "" | "." | "..");
                 match segments.as_slice() {
                     [container, prefix @ ..] if !segments.iter().any(is_odd) => {
-                        Ok(Self::Swift(Swift {
+                        Ok(Self::Remote(Remote {
                             cloud: cloud.clone(),
+                            scheme: scheme.into(),
                             container: (*container).to_owned(),
                             prefix: prefix.iter().map(|segment| format!("{segment}/")).collect(),
                         }))
@@ -66,7 +84,7 @@ impl Backend {
     pub fn url(&self, key: &str) -> String {
         match self {
             Self::Folder(folder) => format!("file://{}", folder.path(key).display()),
-            Self::Swift(swift) => format!("swift://{}/{}", swift.container, swift.name(key)),
+            Self::Remote(it) => format!("{}://{}/{}", it.scheme, it.container, it.name(key)),
         }
     }
 
@@ -78,8 +96,8 @@ impl Backend {
         let failed = self.failed_to("read", key);
         match self {
             Self::Folder(folder) => folder.get(key).context(failed),
-            Self::Swift(swift) => {
-                swift.container().await?.get(&swift.name(key)).await.context(failed)
+            Self::Remote(remote) => {
+                remote.objects().await?.get(&remote.name(key)).await.context(failed)
             }
         }
     }
@@ -88,20 +106,9 @@ impl Backend {
     pub async fn get_part(&self, key: &str, range: Range<u64>) -> Result<Vec<u8>> {
         match self {
             Self::Folder(_) => Ok(self.get(key).await?.unwrap_or_default()),
-            Self::Swift(swift) => {
-                let part = swift.container().await?.get_part(&swift.name(key), range).await;
+            Self::Remote(remote) => {
+                let part = remote.objects().await?.get_part(&remote.name(key), range).await;
                 part.context(self.failed_to("read", key))
-            }
-        }
-    }
-
-    /// `container/object`, percent-encoded.
-    pub async fn served_path(&self, key: &str) -> Result<String> {
-        match self {
-            Self::Folder(_) => Err(Error::new("servers cannot read a file:// state store")),
-            Self::Swift(swift) => {
-                let path = swift.container().await?.object_path(&swift.name(key));
-                Ok(path.trim_start_matches('/').into())
             }
         }
     }
@@ -110,19 +117,19 @@ impl Backend {
         let failed = self.failed_to("read", key);
         match self {
             Self::Folder(folder) => folder.exists(key).context(failed),
-            Self::Swift(swift) => {
-                swift.container().await?.exists(&swift.name(key)).await.context(failed)
+            Self::Remote(remote) => {
+                remote.objects().await?.exists(&remote.name(key)).await.context(failed)
             }
         }
     }
 
     /// Replaces the object as a whole or not at all.
-    pub async fn put(&self, key: &str, content: Vec<u8>) -> Result<()> {
-        let failed = self.failed_to("write", key);
+    pub async fn put(&self, key: &str, content: impl Into<Bytes>) -> Result<()> {
+        let (content, failed) = (content.into(), self.failed_to("write", key));
         match self {
             Self::Folder(folder) => folder.put(key, &content).context(failed),
-            Self::Swift(swift) => {
-                let (container, name) = (swift.container().await?, swift.name(key));
+            Self::Remote(remote) => {
+                let (container, name) = (remote.objects().await?, remote.name(key));
                 let kept = container.put(&name, content, PutOptions::default()).await;
                 let superseded = || {
                     Error::new("Swift holds a version with a later time, and dropped this one")
@@ -139,8 +146,8 @@ impl Backend {
         let failed = self.failed_to("delete", key);
         match self {
             Self::Folder(folder) => folder.delete(key).context(failed),
-            Self::Swift(swift) => {
-                swift.container().await?.delete(&swift.name(key)).await.context(failed)
+            Self::Remote(remote) => {
+                remote.objects().await?.delete(&remote.name(key)).await.context(failed)
             }
         }
     }
@@ -151,17 +158,25 @@ impl Backend {
         let failed = self.failed_to("list", folder);
         match self {
             Self::Folder(root) => root.list(folder).context(failed),
-            Self::Swift(swift) => {
-                swift.container().await?.list(&swift.name(folder)).await.context(failed)
+            Self::Remote(remote) => {
+                remote.objects().await?.list(&remote.name(folder)).await.context(failed)
             }
         }
     }
 
-    /// Takes away a container that we created, once nothing is left in it.
-    pub async fn remove_if_unused(&self) -> Result<()> {
+    /// `None` for a folder.
+    pub async fn objects(&self) -> Result<Option<Objects>> {
         match self {
-            Self::Folder(_) => Ok(()),
-            Self::Swift(swift) => Ok(swift.container().await?.remove_if_unused().await?),
+            Self::Folder(_) => Ok(None),
+            Self::Remote(remote) => remote.objects().await.map(Some),
         }
+    }
+
+    /// Takes away a Swift container that we created, once nothing is left in it.
+    pub async fn remove_if_unused(&self) -> Result<()> {
+        if let Some(Objects::Swift(container)) = self.objects().await? {
+            container.remove_if_unused().await?;
+        }
+        Ok(())
     }
 }

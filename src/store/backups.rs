@@ -39,13 +39,12 @@ impl ClusterStore {
     }
 
     /// As a control plane names it.
-    pub async fn backups_path(&self, cluster_id: &str) -> Result<String> {
-        self.backend.served_path(&self.key(&backups_folder(cluster_id))).await
+    pub fn backups_path(&self, cluster_id: &str) -> Result<String> {
+        self.served_path(&backups_folder(cluster_id))
     }
 
-    pub async fn snapshot_path(&self, cluster_id: &str, id: &str, etcd: &str) -> Result<String> {
-        let object = backup_object(cluster_id, id, &Snapshot::object(etcd));
-        self.backend.served_path(&self.key(&object)).await
+    pub fn snapshot_path(&self, cluster_id: &str, id: &str, etcd: &str) -> Result<String> {
+        self.served_path(&backup_object(cluster_id, id, &Snapshot::object(etcd)))
     }
 
     /// kops keeps its own in `backups/etcd/`, which is no id.

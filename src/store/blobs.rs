@@ -1,22 +1,27 @@
 //! Objects that servers read: kept as they are given, and only on a store that servers can reach.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use futures::future::try_join_all;
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
+use nodeup_bundle::{StoreService, Verb};
 
-use super::backend::{Backend, Swift};
+use super::backend::{Backend, Remote};
 use super::cluster::{BLOBS, MANIFESTS};
-use super::{ClusterStore, Lock};
+use super::objects::Objects;
+use super::{ClusterStore, Lock, PARALLEL_REQUESTS};
 use crate::error::{Context, Error, Result};
+use crate::openstack::s3::Bucket;
 use crate::openstack::swift::PutOptions;
 use crate::openstack::temporary_url::Signer;
+use crate::openstack::{ApplicationCredential, Cloud, Service};
 
 /// Starts the name of a blob that expires; the time at which it was announced follows.
 const PASSING: &str = "passing-";
-/// After this such a blob has long expired, and the index forgets it.
+/// After this such a blob has long expired, and the index forgets it. In S3 it is deleted then.
 const FORGET_AFTER_SECONDS: i64 = 24 * 3600;
 
 fn object(blob: &str) -> String {
@@ -24,12 +29,12 @@ fn object(blob: &str) -> String {
 }
 
 impl ClusterStore {
-    fn swift(&self) -> Result<&Swift> {
+    fn remote(&self) -> Result<&Remote> {
         match &self.backend {
-            Backend::Swift(swift) => Ok(swift),
+            Backend::Remote(remote) => Ok(remote),
             Backend::Folder(_) => Err(Error::new("servers cannot read a file:// state store")
                 .hint(format!(
-                    "move the cluster to Swift:  kopstack get all {} -o yaml | \
+                    "move the cluster to Swift or S3:  kopstack get all {} -o yaml | \
                      kopstack create --state swift://CONTAINER -f -",
                     self.name()
                 ))),
@@ -38,7 +43,39 @@ impl ClusterStore {
 
     /// Makes no request.
     pub fn require_servable(&self) -> Result<()> {
-        self.swift().map(drop)
+        self.remote().map(drop)
+    }
+
+    /// Control planes have a credential for the store's own service alone.
+    pub fn require_within_reach(&self, url: &str) -> Result<()> {
+        match (url.split_once("://"), &self.backend) {
+            (Some((scheme @ ("swift" | "s3"), _)), Backend::Remote(it)) if it.scheme != scheme => {
+                Err(Error::new(format!("control planes cannot read the add-on {url}"))
+                    .hint(format!("serve it over https, or from {}:// like the state", it.scheme)))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub async fn service(&self, cloud: &Cloud) -> Result<StoreService> {
+        Ok(match self.remote()?.objects().await? {
+            Objects::S3(bucket) => StoreService::S3 { s3: bucket.client.site },
+            Objects::Swift(_) => StoreService::Swift {
+                auth_url: cloud.auth_url().into(),
+                account_url: cloud.url(Service::ObjectStore, "")?.into(),
+            },
+        })
+    }
+
+    /// The one that this command uses, if the store is in S3.
+    pub async fn s3_key(&self) -> Result<Option<ApplicationCredential>> {
+        let Some(Objects::S3(bucket)) = self.backend.objects().await? else { return Ok(None) };
+        Ok(Some(bucket.client.key))
+    }
+
+    pub async fn admits_s3_key(&self, key: &ApplicationCredential) -> Result<bool> {
+        let Some(Objects::S3(bucket)) = self.backend.objects().await? else { return Ok(false) };
+        Ok(bucket.admits(key, &self.remote()?.name(&self.key(MANIFESTS))).await?)
     }
 
     pub async fn read_blob(&self, blob: &str) -> Result<Option<Vec<u8>>> {
@@ -49,24 +86,28 @@ impl ClusterStore {
         self.backend.exists(&self.key(&object(blob))).await
     }
 
-    pub async fn write_blob(&self, lock: &Lock, blob: &str, content: Vec<u8>) -> Result<()> {
+    pub async fn write_blob(&self, lock: &Lock, blob: &str, content: Bytes) -> Result<()> {
         lock.confirm().await?;
         self.enter(lock, &object(blob)).await?;
         self.backend.put(&self.key(&object(blob)), content).await
     }
 
-    /// The blob's path within the Swift account, percent-encoded.
-    pub async fn blob_path(&self, blob: &str) -> Result<String> {
-        let swift = self.swift()?;
-        Ok(swift.container().await?.object_path(&swift.name(&self.key(&object(blob)))))
+    pub fn blob_path(&self, blob: &str) -> Result<String> {
+        self.served_path(&object(blob))
     }
 
-    /// Gets ready to hand out one expiring blob for each of `recipients`. It sets a temporary URL
-    /// key if the container has none.
-    pub async fn handout(&self, lock: &Lock, recipients: &[String]) -> Result<Handout> {
-        let swift = self.swift()?;
-        let signer = swift.container().await?.signer(&swift.name(&self.key(MANIFESTS))).await;
-        let signer = signer.context(|| "could not set up temporary URLs")?.ok_or_else(|| {
+    pub(super) fn served_path(&self, object: &str) -> Result<String> {
+        Ok(self.remote()?.path(&self.key(object)))
+    }
+
+    async fn signing(&self) -> Result<Signing> {
+        let container = match self.remote()?.objects().await? {
+            Objects::S3(bucket) => return Ok(Signing::S3(bucket)),
+            Objects::Swift(container) => container,
+        };
+        let signer = container.signer(&self.remote()?.name(&self.key(MANIFESTS))).await;
+        let signer = signer.context(|| "could not set up temporary URLs")?;
+        signer.map(|signer| Signing::Swift(Box::new(signer))).ok_or_else(|| {
             Error::new("servers cannot read the state store: it serves no temporary URLs")
                 .detail(format!(
                     "tried {} with a container key and an account key",
@@ -74,28 +115,43 @@ impl ClusterStore {
                 ))
                 .hint("ask the cloud's operator to turn on Swift's tempurl middleware")
                 .hint("setting a key takes the role that owns the account, often swiftoperator")
-        })?;
+        })
+    }
+
+    /// Gets ready to hand out one expiring blob for each of `recipients`. In Swift it sets a
+    /// temporary URL key if the container has none.
+    pub async fn handout(&self, lock: &Lock, recipients: &[String]) -> Result<Handout> {
+        let signing = self.signing().await?;
         let since = Timestamp::now().as_second();
         let (left, lacks_bulk) = Default::default();
-        let handout = Handout { store: self.clone(), signer, since, left, lacks_bulk };
+        let handout = Handout { store: self.clone(), signing, since, left, lacks_bulk };
         let is_forgotten = |entry: &String| {
             let time = entry
                 .strip_prefix(&object(PASSING))
                 .and_then(|rest| rest.split('-').next()?.parse().ok());
             time.is_some_and(|time: i64| time < handout.since - FORGET_AFTER_SECONDS)
         };
+        let mut forgotten = BTreeSet::new();
         self.edit_index(lock, |index| {
-            index.retain(|entry| !is_forgotten(entry));
+            forgotten.extend(index.extract_if(.., is_forgotten));
             index.extend(recipients.iter().map(|recipient| object(&handout.blob_for(recipient))));
         })
         .await?;
+        if let Signing::S3(_) = handout.signing {
+            self.delete_all(lock, &forgotten).await?;
+        }
         Ok(handout)
     }
 }
 
+enum Signing {
+    Swift(Box<Signer>),
+    S3(Bucket),
+}
+
 pub struct Handout {
     store: ClusterStore,
-    signer: Signer,
+    signing: Signing,
     since: i64,
     /// How many blobs each recipient was left.
     left: RefCell<BTreeMap<String, u32>>,
@@ -110,7 +166,7 @@ impl Handout {
     }
 
     fn name(&self, blob: &str) -> Result<String> {
-        Ok(self.store.swift()?.name(&self.store.key(&object(blob))))
+        Ok(self.store.remote()?.name(&self.store.key(&object(blob))))
     }
 
     /// The name of the recipient's next blob.
@@ -126,7 +182,8 @@ impl Handout {
         Ok(blob)
     }
 
-    /// Returns once a temporary URL has been seen to open one of the blobs.
+    /// In Swift, whose key others can change, it returns once a temporary URL has been seen
+    /// to open one of the blobs.
     pub async fn leave(
         &self,
         lock: &Lock,
@@ -136,26 +193,36 @@ impl Handout {
         let named = blobs.into_iter().map(|(blob, content)| Ok((self.name(&blob)?, content)));
         let objects = named.collect::<Result<Vec<_>>>()?;
         let Some((sample, _)) = objects.last() else { return Ok(()) };
-        let opens_and_expires = async || {
-            let outcome = self.signer.check(sample).await;
+        let opens_and_expires = async |signer: &Signer| {
+            let outcome = signer.check(sample).await;
             outcome.context(|| format!("a temporary URL does not open {sample}"))
         };
-        let container = self.store.swift()?.container().await?;
+        let place = self.store.remote()?.objects().await?;
         lock.check()?;
-        if objects.len() > 1 && !self.lacks_bulk.get() {
-            if container.put_in_bulk(&objects, lifetime).await? && opens_and_expires().await? {
+        if let (Objects::Swift(container), Signing::Swift(signer)) = (&place, &self.signing)
+            && objects.len() > 1
+            && !self.lacks_bulk.get()
+        {
+            if container.put_in_bulk(&objects, lifetime).await? && opens_and_expires(signer).await?
+            {
                 return Ok(());
             }
             self.lacks_bulk.set(true);
         }
         let options = PutOptions { expire_after: Some(lifetime), ..PutOptions::default() };
-        let puts =
-            objects.iter().map(|(name, content)| container.put(name, content.clone(), options));
-        try_join_all(puts).await?;
-        opens_and_expires().await.map(drop)
+        let puts = stream::iter(&objects)
+            .map(|(name, content)| place.put(name, content.clone().into(), options));
+        puts.buffer_unordered(PARALLEL_REQUESTS).try_collect::<Vec<_>>().await?;
+        match &self.signing {
+            Signing::Swift(signer) => opens_and_expires(signer).await.map(drop),
+            Signing::S3(_) => Ok(()),
+        }
     }
 
-    pub fn url(&self, method: &str, blob: &str, lifetime: Duration) -> Result<String> {
-        self.signer.url(method, &self.name(blob)?, lifetime)
+    pub fn url(&self, method: Verb, blob: &str, lifetime: Duration) -> Result<String> {
+        match &self.signing {
+            Signing::Swift(signer) => signer.url(method.to_str(), &self.name(blob)?, lifetime),
+            Signing::S3(bucket) => bucket.url(method, &self.name(blob)?, lifetime),
+        }
     }
 }

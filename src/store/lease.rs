@@ -1,8 +1,8 @@
-//! A lock on Swift, which has no compare-and-swap.
+//! A lock on Swift or S3, where no compare-and-swap can be counted on.
 //!
 //! A bidder that finds no lock writes its own, pauses until any rival's write has landed, and
 //! reads back: the last writer has won, and the others see so. `If-None-Match` only narrows the
-//! race. The winner rewrites the lock while it runs, and Swift expires it when that stops.
+//! race. The winner rewrites the lock while it runs, and others take over when that stops.
 //! Only durations are compared, never two machines' clocks.
 
 use std::sync::Arc;
@@ -14,8 +14,9 @@ use tokio::time::{sleep, timeout};
 
 use super::envelope;
 use super::holder::Holder;
+use super::objects::Objects;
 use crate::error::Result;
-use crate::openstack::swift::{Container, PutOptions};
+use crate::openstack::swift::PutOptions;
 
 /// A replica that missed a delete refuses `If-None-Match` although there is no lock. After this
 /// many writes that left no lock to read, the next goes without the condition.
@@ -41,10 +42,10 @@ impl Timing {
     };
 }
 
-/// The lock's place in Swift.
+/// The lock's place in the store.
 #[derive(Clone)]
 struct Object {
-    container: Container,
+    container: Objects,
     name: String,
     timing: Timing,
 }
@@ -56,7 +57,7 @@ impl Object {
 
     async fn write(&self, holder: &Holder, only_if_absent: bool) -> Result<bool> {
         let options = PutOptions { only_if_absent, expire_after: Some(self.timing.expire_after) };
-        Ok(self.container.put(&self.name, envelope::seal(holder)?, options).await?)
+        Ok(self.container.put(&self.name, envelope::seal(holder)?.into(), options).await?)
     }
 }
 
@@ -68,7 +69,7 @@ pub struct Bid {
 }
 
 impl Bid {
-    pub fn new(container: Container, name: String, timing: Timing) -> Self {
+    pub fn new(container: Objects, name: String, timing: Timing) -> Self {
         Self { object: Object { container, name, timing }, watched: None }
     }
 

@@ -52,9 +52,9 @@ impl Lock {
                         None => Err(backend.get(key).await?.unwrap_or_default()),
                     }
                 }
-                Backend::Swift(swift) => {
-                    let container = swift.container().await?;
-                    let new = || Bid::new(container, swift.name(key), Timing::STANDARD);
+                Backend::Remote(remote) => {
+                    let container = remote.objects().await?;
+                    let new = || Bid::new(container, remote.name(key), Timing::STANDARD);
                     let bid = bid.get_or_insert_with(new);
                     bid.attempt(holder.clone()).await.context(failed)?.map(Guard::Lease)
                 }

@@ -9,6 +9,7 @@ mod folder;
 mod holder;
 mod lease;
 mod lock;
+mod objects;
 mod removal;
 
 use futures::{StreamExt, TryStreamExt, stream};

@@ -8,6 +8,7 @@ use super::backend::Backend;
 use super::cluster::{
     BLOBS, DOCUMENTS, INDEX, Index, LOCK, MANIFESTS, REVISIONS, USUAL, revision_object,
 };
+use super::objects::Objects;
 use super::{ClusterStore, Document, Lock, PARALLEL_REQUESTS, Stored, envelope};
 use crate::error::Result;
 
@@ -41,12 +42,14 @@ impl ClusterStore {
         Ok(is_locked)
     }
 
-    async fn delete_all(&self, lock: &Lock, objects: &BTreeSet<String>) -> Result<()> {
+    pub(super) async fn delete_all(&self, lock: &Lock, objects: &BTreeSet<String>) -> Result<()> {
         let objects = Vec::from_iter(objects.iter().filter(|object| is_in_own_folder(object)));
-        if let Backend::Swift(swift) = &self.backend {
-            let names = Vec::from_iter(objects.iter().map(|object| swift.name(&self.key(object))));
+        if let Backend::Remote(remote) = &self.backend
+            && let Objects::Swift(container) = remote.objects().await?
+        {
+            let names = Vec::from_iter(objects.iter().map(|object| remote.name(&self.key(object))));
             lock.check()?;
-            if swift.container().await?.delete_in_bulk(&names).await? {
+            if container.delete_in_bulk(&names).await? {
                 return Ok(());
             }
         }

@@ -54,12 +54,26 @@ fn on_swift(cloud: &LazyCloud, place: &str) -> Store {
     Store::open(&format!("swift://{place}"), cloud).unwrap()
 }
 
+/// In a new bucket of the server that the `S3_*` variables name.
+fn on_s3() -> Store {
+    Store::open(&format!("s3://kops-{}/team é+1", holder::random_id()), &LazyCloud::new(None))
+        .unwrap()
+}
+
 macro_rules! on_every_backend {
     ($($case:ident),* $(,)?) => {
         mod swift {
             $(#[tokio::test]
             async fn $case() {
                 super::$case(super::on_swift(&super::sandbox().await, "kops/team é")).await;
+            })*
+        }
+
+        mod s3 {
+            $(#[tokio::test]
+            #[ignore = "needs the lab: tests/lab/run s3"]
+            async fn $case() {
+                super::$case(super::on_s3()).await;
             })*
         }
 
@@ -75,6 +89,7 @@ macro_rules! on_every_backend {
 
 on_every_backend![
     an_empty_store_reads_as_empty,
+    an_object_is_read_in_parts,
     revisions_are_kept_under_one_id,
     parallel_writes_all_reach_the_index,
     a_stale_base_is_a_conflict,
@@ -91,6 +106,12 @@ async fn an_empty_store_reads_as_empty(store: Store) {
     assert!(cluster.load().await.unwrap().is_none());
     assert_eq!(cluster.read::<Note>().await.unwrap(), None);
     assert!(store.cluster_names().await.unwrap().is_empty());
+}
+
+async fn an_object_is_read_in_parts(store: Store) {
+    store.backend.put("a/b", "012345").await.unwrap();
+    assert!(store.backend.get_part("a/b", 4..9).await.unwrap().ends_with(b"45"));
+    assert!(store.backend.get_part("a/c", 0..9).await.unwrap().is_empty());
 }
 
 async fn revisions_are_kept_under_one_id(store: Store) {
@@ -127,7 +148,7 @@ async fn a_stale_base_is_a_conflict(store: Store) {
 }
 
 async fn a_kops_cluster_is_left_alone(store: Store) {
-    store.backend.put("a/config", b"kind: Cluster".into()).await.unwrap();
+    store.backend.put("a/config", "kind: Cluster").await.unwrap();
     let (cluster, lock) = locked(&store, "a").await;
     assert!(message(cluster.save(&lock, None, &manifests(1)).await).contains("belongs to kops"));
     lock.release().await;
@@ -195,12 +216,12 @@ async fn delete_survives_damage_but_not_a_newer_format(store: Store) {
     let (cluster, lock) = locked(&store, "a").await;
     cluster.save(&lock, None, &manifests(1)).await.unwrap();
     cluster.write(&lock, &Note("x".into())).await.unwrap();
-    store.backend.put("a/manifests.json", br#"{"format": 2}"#.into()).await.unwrap();
+    store.backend.put("a/manifests.json", r#"{"format": 2}"#).await.unwrap();
     assert!(message(cluster.delete(&lock).await).contains("newer kopstack"));
     assert!(cluster.read::<Note>().await.unwrap().is_some());
 
     for key in ["a/manifests.json", "a/index.json"] {
-        store.backend.put(key, b"{".into()).await.unwrap();
+        store.backend.put(key, "{").await.unwrap();
     }
     assert!(message(cluster.load().await).contains("a/manifests.json is damaged"));
     cluster.delete(&lock).await.unwrap();

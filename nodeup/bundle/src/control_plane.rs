@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Flags, Identity, Seed};
+use crate::{Flags, Identity, S3Site, Seed};
 
 /// The user as which the API server calls kubelets.
 pub const KUBELET_CLIENT_USER: &str = "kube-apiserver-kubelet-client";
@@ -84,14 +84,25 @@ pub struct ControlPlaneKeys {
 /// How a control plane reaches the state store.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct StoreAccess {
-    /// Keystone's root, ending in `/v3`.
-    pub auth_url: String,
+    #[serde(flatten)]
+    pub service: StoreService,
     pub credential_id: String,
     pub credential_secret: String,
-    /// The Swift account.
-    pub account_url: String,
     /// `container/object`, percent-encoded.
     pub published_path: String,
-    /// The folder of this cluster's backups, likewise, ending in `/`. It may write only there.
+    /// The folder of this cluster's backups, likewise, ending in `/`.
     pub backups_path: String,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum StoreService {
+    Swift {
+        /// Keystone's root, ending in `/v3`.
+        auth_url: String,
+        account_url: String,
+    },
+    S3 {
+        s3: S3Site,
+    },
 }

@@ -10,6 +10,7 @@ mod backup;
 mod control_plane;
 mod published;
 mod report;
+mod s3;
 mod server;
 
 use serde::de::{DeserializeOwned, Error as _};
@@ -20,6 +21,7 @@ pub use backup::*;
 pub use control_plane::*;
 pub use published::*;
 pub use report::*;
+pub use s3::*;
 pub use server::*;
 
 /// Raised when a running nodeup would misread a document. A new optional field does not raise it.

@@ -16,7 +16,7 @@ pub struct Published {
     pub backups: crate::BackupPolicy,
 }
 
-/// An application credential.
+/// An application credential, or an S3 key.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Credential {
     pub id: String,

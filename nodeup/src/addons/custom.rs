@@ -17,6 +17,10 @@ pub struct Found {
 
 type Read<'a> = &'a dyn Fn(&str) -> Result<Vec<u8>>;
 
+pub fn is_in_store(url: &str) -> bool {
+    url.starts_with("swift://") || url.starts_with("s3://")
+}
+
 pub fn load(url: &str, kubernetes: &str, read: Read) -> Result<Found> {
     let mut found = Found::default();
     for document in manifest(url, read)? {
@@ -45,8 +49,10 @@ fn load_entry(index: &str, entry: &Value, read: Read) -> Result<Vec<Value>> {
     ensure!(entry["needsPKI"] != true, "needsPKI is not supported; add a cert-manager Issuer");
     let reference = entry["manifest"].as_str().context("it names no manifest")?;
     let url = resolve(index, reference)?;
-    let in_store = |url: &str| url.starts_with("swift://");
-    ensure!(in_store(index) || !in_store(&url), "only an index in Swift may name a file in Swift");
+    ensure!(
+        is_in_store(index) || !is_in_store(&url),
+        "only an index in object storage may name a file there"
+    );
     manifest(&url, read)
 }
 
@@ -150,7 +156,7 @@ spec:
     fn an_index_on_the_web_cannot_read_swift() {
         let (objects, errors) = loaded("https://h.test/index.yaml");
         assert_eq!(objects, ["https://h.test/new.yaml", "https://h.test/two.yaml"]);
-        assert!(errors[1].contains("only an index in Swift"));
+        assert!(errors[1].contains("only an index in object storage"));
     }
 
     #[test]

@@ -38,8 +38,15 @@ impl Lab {
     /// One turn, as if every pause were over.
     fn turn(&self, manager: &mut Manager, revision: u64, set: &Addons) -> AddonStatus {
         manager.tried.clear();
-        let store =
-            |path: &str| Ok(self.swift.borrow().get(path).ok_or(anyhow!("404"))?.clone().into());
+        let store = |url: &str| {
+            Ok(self
+                .swift
+                .borrow()
+                .get(&url["swift://".len()..])
+                .ok_or(anyhow!("404"))?
+                .clone()
+                .into())
+        };
         manager.reconcile(revision, set, &store).unwrap();
         AddonStatus::from_config_map(&self.api.get(AddonStatus::PATH).unwrap()).unwrap()
     }

@@ -34,7 +34,7 @@ const FIRST_RETRY: Duration = Duration::from_secs(5);
 const POLL: Duration = Duration::from_secs(60);
 const PENDING: &str = "not applied yet";
 
-/// Reads `container/object` from Swift.
+/// Reads a `swift://` or `s3://` URL.
 pub type ReadStore<'a> = &'a dyn Fn(&str) -> Result<Vec<u8>>;
 
 pub struct Manager<'a> {
@@ -156,12 +156,11 @@ impl<'a> Manager<'a> {
             }
             AddonContent::Objects(objects) => (whole(objects.clone()), input, "default"),
             AddonContent::Url(url) => {
-                let found = custom::load(url, &set.kubernetes, &|url| match url
-                    .strip_prefix("swift://")
-                {
-                    Some(path) => store(path),
-                    None => self.renderer.client.get(url),
-                })?;
+                let found =
+                    custom::load(url, &set.kubernetes, &|url| match custom::is_in_store(url) {
+                        true => store(url),
+                        false => self.renderer.client.get(url),
+                    })?;
                 let digest = sha256(json!([input, found.objects]).to_string().as_bytes());
                 (found, digest, "default")
             }

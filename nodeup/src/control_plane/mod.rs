@@ -55,7 +55,7 @@ pub fn serve(bundle: &Bundle, plane: &ControlPlane) -> Result<()> {
         scope.spawn(|| {
             repeat("apply add-ons", 5, || {
                 let published = latest.get()?;
-                addons.reconcile(published.revision, &published.addons, &|path| store.read(path))
+                addons.reconcile(published.revision, &published.addons, &|url| store.read_url(url))
             })
         });
     });

@@ -1,13 +1,15 @@
-//! Objects in Swift, reached with the control planes' application credential.
+//! Objects in the state store, reached with the control planes' credential.
 
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
-use anyhow::{Context, Result};
-use nodeup_bundle::{Credential, Egress, StoreAccess};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use anyhow::{Context, Result, bail};
+use nodeup_bundle::{
+    Credential, Egress, S3_REQUEST_LIFETIME, S3Page, S3Site, StoreAccess, StoreService, Verb,
+};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde_json::{Value, json};
 use ureq::http::{Request, Response};
 use ureq::{AsSendBody, Body};
@@ -25,6 +27,12 @@ pub struct Store<'a> {
 fn escape(name: &str) -> String {
     const ODD: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_');
     utf8_percent_encode(name, ODD).to_string()
+}
+
+/// The container and the name, decoded.
+fn parts(path: &str) -> Result<[String; 2]> {
+    let (container, name) = path.split_once('/').context("no container is named")?;
+    Ok([container, name].map(|part| percent_decode_str(part).decode_utf8_lossy().into()))
 }
 
 impl<'a> Store<'a> {
@@ -52,23 +60,31 @@ impl<'a> Store<'a> {
 
     /// A `path` is `container/object`, percent-encoded.
     pub fn read(&self, path: &str) -> Result<Vec<u8>> {
-        http::read(self.call("GET", path, || Ok(()))?)
+        http::read(self.call(Verb::Get, path, || Ok(()))?)
+    }
+
+    pub fn read_url(&self, url: &str) -> Result<Vec<u8>> {
+        match (url.split_once("://"), &self.access.service) {
+            (Some(("swift", path)), StoreService::Swift { .. })
+            | (Some(("s3", path)), StoreService::S3 { .. }) => self.read(path),
+            _ => bail!("{url} is not in the service that holds the state store"),
+        }
     }
 
     pub fn open(&self, path: &str) -> Result<impl Read + use<>> {
-        Ok(self.call("GET", path, || Ok(()))?.into_body().into_reader())
+        Ok(self.call(Verb::Get, path, || Ok(()))?.into_body().into_reader())
     }
 
     pub fn write(&self, path: &str, content: &str) -> Result<()> {
-        self.call("PUT", path, || Ok(content)).map(drop)
+        self.call(Verb::Put, path, || Ok(content)).map(drop)
     }
 
     pub fn upload(&self, path: &str, file: &Path) -> Result<()> {
-        self.call("PUT", path, || Ok(File::open(file)?)).map(drop)
+        self.call(Verb::Put, path, || Ok(File::open(file)?)).map(drop)
     }
 
     pub fn delete(&self, path: &str) -> Result<()> {
-        match self.call("DELETE", path, || Ok(())) {
+        match self.call(Verb::Delete, path, || Ok(())) {
             Err(error) if http::status_of(&error) != Some(404) => Err(error),
             _ => Ok(()),
         }
@@ -76,6 +92,28 @@ impl<'a> Store<'a> {
 
     /// The paths of all objects below `folder`, which ends in `/`, without it.
     pub fn list(&self, folder: &str) -> Result<Vec<String>> {
+        match &self.access.service {
+            StoreService::Swift { .. } => self.list_in_swift(folder),
+            StoreService::S3 { s3 } => self.list_in_s3(s3, folder),
+        }
+    }
+
+    fn list_in_s3(&self, site: &S3Site, folder: &str) -> Result<Vec<String>> {
+        let [bucket, prefix] = parts(folder)?;
+        let (mut found, mut after) = (Vec::new(), None);
+        loop {
+            let signer = site.signer(&bucket, &self.credential(), 0)?;
+            let url = signer.listing(&prefix, None, after.as_deref());
+            let page = S3Page::parse(&self.client.get(url.as_str())?, &prefix)?;
+            found.extend(page.names.iter().map(|name| escape(name)));
+            if page.next.is_none() || page.next == after {
+                return Ok(found);
+            }
+            after = page.next;
+        }
+    }
+
+    fn list_in_swift(&self, folder: &str) -> Result<Vec<String>> {
         let (container, prefix) = folder.split_once('/').context("no container is named")?;
         let depth = prefix.matches('/').count();
         let (mut found, mut marker) = (Vec::new(), String::new());
@@ -99,13 +137,22 @@ impl<'a> Store<'a> {
 
     fn call<B: AsSendBody>(
         &self,
-        method: &str,
+        method: Verb,
         path: &str,
         body: impl Fn() -> Result<B>,
     ) -> Result<Response<Body>> {
+        let request = |url: &str| Request::builder().method(method.to_str()).uri(url);
+        let (auth_url, account_url) = match &self.access.service {
+            StoreService::Swift { auth_url, account_url } => (auth_url, account_url),
+            StoreService::S3 { s3 } => {
+                let [bucket, name] = parts(path)?;
+                let signer = s3.signer(&bucket, &self.credential(), 0)?;
+                let url = signer.object(method, &name, S3_REQUEST_LIFETIME);
+                return self.client.call(request(url.as_str()).body(body()?)?);
+            }
+        };
         let send = |token: &str| {
-            let url = format!("{}/{path}", self.access.account_url);
-            let request = Request::builder().method(method).uri(url);
+            let request = request(&format!("{account_url}/{path}"));
             let request = request.header("X-Auth-Token", token).header("X-Newest", "true");
             self.client.call(request.body(body()?)?)
         };
@@ -117,13 +164,13 @@ impl<'a> Store<'a> {
             Some(outcome) => return outcome,
             None => {}
         }
-        let token = self.sign_in()?;
+        let token = self.sign_in(auth_url)?;
         *kept() = Some(token.clone());
         send(&token)
     }
 
-    fn sign_in(&self) -> Result<String> {
-        let (auth_url, Credential { id, secret }) = (&self.access.auth_url, self.credential());
+    fn sign_in(&self, auth_url: &str) -> Result<String> {
+        let Credential { id, secret } = self.credential();
         let body = json!({"auth": {"identity": {
             "methods": ["application_credential"],
             "application_credential": {"id": id, "secret": secret},

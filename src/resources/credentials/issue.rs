@@ -97,9 +97,25 @@ pub async fn run(
             }
         },
     };
-    record.succeed(earlier, cloud).await?;
+    record.use_s3_key(s3_key(earlier, keep, context).await?);
+    record.succeed(earlier, store, cloud).await?;
     store.write(lock, &record).await?;
     Ok(record)
+}
+
+/// For a store in S3: the key that the control planes have, or else this command's.
+async fn s3_key(
+    earlier: Option<&Record>,
+    keep: Keep,
+    context: &Context<'_>,
+) -> Result<Option<ApplicationCredential>> {
+    let (store, _) = context.state()?;
+    match earlier.filter(|earlier| earlier.store_is_s3 && keep == Keep::WhatWorks) {
+        Some(earlier) if earlier.opens(store, context.cloud).await? => {
+            Ok(Some(earlier.store.clone()))
+        }
+        _ => store.s3_key().await,
+    }
 }
 
 async fn adopt(
@@ -141,10 +157,12 @@ async fn make_own(
         })
     };
     let pair = [
-        kept_or_unmade(kept.map(|it| &it.store)).await?,
+        kept_or_unmade(kept.filter(|it| !it.store_is_s3).map(|it| &it.store)).await?,
         kept_or_unmade(kept.map(|it| &it.addons)).await?,
     ];
     let mut record = Record::new(origin, cloud.user_name(), pair);
+    // So that none is made for Swift.
+    record.use_s3_key(store.s3_key().await?);
     if earlier.is_none() {
         // Stored first, so that whoever comes after a kill knows whose credentials to look for.
         store.write(lock, &record).await?;

@@ -1,5 +1,6 @@
 //! The cluster's application credentials: one with which control planes read the state store, and
 //! one for the add-ons. They belong to the user who made them, so the state store is their record.
+//! For a store in S3, an operator's S3 key takes the place of the first.
 
 mod issue;
 mod record;
@@ -27,6 +28,8 @@ pub struct Credentials {
     pub operator: String,
     /// Their login cannot make credentials, so the cluster would share it.
     pub reuses_login: bool,
+    /// The id of the key that control planes would be given, if the store is in S3.
+    pub s3_key: Option<String>,
 }
 
 pub enum Details {
@@ -82,7 +85,7 @@ impl Resource for Credentials {
             Some(store) => {
                 let Some(record) = store.read::<Record>().await? else { return Ok(Vec::new()) };
                 let (store_works, addons_works) =
-                    try_join!(works(cloud, &record.store), works(cloud, &record.addons))?;
+                    try_join!(record.opens(store, cloud), works(cloud, &record.addons))?;
                 let id = Record::identity(&record.store.id, &record.addons.id);
                 let record = Box::new(record);
                 Some(Found::new(NAME, &id, Details::Recorded { record, store_works, addons_works }))
@@ -101,7 +104,7 @@ impl Resource for Credentials {
     }
 
     fn summary(&self) -> String {
-        match &self.supplied {
+        let cloud = match &self.supplied {
             Some(supplied) => format!("the supplied application credential {}", supplied.id),
             None if self.reuses_login => {
                 format!("the application credential that {} is logged in with", self.operator)
@@ -110,6 +113,10 @@ impl Resource for Credentials {
                 "application credentials of user {}; they end with that user",
                 self.operator
             ),
+        };
+        match &self.s3_key {
+            Some(id) => format!("{cloud}; control planes get your S3 key {id}"),
+            None => cloud,
         }
     }
 
@@ -122,7 +129,11 @@ impl Resource for Credentials {
             let supplied = format!("supplied: {}", record.addons.id);
             diff.report(Effect::Replace, "credential", supplied, self.summary());
         } else if !(*store_works && *addons_works) {
-            let fault = if record.is_finished() { "refused by Keystone" } else { "unfinished" };
+            let fault = match record.is_finished() {
+                true if record.store_is_s3 && !store_works => "the S3 key is refused",
+                true => "refused by Keystone",
+                false => "unfinished",
+            };
             diff.report(Effect::Replace, "status", format!("{fault} ({owned})"), "valid".into());
         }
         if record.is_finished() && !store_works {

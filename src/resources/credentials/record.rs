@@ -9,7 +9,7 @@ use super::{ADDONS, STORE, own_ids, works};
 use crate::error::Result;
 use crate::openstack::{ApplicationCredential, Cloud, keystone};
 use crate::resources::Owner;
-use crate::store::Document;
+use crate::store::{ClusterStore, Document};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Record {
@@ -17,6 +17,9 @@ pub struct Record {
     pub(super) user_name: String,
     /// An id is empty until its credential has been made and tried.
     pub store: ApplicationCredential,
+    /// Whether `store` is an S3 key, which is not Keystone's to make, try or delete.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub store_is_s3: bool,
     pub addons: ApplicationCredential,
     /// How often they were replaced. It keeps new names apart from those still in use.
     #[serde(default)]
@@ -52,7 +55,7 @@ impl Record {
         [store, addons]: [ApplicationCredential; 2],
     ) -> Self {
         let (user_name, lineage, retiring) = (user_name.into(), String::new(), BTreeSet::new());
-        Self { origin, user_name, store, addons, edition: 0, lineage, retiring }
+        Self { origin, user_name, store, store_is_s3: false, addons, edition: 0, lineage, retiring }
     }
 
     /// The id of the pair in a plan.
@@ -60,8 +63,26 @@ impl Record {
         format!("{store_id} {addons_id}")
     }
 
-    pub fn ids(&self) -> [String; 2] {
-        [self.store.id.clone(), self.addons.id.clone()]
+    /// Those in Keystone.
+    pub fn ids(&self) -> Vec<String> {
+        let store = (!self.store_is_s3).then(|| self.store.id.clone());
+        store.into_iter().chain([self.addons.id.clone()]).collect()
+    }
+
+    pub(super) fn use_s3_key(&mut self, key: Option<ApplicationCredential>) {
+        if let Some(key) = key {
+            (self.store, self.store_is_s3) = (key, true);
+        }
+    }
+
+    /// Whether control planes can read the store with it.
+    pub(super) async fn opens(&self, store: &ClusterStore, cloud: &Cloud) -> Result<bool> {
+        match (self.store_is_s3, store.s3_key().await?) {
+            (true, Some(_)) => store.admits_s3_key(&self.store).await,
+            (false, None) => works(cloud, &self.store).await,
+            // The store has been copied to the other service.
+            _ => Ok(false),
+        }
     }
 
     pub(super) fn is_finished(&self) -> bool {
@@ -73,13 +94,18 @@ impl Record {
     }
 
     /// Takes over from the one that the cluster has been using.
-    pub(super) async fn succeed(&mut self, earlier: Option<&Self>, cloud: &Cloud) -> Result<()> {
+    pub(super) async fn succeed(
+        &mut self,
+        earlier: Option<&Self>,
+        store: &ClusterStore,
+        cloud: &Cloud,
+    ) -> Result<()> {
         (self.edition, self.lineage) = (Self::edition_after(earlier), self.store.id.clone());
         let Some(earlier) = earlier else { return Ok(()) };
         self.retiring.clone_from(&earlier.retiring);
-        if works(cloud, &earlier.store).await? {
+        if earlier.opens(store, cloud).await? {
             self.lineage.clone_from(&earlier.lineage);
-            self.retiring.insert(earlier.store.id.clone());
+            self.retiring.extend((!earlier.store_is_s3).then(|| earlier.store.id.clone()));
         }
         if works(cloud, &earlier.addons).await? {
             self.retiring.insert(earlier.addons.id.clone());

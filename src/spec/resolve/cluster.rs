@@ -65,7 +65,7 @@ fn check_names(cluster: &Cluster, found: &mut Findings) {
 fn check_addons(cluster: &Cluster, found: &mut Findings) {
     for (index, addon) in cluster.addons.iter().enumerate() {
         let path = format!("spec.addons[{index}].manifest");
-        found.check(&path, host::url(&addon.manifest, &["https", "http", "swift"]));
+        found.check(&path, host::url(&addon.manifest, &["https", "http", "swift", "s3"]));
     }
     if let Networking::Cilium(cilium) = &cluster.networking
         && cilium.hubble.enabled

@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::*;
 use crate::openstack::mock::{Mock, Seen, reply};
+use crate::openstack::swift::Container;
 
 const MOMENT: Duration = Duration::from_millis(20);
 const NEVER: Duration = Duration::from_secs(3600);
@@ -49,7 +50,11 @@ impl Weak {
     }
 
     async fn bid(&self, timing: Timing) -> Bid {
-        Bid::new(Container::new(self.mock.cloud().await, "c"), "lock".into(), timing)
+        Bid::new(
+            Objects::Swift(Container::new(self.mock.cloud().await, "c")),
+            "lock".into(),
+            timing,
+        )
     }
 
     async fn lease(&self, timing: Timing) -> Lease {

@@ -109,9 +109,31 @@ def environment(name: str) -> dict[str, str]:
     }
 
 
+def exports(variables: dict[str, str]) -> str:
+    return "".join(f"export {key}={shlex.quote(value)}\n" for key, value in variables.items())
+
+
 def print_exports(name: str) -> None:
-    for key, value in environment(name).items():
-        print(f"export {key}={shlex.quote(value)}")
+    print(exports(environment(name)), end="")
+
+
+def s3_keys_path(user: Session) -> str:
+    return f"/users/{user.info['user']['id']}/credentials/OS-EC2"
+
+
+def new_s3_key(user: Session) -> dict[str, str]:
+    """As kopstack's variables. Swift's s3api serves the project's account with it."""
+    project = {"tenant_id": user.info["project"]["id"]}
+    key = user.keystone.call("POST", s3_keys_path(user), project)["credential"]
+    return {
+        "S3_ENDPOINT": SERVICES["swift"].origin,
+        "S3_ACCESS_KEY_ID": key["access"],
+        "S3_SECRET_ACCESS_KEY": key["secret"],
+    }
+
+
+def print_s3_key(name: str) -> None:
+    print(exports(new_s3_key(Session(name))), end="")
 
 
 def new_member(name: str) -> Session:
@@ -127,7 +149,8 @@ def new_project(name: str) -> None:
 
 
 if __name__ == "__main__":
-    steps = (seed_identity, seed_fixtures, probe, probe_storage, print_exports, new_project)
+    steps = (seed_identity, seed_fixtures, probe, probe_storage)
+    steps += (print_exports, print_s3_key, new_project)
     try:
         {step.__name__: step for step in steps}[sys.argv[1]](*sys.argv[2:])
     except (ApiError, OSError) as error:

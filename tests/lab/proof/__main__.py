@@ -19,6 +19,7 @@ from proof import (
     lifecycle,
     outages,
     rotation,
+    s3,
     settings,
     workload,
 )
@@ -44,6 +45,7 @@ SUITES: dict[str, list[Step]] = {
         day2.replace_control_plane,
         lifecycle.delete,
     ],
+    "s3": [s3.create_on_s3, s3.change_s3_key, s3.revoked_s3_key, lifecycle.delete],
     "day2": [
         lifecycle.create,
         etcd.backup,

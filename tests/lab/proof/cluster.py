@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from cloud.admin import environment
+from cloud.admin import environment, exports
 from cloud.api import ApiError, Json, Session
 from cloud.paths import LAB_DIR
 from hypervisor.host import NODES, SCRIPTS
@@ -17,6 +17,8 @@ T = TypeVar("T")
 
 HERE = Path(__file__).parent
 HOME = LAB_DIR / "proof"
+# Variables that a step has set for all later ones.
+VARIABLES = HOME / "variables.json"
 # Far beyond what any step takes, so that a busy machine is no failure.
 PATIENCE = 900
 VERSIONS = sorted(path.name.removeprefix("v") for path in (NODES / "mirror/release").iterdir())
@@ -59,6 +61,13 @@ class Cluster:
             "KOPS_STATE_STORE": "swift://kops",
             "KOPS_CLUSTER_NAME": self.name,
         }
+        if VARIABLES.exists():
+            self.environment |= json.loads(VARIABLES.read_text())
+
+    def export(self, variables: dict[str, str]) -> None:
+        self.environment |= variables
+        VARIABLES.write_text(json.dumps(self.environment))
+        (HOME / "env").write_text(exports(self.environment))
 
     def cloud(self) -> Session:
         return Session(self.project)

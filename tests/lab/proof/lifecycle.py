@@ -1,7 +1,6 @@
 """Creating, growing and deleting the cluster."""
 
 import re
-import shlex
 from string import Template
 
 from cloud.api import Session
@@ -34,8 +33,7 @@ def create_small(cluster: Cluster) -> None:
 def build(cluster: Cluster, without: list[str]) -> None:
     stop_earlier_clusters()
     cluster.cloud().designate.create("/zones", None, name=f"{cluster.zone}.", email="a@lab.test")
-    exports = [f"export {k}={shlex.quote(v)}\n" for k, v in cluster.environment.items()]
-    (HOME / "env").write_text("".join(exports))
+    cluster.export({})
     manifest = Template((HERE / "cluster.yaml").read_text()).substitute(
         CLUSTER=cluster.name,
         CHANNEL=NODES / "mirror/channel.yaml",

@@ -1,0 +1,213 @@
+//! S3, which many clouds offer in place of Swift: the objects of one bucket.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicI64};
+use std::time::Duration;
+
+use bytes::Bytes;
+use jiff::Timestamp;
+use nodeup_bundle::{Credential, S3_REQUEST_LIFETIME, S3Page, S3Signer, S3Site, Verb};
+use reqwest::Method;
+use reqwest::header::{HeaderMap, HeaderValue, IF_NONE_MATCH, RANGE};
+use secrecy::ExposeSecret;
+use url::Url;
+
+use super::retry::with_retries;
+use super::transport::{Call, Failure, Tls, Transport, Verification};
+use super::{ApiError, ApplicationCredential, OrMissing, Reply, Service};
+use crate::error::{Error, Result};
+
+/// Seconds. A smaller difference between the clocks spoils no signature.
+const HARMLESS_SKEW: i64 = 60;
+
+#[derive(Clone)]
+pub struct Client {
+    pub site: S3Site,
+    pub key: ApplicationCredential,
+    pub(super) transport: Transport,
+    /// The seconds by which the server's clock is ahead of ours.
+    clock_lead: Arc<AtomicI64>,
+    lacks_conditions: Arc<AtomicBool>,
+}
+
+impl Client {
+    /// From kops's variables.
+    pub(super) fn new(variable: impl Fn(&str) -> Option<String>, mut tls: Tls) -> Result<Self> {
+        let required = |name: &str| {
+            variable(name).map(|value| value.trim().to_owned()).ok_or_else(|| {
+                Error::new(format!("{name} is not set"))
+                    .hint("s3:// needs S3_ENDPOINT, S3_ACCESS_KEY_ID and S3_SECRET_ACCESS_KEY")
+                    .hint("on most clouds a key comes from:  openstack ec2 credentials create")
+            })
+        };
+        let endpoint = endpoint(&required("S3_ENDPOINT")?)?;
+        let region = variable("S3_REGION").unwrap_or_else(|| "us-east-1".into());
+        let (id, secret) = (required("S3_ACCESS_KEY_ID")?, required("S3_SECRET_ACCESS_KEY")?);
+        // It may be another provider's.
+        tls.keeps_system_roots = true;
+        Ok(Self {
+            transport: Transport::new(&tls, &endpoint)?,
+            site: S3Site { endpoint: endpoint.into(), region },
+            key: ApplicationCredential { id, secret: secret.into() },
+            clock_lead: Arc::default(),
+            lacks_conditions: Arc::default(),
+        })
+    }
+}
+
+fn endpoint(text: &str) -> Result<Url> {
+    let whole = if text.contains("://") { text.into() } else { format!("https://{text}") };
+    let is_plain = |url: &Url| {
+        matches!(url.scheme(), "http" | "https")
+            && url.username().is_empty()
+            && (url.password(), url.query()) == (None, None)
+    };
+    whole.parse().ok().filter(is_plain).ok_or_else(|| {
+        Error::new("S3_ENDPOINT is not a plain http or https address")
+            .hint("for example:  export S3_ENDPOINT=https://objects.example.com")
+    })
+}
+
+#[derive(Clone)]
+pub struct Bucket {
+    pub client: Client,
+    pub name: String,
+}
+
+impl Bucket {
+    fn signer(&self) -> Result<S3Signer> {
+        let Client { site, key, clock_lead, .. } = &self.client;
+        let key = Credential { id: key.id.clone(), secret: key.secret.expose_secret().into() };
+        Ok(site.signer(&self.name, &key, clock_lead.load(Relaxed))?)
+    }
+
+    /// Opens the object to its holder for a while.
+    pub fn url(&self, method: Verb, name: &str, lifetime: Duration) -> Result<String> {
+        Ok(self.signer()?.object(method, name, lifetime).into())
+    }
+
+    async fn send(
+        &self,
+        method: Method,
+        headers: &HeaderMap,
+        body: Option<Bytes>,
+        sign: impl Fn(S3Signer) -> Url,
+    ) -> Result<Reply, ApiError> {
+        let Client { transport, clock_lead, .. } = &self.client;
+        let attempt = || async {
+            let url = sign(self.signer().map_err(Failure::Permanent)?);
+            let (method, headers, body) = (method.clone(), headers.clone(), body.clone());
+            let call = Call { service: Service::S3, method, url, headers, body };
+            let reply = transport.send_to_the_end(call, Verification::AsConfigured).await?;
+            if let Some(now) = reply.date("date") {
+                clock_lead.store(now.duration_since(Timestamp::now()).as_secs(), Relaxed);
+            }
+            Ok(reply)
+        };
+        let assumed = clock_lead.load(Relaxed);
+        match with_retries(true, attempt).await {
+            Err(_) if (clock_lead.load(Relaxed) - assumed).abs() > HARMLESS_SKEW => {
+                with_retries(true, attempt).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn on_object(
+        &self,
+        method: Verb,
+        name: &str,
+        headers: &HeaderMap,
+        body: Option<Bytes>,
+    ) -> Result<Reply, ApiError> {
+        let verb = Method::try_from(method.to_str()).map_err(Error::from)?;
+        self.send(verb, headers, body, |it| it.object(method, name, S3_REQUEST_LIFETIME)).await
+    }
+
+    pub async fn get(&self, name: &str) -> Result<Option<Vec<u8>>, ApiError> {
+        let reply = self.on_object(Verb::Get, name, &HeaderMap::new(), None).await;
+        Ok(reply.or_missing()?.map(|reply| reply.body().to_vec()))
+    }
+
+    pub async fn get_part(&self, name: &str, range: Range<u64>) -> Result<Vec<u8>, ApiError> {
+        let range = HeaderValue::try_from(format!("bytes={}-{}", range.start, range.end - 1));
+        let headers = HeaderMap::from_iter([(RANGE, range.map_err(Error::from)?)]);
+        match self.on_object(Verb::Get, name, &headers, None).await {
+            Err(error) if matches!(error.status(), Some(404 | 416)) => Ok(Vec::new()),
+            reply => Ok(reply?.body().to_vec()),
+        }
+    }
+
+    pub async fn exists(&self, name: &str) -> Result<bool, ApiError> {
+        let reply = self.on_object(Verb::Head, name, &HeaderMap::new(), None).await;
+        Ok(reply.or_missing()?.is_some())
+    }
+
+    /// Creates the bucket if it must. `false` means that another write won. `only_if_absent` is
+    /// best effort: some servers refuse the condition, and some ignore it.
+    pub async fn put(
+        &self,
+        name: &str,
+        content: Bytes,
+        only_if_absent: bool,
+    ) -> Result<bool, ApiError> {
+        let (lacks_conditions, mut may_create) = (&self.client.lacks_conditions, true);
+        loop {
+            let is_conditional = only_if_absent && !lacks_conditions.load(Relaxed);
+            let condition = is_conditional.then(|| (IF_NONE_MATCH, HeaderValue::from_static("*")));
+            let headers = HeaderMap::from_iter(condition);
+            let outcome = self.on_object(Verb::Put, name, &headers, Some(content.clone()));
+            let Err(error) = outcome.await else { return Ok(true) };
+            match error.status() {
+                Some(409 | 412) if is_conditional => return Ok(false),
+                Some(501) if is_conditional => lacks_conditions.store(true, Relaxed),
+                Some(404) if std::mem::take(&mut may_create) => self.create().await?,
+                _ => return Err(error),
+            }
+        }
+    }
+
+    async fn create(&self) -> Result<(), ApiError> {
+        let body = Some(self.signer()?.creation().1.into());
+        match self.send(Method::PUT, &HeaderMap::new(), body, |it| it.creation().0).await {
+            // If it is someone else's, the write that follows says so.
+            Err(error) if error.status() != Some(409) => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    pub async fn delete(&self, name: &str) -> Result<(), ApiError> {
+        self.on_object(Verb::Delete, name, &HeaderMap::new(), None).await.or_missing().map(drop)
+    }
+
+    /// The names directly under `prefix`, with it removed; those of folders end in `/`.
+    pub async fn list(&self, prefix: &str) -> Result<Vec<String>, ApiError> {
+        let (mut names, mut after) = (Vec::new(), None::<String>);
+        loop {
+            let sign = |signer: S3Signer| signer.listing(prefix, Some("/"), after.as_deref());
+            let reply = self.send(Method::GET, &HeaderMap::new(), None, sign).await.or_missing()?;
+            let Some(reply) = reply else { return Ok(names) };
+            let page = S3Page::parse(reply.body(), prefix).map_err(|it| reply.unexpected(it))?;
+            names.extend(page.names);
+            if page.next.is_none() || page.next == after {
+                return Ok(names);
+            }
+            after = page.next;
+        }
+    }
+
+    /// Whether another key can read the object.
+    pub async fn admits(&self, key: &ApplicationCredential, name: &str) -> Result<bool, ApiError> {
+        let mut trial = self.clone();
+        trial.client.key = key.clone();
+        match trial.exists(name).await {
+            Err(error) if matches!(error.status(), Some(401 | 403)) => Ok(false),
+            outcome => outcome.map(|_| true),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

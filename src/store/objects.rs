@@ -1,0 +1,60 @@
+//! A container in Swift or a bucket in S3, by what the two have in common.
+
+use std::ops::Range;
+
+use bytes::Bytes;
+
+use crate::openstack::ApiError;
+use crate::openstack::s3::Bucket;
+use crate::openstack::swift::{Container, PutOptions};
+
+#[derive(Clone)]
+pub enum Objects {
+    Swift(Container),
+    S3(Bucket),
+}
+
+impl Objects {
+    pub async fn get(&self, name: &str) -> Result<Option<Vec<u8>>, ApiError> {
+        match self {
+            Self::Swift(container) => container.get(name).await,
+            Self::S3(bucket) => bucket.get(name).await,
+        }
+    }
+
+    pub async fn get_part(&self, name: &str, range: Range<u64>) -> Result<Vec<u8>, ApiError> {
+        match self {
+            Self::Swift(container) => container.get_part(name, range).await,
+            Self::S3(bucket) => bucket.get_part(name, range).await,
+        }
+    }
+
+    pub async fn exists(&self, name: &str) -> Result<bool, ApiError> {
+        match self {
+            Self::Swift(container) => container.exists(name).await,
+            Self::S3(bucket) => bucket.exists(name).await,
+        }
+    }
+
+    /// `false` means that another write won.
+    pub async fn put(&self, name: &str, content: Bytes, how: PutOptions) -> Result<bool, ApiError> {
+        match self {
+            Self::Swift(container) => container.put(name, content, how).await,
+            Self::S3(bucket) => bucket.put(name, content, how.only_if_absent).await,
+        }
+    }
+
+    pub async fn delete(&self, name: &str) -> Result<(), ApiError> {
+        match self {
+            Self::Swift(container) => container.delete(name).await,
+            Self::S3(bucket) => bucket.delete(name).await,
+        }
+    }
+
+    pub async fn list(&self, prefix: &str) -> Result<Vec<String>, ApiError> {
+        match self {
+            Self::Swift(container) => container.list(prefix).await,
+            Self::S3(bucket) => bucket.list(prefix).await,
+        }
+    }
+}

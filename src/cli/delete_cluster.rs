@@ -58,7 +58,11 @@ async fn delete(session: &Session, name: &str, args: &Args) -> Result<()> {
         let store = session.store()?.cluster(name)?;
         Ok::<_, Error>(store.load().await?.map(|stored| (store, stored)))
     };
-    match (state.await, &args.id) {
+    let state = state.await;
+    if let (Ok(None), None) = (&state, &args.id) {
+        session.store()?.cluster(name)?.refuse_kops_cluster().await?;
+    }
+    match (state, &args.id) {
         (Ok(Some((store, stored))), id) if id.as_ref().is_none_or(|id| *id == stored.id) => {
             delete_with_state(session, &store, &stored, args).await
         }
@@ -73,7 +77,7 @@ async fn delete(session: &Session, name: &str, args: &Args) -> Result<()> {
             {
                 warn(error);
             }
-            let error = state.err().unwrap_or_else(|| session.not_found(name));
+            let error = state.err().unwrap_or_else(|| session.absent(name));
             Err(with_ids_in_cloud(session, name, error).await)
         }
     }

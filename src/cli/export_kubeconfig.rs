@@ -5,13 +5,14 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::output::{note, say, warn};
-use super::{Session, flags};
+use super::session::Listed;
+use super::{Session, auth_plugin, flags};
 use crate::cluster;
 use crate::error::{Context, Error, Result};
 use crate::kubernetes::kubeconfig::{Entry, Kubeconfig, Login};
 use crate::model;
 use crate::pki::{Issued, KUBERNETES_CA, Keys, Request, Usage};
-use crate::store::{ClusterStore, Stored};
+use crate::store::ClusterStore;
 
 const ADMIN_LIFETIME: &str = "18h";
 
@@ -37,6 +38,9 @@ pub struct Options {
     /// Log in as this user of the kubeconfig
     #[arg(long, value_name = "NAME", conflicts_with = "admin")]
     user: Option<String>,
+    /// Log in through kopstack, which makes a certificate for an hour whenever kubectl needs one
+    #[arg(long, conflicts_with_all = ["admin", "user"])]
+    auth_plugin: bool,
     /// Use the API's address on the cluster's own network
     #[arg(long)]
     pub internal: bool,
@@ -66,8 +70,8 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
     let mut errors = Vec::new();
     for name in names {
         let one = async {
-            let (store, stored) = session.load_named(&name).await?;
-            export(session, &store, &stored, &args.options).await
+            let (store, listed) = session.find(&name).await?;
+            export(session, &store, &listed, &args.options).await
         };
         errors.extend(one.await.err());
     }
@@ -78,14 +82,17 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
 pub async fn export(
     session: &Session,
     store: &ClusterStore,
-    stored: &Stored,
+    listed: &Listed,
     options: &Options,
 ) -> Result<()> {
-    let name = stored.manifests.name();
-    let keys = applied_keys(store).await?;
-    let server =
-        server_url(session, stored, options.api_server.as_deref(), options.internal).await?;
+    let name = store.name();
+    let keys = keys_of(store, listed).await?;
+    let server = match &options.api_server {
+        Some(server) => server.clone(),
+        None => server_url(session, listed, options.internal).await?,
+    };
     let login = match (options.admin.filter(|ttl| !ttl.is_zero()), &options.user) {
+        _ if options.auth_plugin => Login::Plugin(auth_plugin::exec_config(session, name)?),
         (Some(ttl), _) => Login::Certificate(admin_certificate(&keys, ttl)?),
         (None, Some(user)) => Login::User(user),
         (None, None) => Login::Unchanged,
@@ -129,16 +136,18 @@ pub async fn applied_keys(store: &ClusterStore) -> Result<Keys> {
     })
 }
 
-/// The API's URL: the one given, or else the one that the cloud shows.
-pub async fn server_url(
-    session: &Session,
-    stored: &Stored,
-    api_server: Option<&str>,
-    internal: bool,
-) -> Result<String> {
-    match api_server {
-        Some(server) => Ok(server.into()),
-        None => cluster::api_url(&session.cloud_for(stored).await?, stored, internal, 0).await,
+pub async fn keys_of(store: &ClusterStore, listed: &Listed) -> Result<Keys> {
+    match listed {
+        Listed::Ours(_) => applied_keys(store).await,
+        Listed::Kops(_) => store.kops_keys().await,
+    }
+}
+
+async fn server_url(session: &Session, listed: &Listed, internal: bool) -> Result<String> {
+    let cloud = session.cloud_for_spec(listed.manifests()).await?;
+    match listed {
+        Listed::Ours(stored) => cluster::api_url(&cloud, stored, internal, 0).await,
+        Listed::Kops(spec) => cluster::kops_api_url(&cloud, &spec.view()?.cluster, internal).await,
     }
 }
 

@@ -7,6 +7,7 @@ use futures::future::try_join_all;
 use serde_json::json;
 
 use super::output::{Format, note, print};
+use super::session::Listed;
 use super::table::Table;
 use super::{
     Session, backups, get_assets, get_instances, get_keypairs, revisions, secret, sshpublickey,
@@ -84,11 +85,13 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
         }
     };
     let load = async |cluster: Option<String>| {
-        session.load(cluster.as_deref()).await.map(|(_, stored)| stored.manifests)
+        let listed = find(session, &session.cluster_name(cluster.as_deref())?).await?;
+        say_whose(&listed);
+        Ok::<_, Error>(listed)
     };
     match args.noun.unwrap_or(Noun::All { cluster: args.cluster }) {
         Noun::Clusters { names, full } => clusters(session, names, full, format).await,
-        Noun::Instancegroups { names } => groups(&load(None).await?, &names, format),
+        Noun::Instancegroups { names } => groups(load(None).await?.manifests(), &names, format),
         Noun::Instances(args) => get_instances::run(session, args, format).await,
         Noun::Backups { cluster } => backups::get(session, cluster.as_deref(), format).await,
         Noun::Keypairs(args) => get_keypairs::run(session, args, format).await,
@@ -96,7 +99,17 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
         Noun::Revisions(args) => revisions::get(session, args, format).await,
         Noun::Assets(args) => get_assets::run(session, args, format).await,
         Noun::All { cluster } => all(&load(cluster).await?, format),
-        Noun::Sshpublickeys { cluster } => ssh_key(&load(cluster).await?, format),
+        Noun::Sshpublickeys { cluster } => ssh_key(load(cluster).await?.manifests(), format),
+    }
+}
+
+async fn find(session: &Session, name: &str) -> Result<Listed> {
+    Ok(session.find(name).await?.1)
+}
+
+fn say_whose(listed: &Listed) {
+    if let Listed::Kops(manifests) = listed {
+        note(format_args!("# {} is managed by kops; kopstack only reads it.", manifests.name()));
     }
 }
 
@@ -113,13 +126,11 @@ async fn clusters(
     if names.is_empty() {
         names = session.all_cluster_names().await?;
     }
-    let loaded = try_join_all(names.iter().map(|name| session.load_named(name))).await?;
-    let clusters: Vec<_> = loaded.into_iter().map(|(_, stored)| stored.manifests).collect();
+    let clusters = try_join_all(names.iter().map(|name| find(session, name))).await?;
     if format == Format::Table {
-        let views: Vec<_> = clusters.iter().map(Manifests::view).collect::<Result<_>>()?;
-        print(cluster_table(&views));
-        return Ok(());
+        return cluster_table(&clusters).map(print);
     }
+    clusters.iter().for_each(say_whose);
     if full {
         note("# With defaults filled in. Do not store this: it would pin today's defaults.");
     }
@@ -127,7 +138,7 @@ async fn clusters(
         true => cluster.full_cluster(),
         false => Ok(cluster.cluster().clone()),
     };
-    match &clusters.iter().map(document).collect::<Result<Vec<_>>>()?[..] {
+    match &clusters.iter().map(Listed::manifests).map(document).collect::<Result<Vec<_>>>()?[..] {
         [only] if one_named => format.print(only, String::new),
         documents => format.print_all(documents, String::new),
     }
@@ -146,12 +157,13 @@ fn groups(manifests: &Manifests, names: &[String], format: Format) -> Result<()>
     }
 }
 
-fn all(manifests: &Manifests, format: Format) -> Result<()> {
+fn all(listed: &Listed, format: Format) -> Result<()> {
+    let manifests = listed.manifests();
     if format != Format::Table {
         return format.print_all(&manifests.documents().collect::<Vec<_>>(), String::new);
     }
     let view = manifests.view()?;
-    print(format_args!("Cluster\n{}", cluster_table(std::slice::from_ref(&view))));
+    print(format_args!("Cluster\n{}", cluster_table(std::slice::from_ref(listed))?));
     print(format_args!("\nInstance Groups\n{}", group_table(&view, &[])));
     if !manifests.objects().is_empty() {
         let row = |object: &Document| {
@@ -170,12 +182,22 @@ fn ssh_key(manifests: &Manifests, format: Format) -> Result<()> {
     format.print(&keys, || Table::new(["ID"], [[key.fingerprint.clone()]]))
 }
 
-fn cluster_table(views: &[Resolved]) -> Table<3> {
-    let row = |view: &Resolved| {
-        let zones: BTreeSet<_> = view.cluster.subnets.iter().map(|subnet| &*subnet.zone).collect();
-        [view.cluster.name.clone(), "openstack".into(), Vec::from_iter(zones).join(",")]
+/// It has kops's three columns, and a fourth where kops's clusters are among them.
+fn cluster_table(clusters: &[Listed]) -> Result<String> {
+    let row = |listed: &Listed| {
+        let cluster = listed.manifests().view()?.cluster;
+        let zones: BTreeSet<_> = cluster.subnets.iter().map(|subnet| &*subnet.zone).collect();
+        let cloud = listed.manifests().cluster().value()["spec"]["cloudProvider"].as_str();
+        let tool = if matches!(listed, Listed::Kops(_)) { "kops" } else { "kopstack" };
+        let zones = Vec::from_iter(zones).join(",");
+        Ok([&cluster.name, cloud.unwrap_or("openstack"), &zones, tool].map(String::from))
     };
-    Table::new(["NAME", "CLOUD", "ZONES"], views.iter().map(row))
+    let rows = clusters.iter().map(row).collect::<Result<Vec<_>>>()?;
+    if clusters.iter().any(|listed| matches!(listed, Listed::Kops(_))) {
+        return Ok(Table::new(["NAME", "CLOUD", "ZONES", "MANAGED-BY"], rows).to_string());
+    }
+    Ok(Table::new(["NAME", "CLOUD", "ZONES"], rows.into_iter().map(|[row @ .., _]| row))
+        .to_string())
 }
 
 /// The groups in `names`, or all if it is empty.

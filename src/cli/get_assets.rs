@@ -6,7 +6,7 @@ use super::Session;
 use super::output::{Format, warn};
 use super::table::Table;
 use crate::cluster::Inventory;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::report::Versioned;
 
 #[derive(clap::Args)]
@@ -15,17 +15,9 @@ pub struct Args {
     /// Also list the images inside the add-ons: downloads their charts, and runs `helm` on them
     #[arg(long)]
     render: bool,
-    #[arg(long, hide = true)]
-    copy: bool,
 }
 
 pub async fn run(session: &Session, args: Args, format: Format) -> Result<()> {
-    if args.copy {
-        return Err(Error::new("kopstack has no --copy: it lists assets, and fills no mirror")
-            .hint(
-                "give the output of `get assets --render -o json` to curl, and crane or skopeo",
-            ));
-    }
     let (store, stored) = session.load(args.cluster.as_deref()).await?;
     let Inventory { images, files, unrendered } =
         Inventory::of(&store, &stored, args.render).await?;

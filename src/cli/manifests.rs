@@ -85,7 +85,11 @@ pub async fn store(
     let store = session.store()?;
     let mut errors = Vec::new();
     for name in &names {
-        let stored = store.cluster(name)?.load().await?;
+        let cluster = store.cluster(name)?;
+        let stored = cluster.load().await?;
+        if stored.is_none() {
+            cluster.refuse_kops_cluster().await.map_err(unsaved)?;
+        }
         let before = stored.as_ref().map(|stored| &stored.manifests);
         errors.extend(input.apply(name, before, mode).err());
     }

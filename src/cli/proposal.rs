@@ -49,6 +49,9 @@ impl Proposal {
         };
         let store = session.store()?.cluster(&name)?;
         let base = store.load().await?;
+        if base.is_none() {
+            store.refuse_kops_cluster().await?;
+        }
         let before = base.as_ref().map(|base| &base.manifests);
         let change = input.apply(&name, before, Mode::CreateOrReplace)?;
         warn_about(session, &change);

@@ -1,6 +1,7 @@
 //! `restore cluster`
 
 use super::output::{note, say};
+use super::session::Listed;
 use super::{Session, export_kubeconfig, update_cluster};
 use crate::cluster::{self, Scope, Update};
 use crate::error::{Error, Result};
@@ -29,9 +30,9 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
         Some(stored) => stored,
         None if store.keeps_backups().await? => {
             let hint = "its backups are; store its spec first, and do not update:  kopstack create -f FILE";
-            return Err(session.not_found(name).hint(hint));
+            return Err(session.not_found(&store).await.hint(hint));
         }
-        None => return Err(session.not_found(name)),
+        None => return Err(session.not_found(&store).await),
     };
     let cloud = &session.cloud_for(&stored).await?;
     let plan = async |stored: &Stored, lock: Option<&Lock>| {
@@ -62,6 +63,7 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
     if !args.create_kube_config {
         return Ok(());
     }
-    let exported = export_kubeconfig::export(session, store, &stored, &args.kubeconfig).await;
+    let exported =
+        export_kubeconfig::export(session, store, &Listed::Ours(stored), &args.kubeconfig).await;
     exported.map_err(|error| error.context("the cluster is restored, but your kubeconfig is not"))
 }

@@ -20,6 +20,19 @@ use crate::store::{self, ClusterStore, Holder, Lock, Store, Stored};
 /// After this, a lock that we may have written is left to expire.
 const WITHDRAWAL_TIMEOUT: Duration = Duration::from_secs(15);
 
+pub enum Listed {
+    Ours(Stored),
+    Kops(Manifests),
+}
+
+impl Listed {
+    pub fn manifests(&self) -> &Manifests {
+        match self {
+            Self::Ours(Stored { manifests, .. }) | Self::Kops(manifests) => manifests,
+        }
+    }
+}
+
 pub struct Session {
     globals: Globals,
     cloud: LazyCloud,
@@ -37,7 +50,11 @@ impl Session {
 
     /// The cloud as this cluster's spec wants it treated.
     pub async fn cloud_for(&self, stored: &Stored) -> Result<Cloud> {
-        let skip = stored.manifests.view()?.cluster.openstack().insecure_skip_verify;
+        self.cloud_for_spec(&stored.manifests).await
+    }
+
+    pub async fn cloud_for_spec(&self, manifests: &Manifests) -> Result<Cloud> {
+        let skip = manifests.view()?.cluster.openstack().insecure_skip_verify;
         self.cloud.get_skipping_verification(skip).await
     }
 
@@ -55,7 +72,18 @@ impl Session {
     }
 
     pub fn store(&self) -> Result<Store> {
-        Store::open(&self.store_url()?, &self.cloud)
+        self.store_at(&self.store_url()?)
+    }
+
+    pub fn store_at(&self, url: &str) -> Result<Store> {
+        Store::open(url, &self.cloud)
+    }
+
+    /// The flags that lead a later run, from any folder, to this store.
+    pub fn store_flags(&self) -> Result<Vec<String>> {
+        let cloud = self.globals.os_cloud.clone().or_else(|| env::var("OS_CLOUD").ok());
+        let cloud = given(&cloud).map(|name| format!("--os-cloud={name}"));
+        Ok([format!("--state={}", self.store()?.url())].into_iter().chain(cloud).collect())
     }
 
     fn store_url(&self) -> Result<String> {
@@ -131,10 +159,28 @@ impl Session {
 
     /// The current revision of a cluster that must exist.
     pub async fn reload(&self, store: &ClusterStore) -> Result<Stored> {
-        store.load().await?.ok_or_else(|| self.not_found(store.name()))
+        match store.load().await? {
+            Some(stored) => Ok(stored),
+            None => Err(self.not_found(store).await),
+        }
     }
 
-    pub fn not_found(&self, name: &str) -> Error {
+    /// For the verbs that also work on a cluster of kops's.
+    pub async fn find(&self, name: &str) -> Result<(ClusterStore, Listed)> {
+        let store = self.store()?.cluster(name)?;
+        let listed = match store.load().await? {
+            Some(stored) => Listed::Ours(stored),
+            None => Listed::Kops(store.load_kops().await?.ok_or_else(|| self.absent(name))?),
+        };
+        Ok((store, listed))
+    }
+
+    /// Why there is no cluster of ours by this name.
+    pub async fn not_found(&self, store: &ClusterStore) -> Error {
+        store.refuse_kops_cluster().await.err().unwrap_or_else(|| self.absent(store.name()))
+    }
+
+    pub fn absent(&self, name: &str) -> Error {
         let url = self.store_url().unwrap_or_default();
         Error::new(format!("cluster {name} was not found in {url}"))
             .hint("`kopstack get clusters` lists those that are there")
@@ -192,7 +238,7 @@ impl Session {
         operation: &str,
         change: impl FnOnce(&Manifests) -> Result<Manifests>,
     ) -> Result<bool> {
-        let gone = || self.not_found(store.name());
+        let gone = || self.absent(store.name());
         self.change(store, operation, |before| change(before.ok_or_else(gone)?)).await
     }
 }

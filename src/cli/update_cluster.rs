@@ -7,6 +7,7 @@ use super::output::{note, print, say, warn};
 use super::proposal::Subject;
 use super::review::{self, Review};
 use super::roll_flags::Draining;
+use super::session::Listed;
 use super::{Session, export_kubeconfig, sshpublickey};
 use crate::cluster::{Phase, Scope, Update};
 use crate::error::{Context, Error, Result};
@@ -71,16 +72,14 @@ struct KopsOnly {
     ignore_kubelet_version_skew: bool,
     #[arg(long, hide = true)]
     target: Option<String>,
-    #[arg(long, hide = true)]
-    out: Option<String>,
     #[arg(long, hide = true, env = "KOPS_LIFECYCLE_OVERRIDES")]
     lifecycle_overrides: Option<String>,
 }
 
 impl KopsOnly {
     fn check(&self) -> Result<()> {
-        if self.target.as_ref().is_some_and(|target| target != "direct") || self.out.is_some() {
-            return Err(Error::new("the only --target is direct, and it writes nothing to --out")
+        if self.target.as_ref().is_some_and(|target| target != "direct") {
+            return Err(Error::new("the only --target is direct")
                 .hint("to see the changes without making them, leave out --yes"));
         }
         if self.lifecycle_overrides.as_ref().is_some_and(|overrides| !overrides.is_empty()) {
@@ -187,7 +186,8 @@ impl Job<'_> {
         };
         let (stored, had_work) = session.locked(store, "update cluster", work).await?;
         if let Some(options) = kubeconfig {
-            let exported = export_kubeconfig::export(session, store, &stored, options).await;
+            let exported =
+                export_kubeconfig::export(session, store, &Listed::Ours(stored), options).await;
             exported.context(|| "the cluster is up to date, but your kubeconfig is not")?;
         }
         Ok(had_work)

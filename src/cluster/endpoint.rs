@@ -6,9 +6,9 @@ use futures::try_join;
 
 use crate::error::{Error, Result};
 use crate::model::{self, API};
-use crate::openstack::Cloud;
+use crate::openstack::{Cloud, Listings, neutron, nova, octavia};
 use crate::resources::{Balancer, DnsRecord, FloatingIp, Found, Port, Resource, Survey};
-use crate::spec::{DnsType, Role};
+use crate::spec::{Cluster, DnsType, Role};
 use crate::store::Stored;
 
 fn address_of<T>(all: &[Found<T>], name: &str) -> Option<IpAddr> {
@@ -49,5 +49,39 @@ pub async fn api_url(
     address.map(|address| format!("https://{address}:{port}")).ok_or_else(|| {
         Error::new(format!("cluster {name} has no API address in project {}", cloud.project_name()))
             .hint(format!("to build it:  kopstack update cluster {name} --yes"))
+    })
+}
+
+/// The same for a cluster that kops built, by the names and metadata that kops gives.
+pub async fn kops_api_url(cloud: &Cloud, cluster: &Cluster, internal: bool) -> Result<String> {
+    let (name, listings) = (&cluster.name, Listings::new(cloud));
+    let (balancers, servers, ports, floating) = try_join!(
+        listings.all::<octavia::Balancer>(),
+        listings.all::<nova::Server>(),
+        listings.all::<neutron::Port>(),
+        listings.all::<neutron::FloatingIp>(),
+    )?;
+    let address = |port: &neutron::Port| {
+        let outside = floating.iter().find(|ip| !internal && ip.port_id.as_ref() == Some(&port.id));
+        outside.map(|ip| ip.floating_ip_address).or(port.fixed_ip().map(|ip| ip.ip_address))
+    };
+    let public_name = model::public_name(cluster);
+    let balancer = balancers.iter().find(|balancer| balancer.name == public_name);
+    let vip = balancer.and_then(|it| ports.iter().find(|port| port.id == it.vip_port_id));
+    let is_plane = |server: &&nova::Server| {
+        let role = server.metadata.get("KopsRole").map(String::as_str);
+        server.metadata.get("k8s") == Some(name) && matches!(role, Some("ControlPlane" | "Master"))
+    };
+    let planes = Vec::from_iter(servers.iter().filter(is_plane).map(|server| &server.id));
+    let plane_ports = ports.iter().filter(|port| planes.contains(&&port.device_id));
+    let has_records = cluster.topology.dns.kind != DnsType::None && !name.ends_with(".k8s.local");
+    let host = match vip.and_then(address).or(balancer.and_then(|it| it.vip_address)) {
+        None if has_records && !internal => Some(public_name),
+        found => found.or(plane_ports.filter_map(address).min()).map(|it| it.to_string()),
+    };
+    host.map(|host| format!("https://{host}:{}", nodeup_bundle::API_PORT)).ok_or_else(|| {
+        let project = cloud.project_name();
+        Error::new(format!("project {project} has no balancer or control plane of {name}"))
+            .hint("log in to its project, or pass --api-server")
     })
 }

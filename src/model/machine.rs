@@ -51,19 +51,32 @@ pub fn hardware(inputs: &Inputs<'_>, group: &Group, model: &mut Model) -> Hardwa
     }
 }
 
-fn smallest_flavor<'a>(flavors: &'a [nova::Flavor], group: &Group) -> Result<&'a nova::Flavor> {
-    let (vcpus, ram) = match group.role {
+/// The vCPUs and MiB that a server of this role needs.
+fn needs(role: Role) -> (u32, u64) {
+    match role {
         Role::ControlPlane | Role::Node => (2, 4096),
         Role::Bastion => (1, 1024),
-    };
-    let has_disk = |flavor: &nova::Flavor| flavor.disk > 0 || group.boot_volume.is_some();
+    }
+}
+
+/// The smallest that is enough.
+pub fn default_flavor(
+    flavors: &[nova::Flavor],
+    role: Role,
+    needs_disk: bool,
+) -> Option<&nova::Flavor> {
+    let (vcpus, ram) = needs(role);
+    let has_disk = |flavor: &nova::Flavor| flavor.disk > 0 || !needs_disk;
     let fit = flavors.iter().filter(|it| it.vcpus >= vcpus && it.ram >= ram && has_disk(it));
-    fit.min_by_key(|flavor| (flavor.vcpus, flavor.ram, flavor.disk, &flavor.name)).ok_or_else(
-        || {
-            Error::new(format!("the cloud has no flavor with a disk, {vcpus} vCPUs and {ram} MiB"))
-                .hint(format!("set a machineType:  kopstack edit ig {}", group.name))
-        },
-    )
+    fit.min_by_key(|flavor| (flavor.vcpus, flavor.ram, flavor.disk, &flavor.name))
+}
+
+fn smallest_flavor<'a>(flavors: &'a [nova::Flavor], group: &Group) -> Result<&'a nova::Flavor> {
+    default_flavor(flavors, group.role, group.boot_volume.is_none()).ok_or_else(|| {
+        let (vcpus, ram) = needs(group.role);
+        Error::new(format!("the cloud has no flavor with a disk, {vcpus} vCPUs and {ram} MiB"))
+            .hint(format!("set a machineType:  kopstack edit ig {}", group.name))
+    })
 }
 
 /// The image that this name first stood for, as long as the cloud still has it.

@@ -28,6 +28,7 @@ pub use balancer::octavia_provider;
 pub use dns::{NO_DOMAIN, internal_name, public_name};
 pub use etcd::{EtcdMembers, Restore, SeedPin, traffic as etcd_traffic, volume_name};
 pub use firewall::KUBELET;
+pub use machine::default_flavor;
 pub use offerings::{Offerings, Topology, find};
 pub use slots::{group_of, slot_name, slot_of};
 

@@ -3,6 +3,7 @@
 mod certificate;
 mod description;
 mod keyset;
+mod kops;
 mod material;
 mod standing;
 #[cfg(test)]

@@ -11,10 +11,9 @@ use serde_json::{Value, json};
 use super::check::check;
 use super::findings::{Findings, printable};
 use super::shape::Shape;
-use super::source::{Source, locate};
-use super::yaml::limits::MAX_MISTAKES;
-use super::yaml::tree::{self, Data, Node, Scalars};
-use super::{Cluster, Group, SshKey, Subnet, names};
+use super::source::Source;
+use super::yaml::tree::Node;
+use super::{Cluster, Group, SshKey, Subnet};
 use crate::error::{Error, Result};
 
 pub(super) const API_VERSION: &str = "kops.k8s.io/v1alpha2";
@@ -123,78 +122,6 @@ impl Document {
         Ok(Self::new("SSHCredential", metadata, json!({"publicKey": key.public_key})))
     }
 
-    /// Splits a file into documents. Their fields are checked later, along with their meaning.
-    pub(super) fn read(name: &str, text: &str) -> (Vec<Self>, Vec<Error>) {
-        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-        let source = Arc::new(Source { name: name.into(), text: text.into() });
-        let (nodes, faults) = tree::parse(text);
-        let syntax =
-            |fault: tree::Fault| source.error("invalid YAML".into(), fault.at, 1, &fault.message);
-        let mut errors: Vec<_> = faults.into_iter().map(syntax).collect();
-        let mut documents = Vec::new();
-        for node in nodes.into_iter().flat_map(unlisted) {
-            if errors.len() > MAX_MISTAKES {
-                break;
-            }
-            match Self::from_node(node, &source) {
-                Ok(document) => documents.push(document),
-                Err(error) => errors.push(error),
-            }
-        }
-        (documents, errors)
-    }
-
-    fn from_node(tree: Node, source: &Arc<Source>) -> Result<Self> {
-        let field = |key| tree.get(key).and_then(Node::text);
-        let (Some(version), Some(kind)) = (field("apiVersion"), field("kind")) else {
-            // No excerpt: a file given by mistake may hold secrets.
-            let note = "expected a map with `apiVersion` and `kind`";
-            return Err(source.error_without_text("not a manifest".into(), tree.at, note));
-        };
-        let refuse = |key: &str, note: &str| {
-            let (at, width) = locate(&tree, key, false);
-            Err(source.error(format!("unsupported `{key}`"), at, width, note))
-        };
-        let known = KINDS.iter().find(|(name, _)| *name == kind);
-        let group = version.split_once('/').map_or("", |(group, _)| group);
-        // A slip in kops's group must not turn an instance group into an add-on object.
-        let meant_kops = matches!(group, "kops" | "kops.k8s.io")
-            || known.is_some()
-                && (group.is_empty() || strsim::levenshtein(group, "kops.k8s.io") < 4);
-        let value = match known {
-            _ if !meant_kops => tree.to_value(Scalars::AsKubectl),
-            _ if version != API_VERSION && version != LEGACY_API_VERSION => {
-                return refuse(
-                    "apiVersion",
-                    &format!("expected {API_VERSION}, as `kops get` prints"),
-                );
-            }
-            Some((_, kind)) => {
-                let mut value = kind.shape().read(&tree);
-                value["apiVersion"] = API_VERSION.into();
-                value
-            }
-            None => return refuse("kind", &names::choose(kind, KINDS.map(|(name, _)| name))),
-        };
-        Ok(Self { value, origin: Some(Arc::new(Origin { source: source.clone(), tree })) })
-    }
-
-    /// Reads what an editor made of this document; `None` if the text is empty. Errors, now and
-    /// from [`Input::apply`](super::Input::apply), point at the lines of `text`.
-    pub fn parse_edited(&self, text: &str) -> Result<Option<Self>> {
-        let (mut documents, errors) = Self::read("edited", text);
-        Error::all(errors)?;
-        let Some(edited) = documents.pop() else { return Ok(None) };
-        if !documents.is_empty() {
-            return Err(Error::new(format!(
-                "expected only {}, found more documents",
-                self.title()
-            )));
-        }
-        self.check_same_identity(&edited)?;
-        Ok(Some(edited))
-    }
-
     pub(super) fn check_same_identity(&self, changed: &Self) -> Result<()> {
         let mut found = Findings::new(changed);
         let label = format!("metadata.labels.{CLUSTER_LABEL}");
@@ -241,6 +168,10 @@ impl Document {
 
     pub fn value(&self) -> &Value {
         &self.value
+    }
+
+    pub(super) fn with_origin(value: Value, origin: Origin) -> Self {
+        Self { value, origin: Some(Arc::new(origin)) }
     }
 
     /// For a change after which the document no longer matches the text it came from.
@@ -305,14 +236,5 @@ impl Document {
     pub(super) fn checked(&self) -> (Value, Findings<'_>) {
         let mut found = Findings::new(self);
         (check(&self.value, self.kind().shape(), "", &mut found).unwrap_or_default(), found)
-    }
-}
-
-/// `get -o json` prints an array of documents, and kubectl a `List`.
-fn unlisted(node: Node) -> Vec<Node> {
-    let is_list = node.get("kind").and_then(Node::text) == Some("List");
-    match &node.get("items").filter(|_| is_list).unwrap_or(&node).data {
-        Data::List(items) => items.clone(),
-        _ => vec![node],
     }
 }

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::resolve::{Demand, resolve};
-use super::{Cluster, Document, Kind, Resolved, SshKey, names};
-use crate::error::{Error, Result};
+use super::{Cluster, Document, Kind, Resolved, SshKey, names, yaml};
+use crate::error::{Context, Error, Result};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -21,6 +21,23 @@ pub struct Manifests {
 impl Manifests {
     pub(super) fn new(cluster: Document) -> Self {
         Self { cluster, instance_groups: Vec::new(), ssh_credential: None, objects: Vec::new() }
+    }
+
+    /// From the files of another tool's store. They are read, but their fields are not checked.
+    pub fn unchecked(files: &[(String, Vec<u8>)], ssh_key: Option<Document>) -> Result<Self> {
+        let mut documents = Vec::new();
+        for (name, bytes) in files {
+            let text = yaml::decode(bytes).context(|| format!("could not read {name}"))?;
+            let (found, errors) = Document::read(name, &text);
+            Error::all(errors)?;
+            documents.extend(found);
+        }
+        let cluster = documents.iter().find(|document| document.kind() == Kind::Cluster).cloned();
+        let mut manifests = Self::new(cluster.ok_or_else(|| Error::new("there is no Cluster"))?);
+        for document in documents.into_iter().chain(ssh_key) {
+            manifests.put(document.labelled(manifests.name()));
+        }
+        Ok(manifests)
     }
 
     pub fn name(&self) -> &str {

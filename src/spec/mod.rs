@@ -7,9 +7,11 @@ mod check;
 mod document;
 mod findings;
 pub mod generate;
+pub mod import;
 mod input;
 mod manifests;
 mod names;
+mod reading;
 mod resolve;
 mod schema;
 mod set;
@@ -19,11 +21,13 @@ mod ssh;
 #[cfg(test)]
 mod tests;
 mod types;
+mod v1alpha3;
 pub mod yaml;
 
 pub use document::{Document, Kind};
 pub use input::{Change, Input, Mode};
 pub use manifests::Manifests;
+pub use names::cluster as check_cluster_name;
 pub use resolve::Resolved;
 pub use schema::json_schema;
 pub use shape::{Block, Field, Shape};

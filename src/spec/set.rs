@@ -4,32 +4,10 @@ use serde_json::{Map, Value};
 
 use super::shape::Shape;
 use super::yaml::tree::{self, Scalars};
-use super::{Document, Kind, names};
+use super::{Document, Kind, names, v1alpha3};
 use crate::error::{Context, Error, Result};
 
 const MAX_STEPS: usize = 32;
-
-/// kops's own paths follow its internal layout. These differ from the YAML by more than case.
-const CLUSTER_PATHS: &[(&str, &str)] = &[
-    ("spec.cloudProvider.openstack", "spec.cloudConfig.openstack"),
-    ("spec.api.access", "spec.kubernetesApiAccess"),
-    ("spec.api.publicName", "spec.masterPublicName"),
-    ("spec.api.additionalSANs", "spec.additionalSans"),
-    ("spec.networking.subnets", "spec.subnets"),
-    ("spec.networking.networkID", "spec.networkID"),
-    ("spec.networking.networkCIDR", "spec.networkCIDR"),
-    ("spec.networking.podCIDR", "spec.podCIDR"),
-    ("spec.networking.nonMasqueradeCIDR", "spec.nonMasqueradeCIDR"),
-    ("spec.networking.serviceClusterIPRange", "spec.serviceClusterIPRange"),
-    ("spec.networking.topology", "spec.topology"),
-    ("spec.networking.egressProxy", "spec.egressProxy"),
-    ("spec.controlPlaneKubelet", "spec.masterKubelet"),
-    ("spec.configStore.base", "spec.configBase"),
-];
-const GROUP_PATHS: &[(&str, &str)] = &[
-    ("spec.rootVolume.size", "spec.rootVolumeSize"),
-    ("spec.rootVolume.type", "spec.rootVolumeType"),
-];
 
 impl Document {
     /// Sets a field, appends to a list, or adds `key=value` to a map. Whether the value makes
@@ -62,8 +40,8 @@ impl Document {
 
 fn yaml_path(kind: Kind, path: &str) -> String {
     let path = path.strip_prefix(&format!("{kind}.")).unwrap_or(path);
-    let moved = if kind == Kind::Cluster { CLUSTER_PATHS } else { GROUP_PATHS };
-    let translated = moved.iter().find_map(|(internal, shown)| {
+    // kops's own paths follow its internal layout.
+    let translated = v1alpha3::moves(kind).iter().find_map(|(internal, shown)| {
         let (head, rest) = path.split_at_checked(internal.len())?;
         let fits = head.eq_ignore_ascii_case(internal)
             && (rest.is_empty() || rest.starts_with(['.', '[']));

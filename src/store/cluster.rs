@@ -25,8 +25,6 @@ pub(super) const USUAL: [&str; 4] = [
     "documents/keys.json",
     "blobs/published.json",
 ];
-/// What makes a folder a cluster to kops. We never write it.
-const KOPS_CONFIG: &str = "config";
 
 /// One revision of a cluster's manifests.
 #[derive(Clone, Serialize, Deserialize)]
@@ -160,17 +158,6 @@ impl ClusterStore {
             ),
         };
         Err(Error::new(conflict).detail("nothing was saved"))
-    }
-
-    async fn refuse_kops_cluster(&self) -> Result<()> {
-        let key = self.key(KOPS_CONFIG);
-        if !self.backend.exists(&key).await? {
-            return Ok(());
-        }
-        Err(Error::new(format!("cluster {} in this store belongs to kops", self.name))
-            .detail(format!("{} is kops's; nothing was saved", self.backend.url(&key)))
-            .detail("two tools with one cluster name would claim each other's cloud resources")
-            .hint("choose another name, or delete that cluster with kops first"))
     }
 
     /// One request.

@@ -7,6 +7,7 @@ mod cluster;
 mod envelope;
 mod folder;
 mod holder;
+mod kops;
 mod lease;
 mod lock;
 mod objects;
@@ -46,12 +47,19 @@ impl Store {
         Ok(Self { backend: Backend::open(url, cloud)? })
     }
 
-    /// Sorted. On Swift a cluster may be missing here for a moment after it was first saved.
+    pub fn url(&self) -> String {
+        self.backend.url("").trim_end_matches('/').into()
+    }
+
+    /// Sorted, and kops's among them. On Swift a cluster may be missing here for a moment after it was first saved.
     pub async fn cluster_names(&self) -> Result<Vec<String>> {
         let listed = self.backend.list("").await?;
         let folders = listed.iter().filter_map(|name| self.cluster(name.strip_suffix('/')?).ok());
         let clusters = stream::iter(folders)
-            .map(async |cluster| cluster.exists().await.map(|is| is.then(|| cluster.name().into())))
+            .map(async |cluster| {
+                let is_one = cluster.exists().await? || cluster.is_kops().await?;
+                Ok::<_, Error>(is_one.then(|| cluster.name().into()))
+            })
             .buffered(PARALLEL_REQUESTS);
         let found: Vec<Option<String>> = clusters.try_collect().await?;
         let mut names: Vec<String> = found.into_iter().flatten().collect();

@@ -153,7 +153,7 @@ async fn a_kops_cluster_is_left_alone(store: Store) {
     assert!(message(cluster.save(&lock, None, &manifests(1)).await).contains("belongs to kops"));
     lock.release().await;
     assert_eq!(store.backend.list("a/").await.unwrap(), ["config"]);
-    assert!(store.cluster_names().await.unwrap().is_empty());
+    assert_eq!(store.cluster_names().await.unwrap(), ["a"]);
 }
 
 async fn the_lock_names_its_holder_and_passes_on(store: Store) {

@@ -22,7 +22,7 @@ users: [{name: sso, user: {token: '0123'}}]
 ";
 
 /// The file as real kubectl reads it where there is one, else as plain YAML.
-fn view(world: &World) -> Value {
+pub fn view(world: &World) -> Value {
     if !World::is_lab() {
         return serde_yaml::from_str(&world.read(FILE)).unwrap();
     }
@@ -33,12 +33,12 @@ fn view(world: &World) -> Value {
     serde_json::from_slice(&output.stdout).unwrap()
 }
 
-fn entry(config: &Value, kind: &str, name: &str) -> Value {
+pub fn entry(config: &Value, kind: &str, name: &str) -> Value {
     let entries = config[format!("{kind}s")].as_array().unwrap();
     entries.iter().find(|entry| entry["name"] == name).map_or(Value::Null, |it| it[kind].clone())
 }
 
-fn pem(data: &Value) -> Pem {
+pub fn pem(data: &Value) -> Pem {
     parse_x509_pem(&BASE64_STANDARD.decode(text(data)).unwrap()).unwrap().1
 }
 

@@ -36,6 +36,8 @@ pub enum Login<'a> {
     /// A user entry that is there already.
     User(&'a str),
     Certificate(Issued),
+    /// The `exec` field.
+    Plugin(Value),
 }
 
 pub struct Kubeconfig {
@@ -86,10 +88,10 @@ impl Kubeconfig {
         let user = match entry.login {
             Login::Unchanged => self.user_of(name).unwrap_or(name),
             Login::User(user) => self.check_user(user).map(|()| user)?,
-            Login::Certificate(_) => name,
+            Login::Certificate(_) | Login::Plugin(_) => name,
         };
-        let writes_user =
-            matches!(entry.login, Login::Certificate(_)) || self.get(Section::User, user).is_none();
+        let writes_user = matches!(entry.login, Login::Certificate(_) | Login::Plugin(_))
+            || self.get(Section::User, user).is_none();
 
         let first = self.first_file()?;
         let home = |section, name| self.owner(section, name).unwrap_or(first);
@@ -190,13 +192,18 @@ impl Entry<'_> {
     }
 
     fn fill_user(&self, fields: &mut Fields) {
-        let Login::Certificate(Issued { cert_pem, key_pem }) = &self.login else { return };
-        for (key, pem) in
-            [("client-certificate", &**cert_pem), ("client-key", key_pem.expose_secret())]
-        {
-            fields.remove(key);
-            fields.insert(format!("{key}-data"), BASE64_STANDARD.encode(pem).into());
-        }
+        let encoded = |pem: &str| Value::from(BASE64_STANDARD.encode(pem));
+        let new = match &self.login {
+            Login::Unchanged | Login::User(_) => return,
+            Login::Plugin(exec) => vec![("exec", exec.clone())],
+            Login::Certificate(Issued { cert_pem, key_pem }) => vec![
+                ("client-certificate-data", encoded(cert_pem)),
+                ("client-key-data", encoded(key_pem.expose_secret())),
+            ],
+        };
+        // kubectl runs no plugin beside a certificate.
+        fields.retain(|key, _| !(key.starts_with("client-") || key == "exec"));
+        fields.extend(new.into_iter().map(|(key, value)| (key.into(), value)));
     }
 }
 

@@ -53,11 +53,14 @@ fn or_default<'a>(given: &'a [String], default: &[&'a str]) -> Vec<&'a str> {
 }
 
 impl ClusterOptions {
+    pub fn lacks_image(&self) -> bool {
+        self.image.is_none() && (self.control_plane.image.is_none() || self.nodes.image.is_none())
+    }
+
     fn problems(&self) -> Vec<String> {
         let zones = self.all_zones().len();
         let planes =
             self.control_plane.count.map_or(self.control_plane_zones.len().max(1), |n| n as usize);
-        let imageless = |servers: &ServerOptions| servers.image.is_none() && self.image.is_none();
         let utilities = if self.private && !self.subnets.is_empty() { zones } else { 0 };
         let rules = [
             (self.zones.is_empty(), "--zones is required"),
@@ -68,10 +71,7 @@ impl ClusterOptions {
                     .any(|(i, zone)| self.zones.iter().take(i).any(|z| z == zone)),
                 "--zones names a zone twice",
             ),
-            (
-                imageless(&self.control_plane) || imageless(&self.nodes),
-                "--image is required: name a Glance image",
-            ),
+            (self.lacks_image(), "--image is required: name a Glance image"),
             (self.bastion && !self.private, "--bastion needs --topology private"),
             (
                 planes.is_multiple_of(2) || planes > 9,

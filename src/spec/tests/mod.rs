@@ -5,6 +5,7 @@ mod limits;
 mod meaning;
 mod properties;
 mod reading;
+mod v1alpha3;
 
 use super::*;
 use crate::error::Result;

@@ -80,7 +80,7 @@ fn mistakes_that_stop_the_reading_come_with_the_others() {
     insta::assert_snapshot!(failure(create(edited(&[
         ("  networkCIDR:", "  networkCIDR: 10.9.0.0/16\n  chanel: stable\n  networkCIDR:"),
         ("kind: InstanceGroup", "kind: Instancegroup"),
-        ("v1alpha2\nkind: InstanceGroup", "v1alpha3\nkind: InstanceGroup"),
+        ("v1alpha2\nkind: InstanceGroup", "v1alpha1\nkind: InstanceGroup"),
         ("publicKey: ", "publicKey: a: "),
     ]))));
 }

@@ -35,6 +35,7 @@ SUITES: dict[str, list[Step]] = {
         settings.settings,
         access.firewall,
         access.bastion,
+        access.auth_plugin,
         diagnosis.doctor,
         leaks.user_data,
         leaks.disks,

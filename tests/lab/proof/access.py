@@ -50,3 +50,15 @@ def bastion(cluster: Cluster) -> None:
         cluster.validate("--via-bastion", f"--private-key={HOME}/id")
     finally:
         set_vpn(True)
+
+
+def auth_plugin(cluster: Cluster) -> None:
+    """kubectl logs in through kopstack, with a kubeconfig that holds no key."""
+    file = HOME / "plugin-kubeconfig"
+    cluster.kopstack("export", "kubeconfig", "--auth-plugin", f"--kubeconfig={file}")
+    expect("client-key" not in file.read_text(), "no key in the kubeconfig")
+    ask = ("kubectl", f"--kubeconfig={file}", "auth", "whoami")
+    # The second run has no cloud login, and so shows that the cache is used.
+    for prefix in (("env", "-uKOPS_STATE_STORE"), ("env", "-uOS_AUTH_URL")):
+        said = eventually(lambda prefix=prefix: cluster.run(*prefix, *ask))
+        expect("system:masters" in said, f"an admin, not:\n{said}")

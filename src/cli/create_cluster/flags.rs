@@ -1,47 +1,13 @@
-//! `create cluster`
-
-use std::env;
+//! The flags that describe a new cluster.
 
 use clap::ValueEnum;
 
-use super::manifests::{self, Overrides};
-use super::output::{DryRun, note, say, warn};
-use super::{Session, create, sshpublickey, update_cluster};
-use crate::channel::Channel;
-use crate::error::{Context, Result};
-use crate::openstack::neutron::{self, Subnet};
-use crate::spec::generate::{self, ClusterOptions, ServerOptions};
-use crate::spec::{DnsType, Input, LoadBalancerType, Mode};
-
-const USUAL_KEYS: [&str; 2] = [".ssh/id_ed25519.pub", ".ssh/id_rsa.pub"];
-
-#[derive(clap::Args)]
-pub struct Args {
-    cluster: Option<String>,
-    /// Build the cluster, instead of previewing it
-    #[arg(short, long)]
-    yes: bool,
-    #[command(flatten)]
-    dry_run: DryRun,
-    #[command(flatten)]
-    overrides: Overrides,
-    /// The only cloud there is
-    #[arg(long, value_parser = ["openstack"], ignore_case = true, hide = true)]
-    cloud: Option<String>,
-    /// The only target there is
-    #[arg(long, value_parser = ["direct"], hide = true)]
-    target: Option<String>,
-    #[command(flatten)]
-    servers: Servers,
-    #[command(flatten)]
-    network: Network,
-    #[command(flatten)]
-    kubernetes: Kubernetes,
-}
+use crate::spec::generate::{ClusterOptions, ServerOptions};
+use crate::spec::{DnsType, LoadBalancerType};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Servers")]
-struct Servers {
+pub struct Servers {
     /// Availability zones; each gets a subnet and a group of workers
     #[arg(long, value_delimiter = ',')]
     zones: Vec<String>,
@@ -50,7 +16,7 @@ struct Servers {
     image: Option<String>,
     /// Public key that servers accept [default: ~/.ssh/id_ed25519.pub, ~/.ssh/id_rsa.pub]
     #[arg(long, value_name = "FILE")]
-    ssh_public_key: Option<String>,
+    pub ssh_public_key: Option<String>,
     /// Metadata of all servers
     #[arg(long, value_name = "KEY=VALUE", value_delimiter = ',')]
     cloud_labels: Vec<String>,
@@ -106,7 +72,7 @@ struct Servers {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Network")]
-struct Network {
+pub struct Network {
     /// Whether servers have floating IPs
     #[arg(short, long, ignore_case = true, default_value = "public")]
     topology: Topology,
@@ -162,7 +128,7 @@ struct Network {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Kubernetes")]
-struct Kubernetes {
+pub struct Kubernetes {
     /// Version to run [default: the channel's]
     #[arg(long, value_name = "VERSION")]
     kubernetes_version: Option<String>,
@@ -208,52 +174,7 @@ enum Dns {
     None,
 }
 
-pub async fn run(session: &Session, args: Args) -> Result<()> {
-    let name = session.explicit_cluster_name(args.cluster.as_deref())?;
-    let dry_run = args.dry_run.format()?;
-    let key = match args.servers.ssh_public_key.clone() {
-        None if dry_run.is_none() => usual_key(),
-        given => given,
-    };
-    let key = key.map(|path| sshpublickey::read(&name, &path)).transpose()?;
-
-    let mut options = options(name.clone(), args.servers, args.network, args.kubernetes);
-    options.config_base = session.config_base(&name).ok();
-    if options.kubernetes_version.is_empty() {
-        let channel = Channel::load(options.channel.as_deref().unwrap_or_default()).await?;
-        options.kubernetes_version = channel.default_kubernetes()?.to_string();
-    }
-    if let (None, Some(id)) = (&options.network_id, options.subnets.first()) {
-        let subnet = neutron::show::<Subnet>(&session.cloud().await?, id).await;
-        options.network_id =
-            Some(subnet.context(|| format!("could not find subnet {id}"))?.network_id);
-    }
-    let mut documents = generate::cluster(&options)?;
-    documents.iter_mut().take(1).try_for_each(|cluster| args.overrides.apply(cluster))?;
-    documents.extend(key);
-    let input = Input::from(documents);
-
-    if let Some(format) = dry_run {
-        let change = input.apply(&name, None, Mode::Create)?;
-        change.warnings.iter().for_each(warn);
-        return format.print_all(&change.manifests.documents().collect::<Vec<_>>(), String::new);
-    }
-    let changes = manifests::store(session, &input, Mode::Create, "create cluster").await?;
-    changes.iter().for_each(create::report);
-    say("");
-    update_cluster::run_for(session, &name, args.yes).await.map_err(|error| {
-        error.hint(format!("the spec is stored; go on with:  kopstack update cluster {name}"))
-    })
-}
-
-fn usual_key() -> Option<String> {
-    let home = env::home_dir()?;
-    let path = USUAL_KEYS.map(|key| home.join(key)).into_iter().find(|path| path.is_file())?;
-    note(format_args!("Using SSH public key {}", path.display()));
-    path.to_str().map(String::from)
-}
-
-fn options(name: String, servers: Servers, net: Network, kube: Kubernetes) -> ClusterOptions {
+pub fn options(name: String, servers: Servers, net: Network, kube: Kubernetes) -> ClusterOptions {
     ClusterOptions {
         name,
         config_base: None,

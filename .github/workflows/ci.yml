@@ -28,7 +28,7 @@ jobs:
       - if: vars.CGROUP_V1_RUNNER
         run: .ci/run
       - if: ${{ !vars.CGROUP_V1_RUNNER }}
-        run: .ci/run cloud addons
+        run: .ci/run cloud addons etcd
 
   release:
     strategy:

@@ -1,5 +1,6 @@
 //! Small files from the web: manifests, channels and charts.
 
+use std::io::Read;
 use std::time::Duration;
 
 use url::{Position, Url};
@@ -24,6 +25,12 @@ pub async fn get(url: &str) -> Result<Vec<u8>> {
         Ok(bytes)
     };
     within_limit(read.await.map_err(reqwest::Error::without_url)?)
+}
+
+pub fn read_within_limit(source: impl Read) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    source.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+    within_limit(bytes)
 }
 
 pub fn within_limit(bytes: Vec<u8>) -> Result<Vec<u8>> {

@@ -13,6 +13,8 @@ use crate::error::{Error, Result};
 use crate::openstack::Watched;
 
 const DEADLINE: Duration = Duration::from_secs(20 * 60);
+/// Listings that lack an item for this long are not just lagging.
+const LONGEST_ABSENCE: Duration = Duration::from_secs(60);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(150);
 /// A listing that was slow earns the service a rest of twice as long, up to this.
 const LONGEST_REST: Duration = Duration::from_secs(4);
@@ -47,6 +49,18 @@ fn pause(pace: f64, waited: Duration) -> Duration {
     Duration::from_secs_f64(pace * waited.as_secs_f64().sqrt()).max(SHORTEST_PAUSE)
 }
 
+fn keep_hope(goal: &str, waited: Duration, unlisted: Duration) -> Result<()> {
+    if unlisted > LONGEST_ABSENCE {
+        return Err(Error::new(format!("it vanished before it was {goal}"))
+            .hint("if nobody else is at work on the cluster, run the command again"));
+    }
+    if waited > DEADLINE {
+        let minutes = DEADLINE.as_secs() / 60;
+        return Err(Error::new(format!("it was not {goal} after {minutes} minutes")));
+    }
+    Ok(())
+}
+
 impl Context<'_> {
     /// Shows `judge` the item with this id, or `None`, until it is satisfied or fails.
     pub async fn wait<T: Watched>(
@@ -76,19 +90,19 @@ impl Context<'_> {
         judge: impl Fn(Option<&T>) -> Result<Seen>,
     ) -> Result<()> {
         let began = Instant::now();
-        let mut last_look = began;
+        let (mut last_look, mut last_listed) = (began, began);
         loop {
             let listing = self.listing_after::<T>(last_look, began, pace).await?;
             last_look = listing.asked;
-            match judge(listing.items.get(id))? {
-                Seen::Done => return Ok(()),
-                Seen::Still(state) if began.elapsed() > DEADLINE => {
-                    let minutes = DEADLINE.as_secs() / 60;
-                    let error = Error::new(format!("it was not {goal} after {minutes} minutes"));
-                    return Err(error.detail(format!("last seen: {state} (id {id})")));
-                }
-                Seen::Still(_) => listing.oldest_wait.set(Some(listing.oldest_with(began))),
+            let item = listing.items.get(id);
+            if item.is_some() {
+                last_listed = listing.answered;
             }
+            let Seen::Still(state) = judge(item)? else { return Ok(()) };
+            let unlisted = listing.asked.duration_since(last_listed);
+            keep_hope(goal, began.elapsed(), unlisted)
+                .map_err(|error| error.detail(format!("last seen: {state} (id {id})")))?;
+            listing.oldest_wait.set(Some(listing.oldest_with(began)));
         }
     }
 
@@ -124,5 +138,21 @@ impl Context<'_> {
 impl<T> Listing<T> {
     fn oldest_with(&self, began: Instant) -> Instant {
         self.oldest_wait.get().map_or(began, |oldest| oldest.min(began))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_wait_ends_and_that_for_something_deleted_ends_soon() {
+        let end = |waited, unlisted| {
+            let [waited, unlisted] = [waited, unlisted].map(Duration::from_mins);
+            keep_hope("ready", waited, unlisted).err().map(|error| error.headline().to_owned())
+        };
+        assert_eq!(end(19, 0), None);
+        assert_eq!(end(21, 0).unwrap(), "it was not ready after 20 minutes");
+        assert_eq!(end(2, 2).unwrap(), "it vanished before it was ready");
     }
 }

@@ -26,14 +26,14 @@ struct Turns(RefCell<HashMap<String, Rc<Mutex<()>>>>);
 
 pub async fn run(task: &Task, context: &Context<'_>) -> Result<()> {
     let learn = |facts| context.learn(task.key.clone(), facts);
-    let (verb, outcome) = match &task.step {
-        Step::Create(desired) => ("create", create(&**desired, context).await.map(learn)),
+    let outcome = match &task.step {
+        Step::Create(desired) => create(&**desired, context).await.map(learn),
         Step::Update(desired, found) => {
-            ("update", converge(&**desired, Some(found.clone()), context).await.map(learn))
+            converge(&**desired, Some(found.clone()), context).await.map(learn)
         }
-        Step::Delete(found) => ("delete", delete(found, context).await),
+        Step::Delete(found) => delete(found, context).await,
     };
-    outcome.context(|| format!("could not {verb} {}", task.key))
+    outcome.context(|| format!("could not {} {}", task.step.verb(), task.key))
 }
 
 /// What comes out broken is replaced. The last one stays, for the cloud's operator to look at.

@@ -6,6 +6,8 @@ mod format;
 mod tests;
 mod versions;
 
+use std::fs::File;
+
 use semver::Version;
 use url::Url;
 
@@ -81,7 +83,10 @@ async fn read(reference: &str) -> Result<String> {
     let unknown = || Error::new("a channel is `stable`, or an https://, http:// or file:// URL");
     let url = Url::parse(reference).map_err(|_| unknown())?;
     match url.scheme() {
-        "file" => Ok(tokio::fs::read_to_string(url.to_file_path().map_err(|()| unknown())?).await?),
+        "file" => {
+            let file = File::open(url.to_file_path().map_err(|()| unknown())?)?;
+            yaml::decode(&download::read_within_limit(file)?)
+        }
         "https" | "http" => yaml::decode(&download::get(reference).await?),
         _ => Err(unknown()),
     }

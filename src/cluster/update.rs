@@ -131,7 +131,7 @@ impl Update {
         let findings = preflight::check(&plan, &spec, &survey, &observed, &offerings).await;
         Error::all(errors.into_iter().chain(findings.errors))?;
 
-        let new_nodes = model.nodes.iter().filter(|(key, _)| plan.creates(key));
+        let new_nodes = plan.created().filter_map(|key| model.nodes.get_key_value(key));
         let launches =
             new_nodes.map(|(key, machine)| (key.name.clone(), Rc::clone(machine))).collect();
         let mut warnings = [&spec.warnings[..], &model.warnings, &findings.warnings].concat();

@@ -80,6 +80,16 @@ pub enum Step {
     Delete(Observed),
 }
 
+impl Step {
+    pub fn verb(&self) -> &'static str {
+        match self {
+            Self::Create(_) => "create",
+            Self::Update(..) => "update",
+            Self::Delete(_) => "delete",
+        }
+    }
+}
+
 pub struct Task {
     pub key: Key,
     pub step: Step,
@@ -151,7 +161,7 @@ impl Plan {
         self.changes.iter().filter(|change| change.action == action).count()
     }
 
-    pub fn creates(&self, key: &Key) -> bool {
-        self.tasks.iter().any(|task| task.key == *key && matches!(task.step, Step::Create(_)))
+    pub fn created(&self) -> impl Iterator<Item = &Key> {
+        self.tasks.iter().filter(|task| matches!(task.step, Step::Create(_))).map(|task| &task.key)
     }
 }

@@ -8,7 +8,7 @@ use super::Findings;
 use crate::error::Error;
 use crate::model::Offerings;
 use crate::openstack::neutron;
-use crate::plan::{Key, Plan};
+use crate::plan::Plan;
 use crate::ranges::overlap;
 use crate::resources::{Demand, Resource, Server, Subnet, Survey};
 use crate::spec::{self, Resolved, Role};
@@ -36,7 +36,7 @@ pub async fn check(
 
     let mut errors = Vec::new();
     for wanted in &spec.cluster.subnets {
-        let is_new = plan.creates(&Key::of::<Subnet>(&wanted.name));
+        let is_new = plan.created().any(|key| key.kind == Subnet::KIND && key.name == wanted.name);
         let existing = match &wanted.id {
             Some(id) => offerings.subnet(id).ok(),
             None => own.iter().find(|it| it.name == wanted.name && !is_new).map(|it| &it.details),

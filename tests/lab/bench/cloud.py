@@ -17,7 +17,7 @@ from bench.user import APPLY, DELETE, PREVIEW, Cost, Traffic, on_cloud
 WORKERS = 30
 ROUNDS = 11
 # Of the listings, only that of servers changes its shape with the version.
-HEADERS = {"Accept": "application/json", "OpenStack-API-Version": "compute 2.47"}
+NOVA_VERSION = {"X-OpenStack-Nova-API-Version": "2.47"}
 
 
 class Floor:
@@ -36,7 +36,8 @@ class Floor:
         self.seconds()
 
     def fetch(self, url: str) -> None:
-        request = urllib.request.Request(url, headers=HEADERS | {"X-Auth-Token": self.token})
+        headers = {"Accept": "application/json", "X-Auth-Token": self.token} | NOVA_VERSION
+        request = urllib.request.Request(url, headers=headers)
         with urllib.request.urlopen(request, timeout=300) as reply:
             reply.read()
 

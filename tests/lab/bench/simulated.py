@@ -1,8 +1,9 @@
 """What needs a slower or a larger cloud than the lab."""
 
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bench.report import Report
 from bench.user import APPLY, PREVIEW, Cost, Traffic, on_sandbox
@@ -24,15 +25,21 @@ class BuildTimes(NamedTuple):
         kinds = (f"{kind}={getattr(self, kind)}s" for kind in ("server", "volume", "balancer"))
         return f"--build-time={self.change}s,{','.join(kinds)}"
 
-    def critical_path(self) -> float:
-        """The longest chain of the plan's graph, at one request a step and with no wait lost."""
-        port = 3 * TRIP  # after its network and subnet
-        floating_ip = port + TRIP  # router interfaces are made beside the ports
-        volume = TRIP + self.volume
-        server = max(floating_ip, volume) + TRIP + self.server
-        # Its listener, pool, members and monitor each need a change after it is up.
-        balancer = port + TRIP + self.balancer + 4 * (TRIP + self.change)
-        return max(server, balancer)
+    def of(self, kind: str) -> float:
+        """One request, and the cloud's own work."""
+        # A balancer's listener, pool, members and monitor each need a change after it is up.
+        balancer = self.balancer + 4 * (TRIP + self.change)
+        builds = {"server": self.server, "volume": self.volume, "load-balancer": balancer}
+        return TRIP + builds.get(kind, 0)
+
+    def critical_path(self, tasks: list[dict[str, Any]]) -> float:
+        """The longest chain of the plan's tasks, with no wait lost."""
+
+        @cache
+        def end(at: int) -> float:
+            return max(map(end, tasks[at]["after"]), default=0) + self.of(tasks[at]["kind"])
+
+        return max(map(end, range(len(tasks))))
 
 
 CLOUDS = {
@@ -44,19 +51,19 @@ CLOUDS = {
 def path(kopstack: Path, report: Report) -> None:
     """a first apply with 30 workers on the sandbox, at 50 ms a request"""
 
-    def first_apply(times: BuildTimes) -> float:
+    def first_apply(times: BuildTimes) -> tuple[float, float]:
         with on_sandbox(kopstack, LATENCY, times.flag()) as user:
             user.store(workers=30)
-            return user.run(*APPLY).seconds
+            return times.critical_path(user.plan()["tasks"]), user.run(*APPLY).seconds
 
     # They mostly wait.
     with ThreadPoolExecutor(len(CLOUDS)) as threads:
         taken = list(threads.map(first_apply, CLOUDS.values()))
-    for (name, times), seconds in zip(CLOUDS.items(), taken, strict=True):
+    for (name, times), (least, seconds) in zip(CLOUDS.items(), taken, strict=True):
         print(f"  {times}")
-        report.figure(f"{name}: critical path", times.critical_path(), "s")
+        report.figure(f"{name}: critical path", least, "s")
         report.figure(f"{name}: time", seconds, "s")
-        report.figure(f"{name}: time over the path", seconds / times.critical_path(), "times", 1.15)
+        report.figure(f"{name}: time over the path", seconds / least, "times", 1.15)
 
 
 def pages(traffic: Traffic) -> int:

@@ -93,6 +93,10 @@ class User:
         requests = [json.loads(line) for line in log]
         return Traffic(summary["wall_s"], cost.megabytes, summary["writes"], requests)
 
+    def plan(self) -> dict[str, Any]:
+        self.run(*PREVIEW, "--save-plan=plan.json")
+        return json.loads((self.home / "plan.json").read_text())
+
     def quiet_preview(self) -> Traffic:
         traffic = self.metered(*PREVIEW)
         if "No changes need to be applied" not in self.output():

@@ -185,3 +185,15 @@ fn plans_of_format_one_stay_readable_and_keep_their_shape() {
     check(r#"{"kind": "Plan", "format": "hunter2"}"#).fails().says("damaged").omits("hunter2");
     check("[]").fails().says("not a plan");
 }
+
+#[test]
+fn the_tasks_say_what_waits_for_what() {
+    let world = World::sandbox("");
+    let plan = Cluster::small(&world, "tasks.k8s.local").kopstack("update cluster -o json");
+    let plan = plan.succeeds().json();
+    let tasks = plan["tasks"].as_array().unwrap();
+    let port = tasks.iter().find(|it| it["kind"] == "port" && it["name"] == "workers-1").unwrap();
+    let earlier = port["after"].as_array().unwrap().iter();
+    let kinds = earlier.map(|at| text(&tasks[at.as_u64().unwrap() as usize]["kind"]));
+    assert!(Vec::from_iter(kinds).contains(&"subnet") && port["step"] == "create", "{port}");
+}

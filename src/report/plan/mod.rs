@@ -1,6 +1,8 @@
 //! A plan as data. `-o json` prints it, `--save-plan` writes it, and `--plan` holds a fresh plan
 //! against it. It says what a plan does, but holds nothing to do it with, and so no secret.
 
+mod comparison;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
@@ -15,12 +17,9 @@ use crate::plan::{self, Action, Effect};
 use crate::resources::Observed;
 use crate::spec::{Role, yaml};
 use crate::store::Stored;
-use crate::text::one_line;
 
 const KIND: &str = "Plan";
 const FORMAT: u32 = 1;
-/// How many differences a refusal lists.
-const MOST_DIFFERENCES: usize = 12;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -39,6 +38,9 @@ pub struct PlanReport {
     has_changes: bool,
     summary: BTreeMap<String, usize>,
     changes: Vec<Change>,
+    /// They follow from the changes, so a saved plan is not held to them.
+    #[serde(skip_deserializing)]
+    tasks: Vec<Task>,
     warnings: Vec<String>,
     resources: Vec<Resource>,
     digests: Digests,
@@ -73,6 +75,14 @@ struct Field {
     added: Vec<String>,
 }
 
+#[derive(Serialize)]
+struct Task {
+    step: &'static str,
+    kind: &'static str,
+    name: String,
+    after: BTreeSet<usize>,
+}
+
 /// Something of the cluster's that exists.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Resource {
@@ -105,6 +115,13 @@ impl From<&plan::Change> for Change {
             fields: change.fields.iter().map(Field::from).collect(),
             disruptions: change.disruptions.clone(),
         }
+    }
+}
+
+impl From<&plan::Task> for Task {
+    fn from(plan::Task { key, step, after }: &plan::Task) -> Self {
+        let after = after.iter().copied().collect();
+        Self { step: step.verb(), kind: key.kind, name: key.name.clone(), after }
     }
 }
 
@@ -151,6 +168,7 @@ impl PlanReport {
             has_changes: update.has_work(),
             summary: counts.map(|(word, count)| (word.into(), count)).collect(),
             changes: plan.changes.iter().map(Change::from).collect(),
+            tasks: plan.tasks.iter().map(Task::from).collect(),
             warnings: update.warnings.clone(),
             resources: update.observed.iter().map(Resource::from).collect(),
             digests: Digests {
@@ -188,85 +206,4 @@ impl PlanReport {
             None => serde_json::from_str(&text).map_err(damaged),
         }
     }
-
-    /// Fails unless `now` starts from the same spec and the same resources, and does the same.
-    pub fn require_same(&self, now: &Self) -> Result<()> {
-        let mut differences = self.differences(now);
-        if differences.is_empty() {
-            return Ok(());
-        }
-        if differences.len() > MOST_DIFFERENCES {
-            let more = differences.drain(MOST_DIFFERENCES - 1..).count();
-            differences.push(format!("and {more} more"));
-        }
-        let lines = differences.iter().map(|line| one_line(line));
-        Err(lines
-            .fold(Error::new("the saved plan no longer holds"), Error::detail)
-            .detail("nothing was changed")
-            .hint("save a new plan and review it; that also finishes an apply that was stopped"))
-    }
-
-    /// A cause that would explain all further differences is given alone.
-    fn differences(&self, now: &Self) -> Vec<String> {
-        let place = |it: &Self| format!("project {}, region {}", it.project_id, it.region);
-        let cause = if self.kopstack_version != now.kopstack_version {
-            format!("kopstack {} made it; this is {}", self.kopstack_version, now.kopstack_version)
-        } else if place(self) != place(now) {
-            format!("it is for {}, not {}", place(self), place(now))
-        } else if self.cluster_id.is_some() && self.cluster_id != now.cluster_id {
-            format!("it is for another cluster named {}", self.cluster)
-        } else if self.digests.spec != now.digests.spec && self.revision > now.revision {
-            "it is for manifests that are not stored yet:  kopstack replace --force -f FILE".into()
-        } else if self.digests.spec != now.digests.spec {
-            format!("the spec has moved: revision {} is not what was planned", now.revision)
-        } else {
-            return self.differences_in_cloud(now);
-        };
-        vec![cause]
-    }
-
-    fn differences_in_cloud(&self, now: &Self) -> Vec<String> {
-        let resource = |it: &Resource| format!("{} {} ({})", it.kind, it.name, it.id);
-        let change = |it: &Change| format!("{} {} {}", it.action, it.kind, it.name);
-        let mut lines = Vec::new();
-        for (what, fate) in compare(&self.resources, &now.resources, resource) {
-            let fate = fate.choose(["is gone", "has appeared", "has another address"]);
-            lines.push(format!("the cloud has moved: {what} {fate}"));
-        }
-        for (what, fate) in compare(&self.changes, &now.changes, change) {
-            let fate = fate.choose(["no longer needed", "not in it", "not as it was reviewed"]);
-            lines.push(format!("{fate}: {what}"));
-        }
-        if lines.is_empty() && self.digests.choices != now.digests.choices {
-            lines.push(
-                "an image, a default flavor, the channel or a stored secret is not what it was"
-                    .into(),
-            );
-        }
-        lines
-    }
-}
-
-#[derive(Clone, Copy)]
-enum Fate {
-    Gone,
-    New,
-    Changed,
-}
-
-impl Fate {
-    fn choose(self, words: [&str; 3]) -> &str {
-        words[self as usize]
-    }
-}
-
-/// What became of each item that is not the same in both lists, by its title.
-fn compare<T: Ord>(then: &[T], now: &[T], title: impl Fn(&T) -> String) -> BTreeMap<String, Fate> {
-    let (then, now) = (BTreeSet::from_iter(then), BTreeSet::from_iter(now));
-    let mut fates: BTreeMap<_, _> =
-        then.difference(&now).map(|item| (title(item), Fate::Gone)).collect();
-    for item in now.difference(&then) {
-        fates.entry(title(item)).and_modify(|fate| *fate = Fate::Changed).or_insert(Fate::New);
-    }
-    fates
 }

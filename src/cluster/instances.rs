@@ -30,7 +30,7 @@ pub struct Instance {
 impl Instance {
     /// Its slot's number within the group.
     pub fn number(&self) -> u32 {
-        self.key.name.rsplit_once('-').and_then(|(_, number)| number.parse().ok()).unwrap_or(0)
+        self.key.slot().map_or(0, |(_, number)| number)
     }
 
     pub fn all(observed: &[Observed]) -> Vec<Self> {

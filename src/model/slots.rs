@@ -21,18 +21,30 @@ pub fn slot_name(group: &str, number: u32) -> String {
     format!("{group}-{number}")
 }
 
-/// The group whose slot this resource is part of, if it is part of one.
-pub fn group_of(key: &Key) -> Option<&str> {
+/// The group and the number in the name of a slot's resource.
+fn name_parts(key: &Key) -> Option<(&str, &str)> {
     let in_slot = [Server::KIND, Port::KIND, FloatingIp::KIND].contains(&key.kind);
-    let (stem, _number) = key.name.rsplit_once('-').filter(|_| in_slot)?;
+    let (stem, number) = key.name.rsplit_once('-').filter(|_| in_slot)?;
     // A further port is `<group>/<subnet>-<number>`.
-    stem.split('/').next()
+    Some((stem.split('/').next()?, number))
 }
 
-/// The slot that this resource is part of, if it is part of one.
+impl Key {
+    /// The group and the number of the slot that this resource is part of, if it is part of one.
+    pub fn slot(&self) -> Option<(&str, u32)> {
+        let (group, number) = name_parts(self)?;
+        Some((group, number.parse().ok()?))
+    }
+}
+
+/// The group whose slot this resource is part of, if it is part of one.
+pub fn group_of(key: &Key) -> Option<&str> {
+    name_parts(key).map(|(group, _)| group)
+}
+
+/// The name of the slot that this resource is part of, if it is part of one.
 pub fn slot_of(key: &Key) -> Option<String> {
-    let (_, number) = key.name.rsplit_once('-')?;
-    Some(slot_name(group_of(key)?, number.parse().ok()?))
+    key.slot().map(|(group, number)| slot_name(group, number))
 }
 
 pub fn build<'a>(

@@ -3,7 +3,6 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use crate::model::group_of;
 use crate::plan::{Action, Blueprint, Change, Key, Plan, Ref, fold};
 use crate::resources::{
     Balancer, DnsRecord, FloatingIp, Network, Observed, Port, Resource, Router, RouterInterface,
@@ -139,10 +138,7 @@ fn supplied<R: Resource, T: Resource>(
 }
 
 fn places<'a>(items: &'a Items<'_>) -> BTreeMap<&'a Key, Place> {
-    let slot = |key: &Key| {
-        let number = key.name.rsplit_once('-')?.1.parse().ok()?;
-        Some(Place::Slot(group_of(key)?.into(), number))
-    };
+    let slot = |key: &Key| key.slot().map(|(group, number)| Place::Slot(group.into(), number));
     let tied_to = |kind: &'static str, key: &Key| {
         items.iter().find(|(other, item)| other.kind == kind && item.ties.contains(key))
     };

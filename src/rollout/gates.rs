@@ -10,6 +10,8 @@ use crate::error::{Error, Result};
 use crate::kubernetes::Client;
 use crate::kubernetes::health::{self, Kind, Seen, is_working};
 use crate::kubernetes::objects::{NODES, Node};
+use crate::model::group_of;
+use crate::plan::Key;
 use crate::resources::Server;
 
 const LONGEST_PAUSE_BETWEEN_PASSES: Duration = Duration::from_secs(10);
@@ -57,7 +59,7 @@ impl Kubernetes<'_> {
             seen.pods.retain(|pod| counts(&pod.spec.node_name));
             let failures = health::judge(&groups, &instances, Ok(&seen)).failures.into_iter();
             let is_excused = |group: &str| {
-                excused.iter().any(|slot| slot.rsplit_once('-').is_some_and(|it| it.0 == group))
+                excused.iter().any(|slot| group_of(&Key::of::<Server>(slot)) == Some(group))
             };
             let mut failures =
                 failures.filter(|it| it.kind != Kind::InstanceGroup || !is_excused(&it.name));

@@ -18,6 +18,7 @@ use crate::openstack::{Cloud, nova};
 use crate::rollout::Dialer;
 use crate::spec::Resolved;
 use crate::store::{ClusterStore, Stored};
+use crate::text::one_line;
 
 const CONSOLE_LINES: u32 = 15;
 /// When many servers fail, they mostly fail alike.
@@ -170,9 +171,7 @@ async fn console(cloud: &Cloud, instance: &Instance) -> String {
     match nova::console_tail(cloud, id, CONSOLE_LINES).await {
         Ok(log) if log.trim().is_empty() => format!("the console of {name} ({id}) is empty"),
         Ok(log) => {
-            // What a server prints must not steer the user's terminal.
-            let quote =
-                |line: &str| format!("\n    | {}", line.replace(char::is_control, " ").trim_end());
+            let quote = |line: &str| format!("\n    | {}", one_line(line).trim_end());
             format!(
                 "the console of {name} ({id}) ends with:{}",
                 log.trim_end().lines().map(quote).collect::<String>()

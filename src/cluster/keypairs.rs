@@ -5,6 +5,7 @@ use crate::openstack::Cloud;
 use crate::pki::{KeypairId, Standing};
 use crate::resources::{Observed, Server, Survey};
 use crate::store::Stored;
+use crate::text::abridged;
 
 const NAMED_SERVERS: usize = 5;
 
@@ -36,14 +37,10 @@ impl Holders {
         let objectors = servers.filter(|it| it.standing(keyset).is_some_and(|held| objects(&held)));
         let mut names: Vec<String> = objectors.map(|it| it.server.name.clone()).collect();
         names.sort();
-        if names.len() > NAMED_SERVERS {
-            let rest = names.split_off(NAMED_SERVERS).len();
-            names.push(format!("and {rest} more"));
-        }
         if names.is_empty() {
             return Ok(());
         }
-        Err(Error::new(format!("{what} {}", names.join(", ")))
+        Err(Error::new(format!("{what} {}", abridged(names, NAMED_SERVERS).join(", ")))
             .hint(format!("replace them first:  kopstack reconcile cluster {} --yes", self.cluster))
             .hint("--force goes on, at the price of an outage until all are replaced"))
     }

@@ -4,6 +4,7 @@ use super::report::{Check, Path, Problem, fault, warning};
 use super::view::Slot;
 use crate::error::Error;
 use crate::kubernetes::objects::{Node, Pod, UNINITIALIZED, ZONE};
+use crate::text::joined_lines;
 
 const CONTROLLER: &str = "openstack-cloud-controller-manager";
 
@@ -26,9 +27,8 @@ pub fn path(slots: &[Slot], seen: Result<&Seen, &Error>) -> Path {
 }
 
 fn unreachable(error: &Error) -> Problem {
-    let text = error.to_string();
     fault(
-        text.lines().map(str::trim).collect::<Vec<_>>().join(": "),
+        joined_lines(error),
         "if no hop above is broken, ask about this machine with --from ADDRESS, or try \
          --via-bastion; `kopstack validate cluster` shows the control planes' consoles",
     )

@@ -5,7 +5,7 @@ use std::fmt;
 use console::style;
 use serde::Serialize;
 
-use crate::text::one_line;
+use crate::text::{abridged, one_line};
 
 /// Goes up when a key of `-o json` changes its meaning or leaves.
 const FORMAT: u32 = 1;
@@ -61,12 +61,8 @@ pub fn worst<T>(checks: impl IntoIterator<Item = Check<T>>) -> Check<()> {
 
 /// The first few that differ, and a count of the rest.
 pub fn few(items: impl IntoIterator<Item = impl ToString>, separator: &str) -> String {
-    let mut texts = distinct(items.into_iter().map(|item| item.to_string()));
-    if let more @ 1.. = texts.len().saturating_sub(MOST_SHOWN) {
-        texts.truncate(MOST_SHOWN);
-        texts.push(format!("and {more} more"));
-    }
-    texts.join(separator)
+    let texts = distinct(items.into_iter().map(|item| item.to_string()));
+    abridged(texts, MOST_SHOWN).join(separator)
 }
 
 fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {

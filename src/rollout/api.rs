@@ -12,8 +12,8 @@ use super::{Site, tell};
 use crate::cluster::Instance;
 use crate::error::{Error, Result};
 use crate::kubernetes::Client;
-use crate::kubernetes::health::in_one_line;
 use crate::kubernetes::objects::{NODES, Node};
+use crate::text::joined_lines;
 
 const FIRST_ATTEMPTS: u32 = 3;
 /// How long the API may be away in the middle of a step.
@@ -119,7 +119,7 @@ impl<'a> Kubernetes<'a> {
             let obstacle = match self.once(&look).await {
                 Ok(Look::Done(outcome)) => return Ok(Ok(outcome)),
                 Ok(Look::Not(obstacle)) => obstacle,
-                Err(error) if error.is_transient() => in_one_line(&error),
+                Err(error) if error.is_transient() => joined_lines(&error),
                 Err(error) => return Err(error),
             };
             if began.elapsed() >= timeout {

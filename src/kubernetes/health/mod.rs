@@ -12,6 +12,7 @@ use super::objects::{Container, NODES, Node, PODS, Pod, ZONE};
 use crate::cluster::Instance;
 use crate::error::{Context, Error};
 use crate::spec::{Group, Role};
+use crate::text::joined_lines;
 
 const CONTROL_PLANE_PODS: [&str; 3] =
     ["kube-apiserver", "kube-controller-manager", "kube-scheduler"];
@@ -88,7 +89,7 @@ pub fn judge(groups: &[Group], instances: &[Instance], seen: Result<&Seen, &Erro
     }
     match seen {
         Err(error) => {
-            verdict.fail(Kind::Api, "apiserver", in_one_line(error), None);
+            verdict.fail(Kind::Api, "apiserver", joined_lines(error), None);
         }
         Ok(seen) => {
             let joining = instances.iter().filter(|instance| instance.role != Role::Bastion);
@@ -179,10 +180,6 @@ fn addon_failures(status: &AddonStatus, revision: u64) -> Vec<(String, String)> 
     let failure =
         |(name, problem): (&str, &str)| (name.into(), format!("{problem} (on {})", status.node));
     status.failures().map(failure).collect()
-}
-
-pub fn in_one_line(error: &Error) -> String {
-    Vec::from_iter(error.to_string().lines().map(str::trim)).join(": ")
 }
 
 pub fn is_working(node: &Node, instance: &Instance) -> bool {

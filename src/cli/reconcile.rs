@@ -68,7 +68,7 @@ async fn reconcile(site: Site<'_>, lock: &Lock, how: &How) -> Result<()> {
     // Surplus servers carry pods until the roll is over.
     let update = site.plan(&journal.scope()).await?;
     show_if_any(site, &update);
-    update.apply(site.cloud, site.store, lock).await?;
+    site.apply(&update, lock).await?;
     let groups = site.stored.manifests.view()?.groups;
     let mut planes = groups.iter().filter(|group| group.role == Role::ControlPlane);
     let boots = |group: &Group| {
@@ -86,7 +86,7 @@ async fn reconcile(site: Site<'_>, lock: &Lock, how: &How) -> Result<()> {
     let scope = Scope { cloud_only: api.is_none(), ..Scope::default() };
     let update = site.plan(&scope).await?;
     show_if_any(site, &update);
-    update.apply(site.cloud, site.store, lock).await?;
+    site.apply(&update, lock).await?;
     let Some(api) = &api else { return Ok(()) };
     if !update.plan.undrained.is_empty() {
         rollout::drain_surplus(api, lock, &update, &scope, &options).await?;

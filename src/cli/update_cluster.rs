@@ -15,7 +15,6 @@ use crate::openstack::Cloud;
 use crate::plan::{Action, Rendered};
 use crate::rollout::{self, Kubernetes, Options, Site};
 use crate::spec::Role;
-use crate::store::Lock;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -171,7 +170,11 @@ impl Job<'_> {
             let site = Site { cloud, store, stored: &subject.stored };
             let update = site.plan(scope).await?;
             review.examine(cloud, &subject, scope, &update)?;
-            apply(site, lock, &update).await?;
+            show(store.name(), cloud, &update);
+            if update.has_work() {
+                note("");
+            }
+            site.apply(&update, lock).await?;
             if let Some((api, options)) = draining.filter(|_| !update.plan.undrained.is_empty()) {
                 let api = Kubernetes::new(site, api);
                 let drained = rollout::drain_surplus(&api, lock, &update, scope, &options).await;
@@ -192,15 +195,6 @@ impl Job<'_> {
         }
         Ok(had_work)
     }
-}
-
-/// Shows the plan, and does all of it that needs no drain.
-pub async fn apply(site: Site<'_>, lock: &Lock, update: &Update) -> Result<()> {
-    show(site.store.name(), site.cloud, update);
-    if update.has_work() {
-        note("");
-    }
-    update.apply(site.cloud, site.store, lock).await
 }
 
 fn advise(update: &Update) {

@@ -25,9 +25,10 @@ use crate::cluster::{self, Instance, Scope, Update};
 use crate::error::Result;
 use crate::openstack::Cloud;
 use crate::spec::Role;
-use crate::store::{ClusterStore, Stored};
+use crate::store::{ClusterStore, Lock, Stored};
 use crate::text::one_line;
 
+/// One revision of a cluster, with the cloud and the store that it is in.
 #[derive(Clone, Copy)]
 pub struct Site<'a> {
     pub cloud: &'a Cloud,
@@ -38,6 +39,10 @@ pub struct Site<'a> {
 impl Site<'_> {
     pub async fn plan(&self, scope: &Scope) -> Result<Update> {
         Update::plan(self.cloud, self.store, self.stored, scope).await
+    }
+
+    pub async fn apply(&self, update: &Update, lock: &Lock) -> Result<()> {
+        update.apply(self.cloud, self.store, lock).await
     }
 
     async fn instances(&self) -> Result<Vec<Instance>> {

@@ -51,5 +51,5 @@ pub async fn drain_surplus(
     // Whatever else has changed during the drain was never shown.
     let shown: HashSet<_> = update.plan.changes.iter().map(|change| &change.key).collect();
     rest.plan.restrict(|key| shown.contains(key));
-    rest.apply(site.cloud, site.store, lock).await
+    site.apply(&rest, lock).await
 }

@@ -273,11 +273,7 @@ impl<'a> Roll<'a> {
         let scope = Scope { slots: Some(slots), replace, ..self.journal.borrow().scope() };
         let update = self.site.plan(&scope).await?;
         update.require_applied()?;
-        self.apply(&update).await.map(|()| !update.plan.tasks.is_empty())
-    }
-
-    async fn apply(&self, update: &Update) -> Result<()> {
-        update.apply(self.site.cloud, self.site.store, self.lock).await
+        self.site.apply(&update, self.lock).await.map(|()| !update.plan.tasks.is_empty())
     }
 
     async fn note(&self, change: impl FnOnce(&mut Journal)) -> Result<()> {

@@ -48,7 +48,7 @@ impl Roll<'_> {
         let update = self.site.plan(&scope).await?;
         match self.api.filter(|_| !update.plan.undrained.is_empty()) {
             Some(api) => drain_surplus(api, self.lock, &update, &scope, &self.options).await?,
-            None => self.apply(&update).await?,
+            None => self.site.apply(&update, self.lock).await?,
         }
         self.note(|journal| _ = journal.surge.remove(&group.name)).await
     }

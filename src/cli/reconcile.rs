@@ -79,7 +79,7 @@ async fn reconcile(site: Site<'_>, lock: &Lock, how: &How) -> Result<()> {
         api.await_answer(options.gates.timeout).await?;
     }
 
-    let roll = Roll::new(site, lock, api.as_ref(), options, journal);
+    let roll = Roll::new(site, lock, api.as_ref(), options, journal)?;
     let show = |agenda: &Agenda| rolling_update::show(agenda, api.is_some());
     roll.run(&Selection::default(), show, None).await?;
 

@@ -115,7 +115,7 @@ pub async fn preview_after(
         nodes = Shield::raise()?.run(api.reach().map(Ok)).await?.map_err(warn).ok();
     }
     let groups = site.stored.manifests.view()?.groups;
-    let agenda = Agenda::new(groups, update, nodes.as_deref(), &journal, selection)?;
+    let agenda = Agenda::new(&groups, update, nodes.as_deref(), &journal, selection)?;
     show(&agenda, nodes.is_some());
     if is_unfinished {
         say("An earlier roll was cut short, and will be finished.");
@@ -137,7 +137,7 @@ pub async fn roll(
         let (api, journal) = (how.kubernetes(site), Journal::load(&store).await?);
         let asks = &Cell::new(asks);
         let confirm = |server| ask(server, asks).boxed_local();
-        let roll = Roll::new(site, lock, api.as_ref(), how.rolling.options(), journal);
+        let roll = Roll::new(site, lock, api.as_ref(), how.rolling.options(), journal)?;
         let show = |agenda: &Agenda| show(agenda, api.is_some());
         roll.run(selection, show, asks.get().then_some(&confirm)).await
     };

@@ -86,7 +86,7 @@ impl Selection {
 impl Agenda {
     /// `nodes` is absent when Kubernetes was not asked.
     pub fn new(
-        groups: Vec<Group>,
+        groups: &[Group],
         update: &Update,
         nodes: Option<&[Node]>,
         journal: &Journal,
@@ -130,7 +130,7 @@ impl Agenda {
 
         let lone = groups.iter().filter(|group| group.role == Role::ControlPlane).count() == 1;
         let mut shares = Vec::new();
-        for group in groups.into_iter().filter(|group| selection.includes(group)) {
+        for group in groups.iter().filter(|group| selection.includes(group)) {
             let own: Vec<&Instance> =
                 instances.iter().filter(|it| it.group == group.name).collect();
             let wanted = own.iter().filter(|it| it.number() <= group.min_size);
@@ -141,7 +141,7 @@ impl Agenda {
                 due.change.disruptions.push(outage.into());
             }
             let nodes = own.iter().filter_map(|it| node_of(it)).count();
-            shares.push(Share { servers: own.len(), nodes, due, group });
+            shares.push(Share { servers: own.len(), nodes, due, group: group.clone() });
         }
         // A control plane that is down goes first: the others could not keep a quorum without it.
         shares.sort_by_key(|Share { group, due, .. }| {

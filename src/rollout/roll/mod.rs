@@ -34,6 +34,7 @@ pub struct Roll<'a> {
     /// Absent with `--cloudonly`.
     api: Option<&'a Kubernetes<'a>>,
     options: Options,
+    groups: Vec<Group>,
     journal: RefCell<Journal>,
     /// The journal as the store has it. Whoever holds this may also apply a plan.
     turn: Mutex<Journal>,
@@ -50,10 +51,11 @@ impl<'a> Roll<'a> {
         api: Option<&'a Kubernetes<'a>>,
         options: Options,
         journal: Journal,
-    ) -> Self {
+    ) -> Result<Self> {
+        let groups = site.stored.manifests.resolve()?.groups;
         let (turn, journal) = (Mutex::new(journal.clone()), RefCell::new(journal));
         let (drained, down) = Default::default();
-        Self { site, lock, api, options, journal, turn, drained, down }
+        Ok(Self { site, lock, api, options, groups, journal, turn, drained, down })
     }
 
     /// `show` is given the agenda before its first server is touched.
@@ -64,9 +66,8 @@ impl<'a> Roll<'a> {
         confirm: Option<Confirm<'_>>,
     ) -> Result<Ending> {
         let resumed = *self.journal.borrow() != Journal::default();
-        let groups = self.site.stored.manifests.resolve()?.groups;
-        self.resume(&groups).await?;
-        let agenda = self.agenda(groups, selection).await?;
+        self.resume().await?;
+        let agenda = self.agenda(selection).await?;
         show(&agenda);
         if agenda.due().next().is_none() && !resumed {
             return Ok(Ending::NothingToDo);
@@ -93,7 +94,7 @@ impl<'a> Roll<'a> {
         Ok(Ending::Finished)
     }
 
-    async fn agenda(&self, groups: Vec<Group>, selection: &Selection) -> Result<Agenda> {
+    async fn agenda(&self, selection: &Selection) -> Result<Agenda> {
         let scope = self.journal.borrow().scope();
         let update = self.site.plan(&scope).await?;
         update.require_applied()?;
@@ -107,12 +108,12 @@ impl<'a> Roll<'a> {
             Some(api) => Some(api.reach().await?),
             None => None,
         };
-        Agenda::new(groups, &update, nodes.as_deref(), &self.journal.borrow(), selection)
+        Agenda::new(&self.groups, &update, nodes.as_deref(), &self.journal.borrow(), selection)
     }
 
     /// Fills the slots that an earlier run emptied, which may be what the API is waiting for. A slot
     /// whose server, old or new, is outdated is left to the agenda.
-    async fn resume(&self, groups: &[Group]) -> Result<()> {
+    async fn resume(&self) -> Result<()> {
         let begun = self.journal.borrow().begun.clone();
         if begun.is_empty() {
             return Ok(());
@@ -124,7 +125,9 @@ impl<'a> Roll<'a> {
         for (slot, old) in begun {
             let now = instances.iter().find(|instance| instance.key.name == slot);
             let is_wanted = |it: &&Instance| {
-                groups.iter().any(|group| group.name == it.group && it.number() <= group.min_size)
+                self.groups
+                    .iter()
+                    .any(|group| group.name == it.group && it.number() <= group.min_size)
             };
             match now.filter(is_wanted) {
                 Some(now) if now.id == old || update.is_outdated(now) => {}
@@ -177,9 +180,8 @@ impl<'a> Roll<'a> {
     async fn replace(&self, Due { instance: old, is_down, .. }: &Due) -> Result<()> {
         let (slot, timeout) = (&old.key.name, self.options.gates.timeout);
         tell(format_args!("Replacing {}", old.name));
-        let groups = self.site.stored.manifests.view()?.groups;
         let has_peers = old.role == Role::ControlPlane
-            && groups.iter().any(|it| it.role == old.role && it.name != old.group);
+            && self.groups.iter().any(|it| it.role == old.role && it.name != old.group);
         let peers = self.api.filter(|_| has_peers);
         if let Some(api) = peers {
             api.await_quorum_without(old, timeout).await?;
@@ -240,12 +242,13 @@ impl<'a> Roll<'a> {
 
     async fn validate(&self, role: Role) -> Result<()> {
         let Some(api) = self.api.filter(|_| role != Role::Bastion) else { return Ok(()) };
-        let groups = self.site.stored.manifests.view()?.groups;
         // Extra servers are waited for when their group's turn comes.
         let excused = || {
             let Journal { begun, surge, .. } = &*self.journal.borrow();
-            let extra =
-                groups.iter().filter_map(|it| Some(Self::surge_slots(it, *surge.get(&it.name)?)));
+            let extra = self
+                .groups
+                .iter()
+                .filter_map(|it| Some(Self::surge_slots(it, *surge.get(&it.name)?)));
             extra.flatten().chain(begun.keys().cloned()).chain(self.down.borrow().clone()).collect()
         };
         api.await_health(excused, self.options.gates, self.options.interval(role)).await
@@ -253,8 +256,7 @@ impl<'a> Roll<'a> {
 
     /// Also tidies up after an earlier run whose last server this one did not have to replace.
     async fn finish(&self) -> Result<()> {
-        let groups = self.site.stored.manifests.view()?.groups;
-        for group in &groups {
+        for group in &self.groups {
             self.ebb(group).await?;
         }
         self.step(BTreeSet::new(), BTreeSet::new()).await?;

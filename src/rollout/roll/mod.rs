@@ -76,15 +76,14 @@ impl<'a> Roll<'a> {
         self.down.replace(down.map(|due| due.instance.key.name.clone()).collect());
         self.note(|_| {}).await?;
 
-        let mut is_settled = false;
-        let mut is_first = true;
-        for share in agenda.shares.iter().filter(|share| !share.due.is_empty()) {
-            let role = share.group.role;
+        let shares = Vec::from_iter(agenda.shares.iter().filter(|share| !share.due.is_empty()));
+        let first_with_nodes = shares.iter().position(|it| it.group.role != Role::Bastion);
+        let first_with_workers = shares.iter().position(|it| it.group.role == Role::Node);
+        for (at, share) in shares.into_iter().enumerate() {
             // Add-ons move after the control planes, and before the workers.
-            let moves_addons = role == Role::Node && !std::mem::replace(&mut is_settled, true);
-            let has_moved = moves_addons && self.step(BTreeSet::new(), BTreeSet::new()).await?;
-            if role != Role::Bastion && (std::mem::take(&mut is_first) || has_moved) {
-                self.validate(role).await?;
+            let has_moved = Some(at) == first_with_workers && self.align_shared().await?;
+            if Some(at) == first_with_nodes || has_moved {
+                self.validate(share.group.role).await?;
             }
             if !self.roll_group(share, selection, confirm).await? {
                 return Ok(Ending::Declined);
@@ -95,8 +94,7 @@ impl<'a> Roll<'a> {
     }
 
     async fn agenda(&self, selection: &Selection) -> Result<Agenda> {
-        let scope = self.journal.borrow().scope();
-        let update = self.site.plan(&scope).await?;
+        let update = self.plan().await?;
         update.require_applied()?;
         let instances = update.instances();
         selection.condemn(
@@ -119,8 +117,7 @@ impl<'a> Roll<'a> {
             return Ok(());
         }
         self.step(begun.keys().cloned().collect(), BTreeSet::new()).await?;
-        let scope = self.journal.borrow().scope();
-        let update = self.site.plan(&scope).await?;
+        let update = self.plan().await?;
         let instances = update.instances();
         for (slot, old) in begun {
             let now = instances.iter().find(|instance| instance.key.name == slot);
@@ -188,7 +185,7 @@ impl<'a> Roll<'a> {
         }
         self.note(|journal| _ = journal.begun.insert(slot.clone(), old.id.clone())).await?;
         if has_peers {
-            self.step(BTreeSet::new(), BTreeSet::new()).await?;
+            self.align_shared().await?;
         }
         if let Some(api) = self.api.filter(|_| old.role != Role::Bastion) {
             api.drain(old, self.options.drain).await?;
@@ -234,7 +231,7 @@ impl<'a> Roll<'a> {
         self.down.borrow_mut().remove(slot);
         self.journal.borrow_mut().begun.remove(slot);
         if new.role == Role::ControlPlane {
-            self.step(BTreeSet::new(), BTreeSet::new()).await?;
+            self.align_shared().await?;
         }
         tell(format_args!("{} is in service", new.name));
         self.note(|_| {}).await
@@ -259,7 +256,7 @@ impl<'a> Roll<'a> {
         for group in &self.groups {
             self.ebb(group).await?;
         }
-        self.step(BTreeSet::new(), BTreeSet::new()).await?;
+        self.align_shared().await?;
         let left = self.site.instances().await?;
         self.note(|Journal { condemned, forced, surge, .. }| {
             condemned.retain(|id, _| left.iter().any(|it| it.id == *id));
@@ -270,6 +267,17 @@ impl<'a> Roll<'a> {
         .await
     }
 
+    /// An update that leaves the roll where it is.
+    async fn plan(&self) -> Result<Update> {
+        let scope = self.journal.borrow().scope();
+        self.site.plan(&scope).await
+    }
+
+    /// Brings the balancer and the add-ons in line, and no slot. Says whether anything changed.
+    async fn align_shared(&self) -> Result<bool> {
+        self.step(BTreeSet::new(), BTreeSet::new()).await
+    }
+
     /// Brings these slots, the balancer and the add-ons in line. Says whether anything changed.
     async fn step(&self, slots: BTreeSet<String>, replace: BTreeSet<String>) -> Result<bool> {
         let scope = Scope { slots: Some(slots), replace, ..self.journal.borrow().scope() };
@@ -278,6 +286,7 @@ impl<'a> Roll<'a> {
         self.site.apply(&update, self.lock).await.map(|()| !update.plan.tasks.is_empty())
     }
 
+    /// Changes the journal, and stores it if it differs from the store's.
     async fn note(&self, change: impl FnOnce(&mut Journal)) -> Result<()> {
         let mut stored = self.turn.lock().await;
         change(&mut self.journal.borrow_mut());

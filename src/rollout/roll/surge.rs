@@ -20,8 +20,7 @@ impl Roll<'_> {
         self.note(|journal| _ = journal.surge.insert(group.name.clone(), count)).await?;
         let slots = Self::surge_slots(group, count);
         // One that an earlier run left may be what made it fail.
-        let scope = self.journal.borrow().scope();
-        let update = self.site.plan(&scope).await?;
+        let update = self.plan().await?;
         let mut stale = update.instances();
         stale.retain(|it| slots.contains(&it.key.name) && update.is_outdated(it));
         for instance in &stale {

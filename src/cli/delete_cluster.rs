@@ -143,7 +143,7 @@ async fn delete_with_state(
             )));
         }
         if let Some(cloud) = &cloud {
-            let swept = sweep(cloud, target, Some((store, lock)), args).await;
+            let swept = sweep(cloud, target, None, Some((store, lock)), args).await;
             swept.map_err(|error| {
                 error.detail("the cluster's state is kept until the cloud is clean")
             })?;
@@ -189,20 +189,24 @@ async fn delete_by_id(session: &Session, owner: Owner, args: &Args) -> Result<()
         say("Must specify --yes to delete cluster");
         return Ok(());
     }
-    sweep(&cloud, target, None, args).await?;
+    sweep(&cloud, target, Some(teardown), None, args).await?;
     say(format_args!("\nDeleted cluster: {name:?}"));
     Ok(())
 }
 
-/// Deletes until a fresh look finds nothing.
+/// Deletes until a fresh look finds nothing. `first_look` spares a survey that was just made.
 async fn sweep(
     cloud: &Cloud,
     target: &Target,
+    first_look: Option<Teardown>,
     state: Option<(&ClusterStore, &Lock)>,
     args: &Args,
 ) -> Result<()> {
     let until_clean = async {
-        let mut teardown = Teardown::of_cluster(cloud, target).await?;
+        let mut teardown = match first_look {
+            Some(teardown) => teardown,
+            None => Teardown::of_cluster(cloud, target).await?,
+        };
         show(&teardown);
         let (mut sweeps, mut retries) = (0, args.count);
         while !teardown.is_empty() {

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::Session;
 use super::api_access::ApiAccess;
-use super::interrupt::Shield;
+use super::interrupt::shielded;
 use super::output::Format;
 use crate::cluster;
 use crate::doctor::{self, Seen, Status, View};
@@ -56,8 +56,7 @@ pub async fn run(session: &Session, args: Args) -> Result<ExitCode> {
     };
     let kubernetes = match args.cloudonly {
         true => None,
-        // The shield lets a tunnel be closed on the way out.
-        false => Some(Shield::raise()?.run(async { Ok(look.await) }).await?),
+        false => Some(shielded(look).await?),
     };
 
     let now = Timestamp::now();

@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 use super::Session;
 use super::api_access::ApiAccess;
 use super::doctor::SYSTEM_PODS;
-use super::interrupt::Shield;
+use super::interrupt::shielded;
 use super::output::{Format, note, warn};
 use crate::cluster::{self, Instance, Scope, Update};
 use crate::error::{Context, Error, Result};
@@ -126,8 +126,7 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
             let (nodes, pods) = tokio::try_join!(client.list(NODES), client.list(SYSTEM_PODS))?;
             Ok(json!({"nodes": statuses(nodes), "pods": statuses(pods)}))
         };
-        // The shield lets a tunnel be closed on the way out.
-        dump.add("kubernetes", Shield::raise()?.run(async { Ok(ask.await) }).await?);
+        dump.add("kubernetes", shielded(ask).await?);
     }
 
     let mut content = Value::Object(dump.parts);

@@ -3,12 +3,11 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use futures::FutureExt;
 use serde::Serialize;
 
 use super::Session;
 use super::api_access::ApiAccess;
-use super::interrupt::Shield;
+use super::interrupt::shielded;
 use super::output::{Format, warn};
 use super::table::Table;
 use crate::cluster::{self, Instance, Scope, Update};
@@ -92,8 +91,7 @@ pub async fn run(session: &Session, args: Args, format: Format) -> Result<()> {
     };
     let mut nodes = Vec::new();
     if !args.cloudonly {
-        // The shield lets a tunnel be closed on the way out.
-        match Shield::raise()?.run(ask().map(Ok)).await? {
+        match shielded(ask()).await? {
             Ok(found) => nodes = found,
             Err(error) => {
                 warn(error.context("node names are missing").hint(args.api.advice(&instances)))

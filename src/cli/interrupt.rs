@@ -3,11 +3,17 @@
 use std::sync::Once;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use futures::FutureExt;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::error::{Error, Result};
 
 static SHIELDS: AtomicUsize = AtomicUsize::new(0);
+
+/// A signal drops `work` and gives an error, so that a tunnel is closed on the way out.
+pub async fn shielded<T>(work: impl Future<Output = T>) -> Result<T> {
+    Shield::raise()?.run(Box::pin(work).map(Ok)).await
+}
 
 /// While one exists, a signal only stops the work passed to [`Shield::run`].
 pub struct Shield {

@@ -8,7 +8,7 @@ use futures::FutureExt;
 
 use super::Session;
 use super::api_access::ApiAccess;
-use super::interrupt::Shield;
+use super::interrupt::shielded;
 use super::output::{is_interactive, print, say, warn};
 use super::roll_flags::Rolling;
 use super::table::Table;
@@ -111,8 +111,7 @@ pub async fn preview_after(
     selection.condemn(&site.stored.manifests, &instances, &mut journal)?;
     let mut nodes = None;
     if let Some(api) = how.kubernetes(site).filter(|_| !instances.is_empty()) {
-        // The shield lets a tunnel be closed on the way out.
-        nodes = Shield::raise()?.run(api.reach().map(Ok)).await?.map_err(warn).ok();
+        nodes = shielded(api.reach()).await?.map_err(warn).ok();
     }
     let groups = site.stored.manifests.view()?.groups;
     let agenda = Agenda::new(&groups, update, nodes.as_deref(), &journal, selection)?;

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use futures::future::join_all;
 
 use super::api_access::ApiAccess;
-use super::interrupt::Shield;
+use super::interrupt::shielded;
 use super::output::{Format, note, say};
 use super::table::Table;
 use super::{Session, flags, get};
@@ -51,8 +51,7 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
         say(format_args!("Validating cluster {}\n", store.name()));
     }
     let mut validation = Validation { session, args, store, stored, spec, cloud, client: None };
-    // The shield lets a tunnel be closed on the way out.
-    Shield::raise()?.run(validation.run()).await
+    shielded(validation.run()).await?
 }
 
 struct Validation<'a> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures::future::LocalBoxFuture;
 
 use super::export_kubeconfig::{self, admin_certificate, applied_keys};
-use super::{Session, flags};
+use super::flags;
 use crate::cluster::{self, Instance};
 use crate::error::{Error, Result};
 use crate::kubernetes::{Access, Bastion, Client, Relay};
@@ -14,7 +14,7 @@ use crate::model;
 use crate::pki::KUBERNETES_CA;
 use crate::rollout::{Dialer, Site};
 use crate::spec::Role;
-use crate::store::{ClusterStore, Stored};
+use crate::store::Stored;
 
 /// The certificate lives only in this process.
 const LOGIN_LIFETIME: Duration = Duration::from_hours(18);
@@ -71,15 +71,8 @@ impl ApiAccess {
     }
 
     /// An error marked transient may pass while the cluster comes up.
-    pub async fn connect(
-        &self,
-        session: &Session,
-        store: &ClusterStore,
-        stored: &Stored,
-        instances: &[Instance],
-    ) -> Result<Client> {
-        self.dial(Site { cloud: &session.cloud_for(stored).await?, store, stored }, instances, 0)
-            .await
+    pub async fn connect(&self, site: Site<'_>, instances: &[Instance]) -> Result<Client> {
+        self.dial(site, instances, 0).await
     }
 
     fn uses_kubectl(&self) -> bool {

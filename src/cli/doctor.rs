@@ -14,6 +14,7 @@ use crate::doctor::{self, Seen, Status, View};
 use crate::error::Result;
 use crate::kubernetes::objects::NODES;
 use crate::pki::Keys;
+use crate::rollout::Site;
 
 pub const SYSTEM_PODS: &str = "/api/v1/namespaces/kube-system/pods";
 
@@ -49,7 +50,8 @@ pub async fn run(session: &Session, args: Args) -> Result<ExitCode> {
 
     let look = async {
         let instances = cluster::instances(&cloud, &stored).await?;
-        let client = args.api.connect(session, &store, &stored, &instances).await?;
+        let site = Site { cloud: &cloud, store: &store, stored: &stored };
+        let client = args.api.connect(site, &instances).await?;
         let (nodes, pods, certificate) =
             tokio::try_join!(client.list(NODES), client.list(SYSTEM_PODS), client.certificate())?;
         Ok(Seen { nodes, pods, certificate })

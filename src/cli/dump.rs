@@ -19,6 +19,7 @@ use crate::kubernetes::objects::NODES;
 use crate::openstack::{Cloud, nova};
 use crate::report::{PlanReport, Resource, Versioned, redact};
 use crate::resources::Survey;
+use crate::rollout::Site;
 use crate::spec::yaml;
 use crate::store::{ClusterStore, Stored};
 
@@ -122,7 +123,9 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
     }
     if args.k8s_resources {
         let ask = async {
-            let client = args.api.connect(session, &store, &stored, &instances).await?;
+            let cloud = &session.cloud_for(&stored).await?;
+            let site = Site { cloud, store: &store, stored: &stored };
+            let client = args.api.connect(site, &instances).await?;
             let (nodes, pods) = tokio::try_join!(client.list(NODES), client.list(SYSTEM_PODS))?;
             Ok(json!({"nodes": statuses(nodes), "pods": statuses(pods)}))
         };

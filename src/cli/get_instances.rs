@@ -14,7 +14,7 @@ use crate::cluster::{self, Instance, Scope, Update};
 use crate::error::{Context, Error, Result};
 use crate::kubernetes::objects::{NODES, Node};
 use crate::plan::{Action, Plan};
-use crate::rollout::Dialer;
+use crate::rollout::{Dialer, Site};
 
 /// The servers are worth listing without their nodes, so the API is not given long.
 const NODES_TIMEOUT: Duration = Duration::from_secs(10);
@@ -85,7 +85,8 @@ pub async fn run(session: &Session, args: Args, format: Format) -> Result<()> {
         return Err(Error::new(format!("cluster {} has no servers", store.name())));
     }
     let ask = async || {
-        let client = args.api.connect(session, &store, &stored, &instances).await?;
+        let site = Site { cloud: &cloud, store: &store, stored: &stored };
+        let client = args.api.connect(site, &instances).await?;
         let nodes = tokio::time::timeout(NODES_TIMEOUT, client.list(NODES)).await;
         nodes.context(|| "the Kubernetes API did not answer")?
     };

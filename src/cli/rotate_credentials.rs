@@ -7,8 +7,7 @@ use super::output::{note, say, warn};
 use super::{Session, flags};
 use crate::cluster::Rotation;
 use crate::error::{Error, Result};
-use crate::rollout::Dialer;
-use crate::store::{ClusterStore, Stored};
+use crate::rollout::{Dialer, Site};
 
 const INTERVAL: Duration = Duration::from_secs(3);
 
@@ -43,7 +42,7 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
         rotation.publish(lock).await?;
         if !args.cloudonly {
             rotation.check_followed()?;
-            wait(session, &store, &stored, &rotation, &args).await?;
+            wait(Site { cloud: &cloud, store: &store, stored: &stored }, &rotation, &args).await?;
         }
         rotation.finish(lock, !args.cloudonly).await
     };
@@ -85,13 +84,7 @@ fn show(name: &str, rotation: &Rotation<'_>, cloud_only: bool) {
     say(format_args!("  retire {}", Vec::from_iter(old).join(", ")));
 }
 
-async fn wait(
-    session: &Session,
-    store: &ClusterStore,
-    stored: &Stored,
-    rotation: &Rotation<'_>,
-    args: &Args,
-) -> Result<()> {
+async fn wait(site: Site<'_>, rotation: &Rotation<'_>, args: &Args) -> Result<()> {
     let (start, instances) = (Instant::now(), rotation.instances());
     let (mut kept, mut reported) = (None, String::new());
     loop {
@@ -99,7 +92,7 @@ async fn wait(
         let look = async {
             let client = match kept.take() {
                 Some(client) => client,
-                None => args.api.connect(session, store, stored, &instances).await?,
+                None => args.api.connect(site, &instances).await?,
             };
             rotation.stragglers(&client).await.inspect(|_| kept = Some(client))
         };

@@ -15,9 +15,8 @@ use crate::error::{Error, Result};
 use crate::kubernetes::Client;
 use crate::kubernetes::health::{self, Kind, Seen, Verdict};
 use crate::openstack::{Cloud, nova};
-use crate::rollout::Dialer;
+use crate::rollout::{Dialer, Site};
 use crate::spec::Resolved;
-use crate::store::{ClusterStore, Stored};
 use crate::text::one_line;
 
 const CONSOLE_LINES: u32 = 15;
@@ -50,17 +49,15 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
     if args.output == Format::Table {
         say(format_args!("Validating cluster {}\n", store.name()));
     }
-    let mut validation = Validation { session, args, store, stored, spec, cloud, client: None };
+    let site = Site { cloud: &cloud, store: &store, stored: &stored };
+    let mut validation = Validation { site, args, spec, client: None };
     shielded(validation.run()).await?
 }
 
 struct Validation<'a> {
-    session: &'a Session,
+    site: Site<'a>,
     args: Args,
-    store: ClusterStore,
-    stored: Stored,
     spec: Resolved,
-    cloud: Cloud,
     client: Option<Client>,
 }
 
@@ -72,7 +69,7 @@ impl Validation<'_> {
         let mut passes = 0;
         let mut reported = String::new();
         loop {
-            let instances = cluster::instances(&self.cloud, &self.stored).await?;
+            let instances = cluster::instances(self.site.cloud, self.site.stored).await?;
             let seen = match self.look(&instances).await {
                 Err(error) if !error.is_transient() => return Err(error),
                 seen => seen,
@@ -98,11 +95,10 @@ impl Validation<'_> {
         // After a failure the client is not put back, so a broken tunnel is opened anew.
         let client = match self.client.take() {
             Some(client) => client,
-            None => {
-                self.args.api.connect(self.session, &self.store, &self.stored, instances).await?
-            }
+            None => self.args.api.connect(self.site, instances).await?,
         };
-        let revision = cluster::published_revision(&self.cloud, &self.store, &self.stored).await?;
+        let Site { cloud, store, stored } = self.site;
+        let revision = cluster::published_revision(cloud, store, stored).await?;
         let seen = Seen::read(&client, revision).await?;
         self.client = Some(client);
         Ok(seen)
@@ -116,7 +112,7 @@ impl Validation<'_> {
             verdict.nodes.iter().map(|it| [it.name.clone(), it.role.into(), it.status.clone()]);
         let nodes = Table::new(["NAME", "ROLE", "READY"], nodes);
         let ending = if verdict.failures.is_empty() {
-            format!("Your cluster {} is ready", self.store.name())
+            format!("Your cluster {} is ready", self.site.store.name())
         } else {
             let rows = verdict.failures.iter();
             let rows =
@@ -128,14 +124,14 @@ impl Validation<'_> {
     }
 
     async fn diagnose(&self, verdict: &Verdict, instances: &[Instance]) -> Error {
-        let name = self.store.name();
+        let name = self.site.store.name();
         let mut error = Error::new(format!("cluster {name} is not healthy"));
         if !self.args.wait.is_zero() {
             error = error.detail("wait time exceeded during validation");
         }
         let suspects = instances.iter().filter(|instance| verdict.suspects(instance));
         let consoles =
-            join_all(suspects.take(MAX_CONSOLES).map(|it| console(&self.cloud, it))).await;
+            join_all(suspects.take(MAX_CONSOLES).map(|it| console(self.site.cloud, it))).await;
         error = consoles.into_iter().fold(error, Error::detail);
 
         let update = format!("kopstack update cluster {name} --yes");

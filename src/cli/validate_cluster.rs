@@ -134,10 +134,13 @@ impl Validation<'_> {
             join_all(suspects.take(MAX_CONSOLES).map(|it| console(self.site.cloud, it))).await;
         error = consoles.into_iter().fold(error, Error::detail);
 
-        let update = format!("kopstack update cluster {name} --yes");
         let kinds: BTreeSet<_> = verdict.failures.iter().map(|failure| failure.kind).collect();
-        let cure = |kind| {
-            match kind {
+        kinds.into_iter().map(|kind| self.cure(kind, instances)).fold(error, Error::hint)
+    }
+
+    fn cure(&self, kind: Kind, instances: &[Instance]) -> String {
+        let update = format!("kopstack update cluster {} --yes", self.site.store.name());
+        match kind {
             Kind::Api => self.args.api.advice(instances).into(),
             Kind::InstanceGroup => format!("to create the missing servers:  {update}"),
             Kind::Machine => format!(
@@ -146,10 +149,10 @@ impl Validation<'_> {
             ),
             Kind::Node => "`kubectl describe node NAME` tells more".into(),
             Kind::Pod => "`kubectl describe pod -n NAMESPACE NAME` tells more".into(),
-            Kind::Addon => "control planes retry add-ons by themselves; `journalctl -u nodeup` there tells more".into(),
+            Kind::Addon => "control planes retry add-ons by themselves; \
+                            `journalctl -u nodeup` there tells more"
+                .into(),
         }
-        };
-        kinds.into_iter().map(cure).fold(error, Error::hint)
     }
 }
 

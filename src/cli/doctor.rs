@@ -12,11 +12,9 @@ use super::output::Format;
 use crate::cluster;
 use crate::doctor::{self, Seen, Status, View};
 use crate::error::Result;
-use crate::kubernetes::objects::NODES;
+use crate::kubernetes::objects::{NODES, SYSTEM_PODS};
 use crate::pki::Keys;
 use crate::rollout::Site;
-
-pub const SYSTEM_PODS: &str = "/api/v1/namespaces/kube-system/pods";
 
 #[derive(clap::Args)]
 pub struct Args {

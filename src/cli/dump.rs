@@ -10,12 +10,11 @@ use serde_json::{Map, Value, json};
 
 use super::Session;
 use super::api_access::ApiAccess;
-use super::doctor::SYSTEM_PODS;
 use super::interrupt::shielded;
 use super::output::{Format, note, warn};
 use crate::cluster::{self, Instance, Scope, Update};
 use crate::error::{Context, Error, Result};
-use crate::kubernetes::objects::NODES;
+use crate::kubernetes::objects::{NODES, SYSTEM_PODS};
 use crate::openstack::{Cloud, nova};
 use crate::report::{PlanReport, Resource, Versioned, redact};
 use crate::resources::Survey;

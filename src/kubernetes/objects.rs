@@ -6,6 +6,7 @@ use serde::Deserialize;
 
 pub const NODES: &str = "/api/v1/nodes";
 pub const PODS: &str = "/api/v1/pods";
+pub const SYSTEM_PODS: &str = "/api/v1/namespaces/kube-system/pods";
 pub const ZONE: &str = "topology.kubernetes.io/zone";
 /// No ordinary pod runs on a node until the cloud controller has taken this taint off.
 pub const UNINITIALIZED: &str = "node.cloudprovider.kubernetes.io/uninitialized";
@@ -76,6 +77,10 @@ pub struct Condition {
 }
 
 impl Node {
+    pub fn path(name: &str) -> String {
+        format!("{NODES}/{name}")
+    }
+
     /// The provider id is `openstack://[REGION]/SERVER_ID`.
     pub fn runs_on(&self, server_id: &str) -> bool {
         self.spec.provider_id.rsplit_once('/').is_some_and(|(_, id)| id == server_id)

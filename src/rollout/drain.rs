@@ -9,17 +9,13 @@ use super::api::Look;
 use super::{DrainOptions, Kubernetes, tell};
 use crate::cluster::Instance;
 use crate::error::{Error, Result};
-use crate::kubernetes::objects::{NODES, Node, PODS, Pod};
+use crate::kubernetes::objects::{Node, PODS, Pod};
 use crate::kubernetes::{Client, Eviction};
 
 /// The cloud controller takes a node with this label out of Services' balancers.
 const NO_BALANCERS: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
 const SCHEDULED_FOR_UPDATE: &str = "kops.k8s.io/scheduled-for-update";
 const MIRROR: &str = "kubernetes.io/config.mirror";
-
-fn path(node: &str) -> String {
-    format!("{NODES}/{node}")
-}
 
 /// What is evicted: not what has ended, nor what would come straight back.
 fn must_leave(pod: &Pod) -> bool {
@@ -45,7 +41,8 @@ async fn evict(client: &Client, node: &str) -> Result<Look<()>> {
     }
     let Some(pod) = staying.iter().chain(&leaving).next() else { return Ok(Look::Done(())) };
     // Without a kubelet, no pod ever finishes ending.
-    let has_kubelet = client.get::<Node>(&path(node)).await?.is_some_and(|node| node.reports());
+    let has_kubelet =
+        client.get::<Node>(&Node::path(node)).await?.is_some_and(|node| node.reports());
     Ok(if has_kubelet { Look::Not(format!("pod {} is ending", pod.id())) } else { Look::Done(()) })
 }
 
@@ -54,7 +51,7 @@ impl Kubernetes<'_> {
     pub(super) async fn cordon(&self, instance: &Instance) -> Result<bool> {
         let patch =
             json!({"metadata": {"labels": {NO_BALANCERS: ""}}, "spec": {"unschedulable": true}});
-        self.call(async |client| client.patch(&path(&instance.name), &patch).await).await
+        self.call(async |client| client.patch(&Node::path(&instance.name), &patch).await).await
     }
 
     pub(super) async fn drain(&self, instance: &Instance, options: DrainOptions) -> Result<()> {
@@ -84,7 +81,7 @@ impl Kubernetes<'_> {
 
     /// Steers evicted pods away from nodes whose turn is yet to come.
     pub(super) async fn discourage(&self, instance: &Instance) -> Result<()> {
-        let path = &path(&instance.name);
+        let path = &Node::path(&instance.name);
         let taint = async |client: &Client| {
             let Some(node) = client.get::<serde_json::Value>(path).await? else { return Ok(()) };
             let mut taints = node["spec"]["taints"].as_array().cloned().unwrap_or_default();
@@ -101,6 +98,6 @@ impl Kubernetes<'_> {
     }
 
     pub(super) async fn delete_node(&self, name: &str) -> Result<()> {
-        self.call(async |client| client.delete(&path(name)).await).await
+        self.call(async |client| client.delete(&Node::path(name)).await).await
     }
 }

@@ -21,7 +21,7 @@ impl Kubernetes<'_> {
     pub(super) async fn await_node(&self, instance: &Instance, timeout: Duration) -> Result<()> {
         let Instance { name, key, .. } = instance;
         let look = async |client: &Client| {
-            Ok(match client.get::<Node>(&format!("{NODES}/{name}")).await? {
+            Ok(match client.get::<Node>(&Node::path(name)).await? {
                 Some(node) if is_working(&node, instance) => Look::Done(()),
                 Some(_) => Look::Not(format!("node {name} is not ready")),
                 None => Look::Not(format!("{name} has not joined")),

@@ -2,10 +2,10 @@
 
 use clap::Subcommand;
 
-use super::Session;
 use super::draft::Draft;
-use super::manifests::{self, Overrides};
 use super::output::{note, say};
+use super::overrides::Overrides;
+use super::{Session, manifests};
 use crate::error::{Error, Result};
 use crate::report::history;
 use crate::spec::{Change, Document, Input, Manifests, Mode, yaml};

@@ -1,8 +1,8 @@
 //! `import cluster`
 
-use super::manifests::{self, Overrides};
 use super::output::{DryRun, divert_to_stderr, say, warn};
-use super::{Session, create};
+use super::overrides::Overrides;
+use super::{Session, create, manifests};
 use crate::error::{Error, Result};
 use crate::spec::{Input, Mode, import};
 use crate::store::ClusterStore;

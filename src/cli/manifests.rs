@@ -9,7 +9,7 @@ use super::Session;
 use super::output::warn;
 use crate::download::{self, MAX_BYTES, within_limit};
 use crate::error::{Context, Error, Result};
-use crate::spec::{Change, Document, Input, Mode};
+use crate::spec::{Change, Input, Mode};
 
 #[derive(clap::Args)]
 pub struct Files {
@@ -131,63 +131,5 @@ pub fn warn_about(session: &Session, change: &Change) {
             let field = format!("spec.etcdClusters[{index}].backups.backupStore");
             warn(format_args!("{field} has no effect: backups go to {backups}"));
         }
-    }
-}
-
-/// `--set` and `--unset`.
-#[derive(clap::Args)]
-pub struct Overrides {
-    /// Set a field; a list is appended to
-    #[arg(long, alias = "override", value_name = "PATH=VALUE")]
-    set: Vec<String>,
-    /// Remove a field, before any --set
-    #[arg(long, value_name = "PATH", value_delimiter = ',')]
-    unset: Vec<String>,
-}
-
-impl Overrides {
-    pub fn is_empty(&self) -> bool {
-        self.set.is_empty() && self.unset.is_empty()
-    }
-
-    pub fn apply(&self, document: &mut Document) -> Result<()> {
-        let mut errors: Vec<_> =
-            self.unset.iter().filter_map(|path| document.unset(path).err()).collect();
-        errors.extend(
-            self.set
-                .iter()
-                .flat_map(|flag| assignments(flag))
-                .filter_map(|one| document.set(one).err()),
-        );
-        Error::all(errors)
-    }
-}
-
-/// kops splits `--set` at every comma. Here only a comma before another path splits, so that
-/// values may hold commas.
-fn assignments(flag: &str) -> Vec<&str> {
-    const ROOTS: [&str; 4] = ["spec.", "metadata.", "cluster.", "instancegroup."];
-    let starts_path = |rest: &str| {
-        ROOTS.iter().any(|root| rest.starts_with(root))
-            && rest.split(',').next().is_some_and(|next| next.contains('='))
-    };
-    let mut parts = Vec::new();
-    let mut start = 0;
-    for (comma, _) in flag.match_indices(',').filter(|(at, _)| starts_path(&flag[at + 1..])) {
-        parts.push(&flag[start..comma]);
-        start = comma + 1;
-    }
-    parts.push(&flag[start..]);
-    parts
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn set_splits_only_before_another_path() {
-        assert_eq!(assignments("spec.a=1,spec.b=x,y"), ["spec.a=1", "spec.b=x,y"]);
-        assert_eq!(assignments("spec.a=k=v,l=w,cluster.local"), ["spec.a=k=v,l=w,cluster.local"]);
     }
 }

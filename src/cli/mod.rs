@@ -29,6 +29,7 @@ mod kops_only;
 mod logging;
 mod manifests;
 pub mod output;
+mod overrides;
 mod proposal;
 mod reconcile;
 mod replace;

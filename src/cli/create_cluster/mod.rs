@@ -6,9 +6,9 @@ mod questions;
 use std::env;
 
 use self::flags::{Kubernetes, Network, Servers};
-use super::manifests::{self, Overrides};
 use super::output::{DryRun, is_interactive, note, say, warn};
-use super::{Session, create, sshpublickey, update_cluster};
+use super::overrides::Overrides;
+use super::{Session, create, manifests, sshpublickey, update_cluster};
 use crate::channel::Channel;
 use crate::error::{Context, Result};
 use crate::openstack::neutron::{self, Subnet};

@@ -4,7 +4,12 @@ use std::process::ExitCode;
 
 use clap::Subcommand;
 
-use super::*;
+use super::{
+    Session, auth_plugin, completion, create, delete, demo, doctor, edit, export_kubeconfig, get,
+    import_cluster, keypair, reconcile, replace, restore_cluster, revisions, rolling_update,
+    rotate_credentials, sandbox, toolbox, update_cluster, upgrade, validate_cluster, version,
+};
+use crate::error::Result;
 
 #[derive(Subcommand)]
 pub enum Verb {

@@ -114,7 +114,7 @@ pub async fn tell_fate(store: &ClusterStore, are_deleted: bool) {
 pub async fn delete(session: &Session, name: &str, yes: bool) -> Result<()> {
     let store = &session.store()?.cluster(name)?;
     if !store.keeps_backups().await? {
-        return Err(session.not_found(&store).await);
+        return Err(session.not_found(store).await);
     }
     say(format_args!("Cluster {name} is gone, and its backups are in {}", store.backups_url()));
     if !yes {

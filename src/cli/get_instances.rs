@@ -74,7 +74,7 @@ pub async fn run(session: &Session, args: Args, format: Format) -> Result<()> {
     let (store, stored) = session.load(args.cluster.as_deref()).await?;
     let cloud = session.cloud_for(&stored).await?;
     let (instances, plan) = match Update::plan(&cloud, &store, &stored, &Scope::default()).await {
-        Ok(update) => (Instance::all(&update.observed), Some(update.plan)),
+        Ok(update) => (update.instances(), Some(update.plan)),
         Err(error) => {
             let instances = cluster::instances(&cloud, &stored).await?;
             warn(error.context("cannot tell which servers are up to date"));

@@ -28,7 +28,7 @@ mod keypair;
 mod kops_only;
 mod logging;
 mod manifests;
-pub mod output;
+mod output;
 mod overrides;
 mod proposal;
 mod reconcile;

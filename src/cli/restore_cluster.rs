@@ -30,9 +30,9 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
         Some(stored) => stored,
         None if store.keeps_backups().await? => {
             let hint = "its backups are; store its spec first, and do not update:  kopstack create -f FILE";
-            return Err(session.not_found(&store).await.hint(hint));
+            return Err(session.not_found(store).await.hint(hint));
         }
-        None => return Err(session.not_found(&store).await),
+        None => return Err(session.not_found(store).await),
     };
     let cloud = &session.cloud_for(&stored).await?;
     let plan = async |stored: &Stored, lock: Option<&Lock>| {

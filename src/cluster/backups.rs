@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
-use super::record::Record;
+use super::record::was_applied;
 use crate::bootstrap::{SecretKind, Secrets};
 use crate::error::{Error, Result};
 use crate::pki::{Keys, random};
@@ -34,7 +34,7 @@ pub async fn take_backup(
     patience: Duration,
 ) -> Result<String> {
     let name = store.name();
-    if store.read::<Record>().await?.is_none() {
+    if !was_applied(store).await? {
         return Err(Error::new(format!("cluster {name} has not been built, so it has no etcd"))
             .hint(format!("kopstack update cluster {name} --yes")));
     }

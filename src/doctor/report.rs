@@ -45,6 +45,10 @@ pub fn unknown(detail: impl Into<String>, cure: impl Into<String>) -> Problem {
     Problem { status: Status::Unknown, ..fault(detail, cure) }
 }
 
+fn is_fault(check: &Check) -> bool {
+    check.as_ref().is_err_and(|problem| problem.status == Status::Fault)
+}
+
 /// The first of the gravest problems, so that a doubt never hides a fault.
 pub fn worst<T>(checks: impl IntoIterator<Item = Check<T>>) -> Check<()> {
     let mut gravest: Option<Problem> = None;
@@ -107,7 +111,7 @@ impl Path {
     }
 
     pub fn hop(&mut self, hop: &'static str, check: Check) -> Option<()> {
-        let passes = !check.as_ref().is_err_and(|problem| problem.status == Status::Fault);
+        let passes = !is_fault(&check);
         self.record(hop, vec![check]);
         passes.then_some(())
     }
@@ -127,7 +131,7 @@ impl Path {
         let (mut checks, mut through) = (Vec::new(), Vec::new());
         for item in items {
             let outcome = check(&item);
-            if !outcome.as_ref().is_err_and(|problem| problem.status == Status::Fault) {
+            if !is_fault(&outcome) {
                 through.push(item);
             }
             checks.push(outcome);

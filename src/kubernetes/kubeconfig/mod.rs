@@ -69,7 +69,7 @@ impl Kubeconfig {
         self.get(Section::Context, context)?["cluster"].as_str()
     }
 
-    pub fn check_user(&self, user: &str) -> Result<()> {
+    fn check_user(&self, user: &str) -> Result<()> {
         self.get(Section::User, user).map(drop).ok_or_else(|| {
             Error::new(format!("the kubeconfig has no user {user:?}"))
                 .hint("`kubectl config get-users` lists them; --admin makes a new one")

@@ -198,13 +198,14 @@ impl Bucket {
         }
     }
 
-    /// Whether another key can read the object.
+    /// Whether another key can read the object, which must exist. Where each project has its own
+    /// buckets, a key of another project gets a 404.
     pub async fn admits(&self, key: &ApplicationCredential, name: &str) -> Result<bool, ApiError> {
         let mut trial = self.clone();
         trial.client.key = key.clone();
         match trial.exists(name).await {
             Err(error) if matches!(error.status(), Some(401 | 403)) => Ok(false),
-            outcome => outcome.map(|_| true),
+            outcome => outcome,
         }
     }
 }

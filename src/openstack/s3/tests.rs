@@ -82,3 +82,13 @@ async fn a_condition_is_kept_where_the_server_knows_it() {
         assert_eq!(bucket.put("a", Bytes::new(), true).await.unwrap(), is_written);
     }
 }
+
+#[tokio::test]
+async fn a_key_is_admitted_only_if_it_sees_the_object() {
+    let key = ApplicationCredential { id: "other".into(), secret: "s".into() };
+    for (status, is_admitted) in [(200, true), (403, false), (404, false)] {
+        let (bucket, _mock) =
+            bucket(move |_: &Seen| StatusCode::from_u16(status).unwrap().into_response()).await;
+        assert_eq!(bucket.admits(&key, "a").await.unwrap(), is_admitted, "{status}");
+    }
+}

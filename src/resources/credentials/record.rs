@@ -106,6 +106,9 @@ impl Record {
         if earlier.opens(store, cloud).await? {
             self.lineage.clone_from(&earlier.lineage);
             self.retiring.extend((!earlier.store_is_s3).then(|| earlier.store.id.clone()));
+        } else if self.lineage == earlier.lineage {
+            // An S3 key can get a new secret under its old id.
+            self.lineage = format!("{}~{}", self.store.id, self.edition);
         }
         if works(cloud, &earlier.addons).await? {
             self.retiring.insert(earlier.addons.id.clone());
@@ -139,5 +142,34 @@ impl Record {
                  openstack application credential delete {names}"
             )
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::openstack::LazyCloud;
+    use crate::openstack::mock::{Mock, Seen, reply};
+    use crate::store::Store;
+
+    fn with_s3_secret(secret: &str) -> Record {
+        let credential = |id: &str| ApplicationCredential { id: id.into(), secret: secret.into() };
+        let mut record = Record::new(Origin::Supplied, "ann", [credential(""), credential("")]);
+        record.use_s3_key(Some(credential("key")));
+        record
+    }
+
+    #[tokio::test]
+    async fn a_dead_s3_key_ends_its_lineage_even_if_its_id_returns() {
+        let cloud = Mock::start(|_: &Seen| reply(404, json!({}))).await.cloud().await;
+        // No S3 key opens a folder.
+        let store = Store::open("file:///unused", &LazyCloud::new(None)).unwrap();
+        let store = store.cluster("a").unwrap();
+        let (mut old, mut new) = (with_s3_secret("old"), with_s3_secret("new"));
+        old.succeed(None, &store, &cloud).await.unwrap();
+        new.succeed(Some(&old), &store, &cloud).await.unwrap();
+        assert_ne!(new.lineage, old.lineage);
     }
 }

@@ -9,7 +9,7 @@ use super::{Inputs, Model};
 use crate::error::{Error, Result};
 use crate::openstack::neutron;
 use crate::plan::Ref;
-use crate::resources::{FloatingIp, Membership, Network, Source, Whose};
+use crate::resources::{FloatingIp, Membership, Network, Source};
 use crate::spec::{FloatingIpPool, ReclaimPolicy};
 
 type Ip = neutron::FloatingIp;
@@ -83,10 +83,7 @@ impl<'a> Pool<'a> {
             }
         }
         Error::all(problems)?;
-        let by_slot = |ip: &'a Ip| match inputs.owner.read(&ip.description) {
-            Whose::Ours(slot) => Some((slot, ip)),
-            _ => None,
-        };
+        let by_slot = |ip: &'a Ip| Some((inputs.owner.name_in(&ip.description)?, ip));
         let allocated = ips.filter_map(by_slot).collect();
         Ok(Self { inputs, spec, network, pre_allocated, allocated })
     }
@@ -196,10 +193,7 @@ impl<'a> Inputs<'a> {
     pub(super) fn port_bound_to(&self, ip: &Ip) -> Option<&'a str> {
         let id = ip.port_id.as_ref()?;
         let port = self.offerings.ports.iter().find(|port| port.id == *id)?;
-        match self.owner.read(&port.description) {
-            Whose::Ours(name) => Some(name),
-            _ => None,
-        }
+        self.owner.name_in(&port.description)
     }
 }
 

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{
     Demand, Found, Membership, Network, Observed, Port, Resource, RouterInterface, Subnet, Survey,
-    Whose, router_interface,
+    router_interface,
 };
 use crate::apply::Context;
 use crate::error::Result;
@@ -167,11 +167,10 @@ impl Resource for FloatingIp {
             }
         };
         let unmarked = all.iter().filter(|ip| !survey.owner.owns(&ip.description));
-        let borrowed =
-            unmarked.filter_map(|ip| match survey.owner.read(&port_of(ip)?.description) {
-                Whose::Ours(port) => Some(describe(port, ip, true)),
-                _ => None,
-            });
+        let borrowed = unmarked.filter_map(|ip| {
+            let port = survey.owner.name_in(&port_of(ip)?.description)?;
+            Some(describe(port, ip, true))
+        });
         Ok(own.iter().map(|it| describe(&it.name, &it.details, false)).chain(borrowed).collect())
     }
 

@@ -14,7 +14,7 @@ use semver::Version;
 pub use self::keyring::{Holdings, Keyring};
 use super::{
     Address, Credentials, Demand, Found, KeyPair, Labels, Offer, Port, Removal, Resource,
-    ServerGroup, Survey, Volume, Within, mark,
+    ServerGroup, Survey, Volume, Within,
 };
 use crate::apply::Context;
 use crate::bootstrap::Boot;
@@ -197,8 +197,8 @@ impl Resource for Server {
         let mut slot_ports: HashMap<&str, &String> = HashMap::new();
         for port in ports.iter() {
             ports_of.entry(&port.device_id).or_default().push(port.id.clone());
-            if let (mark::Whose::Ours(slot), "") =
-                (survey.owner.read(&port.description), port.device_id.as_str())
+            if port.device_id.is_empty()
+                && let Some(slot) = survey.owner.name_in(&port.description)
             {
                 slot_ports.insert(slot, &port.id);
             }

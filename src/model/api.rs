@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use serde::{Deserialize, Serialize};
 
 use super::network::{Layout, Part};
+use super::pools::Bindings;
 use super::slots::Slot;
 use super::{Inputs, Model, balancer};
 use crate::error::{Error, Result};
@@ -189,7 +190,9 @@ fn held_ip(
         )));
     }
     // Neutron would take it from there without a word.
-    if let Some(port) = ip.port_id.as_ref().filter(|_| inputs.port_bound_to(ip) != Some(API)) {
+    if let Some(port) = &ip.port_id
+        && Bindings::of(inputs).port_of(ip) != Some(API)
+    {
         return Err(error(&format!("is in use on port {port}"))
             .hint(format!("if it may be taken:  openstack floating ip unset --port {address}")));
     }

@@ -1,6 +1,6 @@
 //! Floating IP pools: which slot gets which address.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::net::IpAddr;
 
 use super::network::Layout;
@@ -41,7 +41,12 @@ struct Pool<'a> {
     inputs: &'a Inputs<'a>,
     spec: &'a FloatingIpPool,
     network: Ref<Network>,
+    /// Whether that is the network of the cluster's other floating IPs.
+    is_usual: bool,
+    /// In the spec's order.
     pre_allocated: Vec<&'a Ip>,
+    pre_allocated_ids: HashSet<&'a str>,
+    bindings: Bindings<'a>,
     /// What a slot holds on this network that the cluster allocated, for this pool or not.
     allocated: HashMap<&'a str, &'a Ip>,
 }
@@ -65,9 +70,11 @@ impl<'a> Pool<'a> {
 
         let ips = inputs.offerings.floating_ips.iter();
         let ips = ips.filter(|ip| Some(&*ip.floating_network_id) == network.supplied_id());
+        let by_address: HashMap<IpAddr, &Ip> =
+            ips.clone().map(|ip| (ip.floating_ip_address, ip)).collect();
         let (mut pre_allocated, mut problems) = (Vec::new(), Vec::new());
         for &address in &spec.pre_allocated {
-            match ips.clone().find(|ip| ip.floating_ip_address == IpAddr::V4(address)) {
+            match by_address.get(&IpAddr::V4(address)).copied() {
                 Some(ip) if inputs.owner.owns(&ip.description) => problems.push(
                     problem(format!("{address} is the cluster's own, and could be released")).hint(
                         format!(
@@ -85,7 +92,18 @@ impl<'a> Pool<'a> {
         Error::all(problems)?;
         let by_slot = |ip: &'a Ip| Some((inputs.owner.name_in(&ip.description)?, ip));
         let allocated = ips.filter_map(by_slot).collect();
-        Ok(Self { inputs, spec, network, pre_allocated, allocated })
+        let pre_allocated_ids = pre_allocated.iter().map(|&ip| ip.id.as_str()).collect();
+        let bindings = Bindings::of(inputs);
+        Ok(Self {
+            inputs,
+            spec,
+            network,
+            is_usual,
+            pre_allocated,
+            pre_allocated_ids,
+            bindings,
+            allocated,
+        })
     }
 
     fn membership(&self, ip: &Ip) -> Option<Membership> {
@@ -95,16 +113,23 @@ impl<'a> Pool<'a> {
     /// The slot that a pre-allocated address is bound to, or else was last given to.
     fn holder(&self, ip: &Ip) -> Option<&'a str> {
         match &ip.port_id {
-            Some(_) => self.inputs.port_bound_to(ip),
+            Some(_) => self.bindings.port_of(ip),
             None => self.inputs.pins.borrowed.get(&ip.floating_ip_address).map(String::as_str),
         }
     }
 
-    /// The address of this pool that a slot has already.
-    fn held_by(&self, slot: &str) -> Option<&'a Ip> {
-        let own = self.allocated.get(slot).copied().filter(|ip| self.membership(ip).is_some());
-        let borrowed = self.pre_allocated.iter().filter(|ip| self.holder(ip) == Some(slot));
-        own.or(borrowed.max_by_key(|ip| ip.port_id.is_some()).copied())
+    /// For each slot, the address of this pool that it has already.
+    fn held_by(&self, slots: &[&mut Slot<'_>]) -> Vec<Option<&'a Ip>> {
+        // The bound ones go last, and so win over those that a slot only had once.
+        let mut borrowed = self.pre_allocated.clone();
+        borrowed.sort_by_key(|ip| ip.port_id.is_some());
+        let borrowed: HashMap<&str, &'a Ip> =
+            borrowed.into_iter().filter_map(|ip| Some((self.holder(ip)?, ip))).collect();
+        let held = |slot: &str| {
+            let own = self.allocated.get(slot).copied().filter(|ip| self.membership(ip).is_some());
+            own.or(borrowed.get(slot).copied())
+        };
+        slots.iter().map(|slot| held(slot.port.name())).collect()
     }
 
     /// What could be handed out: pre-allocated addresses in the spec's order, then retained ones.
@@ -117,21 +142,21 @@ impl<'a> Pool<'a> {
         let mut retained: Vec<&Ip> =
             self.inputs.offerings.floating_ips.iter().filter(is_retained).collect();
         retained.sort_by_key(|ip| ip.floating_ip_address);
-        let is_free =
-            |ip: &&Ip| ip.port_id.is_none() && held.iter().flatten().all(|it| it.id != ip.id);
+        let taken = ids(held);
+        let is_free = |ip: &&Ip| ip.port_id.is_none() && !taken.contains(ip.id.as_str());
         self.pre_allocated.iter().copied().chain(retained).filter(is_free).collect()
     }
 
     fn is_pre_allocated(&self, ip: &Ip) -> bool {
-        self.pre_allocated.iter().any(|listed| listed.id == ip.id)
+        self.pre_allocated_ids.contains(ip.id.as_str())
     }
 
     fn check_size(&self, held: &[Option<&Ip>]) -> Result<()> {
         let Some(max) = self.spec.max_ips.map(|max| max as usize) else { return Ok(()) };
         let own = self.allocated.values().filter(|ip| self.membership(ip).is_some());
-        let borrowed =
-            self.pre_allocated.iter().filter(|ip| self.inputs.port_bound_to(ip).is_some());
-        let is_surplus = |ip: &&&Ip| held.iter().flatten().all(|it| it.id != ip.id);
+        let borrowed = self.pre_allocated.iter().filter(|ip| self.bindings.port_of(ip).is_some());
+        let taken = ids(held);
+        let is_surplus = |ip: &&&Ip| !taken.contains(ip.id.as_str());
         let (surplus, needed) = (own.chain(borrowed).filter(is_surplus).count(), held.len());
         let error = Error::new(format!("floating IP pool {} has maxIPs {max}", self.spec.name));
         if needed > max {
@@ -150,19 +175,17 @@ impl<'a> Pool<'a> {
     }
 
     fn serve(&self, slots: Vec<&mut Slot<'_>>, layout: &Layout, model: &mut Model) -> Result<()> {
-        let Self { inputs, spec, .. } = self;
-        let held: Vec<_> = slots.iter().map(|slot| self.held_by(slot.port.name())).collect();
+        let spec = self.spec;
+        let held = self.held_by(&slots);
         self.check_size(&held)?;
         for ip in &self.pre_allocated {
-            if let (Some(port), None) = (&ip.port_id, inputs.port_bound_to(ip)) {
+            if let (Some(port), None) = (&ip.port_id, self.bindings.port_of(ip)) {
                 let (pool, address) = (&spec.name, ip.floating_ip_address);
                 model.warn(format!("floating IP pool {pool}: {address} is in use on port {port}"));
             }
         }
 
         let mut spare = self.spare(&held);
-        let is_usual = layout.floating_network.as_ref().and_then(Ref::supplied_id)
-            == self.network.supplied_id();
         for (slot, held) in slots.into_iter().zip(held) {
             let is_released_with_port =
                 |ip| self.membership(ip).is_some_and(|it| it.policy == ReclaimPolicy::Delete);
@@ -177,7 +200,7 @@ impl<'a> Pool<'a> {
             model.check(slot.subnet.check_route(&self.network));
             slot.floating_ip = Some(model.blueprint.add(FloatingIp {
                 network: self.network.clone(),
-                subnet: layout.floating_subnet.clone().filter(|_| is_usual),
+                subnet: layout.floating_subnet.clone().filter(|_| self.is_usual),
                 port: slot.port.clone(),
                 route: layout.route(),
                 source,
@@ -188,12 +211,24 @@ impl<'a> Pool<'a> {
     }
 }
 
-impl<'a> Inputs<'a> {
+fn ids<'a>(held: &[Option<&'a Ip>]) -> HashSet<&'a str> {
+    held.iter().flatten().map(|&ip| ip.id.as_str()).collect()
+}
+
+/// The names of the cluster's ports, by their ids.
+pub struct Bindings<'a>(HashMap<&'a str, &'a str>);
+
+impl<'a> Bindings<'a> {
+    pub fn of(inputs: &Inputs<'a>) -> Self {
+        let named = |port: &'a neutron::Port| {
+            Some((port.id.as_str(), inputs.owner.name_in(&port.description)?))
+        };
+        Self(inputs.offerings.ports.iter().filter_map(named).collect())
+    }
+
     /// The name of the cluster's port that has this address.
-    pub(super) fn port_bound_to(&self, ip: &Ip) -> Option<&'a str> {
-        let id = ip.port_id.as_ref()?;
-        let port = self.offerings.ports.iter().find(|port| port.id == *id)?;
-        self.owner.name_in(&port.description)
+    pub fn port_of(&self, ip: &Ip) -> Option<&'a str> {
+        self.0.get(ip.port_id.as_deref()?).copied()
     }
 }
 
@@ -206,10 +241,11 @@ impl Model {
 
     /// A borrowed address stays on record until it is unbound, whatever the spec says by then.
     pub(super) fn keep_borrowed(&mut self, inputs: &Inputs<'_>) {
+        let bindings = Bindings::of(inputs);
         for ip in inputs.offerings.floating_ips.iter() {
             let address = ip.floating_ip_address;
             if inputs.pins.borrowed.contains_key(&address) {
-                self.pins.borrowed.extend(inputs.port_bound_to(ip).map(|it| (address, it.into())));
+                self.pins.borrowed.extend(bindings.port_of(ip).map(|it| (address, it.into())));
             }
         }
     }

@@ -1,5 +1,8 @@
 //! Static routes to the cluster's nodes. A router keeps its interface while one goes through it.
 
+use std::collections::HashSet;
+use std::net::IpAddr;
+
 use serde_json::json;
 
 use super::{Footprint, Leftover};
@@ -34,9 +37,11 @@ pub async fn list(survey: &Survey<'_>, footprint: &Footprint) -> Result<Vec<Foun
         let own_subnets =
             || footprint.subnets.iter().filter(|subnet| subnets.contains(&&subnet.id));
         // The same address means another machine behind another router.
-        let addresses = || footprint.ports.iter().flat_map(|port| &port.fixed_ips);
+        let fixed_ips = footprint.ports.iter().flat_map(|port| &port.fixed_ips);
+        let behind_it = fixed_ips.filter(|ip| subnets.contains(&&ip.subnet_id));
+        let addresses: HashSet<IpAddr> = behind_it.map(|ip| ip.ip_address).collect();
         let leads_to_us = |route: &&Route| {
-            addresses().any(|ip| ip.ip_address == route.nexthop && subnets.contains(&&ip.subnet_id))
+            addresses.contains(&route.nexthop)
                 || survey.owner.owns(&router.description)
                     && own_subnets().any(|subnet| subnet.details.cidr.contains(&route.nexthop))
         };

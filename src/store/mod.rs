@@ -6,6 +6,7 @@ mod blobs;
 mod cluster;
 mod envelope;
 mod folder;
+mod handout;
 mod holder;
 mod kops;
 mod lease;
@@ -19,8 +20,8 @@ use serde::de::DeserializeOwned;
 
 use self::backend::Backend;
 pub use self::backups::StoredBackup;
-pub use self::blobs::Handout;
 pub use self::cluster::{ClusterStore, Stored};
+pub use self::handout::Handout;
 pub use self::holder::Holder;
 pub use self::lock::Lock;
 use crate::error::{Context, Error, Result};
@@ -51,7 +52,7 @@ impl Store {
         self.backend.url("").trim_end_matches('/').into()
     }
 
-    /// Sorted, and kops's among them. On Swift a cluster may be missing here for a moment after it was first saved.
+    /// Sorted, and kops's among them. Swift may leave out a cluster that was only just saved.
     pub async fn cluster_names(&self) -> Result<Vec<String>> {
         let listed = self.backend.list("").await?;
         let folders = listed.iter().filter_map(|name| self.cluster(name.strip_suffix('/')?).ok());

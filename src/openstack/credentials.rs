@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::catalog::{Service, versioned_root};
+use super::Service;
+use super::catalog::versioned_root;
 use super::settings::Settings;
 use crate::error::{Context, Error, Result};
 

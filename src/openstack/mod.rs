@@ -41,7 +41,7 @@ use self::credentials::Credentials;
 pub use self::error::{ApiError, OrMissing};
 pub use self::listed::{Listed, Listings, PerType, Watched};
 use self::login::{Grant, Named, Tokens};
-pub use self::request::{Request, escape};
+pub use self::request::{Request, escape, escape_path};
 pub use self::service::Service;
 use self::settings::{Environment, Settings};
 pub use self::transport::Reply;

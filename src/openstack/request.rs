@@ -22,6 +22,11 @@ pub fn escape(name: &str) -> String {
     utf8_percent_encode(name, RESERVED).to_string()
 }
 
+/// Escapes each segment, and keeps the slashes between them.
+pub fn escape_path(path: &str) -> String {
+    Vec::from_iter(path.split('/').map(escape)).join("/")
+}
+
 #[derive(Clone)]
 #[must_use]
 pub struct Request {

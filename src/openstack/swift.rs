@@ -7,7 +7,7 @@ use bytes::Bytes;
 use serde::Deserialize;
 
 use super::Service::ObjectStore;
-use super::{ApiError, Cloud, OrMissing, escape};
+use super::{ApiError, Cloud, OrMissing, escape, escape_path};
 
 /// Set on a container that we create, so that we never remove someone else's.
 const CREATOR_HEADER: &str = "x-container-meta-created-by";
@@ -34,8 +34,7 @@ impl Container {
 
     /// Percent-encoded, below the account.
     pub fn object_path(&self, name: &str) -> String {
-        let segments: Vec<String> = name.split('/').map(escape).collect();
-        format!("{}/{}", self.path, segments.join("/"))
+        format!("{}/{}", self.path, escape_path(name))
     }
 
     /// Asks every replica, since any single one may be behind.

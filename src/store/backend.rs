@@ -9,7 +9,7 @@ use super::objects::Objects;
 use crate::error::{Context, Error, Result};
 use crate::openstack::s3::Bucket;
 use crate::openstack::swift::{Container, PutOptions};
-use crate::openstack::{LazyCloud, escape};
+use crate::openstack::{LazyCloud, escape_path};
 
 #[derive(Clone)]
 pub enum Backend {
@@ -45,8 +45,7 @@ impl Remote {
 
     /// `container/object`, percent-encoded: how a control plane names it.
     pub fn path(&self, key: &str) -> String {
-        let path = format!("{}/{}", self.container, self.name(key));
-        Vec::from_iter(path.split('/').map(escape)).join("/")
+        escape_path(&format!("{}/{}", self.container, self.name(key)))
     }
 }
 

@@ -16,7 +16,7 @@ use crate::ranges;
 use crate::spec::AddressPair;
 
 /// The cloud controller adds its groups for Service balancers to the nodes' ports.
-const CLOUD_CONTROLLER_GROUPS: &str = "lb-sg-";
+pub(super) const CLOUD_CONTROLLER_GROUPS: &str = "lb-sg-";
 
 pub struct Port {
     pub name: String,

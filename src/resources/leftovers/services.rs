@@ -5,6 +5,7 @@ use futures::try_join;
 use super::{Aliases, Footprint, Leftover};
 use crate::error::Result;
 use crate::openstack::{neutron, octavia};
+use crate::resources::port::CLOUD_CONTROLLER_GROUPS;
 use crate::resources::{Found, Survey, router_interface};
 
 /// `NAMESPACE/NAME`, from a description in one of the cloud controller's fixed forms.
@@ -58,7 +59,7 @@ pub async fn list(
         }
     }
 
-    for group in groups.iter().filter(|group| group.name.starts_with("lb-sg-")) {
+    for group in groups.iter().filter(|group| group.name.starts_with(CLOUD_CONTROLLER_GROUPS)) {
         let after = " Service LoadBalancer in cluster ";
         let service = service_in(&group.description, "Security Group for ", after, cluster);
         let is_ours =

@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
 use super::settings::Settings;
-use super::transport::Verification;
-use super::{Cloud, LazyCloud, Service};
+use super::transport::{Tls, Verification};
+use super::{Cloud, LazyCloud, Service, s3};
 use crate::error::Result;
 
 #[derive(Clone)]
@@ -109,5 +109,13 @@ impl LazyCloud {
         let pairs: Vec<_> = keys.iter().zip(variables).map(|(key, v)| (&**key, &*v.1)).collect();
         let cloud = Cloud::log_in(Settings::of(&pairs), Verification::AsConfigured).await?;
         Ok(Self { cloud: Arc::new(cloud.into()), ..Self::new(None) })
+    }
+
+    /// Uses this S3 server, whatever the process's variables say.
+    pub fn with_s3(endpoint: &str) -> Self {
+        let variable =
+            |name: &str| Some(if name == "S3_ENDPOINT" { endpoint } else { "x" }.to_owned());
+        let client = s3::Client::new(variable, Tls::default()).unwrap();
+        Self { s3: Arc::new(client.into()), ..Self::new(None) }
     }
 }

@@ -4,9 +4,10 @@ use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::future::try_join_all;
 use jiff::Timestamp;
 use nodeup_bundle::Verb;
+use tokio::sync::Semaphore;
 
 use super::blobs::object;
 use super::cluster::MANIFESTS;
@@ -47,7 +48,8 @@ impl ClusterStore {
         let signing = self.signing().await?;
         let since = Timestamp::now().as_second();
         let (left, lacks_bulk) = Default::default();
-        let handout = Handout { store: self.clone(), signing, since, left, lacks_bulk };
+        let uploads = Semaphore::new(PARALLEL_REQUESTS);
+        let handout = Handout { store: self.clone(), signing, since, left, lacks_bulk, uploads };
         let is_forgotten = |entry: &String| {
             let time = entry
                 .strip_prefix(&object(PASSING))
@@ -80,6 +82,8 @@ pub struct Handout {
     left: RefCell<BTreeMap<String, u32>>,
     /// Whether the store was seen not to take several expiring blobs in one request.
     lacks_bulk: Cell<bool>,
+    /// Shared, since a large cluster has hundreds of calls to [`Self::leave`] under way at once.
+    uploads: Semaphore,
 }
 
 impl Handout {
@@ -133,9 +137,11 @@ impl Handout {
             self.lacks_bulk.set(true);
         }
         let options = PutOptions { expire_after: Some(lifetime), ..PutOptions::default() };
-        let puts = stream::iter(&objects)
-            .map(|(name, content)| place.put(name, content.clone().into(), options));
-        puts.buffer_unordered(PARALLEL_REQUESTS).try_collect::<Vec<_>>().await?;
+        let puts = objects.iter().map(async |(name, content)| {
+            let _turn = self.uploads.acquire().await;
+            place.put(name, content.clone().into(), options).await
+        });
+        try_join_all(puts).await?;
         match &self.signing {
             Signing::Swift(signer) => opens_and_expires(signer).await.map(drop),
             Signing::S3(_) => Ok(()),

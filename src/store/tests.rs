@@ -1,8 +1,11 @@
 //! One suite for every backend.
 
 use std::os::unix::fs::PermissionsExt;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
+use axum::http::{Method, StatusCode};
 use futures::future::join_all;
 use serde::Deserialize;
 use serde_json::json;
@@ -289,6 +292,32 @@ async fn delete_needs_no_listing_and_takes_the_manifests_last() {
     deleted.sort();
     let revisions = ["revisions/000001.json", "revisions/000002.json", "revisions/000003.json"];
     assert_eq!(deleted, [&["documents/note.json"][..], &revisions].concat());
+}
+
+#[tokio::test]
+async fn batches_of_bundles_share_one_limit_on_uploads() {
+    static UNDER_WAY: AtomicUsize = AtomicUsize::new(0);
+    static MOST: AtomicUsize = AtomicUsize::new(0);
+    let serve = |method: Method| async move {
+        MOST.fetch_max(UNDER_WAY.fetch_add(1, SeqCst) + 1, SeqCst);
+        tokio::time::sleep(Duration::from_millis(20)).await;
+        UNDER_WAY.fetch_sub(1, SeqCst);
+        if method == Method::PUT { StatusCode::OK } else { StatusCode::NOT_FOUND }
+    };
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let cloud = LazyCloud::with_s3(&format!("http://{}", listener.local_addr().unwrap()));
+    tokio::spawn(axum::serve(listener, axum::Router::new().fallback(serve)).into_future());
+
+    let root = tempfile::tempdir().unwrap();
+    let (_, lock) = locked(&on_disk(root.path()), "a").await;
+    let cluster = Store::open("s3://b", &cloud).unwrap().cluster("a").unwrap();
+    let handout = cluster.handout(&lock, &[]).await.unwrap();
+    let batches = (0..4).map(|batch| {
+        let blobs = (0..10).map(|number| (format!("{batch}-{number}"), Vec::new()));
+        handout.leave(&lock, blobs.collect(), PATIENT)
+    });
+    assert!(join_all(batches).await.iter().all(Result::is_ok));
+    assert!(MOST.load(SeqCst) <= PARALLEL_REQUESTS);
 }
 
 #[test]

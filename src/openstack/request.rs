@@ -68,16 +68,10 @@ impl Request {
         self
     }
 
-    /// Pins the shape of a Nova or Cinder call.
+    /// Pins the shape of a Nova call.
     pub fn microversion(self, version: &str) -> Self {
-        match self.service {
-            Service::BlockStorage => {
-                self.header("openstack-api-version", format!("volume {version}"))
-            }
-            _ => self
-                .header("openstack-api-version", format!("compute {version}"))
-                .header("x-openstack-nova-api-version", version),
-        }
+        self.header("openstack-api-version", format!("compute {version}"))
+            .header("x-openstack-nova-api-version", version)
     }
 
     pub fn json(mut self, body: &impl Serialize) -> Self {

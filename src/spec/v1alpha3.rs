@@ -80,6 +80,8 @@ pub fn convert(root: &mut Node, kind: Kind) {
     if let Some(Data::List(hooks)) = find(root, "spec.hooks").map(|node| &mut node.data) {
         hooks.iter_mut().for_each(|hook| invert(hook, "enabled", "disabled"));
     }
+    // Settings that could not move must be reported, and not go with the block around them.
+    shift(root, "spec.cloudProvider.openstack", "spec.openstack");
     if let Some((node, cloud)) = find(root, "spec.cloudProvider").zip(cloud) {
         *node = cloud;
     }

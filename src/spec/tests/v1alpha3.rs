@@ -81,6 +81,7 @@ fn mistakes_point_at_their_own_lines_and_nothing_is_dropped() {
         ("{base:", "{basis:", "spec.configStore"),
         ("issuerURL", "issuer", "unknown field `oidc`"),
         ("  hooks", "  subnets: [{name: b}]\n  hooks", "unknown field `subnets`"),
+        ("  hooks", "  cloudConfig: {openstack: {}}\n  hooks", "unknown field `openstack`"),
     ] {
         let mut input = Input::default();
         input.read("a.yaml", CLUSTER.replace(from, to).as_bytes());

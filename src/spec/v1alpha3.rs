@@ -86,8 +86,10 @@ pub fn convert(root: &mut Node, kind: Kind) {
         *node = cloud;
     }
     reshape(root);
+    let is_blank =
+        |node: &mut Node| node.is_null() || entries(node).is_some_and(|it| it.is_empty());
     for path in VACATED {
-        if find(root, path).and_then(entries).is_some_and(|left| left.is_empty()) {
+        if find(root, path).is_some_and(is_blank) {
             take(root, path);
         }
     }

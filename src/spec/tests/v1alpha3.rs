@@ -74,6 +74,12 @@ fn so_is_a_group() {
 }
 
 #[test]
+fn a_null_block_is_the_same_as_none() {
+    let group = "{apiVersion: kops.k8s.io/v1alpha3, kind: InstanceGroup, spec: {rootVolume: null}}";
+    assert_eq!(spec(group), json!({}));
+}
+
+#[test]
 fn mistakes_point_at_their_own_lines_and_nothing_is_dropped() {
     for (from, to, words) in [
         ("10.0.0.0/16", "ten", "a.yaml:17:18"),

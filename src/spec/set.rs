@@ -40,14 +40,15 @@ impl Document {
 
 fn yaml_path(kind: Kind, path: &str) -> String {
     let path = path.strip_prefix(&format!("{kind}.")).unwrap_or(path);
-    // kops's own paths follow its internal layout.
-    let translated = v1alpha3::moves(kind).iter().find_map(|(internal, shown)| {
-        let (head, rest) = path.split_at_checked(internal.len())?;
-        let fits = head.eq_ignore_ascii_case(internal)
-            && (rest.is_empty() || rest.starts_with(['.', '[']));
-        fits.then(|| format!("{shown}{rest}"))
-    });
-    translated.unwrap_or_else(|| path.into())
+    // kops's own paths follow its internal layout. A field may move within a block that moves.
+    v1alpha3::moves(kind).iter().fold(path.to_owned(), |path, (internal, shown)| {
+        let moved = path.split_at_checked(internal.len()).and_then(|(head, rest)| {
+            let fits = head.eq_ignore_ascii_case(internal)
+                && (rest.is_empty() || rest.starts_with(['.', '[']));
+            fits.then(|| format!("{shown}{rest}"))
+        });
+        moved.unwrap_or(path)
+    })
 }
 
 /// Sets what `path` leads to from `value`, or, without `text`, leaves null in its place for the

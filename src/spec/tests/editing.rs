@@ -74,6 +74,11 @@ fn set_takes_both_kinds_of_path_and_types_its_values() {
             "/cloudConfig/openstack/metadata/configDrive",
             json!(true),
         ),
+        (
+            "spec.networking.topology.bastion.publicName=b.example",
+            "/topology/bastion/bastionPublicName",
+            json!("b.example"),
+        ),
     ] {
         cluster.set(assignment).unwrap();
         assert_eq!(cluster.value()["spec"].pointer(pointer), Some(&value), "{assignment}");

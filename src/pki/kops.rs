@@ -1,5 +1,7 @@
 //! A keyset as kops stores it.
 
+use std::cmp::Reverse;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 
@@ -36,21 +38,24 @@ impl Keys {
         let keyset = yaml::decode(text).and_then(|text| yaml::from_str(&text));
         let Keyset { spec: Spec { primary_id, mut keys } } = keyset.map_err(|_| unreadable())?;
         keys.retain(|key| key.distrust_timestamp.is_none() && key.public_material.is_some());
-        // The primary comes last. Without one named, it is the newest that can sign.
+        if keys.is_empty() {
+            return Err(Error::new("it holds no trusted keypair"));
+        }
+        // The first becomes the primary. Without one named, that is the newest that can sign.
         keys.sort_by_key(|key| {
             let is_primary = primary_id.as_ref() == Some(&key.id);
-            (is_primary, key.private_material.is_some(), key.id.len(), key.id.clone())
+            Reverse((is_primary, key.private_material.is_some(), key.id.len(), key.id.clone()))
         });
         let pem = |material: &str| {
             let text = String::from_utf8(BASE64_STANDARD.decode(material).ok()?).ok()?;
             Some(format!("{}\n", text.trim_end()))
         };
         let mut all = Self::without_keysets()?;
-        for key in keys.iter().rev() {
+        for key in &keys {
             let cert_pem = key.public_material.as_deref().and_then(pem).ok_or_else(unreadable)?;
             let key_pem = key.private_material.as_deref().and_then(pem).map(Into::into);
             all.add(KUBERNETES_CA, Material { cert_pem, key_pem })?;
         }
-        if keys.is_empty() { Err(Error::new("it holds no trusted keypair")) } else { Ok(all) }
+        Ok(all)
     }
 }

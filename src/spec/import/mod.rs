@@ -8,7 +8,7 @@ pub use self::differences::differences;
 use super::document::CLUSTER_LABEL;
 use super::{Document, Kind, Manifests};
 
-pub struct Copy {
+pub struct Copied {
     /// The Cluster comes first.
     pub documents: Vec<Document>,
     /// A line for each field that was changed, besides the name.
@@ -16,7 +16,7 @@ pub struct Copy {
 }
 
 /// `config_base` is the new cluster's folder in its store.
-pub fn copy(source: &Manifests, name: &str, config_base: &str) -> Copy {
+pub fn copy(source: &Manifests, name: &str, config_base: &str) -> Copied {
     let mut rewritten = Vec::new();
     let copy = |document: &Document| {
         let mut value = document.value().clone();
@@ -37,7 +37,7 @@ pub fn copy(source: &Manifests, name: &str, config_base: &str) -> Copy {
         }
         Document::with_value(value)
     };
-    Copy { documents: source.documents().map(copy).collect(), rewritten }
+    Copied { documents: source.documents().map(copy).collect(), rewritten }
 }
 
 struct Rewrite<'a> {
@@ -71,10 +71,10 @@ impl Rewrite<'_> {
         let pointer = format!("/{}", path.replace('.', "/"));
         let given = self.spec.pointer(&pointer).and_then(Value::as_str).map(String::from);
         let wanted = wanted(given.as_deref());
-        let (parents, key) = path.rsplit_once('.').unwrap_or(("", path));
         if wanted == given {
             return;
         }
+        let (parents, key) = path.rsplit_once('.').unwrap_or(("", path));
         let block =
             parents.split_terminator('.').try_fold(&mut *self.spec, |value, step| match value {
                 Value::Array(items) => items.get_mut(step.parse::<usize>().ok()?),

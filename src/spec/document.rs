@@ -125,16 +125,15 @@ impl Document {
     pub(super) fn check_same_identity(&self, changed: &Self) -> Result<()> {
         let mut found = Findings::new(changed);
         let label = format!("metadata.labels.{CLUSTER_LABEL}");
-        let identities = [self, changed].map(|document| {
-            [document.text("/apiVersion"), document.text("/kind"), document.name()]
-                .into_iter()
-                .chain(document.cluster_name().filter(|_| self.kind() != Kind::Cluster))
-                .chain([""])
+        let [old_cluster, new_cluster] = [self, changed].map(|document| {
+            document.cluster_name().filter(|_| self.kind() != Kind::Cluster).unwrap_or_default()
         });
-        let [before, after] = identities;
-        for (path, (old, new)) in
-            ["apiVersion", "kind", "metadata.name", &label].iter().zip(before.zip(after))
-        {
+        for (path, old, new) in [
+            ("apiVersion", self.text("/apiVersion"), changed.text("/apiVersion")),
+            ("kind", self.text("/kind"), changed.text("/kind")),
+            ("metadata.name", self.name(), changed.name()),
+            (label.as_str(), old_cluster, new_cluster),
+        ] {
             if old != new {
                 found.error(path, format!("this cannot change; it was `{old}`"));
             }

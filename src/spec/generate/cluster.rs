@@ -1,6 +1,6 @@
 //! The documents of a new cluster, from the flags of `create cluster`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
@@ -59,16 +59,12 @@ impl ClusterOptions {
 
     fn problems(&self) -> Vec<String> {
         let zones = self.all_zones().len();
-        let planes =
-            self.control_plane.count.map_or(self.control_plane_zones.len().max(1), |n| n as usize);
+        let planes = self.control_plane_count();
         let utilities = if self.private && !self.subnets.is_empty() { zones } else { 0 };
         let rules = [
             (self.zones.is_empty(), "--zones is required"),
             (
-                self.zones
-                    .iter()
-                    .enumerate()
-                    .any(|(i, zone)| self.zones.iter().take(i).any(|z| z == zone)),
+                BTreeSet::from_iter(&self.zones).len() < self.zones.len(),
                 "--zones names a zone twice",
             ),
             (self.lacks_image(), "--image is required: name a Glance image"),
@@ -119,12 +115,15 @@ impl ClusterOptions {
         zones
     }
 
+    fn control_plane_count(&self) -> usize {
+        self.control_plane.count.map_or(self.control_plane_zones.len().max(1), |n| n as usize)
+    }
+
     /// Each control-plane group's name and zone.
     fn control_planes(&self) -> Vec<(String, &String)> {
         let given = &self.control_plane_zones;
-        let count = self.control_plane.count.map_or(given.len().max(1), |count| count as usize);
         let zones = if given.is_empty() { &self.zones } else { given };
-        let placed: Vec<_> = zones.iter().cycle().take(count).collect();
+        let placed: Vec<_> = zones.iter().cycle().take(self.control_plane_count()).collect();
         let crowded = placed.iter().any(|zone| placed.iter().filter(|z| z == &zone).count() > 1);
         let named = placed.iter().enumerate().map(|(index, zone)| {
             let nth = placed.iter().take(index + 1).filter(|z| *z == zone).count();

@@ -6,7 +6,7 @@ use nodeup_bundle::API_PORT;
 
 use super::{api, cloud, etcd, host, network};
 use crate::spec::findings::Findings;
-use crate::spec::{Cluster, Encapsulation, Networking, Settings, names};
+use crate::spec::{Cluster, Encapsulation, KubeDns, Networking, Settings, names};
 
 pub fn resolve(cluster: &mut Cluster, found: &mut Findings) {
     found.check("metadata.name", names::cluster(&cluster.name));
@@ -23,6 +23,8 @@ pub fn resolve(cluster: &mut Cluster, found: &mut Findings) {
     etcd::check(cluster, found);
     check_names(cluster, found);
     check_addons(cluster, found);
+    check_calico(cluster, found);
+    check_name_servers(&cluster.kube_dns, found);
     check_components(cluster, found);
     host::check_sources(cluster, found);
     host::check_units(&cluster.hooks, &cluster.file_assets, found);
@@ -83,6 +85,9 @@ fn check_addons(cluster: &Cluster, found: &mut Findings) {
             found.error(&path, "expected a controller's name");
         }
     }
+}
+
+fn check_calico(cluster: &Cluster, found: &mut Findings) {
     if let Networking::Calico(calico) = &cluster.networking {
         let active = |mode: &Option<String>| mode.as_deref().is_some_and(|mode| mode != "Never");
         let (idle, mode) = match calico.encapsulation_mode {
@@ -94,7 +99,9 @@ fn check_addons(cluster: &Cluster, found: &mut Findings) {
             found.error(&path, "it contradicts `encapsulationMode`; remove it or say `Never`");
         }
     }
-    let dns = &cluster.kube_dns;
+}
+
+fn check_name_servers(dns: &KubeDns, found: &mut Findings) {
     let stubs =
         dns.stub_domains.iter().map(|(zone, servers)| (format!("stubDomains.{zone}"), servers));
     for (field, servers) in stubs.chain([("upstreamNameservers".into(), &dns.upstream_nameservers)])

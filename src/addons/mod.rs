@@ -20,6 +20,7 @@ pub use self::warnings::warnings;
 use crate::channel::{Assets, Versions};
 use crate::download::public_part;
 use crate::error::{Context, Error, Result};
+use crate::model::internal_name;
 use crate::spec::{Calico, Cluster, Encapsulation, Networking, Resolved, Role};
 
 /// What the add-ons must know of the cloud.
@@ -106,7 +107,7 @@ fn context(spec: &Resolved, versions: &Versions, cloud: &Facts) -> Value {
         "kube_proxy": has_kube_proxy(cluster),
         // Every server's /etc/hosts has this name, so it needs no DNS, pod network or kube-proxy.
         "api": {
-            "KUBERNETES_SERVICE_HOST": format!("api.internal.{}", cluster.name),
+            "KUBERNETES_SERVICE_HOST": internal_name(&cluster.name),
             "KUBERNETES_SERVICE_PORT": API_PORT.to_string(),
         },
         "proxy_environment": cloud.egress.proxy.as_ref().map(|proxy| proxy.environment()),

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
 use crate::error::Result;
-use crate::spec::yaml;
+use crate::spec::{flag_text, yaml};
 
 macro_rules! templates {
     ($($name:literal)*) => {
@@ -83,8 +83,8 @@ fn print(out: &mut Output, state: &mut State, value: &Value) -> Checked<()> {
     let json = to_json(value)?;
     let text = match state.name().rsplit('.').next() {
         Some("yaml") => yaml_literal(&json),
-        _ if value.is_safe() => plain(&json),
-        Some("conf") => gcfg_value(&plain(&json)),
+        _ if value.is_safe() => flag_text(&json),
+        Some("conf") => gcfg_value(&flag_text(&json)),
         _ => corefile_words(&json)?,
     };
     Ok(out.write_str(&text)?)
@@ -111,7 +111,7 @@ fn corefile_words(value: &Json) -> Checked<String> {
     if let Json::Array(items) = value {
         return Ok(items.iter().map(corefile_words).collect::<Checked<Vec<_>>>()?.join(" "));
     }
-    let word = plain(value);
+    let word = flag_text(value);
     if word.is_empty() || !word.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:/[]".contains(c))
     {
         let problem = format!("{value} in spec.kubeDNS is not a DNS name or a server's address");
@@ -135,25 +135,11 @@ fn to_json(value: &Value) -> Checked<Json> {
     }
 }
 
-/// As Go's flags take values: lists as `a,b` and maps as `a=1,b=2`.
-fn plain(value: &Json) -> String {
-    let joined = |parts: Vec<String>| parts.join(",");
-    match value {
-        Json::Null => String::new(),
-        Json::String(text) => text.clone(),
-        Json::Array(items) => joined(items.iter().map(plain).collect()),
-        Json::Object(map) => {
-            joined(map.iter().map(|(key, value)| format!("{key}={}", plain(value))).collect())
-        }
-        other => other.to_string(),
-    }
-}
-
 /// The entries that have a value. Kubernetes would expand `$(NAME)` in them, but for the second `$`.
 fn settings(maps: &[Value]) -> Checked<Vec<(String, String)>> {
     let maps = maps.iter().map(to_json).collect::<Checked<Vec<_>>>()?;
     let entries = maps.iter().filter_map(Json::as_object).flatten();
-    let entries = entries.map(|(name, value)| (name.clone(), plain(value).replace('$', "$$")));
+    let entries = entries.map(|(name, value)| (name.clone(), flag_text(value).replace('$', "$$")));
     Ok(entries.filter(|(_, value)| !value.is_empty()).collect())
 }
 

@@ -7,7 +7,7 @@ use super::flags;
 use crate::channel::Assets;
 use crate::error::Result;
 use crate::model::internal_name;
-use crate::spec::{Authorization, Cluster, Settings};
+use crate::spec::{Authorization, Cluster, Settings, flag_text};
 
 pub fn api_server(cluster: &Cluster, assets: &Assets) -> Result<Component> {
     let mut given = cluster.kube_api_server.clone();
@@ -59,7 +59,7 @@ fn component(name: &str, defaults: Value, given: &Settings, assets: &Assets) -> 
     let mut settings: Map<String, Value> = serde_json::from_value(defaults)?;
     settings.extend(given.0.clone().into_iter().filter(|(_, value)| value != ""));
     let image = match settings.remove("image") {
-        Some(image) => assets.mirrors.image(&flags::text(&image)),
+        Some(image) => assets.mirrors.image(&flag_text(&image)),
         None => assets.image(name, None)?,
     };
     let env = settings.remove("env").map(serde_json::from_value).transpose()?.unwrap_or_default();

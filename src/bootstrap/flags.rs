@@ -3,6 +3,8 @@
 use nodeup_bundle::Flags;
 use serde_json::Value;
 
+use crate::spec::flag_text;
+
 /// Keys whose flag is not their name in kebab case.
 const RENAMED: &[(&str, &str)] = &[
     ("allocateNodeCIDRs", "allocate-node-cidrs"),
@@ -42,29 +44,15 @@ pub fn from_settings<'a>(settings: impl IntoIterator<Item = (&'a String, &'a Val
                 continue;
             }
             Value::Array(items) if REPEATED.contains(&key.as_str()) => {
-                items.iter().map(text).collect()
+                items.iter().map(flag_text).collect()
             }
-            _ => vec![text(value)],
+            _ => vec![flag_text(value)],
         };
         if values.iter().any(|value| !value.is_empty()) {
             flags.insert(name(key), values);
         }
     }
     flags
-}
-
-/// Lists are joined by commas, and maps become `key=value` pairs.
-pub fn text(value: &Value) -> String {
-    match value {
-        Value::Null => String::new(),
-        Value::String(text) => text.clone(),
-        Value::Array(items) => Vec::from_iter(items.iter().map(text)).join(","),
-        Value::Object(pairs) => {
-            Vec::from_iter(pairs.iter().map(|(key, value)| format!("{key}={}", text(value))))
-                .join(",")
-        }
-        Value::Bool(_) | Value::Number(_) => value.to_string(),
-    }
 }
 
 /// An acronym is one word: `oidcIssuerURL` gives `oidc-issuer-url`.

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::flags;
 use crate::error::Result;
-use crate::spec::{Cluster, Group, Role, Taint};
+use crate::spec::{Cluster, Group, Role, Taint, flag_text};
 
 type Labels = BTreeMap<String, String>;
 
@@ -84,7 +84,7 @@ pub fn labels(cluster: &Cluster, group: &Group) -> NodeLabels {
     all.insert("kops.k8s.io/instancegroup".into(), group.name.clone());
     for block in layers(cluster, group) {
         let given = block.get("nodeLabels").and_then(Value::as_object).into_iter().flatten();
-        all.extend(given.map(|(key, value)| (key.clone(), flags::text(value))));
+        all.extend(given.map(|(key, value)| (key.clone(), flag_text(value))));
     }
     all.extend(group.node_labels.clone());
     let (restricted, own) = all.into_iter().partition(|(key, _)| is_restricted(key));
@@ -139,7 +139,7 @@ pub fn configuration(cluster: &Cluster, group: &Group) -> Result<(Map<String, Va
     let mut flags = flags::from_settings(as_flags);
     let own = labels(cluster, group).own;
     if !own.is_empty() {
-        flags.insert("node-labels".into(), vec![flags::text(&json!(own))]);
+        flags.insert("node-labels".into(), vec![flag_text(&json!(own))]);
     }
     Ok((serde_json::from_value(config)?, flags))
 }
@@ -156,7 +156,7 @@ fn reshape(key: &str, value: &Value) -> Value {
         }
         ("featureGates", Value::Object(gates)) => gates
             .iter()
-            .map(|(gate, on)| (gate, flags::text(on).eq_ignore_ascii_case("true")))
+            .map(|(gate, on)| (gate, flag_text(on).eq_ignore_ascii_case("true")))
             .collect(),
         _ => value.clone(),
     }

@@ -32,6 +32,18 @@ impl Deref for Settings {
     }
 }
 
+/// As Go's flags take values: lists as `a,b` and maps as `a=1,b=2`.
+pub fn flag_text(value: &Value) -> String {
+    let pair = |(key, value): (&String, &Value)| format!("{key}={}", flag_text(value));
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        Value::Array(items) => Vec::from_iter(items.iter().map(flag_text)).join(","),
+        Value::Object(pairs) => Vec::from_iter(pairs.iter().map(pair)).join(","),
+        Value::Bool(_) | Value::Number(_) => value.to_string(),
+    }
+}
+
 /// Key names, separated by white space.
 #[derive(Default)]
 struct Keys {

@@ -38,6 +38,10 @@ pub struct Slot {
 }
 
 /// A server, and so its Node, is named `<slot>-<suffix>`.
+pub fn slot_name(node: &str) -> Option<&str> {
+    node.rsplit_once('-').map(|(slot, _)| slot)
+}
+
 pub fn slot_of<'a>(slots: &'a Slots, node: &str) -> Option<&'a Slot> {
-    slots.get(node.rsplit_once('-')?.0)
+    slots.get(slot_name(node)?)
 }

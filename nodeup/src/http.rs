@@ -56,21 +56,15 @@ impl Client {
         Ok(Self { direct: agent(tls, None), proxied })
     }
 
-    /// Any status is a reply; see [`successful`].
-    pub fn send(&self, request: Request<impl AsSendBody>) -> Result<Response<Body>> {
+    /// Fails unless the reply is a success.
+    pub fn call(&self, request: Request<impl AsSendBody>) -> Result<Response<Body>> {
         let host = request.uri().host().unwrap_or_default();
         let agent = match &self.proxied {
             Some((agent, excludes)) if !is_excluded(host, excludes) => agent,
             _ => &self.direct,
         };
         let what = format!("{} {}", request.method(), without_query(request.uri()));
-        agent.run(request).context(what)
-    }
-
-    /// Fails unless the reply is a success.
-    pub fn call(&self, request: Request<impl AsSendBody>) -> Result<Response<Body>> {
-        let what = format!("{} {}", request.method(), without_query(request.uri()));
-        successful(self.send(request)?).context(what)
+        agent.run(request).map_err(anyhow::Error::from).and_then(successful).context(what)
     }
 
     /// Like [`Self::call`], with a limit on the whole exchange. Not for a client that has a proxy.
@@ -105,6 +99,14 @@ impl std::fmt::Display for Refusal {
 /// The HTTP status behind an error, if a server answered at all.
 pub fn status_of(error: &anyhow::Error) -> Option<u16> {
     error.downcast_ref::<Refusal>().map(|refusal| refusal.status)
+}
+
+/// Turns one HTTP status into `None`.
+pub fn unless_status<T>(status: u16, outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(error) if status_of(&error) == Some(status) => Ok(None),
+        outcome => outcome.map(Some),
+    }
 }
 
 fn successful(reply: Response<Body>) -> Result<Response<Body>> {

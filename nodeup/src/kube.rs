@@ -18,7 +18,7 @@ pub fn local_url() -> String {
     format!("https://127.0.0.1:{API_PORT}")
 }
 
-/// [`http::status_of`] tells a 404 or a 409 from other errors.
+/// [`http::unless_status`] tells a 404 or a 409 from other errors.
 impl Api {
     pub fn new(ca: &str, identity: &str) -> Result<Self> {
         Ok(Self { client: Client::mutual(ca, identity)? })

@@ -52,8 +52,6 @@ fn fetch(ticket: &Ticket) -> Result<Vec<u8>> {
 }
 
 fn discard(ticket: &Ticket) -> Result<()> {
-    match Client::cloud(&ticket.egress)?.call(Request::delete(&ticket.discard_url).body(())?) {
-        Err(error) if http::status_of(&error) != Some(404) => Err(error),
-        _ => Ok(()),
-    }
+    let reply = Client::cloud(&ticket.egress)?.call(Request::delete(&ticket.discard_url).body(())?);
+    http::unless_status(404, reply).map(drop)
 }

@@ -8,7 +8,7 @@ use nodeup_bundle::ObjectRef;
 use serde_json::{Value, json};
 
 use super::patch;
-use crate::http;
+use crate::http::unless_status;
 use crate::kube::Api;
 
 const OWNER: &str = "kopstack.io/addon";
@@ -26,14 +26,6 @@ const FIRST: [&str; 6] = [
 ];
 const LAST: [&str; 3] =
     ["APIService", "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"];
-
-/// Turns one HTTP status into `None`.
-pub fn unless_status<T>(status: u16, outcome: Result<T>) -> Result<Option<T>> {
-    match outcome {
-        Err(error) if http::status_of(&error) == Some(status) => Ok(None),
-        outcome => outcome.map(Some),
-    }
-}
 
 /// Unpacks lists, names each object and puts them in the order of applying.
 pub fn in_order(documents: Vec<Value>, namespace: &str) -> Result<Vec<(ObjectRef, Value)>> {

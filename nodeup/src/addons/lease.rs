@@ -6,7 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use super::cluster::unless_status;
+use crate::http::unless_status;
 use crate::kube::Api;
 
 const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases";

@@ -21,11 +21,11 @@ use nodeup_bundle::{Addon, AddonContent, AddonState, AddonStatus, Addons, Object
 use serde_json::{Value, json};
 
 use self::bundled::Renderer;
-use self::cluster::{Cluster, unless_status};
+use self::cluster::Cluster;
 use self::custom::Found;
 use self::lease::Lease;
 use crate::download::sha256;
-use crate::http::Client;
+use crate::http::{Client, unless_status};
 use crate::kube::Api;
 use crate::log;
 

@@ -31,11 +31,10 @@ pub fn approve(api: &Api, slots: &Slots) -> Result<()> {
         };
         let mut approved = request.clone();
         approved["status"] = json!({"conditions": [{"type": "Approved", "status": "True", "reason": "OwnNameAndAddress"}]});
-        match api.send("PUT", &format!("{REQUESTS}/{name}/approval"), &approved) {
-            Ok(_) => log::info(format_args!("approved the serving certificate of {node}")),
-            // Another control plane was quicker.
-            Err(error) if http::status_of(&error) == Some(409) => {}
-            Err(error) => return Err(error),
+        let sent = api.send("PUT", &format!("{REQUESTS}/{name}/approval"), &approved);
+        // A conflict means that another control plane was quicker.
+        if http::unless_status(409, sent)?.is_some() {
+            log::info(format_args!("approved the serving certificate of {node}"));
         }
     }
     ensure!(refused.is_empty(), "left pending: {}", refused.join("; "));

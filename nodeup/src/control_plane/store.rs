@@ -84,10 +84,7 @@ impl<'a> Store<'a> {
     }
 
     pub fn delete(&self, path: &str) -> Result<()> {
-        match self.call(Verb::Delete, path, || Ok(())) {
-            Err(error) if http::status_of(&error) != Some(404) => Err(error),
-            _ => Ok(()),
-        }
+        http::unless_status(404, self.call(Verb::Delete, path, || Ok(()))).map(drop)
     }
 
     /// The paths of all objects below `folder`, which ends in `/`, without it.

@@ -158,10 +158,7 @@ impl<'a> Backups<'a> {
     }
 
     fn fetch(&self, object: &str) -> Result<Option<Vec<u8>>> {
-        match self.store.read(&self.path(object)) {
-            Err(error) if http::status_of(&error) == Some(404) => Ok(None),
-            outcome => outcome.map(Some),
-        }
+        http::unless_status(404, self.store.read(&self.path(object)))
     }
 
     /// A damaged request or answer counts as none, so that it cannot stop the schedule.

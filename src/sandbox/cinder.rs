@@ -68,17 +68,9 @@ pub fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
             let volume = new_volume(cloud, &request.wrapped(VOLUME.one)?)?;
             let volume = cloud.put(&VOLUME, volume);
             let reply = Reply::json(202, VOLUME.wrap(&volume));
-            let status = if cloud
-                .options
-                .variant
-                .volume_zones()
-                .contains(&volume["availability_zone"].text())
-            {
-                "available"
-            } else {
-                "error"
-            };
-            let ready = json!({"status": status});
+            let zone = volume["availability_zone"].text();
+            let is_served = cloud.options.variant.volume_zones().contains(&zone);
+            let ready = json!({"status": if is_served { "available" } else { "error" }});
             cloud.after(Work::Volume, move |cloud| cloud.set(&VOLUME, volume.id(), ready));
             return Ok(reply);
         }

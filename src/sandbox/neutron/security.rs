@@ -191,32 +191,26 @@ fn prepare_rule(cloud: &mut Cloud, rule: &mut Value, _: &Value) -> Result<()> {
 }
 
 fn check_ports(rule: &mut Value) -> Result<()> {
-    let (kind, message) = match (
-        protocol_number(rule),
-        rule["port_range_min"].as_u64(),
-        rule["port_range_max"].as_u64(),
-    ) {
-        (Some(6 | 17 | 33 | 132 | 136), Some(1), Some(65535)) => {
+    let protocol = protocol_number(rule);
+    let has_ports = matches!(protocol, Some(6 | 17 | 33 | 132 | 136));
+    let is_icmp = matches!(protocol, Some(1 | 58));
+    let (kind, message) = match (rule["port_range_min"].as_u64(), rule["port_range_max"].as_u64()) {
+        (None, None) => return Ok(()),
+        (Some(1), Some(65535)) if has_ports => {
             rule.merge(json!({"port_range_min": null, "port_range_max": null}));
             return Ok(());
         }
-        (_, None, None) | (Some(1 | 58), Some(..=255), None | Some(..=255)) => return Ok(()),
-        (Some(6 | 17 | 33 | 132 | 136), Some(low @ 1..), Some(high)) if low <= high => {
-            return Ok(());
-        }
-        (None, ..) => (
+        (Some(low @ 1..), Some(high)) if has_ports && low <= high => return Ok(()),
+        (Some(..=255), None | Some(..=255)) if is_icmp => return Ok(()),
+        _ if protocol.is_none() => (
             "SecurityGroupProtocolRequiredWithPorts",
             "Must also specify protocol if port range is given.",
         ),
-        (Some(6 | 17 | 33 | 132 | 136), Some(0), _) => {
-            ("SecurityGroupInvalidPortValue", "Invalid value for port 0")
-        }
-        (Some(6 | 17 | 33 | 132 | 136), ..) => {
+        (Some(0), _) if has_ports => ("SecurityGroupInvalidPortValue", "Invalid value for port 0"),
+        _ if has_ports => {
             ("SecurityGroupInvalidPortRange", "port_range_min must be <= port_range_max")
         }
-        (Some(1 | 58), ..) => {
-            ("SecurityGroupInvalidIcmpValue", "Invalid value for ICMP type or code.")
-        }
+        _ if is_icmp => ("SecurityGroupInvalidIcmpValue", "Invalid value for ICMP type or code."),
         _ => {
             ("SecurityGroupInvalidProtocolForPort", "Ports cannot be specified for this protocol.")
         }

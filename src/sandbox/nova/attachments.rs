@@ -2,15 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::server::{ZONE, require};
+use super::server::{SETTLED, ZONE, require};
 use crate::sandbox::cinder::VOLUME;
 use crate::sandbox::cloud::{Cloud, Json, Row};
 use crate::sandbox::http::{Answer, Fault, Reply, Request, Result};
 use crate::sandbox::neutron::{PORT, delete_port};
 use crate::sandbox::schema::Type::Id;
 use crate::sandbox::schema::{NAME, check_body, nullable, required};
-
-const SETTLED: &[&str] = &["ACTIVE", "SHUTOFF"];
 
 pub fn reserve_volume(
     cloud: &mut Cloud,

@@ -97,16 +97,22 @@ pub(super) fn create(cloud: &mut Cloud, body: &Value, version: Version) -> Answe
 
     let server = cloud.put(&SERVER, server);
     let reply = Reply::json(202, SERVER.wrap(json!({"id": server.id()})));
-    cloud.after(Work::Server, move |cloud| {
-        if cloud.find(&SERVER, server.id()).is_some_and(|server| server["status"] == "BUILD" && server[TASK] != "deleting") {
-            let outcome = cloud.atomically(Service::Neutron, |cloud| build(cloud, &server, &networks));
-            cloud.set(&SERVER, server.id(), outcome.unwrap_or_else(|fault| {
-                let fault = json!({"code": 500, "message": fault.message, "created": now(Service::Nova)});
-                state("ERROR").with(json!({"fault": fault}))
-            }));
-        }
-    });
+    cloud.after(Work::Server, move |cloud| finish(cloud, &server, &networks));
     Ok(reply)
+}
+
+/// Makes a server active or broken, unless it has been deleted meanwhile.
+fn finish(cloud: &mut Cloud, server: &Value, networks: &[Value]) {
+    let current = cloud.find(&SERVER, server.id());
+    if !current.is_some_and(|it| it["status"] == "BUILD" && it[TASK] != "deleting") {
+        return;
+    }
+    let outcome = cloud.atomically(Service::Neutron, |cloud| build(cloud, server, networks));
+    let changes = outcome.unwrap_or_else(|fault| {
+        let fault = json!({"code": 500, "message": fault.message, "created": now(Service::Nova)});
+        state("ERROR").with(json!({"fault": fault}))
+    });
+    cloud.set(&SERVER, server.id(), changes);
 }
 
 fn check_values(given: &Value, version: Version) -> Result<()> {

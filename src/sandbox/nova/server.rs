@@ -14,6 +14,7 @@ use crate::sandbox::schema::{Kind, NAME, field, nullable, shown};
 
 pub const TASK: &str = "OS-EXT-STS:task_state";
 pub const ZONE: &str = "OS-EXT-AZ:availability_zone";
+pub const SETTLED: &[&str] = &["ACTIVE", "SHUTOFF"];
 const VM_STATE: &str = "OS-EXT-STS:vm_state";
 const MOST_METADATA_ITEMS: usize = 128;
 
@@ -120,7 +121,7 @@ pub(super) fn handle(
         ("PUT", ["tags"]) if version.0 >= 26 => {
             let tags = request.wrapped("tags")?;
             check_tags(&tags)?;
-            require(&server, "update tags", &["ACTIVE", "SHUTOFF"])?;
+            require(&server, "update tags", SETTLED)?;
             cloud.set(&SERVER, server.id(), json!({"tags": tags}));
             Ok(Reply::json(200, json!({"tags": tags})))
         }
@@ -204,7 +205,7 @@ fn metadata(cloud: &mut Cloud, request: &Request, server: &Value, key: &[&str]) 
         }
         _ => return Err(Fault::no_route()),
     }
-    require(server, "update metadata", &["ACTIVE", "SHUTOFF"])?;
+    require(server, "update metadata", SETTLED)?;
     cloud.set(&SERVER, server.id(), json!({"metadata": metadata}));
     Ok(if key.is_empty() {
         Reply::json(200, json!({"metadata": metadata}))

@@ -50,9 +50,9 @@ pub fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
     };
     match (method, rest, &pool) {
         ("GET", [], _) => {
-            let items = cloud.all(kind).filter(|item| in_scope(item)).cloned();
             let items =
-                listing::select(request, kind, items.map(|item| Value::clone(&item)).collect())?;
+                cloud.all(kind).filter(|item| in_scope(item)).map(|item| Value::clone(item));
+            let items = listing::select(request, kind, items.collect())?;
             listing::page(
                 cloud,
                 request,

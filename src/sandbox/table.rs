@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::cloud::{Json, Row};
 
-/// Ids by the text under one key.
+/// Ids by the text under one key. `list/key` stands for that key of each item of a list.
 type Index = HashMap<String, BTreeSet<String>>;
 
 #[derive(Default)]
@@ -57,9 +57,8 @@ impl Table {
     pub fn replace(&mut self, id: &str, new: Option<Row>) -> Option<Row> {
         let old = self.rows.remove(id);
         for (key, index) in self.indexes.get_mut() {
-            let text = old.as_ref().and_then(|old| old[key].as_str());
-            if let Some(ids) = text.and_then(|text| index.get_mut(text)) {
-                ids.remove(id);
+            for text in old.iter().flat_map(|old| texts(old, key)) {
+                index.entry(text.into()).or_default().remove(id);
             }
             new.iter().for_each(|new| enter(index, key, new));
         }
@@ -69,7 +68,15 @@ impl Table {
 }
 
 fn enter(index: &mut Index, key: &str, row: &Value) {
-    if let Some(text) = row[key].as_str() {
+    for text in texts(row, key) {
         index.entry(text.into()).or_default().insert(row.id().into());
     }
+}
+
+fn texts<'a>(row: &'a Value, key: &'a str) -> impl Iterator<Item = &'a str> {
+    let (holders, key) = match key.split_once('/') {
+        Some((list, key)) => (row[list].items(), key),
+        None => (std::slice::from_ref(row), key),
+    };
+    holders.iter().filter_map(move |holder| holder[key].as_str())
 }

@@ -1,6 +1,5 @@
 //! Address arithmetic, and the allocation of fixed addresses to ports.
 
-use std::collections::HashSet;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use ipnet::IpNet;
@@ -60,17 +59,16 @@ pub fn address_in<'a>(port: &'a Value, subnet_id: &Value) -> Option<&'a Value> {
 pub fn allocate(cloud: &Cloud, port: &Value, asked: Option<&Value>) -> Result<Value> {
     let network = &port["network_id"];
     let subnets = cloud.having(&SUBNET, "network_id", network);
-    let others = cloud
-        .all(&PORT)
-        .filter(|other| other["network_id"] == *network && other["id"] != port["id"]);
-    let taken = others.flat_map(|other| other["fixed_ips"].items());
-    let mut taken: HashSet<IpAddr> = taken.map(|fixed| cidr(&fixed["ip_address"]).addr()).collect();
-
-    let mut granted = Vec::new();
+    let mut granted: Vec<Value> = Vec::new();
     let mut grant = |candidates: &[&Row], address: &Value| {
+        let is_taken = |address: IpAddr| {
+            let holders = cloud.having(&PORT, "fixed_ips/ip_address", &json!(address));
+            holders.iter().any(|it| it["network_id"] == *network && it["id"] != port["id"])
+                || granted.iter().any(|fixed| fixed["ip_address"] == json!(address))
+        };
         let mut offers = candidates.iter().filter_map(|subnet| {
             let offer = if address.is_null() {
-                free_address(subnet, &taken)?
+                free_address(subnet, is_taken)?
             } else {
                 cidr(address).addr()
             };
@@ -81,7 +79,7 @@ pub fn allocate(cloud: &Cloud, port: &Value, asked: Option<&Value>) -> Result<Va
             conflict("IpAddressGenerationFailure", message)
         })?;
         let message = format!("IP address {address} already allocated in subnet {}", subnet.id());
-        conflict("IpAddressAlreadyAllocated", message).when(!taken.insert(address))?;
+        conflict("IpAddressAlreadyAllocated", message).when(is_taken(address))?;
         granted.push(json!({"subnet_id": subnet.id(), "ip_address": address}));
         Ok(())
     };
@@ -120,11 +118,11 @@ fn subnet_for<'a>(cloud: &Cloud, subnets: &'a [Row], wish: &Value) -> Result<&'a
 }
 
 /// Chosen at random, as Neutron does.
-fn free_address(subnet: &Value, taken: &HashSet<IpAddr>) -> Option<IpAddr> {
+fn free_address(subnet: &Value, is_taken: impl Fn(IpAddr) -> bool) -> Option<IpAddr> {
     let family = cidr(&subnet["cidr"]);
     subnet["allocation_pools"].items().iter().map(pool_range).find_map(|pool| {
         let from = fastrand::u128(pool.clone());
         let numbers = (from..=*pool.end()).chain(*pool.start()..from);
-        numbers.map(|number| to_address(number, family)).find(|address| !taken.contains(address))
+        numbers.map(|number| to_address(number, family)).find(|address| !is_taken(*address))
     })
 }

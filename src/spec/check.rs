@@ -106,6 +106,9 @@ fn fields(
             }
             // As in kops, null and "" are the same as leaving a field out.
             Some(_) if value.is_null() || value == "" => {}
+            Some(_)
+                if path == "spec.authorization" && value.as_object().is_some_and(Map::is_empty) => {
+            }
             Some(Field::Used(shape)) => {
                 effective
                     .extend(check(value, shape, &path, found).map(|value| (key.clone(), value)));

@@ -61,6 +61,10 @@ fn descend(value: &mut Value, shape: &Shape, path: &str, text: Option<&str>) -> 
         let (index, rest) = rest.split_once(']').ok_or_else(|| Error::new("a `]` is missing"))?;
         return descend_list(value, shape, index, rest.strip_prefix('.').unwrap_or(rest), text);
     }
+    // A document from elsewhere may have a field that is unknown here.
+    if text.is_none() && value.as_object_mut().is_some_and(|map| map.remove(path).is_some()) {
+        return Ok(());
+    }
     let (key, rest) = split_key(shape, path)?;
     let inner = shape.child(key).ok_or_else(|| match shape {
         Shape::List(_) => {

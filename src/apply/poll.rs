@@ -20,7 +20,7 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(150);
 const LONGEST_REST: Duration = Duration::from_secs(4);
 /// The pause, in seconds, after one second of waiting for something to come up, or to go.
 const COMING: f64 = 0.4;
-const GOING: f64 = 1.2;
+const GOING: f64 = 2.0;
 
 pub enum Seen {
     Done,

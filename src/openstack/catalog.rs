@@ -64,7 +64,10 @@ impl Catalog {
     }
 
     pub fn root(&self, service: Service) -> Result<&Url> {
-        self.roots[service as usize].as_ref().map_err(Error::clone)
+        let root = self.roots.get(service as usize);
+        root.ok_or_else(|| Error::new(format!("{service} is in no catalog")))?
+            .as_ref()
+            .map_err(Error::clone)
     }
 }
 

@@ -56,6 +56,8 @@ const CONCURRENCY: usize = 8;
 pub struct Cloud {
     shared: Arc<Shared>,
     verification: Verification,
+    /// Whether its requests pass those that wait for a slot.
+    is_urgent: bool,
 }
 
 struct Shared {
@@ -84,7 +86,12 @@ impl Cloud {
         let Grant { project, user, is_restricted, .. } = grant;
         let shared =
             Shared { tls, transport, tokens, catalog, project, user, is_restricted, slots };
-        Ok(Self { shared: Arc::new(shared), verification })
+        Ok(Self { shared: Arc::new(shared), verification, is_urgent: false })
+    }
+
+    /// For the few requests that must not wait behind thousands of others.
+    pub fn urgent(self) -> Self {
+        Self { is_urgent: true, ..self }
     }
 
     pub fn project_id(&self) -> &str {

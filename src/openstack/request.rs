@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use futures::future::OptionFuture;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Method;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
@@ -128,7 +129,8 @@ impl Request {
     async fn exchange(&self, call: &Call) -> Result<Reply, ApiError> {
         let shared = &self.cloud.shared;
         let attempt = || async {
-            let _slot = shared.slots[self.service as usize].acquire().await;
+            let slots = shared.slots.get(self.service as usize).filter(|_| !self.cloud.is_urgent);
+            let _slot = OptionFuture::from(slots.map(|slots| slots.acquire())).await;
             shared.transport.send_to_the_end(call.clone(), self.cloud.verification).await
         };
         with_retries(self.repeatable, attempt).await

@@ -32,6 +32,10 @@ impl Container {
         Self { cloud, path: format!("/{}", escape(name)) }
     }
 
+    pub fn urgent(self) -> Self {
+        Self { cloud: self.cloud.urgent(), ..self }
+    }
+
     /// Percent-encoded, below the account.
     pub fn object_path(&self, name: &str) -> String {
         format!("{}/{}", self.path, escape_path(name))

@@ -36,8 +36,8 @@ pub struct Timing {
 impl Timing {
     pub const STANDARD: Self = Self {
         settle: (Duration::from_millis(250), Duration::from_secs(5)),
-        renew_every: Duration::from_secs(10),
-        trust_for: Duration::from_secs(35),
+        renew_every: Duration::from_secs(20),
+        trust_for: Duration::from_secs(40),
         expire_after: Duration::from_secs(50),
     };
 }
@@ -70,7 +70,7 @@ pub struct Bid {
 
 impl Bid {
     pub fn new(container: Objects, name: String, timing: Timing) -> Self {
-        Self { object: Object { container, name, timing }, watched: None }
+        Self { object: Object { container: container.urgent(), name, timing }, watched: None }
     }
 
     /// The lease, or else the content of the lock that is in the way.
@@ -170,8 +170,8 @@ impl Tenure {
         while timeout(pause, &mut stop).await.is_err() && self.loss().is_none() {
             holder.renewals += 1;
             let outcome =
-                timeout(period, self.renew(&holder)).await.unwrap_or_else(|e| Err(e.into()));
-            pause = if outcome.is_ok() { period } else { period / 10 };
+                timeout(period / 2, self.renew(&holder)).await.unwrap_or_else(|e| Err(e.into()));
+            pause = if outcome.is_ok() { period } else { period / 20 };
             if let Err(error) = outcome {
                 tracing::debug!("could not renew the lock: {error}");
             }

@@ -27,7 +27,7 @@ pub use self::lock::Lock;
 use crate::error::{Context, Error, Result};
 use crate::openstack::LazyCloud;
 
-/// Objects read or deleted at once; it leaves the client room to renew the lock.
+/// Objects read or deleted at once.
 const PARALLEL_REQUESTS: usize = 6;
 
 /// Something kept as one object beside a cluster's manifests.

@@ -15,6 +15,14 @@ pub enum Objects {
 }
 
 impl Objects {
+    /// Only Swift's requests ever queue.
+    pub fn urgent(self) -> Self {
+        match self {
+            Self::Swift(container) => Self::Swift(container.urgent()),
+            Self::S3(_) => self,
+        }
+    }
+
     pub async fn get(&self, name: &str) -> Result<Option<Vec<u8>>, ApiError> {
         match self {
             Self::Swift(container) => container.get(name).await,

@@ -135,3 +135,15 @@ async fn a_lease_that_was_not_renewed_in_time_stays_lost() {
     lease.tenure.renew(&holder("ours")).await.unwrap();
     assert!(lease.loss().unwrap().contains("could not be renewed"));
 }
+
+#[tokio::test]
+async fn the_lease_does_not_queue_behind_other_requests() {
+    let store = Weak::new(State::default()).await;
+    let container = Container::new(store.mock.cloud().await, "c");
+    // Polled once and then left, so they take every slot and keep it.
+    let mut others = Box::pin(futures::future::join_all((0..50).map(|_| container.get("other"))));
+    assert!(futures::poll!(&mut others).is_pending());
+    let mut bid = Bid::new(Objects::Swift(container.clone()), "lock".into(), QUICK);
+    let attempt = timeout(Duration::from_secs(300), bid.attempt(holder("ours")));
+    assert!(attempt.await.unwrap().unwrap().is_ok());
+}

@@ -157,11 +157,11 @@ impl Validation<'_> {
 }
 
 fn progress(verdict: &Verdict, passes: u32, count: u32) -> String {
-    match &verdict.failures[..] {
+    one_line(&match &verdict.failures[..] {
         [] => format!("Passed {passes} of {count} times."),
         [only] => format!("Waiting: {}", only.message),
         [first, rest @ ..] => format!("Waiting: {}, and {} more", first.message, rest.len()),
-    }
+    })
 }
 
 async fn console(cloud: &Cloud, instance: &Instance) -> String {

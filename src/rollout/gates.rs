@@ -33,7 +33,7 @@ impl Kubernetes<'_> {
         let nodes: Vec<Node> = self.call(async |client| client.list(NODES).await).await?;
         let instances = self.site.instances().await?;
         for node in nodes.iter().filter(|node| instances.iter().all(|it| !node.runs_on(&it.id))) {
-            if node.metadata.name.rsplit_once('-').is_some_and(|(slot, _)| slot == stem) {
+            if nodeup_bundle::stem_of(&node.metadata.name) == Some(&stem) {
                 self.delete_node(&node.metadata.name).await?;
             }
         }

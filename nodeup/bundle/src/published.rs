@@ -37,11 +37,11 @@ pub struct Slot {
     pub labels: BTreeMap<String, String>,
 }
 
-/// A server, and so its Node, is named `<slot>-<suffix>`.
-pub fn slot_name(node: &str) -> Option<&str> {
-    node.rsplit_once('-').map(|(slot, _)| slot)
+/// A server, and so its Node, is named `<stem>-<suffix>`. The stem stands for its slot.
+pub fn stem_of(node: &str) -> Option<&str> {
+    node.rsplit_once('-').map(|(stem, _)| stem)
 }
 
 pub fn slot_of<'a>(slots: &'a Slots, node: &str) -> Option<&'a Slot> {
-    slots.get(slot_name(node)?)
+    slots.get(stem_of(node)?)
 }

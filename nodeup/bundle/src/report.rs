@@ -21,7 +21,7 @@ impl Report {
     pub const INTERVAL: Duration = Duration::from_secs(3);
 
     pub fn path(node: &str) -> String {
-        let slot = crate::slot_name(node).unwrap_or(node);
+        let slot = crate::stem_of(node).unwrap_or(node);
         format!("/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/kopstack-slot-{slot}")
     }
 }

@@ -7,6 +7,7 @@ mod lab;
 mod life;
 mod locking;
 mod proxy;
+mod strike;
 mod sweep;
 mod transitions;
 

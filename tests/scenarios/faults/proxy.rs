@@ -66,6 +66,10 @@ pub struct Upstream {
 impl Upstream {
     pub fn send(&self, request: &Request) -> Reply {
         let Request { service, method, path, headers, body } = request;
+        // The mock has TLS of its own, so it only asks what is to happen, and then does it.
+        if service == "kubernetes" {
+            return Reply::new(200, "");
+        }
         let idle = self.idle.lock().unwrap().get_mut(service).and_then(Vec::pop);
         let connect = || buffered(TcpStream::connect(&self.hosts[&**service]).unwrap());
         let mut stream = idle.unwrap_or_else(connect);
@@ -79,6 +83,10 @@ impl Upstream {
             body = self.hosts.iter().fold(String::from_utf8(body).unwrap(), redirect).into();
         }
         Reply { status: line.split(' ').nth(1).unwrap().parse().unwrap(), headers, body }
+    }
+
+    pub fn address(&self) -> &str {
+        self.url.trim_start_matches("http://")
     }
 
     /// Signals the command, named as `kill` names it, unless it has ended.

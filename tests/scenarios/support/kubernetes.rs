@@ -2,6 +2,8 @@
 //! pod. It keeps a diary of what it is asked to do. The lab's `day2` suite uses the real thing.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpStream;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use nodeup_bundle::{AddonStatus, Report, STAND_DOWN};
@@ -16,6 +18,8 @@ const BRISK: &str =
 pub struct Kubernetes {
     port: u16,
     state: Arc<Mutex<State>>,
+    /// The address of the fault sweep's proxy, which then decides each request's fate.
+    pub proxy: Arc<Mutex<Option<String>>>,
 }
 
 #[derive(Default)]
@@ -41,10 +45,22 @@ impl Kubernetes {
     /// The cluster must have been applied.
     pub fn start(world: &World, cluster: &Cluster) -> Self {
         let (state, cloud) = (Arc::new(Mutex::new(State::default())), world.api.twin());
-        let served = state.clone();
-        let reply = move |request| served.lock().unwrap().reply(&request, &cloud);
+        let proxy = Arc::new(Mutex::new(None));
+        let (served, consulted) = (state.clone(), Arc::clone(&proxy));
+        let reply = move |request| {
+            let mut state = served.lock().unwrap();
+            let proxy: Option<String> = consulted.lock().unwrap().clone();
+            let verdict = proxy.map_or(Some(200), |proxy| consult(&proxy, &request));
+            let reply =
+                matches!(verdict, None | Some(200 | 500)).then(|| state.reply(&request, &cloud));
+            match verdict {
+                None => Value::Null,
+                Some(200) => reply.unwrap(),
+                Some(code) => json!({"code": code, "message": "an injected fault"}),
+            }
+        };
         let name = &cluster.name;
-        Self { port: listen(world, name, &format!("api.internal.{name}"), reply), state }
+        Self { port: listen(world, name, &format!("api.internal.{name}"), reply), state, proxy }
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {
@@ -66,6 +82,13 @@ impl Kubernetes {
     pub fn diary(&self) -> Vec<String> {
         std::mem::take(&mut self.state().diary)
     }
+}
+
+/// The status that the proxy gives this request; `None` if it drops the reply.
+fn consult(proxy: &str, Request { method, path, .. }: &Request) -> Option<u16> {
+    let mut stream = TcpStream::connect(proxy).ok()?;
+    write!(stream, "{method} /kubernetes{path} HTTP/1.1\r\n\r\n").ok()?;
+    BufReader::new(stream).lines().next()?.ok()?.split(' ').nth(1)?.parse().ok()
 }
 
 /// How many of the API's members get new connections.

@@ -29,7 +29,7 @@ pub struct MockApi {
 }
 
 /// Serves under `server_name` alone, to clients with a certificate from the cluster's CA, and
-/// returns the port. A reply's `code`, if it has one, is its status.
+/// returns the port. A reply's `code`, if it has one, is its status, and null is no reply at all.
 pub fn listen(
     world: &World,
     cluster: &str,
@@ -105,6 +105,9 @@ fn answer(
     let body = serde_json::from_slice(&body).unwrap_or_default();
     let body =
         reply(Request { method: method.into(), path: path.into(), query: query.into(), body });
+    if body.is_null() {
+        return Ok(());
+    }
     let (code, body) = (body["code"].as_u64().unwrap_or(200), body.to_string());
     let length = body.len();
     write!(

@@ -84,5 +84,5 @@ pub async fn leave_keys_with_backups(
                 .hint("or pass --delete-backups")
         })?;
     }
-    store.delete_backup_requests(cluster_id).await
+    Ok(())
 }

@@ -9,7 +9,7 @@ use super::objects::Objects;
 use crate::error::{Context, Error, Result};
 use crate::openstack::s3::Bucket;
 use crate::openstack::swift::{Container, PutOptions};
-use crate::openstack::{LazyCloud, escape_path};
+use crate::openstack::{LazyCloud, Service, escape_path};
 
 #[derive(Clone)]
 pub enum Backend {
@@ -36,7 +36,11 @@ impl Remote {
         // As in kops, this variable concerns Swift alone.
         let skip = std::env::var("KOPS_OS_TLS_INSECURE_SKIP_VERIFY");
         let skip = matches!(skip.as_deref(), Ok("true" | "1"));
-        Ok(Objects::Swift(Container::new(self.cloud.get_skipping_verification(skip).await?, &name)))
+        let cloud = self.cloud.get_skipping_verification(skip).await?;
+        cloud.url(Service::ObjectStore, "").map_err(|error| {
+            error.hint("on a cloud without Swift, keep the state in S3:  --state s3://BUCKET")
+        })?;
+        Ok(Objects::Swift(Container::new(cloud, &name)))
     }
 
     pub fn name(&self, key: &str) -> String {

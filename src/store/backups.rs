@@ -29,6 +29,11 @@ fn backup_object(cluster_id: &str, backup: &str, object: &str) -> String {
     format!("{}{backup}/{object}", backups_folder(cluster_id))
 }
 
+/// By these the CLI and the control planes talk. Unlike the backups, they end with the cluster.
+pub(super) fn request_objects(cluster_id: &str) -> [String; 2] {
+    [BackupRequest::OBJECT, BackupAnswer::OBJECT].map(|object| backups_folder(cluster_id) + object)
+}
+
 fn kept_object<D: Document>(cluster_id: &str) -> String {
     format!("{}{}.json", backups_folder(cluster_id), D::NAME)
 }
@@ -181,11 +186,6 @@ impl ClusterStore {
         }
         lock.tidy_up_after_release(&self.backend);
         Ok(())
-    }
-
-    pub async fn delete_backup_requests(&self, cluster_id: &str) -> Result<()> {
-        self.withdraw_backup_request(cluster_id).await?;
-        self.backend.delete(&self.key(&(backups_folder(cluster_id) + BackupAnswer::OBJECT))).await
     }
 
     /// Whether anything is there for [`Self::delete_backups`].

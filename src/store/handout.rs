@@ -12,6 +12,7 @@ use tokio::sync::Semaphore;
 use super::blobs::object;
 use super::cluster::MANIFESTS;
 use super::objects::Objects;
+use super::removal::is_in_own_folder;
 use super::{ClusterStore, Lock, PARALLEL_REQUESTS};
 use crate::error::{Context, Error, Result};
 use crate::openstack::s3::Bucket;
@@ -63,6 +64,7 @@ impl ClusterStore {
         })
         .await?;
         if let Signing::S3(_) = handout.signing {
+            forgotten.retain(|object| is_in_own_folder(object));
             self.delete_all(lock, &forgotten).await?;
         }
         Ok(handout)

@@ -23,7 +23,7 @@ impl ClusterStore {
         Err(Error::new(format!("cluster {name} in this store belongs to kops"))
             .detail("kopstack never changes or deletes it: its servers run kops's agent and etcd-manager,")
             .detail("and its cloud resources carry none of the marks by which kopstack knows its own")
-            .hint("use kops for this; `get` and `export kubeconfig` work here")
+            .hint("use kops for this; `get all` and `export kubeconfig` work here")
             .hint(format!("to build a new one from its spec:  kopstack import cluster {name} --as NEW_NAME")))
     }
 

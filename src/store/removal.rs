@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::backend::Backend;
+use super::backups::request_objects;
 use super::cluster::{
     BLOBS, DOCUMENTS, INDEX, Index, LOCK, MANIFESTS, REVISIONS, USUAL, revision_object,
 };
@@ -43,7 +44,6 @@ impl ClusterStore {
     }
 
     pub(super) async fn delete_all(&self, lock: &Lock, objects: &BTreeSet<String>) -> Result<()> {
-        let objects = Vec::from_iter(objects.iter().filter(|object| is_in_own_folder(object)));
         if let Backend::Remote(remote) = &self.backend
             && let Objects::Swift(container) = remote.objects().await?
         {
@@ -64,7 +64,10 @@ impl ClusterStore {
 
     async fn recorded_objects(&self) -> Result<BTreeSet<String>> {
         let mut objects = self.salvage::<Index>(INDEX).await?.unwrap_or_default().0;
-        let current = self.salvage::<Stored>(MANIFESTS).await?.map_or(0, |stored| stored.revision);
+        objects.retain(|object| is_in_own_folder(object));
+        let stored = self.salvage::<Stored>(MANIFESTS).await?;
+        objects.extend(stored.iter().flat_map(|stored| request_objects(&stored.id)));
+        let current = stored.map_or(0, |stored| stored.revision);
         // A killed save may have left one beyond the current.
         let recent = current.saturating_sub(RECENT_REVISIONS) + 1..=current.saturating_add(1);
         objects.extend(recent.map(revision_object).chain(USUAL.map(String::from)));
@@ -77,6 +80,7 @@ impl ClusterStore {
             let listed = self.backend.list(&self.key(folder)).await?;
             objects.extend(listed.iter().map(|name| format!("{folder}{name}")));
         }
+        objects.retain(|object| is_in_own_folder(object));
         Ok(objects)
     }
 
@@ -92,7 +96,7 @@ impl ClusterStore {
 }
 
 /// Anything deeper may be another store's, and a damaged index must not lead elsewhere.
-fn is_in_own_folder(object: &str) -> bool {
+pub(super) fn is_in_own_folder(object: &str) -> bool {
     let name = OWN_FOLDERS.iter().find_map(|folder| object.strip_prefix(folder));
     name.is_some_and(|name| !matches!(name, "" | "." | "..") && !name.contains('/'))
 }

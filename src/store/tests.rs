@@ -287,7 +287,7 @@ async fn delete_needs_no_listing_and_takes_the_manifests_last() {
     let requests = mock.requests();
     let mut deleted: Vec<_> =
         requests.iter().filter_map(|r| r.strip_prefix("DELETE /c/a/")).collect();
-    deleted.retain(|object| !USUAL.contains(object));
+    deleted.retain(|object| !USUAL.contains(object) && !object.starts_with("backups/"));
     assert_eq!(deleted.split_off(4), ["index.json", "manifests.json"]);
     deleted.sort();
     let revisions = ["revisions/000001.json", "revisions/000002.json", "revisions/000003.json"];

@@ -16,6 +16,7 @@ use crate::error::{Error, Result};
 use crate::openstack::keystone::{self, Trial};
 use crate::openstack::{ApplicationCredential, Cloud};
 use crate::plan::{Diff, Effect, Facts};
+use crate::store::ClusterStore;
 
 const NAME: &str = "cloud";
 const STORE: &str = "store";
@@ -65,6 +66,21 @@ async fn works(cloud: &Cloud, credential: &ApplicationCredential) -> Result<bool
     Ok(!credential.id.is_empty() && Trial::start(cloud, credential).await?.is_some())
 }
 
+/// Whether the store's and the add-ons' work. Keystone deletes a credential that it would refuse,
+/// so their owner learns it from one listing, which costs Keystone less than two logins.
+async fn health(record: &Record, store: &ClusterStore, cloud: &Cloud) -> Result<(bool, bool)> {
+    let is_owner = record.origin == Origin::Own(cloud.user_id().into()) && !cloud.is_restricted();
+    if is_owner
+        && !record.store_is_s3
+        && store.s3_key().await?.is_none()
+        && let Ok(listed) = keystone::list_credentials(cloud).await
+        && record.ids().iter().all(|id| listed.iter().any(|it| it.id == *id))
+    {
+        return Ok((true, true));
+    }
+    try_join!(record.opens(store, cloud), works(cloud, &record.addons))
+}
+
 impl Credentials {
     /// Replaces both, though they work. The old ones go on working until they are retired.
     pub async fn renew(
@@ -84,8 +100,7 @@ impl Resource for Credentials {
         let found = match survey.store {
             Some(store) => {
                 let Some(record) = store.read::<Record>().await? else { return Ok(Vec::new()) };
-                let (store_works, addons_works) =
-                    try_join!(record.opens(store, cloud), works(cloud, &record.addons))?;
+                let (store_works, addons_works) = health(&record, store, cloud).await?;
                 let id = Record::identity(&record.store.id, &record.addons.id);
                 let record = Box::new(record);
                 Some(Found::new(NAME, &id, Details::Recorded { record, store_works, addons_works }))

@@ -79,7 +79,7 @@ impl KopsOnly {
     fn check(&self) -> Result<()> {
         if self.target.as_ref().is_some_and(|target| target != "direct") {
             return Err(Error::new("the only --target is direct")
-                .hint("to see the changes without making them, leave out --yes"));
+                .hint("to review the changes first, leave out --yes, or use --save-plan"));
         }
         if self.lifecycle_overrides.as_ref().is_some_and(|overrides| !overrides.is_empty()) {
             return Err(Error::new("kopstack has no --lifecycle-overrides").hint(

@@ -76,7 +76,13 @@ fn without_yes_the_spec_is_stored_and_previewed() {
     let outcome = world.kopstack(&format!("{SMALL} --yes=false")).succeeds();
     outcome.says("id_rsa.pub").prints("Created cluster/flags.k8s.local").prints("to create");
     assert!(world.holdings().iter().all(|holding| holding.starts_with("object ")));
-    world.kopstack(SMALL).fails().says("already exists");
+    let elsewhere = SMALL.replace("muc5-a", "muc5-b");
+    world
+        .kopstack(&elsewhere)
+        .fails()
+        .says("already exists")
+        .says("delete cluster")
+        .omits("subnet");
 }
 
 #[test]

@@ -102,3 +102,10 @@ fn a_truncated_object_is_reported_with_a_cure_that_works() {
     world.api.put(SWIFT, &object("manifests.json"), copy);
     assert_eq!(documents(&world), before);
 }
+
+#[test]
+fn a_cloud_without_swift_is_pointed_to_s3() {
+    let world = World::sandbox("--without swift");
+    world.kopstack("get clusters").fails().says("s3://BUCKET");
+    world.kopstack("get clusters --state s3://kops").fails().says("S3_ENDPOINT is not set");
+}

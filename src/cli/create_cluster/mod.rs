@@ -10,7 +10,7 @@ use super::output::{DryRun, is_interactive, note, say, warn};
 use super::overrides::Overrides;
 use super::{Session, create, manifests, sshpublickey, update_cluster};
 use crate::channel::Channel;
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
 use crate::openstack::neutron::{self, Subnet};
 use crate::spec::{Input, Mode, generate};
 
@@ -77,11 +77,23 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
         change.warnings.iter().for_each(warn);
         return format.print_all(&change.manifests.documents().collect::<Vec<_>>(), String::new);
     }
+    // Otherwise its groups would be checked against the new spec, and bury this under their errors.
+    if session.store()?.cluster(&name)?.load().await?.is_some() {
+        return Err(Error::new(format!("cluster {name} already exists"))
+            .hint(format!("to change it:  kopstack edit cluster {name}"))
+            .hint(format!(
+                "to see what starting over would delete:  kopstack delete cluster {name}"
+            )));
+    }
     let changes = manifests::store(session, &input, Mode::Create, "create cluster").await?;
     changes.iter().for_each(create::report);
     say("");
     update_cluster::run_for(session, &name, args.yes).await.map_err(|error| {
-        error.hint(format!("the spec is stored; go on with:  kopstack update cluster {name}"))
+        error
+            .hint(format!(
+                "the spec is stored; once that is mended:  kopstack update cluster {name}"
+            ))
+            .hint(format!("to start over with other flags:  kopstack delete cluster {name} --yes"))
     })
 }
 

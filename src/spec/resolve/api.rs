@@ -70,7 +70,7 @@ fn choose_balancer(cluster: &mut Cluster, found: &mut Findings) {
             found.error(
                 &format!("{BALANCER}.type"),
                 format!(
-                    "a Public balancer needs {OPENSTACK}.router.externalNetwork; or use Internal"
+                    "a Public balancer needs {OPENSTACK}.router.externalNetwork (--os-ext-net); or use Internal"
                 ),
             );
         }

@@ -29,13 +29,22 @@ impl Document {
         if path.is_empty() || path.matches(['.', '[']).count() > MAX_STEPS {
             return Err(Error::new("expected a path such as spec.kubelet.maxPods"));
         }
+        let opposite = v1alpha3::OPPOSITES.iter().find(|it| it.0.eq_ignore_ascii_case(&path));
+        let (path, text) = match opposite {
+            Some((_, shown)) => (*shown, text.map(negated)),
+            None => (path.as_str(), text),
+        };
         let mut value = self.value().clone();
-        descend(&mut value, self.kind().shape(), &path, text)?;
+        descend(&mut value, self.kind().shape(), path, text)?;
         let changed = Self::with_value(value);
         self.check_same_identity(&changed)?;
         *self = changed;
         Ok(())
     }
+}
+
+fn negated(text: &str) -> &str {
+    tree::boolean(text).map_or(text, |is_on| if is_on { "false" } else { "true" })
 }
 
 fn yaml_path(kind: Kind, path: &str) -> String {

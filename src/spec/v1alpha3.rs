@@ -54,7 +54,7 @@ pub fn moves(kind: Kind) -> &'static [(&'static str, &'static str)] {
 }
 
 /// Switches whose meaning is the opposite in v1alpha2.
-const OPPOSITES: [(&str, &str); 3] = [
+pub const OPPOSITES: [(&str, &str); 3] = [
     ("spec.networking.tagSubnets", "spec.DisableSubnetTags"),
     ("spec.networking.cilium.masquerade", "spec.networking.cilium.disableMasquerade"),
     (

@@ -68,6 +68,11 @@ fn set_takes_both_kinds_of_path_and_types_its_values() {
         ("spec.cloudLabels=a.b/c=d=e", "/cloudLabels/a.b~1c", json!("d=e")),
         ("spec.cloudLabels.a.b/c=true", "/cloudLabels/a.b~1c", json!("true")),
         ("spec.networking.topology.dns=None", "/topology/dns/type", json!("None")),
+        (
+            "spec.networking.cilium.masquerade=false",
+            "/networking/cilium/disableMasquerade",
+            json!(true),
+        ),
         ("spec.externalDNS.provider=none", "/externalDns/provider", json!("none")),
         (
             "spec.cloudProvider.openstack.metadata.configDrive=true",

@@ -92,6 +92,36 @@ fn servers_that_raced_each_other_to_a_host_are_replaced_one_at_a_time() {
     );
 }
 
+/// The plan said only "wait", so deleting the server is left to one that says so.
+#[test]
+fn a_build_that_an_earlier_run_began_fails_with_novas_fault_and_the_next_run_replaces_it() {
+    let world = with_workers(1);
+    kopstack(&world, UPDATE).succeeds();
+    let worker = || world.api.find("compute", "/servers", "workers-1")["id"].clone();
+    let (id, listings) = (worker(), AtomicUsize::new(0));
+    let update = || {
+        run_behind(&world, kopstack(&world, UPDATE), |request, cloud| {
+            let reply = cloud.send(&request);
+            if !request.is("GET", "/servers/detail") {
+                return Some(reply);
+            }
+            let is_first = listings.fetch_add(1, Ordering::SeqCst) == 0;
+            Some(changed(reply, |listing| {
+                let mut servers = listing["servers"].as_array_mut().unwrap().iter_mut();
+                if let Some(server) = servers.find(|it| it["id"] == id) {
+                    server["status"] = json!(if is_first { "BUILD" } else { "ERROR" });
+                    server["fault"] = json!({"message": "No valid host was found."});
+                }
+            }))
+        })
+    };
+    assert_eq!(update().says("Nova said: No valid host").code, 1);
+    assert_eq!(worker(), id);
+    update().prints("have been applied");
+    assert_ne!(worker(), id);
+    assert_eq!(world.api.list("compute", "/servers").len(), 2);
+}
+
 /// A gateway gives up on each first create, and the service carries it out just before the second.
 #[test]
 fn a_create_that_takes_effect_after_it_was_given_up_leaves_no_twin() {

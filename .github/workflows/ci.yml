@@ -28,7 +28,7 @@ jobs:
       - if: vars.CGROUP_V1_RUNNER
         run: .ci/run
       - if: ${{ !vars.CGROUP_V1_RUNNER }}
-        run: .ci/run cloud addons etcd
+        run: .ci/run cloud s3store addons etcd
 
   release:
     strategy:

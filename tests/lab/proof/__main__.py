@@ -65,6 +65,8 @@ SUITES: dict[str, list[Step]] = {
         lifecycle.delete,
     ],
 }
+# Leaves out the slowest step, for CI's time limit.
+SUITES["ci"] = [step for step in SUITES["nodes"] if step is not day2.replace_control_plane]
 STEPS = {step.__name__: step for suite in SUITES.values() for step in suite}
 
 

@@ -4,6 +4,9 @@
 LAB_SOURCE=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
 LAB_DIR=$(realpath -m "${LAB_DIR:-/var/tmp/kopstack-lab}")
 export LAB_DIR
+# The scripts change directory.
+[[ -z ${LAB_UPSTREAM:-} ]] || LAB_UPSTREAM=$(realpath -m "$LAB_UPSTREAM")
+[[ -z ${LAB_IMAGE:-} ]] || LAB_IMAGE=$(realpath -m "$LAB_IMAGE")
 # Names the namespaces and cgroups, so that labs in different directories don't meet.
 LAB_ID=lab-$(cksum <<<"$LAB_DIR" | cut -d' ' -f1)
 

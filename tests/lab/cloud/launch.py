@@ -103,6 +103,10 @@ def main(program: str, *args: str) -> int | None:
         from oslo_utils import netutils
 
         netutils.get_my_ipv4 = lambda: "127.0.0.1"
+    if program == "octavia-worker":
+        from cloud.drivers.octavia import mend_worker
+
+        mend_worker()
     if program == "swift-rings":
         return build_swift_rings()
     if project == "swift":

@@ -7,4 +7,7 @@ LAB_DIR = Path(os.environ["LAB_DIR"])
 ETC = LAB_DIR / "cloud/etc"
 DATA = LAB_DIR / "cloud/data"
 CONSOLES = DATA / "consoles"
+# Nova and Cinder share these with the hypervisor, and they exist only while it runs.
+REBOOTS = LAB_DIR / "nodes/run/reboots"
+VOLUMES = LAB_DIR / "nodes/run/volumes"
 DATABASE_SOCKET = LAB_DIR / "cloud/run/mariadb.sock"

@@ -6,7 +6,7 @@ import time
 from cloud.api import ApiError, Session
 from hypervisor import inventory
 from hypervisor.balancer import Balancers
-from hypervisor.machine import Machines
+from hypervisor.machines import Machines
 from hypervisor.network import Networks
 
 PAUSE = 2

@@ -12,6 +12,7 @@ from hypervisor.host import RUN, Namespace, run
 from hypervisor.inventory import Cloud
 
 ALGORITHMS = {"ROUND_ROBIN": "roundrobin", "LEAST_CONNECTIONS": "leastconn"}
+PROXY_PROTOCOLS = {"PROXY": "send-proxy", "PROXYV2": "send-proxy-v2"}
 
 
 def health_check(monitor: Json) -> Iterator[str]:
@@ -40,7 +41,8 @@ def section(balancer: Json, listener: Json, pool: Json, cloud: Cloud) -> Iterato
         if member["admin_state_up"]:
             address = f"{member['address']}:{member['protocol_port']}"
             check = f"port {member['monitor_port']}" if member["monitor_port"] else ""
-            yield f"server {member['id']} {address} weight {member['weight']} {check}"
+            proxy = PROXY_PROTOCOLS.get(pool["protocol"], "")
+            yield f"server {member['id']} {address} weight {member['weight']} {check} {proxy}"
 
 
 def sections(balancer: Json, cloud: Cloud) -> Iterator[str]:

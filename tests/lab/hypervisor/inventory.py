@@ -1,6 +1,7 @@
 """What the cloud holds, in all projects. IPv6 is left out."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import pymysql
 
@@ -8,6 +9,7 @@ from cloud.api import Api, Json, Session
 from cloud.paths import DATABASE_SOCKET
 
 ById = dict[str, Json]
+POWERED = ("ACTIVE", "REBOOT", "HARD_REBOOT")
 
 
 @dataclass
@@ -24,6 +26,22 @@ class Cloud:
     floating_ips: ById
     rules: ById
 
+    # Only guests need these two, so they are listed on demand.
+    @cached_property
+    def networks(self) -> ById:
+        return by_id(self.admin.neutron, "/networks")
+
+    @cached_property
+    def volumes(self) -> ById:
+        return by_id(self.admin.cinder, "/volumes/detail?all_tenants=1")
+
+    def mtu(self, port: Json) -> int:
+        return still_there(self.networks, port["network_id"])["mtu"]
+
+    def volume_size(self, volume: str) -> int:
+        """In GiB."""
+        return still_there(self.volumes, volume)["size"]
+
     def port_of(self, server: Json) -> Json | None:
         return next((p for p in self.ports.values() if p["device_id"] == server["id"]), None)
 
@@ -39,7 +57,7 @@ class Cloud:
 
     def running_servers(self) -> ById:
         servers = self.servers.items()
-        return {k: s for k, s in servers if s["status"] == "ACTIVE" and self.port_of(s)}
+        return {k: s for k, s in servers if s["status"] in POWERED and self.port_of(s)}
 
     def running_balancers(self) -> ById:
         balancers = self.balancers.items()
@@ -50,6 +68,12 @@ class Cloud:
         ports = [self.port_of(server) for server in self.running_servers().values()]
         ports += [self.amphora_port(balancer) for balancer in self.running_balancers().values()]
         return {port["id"]: port for port in ports if port}
+
+
+def still_there(items: ById, uuid: str) -> Json:
+    if uuid not in items:
+        raise FileNotFoundError(f"{uuid} has just been deleted")
+    return items[uuid]
 
 
 def fixed_ips(port: Json) -> list[Json]:

@@ -8,9 +8,10 @@ import logging
 from ipaddress import ip_network
 
 from cloud.api import CLOUD_IP, Json
-from hypervisor import firewall, host
-from hypervisor.host import Namespace
+from hypervisor import firewall, host, metadata
+from hypervisor.host import LAUNCHER, Namespace
 from hypervisor.inventory import Cloud, fixed_ips
+from hypervisor.tap import Tap
 
 # Clients in the lab's namespace. A command there comes from the first, unless it asks otherwise.
 OFFICE_IP, STRANGER_IP = "198.51.100.10", "198.51.100.200"
@@ -44,8 +45,7 @@ class Plug:
         peer = f"eth0 address {port['mac_address']} netns {self.namespace.name}"
         network.ip(f"link add {self.tap} up type veth peer name {peer}")
         self.namespace.ip("link set eth0 up")
-        settings = (f"conf.{self.tap}.proxy_arp=1", f"neigh.{self.tap}.proxy_delay=0")
-        network.run("sysctl", "-q", *(f"net.ipv4.{setting}" for setting in settings))
+        network.answer_arp(self.tap)
 
     def apply(self, port: Json, cloud: Cloud) -> None:
         subnets = [(ip["ip_address"], cloud.subnets[ip["subnet_id"]]) for ip in fixed_ips(port)]
@@ -70,7 +70,7 @@ class Plug:
 class Network:
     def __init__(self, uuid: str) -> None:
         self.id, self.namespace, self.uplink = uuid, Namespace("net", uuid), f"up{uuid[:13]}"
-        self.plugs: dict[str, Plug] = {}
+        self.plugs: dict[str, Plug | Tap] = {}
         self.inside: list[str] = []
         self.outside: list[str] = []
         self.rules = ""
@@ -83,6 +83,7 @@ class Network:
             f"address add {ROUTER_IP}/32 dev {firewall.UPLINK}",
             f"route add default via {CLOUD_IP} dev {firewall.UPLINK} onlink",
         )
+        self.metadata = metadata.Service(self.namespace)
 
     def keep_only(self, ports: dict[str, Json]) -> None:
         for uuid in self.plugs.keys() - ports.keys():
@@ -107,12 +108,15 @@ class Network:
             host.ip(*difference(self.outside, outside))
             self.inside, self.outside = inside, outside
 
+        self.metadata.apply(ports, cloud)
         for port in ports:
             if port["id"] not in self.plugs:
-                self.plugs[port["id"]] = Plug(port, self.namespace)
+                is_guest = LAUNCHER != "container" and port["device_id"] in cloud.servers
+                self.plugs[port["id"]] = (Tap if is_guest else Plug)(port, self.namespace)
             self.plugs[port["id"]].apply(port, cloud)
 
     def delete(self) -> None:
+        self.metadata.stop()
         host.ip(f"link delete {self.uplink}")
         self.namespace.delete()
 

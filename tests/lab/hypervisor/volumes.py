@@ -1,4 +1,4 @@
-"""Cinder volumes as loop devices. Their data outlives the servers that they are attached to."""
+"""Cinder volumes as sparse files, which outlive servers. Containers get them as loop devices."""
 
 import os
 import stat
@@ -6,9 +6,10 @@ import string
 from pathlib import Path
 
 from cloud.api import until
-from hypervisor.host import RUN, run
+from cloud.paths import VOLUMES
+from hypervisor.host import run
 
-# Whatever size Cinder says: the files are sparse, but a file system's tables are not.
+# In a container, whatever size Cinder says: files are sparse, but a file system's tables are not.
 SIZE = 2 * 2**30
 
 
@@ -22,11 +23,19 @@ def wait_until_free(file: Path) -> None:
 
 
 def image(volume: str) -> Path:
-    return RUN / "volumes" / volume
+    return VOLUMES / volume
+
+
+def grow(volume: str, gib: int) -> None:
+    run("truncate", f"--size=>{gib}G", image(volume))
+
+
+def serial(volume: str) -> str:
+    return volume[:20]
 
 
 def link(devices: Path, volume: str) -> Path:
-    return devices / f"disk/by-id/virtio-{volume[:20]}"
+    return devices / f"disk/by-id/virtio-{serial(volume)}"
 
 
 class Disks:

@@ -4,7 +4,7 @@
 build_image() {
     local root=$NODES/root unit
     # Debian 12, because later versions of systemd don't start on cgroup v1.
-    bookworm minbase "$root" systemd systemd-sysv dbus cloud-init ca-certificates \
+    debian_tree bookworm minbase "$root" systemd systemd-sysv dbus cloud-init ca-certificates \
         curl e2fsprogs iproute2 iptables kmod openssh-server procps sudo
     cp "$HERE/image/cloud.cfg" "$root/etc/cloud/cloud.cfg.d/99-lab.cfg"
     # Upstream's runc is static; conda-forge's needs a newer libseccomp than Debian 12 has.

@@ -5,32 +5,7 @@
 OLDER_KUBERNETES=1.33.4 KUBERNETES_VERSION=1.34.3
 RUNC_VERSION=1.4.1 CNI_VERSION=1.3.0 COREDNS_VERSION=1.8.4 HELM_VERSION=3.18.5
 
-# shellcheck disable=SC2016
-debian_mirror() { apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p; }
-
-# bookworm VARIANT DIRECTORY PACKAGE...: a Debian 12 tree.
-bookworm() {
-    rm -rf "$2"
-    mmdebstrap --quiet --mode=root --variant="$1" --include="${*:3}" --dpkgopt=force-unsafe-io \
-        --aptopt='Acquire::Retries "5"' bookworm "$2" "$(debian_mirror)"
-}
-
-# trixie PACKAGE...: unpacks packages of Debian 13, without their dependencies.
-# They are Go programs, which run on Debian 12 too.
-trixie() (
-    dir=$PARTS/trixie
-    options=(-o APT::Sandbox::User=root -o Dir::Etc::SourceList="$dir/sources.list" -o Dir::Etc::SourceParts=-
-        -o Dir::State::Lists="$dir/lists" -o Dir::Cache="$dir" -o Dir::State::status=/dev/null)
-    rm -rf "$dir"
-    mkdir -p "$dir/lists/partial"
-    cd "$dir" || exit
-    echo "deb [target=Packages] $(debian_mirror) trixie main" >sources.list
-    apt "${options[@]}" update
-    apt "${options[@]}" download "$@"
-    for deb in *.deb; do dpkg-deb -x "$deb" .; done
-)
-
-# The upstream version of a package from `trixie`.
+# The upstream version of a package of Debian 13.
 deb_version() { dpkg-deb -f "$PARTS/trixie/$1"_*.deb Version | grep -oE '^[0-9.]+'; }
 
 # kubernetes_program VERSION NAME: prints its path.
@@ -45,10 +20,11 @@ build_parts() {
     install_conda "$PARTS/conda" kubernetes-{server,client}="$KUBERNETES_VERSION" "kubernetes-helm=$HELM_VERSION" \
         "runc=$RUNC_VERSION" "cni-plugins=$CNI_VERSION" "coredns=$COREDNS_VERSION"
     install_conda "$PARTS/older" kubernetes-{server,client}="$OLDER_KUBERNETES"
-    trixie containerd etcd-client etcd-server
+    # These are Go programs, which run on Debian 12 too.
+    debian_packages trixie "$PARTS/trixie" containerd etcd-client etcd-server
 
     # The base layer of kube-proxy and of the stand-ins.
-    bookworm extract "$PARTS/tools" busybox-static conntrack iproute2 iptables nftables python3.11
+    debian_tree bookworm extract "$PARTS/tools" busybox-static conntrack iproute2 iptables nftables python3.11
     for name in ip{,6}tables{,-save,-restore}; do ln -sf xtables-nft-multi "$PARTS/tools/usr/sbin/$name"; done
     rm -rf "$PARTS/tools"/{dev,var,usr/share,usr/lib/x86_64-linux-gnu/{gconv,perl*}}
 

@@ -51,12 +51,14 @@ push_image() {
     done
     registry -X PUT -H 'Content-Type: application/vnd.oci.image.manifest.v1+json' \
         -d "{\"schemaVersion\":2,\"config\":$config,\"layers\":$layers}" "$url/manifests/${1#*:}"
+    grep -qsxF "$1" "$NODES/registry/own" || echo "$1" >>"$NODES/registry/own"
 }
 
 tools_layer() { cat "$NODES/registry/tools.json"; }
 
 build_registry() {
     local bin=$PARTS/conda/bin lib=$PARTS/tools/lib/x86_64-linux-gnu box=$RUN/busybox name layer libc version
+    rm -rf "$box" "$PUSHED" # some of the folder's images may be replaced below
     mkdir -p "$box"/{bin,www}
     cp "$PARTS/tools/bin/busybox" "$box/bin/"
     chroot "$box" /bin/busybox --install -s /bin

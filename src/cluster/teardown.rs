@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::model::group_of;
 use crate::openstack::Cloud;
 use crate::plan::{Key, Plan};
-use crate::resources::leftovers::{self, Aliases, PERSISTENT_VOLUME};
+use crate::resources::leftovers::{self, Aliases};
 use crate::resources::{
     FloatingIp, KeyPair, Network, Observed, Owner, Removal, Resource, Server, ServerGroup, Subnet,
     Survey,
@@ -79,7 +79,7 @@ impl Teardown {
         }
         leftovers::add(&survey, &aliases, &mut doomed).await?;
         let stays =
-            |item: &mut Observed| item.key.kind == PERSISTENT_VOLUME && !target.with_volumes;
+            |item: &mut Observed| leftovers::DATA.contains(&item.key.kind) && !target.with_volumes;
         let volumes = doomed.extract_if(.., stays).map(|Observed { key, id, .. }| {
             format!("{key} ({id}) holds your data, and stays unless you pass --delete-volumes")
         });

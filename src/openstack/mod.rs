@@ -23,6 +23,7 @@ mod retry;
 pub mod s3;
 mod service;
 mod settings;
+pub mod snapshots;
 pub mod swift;
 mod swift_bulk;
 pub mod tags;

@@ -8,6 +8,7 @@ use super::glance::IMAGE;
 use super::http::{Answer, Fault, Reply, Request, Result};
 use super::schema::Type::{Id, Metadata, Number};
 use super::schema::{Kind, NAME, nullable, required, shown};
+use super::snapshots::{self, SNAPSHOT};
 use super::{Service, Work, listing, quota};
 
 pub const VOLUME: Kind = Kind {
@@ -22,6 +23,7 @@ pub const VOLUME: Kind = Kind {
         nullable("availability_zone", NAME).fixed(),
         nullable("volume_type", NAME).fixed(),
         nullable("imageRef", Id).fixed(),
+        nullable("snapshot_id", Id).fixed(),
         shown("status", r#""creating""#),
         shown("attachments", "[]"),
         shown("encrypted", "false"),
@@ -55,6 +57,7 @@ pub fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
         ("GET", ["os-quota-sets", _]) => {
             json!({"quota_set": quota::report(cloud, Service::Cinder, "in_use")})
         }
+        (_, ["snapshots", rest @ ..]) => return snapshots::handle(cloud, request, rest),
         ("GET", ["types"]) => {
             let types = cloud.all(&VOLUME_TYPE).map(|item| Value::clone(item)).collect();
             return listing::page(cloud, request, &VOLUME_TYPE, types);
@@ -99,6 +102,7 @@ pub fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
             let message = "Invalid volume: Volume status must be available or error and must not \
                            be migrating, attached, belong to a group or have snapshots.";
             Fault::bad(message).when(!matches!(volume["status"].text(), "available" | "error"))?;
+            Fault::bad(message).when(cloud.all(&SNAPSHOT).any(|it| it["volume_id"] == *id))?;
             cloud.set(&VOLUME, id, json!({"status": "deleting"}));
             cloud.later(move |cloud| cloud.remove(&VOLUME, volume.id()));
             return Ok(Reply::empty(202));

@@ -19,6 +19,7 @@ mod octavia;
 pub mod quota;
 mod schema;
 mod server;
+mod snapshots;
 mod swift;
 mod table;
 mod variant;

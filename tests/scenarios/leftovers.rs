@@ -95,11 +95,19 @@ fn volumes_go_when_asked_and_a_users_floating_ip_stays() {
     let balancer =
         service_balancer(&world, &cluster.name, &cluster.marked("network", "/subnets", "a"));
     let theirs = floating_ip(&world, &balancer, "the shop's address");
-    csi_volume(&world, &cluster.name);
+    let metadata = json!({"cinder.csi.openstack.org/cluster": cluster.name,
+        "csi.storage.k8s.io/volumesnapshot/namespace": "shop",
+        "csi.storage.k8s.io/volumesnapshot/name": "monday"});
+    let fields =
+        json!({"volume_id": csi_volume(&world, &cluster.name)["id"], "metadata": metadata});
+    let snapshot = world.api.post("volumev3", "/snapshots", json!({"snapshot": fields}));
+    world.api.wait_for("volumev3", &format!("/snapshots/{}", text(&snapshot["id"])), "available");
+    cluster.kopstack("delete cluster").succeeds().says("shop/monday").says("--delete-volumes");
     cluster
         .kopstack("delete cluster --yes --delete-volumes")
         .succeeds()
-        .prints("persistent-volume");
+        .prints("persistent-volume")
+        .prints("volume-snapshot");
     assert_eq!(ids_left(&world), ids(&[&theirs]));
 }
 

@@ -4,6 +4,7 @@
 
 mod routes;
 mod services;
+mod volumes;
 
 use std::collections::{HashMap, HashSet};
 
@@ -12,11 +13,13 @@ use futures::try_join;
 use super::{Found, Observed, Port, Resource, Server, Subnet, Survey, Volume, balancer};
 use crate::apply::Context;
 use crate::error::Result;
-use crate::openstack::{cinder, neutron, octavia};
+use crate::openstack::{cinder, neutron, octavia, snapshots};
 use crate::spec::Cluster;
 
-const CSI_CLUSTER_KEY: &str = "cinder.csi.openstack.org/cluster";
-pub const PERSISTENT_VOLUME: &str = "persistent-volume";
+const PERSISTENT_VOLUME: &str = "persistent-volume";
+const VOLUME_SNAPSHOT: &str = "volume-snapshot";
+/// The kinds that hold the users' data.
+pub const DATA: [&str; 2] = [PERSISTENT_VOLUME, VOLUME_SNAPSHOT];
 
 /// The names by which a cluster's programs mark what they make.
 #[derive(Clone)]
@@ -58,6 +61,7 @@ enum Leftover {
     SecurityGroup(String),
     Routes(routes::Routes),
     Volume(cinder::Volume),
+    Snapshot(snapshots::Snapshot),
 }
 
 impl Leftover {
@@ -71,6 +75,7 @@ impl Leftover {
             }
             Self::Routes(routes) => routes.remove(cloud).await,
             Self::Volume(found) => Volume::delete(found, context).await,
+            Self::Snapshot(found) => volumes::delete_snapshot(found, context).await,
         }
     }
 
@@ -81,6 +86,7 @@ impl Leftover {
             Self::SecurityGroup(_) => "service-security-group",
             Self::Routes(_) => "routes",
             Self::Volume(_) => PERSISTENT_VOLUME,
+            Self::Snapshot(_) => VOLUME_SNAPSHOT,
         };
         Observed::unmarked(kind, found, |found, context| {
             Box::pin(async { found.require::<Self>()?.delete(context).await })
@@ -115,7 +121,7 @@ pub async fn add(
     let (services, routes, volumes) = try_join!(
         services::list(survey, aliases, &footprint),
         routes::list(survey, &footprint),
-        volumes(survey, aliases, &footprint),
+        volumes::list(survey, aliases, &footprint),
     )?;
 
     let leftovers: Vec<_> = services.into_iter().chain(routes).chain(volumes).collect();
@@ -130,25 +136,4 @@ pub async fn add(
     }
     observed.extend(leftovers.into_iter().map(Leftover::observed));
     Ok(())
-}
-
-async fn volumes(
-    survey: &Survey<'_>,
-    aliases: &Aliases,
-    footprint: &Footprint,
-) -> Result<Vec<Found<Leftover>>> {
-    let volumes = survey.listings.all::<cinder::Volume>().await?;
-    let made_by_csi = |it: &&cinder::Volume| {
-        it.metadata.get(CSI_CLUSTER_KEY) == Some(&aliases.csi)
-            && (aliases.proves(&aliases.csi) || footprint.attached_volumes.contains(&it.id))
-    };
-    let describe = |volume: &cinder::Volume| {
-        let claim = |part| volume.metadata.get(&format!("csi.storage.k8s.io/pvc/{part}"));
-        let name = match (claim("namespace"), claim("name")) {
-            (Some(namespace), Some(name)) => format!("{namespace}/{name}"),
-            _ => volume.name.clone(),
-        };
-        Found::new(&name, &volume.id, Leftover::Volume(volume.clone()))
-    };
-    Ok(volumes.iter().filter(made_by_csi).map(describe).collect())
 }

@@ -33,7 +33,7 @@ patches:
             "CALICO_IPV4POOL_CIDR": spec.podCIDR,
             "CALICO_IPV4POOL_IPIP": "Never" if vxlan else calico_mode,
             "CALICO_IPV4POOL_VXLAN": calico_mode if vxlan else "Never",
-            "IP_AUTODETECTION_METHOD": calico.ipv4AutoDetectionMethod,
+            "IP_AUTODETECTION_METHOD": calico.ipv4AutoDetectionMethod or "kubernetes-internal-ip",
             "FELIX_BPFENABLED": calico.bpfEnabled,
             "FELIX_BPFEXTERNALSERVICEMODE": calico.bpfExternalServiceMode,
             "FELIX_BPFKUBEPROXYIPTABLESCLEANUPENABLED": calico.bpfKubeProxyIptablesCleanupEnabled,
@@ -50,12 +50,21 @@ patches:
           }) }}
           resources:
             requests:
-              cpu: {{ calico.cpuRequest }}
+              cpu: {{ calico.cpuRequest or "100m" }}
+              memory: 128Mi
           {% if vxlan %}
           # There is no BGP daemon to ask.
           livenessProbe: {exec: {command: [/bin/calico-node, -felix-live]}}
           readinessProbe: {exec: {command: [/bin/calico-node, -felix-ready]}}
           {% endif %}
+- kind: Deployment
+  metadata: {name: calico-kube-controllers}
+  spec:
+    template:
+      spec:
+        containers:
+        - name: calico-kube-controllers
+          resources: {requests: {cpu: 10m, memory: 48Mi}}
 {% if typha %}
 - kind: Deployment
   metadata: {name: calico-typha}
@@ -65,6 +74,7 @@ patches:
       spec:
         containers:
         - name: calico-typha
+          resources: {requests: {cpu: 50m, memory: 64Mi}}
           env: {{ env({
             "TYPHA_PROMETHEUSMETRICSENABLED": calico.typhaPrometheusMetricsEnabled,
             "TYPHA_PROMETHEUSMETRICSPORT": calico.typhaPrometheusMetricsPort or 9093,

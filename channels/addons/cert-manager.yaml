@@ -6,9 +6,11 @@ values:
   {% set on_control_plane = {
     "nodeSelector": {"node-role.kubernetes.io/control-plane": ""},
     "tolerations": [{"operator": "Exists", "effect": "NoSchedule"}],
+    "resources": {"requests": {"cpu": "10m", "memory": "48Mi"} },
   } %}
   nodeSelector: {{ on_control_plane.nodeSelector }}
   tolerations: {{ on_control_plane.tolerations }}
+  resources: {{ on_control_plane.resources }}
   cainjector: {{ on_control_plane }}
   webhook: {{ on_control_plane }}
   startupapicheck: {enabled: false}

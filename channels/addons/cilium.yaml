@@ -8,10 +8,12 @@ values:
   routingMode: {{ "native" if native else "tunnel" }}
   tunnelProtocol: {{ none if native else cilium.tunnel }}
   ipv4NativeRoutingCIDR: {{ spec.podCIDR if native else none }}
-  autoDirectNodeRoutes: {{ cilium.autoDirectNodeRoutes }}
+  autoDirectNodeRoutes: {{ native if cilium.autoDirectNodeRoutes is none else cilium.autoDirectNodeRoutes }}
   ipam:
     mode: {{ cilium.ipam or "kubernetes" }}
-    operator: {clusterPoolIPv4PodCIDRList: [{{ spec.podCIDR }}]}
+    operator:
+      clusterPoolIPv4PodCIDRList: [{{ spec.podCIDR }}]
+      clusterPoolIPv4MaskSize: {{ spec.kubeControllerManager | get("nodeCIDRMaskSize") }}
   nodePort:
     range: {{ (spec.kubeAPIServer | get("serviceNodePortRange") or "30000-32767") | replace("-", ",") }}
   cluster: {name: {{ cilium.clusterName }}, id: {{ cilium.clusterID }}}
@@ -58,7 +60,9 @@ values:
     policyMapMax: {{ cilium.bpfPolicyMapMax }}
     preallocateMaps: {{ cilium.preallocateBPFMaps }}
   extraConfig: {{ cilium.extraConfig }}
+  envoy: {resources: {requests: {cpu: 10m, memory: 32Mi}}}
   operator:
+    resources: {requests: {cpu: 25m, memory: 128Mi}}
     replicas: {{ [control_planes, 2] | min }}
     nodeSelector: {node-role.kubernetes.io/control-plane: ""}
     tolerations: [{operator: Exists, effect: NoSchedule}]
@@ -75,8 +79,11 @@ values:
     gatewayClass: {create: "true"}
     secretsNamespace: {sync: {{ cilium.gatewayAPI.enableSecretsSync }}}
   hubble:
+    peerService: {clusterDomain: {{ spec.clusterDNSDomain }}}
     enabled: {{ cilium.hubble.enabled }}
-    relay: {enabled: {{ cilium.hubble.enabled }}}
+    relay:
+      enabled: {{ cilium.hubble.enabled }}
+      resources: {requests: {cpu: 10m, memory: 32Mi}}
     metrics: {enabled: {{ cilium.hubble.metrics or none }}}
     # Helm's own certificates would be new at every rendering, and never renewed.
     tls:

@@ -9,9 +9,14 @@ values:
   storageClass: {enabled: false}
   priorityClassName: system-node-critical
   csi:
+    {% for sidecar in ["attacher", "livenessprobe", "nodeDriverRegistrar", "resizer", "snapshotter"] %}
+    {{ sidecar }}: {resources: {requests: {cpu: 10m, memory: 24Mi}}}
+    {% endfor %}
     provisioner:
-      topology: {{ "true" if storage.csiTopologySupport else "false" }}
+      resources: {requests: {cpu: 10m, memory: 24Mi}}
+      topology: {{ "true" if cloud.storage.follows_zones else "false" }}
     plugin:
+      resources: {requests: {cpu: 25m, memory: 48Mi}}
       volumes: []
       volumeMounts: [{name: cloud-config, mountPath: {{ directory }}, readOnly: true}]
       httpEndpoint: {enabled: {{ storage.metricsEnabled }}, port: 9809}
@@ -29,6 +34,10 @@ patches:
         priorityClassName: system-cluster-critical
         dnsPolicy: Default
         containers:
+        {% if not cloud.storage.takes_snapshots %}
+        # Without the snapshots' definitions it would only log errors.
+        - {name: csi-snapshotter, $delete: true}
+        {% endif %}
         - name: cinder-csi-plugin
           image: {{ storage.csiPluginImage }}
           args+: [--provide-node-service=false]

@@ -9,10 +9,11 @@ values:
   # The chart's own list would hand it the control plane's keys, and write under /usr.
   extraVolumes: {{ [{"name": "host-certificates", "hostPath": {"path": "/etc/ssl/certs"} }] if spec.useHostCertificates else [] }}
   extraVolumeMounts: {{ [{"name": "host-certificates", "mountPath": "/etc/ssl/certs", "readOnly": true}] if spec.useHostCertificates else [] }}
-  enabledControllers: {{ ccm | get("controllers") or ["cloud-node", "cloud-node-lifecycle"] + (["service"] if cloud.has_octavia else []) }}
+  enabledControllers: {{ ccm | get("controllers") or ["cloud-node", "cloud-node-lifecycle"] + (["service"] if cloud.balancers else []) }}
   resources:
     requests:
       cpu: {{ ccm | get("cpuRequest") or "100m" }}
+      memory: 64Mi
 patches:
 - kind: DaemonSet
   metadata: {name: openstack-cloud-controller-manager}

@@ -30,6 +30,8 @@ objects:
     - {name: dns, port: 53, protocol: UDP}
     - {name: dns-tcp, port: 53, protocol: TCP}
     - {name: metrics, port: 9153, protocol: TCP}
+{# A lone worker could never be drained, since its pods have nowhere else to go. #}
+{% if workers > 1 %}
 - apiVersion: policy/v1
   kind: PodDisruptionBudget
   metadata: {name: coredns}
@@ -37,6 +39,7 @@ objects:
     maxUnavailable: 1
     unhealthyPodEvictionPolicy: AlwaysAllow
     selector: {matchLabels: {k8s-app: kube-dns}}
+{% endif %}
 - apiVersion: apps/v1
   kind: Deployment
   metadata: {name: coredns, labels: {k8s-app: kube-dns}}

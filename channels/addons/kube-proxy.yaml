@@ -41,7 +41,7 @@ objects:
           resources:
             requests:
               cpu: {{ proxy | get("cpuRequest") or "100m" }}
-              memory: {{ proxy | get("memoryRequest") }}
+              memory: {{ proxy | get("memoryRequest") or proxy | get("memoryLimit") or "64Mi" }}
             limits:
               cpu: {{ proxy | get("cpuLimit") }}
               memory: {{ proxy | get("memoryLimit") }}

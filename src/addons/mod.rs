@@ -21,7 +21,7 @@ use crate::channel::{Assets, Versions};
 use crate::download::public_part;
 use crate::error::{Context, Error, Result};
 use crate::model::internal_name;
-use crate::spec::{Calico, Cluster, Encapsulation, Networking, Resolved, Role};
+use crate::spec::{Cluster, Networking, Resolved, Role};
 
 /// What the add-ons must know of the cloud.
 #[derive(Serialize)]
@@ -30,13 +30,31 @@ pub struct Facts<'a> {
     pub region: &'a str,
     /// The catalog's `public`, `internal` or `admin`.
     pub interface: &'a str,
-    pub has_octavia: bool,
-    /// Where Services get floating IPs, unless the spec gives the id itself.
-    pub floating_network_id: Option<String>,
+    /// Absent where Services get none.
+    pub balancers: Option<ServiceBalancers>,
+    pub storage: Storage,
     pub credential_id: &'a str,
     pub credential_secret: &'a str,
     pub egress: &'a Egress,
 }
+
+#[derive(Clone, Default, Serialize)]
+pub struct ServiceBalancers {
+    pub provider: Option<String>,
+    pub floating_network_id: Option<String>,
+    /// No router leads from them to an external network.
+    pub are_internal: bool,
+}
+
+#[derive(Clone, Copy, Serialize)]
+pub struct Storage {
+    pub follows_zones: bool,
+    pub takes_snapshots: bool,
+}
+
+/// Upstream publishes each as a file of its own, which is applied as it is.
+const SNAPSHOT_DEFINITIONS: [&str; 3] =
+    ["snapshot-crd-classes", "snapshot-crd-contents", "snapshot-crd-snapshots"];
 
 pub fn build(spec: &Resolved, versions: &Versions, cloud: &Facts) -> Result<Addons> {
     let cluster = &spec.cluster;
@@ -71,6 +89,8 @@ pub fn build(spec: &Resolved, versions: &Versions, cloud: &Facts) -> Result<Addo
 
 /// In the order of applying: first what needs no download, then what nodes need to become Ready.
 fn enabled(cluster: &Cluster) -> impl Iterator<Item = &'static str> {
+    let snapshots = &cluster.snapshot_controller;
+    let has_controller = snapshots.enabled && snapshots.managed;
     [
         ("kube-proxy", has_kube_proxy(cluster)),
         ("coredns", true),
@@ -81,9 +101,24 @@ fn enabled(cluster: &Cluster) -> impl Iterator<Item = &'static str> {
         ("storage-class", cluster.openstack().block_storage.create_storage_class),
         ("cert-manager", cluster.cert_manager.enabled && cluster.cert_manager.managed),
         ("metrics-server", cluster.metrics_server.enabled),
+        ("node-problem-detector", cluster.node_problem_detector.enabled),
     ]
     .into_iter()
+    .chain(SNAPSHOT_DEFINITIONS.map(|name| (name, has_controller)))
+    .chain([
+        ("snapshot-controller", has_controller),
+        ("snapshot-class", snapshots.enabled && snapshots.install_default_class),
+    ])
     .filter_map(|(name, enabled)| enabled.then_some(name))
+}
+
+/// The enabled add-ons whose sources an older copy of the channel may lack.
+pub fn recent(cluster: &Cluster) -> Vec<&'static str> {
+    let is_recent = |name: &&str| {
+        ["node-problem-detector", "snapshot-controller"].contains(name)
+            || SNAPSHOT_DEFINITIONS.contains(name)
+    };
+    enabled(cluster).filter(is_recent).collect()
 }
 
 fn has_kube_proxy(cluster: &Cluster) -> bool {
@@ -103,6 +138,7 @@ fn context(spec: &Resolved, versions: &Versions, cloud: &Facts) -> Value {
         "cloud": cloud,
         "minor": versions.kubernetes.minor,
         "control_planes": servers(Role::ControlPlane),
+        "workers": servers(Role::Node),
         "dns_replicas": servers(Role::Node).div_ceil(16).max(2),
         "kube_proxy": has_kube_proxy(cluster),
         // Every server's /etc/hosts has this name, so it needs no DNS, pod network or kube-proxy.
@@ -112,7 +148,7 @@ fn context(spec: &Resolved, versions: &Versions, cloud: &Facts) -> Value {
         },
         "proxy_environment": cloud.egress.proxy.as_ref().map(|proxy| proxy.environment()),
         "calico_mode": match &cluster.networking {
-            Networking::Calico(calico) => Some(calico_mode(calico)),
+            Networking::Calico(calico) => Some(calico.mode()),
             _ => None,
         },
     })
@@ -133,25 +169,18 @@ fn bundled(
     let images = registry.clone().map_or_else(|| assets.mirrors.images(), ImageMirror::Proxy);
     // The add-ons that upstream publishes only an image of are written out in their templates.
     context["image"] = assets.upstream_image(name, None).ok().into();
-    let Rendered { values, patches, objects } = templates.render(name, &context)?;
+    let is_definition = SNAPSHOT_DEFINITIONS.contains(&name);
+    let Rendered { values, patches, objects } =
+        if is_definition { Rendered::default() } else { templates.render(name, &context)? };
     let file = || assets.file(name, chosen, "");
     let upstream = match values {
         Some(values) => Some(Upstream::Chart { download: file()?, values }),
-        None if !patches.is_empty() => Some(Upstream::Manifest(file()?)),
+        None if is_definition || !patches.is_empty() => Some(Upstream::Manifest(file()?)),
         None => None,
     };
     let version = chosen.or(assets.versions.version(name).ok());
     let version = version.map(|version| version.trim_start_matches('v').to_owned());
     Ok(Bundled { version, upstream, patches, objects, images })
-}
-
-/// Neutron drops packets from pod addresses, so the default is to wrap them all.
-fn calico_mode(calico: &Calico) -> &str {
-    let chosen = match calico.encapsulation_mode {
-        Encapsulation::Ipip => &calico.ipip_mode,
-        Encapsulation::Vxlan => &calico.vxlan_mode,
-    };
-    chosen.as_deref().unwrap_or(if calico.cross_subnet { "CrossSubnet" } else { "Always" })
 }
 
 fn pod_network(cluster: &Cluster) -> PodNetwork {
@@ -160,7 +189,7 @@ fn pod_network(cluster: &Cluster) -> PodNetwork {
         Networking::Calico(calico) => {
             let wrapping = json!(calico.encapsulation_mode);
             let mode = format!("{}Mode", wrapping.as_str().unwrap_or_default());
-            json!({"encapsulationMode": wrapping, mode: calico_mode(calico)})
+            json!({"encapsulationMode": wrapping, mode: calico.mode()})
         }
         Networking::Cilium(cilium) => {
             json!({"tunnel": cilium.tunnel, "ipam": cilium.ipam.as_deref().unwrap_or("kubernetes")})

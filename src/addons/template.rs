@@ -21,7 +21,8 @@ const TEMPLATES: &[(&str, &str)] = &templates![
     "calico.yaml" "cert-manager.yaml" "cilium.yaml" "cinder-csi.conf" "cinder-csi.yaml"
     "cloud-controller.conf" "cloud-controller.yaml" "coredns.Corefile" "coredns.yaml" "flannel.yaml"
     "global.conf" "kube-proxy.yaml" "metrics-server.yaml" "node-local-dns.Corefile"
-    "node-local-dns.yaml" "storage-class.yaml"
+    "node-local-dns.yaml" "node-problem-detector.yaml" "snapshot-class.yaml"
+    "snapshot-controller.yaml" "storage-class.yaml"
 ];
 
 type Checked<T> = Result<T, minijinja::Error>;

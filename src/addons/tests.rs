@@ -4,7 +4,7 @@ use base64::prelude::*;
 use url::Url;
 
 use super::*;
-use crate::spec::{Input, Mode, yaml};
+use crate::spec::{Group, Input, Mode, yaml};
 
 const CLUSTER: &str = "
 apiVersion: kops.k8s.io/v1alpha2
@@ -50,8 +50,11 @@ fn facts(egress: &Egress) -> Facts<'_> {
         auth_url: "https://keystone.test/v3",
         region: "One",
         interface: "public",
-        has_octavia: true,
-        floating_network_id: Some("found-id".into()),
+        balancers: Some(ServiceBalancers {
+            floating_network_id: Some("found-id".into()),
+            ..Default::default()
+        }),
+        storage: Storage { follows_zones: true, takes_snapshots: false },
         credential_id: "the-id",
         credential_secret: "the-credential-secret",
         egress,
@@ -101,7 +104,9 @@ fn the_spec_decides_which_addons_there_are() {
 #[test]
 fn only_the_controllers_files_hold_the_credential() {
     let egress = Egress { cloud_ca: Some("PEM".into()), cloud_insecure: true, proxy: None };
-    let addons = built_for(&variant("calico-bpf"), &facts(&egress)).unwrap();
+    let (provider, floating_network_id) = (Some("ovn".into()), Some("chosen-id".into()));
+    let balancers = Some(ServiceBalancers { provider, floating_network_id, are_internal: false });
+    let addons = built_for(&variant("calico-bpf"), &Facts { balancers, ..facts(&egress) }).unwrap();
     let secrets = ["openstack-cloud-controller", "cinder-csi-controller", "cinder-csi-node"];
     let files = secrets.map(|name| format!("# {name}\n{}", file(&addons, name, "cloud.conf")));
     insta::assert_snapshot!(files.join("\n"));
@@ -111,10 +116,38 @@ fn only_the_controllers_files_hold_the_credential() {
 }
 
 #[test]
+fn no_disruption_budget_holds_a_lone_worker() {
+    for (workers, has_budget) in [(1, false), (2, true)] {
+        let mut spec = variant("flannel");
+        spec.groups.push(Group { role: Role::Node, min_size: workers, ..spec.groups[0].clone() });
+        let text = json!(built(&spec)).to_string();
+        assert_eq!(text.contains("PodDisruptionBudget"), has_budget);
+        assert_eq!(text.contains(r#""podDisruptionBudget":{"enabled":true"#), has_budget);
+    }
+}
+
+#[test]
+fn a_copy_of_the_channel_gains_a_later_addon_and_moves_nothing_else() {
+    let spec = variant("flannel");
+    let (whole, recent) = (pinned(&spec), recent(&spec.cluster));
+    let mut older = json!(whole);
+    older["versions"]["coredns"] = "1.11.0".into();
+    for table in ["versions", "sources", "sha256"] {
+        let entries = older[table].as_object_mut().unwrap();
+        entries.retain(|key, _| !key.contains("snapshot") && !key.contains("problem"));
+    }
+    let (mut older, egress) = (serde_json::from_value(older).unwrap(), Egress::default());
+    assert!(build(&spec, &older, &facts(&egress)).is_err());
+    older.borrow_from(&whole, &recent);
+    let (gone, new) = changes(&built(&spec), &build(&spec, &older, &facts(&egress)).unwrap());
+    assert_eq!((gone.len(), new), (1, vec!["coredns 1.11.0".into()]));
+}
+
+#[test]
 fn balancers_are_off_without_octavia() {
     let egress = Egress::default();
     let addons =
-        built_for(&variant("flannel"), &Facts { has_octavia: false, ..facts(&egress) }).unwrap();
+        built_for(&variant("flannel"), &Facts { balancers: None, ..facts(&egress) }).unwrap();
     let conf = file(&addons, "openstack-cloud-controller", "cloud.conf");
     assert!(conf.contains("[LoadBalancer]\nenabled=\"false\"\n"), "{conf}");
 }
@@ -172,8 +205,8 @@ fn doubtful_settings_are_warned_of() {
     for (spec, expected) in [
         ("{networking: {flannel: {}}, kubeProxy: {enabled: false}}", "no Service will work"),
         (
-            "{networking: {calico: {ipipMode: CrossSubnet}}}",
-            "100.96.0.0/11 as an allowedAddressPair",
+            "{networking: {cilium: {tunnel: disabled, autoDirectNodeRoutes: false}}}",
+            "routes that you add",
         ),
         ("{networking: {cilium: {enableEncryption: true}}}", "cilium-ipsec-keys"),
         (
@@ -206,11 +239,13 @@ fn fields(schema: &Value, node: &Value, path: String) -> Vec<String> {
 #[test]
 fn every_field_of_an_addon_reaches_it() {
     let blocks = "/networking/ /kubeDNS/ /kubeProxy/ /cloudControllerManager/ /certManager/ /metricsServer/ \
+        /snapshotController/ /nodeProblemDetector/ \
         /cloudConfig/openstack/blockStorage/ /cloudConfig/openstack/loadbalancer/ \
         /cloudConfig/openstack/monitor/ /cloudConfig/openstack/network/";
-    // These have a single meaning, or are for the cloud's resources and not for an add-on.
+    // These have a single meaning, or are for the cloud's resources, or reach it as facts.
     let elsewhere = "/kubeDNS/provider /bs-version /override-volume-az /useOctavia /flavorID \
-        /floatingNetwork /floatingSubnet /networking/cni /availabilityZoneHints /network/mtu";
+        /floatingNetwork /floatingSubnet /networking/cni /availabilityZoneHints /network/mtu \
+        /loadbalancer/provider /floatingNetworkID /csiTopologySupport";
     let samples = json!([
         true, false, 7, "x", "7s", "10.9.9.9", "vxlan", "ipip", "udp", "geneve", "wireguard", "3.31.3", "1.18.6",
         ["x"], {"x": "y"}, {"x": true}, {"x": ["y"]},

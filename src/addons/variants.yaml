@@ -81,6 +81,8 @@ cilium-everything:
 flannel:
   networking:
     flannel: {iptablesResyncSeconds: 9}
+  nodeProblemDetector: {enabled: true}
+  snapshotController: {enabled: true, installDefaultClass: true}
   metricsServer: {enabled: true}
 own-cni:
   networking: {cni: {}}

@@ -1,23 +1,22 @@
 //! Settings that are allowed, but unlikely to do what their author expects.
 
-use super::{calico_mode, has_kube_proxy};
-use crate::spec::{EncryptionType, Networking, Resolved, Role, Tunnel};
+use super::has_kube_proxy;
+use crate::spec::{EncryptionType, Networking, Resolved, Tunnel};
 
 const IPSEC_SECRET: &str = "cilium-ipsec-keys";
 
 pub fn warnings(spec: &Resolved) -> Vec<String> {
     let cluster = &spec.cluster;
-    let (serves_services, unwrapped, ipsec) = match &cluster.networking {
-        Networking::Calico(calico) => (calico.bpf_enabled, calico_mode(calico) != "Always", false),
+    let (serves_services, lacks_routes, ipsec) = match &cluster.networking {
+        Networking::Calico(calico) => (calico.bpf_enabled, false, false),
         Networking::Cilium(cilium) => {
             let ipsec = cilium.enable_encryption && cilium.encryption_type == EncryptionType::Ipsec;
-            (true, cilium.tunnel == Tunnel::Disabled, ipsec)
+            let is_native = cilium.tunnel == Tunnel::Disabled;
+            (true, is_native && cilium.auto_direct_node_routes == Some(false), ipsec)
         }
         Networking::Flannel(_) => (false, false, false),
         Networking::Cni(_) => (true, false, false),
     };
-    let lacks_pairs = (spec.groups.iter())
-        .any(|group| group.role != Role::Bastion && group.allowed_address_pairs.is_empty());
     let has_ipsec_key =
         spec.objects.iter().any(|object| object["metadata"]["name"] == IPSEC_SECRET);
     let marks = [
@@ -31,12 +30,10 @@ pub fn warnings(spec: &Resolved) -> Vec<String> {
             format!("spec.kubeProxy.enabled is false and {network} does not replace it: no Service will work"),
         ),
         (
-            unwrapped && lacks_pairs,
-            format!(
-                "spec.networking.{network} sends pod packets unwrapped, which Neutron drops unless every \
-                 group has {} as an allowedAddressPair and the security groups admit it",
-                cluster.pod_cidr
-            ),
+            lacks_routes,
+            "cilium has neither a tunnel nor autoDirectNodeRoutes: pods reach other nodes only by \
+             routes that you add"
+                .into(),
         ),
         (
             ipsec && !has_ipsec_key,

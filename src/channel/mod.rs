@@ -1,5 +1,6 @@
 //! Channels: which version of each component a cluster gets, and where it comes from.
 
+mod additions;
 mod assets;
 mod format;
 #[cfg(test)]

@@ -17,7 +17,7 @@ pub struct Versions {
     /// `spec.channel` and `spec.kubernetesVersion` as they were written when this was pinned.
     pinned_for: (String, String),
     pub kubernetes: Version,
-    versions: BTreeMap<String, String>,
+    pub(super) versions: BTreeMap<String, String>,
     pub(super) sources: BTreeMap<String, Source>,
     pub(super) sha256: BTreeMap<String, String>,
 }

@@ -43,7 +43,8 @@ fn client(text: &str) -> Result<IpNet, &'static str> {
 pub async fn run(session: &Session, args: Args) -> Result<ExitCode> {
     let (store, stored) = session.load(args.cluster.as_deref()).await?;
     let cloud = session.cloud_for(&stored).await?;
-    let view = View::read(&cloud, stored.manifests.view()?, cluster::owner(&stored));
+    let view =
+        View::read(&cloud, cluster::as_built(&store, &stored).await?, cluster::owner(&stored));
     let (view, keys) = tokio::try_join!(view, store.read::<Keys>())?;
 
     let look = async {

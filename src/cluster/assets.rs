@@ -41,7 +41,9 @@ impl Inventory {
         let mut direct = mirrored.clone();
         direct.cluster.assets = spec::Assets::default();
         let pinned = store.read::<Record>().await?.and_then(|record| record.versions);
-        let versions = &Versions::pin(&mirrored.cluster, pinned).await?;
+        let mut versions = Versions::pin(&mirrored.cluster, pinned).await?;
+        versions.complete(&mirrored.cluster, &addons::recent(&mirrored.cluster)).await?;
+        let versions = &versions;
 
         let mut all = Self::default();
         let (files, images) = bootstrap::assets(&direct, versions)?;
@@ -97,8 +99,8 @@ fn addons_of(spec: &Resolved, versions: &Versions) -> Result<Addons> {
         auth_url: "",
         region: "",
         interface: "",
-        has_octavia: true,
-        floating_network_id: None,
+        balancers: None,
+        storage: addons::Storage { follows_zones: false, takes_snapshots: true },
         credential_id: "",
         credential_secret: "",
         egress: &Egress::default(),

@@ -4,15 +4,22 @@ use std::net::IpAddr;
 
 use futures::try_join;
 
+use super::record::Record;
 use crate::error::{Error, Result};
 use crate::model::{self, API};
 use crate::openstack::{Cloud, Listings, neutron, nova, octavia};
 use crate::resources::{Balancer, DnsRecord, FloatingIp, Found, Port, Resource, Survey};
-use crate::spec::{Cluster, DnsType, Role};
-use crate::store::Stored;
+use crate::spec::{Cluster, DnsType, Resolved, Role};
+use crate::store::{ClusterStore, Stored};
 
 fn address_of<T>(all: &[Found<T>], name: &str) -> Option<IpAddr> {
     all.iter().find(|found| found.name == name)?.address
+}
+
+/// The spec, with a balancer for the API only if an update would give it one.
+pub async fn as_built(store: &ClusterStore, stored: &Stored) -> Result<Resolved> {
+    let record: Record = store.read().await?.unwrap_or_default();
+    Ok(record.pins.fit(stored.manifests.view()?))
 }
 
 /// With `internal`, the address on the cluster's own network. Where clients connect to one of the

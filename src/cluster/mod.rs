@@ -22,7 +22,7 @@ mod update;
 pub use assets::Inventory;
 pub use backups::{leave_keys_with_backups, take_backup};
 pub use credentials::Rotation;
-pub use endpoint::{api_url, kops_api_url};
+pub use endpoint::{api_url, as_built, kops_api_url};
 pub use instances::{Instance, instances};
 pub use keypairs::Holders;
 pub use record::{applied_revision, applied_version, last_applied, was_applied};

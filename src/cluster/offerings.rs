@@ -8,7 +8,7 @@ use futures::try_join;
 use nodeup_bundle::Egress;
 
 use crate::error::Result;
-use crate::model::{Offerings, Pins};
+use crate::model::{Offerings, Pins, zones_of};
 use crate::openstack::{Cloud, Listings, Service, cinder, glance};
 use crate::resources::Site;
 use crate::spec::{DnsType, Resolved, Role};
@@ -69,16 +69,8 @@ pub async fn fetch(
 
 /// A zone that holds a volume exists, so Cinder is asked only about others.
 async fn volume_zones(listings: &Listings, spec: &Resolved) -> Result<Rc<[cinder::Zone]>> {
-    let cluster = &spec.cluster;
-    let of_servers =
-        spec.groups.iter().filter(|it| it.role == Role::ControlPlane).flat_map(|group| {
-            let subnets = cluster.subnets.iter().filter(|it| group.subnets.contains(&it.name));
-            subnets.map(|subnet| &subnet.zone).chain(&group.zones)
-        });
-    let wanted: BTreeSet<&String> = match &cluster.openstack().block_storage.override_volume_az {
-        Some(zone) => [zone].into(),
-        None => of_servers.collect(),
-    };
+    let mut wanted = zones_of(spec, &[Role::ControlPlane, Role::Node]);
+    wanted.extend(&spec.cluster.openstack().block_storage.override_volume_az);
     let volumes = listings.all::<cinder::Volume>().await?;
     let in_use = volumes.iter().filter(|it| matches!(&*it.status, "in-use" | "available"));
     match wanted.is_subset(&in_use.map(|it| &it.availability_zone).collect()) {

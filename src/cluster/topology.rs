@@ -5,7 +5,7 @@ use std::rc::Rc;
 use futures::try_join;
 
 use crate::error::Result;
-use crate::model::{Pins, Topology, find, octavia_provider};
+use crate::model::{Pins, Topology, find, providers};
 use crate::openstack::octavia::{self, Api};
 use crate::openstack::{Listings, Service, neutron};
 use crate::spec::Cluster;
@@ -20,8 +20,8 @@ pub async fn fetch(listings: &Listings, cluster: &Cluster, pins: &Pins) -> Resul
             false => Ok(Vec::new()),
         }
     };
-    let provider_is_open = octavia_provider(cluster).is_none() && pins.balancer_provider.is_none();
-    let balancer_providers = match provider_is_open && balancer_api == Some(Api::Octavia) {
+    let are_open = providers::are_open(cluster, pins) && cloud.has(Service::LoadBalancer);
+    let balancer_providers = match are_open {
         // Where they cannot be listed, the choice is left to the cloud.
         true => listings.all().await.unwrap_or_default(),
         false => Rc::default(),

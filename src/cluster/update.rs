@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use super::record::Record;
 use super::restore::{self, Inheritance};
 use super::{Scope, guards, members, offerings, skew};
+use crate::addons;
 use crate::apply::{self, Context};
 use crate::bootstrap::{self, Launches, Secrets};
 use crate::channel::Versions;
@@ -44,12 +45,13 @@ impl Update {
         stored: &Stored,
         scope: &Scope,
     ) -> Result<Self> {
-        let spec = Rc::new(scope.widen(stored.manifests.resolve()?));
+        let spec = scope.widen(stored.manifests.resolve()?);
         scope.check(&stored.manifests)?;
         let owner = super::owner(stored);
         let survey = Survey::new(cloud, &owner, Some(store));
         let remembered = async {
             let record: Record = store.read().await?.unwrap_or_default();
+            let spec = Rc::new(record.pins.fit(spec));
             let earlier = async {
                 match record.revision.filter(|applied| *applied != stored.revision) {
                     // It only sharpens the reasons, so a damaged one must not stop an update.
@@ -59,18 +61,22 @@ impl Update {
             };
             let offered = offerings::fetch(&survey.listings, store, &spec, &record.pins);
             let (earlier, offerings) = try_join!(earlier, offered)?;
-            Ok::<_, Error>((record, earlier, offerings))
+            Ok::<_, Error>((spec, record, earlier, offerings))
         };
-        let (mut observed, (record, earlier, offerings), secrets) =
+        let (mut observed, (spec, record, earlier, offerings), secrets) =
             try_join!(survey.everything(), remembered, store.read::<Secrets>())?;
         guards::check_identity(&survey, stored, &observed).await?;
         guards::check_memory(&record, &observed)?;
 
         let revision = stored.revision;
-        let versions = Versions::pin(&spec.cluster, record.versions.clone()).await?;
+        let mut versions = Versions::pin(&spec.cluster, record.versions.clone()).await?;
+        let recent = addons::recent(&spec.cluster);
+        versions.complete(&spec.cluster, &recent).await?;
         let pins = &restore::pin(&record.pins, scope, &versions.kubernetes, &observed)?;
         let restoring = pins.unfinished_restore();
-        let interim = skew::interim(&versions, &record, &observed).filter(|_| restoring.is_none());
+        let mut interim =
+            skew::interim(&versions, &record, &observed).filter(|_| restoring.is_none());
+        interim.iter_mut().for_each(|interim| interim.borrow_from(&versions, &recent));
         let secrets = &mut secrets.unwrap_or_default();
         let mut inheritance = None;
         if let Some(it) = restoring {
@@ -99,7 +105,7 @@ impl Update {
         observed.retain(|item| FloatingIp::borrowed(item).is_none_or(is_lent));
         observed.iter_mut().for_each(|item| scope.sentence(item));
         let earlier = earlier.and_then(|earlier| {
-            let spec = &Rc::new(earlier.manifests.resolve().ok()?);
+            let spec = &Rc::new(record.pins.fit(earlier.manifests.resolve().ok()?));
             let (versions, interim) = (record.versions.as_ref()?, record.interim.as_ref());
             let earlier = Model::build(&Inputs { spec, versions, interim, ..inputs });
             earlier.problems.is_empty().then_some(earlier)

@@ -90,7 +90,7 @@ impl<'a> Source<'a> {
         let client = |range| {
             let cure = match Passage::of(range, admitted.clone()) {
                 Passage::Open => view.update(),
-                _ => view.edit(&format!("add {range} to spec.{field}")),
+                _ => view.edit(&format!("add {range} to spec.{field}"), field, range),
             };
             Self::range(view, range, cure)
         };

@@ -31,9 +31,7 @@ impl<'a> Uplink<'a> {
             let detail = format!("no router of this project is the gateway of {cidr}");
             return Err(match (view.owner.owns(&subnet.description), is_routed(view)) {
                 (true, true) => fault(detail, view.update()),
-                (true, false) => {
-                    unknown(detail, view.edit("for one, set cloudConfig.openstack.router"))
-                }
+                (true, false) => unknown(detail, route_out(view)),
                 (false, _) => unknown(detail, "ask the subnet's owner how it is routed"),
             });
         };
@@ -68,7 +66,7 @@ impl<'a> Uplink<'a> {
             let wanted = routing.is_some_and(|it| it.external_network.is_some());
             match (view.owner.owns(&router.description), wanted) {
                 (true, true) => fault(detail, view.update()),
-                (true, false) => unknown(detail, view.edit("for one, set router.externalNetwork")),
+                (true, false) => unknown(detail, route_out(view)),
                 (false, _) => unknown(
                     detail,
                     format!(
@@ -79,6 +77,10 @@ impl<'a> Uplink<'a> {
             }
         })
     }
+}
+
+fn route_out(view: &View) -> String {
+    view.edit("for one", "cloudConfig.openstack.router.externalNetwork", "NETWORK")
 }
 
 fn is_routed(view: &View) -> bool {

@@ -101,7 +101,7 @@ pub fn outward(view: &View) -> Path {
 
 fn metadata(view: &View, subnet: &Subnet) -> Check {
     let cidr = subnet.cidr;
-    let cure = view.edit("set cloudConfig.openstack.metadata.configDrive, for new servers");
+    let cure = view.edit("for new servers", "cloudConfig.openstack.metadata.configDrive", true);
     if view.spec.cluster.openstack().metadata.config_drive {
         Ok("servers read theirs from a config drive".into())
     } else if !subnet.enable_dhcp {
@@ -123,9 +123,10 @@ fn resolvers(view: &View, subnet: &Subnet) -> Check {
         format!("{} names none, so the cloud's default is used, if it has one", subnet.cidr);
     Err(match (view.owner.owns(&subnet.description), wanted.next()) {
         (true, Some(_)) => fault(format!("{} has lost the spec's", subnet.cidr), view.update()),
-        (true, None) => {
-            unknown(detail, view.edit("to be sure, set cloudConfig.openstack.router.dnsServers"))
-        }
+        (true, None) => unknown(
+            detail,
+            view.edit("to be sure", "cloudConfig.openstack.router.dnsServers", "IP"),
+        ),
         (false, _) => unknown(
             detail,
             format!("to be sure:  openstack subnet set --dns-nameserver IP {}", subnet.id),

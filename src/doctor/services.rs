@@ -8,7 +8,7 @@ use super::hosts::{Extent, Source};
 use super::report::{Path, fault};
 use super::routes;
 use super::view::View;
-use crate::openstack::octavia::{Balancer, Listener};
+use crate::openstack::octavia::{self, Balancer, Listener};
 
 const FROM_A_NODE: &str = "A test from a node or a pod proves nothing: kube-proxy short-circuits \
                            the balancer's address. Test from another machine.";
@@ -43,11 +43,7 @@ fn walk(
     flow: Flow,
     from: Option<IpNet>,
 ) -> Option<()> {
-    let open = view.edit(
-        "set cloudConfig.openstack.loadbalancer.manageSecurityGroups, or add that range to \
-         spec.nodePortAccess",
-    );
-    let members = Some(format!("if a rule was removed by hand:  {}; else {open}", view.update()));
+    let members = Some(cure_for_members(view, balancer, from));
     let cures = Cures { parts: CONTROLLER.into(), members };
     let front = path.need("balancer", Front::of(view, balancer, cures))?;
     let client = |range| {
@@ -67,4 +63,17 @@ fn walk(
     routes::enter(path, view, &clients, vec![front.vip.clone()], CONTROLLER)?;
     let pool = front.admit(path, &clients, flow, Some(listener))?;
     front.deliver(path, &clients, &listener.protocol, pool, &[])
+}
+
+fn cure_for_members(view: &View, balancer: &Balancer, from: Option<IpNet>) -> String {
+    if octavia::provider(&balancer.provider) != "ovn" {
+        return format!("to open the node ports to the cluster's network:  {}", view.update());
+    }
+    // OVN shows the nodes the client's own address.
+    let clients = from.unwrap_or(Ipv4Net::default().into());
+    format!(
+        "{}; or let the cloud controller open each Service's own, by \
+         cloudConfig.openstack.loadbalancer.manageSecurityGroups",
+        view.edit("to open all node ports", "nodePortAccess", clients)
+    )
 }

@@ -148,8 +148,9 @@ impl View {
     }
 
     /// The cure that lies in the spec.
-    pub fn edit(&self, change: &str) -> String {
-        format!("{change}:  kopstack edit cluster {}, then update it", self.owner.cluster)
+    pub fn edit(&self, purpose: &str, field: &str, value: impl std::fmt::Display) -> String {
+        let (name, update) = (&self.owner.cluster, self.update());
+        format!("{purpose}:  kopstack edit cluster {name} --set spec.{field}={value} && {update}")
     }
 
     pub fn slots_of(&self, roles: &[Role]) -> Vec<&Slot> {

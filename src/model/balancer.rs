@@ -7,26 +7,19 @@ use ipnet::IpNet;
 
 use super::network::Layout;
 use super::offerings::find;
-use super::{API, Inputs, Model, dns};
-use crate::error::{Error, Result};
-use crate::openstack::octavia::{self, Api, Choice};
+use super::{API, Inputs, Model, dns, providers};
+use crate::error::Error;
+use crate::openstack::octavia::{Api, Choice};
 use crate::plan::Ref;
 use crate::resources::{Balancer, Front, Peer, Port, Rule, Rules, SecurityGroup, Traffic};
 use crate::spec::{ApiLoadBalancer, Cluster};
 
 /// Octavia's 50 s would cut off watches and `kubectl exec`.
 const IDLE_TIMEOUT_SECONDS: u32 = 60 * 60;
-const AMPHORA: &str = "amphora";
-const OVN: &str = "ovn";
 
-/// `haproxy` is what kops writes for Neutron LBaaS; Octavia has no such provider.
-pub fn octavia_provider(cluster: &Cluster) -> Option<&str> {
-    let named = cluster.openstack().loadbalancer.as_ref()?.provider.as_deref();
-    named.filter(|name| *name != "haproxy").map(octavia::provider)
-}
-
-pub fn is_ovn(cluster: &Cluster) -> bool {
-    octavia_provider(cluster) == Some(OVN)
+pub fn is_ovn(inputs: &Inputs<'_>) -> bool {
+    inputs.offerings.topology.balancer_api == Some(Api::Octavia)
+        && providers::of_api(inputs) == Some(providers::OVN)
 }
 
 fn ports(cluster: &Cluster) -> impl Iterator<Item = u16> {
@@ -113,16 +106,18 @@ fn fit_to_octavia(
         model
             .warn("useOctavia is false, but this cloud has no Neutron LBaaS: using Octavia".into());
     }
-    balancer.provider = octavia_provider(cluster).map(String::from).or_else(|| {
-        let chosen = model.check(unnamed_provider(inputs)).flatten();
-        model.pins.balancer_provider.clone_from(&chosen);
-        chosen
-    });
-    if !is_ovn(cluster) {
-        balancer.allowed = allowed(cluster, layout);
-    } else if balancer.algorithm != "SOURCE_IP" {
-        balancer.algorithm = "SOURCE_IP_PORT".into();
+    balancer.provider = providers::of_api(inputs).map(String::from);
+    if providers::named(cluster).is_none() {
+        model.pins.balancer_provider.clone_from(&balancer.provider);
     }
+    if is_ovn(inputs) {
+        if balancer.algorithm != "SOURCE_IP" {
+            balancer.algorithm = "SOURCE_IP_PORT".into();
+        }
+        refuse_amphora_settings(wanted, "OVN, this cloud's only provider,", "remove it", model);
+        return;
+    }
+    balancer.allowed = allowed(cluster, layout);
 
     let mut choose = |what, name: &String, choices: &[Choice]| {
         model.check(find(what, name, choices.iter(), |it| (&it.id, &it.name))).cloned()
@@ -136,32 +131,21 @@ fn fit_to_octavia(
     }
 }
 
-/// No API tells which provider is the cloud's default, and OVN cannot take what the others are
-/// sent. So beside OVN, amphora is asked for by name, as the cloud controller does for Services.
-fn unnamed_provider(inputs: &Inputs<'_>) -> Result<Option<String>> {
-    let offered = inputs.offerings.topology.balancer_providers.iter().map(|it| &it.name);
-    let kinds: BTreeSet<&str> = offered.clone().map(|name| octavia::provider(name)).collect();
-    match Vec::from_iter(kinds)[..] {
-        [] => Ok(inputs.pins.balancer_provider.clone()),
-        [AMPHORA] | [AMPHORA, OVN] => Ok(offered.filter(|name| *name != OVN).min().cloned()),
-        [OVN] => Err(Error::new("this cloud's only balancer provider is OVN")
-            .detail("it needs other settings and firewall rules, for the API and for Services")
-            .hint("set cloudConfig.openstack.loadbalancer.provider: ovn")),
-        _ => Ok(None),
-    }
-}
-
-fn fit_to_neutron(inputs: &Inputs<'_>, wanted: &ApiLoadBalancer, model: &mut Model) {
+fn refuse_amphora_settings(wanted: &ApiLoadBalancer, who: &str, cure: &str, model: &mut Model) {
     for (field, given) in [
         ("flavor", wanted.flavor.is_some()),
         ("availabilityZone", wanted.availability_zone.is_some()),
         ("idleTimeoutSeconds", wanted.idle_timeout_seconds.is_some()),
     ] {
         if given {
-            let error = Error::new(format!("Neutron LBaaS cannot honour api.loadBalancer.{field}"));
-            model.problems.push(error.hint("remove it, or use Octavia"));
+            let error = Error::new(format!("{who} cannot honour api.loadBalancer.{field}"));
+            model.problems.push(error.hint(cure));
         }
     }
+}
+
+fn fit_to_neutron(inputs: &Inputs<'_>, wanted: &ApiLoadBalancer, model: &mut Model) {
+    refuse_amphora_settings(wanted, "Neutron LBaaS", "remove it, or use Octavia", model);
     model.warn(
         "Neutron LBaaS has no idle timeout to set: it may cut off quiet watches and exec".into(),
     );

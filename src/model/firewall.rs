@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use ipnet::IpNet;
 
 use super::network::Layout;
-use super::{Inputs, Model, balancer, etcd, pod_network};
+use super::{Inputs, Model, balancer, etcd, pod_network, services};
 use crate::plan::{Key, Ref};
 use crate::resources::{Declared, Peer, Rule, Rules, SecurityGroup, Traffic};
 use crate::spec::{Cluster, Role, SecurityGroupRule};
@@ -114,7 +114,7 @@ pub fn build(
         Some(_) => ranges(&layout.inside),
         None => [&members[..], &jump_host].concat(),
     };
-    if cluster.api.load_balancer.is_none() || balancer::is_ovn(cluster) {
+    if cluster.api.load_balancer.is_none() || balancer::is_ovn(inputs) {
         api_clients.extend(ranges(&cluster.kubernetes_api_access));
     }
     api_clients.extend(vip_group.cloned().map(Peer::Group));
@@ -124,7 +124,8 @@ pub fn build(
     to_control_plane.extend(allow(&etcd::metrics_traffic(cluster), &members));
 
     let mut node_port_clients = ranges(&cluster.node_port_access);
-    if cluster.openstack().loadbalancer.is_some() {
+    // With Neutron LBaaS there is no controller, but the user may make balancers by hand.
+    if services::are_balanced(inputs) || cluster.openstack().loadbalancer.is_some() {
         node_port_clients.extend(ranges(&layout.inside));
     }
     let to_nodes = allow(&node_ports(cluster), &node_port_clients);

@@ -11,10 +11,13 @@ mod network;
 mod offerings;
 pub mod pod_network;
 mod pools;
+pub mod providers;
 mod publication;
 mod routing;
 mod servers;
+mod services;
 mod slots;
+mod storage;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
@@ -24,13 +27,13 @@ use nodeup_bundle::PodNetwork;
 use serde::{Deserialize, Serialize};
 
 pub use api::{API, Entrance};
-pub use balancer::octavia_provider;
 pub use dns::{NO_DOMAIN, internal_name, public_name};
 pub use etcd::{EtcdMembers, Restore, SeedPin, traffic as etcd_traffic, volume_name};
 pub use firewall::KUBELET;
 pub use machine::default_flavor;
 pub use offerings::{Offerings, Topology, find};
 pub use slots::{group_of, slot_name, slot_of};
+pub use storage::zones_of;
 
 use crate::bootstrap::{Secrets, Setup};
 use crate::channel::Versions;
@@ -58,6 +61,12 @@ pub struct Pins {
     pub entrance: Option<Entrance>,
     /// The provider of the API's balancer, if the spec names none.
     pub balancer_provider: Option<String>,
+    /// The same for the balancers of Services.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub service_provider: Option<String>,
+    /// The CSI driver takes snapshots only with `snapshotController`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub snapshots_on_request: bool,
     /// The port that each of the user's floating IPs was given to.
     #[serde(default)]
     pub borrowed: BTreeMap<IpAddr, String>,
@@ -72,6 +81,16 @@ pub struct Pins {
     /// The last one: its backup is what the founders start from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restore: Option<Restore>,
+}
+
+impl Pins {
+    /// A cluster that was built without a balancer for its API gets none by implication.
+    pub fn fit(&self, mut spec: Resolved) -> Resolved {
+        if self.in_service && self.entrance == Some(Entrance::ControlPlanes) {
+            spec.cluster.api.drop_implied_balancer();
+        }
+        spec
+    }
 }
 
 pub struct Inputs<'a> {
@@ -122,6 +141,7 @@ impl Model {
         let vip_group = balancer::security_group(inputs, &network, &mut model);
         let firewall = firewall::build(inputs, &network, vip_group.as_ref(), &mut model);
         let slots = slots::build(inputs, &network, &firewall, &mut model);
+        pod_network::check_routes(inputs, &mut model);
         let api = api::build(inputs, &network, &slots, vip_group, &mut model);
         let names = dns::build(inputs, &api, &mut model);
         let ready = firewall.rules.into_iter().chain(names).collect();

@@ -1,8 +1,12 @@
 //! What each pod network needs from Neutron.
 
+use std::collections::BTreeSet;
+
+use super::{Inputs, Model};
+use crate::error::Error;
 use crate::resources::Traffic;
 use crate::spec::{
-    Calico, Cilium, Encapsulation, EncryptionType, FlannelBackend, Networking, Tunnel,
+    Calico, Cilium, Encapsulation, EncryptionType, FlannelBackend, Networking, Role, Tunnel,
 };
 
 const IP_IN_IP: Traffic = Traffic::Protocol(4);
@@ -18,6 +22,9 @@ const CALICO_WIREGUARD: Traffic = Traffic::udp(51820);
 const CILIUM_WIREGUARD: Traffic = Traffic::udp(51871);
 const CILIUM_HEALTH: Traffic = Traffic::tcp(4240);
 const HUBBLE: Traffic = Traffic::tcp(4244);
+const CILIUM_OPERATOR_METRICS: Traffic = Traffic::tcp(9963);
+const ENVOY_METRICS: Traffic = Traffic::tcp(9964);
+const HUBBLE_METRICS: Traffic = Traffic::tcp(9965);
 
 /// What nodes send each other for it.
 pub fn traffic(networking: &Networking) -> Vec<Traffic> {
@@ -41,7 +48,8 @@ fn calico_needs(calico: &Calico) -> Vec<(bool, Traffic)> {
     vec![
         (ipip, IP_IN_IP),
         (ipip, BGP),
-        (!ipip, VXLAN),
+        // The eBPF programs forward node ports in VXLAN, whatever wraps the pods' packets.
+        (!ipip || calico.bpf_enabled, VXLAN),
         (calico.typha_replicas > 0, TYPHA),
         (calico.wireguard_enabled, CALICO_WIREGUARD),
         (calico.prometheus_metrics_enabled, felix_metrics),
@@ -57,6 +65,9 @@ fn cilium_needs(cilium: &Cilium) -> Vec<(bool, Traffic)> {
         (true, CILIUM_HEALTH),
         (true, Traffic::Icmp),
         (cilium.hubble.enabled, HUBBLE),
+        (cilium.hubble.enabled && !cilium.hubble.metrics.is_empty(), HUBBLE_METRICS),
+        (cilium.enable_prometheus_metrics, CILIUM_OPERATOR_METRICS),
+        (cilium.enable_prometheus_metrics, ENVOY_METRICS),
         (encrypts(EncryptionType::Wireguard), CILIUM_WIREGUARD),
         (encrypts(EncryptionType::Ipsec), IPSEC),
         (
@@ -69,14 +80,41 @@ fn cilium_needs(cilium: &Cilium) -> Vec<(bool, Traffic)> {
 /// Whether packets leave a node unwrapped, with a pod's address, which port security would drop.
 pub fn sends_pod_addresses(networking: &Networking) -> bool {
     match networking {
-        Networking::Calico(calico) => {
-            let mode = match calico.encapsulation_mode {
-                Encapsulation::Ipip => &calico.ipip_mode,
-                Encapsulation::Vxlan => &calico.vxlan_mode,
-            };
-            mode.as_ref().map_or(calico.cross_subnet, |mode| mode != "Always")
-        }
+        Networking::Calico(calico) => calico.mode() != "Always",
         Networking::Cilium(cilium) => cilium.tunnel == Tunnel::Disabled,
         Networking::Flannel(_) | Networking::Cni(_) => false,
+    }
+}
+
+/// Unwrapped packets need a route to each node's pods, and Neutron's router has none.
+pub(super) fn check_routes(inputs: &Inputs<'_>, model: &mut Model) {
+    let nodes = inputs.spec.groups.iter().filter(|group| group.role != Role::Bastion);
+    let is_spread = BTreeSet::from_iter(nodes.flat_map(|group| &group.subnets)).len() > 1;
+    let (problem, cure) = match &inputs.spec.cluster.networking {
+        Networking::Calico(calico) if calico.mode() == "Never" => match calico.encapsulation_mode {
+            Encapsulation::Vxlan => {
+                ("calico.vxlanMode: Never leaves nothing to route pods", "use CrossSubnet")
+            }
+            Encapsulation::Ipip if is_spread => {
+                ("calico.ipipMode: Never cannot route pods between subnets", "use CrossSubnet")
+            }
+            Encapsulation::Ipip => return,
+        },
+        Networking::Cilium(cilium) if cilium.tunnel == Tunnel::Disabled => {
+            // Whoever turns Cilium's routes off brings others.
+            if !is_spread || cilium.auto_direct_node_routes == Some(false) {
+                return;
+            }
+            (
+                "cilium.tunnel: disabled cannot route pods between subnets",
+                "use vxlan, or put all nodes on one subnet",
+            )
+        }
+        _ => return,
+    };
+    // A live cluster cannot change its mode, and may have been given routes by hand.
+    match inputs.pins.in_service {
+        true => model.warn(format!("spec.networking.{problem}")),
+        false => model.problems.push(Error::new(format!("spec.networking.{problem}")).hint(cure)),
     }
 }

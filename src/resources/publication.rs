@@ -2,6 +2,7 @@
 //! addresses and labels. Through it an update takes effect without reaching the Kubernetes API.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -25,8 +26,8 @@ pub struct Publication {
     pub spec: Rc<Resolved>,
     pub setup: Rc<Setup>,
     pub site: Site,
-    pub has_octavia: bool,
-    pub floating_network_id: Option<String>,
+    pub balancers: Option<addons::ServiceBalancers>,
+    pub storage: addons::Storage,
     pub credentials: Ref<Credentials>,
     /// By the stem of their servers' names.
     pub slots: BTreeMap<String, PublishedSlot>,
@@ -45,6 +46,8 @@ pub struct Site {
 
 pub struct PublishedSlot {
     pub addresses: Vec<Address>,
+    /// The floating IPs that someone else has bound to its ports.
+    pub foreign: Vec<IpAddr>,
     pub labels: BTreeMap<String, String>,
 }
 
@@ -70,8 +73,8 @@ impl Publication {
             auth_url: &site.auth_url,
             region: &site.region,
             interface: &site.interface,
-            has_octavia: self.has_octavia,
-            floating_network_id: self.floating_network_id.clone(),
+            balancers: self.balancers.clone(),
+            storage: self.storage,
             credential_id,
             credential_secret,
             egress: &Egress { proxy: self.setup.egress.proxy.clone(), ..site.trust.clone() },
@@ -87,9 +90,9 @@ impl Publication {
         let store_credential =
             Some(Credential { id: own.id, secret: own.secret.expose_secret().into() });
         let mut slots = BTreeMap::new();
-        for (name, PublishedSlot { addresses, labels }) in &self.slots {
-            let addresses =
-                addresses.iter().map(|address| address.value(context)).collect::<Result<_>>()?;
+        for (name, PublishedSlot { addresses, foreign, labels }) in &self.slots {
+            let own = addresses.iter().map(|address| address.value(context));
+            let addresses = own.chain(foreign.iter().copied().map(Ok)).collect::<Result<_>>()?;
             slots.insert(name.clone(), Slot { addresses, labels: labels.clone() });
         }
         let addons = self.addons(site, &credential.id, credential.secret.expose_secret())?;
@@ -206,8 +209,8 @@ impl Resource for Publication {
             ));
         }
         for (name, slot) in &self.slots {
-            let addresses =
-                Vec::from_iter(slot.addresses.iter().map(|address| address.shown(diff)));
+            let own = slot.addresses.iter().map(|address| address.shown(diff));
+            let addresses = Vec::from_iter(own.chain(slot.foreign.iter().map(IpAddr::to_string)));
             after.extend(describe(
                 name,
                 &addresses,

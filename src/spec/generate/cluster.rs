@@ -193,6 +193,9 @@ impl ClusterOptions {
         }
         if self.octavia.unwrap_or(self.private || self.speaks_of_balancers()) {
             self.add_balancer(&mut spec);
+        } else {
+            // So that settings for Services' balancers can be added without asking for the API's.
+            spec["api"] = json!({"dns": {}});
         }
         for gate in &self.feature_gates {
             let on = (!gate.starts_with('-')).to_string();

@@ -59,6 +59,15 @@ impl Rewrite<'_> {
             let path = format!("etcdClusters.{index}.backups.backupStore");
             self.field(&path, |given| given.map(|_| format!("{config_base}/backups")));
         }
+        // The network that kopstack makes is named after the cluster too.
+        for list in ["internalNetworkNames", "publicNetworkNames"] {
+            let names = &self.spec["cloudConfig"]["openstack"]["network"][list];
+            let own = names.as_array().and_then(|names| names.iter().position(|it| it == old));
+            if let Some(index) = own.filter(|_| self.spec["networkID"].is_null()) {
+                let path = format!("cloudConfig.openstack.network.{list}.{index}");
+                self.field(&path, |_| Some(new.into()));
+            }
+        }
         let moved = |name: &str| Some(format!("{}.{new}", name.strip_suffix(&format!(".{old}"))?));
         // Any other name stays the old cluster's, whose record it is.
         self.field("masterPublicName", |given| moved(given?));
@@ -85,6 +94,10 @@ impl Rewrite<'_> {
             (Some(Value::Object(block)), None) => drop(block.remove(key)),
             (Some(block @ (Value::Object(_) | Value::Null)), Some(text)) => {
                 block[key] = (&**text).into()
+            }
+            (Some(Value::Array(items)), Some(text)) => {
+                let item = key.parse().ok().and_then(|index: usize| items.get_mut(index));
+                item.into_iter().for_each(|item| *item = (&**text).into());
             }
             _ => return,
         }

@@ -56,7 +56,8 @@ fn choose_balancer(cluster: &mut Cluster, found: &mut Findings) {
     if api.dns.is_none() && api.load_balancer.is_none() {
         let kind =
             if has_floating_ips { LoadBalancerType::Public } else { LoadBalancerType::Internal };
-        api.load_balancer = Some(ApiLoadBalancer { kind, ..ApiLoadBalancer::default() });
+        api.load_balancer =
+            Some(ApiLoadBalancer { kind, is_implied: true, ..ApiLoadBalancer::default() });
     }
     let Some(balancer) = &api.load_balancer else { return };
     match (balancer.kind, balancer.floating_ip) {

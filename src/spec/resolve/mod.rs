@@ -3,6 +3,7 @@
 mod additions;
 mod annotations;
 mod api;
+mod cilium;
 mod cloud;
 mod cluster;
 mod etcd;

@@ -22,6 +22,7 @@ pub fn resolve(cluster: &mut Cluster, found: &mut Findings) {
     check_subnets(cluster, found);
     assign_cidrs(cluster, found);
     resolve_cluster_ranges(cluster, found);
+    super::cilium::check(cluster, found);
 }
 
 /// `net` cut into `2^bits` parts; none if it is too small.

@@ -120,3 +120,14 @@ fn a_bad_path_changes_nothing() {
         assert_eq!(&cluster, stored().cluster());
     }
 }
+
+#[test]
+fn an_imported_cluster_names_its_own_network() {
+    let list = "spec.cloudConfig.openstack.network.internalNetworkNames";
+    let source = with(None, &[&format!("{list}=storage"), &format!("{list}={NAME}")]).unwrap();
+    let copied = import::copy(&source.manifests, "new.example.org", "swift://kops/new");
+    let line = format!("{list}[1]  {NAME} -> new.example.org");
+    assert!(copied.rewritten.contains(&line), "{:?}", copied.rewritten);
+    let network = &copied.documents[0].value()["spec"]["cloudConfig"]["openstack"]["network"];
+    assert_eq!(network["internalNetworkNames"], serde_json::json!(["storage", "new.example.org"]));
+}

@@ -137,12 +137,35 @@ impl Default for CertManager {
     }
 }
 
-/// An add-on of kops that is not bundled here.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[schemars(extend("ignored" = "image cpuRequest cpuLimit memoryRequest memoryLimit"))]
+pub struct SnapshotController {
+    pub enabled: bool,
+    /// With `false`, you install the controller and its definitions yourself.
+    pub managed: bool,
+    /// Add a default VolumeSnapshotClass.
+    pub install_default_class: bool,
+}
+
+impl Default for SnapshotController {
+    fn default() -> Self {
+        Self { enabled: false, managed: true, install_default_class: false }
+    }
+}
+
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-#[schemars(extend("ignored" = "installDefaultClass image cpuRequest cpuLimit memoryRequest memoryLimit"))]
-#[schemars(extend("refused" = "enabled"))]
-pub struct Unbundled {}
+#[schemars(extend("ignored" = "installDefaultClass"))]
+pub struct NodeProblemDetector {
+    pub enabled: bool,
+    /// In place of the channel's image.
+    pub image: Option<String>,
+    pub cpu_request: Option<Quantity>,
+    pub cpu_limit: Option<Quantity>,
+    pub memory_request: Option<Quantity>,
+    pub memory_limit: Option<Quantity>,
+}
 
 /// kopstack writes the API's records itself, so no DNS controller runs.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]

@@ -16,6 +16,11 @@ pub struct Api {
 }
 
 impl Api {
+    /// For a cluster that was built without a balancer: its `loadbalancer` block is for Services.
+    pub fn drop_implied_balancer(&mut self) {
+        self.load_balancer.take_if(|balancer| balancer.is_implied);
+    }
+
     /// The ports that the balancer serves besides the API's.
     pub fn additional_ports(&self) -> &[u16] {
         self.load_balancer.as_ref().map_or(&[], |balancer| &balancer.additional_ports)
@@ -56,6 +61,10 @@ pub struct ApiLoadBalancer {
     // Octavia stores milliseconds in 32 bits.
     #[schemars(range(min = 1, max = 2_147_483))]
     pub idle_timeout_seconds: Option<u32>,
+    /// Only the `loadbalancer` block asks for it.
+    #[serde(skip)]
+    #[schemars(skip)]
+    pub is_implied: bool,
 }
 
 impl ApiLoadBalancer {

@@ -145,10 +145,10 @@ pub struct Cluster {
     pub metrics_server: MetricsServer,
     /// The cert-manager add-on.
     pub cert_manager: CertManager,
-    /// Not bundled; bring it through `addons`.
-    pub snapshot_controller: Unbundled,
-    /// Not bundled; bring it through `addons`.
-    pub node_problem_detector: Unbundled,
+    /// Snapshots of persistent volumes.
+    pub snapshot_controller: SnapshotController,
+    /// The node-problem-detector add-on.
+    pub node_problem_detector: NodeProblemDetector,
     /// Not needed: kopstack writes the API's records itself.
     pub external_dns: ExternalDns,
 }

@@ -91,6 +91,7 @@ pub struct Calico {
     #[schemars(extend("enum" = ["insert", "append"]))]
     pub chain_insert_mode: Option<String>,
     pub cpu_request: Option<Quantity>,
+    /// Default: `kubernetes-internal-ip`.
     pub ipv4_auto_detection_method: Option<String>,
     #[schemars(extend("enum" = ["Auto", "Legacy", "NFT"]))]
     pub iptables_backend: Option<String>,
@@ -104,6 +105,17 @@ pub struct Calico {
     pub typha_prometheus_metrics_enabled: bool,
     pub typha_prometheus_metrics_port: Option<u16>,
     pub wireguard_enabled: bool,
+}
+
+impl Calico {
+    /// Which packets are wrapped. Neutron drops those from pod addresses, so by default all are.
+    pub fn mode(&self) -> &str {
+        let chosen = match self.encapsulation_mode {
+            Encapsulation::Ipip => &self.ipip_mode,
+            Encapsulation::Vxlan => &self.vxlan_mode,
+        };
+        chosen.as_deref().unwrap_or(if self.cross_subnet { "CrossSubnet" } else { "Always" })
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -158,7 +170,8 @@ pub struct Cilium {
     pub cluster_name: Option<String>,
     #[serde(rename = "clusterID")]
     pub cluster_id: Option<u8>,
-    pub auto_direct_node_routes: bool,
+    /// Default: `true` with `tunnel: disabled`.
+    pub auto_direct_node_routes: Option<bool>,
     #[serde(rename = "disableEndpointCRD")]
     pub disable_endpoint_crd: bool,
     pub disable_masquerade: Option<bool>,
@@ -179,16 +192,22 @@ pub struct Cilium {
     pub monitor_aggregation: Option<String>,
     #[serde(rename = "preallocateBPFMaps")]
     pub preallocate_bpf_maps: bool,
+    #[schemars(extend("enum" = ["refused", "nameError"]))]
     pub to_fqdns_dns_reject_response_code: Option<String>,
     #[serde(rename = "bpfCTGlobalTCPMax")]
+    #[schemars(range(min = 1024, max = 16_777_216))]
     pub bpf_ct_global_tcp_max: Option<u32>,
     #[serde(rename = "bpfCTGlobalAnyMax")]
+    #[schemars(range(min = 1024, max = 16_777_216))]
     pub bpf_ct_global_any_max: Option<u32>,
     #[serde(rename = "bpfLBAlgorithm")]
+    #[schemars(extend("enum" = ["random", "maglev"]))]
     pub bpf_lb_algorithm: Option<String>,
     #[serde(rename = "bpfLBMaglevTableSize")]
+    #[schemars(extend("enum" = ["251", "509", "1021", "2039", "4093", "8191", "16381", "32749", "65521", "131071"]))]
     pub bpf_lb_maglev_table_size: Option<String>,
     #[serde(rename = "bpfNATGlobalMax")]
+    #[schemars(range(min = 1024, max = 16_777_216))]
     pub bpf_nat_global_max: Option<u32>,
     pub bpf_neigh_global_max: Option<u32>,
     pub bpf_policy_map_max: Option<u32>,

@@ -27,9 +27,9 @@ pub struct CloudConfig {
 pub struct OpenStack {
     /// Absent: no router and no floating IPs.
     pub router: Option<Router>,
-    /// Absent: no balancers, for the API or for Services.
+    /// Settings of all balancers. In a new cluster without `api.dns`, it also asks for the API's.
     pub loadbalancer: Option<Octavia>,
-    /// Health monitors for the balancers of Services.
+    /// The pace of the health monitors that Services' balancers get.
     pub monitor: Option<Monitor>,
     /// Settings of Cinder and its CSI driver.
     pub block_storage: BlockStorage,
@@ -76,7 +76,7 @@ impl Router {
 pub struct Octavia {
     /// `false` prefers Neutron LBaaS v2, and absence Octavia; either takes what the cloud has.
     pub use_octavia: Option<bool>,
-    /// An Octavia provider, such as `amphora` or `ovn`.
+    /// An Octavia provider, such as `amphora` or `ovn`. Default: one that the cloud has.
     pub provider: Option<String>,
     /// Default: `ROUND_ROBIN`, or `SOURCE_IP_PORT` for OVN.
     #[schemars(extend("enum" = ["ROUND_ROBIN", "LEAST_CONNECTIONS", "SOURCE_IP", "SOURCE_IP_PORT"]))]
@@ -127,8 +127,8 @@ pub struct BlockStorage {
     pub create_storage_class: bool,
     /// In place of the chart's image.
     pub csi_plugin_image: Option<String>,
-    /// Make each volume in its pod's zone.
-    pub csi_topology_support: bool,
+    /// Make each volume in its pod's zone. Default: if Cinder has all the nodes' zones.
+    pub csi_topology_support: Option<bool>,
     /// What the driver marks volumes with. Default: the cluster's name.
     pub cluster_name: Option<String>,
     /// Serve the driver's metrics on port 9809.
@@ -144,7 +144,7 @@ impl Default for BlockStorage {
             override_volume_az: None,
             create_storage_class: true,
             csi_plugin_image: None,
-            csi_topology_support: false,
+            csi_topology_support: None,
             cluster_name: None,
             metrics_enabled: false,
         }

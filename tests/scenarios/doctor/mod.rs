@@ -1,5 +1,6 @@
 //! `doctor`: each hop is broken and must be named. No address of the cloud is ever dialled.
 
+mod cures;
 mod kubernetes;
 mod paths;
 mod services;

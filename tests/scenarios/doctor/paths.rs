@@ -215,7 +215,7 @@ fn nodes_that_come_up_cut_off() {
     cluster.edit("cluster --set spec.subnets[0].type=Private --set spec.networking.calico.ipipMode=CrossSubnet");
     let patient = Patient { world: &world, cluster };
     patient.cure();
-    patient.examine("").has("unknown", "set cloudConfig.openstack.router.dnsServers");
+    patient.examine("").has("unknown", "cloudConfig.openstack.router.dnsServers");
     patient.cluster.edit("cluster --set spec.cloudConfig.openstack.router.dnsServers=192.0.2.53");
     patient.cure();
 

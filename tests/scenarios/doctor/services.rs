@@ -63,12 +63,11 @@ fn a_service_balancer_that_only_the_nodes_reach() {
     service(&patient, "other.shop.k8s.local", "amphora", json!({"protocol_port": 31206}));
     patient.examine("").breaks(&[]);
 
-    // Without `loadbalancer` in the spec, nothing opens the node ports.
     let member = json!({"protocol_port": 31206, "monitor_port": 8080});
     let balancer = service(&patient, "shop.k8s.local", "amphora", member);
-    patient.examine("").breaks(&["service security-group"]).has("fault", "nodePortAccess");
-    patient.cluster.edit("cluster --set spec.nodePortAccess=10.20.0.0/16");
-    patient.cure();
+    patient.examine("").breaks(&[]).has("ok", "open to tcp 31206 from the balancer");
+    patient.remove_rules("nodes", "port_range_min", 30000);
+    patient.follow("", "does not admit tcp 31206");
 
     let monitor = json!({"healthmonitor": {
         "pool_id": balancer["pools"][0]["id"], "type": "TCP", "delay": 5, "timeout": 3, "max_retries": 1,
@@ -99,4 +98,6 @@ fn behind_ovn_the_node_ports_must_admit_the_clients() {
     patient.cure();
     patient.examine("").has("warning", "only from 192.0.2.0/24");
     patient.examine("--from 192.0.2.9").has("ok", "open to tcp 31206 from 192.0.2.9/32");
+    patient.follow("--from 198.51.100.9", "does not admit tcp 31206");
+    patient.follow("", "admits tcp 31206 only from");
 }

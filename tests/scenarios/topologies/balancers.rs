@@ -91,11 +91,9 @@ fn ovn_as_the_clouds_default_gets_no_allow_list_that_it_would_refuse() {
 
     let world = World::sandbox("--balancer-providers ovn");
     let cluster = Cluster::behind_balancer(&world, "one.k8s.local", "Public");
-    cluster.kopstack("update cluster --yes").fails().says("loadbalancer.provider: ovn");
-    assert!(world.api.list("network", "/routers").is_empty());
-    cluster.edit(&format!(
-        "cluster --set {OPENSTACK}.loadbalancer.provider=ovn --set {BALANCER}.additionalPorts=8132"
-    ));
+    let timeout = format!("--set {BALANCER}.idleTimeoutSeconds=60");
+    assert_refused(&world, &cluster, &timeout, "only provider, cannot honour");
+    cluster.edit(&format!("cluster --set {BALANCER}.additionalPorts=8132"));
     cluster.apply();
     for pool in world.api.list("load-balancer", "/lbaas/pools") {
         assert_eq!(pool["lb_algorithm"], "SOURCE_IP_PORT");

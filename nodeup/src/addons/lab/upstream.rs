@@ -70,6 +70,10 @@ fn check_pods(workload: &Value, all: &[Value]) {
     for container in list("containers").chain(list("initContainers")) {
         assert!(container["image"].as_str().unwrap().starts_with(REGISTRY), "{name}");
     }
+    for container in list("containers") {
+        let requests = &container["resources"]["requests"];
+        assert!(requests["cpu"].is_string() && requests["memory"].is_string(), "{name}");
+    }
     assert!(!text.contains("/etc/kubernetes"), "{name} mounts the server's keys");
     assert!(!text.contains(r#""path":"/usr"#), "{name} mounts /usr, which Flatcar keeps read-only");
 

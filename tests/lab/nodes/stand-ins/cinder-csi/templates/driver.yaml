@@ -7,7 +7,9 @@ spec:
   template:
     metadata: {labels: {app: cinder-csi-controller}}
     spec:
-      containers: [{name: cinder-csi-plugin, image: 192.0.2.2:5000/stand-ins}]
+      containers:
+        - {name: csi-snapshotter, image: 192.0.2.2:5000/stand-ins}
+        - {name: cinder-csi-plugin, image: 192.0.2.2:5000/stand-ins}
 ---
 apiVersion: apps/v1
 kind: DaemonSet

@@ -30,6 +30,46 @@ jobs:
       - if: ${{ !vars.CGROUP_V1_RUNNER }}
         run: .ci/run cloud s3store addons etcd
 
+  # What a new user gets: Ubuntu 24.04, Cilium, and every program as its publisher built it.
+  default-cluster:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 120
+    container:
+      image: rust:1.95-bookworm
+      options: --privileged --init
+    env:
+      LAB_UPSTREAM: /var/tmp/upstream
+      LAB_IMAGE: /var/tmp/ubuntu/ubuntu-24.04-server-cloudimg-amd64.img
+      LAB_LAUNCHER: kvm
+    steps:
+      - uses: actions/checkout@v4
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+      - run: git config --global --add safe.directory "$PWD"
+      - run: apt-get update && apt-get install --yes jq skopeo
+      - run: tests/lab/run install
+      - run: cargo test --workspace --locked --no-run --test scenarios
+      - name: Fetch what the default cluster needs
+        shell: bash
+        env:
+          KOPS_STATE_STORE: file:///var/tmp/drafts
+          KOPS_CLUSTER_NAME: default.k8s.local
+        run: |
+          export PATH=$PWD/target/debug:$PATH:/var/tmp/kopstack-lab/nodes/parts/conda/bin
+          kopstack create cluster --zones a --image any --dry-run \
+            --set spec.snapshotController.enabled=true --set spec.nodeProblemDetector.enabled=true |
+            kopstack create -f -
+          kopstack get assets --render -o json | tests/lab/nodes/fill "$LAB_UPSTREAM"
+      - name: Fetch Ubuntu
+        shell: bash
+        run: |
+          mkdir -p "${LAB_IMAGE%/*}" && cd "${LAB_IMAGE%/*}"
+          release=https://cloud-images.ubuntu.com/releases/noble/release
+          curl -fsSL --retry 5 -O "$release/${LAB_IMAGE##*/}" -O "$release/SHA256SUMS"
+          sha256sum --check --ignore-missing SHA256SUMS
+      - run: tests/lab/run guests cilium
+
   release:
     strategy:
       matrix:

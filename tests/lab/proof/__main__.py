@@ -3,6 +3,7 @@
 Until a step that creates one, the steps use the cluster that an earlier run left in a kept lab.
 """
 
+import os
 import secrets
 import shutil
 import sys
@@ -12,12 +13,16 @@ from collections.abc import Callable
 from cloud.admin import new_member
 from proof import (
     access,
+    controllers,
     day2,
+    defaults,
     diagnosis,
     etcd,
     leaks,
     lifecycle,
     outages,
+    production,
+    released,
     rotation,
     s3,
     settings,
@@ -26,6 +31,18 @@ from proof import (
 from proof.cluster import HOME, Cluster, Failure
 
 Step = Callable[[Cluster], None]
+
+# What anyone does first with a new cluster.
+FIRST_USE: list[Step] = [
+    defaults.own_kernel,
+    defaults.pod_network,
+    controllers.claim,
+    controllers.service,
+    controllers.roll_worker,
+]
+# What does not depend on the pod network, and so is shared out among them.
+OF_ADDONS: list[Step] = [controllers.snapshot, controllers.problem_detector]
+OF_NODES: list[Step] = [production.limits, production.host_settings, defaults.reboot, production.hung_api_server]
 
 SUITES: dict[str, list[Step]] = {
     "nodes": [
@@ -44,6 +61,22 @@ SUITES: dict[str, list[Step]] = {
         lifecycle.grow,
         day2.scale_down,
         day2.replace_control_plane,
+        lifecycle.delete,
+    ],
+    "flannel": [defaults.create_flannel, *FIRST_USE, *OF_NODES, controllers.delete_volumes],
+    "calico": [defaults.create_calico, *FIRST_USE, *OF_ADDONS, controllers.delete_volumes],
+    "cilium": [
+        defaults.create_cilium,
+        *FIRST_USE,
+        *OF_ADDONS,
+        *OF_NODES,
+        controllers.delete_volumes,
+    ],
+    "stand_ins": [defaults.create_stand_ins, defaults.own_kernel, defaults.reboot, lifecycle.delete],
+    "released": [
+        released.create_released,
+        released.take_over,
+        released.roll_released,
         lifecycle.delete,
     ],
     "s3": [s3.create_on_s3, s3.change_s3_key, s3.revoked_s3_key, lifecycle.delete],
@@ -67,6 +100,9 @@ SUITES: dict[str, list[Step]] = {
 }
 # Leaves out the slowest step, for CI's time limit.
 SUITES["ci"] = [step for step in SUITES["nodes"] if step is not day2.replace_control_plane]
+SUITES["guests"] = (
+    SUITES["flannel"] + SUITES["calico"] if "LAB_UPSTREAM" in os.environ else SUITES["stand_ins"]
+)
 STEPS = {step.__name__: step for suite in SUITES.values() for step in suite}
 
 

@@ -22,6 +22,7 @@ VARIABLES = HOME / "variables.json"
 # Far beyond what any step takes, so that a busy machine is no failure.
 PATIENCE = 900
 VERSIONS = sorted(path.name.removeprefix("v") for path in (NODES / "mirror/release").iterdir())
+MIRRORS = {"containerRegistry": "192.0.2.2:5000", "fileRepository": "http://192.0.2.2:8080"}
 CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
 
 

@@ -64,15 +64,19 @@ def grow(cluster: Cluster) -> None:
     workload.pods(cluster)
 
 
-def delete(cluster: Cluster) -> None:
+def delete(cluster: Cluster, *flags: str) -> None:
     """Deleting the running cluster leaves the project empty."""
-    cluster.kopstack("delete", "cluster", "--yes")
+    cluster.kopstack("delete", "cluster", "--yes", *flags)
     cloud = cluster.cloud()
     credentials = f"/users/{cloud.info['user']['id']}/application_credentials"
     left = [
         *cloud.nova.list("/servers"),
         *cloud.cinder.list("/volumes"),
+        *cloud.cinder.list("/snapshots"),
         *cloud.neutron.list("/ports"),
+        *cloud.neutron.list("/routers"),
+        *cloud.neutron.list("/networks?router:external=false"),
+        *(it for it in cloud.neutron.list("/security-groups") if it["name"] != "default"),
         *cloud.neutron.list("/floatingips"),
         *cloud.octavia.list("/loadbalancers"),
         *cloud.keystone.list(credentials),

@@ -37,19 +37,18 @@ def ready(cluster: Cluster) -> None:
     expect("No changes" in preview, f"an empty preview, not:\n{preview}")
 
 
-def talk(cluster: Cluster) -> None:
+def talk(cluster: Cluster, host: str) -> None:
     running = [pod for pod in cluster.get("pods", "--selector=app=hello") if is_ready(pod)]
     hosts = {pod["spec"]["nodeName"] for pod in running}
     expect(hosts == cluster.nodes().keys(), f"a ready pod on every node, not only on {hosts}")
     addresses = {pod["metadata"]["name"]: pod["status"]["podIP"] for pod in running}
     lines = "".join(f"{name} {address}\n" for name, address in addresses.items())
-    outside = f"api.internal.{cluster.name}."
     for name in addresses:
-        cluster.kubectl("exec", "--stdin", name, "--", "sh", "-ec", TALK, outside, stdin=lines)
+        cluster.kubectl("exec", "--stdin", name, "--", "sh", "-ec", TALK, host, stdin=lines)
         expect("response:200" in cluster.kubectl("logs", name), f"requests in the log of {name}")
 
 
-def pods(cluster: Cluster) -> None:
+def pods(cluster: Cluster, host: str = "") -> None:
     """Pods on all nodes reach each other, DNS and a Service; `logs` and `exec` work."""
     cluster.apply((HERE / "hello.yaml").read_text())
-    eventually(lambda: talk(cluster))
+    eventually(lambda: talk(cluster, host or f"api.internal.{cluster.name}."))

@@ -51,8 +51,11 @@ install_guests() {
         envsubst <"$GUESTS_SOURCE/vendor-data" >"$GUESTS/vendor-data"
 }
 
-# Debian's User Mode Linux has no nftables for IPv4, which kube-proxy's iptables is built on.
-lacks_netfilter() { [[ $LAUNCHER == uml && ! -e $UPSTREAM/linux ]]; }
+on_debians_uml() { [[ $LAUNCHER == uml && ! -e $UPSTREAM/linux ]]; }
+
+# That kernel has no nftables for IPv4. The lab's own images then use the older iptables, but upstream's do not.
+iptables_backend() { if on_debians_uml && [[ ! -e $UPSTREAM ]]; then echo legacy; else echo nft; fi; }
+lacks_netfilter() { on_debians_uml && [[ -e $UPSTREAM ]]; }
 
 # enter_guest DIRECTORY COMMAND...: from the guest's router, which no security group stops.
 enter_guest() {

@@ -74,6 +74,9 @@ build_registry() {
     push_image "etcd:v$(deb_version etcd-server)" null "$libc" "$(push_layer \
         "$PARTS/trixie/usr/bin/"{etcd:/usr/local/bin/etcd,etcdctl:/usr/local/bin/etcdctl,etcdutl:/usr/local/bin/etcdutl})"
     push_layer "$PARTS/tools:/" >"$NODES/registry/tools.json"
+    if [[ $(iptables_backend) == legacy ]]; then
+        push_layer "$PARTS/tools/usr/sbin/xtables-legacy-multi:/usr/sbin/xtables-nft-multi" >>"$NODES/registry/tools.json"
+    fi
     for name in kube-{apiserver,controller-manager,scheduler,proxy}; do
         if [[ $name == kube-proxy ]]; then layer=$(tools_layer); else layer=$libc; fi
         for version in "$OLDER_KUBERNETES" "$KUBERNETES_VERSION"; do

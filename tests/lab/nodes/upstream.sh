@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # The folder of upstream's programs that LAB_UPSTREAM names, which is served in place of the lab's own.
-# It may hold `files/`, `images/` (an OCI image layout), `channel.yaml` and `linux` (User Mode Linux).
+# It may hold `files/`, `images/` (an OCI image layout), `pinned/` (images named by digest; see `fill`),
+# `channel.yaml` and `linux` (a User Mode Linux kernel).
 
 # A link to it, so that the mirror and the hypervisor follow a change without a restart.
 UPSTREAM=$RUN/upstream
@@ -11,13 +12,21 @@ link_upstream() {
     if [[ ${LAB_UPSTREAM:-} ]]; then ln -sfT "$LAB_UPSTREAM" "$UPSTREAM"; else rm -f "$UPSTREAM"; fi
 }
 
-# Prints "NAME DIGEST UPSTREAM_NAME" for each image, where NAME is what `assets.containerRegistry` makes of it.
-upstream_images() {
-    [[ -e $UPSTREAM/images/index.json ]] || return 0
-    jq -r '(.manifests // [])[] | (.annotations["org.opencontainers.image.ref.name"] // empty) as $name
-        | ($name | ltrimstr("registry.k8s.io/") | gsub("/"; "-") | sub("@.*"; "")) + " \(.digest) \($name)"' \
-        "$UPSTREAM/images/index.json"
+# Prints "UPSTREAM_NAME DIGEST SOURCE" for each image, where SOURCE is for skopeo.
+list_folder() {
+    local file
+    if [[ -e $UPSTREAM/images/index.json ]]; then
+        jq -r --arg layout "$UPSTREAM/images" '.manifests[]?
+            | (.annotations["org.opencontainers.image.ref.name"] // empty) as $name
+            | "\($name) \(.digest) oci:\($layout):\($name)"' "$UPSTREAM/images/index.json"
+    fi
+    for file in "$UPSTREAM"/pinned/*/name; do
+        [[ ! -e $file ]] || echo "$(tr @ ' ' <"$file") dir:${file%/name}"
+    done
 }
+
+# The same, under the names that `assets.containerRegistry` gives.
+upstream_images() { list_folder | awk '{ sub(/^registry\.k8s\.io\//, "", $1); gsub("/", "-", $1); print }'; }
 
 tag_directory() { echo "$NODES/registry/docker/registry/v2/repositories/${1%:*}/_manifests/tags/${1#*:}"; }
 
@@ -39,9 +48,9 @@ push_upstream_images() {
     upstream_images | while read -r name digest source; do
         if grep -qsxF "$name $digest" "$PUSHED"; then continue; fi
         install_debian skopeo
-        say "pushing $source"
-        "${IN_LAB[@]}" "${CLEAN_ENV[@]}" skopeo copy --quiet --multi-arch=all --preserve-digests \
-            --dest-tls-verify=false "oci:$LAB_UPSTREAM/images:$source" "docker://$REGISTRY/$name" </dev/null
+        say "pushing $name"
+        "${IN_LAB[@]}" "${CLEAN_ENV[@]}" skopeo copy --quiet --all --preserve-digests \
+            --dest-tls-verify=false "$source" "docker://$REGISTRY/$name" </dev/null
         [[ ! -e $PUSHED ]] || sed -i "\|^$name |d" "$PUSHED"
         echo "$name $digest" >>"$PUSHED"
     done
@@ -63,5 +72,6 @@ say_what_stands_in() {
         say "without LAB_UPSTREAM, the cloud controller, Cinder CSI and the CNI are stand-ins," \
             "and Kubernetes, etcd and containerd are conda-forge's and Debian's builds"
     fi
-    if lacks_netfilter; then say "Debian's User Mode Linux has no nftables for IPv4, so kube-proxy cannot work"; fi
+    if on_debians_uml; then say "the guests' kernel is Debian's User Mode Linux, which is slow and has only the older iptables"; fi
+    if lacks_netfilter; then say "upstream's kube-proxy cannot work on it; put a kernel into $LAB_UPSTREAM/linux"; fi
 }

@@ -5,26 +5,28 @@ use std::path::Path;
 use std::{fs, io};
 
 use anyhow::{Context, Result};
-use nodeup_bundle::{Bundle, HookAction};
+use nodeup_bundle::containerd::DROP_INS;
+use nodeup_bundle::{Bundle, HookAction, console};
 
 use crate::render::{self, File};
 use crate::server::Facts;
-use crate::{command, files, log, paths, programs, volume};
+use crate::{command, disks, files, image, log, paths, programs, volume};
 
 /// Answers anything on the server with its user data.
 const METADATA_SERVICE: &str = "169.254.169.254";
 
-pub fn run(bundle: &Bundle) -> Result<()> {
-    log::info(format_args!("configuring {}", bundle.name));
-    let facts = Facts::gather()?;
-    let mut rendered = render::server(bundle, &facts)?;
+pub fn run(bundle: &Bundle, has_time_daemon: bool) -> Result<()> {
+    image::check(bundle, has_time_daemon)?;
     let members = bundle.control_plane.as_ref().map_or(&[][..], |plane| &plane.etcd);
-    for member in members {
-        rendered.push(render::etcd_mount(member, &volume::prepare(member)?));
-    }
+    let etcd_devices = members.iter().map(volume::prepare).collect::<Result<Vec<_>>>()?;
+    mount_disks(bundle, &etcd_devices)?;
     programs::install(bundle)?;
 
+    let facts = Facts::gather(image::containerd_release(bundle)?)?;
+    let mut rendered = render::server(bundle, &facts)?;
+    rendered.extend(members.iter().zip(&etcd_devices).map(|(it, at)| render::etcd_mount(it, at)));
     write(&rendered)?;
+    fs::create_dir_all(DROP_INS).context("cannot create containerd's drop-in folder")?;
     give_kubelet_its_first_identity(bundle)?;
     systemctl(["daemon-reload"])?;
     prepare_kernel(bundle)?;
@@ -39,8 +41,20 @@ pub fn run(bundle: &Bundle) -> Result<()> {
     }
     restart_what_changed(&rendered)?;
     if systemctl(["is-active", render::TARGET]).is_err() {
-        log::info("starting containerd, the kubelet and the hooks");
+        log::info(console::STARTING);
         systemctl(["start", "--no-block", render::TARGET])?;
+    }
+    Ok(())
+}
+
+/// Comes before anything is written, which a mount would hide.
+fn mount_disks(bundle: &Bundle, etcd_devices: &[String]) -> Result<()> {
+    let mounts = &bundle.host.mounts;
+    for (mount, device) in mounts.iter().zip(disks::prepare(mounts, etcd_devices)?) {
+        write(&[render::disk_mount(mount, &device)])?;
+        systemctl(["daemon-reload"])?;
+        systemctl(["start", &render::disk_mount_unit(mount)])
+            .with_context(|| format!("cannot mount {}; check its mountOptions", mount.path))?;
     }
     Ok(())
 }
@@ -86,7 +100,6 @@ fn give_kubelet_its_first_identity(bundle: &Bundle) -> Result<()> {
 }
 
 fn prepare_kernel(bundle: &Bundle) -> Result<()> {
-    command::run("modprobe", ["--all", "overlay", "br_netfilter", "nf_conntrack"])?;
     command::run("sysctl", ["--quiet", "--load", paths::SYSCTLS])?;
     let has_swap = fs::read_to_string("/proc/swaps").is_ok_and(|table| table.lines().count() > 1);
     if has_swap && bundle.kubelet.config.get("failSwapOn").is_none_or(|fail| fail == true) {

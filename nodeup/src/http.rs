@@ -42,7 +42,7 @@ impl Client {
     }
 
     fn outbound(egress: &Egress, insecure: bool) -> Result<Self> {
-        let mut roots = files::read(paths::HOST_CERTIFICATES)?.unwrap_or_default();
+        let mut roots = paths::ca_bundle().map_or(Ok(None), files::read)?.unwrap_or_default();
         roots.push(b'\n');
         roots.extend(egress.cloud_ca.iter().flat_map(|ca| ca.bytes()));
         let tls = tls_trusting(&roots).disable_verification(insecure).build();

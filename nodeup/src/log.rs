@@ -1,39 +1,147 @@
 //! One line per event on stderr, which systemd copies to the journal and the console.
 
-use std::fmt::Display;
+use std::collections::BTreeSet;
+use std::fmt::{self, Display};
 use std::io::Write;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
+
+/// How long a job may fail without a word, once what it needs has been there.
+const PATIENCE: Duration = Duration::from_secs(60);
+/// An error whose text keeps changing gets no more lines than one in this time.
+const PAUSE: Duration = Duration::from_secs(30);
+/// A lasting error is said again, so that it stays near the end of the console.
+const REMINDER: Duration = Duration::from_mins(10);
 
 pub fn info(message: impl Display) {
     // With stderr gone there is nowhere left to complain.
     let _ = std::io::stderr().write_all(format!("{message}\n").as_bytes());
 }
 
-pub fn error(error: &anyhow::Error) {
-    info(format_args!("error: {error:#}"));
+/// For a step that is tried again and again.
+pub fn once(message: impl Display) {
+    static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    if SAID.lock().unwrap_or_else(PoisonError::into_inner).insert(message.to_string()) {
+        info(message);
+    }
 }
 
-/// Reports the outcomes of a repeated job, but only when they change.
+pub fn warn(message: impl Display) {
+    once(format_args!("warning: {}", one_line(message)));
+}
+
+pub fn error(error: &anyhow::Error) {
+    info(format_args!("error: {}", one_line(error)));
+}
+
+fn one_line(message: impl Display) -> String {
+    Vec::from_iter(format!("{message:#}").split_whitespace()).join(" ")
+}
+
+/// An error that waiting does not cure, so that it is shown at once.
+#[derive(Debug)]
+pub struct Lasting(pub String);
+
+impl std::error::Error for Lasting {}
+
+impl Display for Lasting {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.0)
+    }
+}
+
+/// Reports the failures of a repeated job, once they have lasted unusually long.
 pub struct Repeated {
-    job: &'static str,
-    last_error: Option<String>,
+    job: String,
+    patience: Duration,
+    failing_since: Option<Instant>,
+    said: Option<(String, Instant)>,
 }
 
 impl Repeated {
-    pub fn new(job: &'static str) -> Self {
-        Self { job, last_error: None }
+    pub fn new(job: impl Into<String>) -> Self {
+        Self { job: job.into(), patience: PATIENCE, failing_since: None, said: None }
+    }
+
+    /// How long the wait for the first success may take on a healthy server.
+    pub fn expecting(self, patience: Duration) -> Self {
+        Self { patience, ..self }
     }
 
     pub fn report<T>(&mut self, outcome: Result<T>) -> Option<T> {
-        let error = outcome.as_ref().err().map(|error| format!("{error:#}"));
-        if error != self.last_error {
-            match &error {
-                Some(error) => info(format_args!("waiting to {}: {error}", self.job)),
-                None => info(format_args!("now able to {}", self.job)),
-            }
-            self.last_error = error;
+        if let Some(line) = self.line(outcome.as_ref().err(), Instant::now()) {
+            info(line);
         }
         outcome.ok()
+    }
+
+    fn line(&mut self, error: Option<&anyhow::Error>, now: Instant) -> Option<String> {
+        let Some(error) = error else {
+            (self.failing_since, self.patience) = (None, self.patience.min(PATIENCE));
+            return self.said.take().map(|_| format!("now able to {}", self.job));
+        };
+        let waited = now - *self.failing_since.get_or_insert(now);
+        let line = match error.downcast_ref::<Lasting>() {
+            Some(_) => format!("error: {}", one_line(error)),
+            None if waited < self.patience => return None,
+            None => format!("waiting to {}: {}", self.job, one_line(error)),
+        };
+        let is_due = self
+            .said
+            .as_ref()
+            .is_none_or(|(said, when)| now - *when >= if *said == line { REMINDER } else { PAUSE });
+        is_due.then(|| self.said.insert((line, now)).0.clone())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use anyhow::anyhow;
+
+    use super::*;
+
+    /// An empty text is a success.
+    fn lines(outcomes: &[(u64, &str)]) -> Vec<(u64, String)> {
+        let (mut job, start) =
+            (Repeated::new("join").expecting(Duration::from_mins(5)), Instant::now());
+        let lines = outcomes.iter().filter_map(|(second, text)| {
+            let error = match *text {
+                "" => None,
+                "expired" => Some(Lasting(text.to_string()).into()),
+                _ => Some(anyhow!(text.to_string())),
+            };
+            Some((*second, job.line(error.as_ref(), start + Duration::from_secs(*second))?))
+        });
+        lines.collect()
+    }
+
+    #[test]
+    fn a_usual_wait_and_a_short_outage_are_silent() {
+        assert_eq!(
+            lines(&[(0, "a"), (299, "b"), (300, ""), (400, "a"), (450, "a"), (455, "")]),
+            []
+        );
+    }
+
+    #[test]
+    fn a_long_wait_is_shown_sparingly_and_so_is_its_end() {
+        let outcomes =
+            [(0, "a"), (300, "a"), (305, "b"), (330, "b\nc"), (900, "b\nc"), (930, "b\nc")];
+        let outcomes = [&outcomes[..], &[(935, ""), (940, "d"), (1000, "d")]].concat();
+        let expected = [
+            (300, "waiting to join: a"),
+            (330, "waiting to join: b c"),
+            (930, "waiting to join: b c"),
+            (935, "now able to join"),
+            (1000, "waiting to join: d"),
+        ];
+        assert_eq!(lines(&outcomes), expected.map(|(second, line)| (second, line.into())));
+    }
+
+    #[test]
+    fn what_waiting_cannot_cure_is_shown_at_once() {
+        assert_eq!(lines(&[(0, "expired"), (5, "expired")]), [(0, "error: expired".into())]);
     }
 }

@@ -1,14 +1,17 @@
-//! Turns a freshly booted server into a Kubernetes node. systemd starts it at every boot, and again
-//! after any failure, so each step first looks at what is already done.
+//! Turns a freshly booted server into a Kubernetes node. systemd starts it at every boot, and what
+//! fails is tried again, so each step first looks at what is already done.
 
 mod addons;
+mod clock;
 mod command;
 mod configure;
 mod control_plane;
+mod disks;
 mod download;
 mod etcd;
 mod files;
 mod http;
+mod image;
 mod join;
 mod kube;
 mod log;
@@ -20,9 +23,13 @@ mod ticket;
 mod volume;
 
 use std::process::ExitCode;
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use nodeup_bundle::AGENT;
+use nodeup_bundle::console::CONFIGURING;
 
 fn main() -> ExitCode {
     // A job that died alone would stay dead; systemd restarts a whole process.
@@ -42,8 +49,17 @@ fn main() -> ExitCode {
 fn run() -> Result<()> {
     ensure!(std::env::args_os().len() == 1, "{AGENT} takes no arguments; nodeup.service starts it");
     http::use_built_in_resolvers();
-    let bundle = ticket::redeem()?;
-    configure::run(&bundle)?;
+    let bundle = Arc::new(persist("fetch the bundle", ticket::redeem));
+    log::info(format_args!("{CONFIGURING}{}", bundle.name));
+    let has_time_daemon = bundle.host.manages_time && clock::start_daemon();
+    persist("configure this server", || configure::run(&bundle, has_time_daemon));
+    let shared = Arc::clone(&bundle);
+    let chores = thread::spawn(move || {
+        programs::install_crictl(&shared);
+        if has_time_daemon || !shared.host.manages_time {
+            clock::watch();
+        }
+    });
     match &bundle.control_plane {
         Some(control_plane) => {
             etcd::start(&bundle, control_plane)?;
@@ -51,7 +67,18 @@ fn run() -> Result<()> {
         }
         None => {
             join::wait(&bundle);
-            Ok(())
+            chores.join().map_err(|_| anyhow!("a thread crashed"))
+        }
+    }
+}
+
+/// Ending and being restarted would fill the console with the same lines.
+fn persist<T>(job: &str, mut attempt: impl FnMut() -> Result<T>) -> T {
+    let mut progress = log::Repeated::new(job).expecting(Duration::from_secs(15));
+    loop {
+        match progress.report(attempt()) {
+            Some(done) => return done,
+            None => thread::sleep(Duration::from_secs(5)),
         }
     }
 }

@@ -6,6 +6,7 @@ pub const CNI_BIN: &str = "/opt/cni/bin";
 pub const STATE: &str = "/var/lib/kopstack";
 pub const UNITS: &str = "/etc/systemd/system";
 pub const SYSCTLS: &str = "/etc/sysctl.d/99-kubernetes.conf";
+/// Where Debian keeps its CA bundle. On other images nodeup makes this a link.
 pub const HOST_CERTIFICATES: &str = "/etc/ssl/certs/ca-certificates.crt";
 
 pub const CA: &str = "/etc/kubernetes/ca.crt";
@@ -16,6 +17,18 @@ pub const ADMIN_KUBECONFIG: &str = "/etc/kubernetes/admin.conf";
 pub const KUBELET_FIRST_IDENTITY: &str = "/var/lib/kubelet/pki/kubelet-client-first.pem";
 /// A link, which the kubelet moves at each renewal.
 pub const KUBELET_IDENTITY: &str = "/var/lib/kubelet/pki/kubelet-client-current.pem";
+
+/// The image's CA bundle, wherever its distribution keeps it.
+pub fn ca_bundle() -> Option<&'static str> {
+    let places = [
+        HOST_CERTIFICATES,
+        "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
+        "/etc/pki/tls/certs/ca-bundle.crt",
+        "/etc/ssl/ca-bundle.pem",
+        "/etc/ssl/cert.pem",
+    ];
+    places.into_iter().find(|path| std::fs::metadata(path).is_ok_and(|file| file.len() > 0))
+}
 
 pub fn etcd_mount(cluster: &str) -> String {
     format!("/var/lib/etcd/{cluster}")

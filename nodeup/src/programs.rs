@@ -13,10 +13,21 @@ pub fn install(bundle: &Bundle) -> Result<()> {
     let client = &Client::public(&bundle.egress)?;
     thread::scope(|scope| {
         let start = |program| scope.spawn(move || install_one(client, program));
-        let jobs: Vec<_> = bundle.programs.iter().map(start).collect();
+        let needed = bundle.programs.iter().filter(|it| it.kind != ProgramKind::Crictl);
+        let jobs: Vec<_> = needed.map(start).collect();
         jobs.into_iter()
             .try_for_each(|job| job.join().map_err(|_| anyhow!("a download crashed"))?)
     })
+}
+
+/// No node waits or fails for this tool, which a mirror may well lack. Each boot tries again.
+pub fn install_crictl(bundle: &Bundle) {
+    for program in bundle.programs.iter().filter(|it| it.kind == ProgramKind::Crictl) {
+        let attempt = || install_one(&Client::public(&bundle.egress)?, program);
+        if let Err(error) = attempt().or_else(|_| attempt()) {
+            log::warn(error.context("going on without crictl"));
+        }
+    }
 }
 
 fn install_one(client: &Client, Program { kind, download }: &Program) -> Result<()> {
@@ -24,6 +35,7 @@ fn install_one(client: &Client, Program { kind, download }: &Program) -> Result<
     let (name, archive) = match kind {
         ProgramKind::Containerd => ("containerd", Some((paths::BIN, 1))),
         ProgramKind::CniPlugins => ("cni-plugins", Some((paths::CNI_BIN, 0))),
+        ProgramKind::Crictl => ("crictl", Some((paths::BIN, 0))),
         ProgramKind::Runc => ("runc", None),
         ProgramKind::Kubelet => ("kubelet", None),
         ProgramKind::Kubectl => ("kubectl", None),
@@ -32,7 +44,7 @@ fn install_one(client: &Client, Program { kind, download }: &Program) -> Result<
     if files::is_current(&receipt, download.url.as_bytes(), 0o600) {
         return Ok(());
     }
-    log::info(format_args!("installing {name}"));
+    log::once(format_args!("installing {name}"));
     let attempt = || -> Result<()> {
         let Some((directory, strip)) = archive else {
             return download::to_file(client, download, &Path::new(paths::BIN).join(name), 0o755);

@@ -4,10 +4,12 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use nodeup_bundle::containerd::Release;
 
 use crate::files;
 
 pub const RESOLVED_UPSTREAMS: &str = "/run/systemd/resolve/resolv.conf";
+pub const BRIDGE_FILTER: &str = "/proc/sys/net/bridge/bridge-nf-call-iptables";
 
 pub struct Facts {
     /// Nova's id of this server.
@@ -18,10 +20,15 @@ pub struct Facts {
     pub has_apt: bool,
     /// Flatcar, which reboots after each update unless told not to.
     pub has_locksmith: bool,
+    pub has_networkd: bool,
+    pub has_network_manager: bool,
+    pub has_bridge_filter: bool,
+    /// Of the one that nodeup installed, if it tells.
+    pub containerd: Option<Release>,
 }
 
 impl Facts {
-    pub fn gather() -> Result<Self> {
+    pub fn gather(containerd: Option<Release>) -> Result<Self> {
         let hosts = files::read("/etc/hosts")?.unwrap_or_default();
         Ok(Self {
             id: server_id()?,
@@ -29,6 +36,11 @@ impl Facts {
             has_resolved: Path::new(RESOLVED_UPSTREAMS).exists(),
             has_apt: Path::new("/etc/apt/apt.conf.d").exists(),
             has_locksmith: Path::new("/usr/lib/systemd/system/locksmithd.service").exists(),
+            has_networkd: Path::new("/etc/systemd/networkd.conf").exists()
+                || Path::new("/run/systemd/netif/state").exists(),
+            has_network_manager: Path::new("/etc/NetworkManager").exists(),
+            has_bridge_filter: Path::new(BRIDGE_FILTER).exists(),
+            containerd,
         })
     }
 }

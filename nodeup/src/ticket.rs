@@ -8,7 +8,7 @@ use nodeup_bundle::{Bundle, TICKET_PATH, Ticket, decode};
 use ureq::http::Request;
 
 use crate::http::{self, Client};
-use crate::{download, files, log, paths};
+use crate::{clock, download, files, join, log, paths};
 
 pub fn redeem() -> Result<Bundle> {
     fs::set_permissions(paths::STATE, Permissions::from_mode(0o700))
@@ -34,16 +34,22 @@ pub fn redeem() -> Result<Bundle> {
 }
 
 fn fetch(ticket: &Ticket) -> Result<Vec<u8>> {
-    log::info("fetching this server's bundle");
-    let bundle = Client::cloud(&ticket.egress)?.get(&ticket.bundle_url).map_err(|error| {
-        match http::status_of(&error) {
-            Some(401 | 403 | 404) => error.context(
-                "the ticket in user data has expired or was used; \
-                 delete this server and run `kopstack update cluster --yes`",
-            ),
-            _ => error.context("cannot reach the state store"),
-        }
-    })?;
+    log::once("fetching this server's bundle");
+    let request = Request::get(&ticket.bundle_url).body(())?;
+    let reply =
+        Client::cloud(&ticket.egress)?.call(request).map_err(|error| {
+            match http::status_of(&error) {
+                Some(401 | 403 | 404) => error.context(log::Lasting(format!(
+                    "the ticket in user data has expired or was used; {}",
+                    join::REPLACE
+                ))),
+                _ => error.context("cannot reach the state store"),
+            }
+        })?;
+    if let Some(date) = reply.headers().get("date") {
+        clock::note_store_time(date.as_bytes());
+    }
+    let bundle = http::read(reply)?;
     ensure!(
         download::sha256(&bundle) == ticket.bundle_sha256,
         "the bundle in the store is not the one that was made for this server"

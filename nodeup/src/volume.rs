@@ -32,7 +32,7 @@ fn link_to(volume_id: &str, links: impl Iterator<Item = String>) -> Option<Strin
     links.filter(|link| link.ends_with(serial) || link.ends_with(volume_id)).min()
 }
 
-fn is_blank(device: &str) -> Result<bool> {
+pub fn is_blank(device: &str) -> Result<bool> {
     // blkid gives the same answer for a device that it cannot read as for a blank one.
     File::open(device)
         .and_then(|mut file| file.read_exact(&mut vec![0; 1 << 17]))

@@ -86,6 +86,7 @@ pub fn build(
         files: host::files(cluster, group)?,
         hooks: host::hooks(cluster, group, &assets),
         automatic_updates: group.update_policy == UpdatePolicy::Automatic,
+        host: host::system(setup, group),
         control_plane: seat
             .map(|seat| control_plane(setup, group, place, seat, keys))
             .transpose()?,

@@ -3,29 +3,35 @@
 use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use nodeup_bundle::{self as bundle, Checksum, Download, HookAction, Program, ProgramKind, Proxy};
-use serde_json::{Value, json};
+use nodeup_bundle::containerd::{Key, newest};
+use nodeup_bundle::{
+    self as bundle, Checksum, Disk, Download, HookAction, Program, ProgramKind, Proxy,
+};
+use serde_json::json;
 
+use super::Setup;
 use crate::channel::Assets;
-use crate::error::Result;
-use crate::spec::{Cluster, Containerd, FileAsset, Group, Hook, Packages, Role, TextOrNumber};
+use crate::error::{Error, Result};
+use crate::spec::{
+    self, Cluster, Containerd, ExtraVolume, FileAsset, Group, Hook, Packages, Role, VolumeMount,
+};
 
 /// The group's fields laid over the cluster's.
 pub fn containerd_settings(cluster: &Cluster, group: &Group) -> Result<Containerd> {
-    fn overlay(below: &mut Value, above: Value) {
-        match (below, above) {
-            (_, Value::Null) => {}
-            (Value::Object(below), Value::Object(above)) => {
-                for (key, value) in above {
-                    overlay(below.entry(key).or_insert(Value::Null), value);
-                }
-            }
-            (below, above) => *below = above,
-        }
-    }
-    let mut settings = json!(cluster.containerd);
-    overlay(&mut settings, json!(group.containerd));
-    Ok(serde_json::from_value(settings)?)
+    Ok(cluster.containerd.overlaid(&group.containerd)?)
+}
+
+/// Only here is the channel's version known.
+pub fn check_containerd(settings: &Containerd, group: &Group, assets: &Assets) -> Result<()> {
+    let version = match (&settings.version, &settings.packages) {
+        (Some(version), _) => version,
+        (None, Some(_)) => return Ok(()),
+        (None, None) => assets.versions.version("containerd")?,
+    };
+    let refusals = spec::containerd_refusals(settings, version).into_iter();
+    Error::all(refusals.map(|refusal| {
+        Error::new(format!("group {} gets containerd {version}", group.name)).detail(refusal)
+    }))
 }
 
 pub fn programs(
@@ -58,6 +64,9 @@ pub fn programs(
     if role == Role::ControlPlane {
         programs.push((ProgramKind::Kubectl, assets.file("kubectl", None, arch)?));
     }
+    if settings.install_cri_ctl != Some(false) {
+        programs.extend(assets.tool("crictl", arch).map(|it| (ProgramKind::Crictl, it)));
+    }
     Ok(programs.into_iter().map(|(kind, download)| Program { kind, download }).collect())
 }
 
@@ -82,8 +91,12 @@ pub fn containerd(given: &Containerd, assets: &Assets) -> Result<Option<bundle::
         ),
     ];
     let named = named.into_iter().filter(|(_, value)| !value.is_null());
-    let additions =
-        given.config_additions.iter().map(|(key, value)| (key.as_str(), toml_value(value)));
+    let additions = given
+        .config_additions
+        .iter()
+        .map(|(key, value)| (key.as_str(), Containerd::value_of(value)));
+    // Under one name each, so that an addition takes the place of a field.
+    let settings = named.chain(additions).map(|(key, value)| newest(Key::parse(key), value));
     let sandbox_image = match &given.sandbox_image {
         Some(image) => assets.mirrors.image(image),
         None => assets.image("pause", None)?,
@@ -91,19 +104,40 @@ pub fn containerd(given: &Containerd, assets: &Assets) -> Result<Option<bundle::
     Ok(Some(bundle::Containerd {
         sandbox_image,
         mirrors: given.registry_mirrors.clone(),
-        settings: named.chain(additions).map(|(key, value)| (key.to_owned(), value)).collect(),
+        settings: settings.map(|(key, value)| (key.to_string(), value)).collect(),
         config_override: given.config_override.clone(),
     }))
 }
 
-/// A manifest can only hold numbers and text here, so booleans and lists are written as text.
-fn toml_value(value: &TextOrNumber) -> Value {
-    match value {
-        TextOrNumber::Number(number) => json!(number),
-        TextOrNumber::Text(text) => match serde_json::from_str(text) {
-            Ok(value @ (Value::Bool(_) | Value::Array(_))) => value,
-            _ => json!(text),
-        },
+pub fn system(setup: &Setup, group: &Group) -> bundle::Host {
+    let cluster = &setup.cluster;
+    let range = cluster.kube_api_server.text("serviceNodePortRange").unwrap_or("30000-32767");
+    let ends = range.split_once('-');
+    let mount = |mount: &VolumeMount| {
+        let disk = match group.volume_of(mount).and_then(|at| group.volumes.get(at)) {
+            Some(ExtraVolume { name, size, .. }) => {
+                let is_twin = |other: &ExtraVolume| other.size == *size && other.name != *name;
+                let needs_tag = group.volumes.iter().any(is_twin);
+                Disk::Volume { tag: name.clone(), gib: *size, needs_tag }
+            }
+            None => Disk::Device(mount.device.clone()),
+        };
+        bundle::VolumeMount {
+            disk,
+            path: mount.path.trim_end_matches('/').into(),
+            filesystem: mount.filesystem.clone(),
+            format_options: mount.format_options.clone(),
+            options: mount.mount_options.clone(),
+        }
+    };
+    let mut mounts = Vec::from_iter(group.volume_mounts.iter().map(mount));
+    mounts.sort_by(|a, b| a.path.cmp(&b.path));
+    bundle::Host {
+        kubernetes_minor: setup.versions.kubernetes.minor,
+        pod_network: cluster.networking.name().into(),
+        node_ports: ends.and_then(|(first, last)| first.parse().ok().zip(last.parse().ok())),
+        manages_time: cluster.ntp.managed != Some(false),
+        mounts,
     }
 }
 

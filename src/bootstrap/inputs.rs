@@ -11,6 +11,10 @@ use super::{SecretKind, Setup, host, kubelet, user_data};
 use crate::error::Result;
 use crate::spec::{Authorization, Cluster, Group, Role, UpdatePolicy};
 
+/// The first release took this field and ignored it. So that its servers stay current whatever the
+/// field says, this input is always recorded, and compared only where it is.
+pub const NTP_INPUT: &str = "ntp.managed";
+
 type Named = Vec<(&'static str, Value)>;
 
 pub fn of(setup: &Setup, group: &Group) -> Result<BTreeMap<String, String>> {
@@ -47,6 +51,7 @@ pub fn unused_on_bastion(cluster: &Cluster, group: &Group) -> Vec<&'static str> 
         ("sysctlParameters", !group.sysctl_parameters.is_empty()),
         ("kubelet", !group.kubelet.is_empty()),
         ("containerd", without_unset(json!(group.containerd)).is_some()),
+        ("volumeMounts", !group.volume_mounts.is_empty()),
         ("taints", !group.taints.is_empty()),
     ];
     let unused = given.into_iter().filter(|(_, is_given)| *is_given && group.role == Role::Bastion);
@@ -61,6 +66,9 @@ fn hidden(value: Value) -> Value {
 fn of_node(setup: &Setup, group: &Group) -> Result<Named> {
     let Setup { cluster, versions, secrets, .. } = setup;
     let mut containerd = host::containerd_settings(cluster, group)?;
+    // No node is worth replacing for a tool.
+    containerd.install_cri_ctl = None;
+    let mounts = group.volume_mounts.iter().map(|mount| json!([mount, group.volume_of(mount)]));
     let chosen = |given: Option<String>, name| -> Result<Value> {
         Ok(json!(given.as_deref().map_or_else(|| versions.version(name), Ok)?))
     };
@@ -93,6 +101,8 @@ fn of_node(setup: &Setup, group: &Group) -> Result<Named> {
             "updatePolicy",
             json!((group.update_policy == UpdatePolicy::External).then_some("external")),
         ),
+        ("volumeMounts", mounts.collect()),
+        (NTP_INPUT, cluster.ntp.managed.map_or(json!("default"), Value::Bool)),
         ("dockerconfig", hidden(json!(secrets.get(SecretKind::DockerConfig)))),
     ])
 }

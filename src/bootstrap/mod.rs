@@ -25,7 +25,7 @@ use serde_json::Value;
 pub use self::agent::supply;
 pub use self::assets::assets;
 pub use self::bundle::CONTROL_PLANE_LIFETIME;
-pub use self::inputs::unused_on_bastion;
+pub use self::inputs::{NTP_INPUT, unused_on_bastion};
 pub use self::kubelet::labels;
 pub use self::launch::{Launches, check, prepare, required};
 pub use self::secrets::{SecretKind, Secrets};
@@ -104,6 +104,7 @@ impl Boot {
         if group.role != Role::Bastion {
             let containerd = host::containerd_settings(&setup.cluster, group)?;
             host::programs(&containerd, group.role, &setup.assets(), arch)?;
+            host::check_containerd(&containerd, group, &setup.assets())?;
         }
         user_data::check_size(&setup.cluster, group, &Egress::default())?;
         let inputs = inputs::of(setup, group)?;

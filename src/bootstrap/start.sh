@@ -15,7 +15,15 @@ cat >fetch-nodeup <<EOF
 set -e
 sha256sum --check --status nodeup.sha256 2>/dev/null || {
     echo 'downloading nodeup'
-    curl -fsSL --connect-timeout 20 --speed-time 60 -o /opt/kopstack/bin/nodeup $CURL_ARGUMENTS
+    curl -fsSL --connect-timeout 20 --speed-time 60 -o /opt/kopstack/bin/nodeup $CURL_ARGUMENTS || {
+        case \$? in
+        127) echo 'error: the image lacks the program curl (add curl to spec.packages)' ;;
+        77) echo 'error: the image lacks a CA bundle (add ca-certificates to spec.packages)' ;;
+        *) exit 1 ;;
+        esac
+        sleep 60
+        exit 1
+    }
     sha256sum --check --quiet nodeup.sha256
 }
 chmod 755 /opt/kopstack/bin/nodeup
@@ -40,6 +48,7 @@ StandardOutput=journal+console
 [Install]
 WantedBy=multi-user.target
 EOF
+chmod 600 /etc/systemd/system/nodeup.service
 sync
 systemctl enable nodeup.service
 sync

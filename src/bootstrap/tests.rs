@@ -29,6 +29,9 @@ fn setup(manifest: &str) -> (Setup, [Group; 2]) {
     ] {
         stored["versions"][name] = json!(version);
     }
+    for part in ["versions", "sources"] {
+        stored[part].as_object_mut().unwrap().remove("crictl");
+    }
     let versions = serde_json::from_value(stored).unwrap();
     let setup = Setup::new(&spec.cluster, &versions, &Secrets::default(), &Egress::default());
     (setup, spec.groups.try_into().unwrap())
@@ -147,6 +150,14 @@ fn an_edit_changes_only_the_inputs_of_the_servers_that_it_reaches() {
         ("content: cluster", "content: other", "fileAssets", ""),
         ("1.34.3", "1.34.4", "kubernetesVersion", "kubernetesVersion"),
         ("version: 2.0.7", "version: 2.0.8", "", "containerd.version"),
+        ("sshKeyName: key", "sshKeyName: key\n  ntp: {managed: false}", NTP_INPUT, NTP_INPUT),
+        ("logLevel: warn", "logLevel: warn\n    installCriCtl: false", "", ""),
+        (
+            "role: Node",
+            "role: Node\n  volumeMounts: [{device: /dev/vdb, path: /d, filesystem: xfs}]",
+            "",
+            "volumeMounts",
+        ),
         ("team: web", "team: db", "", "nodeLabels"),
         ("kubernetes.io/web", "kubernetes.io/db", "", ""),
         ("role: Node", "role: Node\n  minSize: 7", "", ""),
@@ -222,13 +233,17 @@ fn extra_parts_come_first_and_cannot_end_the_message() {
     let (setup, [plane, workers]) = setup(MANIFEST);
     assert_eq!(user_data::assemble(&setup.cluster, &plane, Some("script")).unwrap(), "script");
     let message = user_data::assemble(&setup.cluster, &workers, Some("script")).unwrap();
+    let proxy = setup.egress.proxy.as_ref().unwrap().apt_settings();
+    assert!(proxy.contains("Acquire::https::Proxy \"http://proxy.example.org:3128\";\n"));
+    assert!(proxy.contains("Acquire::http::Proxy::a.org \"DIRECT\";\n"));
+    let packages = json!({"apt": {"conf": proxy}, "packages": ["nfs-common"]});
     let parts = message.strip_suffix("--kopstack--\n").unwrap().split("--kopstack\n").skip(1);
     let bodies = parts
         .map(|part| BASE64_STANDARD.decode(part.split_once("\n\n").unwrap().1.replace('\n', "")));
     assert_eq!(
         Vec::from_iter(bodies.map(|body| String::from_utf8(body.unwrap()).unwrap())),
         [
-            "#cloud-config\n{\"packages\":[\"nfs-common\"]}\n",
+            &format!("#cloud-config\n{packages}\n"),
             "#!/bin/sh\necho hunter2\n--kopstack--\n",
             "script"
         ]

@@ -60,7 +60,12 @@ pub fn assemble(cluster: &Cluster, group: &Group, script: Option<&str>) -> Resul
     let mut parts = Vec::new();
     let packages = packages(cluster, group);
     if !packages.is_empty() {
-        let config = format!("#cloud-config\n{}\n", json!({"packages": packages}));
+        let mut config = json!({"packages": packages});
+        // They are installed before nodeup tells apt of the proxy.
+        if let Some(proxy) = super::host::proxy(cluster).filter(|_| script.is_some()) {
+            config["apt"] = json!({"conf": proxy.apt_settings()});
+        }
+        let config = format!("#cloud-config\n{config}\n");
         parts.push(part("packages", "text/cloud-config", &config));
     }
     let given = group.additional_user_data.iter();

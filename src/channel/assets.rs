@@ -57,6 +57,15 @@ impl Assets<'_> {
         Ok(Download { url: self.mirrors.url(&url)?, checksum })
     }
 
+    /// A file that nothing depends on. For versions that were pinned before the channel had it,
+    /// the built-in channel's will do.
+    pub fn tool(&self, name: &str, arch: &str) -> Option<Download> {
+        if self.versions.sources.contains_key(name) {
+            return self.file(name, None, arch).ok();
+        }
+        self.versions.built_in().ok()?.assets(self.mirrors.0).file(name, None, arch).ok()
+    }
+
     pub fn image(&self, name: &str, version: Option<&str>) -> Result<String> {
         Ok(self.mirrors.image(&self.upstream_image(name, version)?))
     }

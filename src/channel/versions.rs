@@ -29,7 +29,15 @@ impl Versions {
         if let Some(stored) = stored.filter(|stored| stored.pinned_for == pinned_for) {
             return Ok(stored);
         }
-        let channel = Channel::load(&cluster.channel).await?;
+        Self::of(Channel::load(&cluster.channel).await?, pinned_for)
+    }
+
+    /// What today's `stable` gives for this version of Kubernetes.
+    pub(super) fn built_in(&self) -> Result<Self> {
+        Self::of(Channel::stable()?, ("stable".into(), self.kubernetes.to_string()))
+    }
+
+    fn of(channel: Channel, pinned_for: (String, String)) -> Result<Self> {
         let (kubernetes, minor) = channel.release(&pinned_for.1)?;
         let own = channel.sources.keys().filter(|name| name.starts_with("kube"));
         let versions = (own.map(|name| (name.clone(), kubernetes.to_string())))

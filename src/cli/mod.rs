@@ -41,6 +41,7 @@ mod rolling_update;
 mod rotate_credentials;
 mod sandbox;
 mod secret;
+mod server_console;
 mod session;
 mod sshpublickey;
 mod table;

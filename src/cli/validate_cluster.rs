@@ -8,18 +8,17 @@ use futures::future::join_all;
 use super::api_access::ApiAccess;
 use super::interrupt::shielded;
 use super::output::{Format, note, say};
+use super::server_console::Console;
 use super::table::Table;
 use super::{Session, flags, get};
 use crate::cluster::{self, Instance};
 use crate::error::{Error, Result};
 use crate::kubernetes::Client;
 use crate::kubernetes::health::{self, Kind, Seen, Verdict};
-use crate::openstack::{Cloud, nova};
 use crate::rollout::{Dialer, Site};
 use crate::spec::Resolved;
 use crate::text::one_line;
 
-const CONSOLE_LINES: u32 = 15;
 /// When many servers fail, they mostly fail alike.
 const MAX_CONSOLES: usize = 3;
 
@@ -74,13 +73,18 @@ impl Validation<'_> {
                 Err(error) if !error.is_transient() => return Err(error),
                 seen => seen,
             };
-            let verdict = health::judge(&self.spec.groups, &instances, seen.as_ref());
+            let mut verdict = health::judge(&self.spec.groups, &instances, seen.as_ref());
             let left = wait.saturating_sub(start.elapsed());
             let ready = verdict.failures.is_empty();
             passes = if ready { passes + 1 } else { 0 };
             if (ready && passes >= count) || (!ready && left.is_zero()) {
+                let consoles = self.read_consoles(&mut verdict, &instances).await;
                 output.print(&verdict, || self.tables(&verdict))?;
-                return if ready { Ok(()) } else { Err(self.diagnose(&verdict, &instances).await) };
+                return if ready {
+                    Ok(())
+                } else {
+                    Err(self.diagnose(&verdict, &instances, consoles))
+                };
             }
             let progress = progress(&verdict, passes, count);
             if progress != reported {
@@ -123,16 +127,27 @@ impl Validation<'_> {
         format!("INSTANCE GROUPS\n{groups}\nNODE STATUS\n{nodes}\n{ending}\n")
     }
 
-    async fn diagnose(&self, verdict: &Verdict, instances: &[Instance]) -> Error {
+    /// What an image lacks joins the failure of its server, so that JSON has it too.
+    async fn read_consoles(&self, verdict: &mut Verdict, instances: &[Instance]) -> Vec<Console> {
+        let suspects = instances.iter().filter(|instance| verdict.suspects(instance));
+        let read = |instance| Console::read(self.site.cloud, instance);
+        let consoles = join_all(suspects.take(MAX_CONSOLES).map(read)).await;
+        for failure in &mut verdict.failures {
+            let console = consoles.iter().find(|console| console.id == failure.name);
+            if let Some(lack) = console.and_then(|console| console.lack.as_ref()) {
+                failure.message += &format!(": {lack}");
+            }
+        }
+        consoles
+    }
+
+    fn diagnose(&self, verdict: &Verdict, instances: &[Instance], consoles: Vec<Console>) -> Error {
         let name = self.site.store.name();
         let mut error = Error::new(format!("cluster {name} is not healthy"));
         if !self.args.wait.is_zero() {
             error = error.detail("wait time exceeded during validation");
         }
-        let suspects = instances.iter().filter(|instance| verdict.suspects(instance));
-        let consoles =
-            join_all(suspects.take(MAX_CONSOLES).map(|it| console(self.site.cloud, it))).await;
-        error = consoles.into_iter().fold(error, Error::detail);
+        error = consoles.into_iter().map(|console| console.report).fold(error, Error::detail);
 
         let kinds: BTreeSet<_> = verdict.failures.iter().map(|failure| failure.kind).collect();
         kinds.into_iter().map(|kind| self.cure(kind, instances)).fold(error, Error::hint)
@@ -162,21 +177,4 @@ fn progress(verdict: &Verdict, passes: u32, count: u32) -> String {
         [only] => format!("Waiting: {}", only.message),
         [first, rest @ ..] => format!("Waiting: {}, and {} more", first.message, rest.len()),
     })
-}
-
-async fn console(cloud: &Cloud, instance: &Instance) -> String {
-    let Instance { name, id, .. } = instance;
-    match nova::console_tail(cloud, id, CONSOLE_LINES).await {
-        Ok(log) if log.trim().is_empty() => format!("the console of {name} ({id}) is empty"),
-        Ok(log) => {
-            let quote = |line: &str| format!("\n    | {}", one_line(line).trim_end());
-            format!(
-                "the console of {name} ({id}) ends with:{}",
-                log.trim_end().lines().map(quote).collect::<String>()
-            )
-        }
-        Err(error) => {
-            format!("the console of {name} ({id}) could not be read: {}", Error::from(error))
-        }
-    }
 }

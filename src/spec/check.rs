@@ -10,6 +10,12 @@ use super::types::check_format;
 /// In one list or map.
 const MAX_ENTRIES: usize = 1000;
 
+/// By the end of a refused field's path.
+const ALTERNATIVES: [(&str, &str); 2] = [
+    (".nvidiaGPU", "install NVIDIA's GPU Operator, whose drop-in file containerd reads"),
+    (".containerd.gvisor", "install runsc with a hook and name it in `configAdditions`"),
+];
+
 /// Gives the part of `value` that is valid and takes effect, so that it always fits the typed
 /// structs and the checks of meaning can run in the same pass.
 pub fn check(value: &Value, shape: &Shape, path: &str, found: &mut Findings) -> Option<Value> {
@@ -117,7 +123,7 @@ fn fields(
             Some(Field::Refused) if block.exclusive => {
                 found.refused(&path, format!("use {}", names::one_of(block.used_names())));
             }
-            Some(Field::Refused) => found.refused(&path, "remove it".into()),
+            Some(Field::Refused) => found.refused(&path, alternative(&path)),
             Some(Field::Ignored) => found.ignored(&path),
         }
     }
@@ -127,6 +133,11 @@ fn fields(
         return None;
     }
     Some(effective.into())
+}
+
+fn alternative(path: &str) -> String {
+    let found = ALTERNATIVES.iter().find(|(end, _)| path.ends_with(end));
+    found.map_or("remove it".into(), |(_, way)| format!("remove it, and {way}"))
 }
 
 /// Asking not to have a feature is granted, even where the feature is not supported.

@@ -28,7 +28,7 @@ pub use document::{Document, Kind};
 pub use input::{Change, Input, Mode};
 pub use manifests::Manifests;
 pub use names::cluster as check_cluster_name;
-pub use resolve::Resolved;
+pub use resolve::{Resolved, containerd_refusals};
 pub use schema::json_schema;
 pub use shape::{Block, Field, Shape};
 pub use ssh::SshKey;

@@ -7,6 +7,8 @@
 
 mod addons;
 mod backup;
+pub mod console;
+pub mod containerd;
 mod control_plane;
 mod published;
 mod report;

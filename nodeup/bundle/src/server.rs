@@ -52,6 +52,23 @@ impl Proxy {
             })
             .collect()
     }
+
+    /// The same for apt, which can leave out single hosts but no domain or range.
+    pub fn apt_settings(&self) -> String {
+        let url = self.url.replace('"', "%22");
+        let is_host = |name: &&String| {
+            name.starts_with(|c: char| c.is_ascii_alphanumeric())
+                && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '.' | '-'))
+        };
+        let mut text = String::new();
+        for scheme in ["http", "https"] {
+            text += &format!("Acquire::{scheme}::Proxy \"{url}\";\n");
+            for host in self.excludes.iter().filter(is_host) {
+                text += &format!("Acquire::{scheme}::Proxy::{host} \"DIRECT\";\n");
+            }
+        }
+        text
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -75,7 +92,46 @@ pub struct Bundle {
     pub hooks: Vec<Hook>,
     /// Whether the image may install updates by itself. It never may reboot.
     pub automatic_updates: bool,
+    #[serde(default)]
+    pub host: Host,
     pub control_plane: Option<ControlPlane>,
+}
+
+/// What the operating system is checked and set up for.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Host {
+    pub kubernetes_minor: u64,
+    /// The key under `spec.networking`.
+    pub pod_network: String,
+    /// The first and the last.
+    pub node_ports: Option<(u16, u16)>,
+    /// Whether nodeup starts the image's time daemon.
+    pub manages_time: bool,
+    /// Each comes after those that it lies in.
+    pub mounts: Vec<VolumeMount>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct VolumeMount {
+    pub disk: Disk,
+    pub path: String,
+    pub filesystem: String,
+    pub format_options: Vec<String>,
+    pub options: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Disk {
+    /// A path below /dev.
+    Device(String),
+    /// One of the group's `volumes`. Nova makes them with the server, so no id is known before.
+    Volume {
+        tag: Option<String>,
+        gib: u32,
+        /// Whether another one has the same size.
+        needs_tag: bool,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -106,6 +162,8 @@ pub enum ProgramKind {
     CniPlugins,
     Kubelet,
     Kubectl,
+    /// The only one that a node can do without.
+    Crictl,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -113,7 +171,7 @@ pub struct Containerd {
     pub sandbox_image: String,
     /// Registry host, or `*`, to mirror URLs.
     pub mirrors: BTreeMap<String, Vec<String>>,
-    /// Dotted TOML keys, laid over nodeup's own.
+    /// Dotted TOML keys of either version of the file, laid over nodeup's own.
     pub settings: BTreeMap<String, Value>,
     /// Replaces the whole configuration file.
     pub config_override: Option<String>,

@@ -10,6 +10,7 @@ pub mod store;
 
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::Duration;
@@ -23,6 +24,9 @@ use crate::kube::Api;
 use crate::{addons, etcd, files, join, log, paths};
 
 pub const HEALTH_PORT: u16 = 3990;
+
+/// While it is not, one line says so for all the jobs that need it.
+static API_IS_READY: AtomicBool = AtomicBool::new(false);
 
 pub fn serve(bundle: &Bundle, plane: &ControlPlane) -> Result<()> {
     let api = Api::new(&bundle.ca, &plane.keys.admin)?;
@@ -39,8 +43,11 @@ pub fn serve(bundle: &Bundle, plane: &ControlPlane) -> Result<()> {
     thread::scope(|scope| {
         scope.spawn(|| health::relay(&listener, &api));
         scope.spawn(|| join::wait(bundle));
+        scope.spawn(|| watch_api(&api));
         scope.spawn(|| repeat("report health", Report::INTERVAL.as_secs(), || reporter.run()));
-        scope.spawn(|| repeat("read the state store", 20, || latest.follow(&store, plane)));
+        scope.spawn(|| {
+            repeat_without_api("read the state store", 20, || latest.follow(&store, plane))
+        });
         scope.spawn(|| {
             repeat("follow the store credential", 10, || {
                 credential::follow(&store, &*latest.get()?, &api, &bundle.name)
@@ -62,12 +69,38 @@ pub fn serve(bundle: &Bundle, plane: &ControlPlane) -> Result<()> {
     Ok(())
 }
 
+fn watch_api(api: &Api) {
+    let mut progress = log::Repeated::new("reach the API server").expecting(join::USUAL_WAIT);
+    loop {
+        API_IS_READY.store(progress.report(api.check_ready()).is_some(), Ordering::Relaxed);
+        thread::sleep(Duration::from_secs(10));
+    }
+}
+
 /// Runs a job every so many seconds, and sooner after a failure.
-fn repeat(job: &'static str, seconds: u64, mut run: impl FnMut() -> Result<()>) {
+fn repeat(job: &'static str, seconds: u64, run: impl FnMut() -> Result<()>) {
+    repeat_unless_excused(job, seconds, run, || !API_IS_READY.load(Ordering::Relaxed));
+}
+
+/// The same for a job whose failure is news even while the API server is away.
+fn repeat_without_api(job: &'static str, seconds: u64, run: impl FnMut() -> Result<()>) {
+    repeat_unless_excused(job, seconds, run, || false);
+}
+
+fn repeat_unless_excused(
+    job: &'static str,
+    seconds: u64,
+    mut run: impl FnMut() -> Result<()>,
+    is_excused: fn() -> bool,
+) {
     let mut progress = log::Repeated::new(job);
     let mut failures = 0;
     loop {
-        failures = if progress.report(run()).is_some() { 0 } else { failures + 1 };
+        let outcome = run();
+        failures = if outcome.is_ok() { 0 } else { failures + 1 };
+        if outcome.is_ok() || !is_excused() {
+            progress.report(outcome);
+        }
         let pause = if failures == 0 { seconds } else { (2 + failures / 10).min(seconds).min(30) };
         thread::sleep(Duration::from_secs(pause));
     }

@@ -2,18 +2,24 @@
 
 use std::collections::BTreeMap;
 
+use nodeup_bundle::containerd::{DROP_INS, IMAGES, Key, RUNTIME, Release, for_release, newest};
 use nodeup_bundle::{Bundle, Containerd};
 use serde_json::{Value, json};
 
 use super::{File, systemd};
 use crate::paths;
+use crate::server::Facts;
 
 pub const UNIT: &str = "containerd.service";
 pub const HOSTS: &str = "/etc/containerd/certs.d";
 const CONFIG: &str = "/etc/containerd/config.toml";
+const CRICTL: &str = "runtime-endpoint: unix:///run/containerd/containerd.sock\n";
+/// For a build that does not tell its version.
+const ASSUMED: Release = Release(2, 1);
 
-pub fn files(bundle: &Bundle) -> Vec<File> {
-    let Some(containerd) = &bundle.containerd else { return Vec::new() };
+pub fn files(bundle: &Bundle, facts: &Facts) -> Vec<File> {
+    let crictl = File::public("/etc/crictl.yaml", CRICTL);
+    let Some(containerd) = &bundle.containerd else { return vec![crictl] };
     let unit = format!(
         "[Unit]
 Description=containerd
@@ -32,10 +38,14 @@ OOMScoreAdjust=-999
         systemd::environment(bundle),
         paths::BIN,
     );
-    let config = containerd.config_override.clone().unwrap_or_else(|| config(containerd));
-    let mut files =
-        vec![File::unit(UNIT, unit).read_by(UNIT), File::private(CONFIG, config).read_by(UNIT)];
-    for (registry, mirrors) in &containerd.mirrors {
+    let own = || config(bundle, containerd, facts.containerd.unwrap_or(ASSUMED));
+    let config = containerd.config_override.clone().unwrap_or_else(own);
+    let mut files = vec![
+        File::unit(UNIT, unit).read_by(UNIT),
+        File::private(CONFIG, config).read_by(UNIT),
+        crictl,
+    ];
+    for (registry, mirrors) in containerd.mirrors.iter().filter(|(_, urls)| !urls.is_empty()) {
         let registry = if registry == "*" { "_default" } else { registry };
         let hosts = mirrors.iter().map(|mirror| {
             format!("[host.{}]\ncapabilities = [\"pull\", \"resolve\"]\n", json!(mirror))
@@ -49,36 +59,29 @@ OOMScoreAdjust=-999
 }
 
 /// One dotted key a line. JSON's strings, numbers, booleans and lists of them are TOML's too.
-fn config(containerd: &Containerd) -> String {
-    let cri = |key: &str| format!("plugins.\"io.containerd.grpc.v1.cri\".{key}");
+fn config(bundle: &Bundle, containerd: &Containerd, release: Release) -> String {
+    let runc = |name| Key::of(RUNTIME, &format!("containerd.runtimes.runc.{name}"));
+    let uses_systemd = bundle.kubelet.config.get("cgroupDriver").is_none_or(|it| it == "systemd");
     let own = [
-        // Read by containerd 1.7 and 2.x alike.
-        ("version".to_owned(), json!(2)),
-        (cri("sandbox_image"), json!(containerd.sandbox_image)),
+        (Key::parse("version"), json!(if release < Release(2, 0) { 2 } else { 3 })),
+        (Key::of(IMAGES, "pinned_images.sandbox"), json!(containerd.sandbox_image)),
+        (Key::of(IMAGES, "registry.config_path"), json!(HOSTS)),
         // Never below containerd's own score: no change on a server, where that is -999, and no
         // failed pod where root may not lower it.
-        (cri("restrict_oom_score_adj"), json!(true)),
-        (cri("cni.bin_dir"), json!(paths::CNI_BIN)),
-        (cri("registry.config_path"), json!(HOSTS)),
-        (cri("containerd.runtimes.runc.runtime_type"), json!("io.containerd.runc.v2")),
-        (cri("containerd.runtimes.runc.options.SystemdCgroup"), json!(true)),
+        (Key::of(RUNTIME, "restrict_oom_score_adj"), json!(true)),
+        (Key::of(RUNTIME, "cni.bin_dirs"), json!([paths::CNI_BIN])),
+        (runc("runtime_type"), json!("io.containerd.runc.v2")),
+        (runc("options.SystemdCgroup"), json!(uses_systemd)),
     ];
-    let settings = own.into_iter().chain(containerd.settings.clone());
-    let settings: BTreeMap<String, Value> =
-        settings.map(|(key, value)| (canonical_key(&key), value)).collect();
-    settings.iter().map(|(key, value)| format!("{key} = {value}\n")).collect()
-}
-
-/// Quotes exactly the parts that need it, so that two spellings of a key are one.
-fn canonical_key(key: &str) -> String {
-    let mut quoted = false;
-    let parts = key.split(|character| {
-        quoted ^= matches!(character, '"' | '\'');
-        character == '.' && !quoted
-    });
-    let parts = parts.map(|part| part.trim_matches(['"', '\''])).map(|part| {
-        let is_bare = part.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-'));
-        if is_bare && !part.is_empty() { part.to_owned() } else { json!(part).to_string() }
-    });
-    parts.collect::<Vec<_>>().join(".")
+    let given = containerd.settings.iter().map(|(key, it)| newest(Key::parse(key), it.clone()));
+    let mut settings: BTreeMap<Key, Value> = own.into_iter().chain(given).collect();
+    // NVIDIA's toolkit looks for this very pattern.
+    let drop_ins = json!(format!("{DROP_INS}/*.toml"));
+    if let Value::Array(imports) = settings.entry(Key::parse("imports")).or_insert(json!([]))
+        && !imports.contains(&drop_ins)
+    {
+        imports.push(drop_ins);
+    }
+    let named = settings.into_iter().map(|(key, value)| for_release(key, value, release));
+    BTreeMap::from_iter(named).iter().map(|(key, value)| format!("{key} = {value}\n")).collect()
 }

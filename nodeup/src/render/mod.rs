@@ -5,6 +5,7 @@ mod etcd;
 mod host;
 mod kubelet;
 mod kubernetes;
+mod mounts;
 mod pod;
 mod systemd;
 #[cfg(test)]
@@ -16,9 +17,10 @@ use serde_json::{Value, json};
 
 pub use self::containerd::HOSTS as REGISTRY_HOSTS;
 pub use self::etcd::{mount as etcd_mount, mount_unit as etcd_mount_unit};
+pub use self::mounts::{unit as disk_mount, unit_name as disk_mount_unit};
 pub use self::systemd::{TARGET, variables as environment};
 #[cfg(test)]
-pub use self::tests::control_plane as sample_control_plane;
+pub use self::tests::{control_plane as sample_control_plane, worker as sample_worker};
 use crate::etcd::Start;
 use crate::paths;
 use crate::server::Facts;
@@ -46,7 +48,7 @@ impl File {
     }
 
     fn unit(name: &str, content: String) -> Self {
-        Self::public(format!("{}/{name}", paths::UNITS), content)
+        Self::private(format!("{}/{name}", paths::UNITS), content)
     }
 
     fn is_pod(&self) -> bool {
@@ -62,7 +64,8 @@ impl File {
 pub fn server(bundle: &Bundle, facts: &Facts) -> Result<Vec<File>> {
     let mut files = host::files(bundle, facts);
     files.extend(systemd::files(bundle));
-    files.extend(containerd::files(bundle));
+    files.extend(mounts::files(bundle));
+    files.extend(containerd::files(bundle, facts));
     files.extend(kubelet::files(bundle, facts));
     if let Some(plane) = &bundle.control_plane {
         files.extend(plane.etcd.iter().flat_map(|member| etcd::keys(plane, member)));

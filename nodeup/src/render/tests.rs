@@ -1,4 +1,5 @@
 use nodeup_bundle::Bundle;
+use nodeup_bundle::containerd::Release;
 use serde_json::{Value, json};
 
 use super::*;
@@ -10,10 +11,14 @@ fn facts() -> Facts {
         has_resolved: true,
         has_apt: true,
         has_locksmith: false,
+        has_networkd: true,
+        has_network_manager: true,
+        has_bridge_filter: true,
+        containerd: Some(Release(2, 3)),
     }
 }
 
-fn worker() -> Value {
+pub fn worker() -> Value {
     json!({
         "name": "nodes-1-abc", "address": "10.0.0.7", "ca": "CA",
         "api_name": "api.internal.c.example", "api_addresses": ["10.0.0.2", "10.0.0.3"],
@@ -38,6 +43,10 @@ fn worker() -> Value {
             {"unit": "d.service", "requires": [], "before": [], "action": "disable"},
         ],
         "automatic_updates": false,
+        "host": {
+            "kubernetes_minor": 34, "pod_network": "calico", "node_ports": [30000, 32767], "manages_time": true,
+            "mounts": [{"disk": {"device": "/dev/vdb"}, "path": "/srv/my-data", "filesystem": "xfs", "format_options": [], "options": ["noatime"]}],
+        },
     })
 }
 
@@ -71,6 +80,7 @@ fn render(bundle: Value, facts: &Facts) -> Vec<File> {
     let bundle: Bundle = serde_json::from_value(bundle).unwrap();
     let mut files = server(&bundle, facts).unwrap();
     assert!(!files.iter().any(File::is_pod));
+    files.extend(bundle.host.mounts.iter().map(|mount| disk_mount(mount, "/dev/vdb")));
     if let Some(plane) = &bundle.control_plane {
         for member in &plane.etcd {
             let start = Start { founds: member.may_found, ..Start::founding(member) };
@@ -109,6 +119,34 @@ fn what_a_control_plane_adds() {
         |file: &&File| !common.iter().any(|c| c.path == file.path && c.content == file.content);
     insta::assert_snapshot!(show(files.iter().filter(is_new)));
     assert!(files.iter().all(|file| !file.path.starts_with("/usr/")));
+}
+
+fn text_of(path: &str, bundle: Value, facts: &Facts) -> String {
+    show(render(bundle, facts).iter().filter(|file| file.path == path))
+}
+
+#[test]
+fn each_containerd_gets_both_styles_of_addition_in_its_own() {
+    let mut bundle = worker();
+    bundle["containerd"]["settings"] = json!({
+        "imports": ["/etc/mine.toml"],
+        "plugins.'io.containerd.grpc.v1.cri'.containerd.snapshotter": "native",
+        "plugins.'io.containerd.cri.v1.runtime'.containerd.runtimes.runsc.runtime_type": "io.containerd.runsc.v1",
+        "plugins.'io.containerd.cri.v1.images'.registry.configs.'r.example'.auth.username": "me",
+    });
+    let files = [Release(1, 7), Release(2, 0), Release(2, 3)].map(|release| {
+        let facts = Facts { containerd: Some(release), ..facts() };
+        format!("{release} {}", text_of("/etc/containerd/config.toml", bundle.clone(), &facts))
+    });
+    insta::assert_snapshot!(files.concat());
+}
+
+#[test]
+fn no_sysctl_stops_the_boot_or_takes_every_local_port() {
+    let mut bundle = worker();
+    bundle["host"]["node_ports"] = json!([1024, 65535]);
+    let text = text_of(paths::SYSCTLS, bundle, &Facts { has_bridge_filter: false, ..facts() });
+    assert!(!text.contains("reserved_ports") && !text.contains("bridge"), "{text}");
 }
 
 #[test]

@@ -7,6 +7,7 @@ use super::{
     Details, ETCD_PREFIX, INPUT_PREFIX, NAME_KEY, NETWORKS_INPUT, Server, brief, keyring, launch,
 };
 use crate::apply::{Context, Seen};
+use crate::bootstrap::NTP_INPUT;
 use crate::error::Result;
 use crate::openstack::{Service, cinder, nova};
 use crate::plan::{Diff, Differences, Effect};
@@ -81,6 +82,9 @@ pub fn compare(wanted: &Server, found: &Details, diff: &mut Diff<'_>) {
     let flavor = &wanted.machine.hardware.flavor;
     diff.value(Effect::Outdated, "machineType", &server.flavor.original_name, flavor);
     keyring::compare(wanted, found, diff);
+    if found.noted(&format!("{INPUT_PREFIX}{NTP_INPUT}")).is_empty() {
+        inputs.remove(NTP_INPUT);
+    }
     let recorded = server.metadata.keys().filter_map(|key| key.strip_prefix(INPUT_PREFIX));
     for input in recorded.chain(inputs.keys().map(String::as_str)).collect::<BTreeSet<_>>() {
         let now = inputs.get(input).map_or("", String::as_str);

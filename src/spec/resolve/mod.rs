@@ -6,9 +6,12 @@ mod api;
 mod cilium;
 mod cloud;
 mod cluster;
+mod containerd;
+mod containerd_keys;
 mod etcd;
 mod group;
 mod host;
+mod mounts;
 mod network;
 
 use std::collections::BTreeSet;
@@ -16,6 +19,7 @@ use std::collections::BTreeSet;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+pub use self::containerd::refusals as containerd_refusals;
 pub(super) use self::group::default_subnets;
 use super::document::{Credential, Manifest};
 use super::findings::Findings;
@@ -91,6 +95,7 @@ pub(super) fn resolve(manifests: &Manifests, demand: Demand) -> Result<Outcome<'
     let mut cluster = Cluster { name: metadata.name, ..spec };
     cluster::resolve(&mut cluster, &mut of_cluster);
     additions::check_cluster(&cluster, &mut of_cluster);
+    containerd::check(&cluster.containerd, &cluster, &mut of_cluster);
 
     let (mut groups, mut findings) = (Vec::new(), Vec::new());
     let mut mistakes = 0;
@@ -103,6 +108,9 @@ pub(super) fn resolve(manifests: &Manifests, demand: Demand) -> Result<Outcome<'
         group::resolve(&mut group, &cluster, &of_cluster, &mut found);
         annotations::resolve(&mut group, &metadata.annotations, &mut found);
         additions::check_group(&group, &cluster, &of_cluster, &mut found);
+        containerd::check(&group.containerd, &cluster, &mut found);
+        containerd::check_merged(&group, &cluster, &mut found);
+        mounts::check(&group, &mut found);
         group::check_against(&group, &groups, &mut found);
         mistakes += found.mistakes();
         groups.push(group);

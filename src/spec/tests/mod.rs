@@ -1,6 +1,7 @@
 mod editing;
 mod fuzz;
 mod generating;
+mod hosts;
 mod limits;
 mod meaning;
 mod properties;

@@ -167,11 +167,13 @@ pub struct AdditionalNetwork {
 /// A blank disk that comes and goes with its server.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-#[schemars(extend("ignored" = "device iops throughput"))]
+#[schemars(extend("ignored" = "iops throughput"))]
 #[schemars(extend("refused" = "encrypted key"))]
 pub struct ExtraVolume {
     /// The device's tag in the server's metadata.
     pub name: Option<String>,
+    /// Another name for it in `volumeMounts`. Nova chooses the real device.
+    pub device: Option<String>,
     /// GiB.
     #[schemars(range(min = 1))]
     pub size: u32,

@@ -12,7 +12,7 @@ use super::*;
 #[serde(default, rename_all = "camelCase")]
 #[schemars(extend("ignored" = "project additionalPolicies externalPolicies DisableSubnetTags target gossipConfig \
     dnsControllerGossipConfig karpenter serviceAccountIssuerDiscovery masterInternalName \
-    configStore keyStore secretStore ntp"))]
+    configStore keyStore secretStore"))]
 #[schemars(extend("refused" = "clusterAutoscaler nodeTerminationHandler awsLoadBalancerController \
     podIdentityWebhook warmPool nodeAuthorization docker additionalNetworkCIDRs \
     isolateMasters"))]
@@ -130,6 +130,8 @@ pub struct Cluster {
     pub sysctl_parameters: Vec<String>,
     /// Packages for cloud-init to install.
     pub packages: Vec<String>,
+    /// How the servers keep time.
+    pub ntp: Ntp,
     /// `external` turns off the image's automatic updates.
     pub update_policy: UpdatePolicy,
     /// Let the cloud controller and the CSI driver trust the server's CA certificates.

@@ -19,7 +19,6 @@ use super::*;
     securityGroupOverride instanceProtection instanceInterruptionBehavior \
     instanceMetadata warmPool guestAccelerators maxInstanceLifetime gcpProvisioningModel \
     compressUserData"))]
-#[schemars(extend("refused" = "volumeMounts"))]
 pub struct Group {
     /// `metadata.name`.
     #[serde(skip_deserializing)]
@@ -57,6 +56,8 @@ pub struct Group {
     pub root_volume_type: Option<String>,
     /// Blank disks that come and go with each server.
     pub volumes: Vec<ExtraVolume>,
+    /// Disks to mount before containerd and the kubelet start.
+    pub volume_mounts: Vec<VolumeMount>,
     /// Metadata for its servers, over the cluster's.
     pub cloud_labels: BTreeMap<String, String>,
     /// Labels of its nodes.
@@ -101,6 +102,14 @@ pub struct Group {
 }
 
 impl Group {
+    /// Which of `volumes` the mount means, if any.
+    pub fn volume_of(&self, mount: &VolumeMount) -> Option<usize> {
+        let device = Some(&mount.device);
+        self.volumes
+            .iter()
+            .position(|it| it.name.as_ref() == device || it.device.as_ref() == device)
+    }
+
     /// The name as it appears in host names.
     pub fn dns_label(&self) -> String {
         self.name.to_ascii_lowercase().replace(['_', '.'], "-")

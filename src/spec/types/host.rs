@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::{Role, TextOrNumber};
 
@@ -11,7 +12,7 @@ use super::{Role, TextOrNumber};
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[schemars(extend("ignored" = "useECRCredentialsForMirrors address"))]
-#[schemars(extend("refused" = "nvidiaGPU gvisor installCriCtl installNerdCtl"))]
+#[schemars(extend("refused" = "nvidiaGPU gvisor installNerdCtl"))]
 pub struct Containerd {
     /// Default: the channel's.
     pub version: Option<String>,
@@ -36,10 +37,65 @@ pub struct Containerd {
     pub registry_mirrors: BTreeMap<String, Vec<String>>,
     /// A whole `config.toml`, in place of kopstack's.
     pub config_override: Option<String>,
-    /// Dotted TOML paths and their values.
+    /// Dotted TOML paths and their values, named as in version 2 or 3 of its file.
     pub config_additions: BTreeMap<String, TextOrNumber>,
     /// Its Node Resource Interface.
     pub nri: Option<Nri>,
+    /// With `false`, new servers get no `crictl`.
+    pub install_cri_ctl: Option<bool>,
+}
+
+impl Containerd {
+    pub fn overlaid(&self, above: &Self) -> serde_json::Result<Self> {
+        fn overlay(below: &mut Value, above: Value) {
+            match (below, above) {
+                (_, Value::Null) => {}
+                (Value::Object(below), Value::Object(above)) => {
+                    for (key, value) in above {
+                        overlay(below.entry(key).or_insert(Value::Null), value);
+                    }
+                }
+                (below, above) => *below = above,
+            }
+        }
+        let mut settings = json!(self);
+        overlay(&mut settings, json!(above));
+        serde_json::from_value(settings)
+    }
+
+    /// An addition can only be a number or text, so booleans and lists are written as text.
+    pub fn value_of(addition: &TextOrNumber) -> Value {
+        match addition {
+            TextOrNumber::Number(number) => json!(number),
+            TextOrNumber::Text(text) => match serde_json::from_str(text) {
+                Ok(value @ (Value::Bool(_) | Value::Array(_))) => value,
+                _ => json!(text),
+            },
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Ntp {
+    /// Start the image's chrony or timesyncd if none runs. Default: `true`.
+    pub managed: Option<bool>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct VolumeMount {
+    /// The `name` or `device` of one of `volumes`, or a device of the flavor's, such as `/dev/vdb`.
+    pub device: String,
+    /// Made on the disk if that is blank.
+    #[schemars(extend("enum" = ["ext4", "xfs", "btrfs"]))]
+    pub filesystem: String,
+    /// Arguments for `mkfs`.
+    pub format_options: Vec<String>,
+    /// Options for `mount`.
+    pub mount_options: Vec<String>,
+    /// Where it is mounted.
+    pub path: String,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]

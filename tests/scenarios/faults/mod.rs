@@ -6,7 +6,7 @@ mod damage;
 mod lab;
 mod life;
 mod locking;
-mod proxy;
+pub mod proxy;
 mod strike;
 mod sweep;
 mod transitions;

@@ -9,6 +9,7 @@ use nodeup_bundle::AddonStatus;
 use serde_json::{Value, json};
 
 use self::mock_api::MockApi;
+use crate::faults::proxy::{Reply, run_behind};
 use crate::manifests::{NAME, built};
 use crate::support::{Run, World, text};
 
@@ -104,6 +105,27 @@ fn a_server_that_never_joined_is_shown_with_its_console() {
     assert_eq!(failure["instanceGroup"]["metadata"]["name"], "workers");
     outcome.says(text(&cluster.worker["name"])).says("| This server is simulated");
     outcome.says("wait time exceeded").says("openstack server delete");
+}
+
+#[test]
+fn what_an_image_lacks_is_shown_however_much_the_console_printed_since() {
+    let cluster = Cluster::on(World::sandbox(""));
+    cluster.api.serve(NODES, json!([node(&cluster.control)]));
+    let lack = "the image lacks the program tar (add tar to spec.packages)";
+    let noise = "[   21.0] cloud-init[612]: more\r\n".repeat(100);
+    let log = format!("[   20.1] nodeup[701]: error: {lack}\r\n{noise}");
+    let validate = cluster.kopstack("validate cluster -o json");
+    let outcome = run_behind(&cluster.world, validate, |request, upstream| {
+        if !request.is("POST", "/action") {
+            return Some(upstream.send(&request));
+        }
+        let asked: Value = serde_json::from_slice(&request.body).unwrap();
+        assert!(asked["os-getConsoleOutput"]["length"].as_u64() > Some(101));
+        Some(Reply::new(200, &json!({"output": log}).to_string()))
+    });
+    assert!(text(&outcome.json()["failures"][0]["message"]).ends_with(lack));
+    outcome.says(&format!("{}: {lack}\n", text(&cluster.worker["name"])));
+    assert_eq!(outcome.stderr.matches("cloud-init").count(), 15);
 }
 
 #[test]

@@ -1,0 +1,30 @@
+//! The units of the group's `volumeMounts`.
+
+use nodeup_bundle::{Bundle, VolumeMount};
+
+use super::{File, containerd, kubelet};
+
+/// systemd demands this name. The spec allows no other character that it would escape.
+pub fn unit_name(mount: &VolumeMount) -> String {
+    format!("{}.mount", mount.path.trim_start_matches('/').replace('-', "\\x2d").replace('/', "-"))
+}
+
+/// Enabled nowhere: nodeup starts it at each boot, once it has found the disk.
+pub fn unit(mount: &VolumeMount, device: &str) -> File {
+    let VolumeMount { path, filesystem, options, .. } = mount;
+    let options = options.join(",").replace('%', "%%");
+    let text =
+        format!("[Mount]\nWhat={device}\nWhere={path}\nType={filesystem}\nOptions={options}\n");
+    File::unit(&unit_name(mount), text)
+}
+
+/// Keeps both from writing to the root disk in a mount's place.
+pub fn files(bundle: &Bundle) -> Vec<File> {
+    if bundle.host.mounts.is_empty() {
+        return Vec::new();
+    }
+    let lines = bundle.host.mounts.iter().map(|it| format!("RequiresMountsFor={}\n", it.path));
+    let text = format!("[Unit]\n{}", String::from_iter(lines));
+    let drop_in = |unit| File::unit(&format!("{unit}.d/mounts.conf"), text.clone()).read_by(unit);
+    [containerd::UNIT, kubelet::UNIT].map(drop_in).into()
+}

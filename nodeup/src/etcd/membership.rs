@@ -13,6 +13,8 @@ use crate::{files, log};
 
 /// Founders boot together and find nobody. This passes while their kubelets start.
 const FOUNDERS_PATIENCE: Duration = Duration::from_secs(2);
+/// Enough for a learner to pull its image and catch up.
+const USUAL_WAIT: Duration = Duration::from_mins(2);
 
 pub struct Membership<'a> {
     pub plane: &'a ControlPlane,
@@ -28,17 +30,13 @@ pub struct Membership<'a> {
 impl Membership<'_> {
     /// Returns once etcd has been started as a voter, however long that takes.
     pub fn establish(&self) {
-        let mut said = String::new();
+        let job = format!("start etcd {}", self.member.cluster);
+        let mut progress = log::Repeated::new(job).expecting(USUAL_WAIT);
         loop {
-            match self.advance() {
-                Ok(true) => return,
-                Ok(false) => continue,
-                Err(error) => {
-                    let why = format!("waiting to start etcd {}: {error:#}", self.member.cluster);
-                    if std::mem::replace(&mut said, why) != said {
-                        log::info(&said);
-                    }
-                }
+            match progress.report(self.advance()) {
+                Some(true) => return,
+                Some(false) => continue,
+                None => {}
             }
             thread::sleep(Duration::from_secs(1));
         }

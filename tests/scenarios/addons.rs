@@ -218,7 +218,8 @@ fn every_address_of_a_node_may_be_in_its_certificate() {
 fn nodes_and_pods_that_could_not_be_reached_are_refused_before_the_first_server() {
     let world = World::sandbox("");
     let spread = "--set spec.subnets[1].name=b --set spec.subnets[1].zone=muc5-b \
-                  --set spec.subnets[1].type=Public";
+                  --set spec.subnets[1].type=Public --set spec.subnets[0].cidr=10.20.0.0/24 \
+                  --set spec.subnets[1].cidr=10.20.1.0/24";
     let calico = "--set spec.networking.calico";
     for (name, edit, cure) in [
         ("a", format!("{calico}.ipipMode=Never"), "use CrossSubnet"),

@@ -100,7 +100,7 @@ fn cures_for_a_network_of_the_users_own() {
     };
     let network = make("network", json!({"name": "mine"}));
     let subnet =
-        make("subnet", json!({"network_id": network, "cidr": "10.20.0.0/24", "ip_version": 4}));
+        make("subnet", json!({"network_id": network, "cidr": "10.20.0.0/16", "ip_version": 4}));
     let attach = format!("/routers/{}/add_router_interface", text(&make("router", json!({}))));
     world.api.put("network", &attach, json!({"subnet_id": subnet}));
     let cluster = Cluster::small(&world, "own.k8s.local");

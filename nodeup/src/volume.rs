@@ -1,29 +1,92 @@
-//! Finds an etcd volume among the server's disks, and formats it if it is blank.
+//! Finds an etcd volume among the server's disks, formats it if it is blank, and follows its size.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::Read;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 use nodeup_bundle::EtcdMember;
 
-use crate::{command, log};
+use crate::{command, log, paths};
 
 const BY_ID: &str = "/dev/disk/by-id";
 
 /// Returns the device's path.
 pub fn prepare(member: &EtcdMember) -> Result<String> {
-    let EtcdMember { cluster, volume_id, .. } = member;
+    let device = find(member)?;
+    if is_blank(&device)? {
+        log::info(format_args!("formatting the blank volume of etcd {}", member.cluster));
+        command::run("mkfs.ext4", ["-q", &device])?;
+    }
+    Ok(device)
+}
+
+fn find(EtcdMember { cluster, volume_id, .. }: &EtcdMember) -> Result<String> {
     let links = fs::read_dir(BY_ID).into_iter().flatten().flatten();
     let link =
         link_to(volume_id, links.filter_map(|entry| entry.file_name().into_string().ok()))
             .with_context(|| format!("volume {volume_id} of etcd {cluster} is not attached yet"))?;
-    let device = format!("{BY_ID}/{link}");
-    if is_blank(&device)? {
-        log::info(format_args!("formatting the blank volume of etcd {cluster}"));
-        command::run("mkfs.ext4", ["-q", &device])?;
+    Ok(format!("{BY_ID}/{link}"))
+}
+
+/// Of a file system, in bytes.
+#[derive(Clone, Copy)]
+pub struct Space {
+    pub total: u64,
+    pub free: u64,
+}
+
+pub fn space(member: &EtcdMember) -> Result<Space> {
+    space_at(&paths::etcd_mount(&member.cluster))
+}
+
+fn space_at(path: &str) -> Result<Space> {
+    let said = command::run("stat", ["--file-system", "--format=%S %b %f", path])?;
+    match said.split_whitespace().map(str::parse).collect::<Result<Vec<u64>, _>>().as_deref() {
+        Ok([block, total, free]) => Ok(Space { total: block * total, free: block * free }),
+        _ => bail!("cannot tell the size of {path} from {said:?}"),
     }
-    Ok(device)
+}
+
+/// Grows the mounted file systems to the size of their devices.
+#[derive(Default)]
+pub struct Growth {
+    /// The size that each device had when its file system was last made to fill it.
+    filled: BTreeMap<String, u64>,
+}
+
+impl Growth {
+    pub fn follow(&mut self, members: &[EtcdMember]) -> Result<()> {
+        for member in members {
+            let device = find(member)?;
+            rescan(&device);
+            let size = File::open(&device)
+                .and_then(|mut file| file.seek(SeekFrom::End(0)))
+                .with_context(|| format!("cannot read {device}"))?;
+            if self.filled.get(&device) == Some(&size) {
+                continue;
+            }
+            let before = space(member)?.total;
+            command::run("resize2fs", [&device])?;
+            self.filled.insert(device, size);
+            if space(member)?.total > before {
+                let (cluster, size) = (&member.cluster, size >> 30);
+                log::info(format_args!(
+                    "the file system of etcd {cluster} has grown to {size} GiB"
+                ));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A SCSI disk may keep its old size until it is asked. Other disks have no such file.
+fn rescan(device: &str) {
+    if let Some(name) = fs::canonicalize(device).ok().as_deref().and_then(Path::file_name) {
+        let _ = fs::write(format!("/sys/class/block/{}/device/rescan", name.display()), "1");
+    }
 }
 
 /// virtio keeps the first 20 characters of a volume's id; SCSI keeps those or all.
@@ -63,5 +126,11 @@ mod tests {
             assert_eq!(found(link).as_deref(), Some(link));
         }
         assert_eq!(found("ata-QEMU_DVD-ROM_QM00001"), None);
+    }
+
+    #[test]
+    fn measures_a_file_system() {
+        let Space { total, free } = space_at(env!("CARGO_MANIFEST_DIR")).unwrap();
+        assert!(0 < free && free < total, "{free} of {total}");
     }
 }

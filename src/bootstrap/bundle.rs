@@ -170,7 +170,10 @@ fn api_names(cluster: &Cluster, place: &Place) -> Vec<String> {
 pub fn etcd_image(etcd: &EtcdCluster, assets: &Assets) -> Result<String> {
     match &etcd.image {
         Some(image) => Ok(host::qualified(&assets.mirrors.image(image))),
-        None => assets.image("etcd", etcd.version.as_deref()),
+        None => {
+            let raised = assets.versions.raised_etcd(etcd).map(|version| version.to_string());
+            assets.image("etcd", raised.as_ref().or(etcd.version.as_ref()).map(String::as_str))
+        }
     }
 }
 
@@ -218,6 +221,7 @@ fn etcd_member(
         cluster: etcd.name.clone(),
         name: own.name.clone(),
         image: etcd_image(etcd, &assets)?,
+        version: setup.versions.etcd(etcd),
         volume_id,
         client_port,
         peer_port: client_port + 1,

@@ -121,6 +121,13 @@ impl Boot {
         self.awaited.clone()
     }
 
+    /// What its members run, by etcd cluster.
+    pub fn etcd_versions(&self) -> impl Iterator<Item = (&String, semver::Version)> {
+        let Setup { cluster, versions, .. } = &*self.setup;
+        let own = cluster.etcd_clusters.iter().filter(|_| self.group.role == Role::ControlPlane);
+        own.filter_map(|etcd| Some((&etcd.name, versions.etcd(etcd)?)))
+    }
+
     /// By the name of the field, so that an outdated server can name its reason.
     pub fn inputs(&self) -> BTreeMap<String, String> {
         self.inputs.clone()

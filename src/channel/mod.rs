@@ -21,6 +21,8 @@ use crate::error::{Context, Error, Result};
 use crate::spec::yaml;
 
 const STABLE: &str = include_str!("../../channels/stable");
+/// The names under which a spec gets that one.
+const BUILT_IN: [&str; 4] = ["", "stable", "alpha", "none"];
 
 impl Channel {
     pub fn stable() -> Result<Self> {
@@ -30,7 +32,7 @@ impl Channel {
     /// Reads what `spec.channel` names. Only a URL causes any I/O.
     pub async fn load(reference: &str) -> Result<Self> {
         let stable = Self::stable()?;
-        if matches!(reference, "" | "stable" | "alpha" | "none") {
+        if BUILT_IN.contains(&reference) {
             return Ok(stable);
         }
         read(reference)

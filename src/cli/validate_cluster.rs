@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
+use nodeup_bundle::Report;
 
 use super::api_access::ApiAccess;
 use super::interrupt::shielded;
@@ -14,7 +15,7 @@ use super::{Session, flags, get};
 use crate::cluster::{self, Instance};
 use crate::error::{Error, Result};
 use crate::kubernetes::Client;
-use crate::kubernetes::health::{self, Kind, Seen, Verdict};
+use crate::kubernetes::health::{self, Failure, Kind, Seen, Verdict};
 use crate::rollout::{Dialer, Site};
 use crate::spec::Resolved;
 use crate::text::one_line;
@@ -69,11 +70,15 @@ impl Validation<'_> {
         let mut reported = String::new();
         loop {
             let instances = cluster::instances(self.site.cloud, self.site.stored).await?;
-            let seen = match self.look(&instances).await {
+            // A store that is away is reported by the look that follows.
+            let alarm = self.site.store.alarm_report(&self.site.stored.id).await;
+            let mut reports = Vec::from_iter(alarm.ok().flatten());
+            let seen = match self.look(&instances, &mut reports).await {
                 Err(error) if !error.is_transient() => return Err(error),
                 seen => seen,
             };
             let mut verdict = health::judge(&self.spec.groups, &instances, seen.as_ref());
+            verdict.judge_etcd(&instances, &reports);
             let left = wait.saturating_sub(start.elapsed());
             let ready = verdict.failures.is_empty();
             passes = if ready { passes + 1 } else { 0 };
@@ -95,7 +100,7 @@ impl Validation<'_> {
         }
     }
 
-    async fn look(&mut self, instances: &[Instance]) -> Result<Seen> {
+    async fn look(&mut self, instances: &[Instance], reports: &mut Vec<Report>) -> Result<Seen> {
         // After a failure the client is not put back, so a broken tunnel is opened anew.
         let client = match self.client.take() {
             Some(client) => client,
@@ -104,6 +109,7 @@ impl Validation<'_> {
         let Site { cloud, store, stored } = self.site;
         let revision = cluster::published_revision(cloud, store, stored).await?;
         let seen = Seen::read(&client, revision).await?;
+        reports.extend(health::etcd::reports(&client, instances).await?);
         self.client = Some(client);
         Ok(seen)
     }
@@ -115,16 +121,22 @@ impl Validation<'_> {
         let nodes =
             verdict.nodes.iter().map(|it| [it.name.clone(), it.role.into(), it.status.clone()]);
         let nodes = Table::new(["NAME", "ROLE", "READY"], nodes);
+        let table = |rows: &[Failure]| {
+            let row =
+                |it: &Failure| [format!("{:?}", it.kind), it.name.clone(), it.message.clone()];
+            Table::new(["KIND", "NAME", "MESSAGE"], rows.iter().map(row))
+        };
+        let warnings = match &verdict.warnings[..] {
+            [] => String::new(),
+            rows => format!("VALIDATION WARNINGS\n{}\n", table(rows)),
+        };
         let ending = if verdict.failures.is_empty() {
             format!("Your cluster {} is ready", self.site.store.name())
         } else {
-            let rows = verdict.failures.iter();
-            let rows =
-                rows.map(|it| [format!("{:?}", it.kind), it.name.clone(), it.message.clone()]);
-            let failures = Table::new(["KIND", "NAME", "MESSAGE"], rows);
+            let failures = table(&verdict.failures);
             format!("VALIDATION ERRORS\n{failures}\nValidation Failed")
         };
-        format!("INSTANCE GROUPS\n{groups}\nNODE STATUS\n{nodes}\n{ending}\n")
+        format!("INSTANCE GROUPS\n{groups}\nNODE STATUS\n{nodes}\n{warnings}{ending}\n")
     }
 
     /// What an image lacks joins the failure of its server, so that JSON has it too.
@@ -164,6 +176,12 @@ impl Validation<'_> {
             ),
             Kind::Node => "`kubectl describe node NAME` tells more".into(),
             Kind::Pod => "`kubectl describe pod -n NAMESPACE NAME` tells more".into(),
+            Kind::Etcd => format!(
+                "for NOSPACE, delete objects or raise volumeSize, and the control planes turn the \
+                 alarm off; for CORRUPT:  kopstack restore cluster {} --backup latest",
+                self.site.store.name()
+            ),
+            Kind::Backup => "`kopstack create backup` tries one now".into(),
             Kind::Addon => "control planes retry add-ons by themselves; \
                             `journalctl -u nodeup` there tells more"
                 .into(),

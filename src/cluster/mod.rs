@@ -6,6 +6,7 @@ mod blockers;
 mod charts;
 mod credentials;
 mod endpoint;
+mod etcd_skew;
 mod guards;
 mod instances;
 mod keypairs;

@@ -3,6 +3,7 @@
 use semver::Version;
 use serde::{Deserialize, Serialize};
 
+use super::etcd_skew::EtcdVersions;
 use crate::channel::Versions;
 use crate::error::Result;
 use crate::model::Pins;
@@ -18,6 +19,9 @@ pub struct Record {
     /// What all control planes last had, while some have yet to get `versions`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub interim: Option<Versions>,
+    /// The oldest version that a member had, for when no server can tell.
+    #[serde(default, skip_serializing_if = "EtcdVersions::is_empty")]
+    pub etcd: EtcdVersions,
 }
 
 impl Record {

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use futures::try_join;
 use jiff::Timestamp;
 
+use super::etcd_skew::{self, EtcdVersions};
 use super::record::Record;
 use super::restore::{self, Inheritance};
 use super::{Scope, guards, members, offerings, skew};
@@ -18,6 +19,7 @@ use crate::openstack::Cloud;
 use crate::plan::{Blueprint, History, Plan};
 use crate::preflight;
 use crate::resources::{FloatingIp, Keyring, Observed, Owner, Survey};
+use crate::spec::Role;
 use crate::store::{ClusterStore, Lock, Stored};
 
 pub struct Update {
@@ -31,6 +33,8 @@ pub struct Update {
     record: Record,
     versions: Versions,
     interim: Option<Versions>,
+    /// The oldest that a member has before the update, and after it.
+    etcd: [EtcdVersions; 2],
     secrets: Secrets,
     launches: Launches,
     inheritance: Option<Inheritance>,
@@ -72,6 +76,9 @@ impl Update {
         let mut versions = Versions::pin(&spec.cluster, record.versions.clone()).await?;
         let recent = addons::recent(&spec.cluster);
         versions.complete(&spec.cluster, &recent).await?;
+        let running = etcd_skew::Running::read(store, &spec.cluster, &record, &observed).await?;
+        let (etcd_now, etcd_wanted) =
+            (running.oldest(), etcd_skew::wanted(&spec.cluster, &versions));
         let pins = &restore::pin(&record.pins, scope, &versions.kubernetes, &observed)?;
         let restoring = pins.unfinished_restore();
         let mut interim =
@@ -126,8 +133,12 @@ impl Update {
             errors.extend(plan.refusals.clone());
             if restoring.is_none() {
                 errors.extend(skew::check(&versions.kubernetes, &record, &observed).err());
+                errors.extend(etcd_skew::check(&spec.cluster, &etcd_now, &etcd_wanted).err());
                 errors.extend(members::refuse_moving(pins, &model).err());
                 errors.extend(members::require_quorum(&spec, pins, &plan).err());
+            }
+            if let Some(backup) = &scope.restore {
+                errors.extend(etcd_skew::check_restore(&spec.cluster, backup, &etcd_wanted).err());
             }
             errors.extend(guards::check_api_address(pins, &model, &plan).err());
         }
@@ -146,6 +157,10 @@ impl Update {
             None => warnings.extend(members::warnings(&spec, pins, &plan)),
         }
         warnings.extend(keyring.warnings());
+        warnings.extend(etcd_skew::warnings(&spec.cluster, &versions));
+        let planes = model.nodes.iter().filter(|(_, machine)| machine.role == Role::ControlPlane);
+        let planes = Vec::from_iter(planes.map(|(key, _)| key));
+        let etcd = [etcd_now, running.after(&plan, &planes, &etcd_wanted)];
         let obstacle = bootstrap::check(&launches, store).err();
         warnings.extend(obstacle.map(|obstacle| format!("this cannot be applied: {obstacle}")));
         Ok(Self {
@@ -158,6 +173,7 @@ impl Update {
             record,
             versions,
             interim,
+            etcd,
             secrets: secrets.clone(),
             launches,
             inheritance,
@@ -203,16 +219,21 @@ impl Update {
         let context =
             Context::new(cloud, &self.owner, Some((store, lock)), self.plan.known.clone());
         let (interim, is_step) = (self.interim.clone(), self.scope.slots.is_some());
+        let [etcd_before, etcd] = self.etcd.clone();
         if !self.plan.tasks.is_empty() || is_step {
             bootstrap::prepare(&self.launches, &context).await?;
             // A step of a roll leaves the rest as settled as it found it.
             let revision = self.record.revision.filter(|it| is_step && *it == self.revision);
             let (pins, versions, interim) = (pins.clone(), versions.clone(), interim.clone());
-            remember(Record { revision, pins, versions, interim }).await?;
+            let record = Record { revision, pins, versions, interim, etcd: etcd_before };
+            remember(record.clone()).await?;
             if let Some(inheritance) = &self.inheritance {
                 inheritance.store(store, lock).await?;
             }
             apply::run(&self.plan.tasks, &context).await?;
+            if !self.scope.is_whole() {
+                remember(Record { etcd: etcd.clone(), ..record }).await?;
+            }
         }
         if !self.scope.is_whole() {
             return Ok(());
@@ -227,6 +248,6 @@ impl Update {
         pins.settle_etcd(members);
         pins.in_service = true;
         pins.tags = self.model.tags.clone();
-        remember(Record { revision: Some(self.revision), pins, versions, interim }).await
+        remember(Record { revision: Some(self.revision), pins, versions, interim, etcd }).await
     }
 }

@@ -52,6 +52,15 @@ pub async fn rename_volume(cloud: &Cloud, id: &str, name: &str) -> Result<(), Ap
     request.json(&json!({ "volume": { "name": name } })).send().await.map(drop)
 }
 
+/// Only an attached volume needs the microversion, so the others grow on a Cinder that lacks it.
+pub async fn extend_volume(cloud: &Cloud, volume: &Volume, size: u32) -> Result<(), ApiError> {
+    let mut request = cloud.post(Service::BlockStorage, format!("/volumes/{}/action", volume.id));
+    if volume.status == "in-use" {
+        request = request.header("openstack-api-version", "volume 3.42");
+    }
+    request.json(&json!({ "os-extend": { "new_size": size } })).send().await.map(drop)
+}
+
 pub async fn delete_volume(cloud: &Cloud, id: &str) -> Result<(), ApiError> {
     let request = cloud.delete(Service::BlockStorage, format!("/volumes/{id}"));
     request.send().await.or_missing().map(drop)

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Demand, Found, Labels, Removal, Resource, Survey, labels, mark};
+use super::{Demand, Found, Labels, Removal, Resource, Survey, Within, labels, mark};
 use crate::apply::{Context, Seen};
 use crate::error::{Error, Result};
 use crate::openstack::{Service, cinder};
@@ -11,6 +11,9 @@ use crate::plan::{Diff, Differences, Effect, Facts};
 const GROUP_KEY: &str = "kopstack.group";
 const FIXED: Effect =
     Effect::Refuse("the volume holds etcd's data, and replacing it would lose that");
+
+const NO_SHRINKING: Effect = Effect::Refuse("a volume can grow, but not shrink");
+const SIZE: &str = "volumeSize";
 
 pub struct Volume {
     pub name: String,
@@ -27,7 +30,7 @@ pub struct Volume {
 }
 
 fn is_busy(status: &str) -> bool {
-    matches!(status, "creating" | "detaching")
+    matches!(status, "creating" | "detaching" | "extending")
 }
 
 async fn settled(id: &str, context: &Context<'_>) -> Result<()> {
@@ -39,6 +42,64 @@ async fn settled(id: &str, context: &Context<'_>) -> Result<()> {
         status => Ok(Seen::still(status)),
     };
     context.wait(id, "available", judge).await
+}
+
+impl Volume {
+    /// Looks first, since a run that was killed may have asked for the same.
+    async fn grow(&self, id: &str, context: &Context<'_>) -> Result<()> {
+        let look = async || {
+            let volume = cinder::show_volume(context.cloud, id).await?;
+            volume.ok_or_else(|| Error::new(format!("volume {id} is gone")))
+        };
+        let is_on_its_way = |it: &cinder::Volume| it.size >= self.size || it.status == "extending";
+        let before = look().await?;
+        if !is_on_its_way(&before)
+            && let Err(error) = cinder::extend_volume(context.cloud, &before, self.size).await
+            && !is_on_its_way(&look().await?)
+        {
+            return Err(match error.status() {
+                Some(400 | 403 | 406) => self.not_grown(&before, error.into()),
+                _ => error.into(),
+            });
+        }
+        let judge = |volume: Option<&cinder::Volume>| match volume {
+            Some(volume) if volume.status == "extending" => Ok(Seen::still(Some("extending"))),
+            Some(_) => Ok(Seen::Done),
+            None => Ok(Seen::still(None)),
+        };
+        loop {
+            context.wait(id, "extended", judge).await?;
+            // The listing may lag.
+            match look().await? {
+                after if after.status == "extending" => {}
+                after if after.size >= self.size => return Ok(()),
+                after => {
+                    let error =
+                        Error::new(format!("Cinder left volume {id} at {} GiB", after.size));
+                    return Err(self.not_grown(&after, error));
+                }
+            }
+        }
+    }
+
+    fn not_grown(
+        &self,
+        cinder::Volume { id, size, status, .. }: &cinder::Volume,
+        why: Error,
+    ) -> Error {
+        let cure = match status.as_str() {
+            "in-use" => format!(
+                "not every cloud extends an attached volume. In a quiet hour, delete the server \
+                 of group {} and update again: it is extended before the new one boots",
+                self.group
+            ),
+            "available" => "`openstack volume message list` may tell why".into(),
+            _ => {
+                format!("the cloud's operator may have to reset its status, {status} (volume {id})")
+            }
+        };
+        why.hint(cure).hint(format!("or put its {SIZE} back to {size}"))
+    }
 }
 
 impl Resource for Volume {
@@ -69,9 +130,13 @@ impl Resource for Volume {
             return;
         }
         if is_busy(status) {
-            diff.value(Effect::Wait, "status", status, "available");
+            let goal = if status == "extending" { "extended" } else { "available" };
+            diff.value(Effect::Wait, "status", status, goal);
         }
-        diff.value(FIXED, "volumeSize", found.size, self.size);
+        let effect = if self.size < found.size { NO_SHRINKING } else { Effect::InPlace };
+        if diff.value(effect, SIZE, found.size, self.size) && effect == Effect::InPlace {
+            diff.disrupts("etcd's members restart, one at a time, to raise their quota");
+        }
         // Cinder reports a type by its name, even one that was chosen by id.
         let is_id = |text: &&String| text.len() == 36 && text.matches('-').count() == 4;
         if let Some(wanted) = self.volume_type.as_ref().filter(|text| !is_id(text)) {
@@ -89,6 +154,19 @@ impl Resource for Volume {
 
     fn demands(&self) -> Vec<Demand> {
         Demand::volume(&self.name, self.size, self.volume_type.as_deref())
+    }
+
+    fn further_demands(&self, found: &cinder::Volume) -> Vec<Demand> {
+        // Cinder has reserved the quota for one that it is extending.
+        if self.size <= found.size || found.status == "extending" {
+            return Vec::new();
+        }
+        let quota = |name: &str, size: u32| Demand::quota(Service::BlockStorage, name, size.into());
+        vec![
+            quota("gigabytes", self.size - found.size),
+            quota(&format!("gigabytes_{}", found.volume_type), self.size - found.size),
+            quota("per_volume_gigabytes", self.size).within(Within::Each(self.name.clone())),
+        ]
     }
 
     async fn create(&self, context: &Context<'_>) -> Result<Facts> {
@@ -115,6 +193,9 @@ impl Resource for Volume {
     ) -> Result<()> {
         if differs.at("status") {
             settled(&found.id, context).await?;
+        }
+        if differs.at(SIZE) {
+            self.grow(&found.id, context).await?;
         }
         if differs.at("name") {
             cinder::rename_volume(context.cloud, &found.id, &self.label).await?;

@@ -127,7 +127,7 @@ mod tests {
 
     fn keeps_quorum(others: usize, voters: [usize; 2]) -> bool {
         let voters = ["main", "events"].map(String::from).into_iter().zip(voters).collect();
-        shortfall(&vec![Report { node: String::new(), beat: 0, voters }; others]).is_none()
+        shortfall(&vec![Report { voters, ..Report::default() }; others]).is_none()
     }
 
     #[test]

@@ -81,6 +81,7 @@ pub fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
             let volume = VOLUME.update(&*cloud.get(&VOLUME, id)?, &request.wrapped(VOLUME.one)?)?;
             VOLUME.wrap(cloud.put(&VOLUME, volume))
         }
+        ("POST", ["volumes", id, "action"]) => return extend(cloud, request, id),
         (method @ ("PUT" | "POST"), ["volumes", id, "metadata"]) => {
             let (volume, given) = (cloud.get(&VOLUME, id)?, request.wrapped("metadata")?);
             Metadata.check("metadata", &given)?;
@@ -110,6 +111,35 @@ pub fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
         _ => return Err(Fault::no_route()),
     };
     Ok(Reply::json(200, body))
+}
+
+fn extend(cloud: &mut Cloud, request: &Request, id: &str) -> Answer {
+    let asked = request.header("openstack-api-version").and_then(|it| it.strip_prefix("volume 3."));
+    let minor: u32 = asked.and_then(|minor| minor.parse().ok()).unwrap_or(0);
+    let (volume, size) =
+        (cloud.get(&VOLUME, id)?, request.wrapped("os-extend")?["new_size"].take());
+    Number(1, i32::MAX as i64).check("new_size", &size)?;
+    let status = volume["status"].clone();
+    let is_attached = status == "in-use" && minor >= 42;
+    Fault::new(403, "Policy doesn't allow volume:extend_attached_volume to be performed.")
+        .when(is_attached && cloud.options.variant.offline_extend_only)?;
+    Fault::bad("Invalid input received: New size for extend must be greater than current size.")
+        .when(size.number() <= volume["size"].number())?;
+    Fault::bad(format!("Invalid volume: Volume {id} status must be 'available' to extend."))
+        .when(!is_attached && status != "available")?;
+    cloud.set(&VOLUME, id, json!({"status": "extending", "_new_size": size}));
+    cloud.after(Work::Volume, move |cloud| {
+        // Its server may have gone meanwhile.
+        let is_held = cloud.find(&VOLUME, volume.id()).is_some_and(|it| !it["_server"].is_null());
+        let status = if is_held { "in-use" } else { "available" };
+        cloud.set(&VOLUME, volume.id(), json!({"status": status, "size": size}));
+    });
+    Ok(Reply::empty(202))
+}
+
+/// What counts against the quota, in GiB.
+pub fn reserved_size(volume: &Value) -> usize {
+    volume["_new_size"].as_u64().or(volume["size"].as_u64()).unwrap_or_default() as usize
 }
 
 /// Filters that a member may not use are dropped without a word.

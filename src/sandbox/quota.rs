@@ -32,7 +32,7 @@ const QUOTAS: &[Quota] = &[
     (Neutron, "security_group_rule", 10_000, |cloud| count(cloud, &RULE)),
     (Cinder, "volumes", 5000, |cloud| count(cloud, &cinder::VOLUME)),
     (Cinder, "gigabytes", 1_000_000, |cloud| {
-        cloud.all(&cinder::VOLUME).map(|volume| volume["size"].number() as usize).sum()
+        cloud.all(&cinder::VOLUME).map(|volume| cinder::reserved_size(volume)).sum()
     }),
     (Octavia, "load_balancer", 1000, |cloud| count(cloud, &octavia::BALANCER)),
     (Designate, "zone_recordsets", 10_000, |cloud| {

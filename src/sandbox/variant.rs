@@ -18,6 +18,9 @@ pub struct Variant {
     /// Cinder's zones, whose volumes then attach anywhere [default: Nova's]
     #[arg(long, value_delimiter = ',', value_name = "NAME")]
     volume_zones: Vec<String>,
+    /// Let Cinder extend only volumes that are not attached
+    #[arg(long)]
+    pub(super) offline_extend_only: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]

@@ -3,7 +3,7 @@
 
 use aws_lc_rs::digest::{self, SHA256};
 use futures::{StreamExt, TryStreamExt, stream};
-use nodeup_bundle::{Backup, BackupAnswer, BackupRequest, Snapshot};
+use nodeup_bundle::{Backup, BackupAnswer, BackupRequest, Report, Snapshot};
 use serde::de::DeserializeOwned;
 
 use super::{ClusterStore, Document, Lock, PARALLEL_REQUESTS, envelope};
@@ -30,8 +30,9 @@ fn backup_object(cluster_id: &str, backup: &str, object: &str) -> String {
 }
 
 /// By these the CLI and the control planes talk. Unlike the backups, they end with the cluster.
-pub(super) fn request_objects(cluster_id: &str) -> [String; 2] {
-    [BackupRequest::OBJECT, BackupAnswer::OBJECT].map(|object| backups_folder(cluster_id) + object)
+pub(super) fn request_objects(cluster_id: &str) -> [String; 3] {
+    [BackupRequest::OBJECT, BackupAnswer::OBJECT, Report::ALARM_OBJECT]
+        .map(|object| backups_folder(cluster_id) + object)
 }
 
 fn kept_object<D: Document>(cluster_id: &str) -> String {
@@ -138,6 +139,12 @@ impl ClusterStore {
     /// To the latest request that got one.
     pub async fn backup_answer(&self, cluster_id: &str) -> Result<Option<BackupAnswer>> {
         let key = self.key(&(backups_folder(cluster_id) + BackupAnswer::OBJECT));
+        Ok(self.backend.get(&key).await?.and_then(|bytes| nodeup_bundle::decode(&bytes).ok()))
+    }
+
+    /// The report that a control plane leaves here while etcd has an alarm.
+    pub async fn alarm_report(&self, cluster_id: &str) -> Result<Option<Report>> {
+        let key = self.key(&(backups_folder(cluster_id) + Report::ALARM_OBJECT));
         Ok(self.backend.get(&key).await?.and_then(|bytes| nodeup_bundle::decode(&bytes).ok()))
     }
 

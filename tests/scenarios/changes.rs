@@ -91,7 +91,7 @@ fn harmful_changes_are_refused_before_any_write() {
 
     for (edit, refusal) in [
         (
-            "--set spec.etcdClusters[0].etcdMembers[0].volumeSize=40",
+            "--set spec.etcdClusters[0].etcdMembers[0].volumeSize=10",
             "volumeSize of volume etcd-main-a",
         ),
         ("--unset spec.etcdClusters[1]", "will not delete volume etcd-events-a"),

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
+use semver::Version;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -43,6 +44,8 @@ pub struct EtcdMember {
     pub cluster: String,
     pub name: String,
     pub image: String,
+    /// Of the etcd in that image, if that is known.
+    pub version: Option<Version>,
     pub volume_id: String,
     pub client_port: u16,
     pub peer_port: u16,

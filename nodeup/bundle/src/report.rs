@@ -1,22 +1,51 @@
 //! How a control plane shows that it serves, and is asked to stop. Both go through its slot's Lease.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 /// Written through the control plane's own API server, and only while that is ready and all its
 /// etcd members are healthy voters. So a report that changes proves all of that.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Report {
     pub node: String,
     /// Differs each time. No reader compares it with a clock.
     pub beat: u64,
     /// The number of voting members, by etcd cluster.
     pub voters: BTreeMap<String, usize>,
+    /// Its own members, by etcd cluster. Earlier versions of nodeup send neither this nor the next.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub etcd: BTreeMap<String, EtcdState>,
+    /// From the control plane whose job it is to take backups.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub backup_problem: Option<String>,
+}
+
+/// Sizes are in bytes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct EtcdState {
+    /// Those of the whole etcd cluster, by etcd's names for them.
+    pub alarms: BTreeSet<String>,
+    /// Of the database's file, which is what the quota limits.
+    pub size: u64,
+    pub in_use: u64,
+    pub quota: u64,
+}
+
+impl EtcdState {
+    pub const NO_SPACE: &str = "NOSPACE";
+
+    pub fn is_near_quota(&self) -> bool {
+        self.size > self.quota / 5 * 4
+    }
 }
 
 impl Report {
+    /// An alarm stops all writes to etcd, and so to the Lease. While it lasts, a report lies under
+    /// this name among the backups. That one proves no health.
+    pub const ALARM_OBJECT: &str = "alarm.json";
     pub const ANNOTATION: &str = "kopstack.io/report";
     pub const INTERVAL: Duration = Duration::from_secs(3);
 

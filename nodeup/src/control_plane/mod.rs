@@ -4,7 +4,7 @@
 mod credential;
 mod health;
 mod nodes;
-mod report;
+pub mod report;
 mod serving;
 pub mod store;
 
@@ -38,8 +38,12 @@ pub fn serve(bundle: &Bundle, plane: &ControlPlane) -> Result<()> {
     let sites = Client::public(&bundle.egress)?;
     let cache = Path::new(paths::STATE).join("addons");
     let mut addons = addons::Manager::new(&bundle.name, &api, &sites, cache);
-    let reporter = report::Reporter::new(&bundle.name, plane, &api)?;
-    let mut backups = etcd::Backups::new(plane, &store, Path::new(paths::STATE).join("backup.gz"));
+    let (condition, pods) = (&etcd::Condition::default(), &etcd::Pods { bundle, api: &api });
+    let reporter = report::Reporter::new(&bundle.name, plane, &api, condition)?;
+    let mut alarms = report::AlarmReporter::new(&bundle.name, plane, &store, condition);
+    let mut growth = crate::volume::Growth::default();
+    let mut backups =
+        etcd::Backups::new(plane, &store, condition, Path::new(paths::STATE).join("backup.gz"));
     thread::scope(|scope| {
         scope.spawn(|| health::relay(&listener, &api));
         scope.spawn(|| join::wait(bundle));
@@ -55,6 +59,12 @@ pub fn serve(bundle: &Bundle, plane: &ControlPlane) -> Result<()> {
         });
         scope.spawn(|| repeat("grant the kubelets' rights", 300, || nodes::bind_roles(&api)));
         scope.spawn(|| repeat("take backups", 5, || backups.tend(&latest.get()?.backups)));
+        scope.spawn(|| {
+            let mut upkeep = etcd::Upkeep::new(plane, pods, condition);
+            repeat("look after etcd", etcd::Upkeep::ROUND_SECONDS, || upkeep.run())
+        });
+        scope.spawn(|| repeat("report etcd's alarms", 10, || alarms.run()));
+        scope.spawn(|| repeat("grow etcd's volumes", 20, || growth.follow(&plane.etcd)));
         scope.spawn(|| repeat("label nodes", 5, || labeller.run(&api, &latest.get()?.slots)));
         scope.spawn(|| {
             repeat("approve certificates", 5, || serving::approve(&api, &latest.get()?.slots))

@@ -15,7 +15,7 @@ use time::UtcDateTime;
 
 use super::backup_id::BackupId;
 use super::retention::{self, State};
-use super::{Client, snapshot};
+use super::{Client, Condition, snapshot};
 use crate::control_plane::store::Store;
 use crate::{http, log};
 
@@ -28,9 +28,11 @@ const NODE_KEYS: &str = "/registry/minions";
 pub struct Backups<'a> {
     plane: &'a ControlPlane,
     store: &'a Store<'a>,
+    condition: &'a Condition,
     /// Holds a snapshot until it is uploaded.
     scratch: PathBuf,
     started: i64,
+    leads_since: Option<i64>,
     /// The time of the newest backup, as far as the store has been asked.
     newest: Option<i64>,
     failure: Option<(i64, String)>,
@@ -41,14 +43,46 @@ fn now() -> i64 {
 }
 
 impl<'a> Backups<'a> {
-    pub fn new(plane: &'a ControlPlane, store: &'a Store<'a>, scratch: PathBuf) -> Self {
-        Self { plane, store, scratch, started: now(), newest: None, failure: None }
+    pub fn new(
+        plane: &'a ControlPlane,
+        store: &'a Store<'a>,
+        condition: &'a Condition,
+        scratch: PathBuf,
+    ) -> Self {
+        Self {
+            plane,
+            store,
+            condition,
+            scratch,
+            leads_since: None,
+            started: now(),
+            newest: None,
+            failure: None,
+        }
     }
 
     pub fn tend(&mut self, policy: &BackupPolicy) -> Result<()> {
         if !Client::new(self.plane, self.main()?)?.status()?.leads() {
+            self.leads_since = None;
+            self.condition.note_backup_due(None);
+            self.condition.note_backup_failure(None);
             return Ok(());
         }
+        let since = *self.leads_since.get_or_insert_with(now);
+        self.condition.note_backup_due(Some(self.due(policy).max(since)));
+        let outcome = self.lead(policy);
+        self.condition.note_backup_due(Some(self.due(policy).max(since)));
+        self.condition.note_backup_failure(outcome.as_ref().err().map(|it| format!("{it:#}")));
+        outcome
+    }
+
+    /// When the next scheduled backup is to be taken.
+    fn due(&self, policy: &BackupPolicy) -> i64 {
+        let interval = i64::from(policy.interval_seconds);
+        self.newest.map_or(self.started + interval.min(FIRST_AFTER), |time| time + interval)
+    }
+
+    fn lead(&mut self, policy: &BackupPolicy) -> Result<()> {
         self.answer_request()?;
         if let Some((_, why)) = self.failure.as_ref().filter(|it| now() < it.0 + RETRY_AFTER) {
             anyhow::bail!("{why}");
@@ -72,10 +106,7 @@ impl<'a> Backups<'a> {
     }
 
     fn keep_schedule(&mut self, policy: &BackupPolicy) -> Result<()> {
-        let interval = i64::from(policy.interval_seconds);
-        let first = self.started + interval.min(FIRST_AFTER);
-        let is_due = |newest: Option<i64>| now() >= newest.map_or(first, |time| time + interval);
-        if !is_due(self.newest) {
+        if now() < self.due(policy) {
             return Ok(());
         }
         // Another member may have led meanwhile. One whose clock ran ahead must not stop the schedule.
@@ -84,7 +115,7 @@ impl<'a> Backups<'a> {
         let past = backups.iter().filter(|(id, _)| !id.is_manual && id.time <= now());
         let whole = past.filter(|(_, state)| **state != State::Incomplete);
         self.newest = whole.map(|(id, _)| id.time).chain(self.newest).max();
-        if !is_due(self.newest) {
+        if now() < self.due(policy) {
             return Ok(());
         }
         let id = self.take(false)?;

@@ -7,8 +7,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use nodeup_bundle::{ControlPlane, EtcdMember};
-use serde::Deserialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::{DeserializeOwned, Error as _, IgnoredAny};
+use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 use ureq::http::Request;
 
@@ -55,13 +55,39 @@ impl Member {
 pub struct Status {
     pub header: Header,
     pub version: String,
-    leader: String,
+    pub leader: String,
+    /// Grows with each change of leader.
+    #[serde(rename = "raftTerm")]
+    pub term: String,
+    #[serde(rename = "dbSize", deserialize_with = "number")]
+    pub size: u64,
+    #[serde(rename = "dbSizeInUse", deserialize_with = "number")]
+    pub in_use: u64,
+}
+
+fn number<'de, D: Deserializer<'de>>(text: D) -> Result<u64, D::Error> {
+    String::deserialize(text)?.parse().map_err(D::Error::custom)
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Alarm {
+    #[serde(rename = "memberID")]
+    pub member: String,
+    #[serde(rename = "alarm")]
+    pub kind: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Alarms {
+    alarms: Vec<Alarm>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Header {
-    member_id: String,
+    pub member_id: String,
     pub revision: String,
 }
 
@@ -107,13 +133,46 @@ impl Client {
         let may_lead = |it: &Member| it.id != status.leader && it.has_started() && !it.is_learner;
         let mut outcome = Ok(());
         for heir in self.members()?.into_iter().filter(may_lead) {
-            outcome = self.order("maintenance/transfer-leadership", json!({"targetID": heir.id}));
+            outcome = self.pass_leadership(&heir.id);
             if outcome.is_ok() {
                 log::info(format_args!("etcd member {} leads now", heir.name));
                 break;
             }
         }
         outcome
+    }
+
+    /// Only the leader takes this order.
+    pub(super) fn pass_leadership(&self, id: &str) -> Result<()> {
+        self.order("maintenance/transfer-leadership", json!({"targetID": id}))
+    }
+
+    /// Takes a quorum, and waits while this member is being defragmented.
+    pub(super) fn check_reads(&self) -> Result<()> {
+        self.order("kv/range", json!({"key": BASE64_STANDARD.encode("health")}))
+    }
+
+    /// Of all members.
+    pub(super) fn alarms(&self) -> Result<Vec<Alarm>> {
+        Ok(self.ask::<Alarms>("maintenance/alarm", json!({"action": "GET"}))?.alarms)
+    }
+
+    pub(super) fn disarm(&self, Alarm { member, kind }: &Alarm) -> Result<()> {
+        let order = json!({"action": "DEACTIVATE", "memberID": member, "alarm": kind});
+        self.order("maintenance/alarm", order)
+    }
+
+    /// Drops the history before this revision, and returns when its pages are free.
+    pub(super) fn compact(&self, revision: &str) -> Result<()> {
+        match self.order("kv/compaction", json!({"revision": revision, "physical": true})) {
+            Err(error) if format!("{error:#}").contains("has been compacted") => Ok(()),
+            outcome => outcome,
+        }
+    }
+
+    /// etcd goes on with it even if this call gives up waiting.
+    pub(super) fn defragment(&self) -> Result<()> {
+        self.http.call(self.request("maintenance/defragment", &json!({}))?).map(drop)
     }
 
     pub(super) fn status(&self) -> Result<Status> {

@@ -1,7 +1,9 @@
-//! Membership, backups and restores against real etcd processes on loopback. `tests/lab/etcd` runs
+//! Membership, upkeep, backups and restores against real etcd processes on loopback. `tests/lab/etcd` runs
 //! these one by one.
 
-use std::cell::RefCell;
+mod upkeep;
+
+use std::cell::{Cell, RefCell};
 use std::fs::{self, File};
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
@@ -14,6 +16,7 @@ use nodeup_bundle::{Backup, BackupAnswer, BackupPolicy, BackupRequest, EtcdMembe
 use nodeup_bundle::{decode, encode};
 use serde_json::json;
 
+use super::upkeep::Host;
 use super::*;
 use crate::command;
 use crate::control_plane::store::Store;
@@ -42,6 +45,9 @@ struct Server {
     plane: ControlPlane,
     volume: tempfile::TempDir,
     etcd: RefCell<Option<(Start, Child)>>,
+    quota: Cell<u64>,
+    /// What its volume is taken to hold.
+    volume_size: Cell<u64>,
 }
 
 impl Drop for Server {
@@ -58,9 +64,14 @@ impl Server {
         (plane.keys.etcd_clients_ca, plane.keys.etcd_client) = (text("ca.crt"), text("etcd.pem"));
         plane.store = serde_json::from_str(&text("store.json")).unwrap();
         let peers = peers.chars().map(|peer| (peer.into(), address(peer))).collect();
-        let member = EtcdMember { name: name.into(), peers, may_found, ..plane.etcd.remove(0) };
+        let said = command::run("etcd", ["--version"]).unwrap();
+        let version = Some(said.split_whitespace().nth(2).unwrap().parse().unwrap());
+        let (name, env) = (name.into(), Default::default());
+        let member = EtcdMember { name, peers, may_found, version, env, ..plane.etcd.remove(0) };
         plane.etcd = vec![member];
-        Self { plane, volume: tempfile::tempdir().unwrap(), etcd: RefCell::default() }
+        let (quota, volume_size) = (Cell::new(quota::fitting(1 << 30)), Cell::new(1 << 30));
+        let volume = tempfile::tempdir().unwrap();
+        Self { plane, volume, etcd: RefCell::default(), quota, volume_size }
     }
 
     fn member(&self) -> &EtcdMember {
@@ -91,24 +102,19 @@ impl Server {
             return Ok(());
         }
         self.stop();
+        let (member, own) = (self.member(), self.member().peers[&self.member().name]);
+        let quota = self.quota(member)?;
+        // The pod's own settings, but for what differs on one host.
+        let mut env = render::etcd_environment(own, member, start, quota);
+        for (name, value) in env.iter_mut().filter(|(name, _)| name.ends_with("_FILE")) {
+            *value = lab_file(if name.ends_with("_CA_FILE") { "ca.crt" } else { "etcd.pem" });
+        }
         let mut etcd = Command::new("etcd");
-        etcd.arg("--unsafe-no-fsync").arg("--data-dir").arg(self.volume.path().join("data"));
-        etcd.args(["--name", &self.member().name, "--initial-cluster", &start.list()]);
-        etcd.args(["--initial-cluster-state", if start.founds { "new" } else { "existing" }]);
-        etcd.args(["--initial-cluster-token", &self.member().token]);
-        for flag in ["--listen-client-urls", "--advertise-client-urls"] {
-            etcd.args([flag, &self.url(2379)]);
-        }
-        for flag in ["--listen-peer-urls", "--initial-advertise-peer-urls"] {
-            etcd.args([flag, &self.url(2380)]);
-        }
-        for side in ["--", "--peer-"] {
-            etcd.arg(format!("{side}client-cert-auth"));
-            etcd.arg(format!("{side}trusted-ca-file={}", lab_file("ca.crt")));
-            etcd.args(
-                ["cert", "key"].map(|it| format!("{side}{it}-file={}", lab_file("etcd.pem"))),
-            );
-        }
+        etcd.arg("--unsafe-no-fsync")
+            .envs(env)
+            .env("ETCD_DATA_DIR", self.volume.path().join("data"));
+        etcd.env("ETCD_LISTEN_CLIENT_URLS", self.url(2379));
+        etcd.env("ETCD_LISTEN_METRICS_URLS", format!("http://{own}:2479"));
         let log = File::options().create(true).append(true).open(lab_file("etcd.log"))?;
         *self.etcd.borrow_mut() = Some((start.clone(), etcd.stderr(log).spawn()?));
         Ok(())
@@ -200,7 +206,9 @@ fn a_backup_seeds_new_founders_and_old_ones_are_pruned() {
     }
     let request = encode(&BackupRequest { nonce: "n".into() }).unwrap();
     store.write(&path(BackupRequest::OBJECT), &request).unwrap();
-    let mut backups = Backups::new(&first.plane, &store, first.volume.path().join("scratch"));
+    let condition = Condition::default();
+    let mut backups =
+        Backups::new(&first.plane, &store, &condition, first.volume.path().join("scratch"));
     let mut tend =
         |interval_seconds| backups.tend(&BackupPolicy { interval_seconds, retention_days: 9 });
     let listed = |count| {
@@ -213,6 +221,14 @@ fn a_backup_seeds_new_founders_and_old_ones_are_pruned() {
     listed(2 + 2 * 7);
     tend(0).unwrap();
     listed(2 + 2 * 5);
+    let now = time::UtcDateTime::now().unix_timestamp();
+    assert_eq!(condition.backup_problem(now), None);
+    assert!(condition.backup_problem(now + 3600).is_some_and(|it| it.contains("overdue")));
+    let mut failing = Backups::new(&first.plane, &store, &condition, "/no/such/folder".into());
+    failing.tend(&BackupPolicy { interval_seconds: 0, retention_days: 9 }).unwrap_err();
+    assert!(
+        condition.backup_problem(now).is_some_and(|it| it.contains("cannot back up etcd main"))
+    );
 
     let answer: BackupAnswer = decode(&store.read(&path(BackupAnswer::OBJECT)).unwrap()).unwrap();
     let folder = path(&answer.outcome.unwrap());

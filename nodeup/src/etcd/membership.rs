@@ -1,6 +1,6 @@
 //! Brings one member into its etcd cluster: from its own data, as a founder, or as a learner.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, thread};
 
@@ -45,7 +45,7 @@ impl Membership<'_> {
     /// Takes one step, and says whether it was the last.
     pub(super) fn advance(&self) -> Result<bool> {
         let EtcdMember { cluster, name, may_found, .. } = self.member;
-        let (start, has_data) = (self.chosen()?, self.has_data()?);
+        let (start, has_data) = (chosen(&self.volume)?, self.has_data()?);
         let planned = Start::founding(self.member);
         match &start {
             Some(start) => {
@@ -108,17 +108,17 @@ impl Membership<'_> {
         Ok(fs::exists(self.volume.join("data/member/wal"))?)
     }
 
-    /// On the volume, so that a server's successor finishes what it began.
-    fn record(&self) -> PathBuf {
-        self.volume.join("start.json")
-    }
-
-    fn chosen(&self) -> Result<Option<Start>> {
-        let start = files::read(self.record())?.map(|bytes| decode(&bytes)).transpose();
-        start.with_context(|| format!("cannot read {}", self.record().display()))
-    }
-
     fn choose(&self, start: &Start) -> Result<bool> {
-        files::write(self.record(), encode(start)?.as_bytes(), 0o600).map(|()| false)
+        files::write(record(&self.volume), encode(start)?.as_bytes(), 0o600).map(|()| false)
     }
+}
+
+/// On the volume, so that a server's successor finishes what it began.
+fn record(volume: &Path) -> PathBuf {
+    volume.join("start.json")
+}
+
+pub fn chosen(volume: &Path) -> Result<Option<Start>> {
+    let start = files::read(record(volume))?.map(|bytes| decode(&bytes)).transpose();
+    start.with_context(|| format!("cannot read {}", record(volume).display()))
 }

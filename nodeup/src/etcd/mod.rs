@@ -1,15 +1,20 @@
-//! This server's etcd members: how they enter their clusters, and their backups.
+//! This server's etcd members: how they enter their clusters, their upkeep and their backups.
 
 mod backup;
 mod backup_id;
+mod chores;
 mod client;
+mod condition;
 mod decision;
 #[cfg(test)]
 mod lab;
 mod membership;
+mod pods;
+pub mod quota;
 mod restore;
 mod retention;
 mod snapshot;
+mod upkeep;
 
 use std::thread;
 
@@ -18,8 +23,11 @@ use nodeup_bundle::{Bundle, ControlPlane};
 
 pub use self::backup::Backups;
 pub use self::client::{Client, url};
+pub use self::condition::Condition;
 pub use self::decision::Start;
 use self::membership::Membership;
+pub use self::pods::Pods;
+pub use self::upkeep::Upkeep;
 use crate::{configure, paths, render};
 
 /// Starts the members, and then Kubernetes: a balancer must find no API server that lacks etcd.
@@ -32,7 +40,7 @@ pub fn start(bundle: &Bundle, plane: &ControlPlane) -> Result<()> {
                     plane,
                     member,
                     volume: paths::etcd_mount(&member.cluster).into(),
-                    run: &|start| configure::write(&render::etcd_pod(bundle, member, start)),
+                    run: &|start| pods::run(bundle, member, start),
                     seed: &|start| restore::from_seed(bundle, plane, member, start),
                 };
                 membership.establish();

@@ -1,12 +1,13 @@
 //! One etcd member: its volume's mount, its keys and its static pod.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 
 use nodeup_bundle::{Bundle, ControlPlane, EtcdMember};
 
 use super::File;
 use super::pod::{self, Mount, Pod};
-use crate::etcd::{Start, url};
+use crate::etcd::{Start, quota, url};
 use crate::paths;
 
 pub fn mount_unit(member: &EtcdMember) -> String {
@@ -42,12 +43,20 @@ pub fn keys(plane: &ControlPlane, member: &EtcdMember) -> [File; 4] {
     .map(|(file, content)| File::private(key_path(member, file), content.as_str()))
 }
 
-pub fn pod(bundle: &Bundle, member: &EtcdMember, start: &Start) -> File {
-    let name = pod_name(member);
+fn health_port(member: &EtcdMember) -> u16 {
+    member.client_port + 100
+}
+
+/// etcd's settings, of which the spec's win over nodeup's own.
+pub fn environment(
+    address: IpAddr,
+    member: &EtcdMember,
+    start: &Start,
+    quota: u64,
+) -> BTreeMap<String, String> {
     let key = |file| key_path(member, file);
-    let peer_url = url(bundle.address, member.peer_port);
-    let client_url = url(bundle.address, member.client_port);
-    let health_port = member.client_port + 100;
+    let peer_url = url(address, member.peer_port);
+    let client_url = url(address, member.client_port);
 
     // Variables and not flags: etcd refuses a setting that is given both ways.
     let own = [
@@ -71,13 +80,37 @@ pub fn pod(bundle: &Bundle, member: &EtcdMember, start: &Start) -> File {
         ("PEER_KEY_FILE", key("peer.pem")),
     ];
     let mut env = BTreeMap::from(own.map(|(name, value)| (format!("ETCD_{name}"), value)));
+    env.insert(quota::VARIABLE.into(), quota.to_string());
     env.extend(member.env.clone());
+    check_for_corruption(member, &mut env);
     // The probes use a listener of their own, beside any that the user asks for.
-    let health_url = format!("http://127.0.0.1:{health_port}");
+    let health_url = format!("http://127.0.0.1:{}", health_port(member));
     env.entry("ETCD_LISTEN_METRICS_URLS".into())
         .and_modify(|urls| *urls = format!("{urls},{health_url}"))
         .or_insert_with(|| health_url.clone());
+    env
+}
 
+/// A member that starts compares its data with that of the others, and stops if they differ.
+fn check_for_corruption(member: &EtcdMember, env: &mut BTreeMap<String, String>) {
+    const OLD_SWITCH: &str = "ETCD_EXPERIMENTAL_INITIAL_CORRUPT_CHECK";
+    const GATES: &str = "ETCD_FEATURE_GATES";
+    const GATE: &str = "InitialCorruptCheck";
+    let gates = env.get(GATES).cloned().unwrap_or_default();
+    // 3.6 knows both, and refuses to be given both.
+    if env.contains_key(OLD_SWITCH) || gates.contains(GATE) {
+        return;
+    }
+    if member.version.as_ref().is_some_and(|it| (it.major, it.minor) >= (3, 6)) {
+        env.insert(GATES.into(), format!("{gates},{GATE}=true").trim_start_matches(',').into());
+    } else {
+        env.insert(OLD_SWITCH.into(), "true".into());
+    }
+}
+
+pub fn pod(bundle: &Bundle, member: &EtcdMember, start: &Start, quota: u64) -> File {
+    let (name, health_port) = (pod_name(member), health_port(member));
+    let env = environment(bundle.address, member, start, quota);
     let pod = Pod {
         name: &name,
         image: &member.image,
@@ -89,4 +122,45 @@ pub fn pod(bundle: &Bundle, member: &EtcdMember, start: &Start) -> File {
         ready: pod::probe("HTTP", health_port, "/readyz"),
     };
     pod.manifest()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    /// The variables whose names hold one of the words, as `NAME=value`.
+    fn settings(version: Value, given: Value, words: &[&str]) -> Vec<String> {
+        let mut member = crate::render::sample_control_plane()["etcd"][0].take();
+        (member["version"], member["env"]) = (version, given);
+        let member: EtcdMember = serde_json::from_value(member).unwrap();
+        let mut env = environment([10, 0, 0, 7].into(), &member, &Start::founding(&member), 5);
+        env.retain(|name, _| words.iter().any(|word| name.contains(word)));
+        env.iter().map(|(name, value)| format!("{name}={value}")).collect()
+    }
+
+    #[test]
+    fn the_corruption_check_is_asked_for_once_and_in_that_versions_words() {
+        let with = |version, given| settings(version, given, &["CORRUPT", "GATES"]).join(" ");
+        let old = "ETCD_EXPERIMENTAL_INITIAL_CORRUPT_CHECK";
+        assert_eq!(with(json!("3.5.31"), json!({})), format!("{old}=true"));
+        assert_eq!(with(Value::Null, json!({})), format!("{old}=true"));
+        assert_eq!(with(json!("3.6.12"), json!({old: "false"})), format!("{old}=false"));
+        for (given, all) in [
+            ("", "InitialCorruptCheck=true"),
+            ("CompactHashCheck=true", "CompactHashCheck=true,InitialCorruptCheck=true"),
+            ("InitialCorruptCheck=false", "InitialCorruptCheck=false"),
+        ] {
+            let given = json!({"ETCD_FEATURE_GATES": given});
+            assert_eq!(with(json!("3.6.12"), given), format!("ETCD_FEATURE_GATES={all}"));
+        }
+    }
+
+    #[test]
+    fn the_specs_own_quota_wins() {
+        let with = |given| settings(Value::Null, given, &["QUOTA"]);
+        assert_eq!(with(json!({})), ["ETCD_QUOTA_BACKEND_BYTES=5"]);
+        assert_eq!(with(json!({quota::VARIABLE: "7"})), ["ETCD_QUOTA_BACKEND_BYTES=7"]);
+    }
 }

@@ -16,6 +16,8 @@ use nodeup_bundle::{Bundle, ControlPlane, EtcdMember, Flags};
 use serde_json::{Value, json};
 
 pub use self::containerd::HOSTS as REGISTRY_HOSTS;
+#[cfg(test)]
+pub use self::etcd::environment as etcd_environment;
 pub use self::etcd::{mount as etcd_mount, mount_unit as etcd_mount_unit};
 pub use self::mounts::{unit as disk_mount, unit_name as disk_mount_unit};
 pub use self::systemd::{TARGET, variables as environment};
@@ -74,8 +76,8 @@ pub fn server(bundle: &Bundle, facts: &Facts) -> Result<Vec<File>> {
     Ok(host::assets(bundle)?.into_iter().chain(unless_given(bundle, files)).collect())
 }
 
-pub fn etcd_pod(bundle: &Bundle, member: &EtcdMember, start: &Start) -> Vec<File> {
-    unless_given(bundle, [etcd::pod(bundle, member, start)])
+pub fn etcd_pod(bundle: &Bundle, member: &EtcdMember, start: &Start, quota: u64) -> Vec<File> {
+    unless_given(bundle, [etcd::pod(bundle, member, start, quota)])
 }
 
 pub fn kubernetes_pods(bundle: &Bundle, plane: &ControlPlane) -> Vec<File> {

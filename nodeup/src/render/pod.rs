@@ -104,6 +104,10 @@ impl Pod<'_> {
         if self.name == "kube-apiserver" {
             pod["spec"]["terminationGracePeriodSeconds"] = json!(SHUTDOWN_GRACE.as_secs());
         }
+        // etcd answers no probe while it is being defragmented, which can take minutes.
+        if self.name.starts_with("etcd-") {
+            pod["spec"]["containers"][0]["livenessProbe"]["failureThreshold"] = json!(90);
+        }
         File::json(format!("{}/{}.json", paths::MANIFESTS, self.name), &pod)
     }
 }

@@ -84,7 +84,7 @@ fn render(bundle: Value, facts: &Facts) -> Vec<File> {
     if let Some(plane) = &bundle.control_plane {
         for member in &plane.etcd {
             let start = Start { founds: member.may_found, ..Start::founding(member) };
-            files.extend(etcd_pod(&bundle, member, &start));
+            files.extend(etcd_pod(&bundle, member, &start, 1 << 30));
         }
         files.extend(kubernetes_pods(&bundle, plane));
     }

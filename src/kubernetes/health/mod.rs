@@ -1,5 +1,6 @@
 //! Whether a cluster is ready: a pure verdict on what the cloud and the API were seen to hold.
 
+pub mod etcd;
 #[cfg(test)]
 mod tests;
 
@@ -44,6 +45,9 @@ pub struct Verdict {
     pub failures: Vec<Failure>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub nodes: Vec<NodeStatus>,
+    /// What needs attention, in a cluster that works all the same. kops has none.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Failure>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -54,6 +58,8 @@ pub enum Kind {
     Node,
     Pod,
     Addon,
+    Etcd,
+    Backup,
 }
 
 #[derive(Serialize)]

@@ -164,3 +164,39 @@ fn a_silent_api_points_at_the_control_planes_alone() {
         [true, false, false]
     );
 }
+
+/// The failures and the warnings that these reports of `cp-1` lead to.
+fn etcd_findings(reports: &[Value]) -> [Vec<String>; 2] {
+    let report = |fields: &Value| {
+        let mut report = json!({"node": "cp-1", "beat": 5, "voters": {"main": 1}});
+        report.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+        from_value(report).unwrap()
+    };
+    let mut verdict = Verdict::default();
+    verdict.judge_etcd(&Scene::healthy().instances, &Vec::from_iter(reports.iter().map(report)));
+    [verdict.failures, verdict.warnings].map(|all| all.into_iter().map(|it| it.message).collect())
+}
+
+#[test]
+fn an_alarm_fails_until_its_server_reports_anew_or_is_gone() {
+    let alarm = json!({"etcd": {"events": {"alarms": ["NOSPACE"]}}});
+    let [failures, _] = etcd_findings(&[json!({"beat": 4}), alarm.clone()]);
+    let full = "etcd events has the alarm NOSPACE: its database is full, and it takes no writes";
+    assert_eq!(failures, [full]);
+    assert!(etcd_findings(&[json!({"beat": 6}), alarm.clone()]).concat().is_empty());
+    assert!(etcd_findings(&[json!({"node": "cp-0", "etcd": alarm["etcd"]})]).concat().is_empty());
+}
+
+#[test]
+fn a_database_near_its_quota_and_a_failing_backup_only_warn() {
+    let with =
+        |size: u64| json!({"main": {"size": size << 20, "in_use": 7 << 20, "quota": 100 << 20}});
+    assert!(etcd_findings(&[json!({"etcd": with(80), "unknown": 1})]).concat().is_empty());
+    let [failures, warnings] =
+        etcd_findings(&[json!({"etcd": with(81), "backup_problem": "late"})]);
+    assert!(failures.is_empty());
+    assert!(
+        warnings[0].starts_with("etcd main on cp-1 takes 81 of its 100 MiB, with 7 MiB in use")
+    );
+    assert_eq!(warnings[1], "late (on cp-1)");
+}

@@ -7,8 +7,8 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
 use super::{
-    ETCD_PREFIX, GROUP_KEY, INPUT_PREFIX, Ids, NAME_KEY, REVISION_KEY, ROLE_KEY, Server, failure,
-    keyring,
+    ETCD_PREFIX, ETCD_VERSION_PREFIX, GROUP_KEY, INPUT_PREFIX, Ids, NAME_KEY, REVISION_KEY,
+    ROLE_KEY, Server, failure, keyring,
 };
 use crate::apply::{Context, Seen};
 use crate::error::{Error, Result};
@@ -49,6 +49,9 @@ fn metadata(server: &Server, name: &str, context: &Context<'_>) -> BTreeMap<Stri
     metadata.extend(notes.map(|(key, value)| (key.to_owned(), value)));
     for (etcd, volume) in &server.volumes {
         metadata.extend(context.id(volume).map(|id| (format!("{ETCD_PREFIX}{etcd}"), id)));
+    }
+    for (etcd, version) in machine.boot.etcd_versions() {
+        metadata.insert(format!("{ETCD_VERSION_PREFIX}{etcd}"), version.to_string());
     }
     let show = |address: &Address| address.value(context).iter().map(ToString::to_string).collect();
     let inputs = server.inputs(show).into_iter();

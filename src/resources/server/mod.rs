@@ -30,6 +30,8 @@ const ROLE_KEY: &str = "kopstack.role";
 const REVISION_KEY: &str = "kopstack.revision";
 /// Followed by an etcd cluster: the id of the volume that the server was told to use for it.
 const ETCD_PREFIX: &str = "kopstack.etcd.";
+/// Followed by an etcd cluster: the version of its member. It is no input, so its absence outdates nothing.
+const ETCD_VERSION_PREFIX: &str = "kopstack.etcd-version.";
 const INPUT_PREFIX: &str = "kopstack.input.";
 const NETWORKS_INPUT: &str = "additionalNetworks";
 
@@ -120,6 +122,14 @@ impl Details {
     /// Absent on a bastion.
     pub fn kubernetes_version(&self) -> Option<Version> {
         self.noted(&format!("{INPUT_PREFIX}kubernetesVersion")).parse().ok()
+    }
+
+    /// By etcd cluster, as far as they were noted.
+    pub fn etcd_versions(&self) -> BTreeMap<String, Version> {
+        let noted = self.server.metadata.iter().filter_map(|(key, value)| {
+            Some((key.strip_prefix(ETCD_VERSION_PREFIX)?.into(), value.parse().ok()?))
+        });
+        noted.collect()
     }
 
     /// The revision of the spec that it was made from.

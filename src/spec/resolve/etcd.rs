@@ -17,10 +17,20 @@ pub fn check(cluster: &Cluster, found: &mut Findings) {
         let at = format!("{PATH}[{index}]");
         found.require(&format!("{at}.name"), "expected `main` or `events`");
         if let Some(version) = &etcd.version {
-            found.check(&format!("{at}.version"), host::version(version));
+            found.check(
+                &format!("{at}.version"),
+                host::version(version).and_then(|()| usable(version)),
+            );
         }
         for (index, variable) in etcd.manager.env.iter().enumerate() {
             found.check(&format!("{at}.manager.env[{index}].name"), host::variable(&variable.name));
+            if variable.name == "ETCD_QUOTA_BACKEND_BYTES"
+                && !variable.value.is_empty()
+                && variable.value.parse::<i64>().is_err()
+            {
+                let path = format!("{at}.manager.env[{index}].value");
+                found.error(&path, "expected a number of bytes, such as 4294967296 for 4 GiB");
+            }
         }
         for (index, url) in etcd.manager.listen_metrics_urls.iter().enumerate() {
             found.check(
@@ -54,6 +64,16 @@ pub fn check(cluster: &Cluster, found: &mut Findings) {
     check_backups(cluster, found);
     if !clusters.iter().any(|etcd| etcd.name == "main") {
         found.error(PATH, "one cluster must be named `main`");
+    }
+}
+
+/// Earlier minors lack etcdutl, with which backups are restored.
+fn usable(version: &str) -> Result<(), String> {
+    match semver::Version::parse(version.trim_start_matches('v')) {
+        Ok(version) if (version.major, version.minor) < (3, 5) => {
+            Err("expected etcd 3.5 or later; remove the field to get the channel's".into())
+        }
+        _ => Ok(()),
     }
 }
 

@@ -18,7 +18,7 @@ pub struct EtcdCluster {
     /// One for each control-plane group; an odd number.
     #[serde(rename = "etcdMembers")]
     pub members: Vec<EtcdMember>,
-    /// Default: the channel's.
+    /// 3.5 or later. A patch below the channel's stands for the channel's. Default: the channel's.
     pub version: Option<String>,
     /// In place of the channel's image.
     pub image: Option<String>,
@@ -46,7 +46,7 @@ pub struct EtcdMember {
     pub instance_group: String,
     /// A Cinder volume type. Default: the cloud's.
     pub volume_type: Option<String>,
-    /// In GB. Default: 20.
+    /// In GB. It can grow later, but not shrink. Default: 20.
     pub volume_size: u32,
 }
 

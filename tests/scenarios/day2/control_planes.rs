@@ -2,7 +2,7 @@ use super::{replaced, servers};
 use crate::support::{Cluster, Kubernetes, World, serving_members};
 
 /// Three control planes behind a balancer, a worker and a bastion.
-fn highly_available(world: &World) -> (Cluster<'_>, Kubernetes) {
+pub fn highly_available(world: &World) -> (Cluster<'_>, Kubernetes) {
     let name = "ha.k8s.local";
     world
         .kopstack(&format!(

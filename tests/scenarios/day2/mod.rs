@@ -1,6 +1,7 @@
 //! Changing a live cluster, against a stand-in for Kubernetes.
 
 mod control_planes;
+mod etcd;
 mod older_servers;
 mod scaling;
 mod versions;

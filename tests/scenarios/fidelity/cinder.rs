@@ -33,6 +33,16 @@ fn volumes() {
         json!({"name": "v", "metadata": {"a/b": "1", "c": "2"}, "attachments": []}),
     );
     probe.answers(&format!("PUT {path}"), json!({"volume": {"size": 2}}), "400");
+    let extend = |size: u32, expected| {
+        probe.answers(
+            &format!("POST {path}/action"),
+            json!({"os-extend": {"new_size": size}}),
+            expected,
+        )
+    };
+    extend(1, "400");
+    extend(2, "202");
+    probe.shows(&probe.wait_for("volumev3", &path, "available"), json!({"size": 2}));
     for (filter, count) in [(r#"metadata={"c":"2"}"#, 1), ("metadata={'c':'9'}", 0), ("name=w", 0)]
     {
         probe.equal(probe.list("volumev3", &format!("/volumes/detail?{filter}")).len(), count);

@@ -217,7 +217,8 @@ impl State {
         self.beat += 1;
         let beat = if self.silent.contains(slot(&node)) { 0 } else { self.beat };
         let voters = [("main".into(), self.servers_of("ControlPlane").count())].into();
-        let report = serde_json::to_string(&Report { node, beat, voters }).unwrap();
+        let report =
+            serde_json::to_string(&Report { node, beat, voters, ..Report::default() }).unwrap();
         json!({"metadata": {"annotations": {Report::ANNOTATION: report}}})
     }
 }

@@ -1,6 +1,7 @@
 //! `validate cluster` and `get instances`, against a mock of Kubernetes. The cloud's own addresses
 //! are never dialled.
 
+mod etcd;
 pub mod mock_api;
 
 use std::os::unix::fs::PermissionsExt;

@@ -1,0 +1,71 @@
+//! What the jobs that look after etcd have last seen, for the report. That never waits for them.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use nodeup_bundle::EtcdState;
+
+/// A large backup takes a while, and so does a change of leader.
+const GRACE_MINUTES: i64 = 30;
+
+#[derive(Default)]
+pub struct Condition(Mutex<Seen>);
+
+#[derive(Default)]
+struct Seen {
+    members: BTreeMap<String, EtcdState>,
+    /// When this control plane has to take the next backup, if that is its job.
+    backup_due: Option<i64>,
+    backup_failure: Option<String>,
+}
+
+impl Condition {
+    fn seen(&self) -> MutexGuard<'_, Seen> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn members(&self) -> BTreeMap<String, EtcdState> {
+        self.seen().members.clone()
+    }
+
+    pub fn backup_problem(&self, now: i64) -> Option<String> {
+        let seen = self.seen();
+        let late = seen.backup_due.map(|due| (now - due) / 60).filter(|it| *it >= GRACE_MINUTES);
+        match (late, &seen.backup_failure) {
+            (None, None) => None,
+            (None, Some(why)) => Some(format!("backups are failing: {why}")),
+            (Some(late), None) => Some(format!("a backup is {late} minutes overdue")),
+            (Some(late), Some(why)) => Some(format!("a backup is {late} minutes overdue: {why}")),
+        }
+    }
+
+    pub(super) fn note_member(&self, cluster: &str, state: EtcdState) {
+        self.seen().members.insert(cluster.into(), state);
+    }
+
+    pub(super) fn note_backup_due(&self, time: Option<i64>) {
+        self.seen().backup_due = time;
+    }
+
+    pub(super) fn note_backup_failure(&self, why: Option<String>) {
+        self.seen().backup_failure = why;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_backup_is_a_problem_once_it_fails_or_is_long_overdue() {
+        let condition = Condition::default();
+        let at_minute = |minute: i64| condition.backup_problem(minute * 60).unwrap_or_default();
+        assert_eq!(at_minute(999), "");
+        condition.note_backup_due(Some(15 * 60));
+        assert_eq!([at_minute(0), at_minute(44)], [""; 2]);
+        assert_eq!(at_minute(45), "a backup is 30 minutes overdue");
+        condition.note_backup_failure(Some("status 507".into()));
+        assert_eq!(at_minute(16), "backups are failing: status 507");
+        assert_eq!(at_minute(60), "a backup is 45 minutes overdue: status 507");
+    }
+}

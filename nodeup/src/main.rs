@@ -2,6 +2,7 @@
 //! fails is tried again, so each step first looks at what is already done.
 
 mod addons;
+mod capacity;
 mod clock;
 mod command;
 mod configure;
@@ -14,6 +15,7 @@ mod http;
 mod image;
 mod join;
 mod kube;
+mod liveness;
 mod log;
 mod paths;
 mod programs;
@@ -47,8 +49,11 @@ fn main() -> ExitCode {
 }
 
 fn run() -> Result<()> {
-    ensure!(std::env::args_os().len() == 1, "{AGENT} takes no arguments; nodeup.service starts it");
     http::use_built_in_resolvers();
+    if std::env::args_os().skip(1).eq([liveness::COMMAND]) {
+        return liveness::run();
+    }
+    ensure!(std::env::args_os().len() == 1, "{AGENT} takes no arguments; nodeup.service starts it");
     let bundle = Arc::new(persist("fetch the bundle", ticket::redeem));
     log::info(format_args!("{CONFIGURING}{}", bundle.name));
     let has_time_daemon = bundle.host.manages_time && clock::start_daemon();

@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use nodeup_bundle::containerd::Release;
 
+use crate::capacity::Capacity;
 use crate::files;
 
 pub const RESOLVED_UPSTREAMS: &str = "/run/systemd/resolve/resolv.conf";
@@ -14,6 +15,7 @@ pub const BRIDGE_FILTER: &str = "/proc/sys/net/bridge/bridge-nf-call-iptables";
 pub struct Facts {
     /// Nova's id of this server.
     pub id: String,
+    pub capacity: Capacity,
     pub hosts: String,
     /// Whether /etc/resolv.conf may name a stub on loopback, which pods cannot reach.
     pub has_resolved: bool,
@@ -32,6 +34,7 @@ impl Facts {
         let hosts = files::read("/etc/hosts")?.unwrap_or_default();
         Ok(Self {
             id: server_id()?,
+            capacity: Capacity::measure()?,
             hosts: String::from_utf8_lossy(&hosts).into_owned(),
             has_resolved: Path::new(RESOLVED_UPSTREAMS).exists(),
             has_apt: Path::new("/etc/apt/apt.conf.d").exists(),

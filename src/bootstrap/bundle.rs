@@ -124,7 +124,7 @@ fn control_plane(
     let members = cluster.etcd_clusters.iter();
     Ok(ControlPlane {
         kubernetes_version: setup.versions.kubernetes.to_string(),
-        api_server: components::api_server(cluster, &assets)?,
+        api_server: components::api_server_of(cluster, group, &assets)?,
         controller_manager: components::controller_manager(cluster, &assets)?,
         scheduler: components::scheduler(cluster, &assets)?,
         etcd: members

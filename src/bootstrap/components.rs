@@ -7,7 +7,18 @@ use super::flags;
 use crate::channel::Assets;
 use crate::error::Result;
 use crate::model::internal_name;
-use crate::spec::{Authorization, Cluster, Settings, flag_text};
+use crate::spec::{
+    Authorization, Cluster, Group, Quantity, Role, Settings, configures_anonymous, flag_text,
+};
+
+/// The API server refuses `--anonymous-auth` beside an authentication file that says the same.
+pub fn api_server_of(cluster: &Cluster, group: &Group, assets: &Assets) -> Result<Component> {
+    let mut component = api_server(cluster, assets)?;
+    if configures_anonymous(cluster, group) {
+        component.flags.remove("anonymous-auth");
+    }
+    Ok(component)
+}
 
 pub fn api_server(cluster: &Cluster, assets: &Assets) -> Result<Component> {
     let mut given = cluster.kube_api_server.clone();
@@ -31,6 +42,7 @@ pub fn api_server(cluster: &Cluster, assets: &Assets) -> Result<Component> {
         "cpuRequest": "150m",
         "disableAdmissionPlugins": disabled,
         "enableAdmissionPlugins": plugins,
+        "memoryRequest": "256Mi",
         "serviceAccountIssuer": format!("https://{}", internal_name(&cluster.name)),
         "serviceClusterIPRange": cluster.service_cluster_ip_range,
     });
@@ -46,17 +58,62 @@ pub fn controller_manager(cluster: &Cluster, assets: &Assets) -> Result<Componen
         "clusterName": cluster.name,
         "configureCloudRoutes": false,
         "cpuRequest": "100m",
+        "memoryRequest": "64Mi",
         "serviceClusterIPRange": cluster.service_cluster_ip_range,
     });
-    component("kube-controller-manager", defaults, &cluster.kube_controller_manager, assets)
+    let given = with_listener(cluster, &cluster.kube_controller_manager, 10257);
+    component("kube-controller-manager", defaults, &given, assets)
 }
 
 pub fn scheduler(cluster: &Cluster, assets: &Assets) -> Result<Component> {
-    component("kube-scheduler", json!({"cpuRequest": "100m"}), &cluster.kube_scheduler, assets)
+    let defaults = json!({"cpuRequest": "50m", "memoryRequest": "32Mi"});
+    let given = with_listener(cluster, &cluster.kube_scheduler, 10259);
+    component("kube-scheduler", defaults, &given, assets)
+}
+
+/// A component listens on loopback alone, unless the spec shows that something is to scrape it.
+fn with_listener(cluster: &Cluster, given: &Settings, port: u16) -> Settings {
+    let mut given = given.clone();
+    let is_opened =
+        cluster.cloud_config.openstack.security_group_rules.of(Role::ControlPlane).any(|rule| {
+            let range = rule.port_range_min.zip(rule.port_range_max.or(rule.port_range_min));
+            rule.direction == Default::default()
+                && range.is_some_and(|(first, last)| (first..=last).contains(&port))
+        });
+    let is_scraped = is_opened
+        || ["authorizationAlwaysAllowPaths", "tlsCertFile"]
+            .iter()
+            .any(|key| given.contains_key(*key));
+    if !is_scraped {
+        given.0.entry("bindAddress".into()).or_insert(json!("127.0.0.1"));
+    }
+    // The kubelet's probe must pass while the API server is away.
+    if let Some(Value::Array(paths)) = given.0.get_mut("authorizationAlwaysAllowPaths")
+        && !paths.is_empty()
+        && !paths.contains(&json!("/healthz"))
+    {
+        paths.push(json!("/healthz"));
+    }
+    given
 }
 
 fn component(name: &str, defaults: Value, given: &Settings, assets: &Assets) -> Result<Component> {
     let mut settings: Map<String, Value> = serde_json::from_value(defaults)?;
+    // Contention profiles are served only along with the others.
+    let profiles = given.flag("enableContentionProfiling").unwrap_or(false);
+    settings.insert("enableProfiling".into(), profiles.into());
+    settings
+        .insert("tlsCipherSuites".into(), json!(flags::cipher_suites(given.get("tlsMinVersion"))));
+    for resource in ["cpu", "memory"] {
+        // The kubelet does not run a pod that asks for more than its limit.
+        let request = format!("{resource}Request");
+        let amount = |value: &Value| Quantity::amount(value.as_str()?);
+        if let Some(limit) = given.get(&format!("{resource}Limit"))
+            && amount(limit) < settings.get(&request).and_then(amount)
+        {
+            settings.insert(request, limit.clone());
+        }
+    }
     settings.extend(given.0.clone().into_iter().filter(|(_, value)| value != ""));
     let image = match settings.remove("image") {
         Some(image) => assets.mirrors.image(&flag_text(&image)),

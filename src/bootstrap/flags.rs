@@ -3,7 +3,7 @@
 use nodeup_bundle::Flags;
 use serde_json::Value;
 
-use crate::spec::flag_text;
+use crate::spec::{Quantity, flag_text};
 
 /// Keys whose flag is not their name in kebab case.
 const RENAMED: &[(&str, &str)] = &[
@@ -34,6 +34,23 @@ const RENAMED: &[(&str, &str)] = &[
 /// Lists whose items may hold commas, or that take one flag an item.
 const REPEATED: &[&str] = &["oidcRequiredClaim", "serviceAccountKeyFile"];
 
+/// Quantities whose flags take a plain number.
+const DECIMAL: &[&str] =
+    &["auditWebhookBatchThrottleQps", "horizontalPodAutoscalerTolerance", "kubeAPIQPS", "qps"];
+
+/// Those of TLS 1.2 with forward secrecy and authenticated encryption. None where the lowest
+/// version cannot use them, or has a fixed list.
+pub fn cipher_suites(min_version: Option<&Value>) -> Option<[&'static str; 6]> {
+    min_version.is_none_or(|version| version == "VersionTLS12").then_some([
+        "TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256",
+        "TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256",
+        "TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384",
+        "TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384",
+        "TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305",
+        "TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305",
+    ])
+}
+
 /// Empty values are left out, as kops does.
 pub fn from_settings<'a>(settings: impl IntoIterator<Item = (&'a String, &'a Value)>) -> Flags {
     let mut flags = Flags::new();
@@ -45,6 +62,9 @@ pub fn from_settings<'a>(settings: impl IntoIterator<Item = (&'a String, &'a Val
             }
             Value::Array(items) if REPEATED.contains(&key.as_str()) => {
                 items.iter().map(flag_text).collect()
+            }
+            Value::String(text) if DECIMAL.contains(&key.as_str()) => {
+                vec![Quantity::amount(text).map_or_else(|| text.clone(), |it| it.to_string())]
             }
             _ => vec![flag_text(value)],
         };
@@ -82,7 +102,7 @@ mod tests {
     fn settings_become_the_flags_that_kops_makes() {
         let settings = json!({
             "oidcIssuerURL": "https://id", "oidcCAFile": "/ca", "serviceClusterIPRange": "10.0.0.0/16",
-            "http2MaxStreamsPerConnection": 5, "ClusterSigningDuration": "1h", "kubeAPIQPS": "20",
+            "http2MaxStreamsPerConnection": 5, "ClusterSigningDuration": "1h", "kubeAPIQPS": "20000m",
             "allocateNodeCIDRs": false, "tlsCipherSuites": ["a", "b"], "oidcRequiredClaim": ["a=1,2", "b=3"],
             "featureGates": {"B": "false", "A": "true"}, "auditLogPath": "", "apiAudiences": [],
             "leaderElection": {"leaderElect": true, "leaderElectRenewDeadlineDuration": "5s"},

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::flags;
 use crate::error::Result;
-use crate::spec::{Cluster, Group, Role, Taint, flag_text};
+use crate::spec::{Cluster, Group, Role, Settings, Taint, flag_text, go_bool};
 
 type Labels = BTreeMap<String, String>;
 
@@ -41,25 +41,19 @@ const RENAMED: &[(&str, &str)] = &[
 /// What the spec says of a group's kubelets, but for labels and taints. As in kops, control planes
 /// take `masterKubelet` in place of `kubelet`.
 pub fn settings(cluster: &Cluster, group: &Group) -> Map<String, Value> {
-    let mut settings = Map::new();
-    for (key, value) in layers(cluster, group).into_iter().flatten() {
-        match (settings.get_mut(key), value) {
-            _ if key == "nodeLabels" || key == "taints" => {}
-            (Some(Value::Object(below)), Value::Object(above)) => below.extend(above.clone()),
-            _ => drop(settings.insert(key.clone(), value.clone())),
-        }
-    }
-    settings
+    let [shared, own] = layers(cluster, group);
+    let merged = shared.under(own).0.into_iter();
+    merged.filter(|(key, _)| key != "nodeLabels" && key != "taints").collect()
 }
 
-fn layers<'a>(cluster: &'a Cluster, group: &'a Group) -> [&'a BTreeMap<String, Value>; 2] {
+fn layers<'a>(cluster: &'a Cluster, group: &'a Group) -> [&'a Settings; 2] {
     let is_control_plane = group.role == Role::ControlPlane;
     [if is_control_plane { &cluster.master_kubelet } else { &cluster.kubelet }, &group.kubelet]
 }
 
 /// The taints that the spec names. Of two with one key and effect, the group's counts.
 pub fn taints(cluster: &Cluster, group: &Group) -> Vec<Taint> {
-    let blocks = [&*cluster.kubelet].into_iter().chain(layers(cluster, group));
+    let blocks = [&cluster.kubelet].into_iter().chain(layers(cluster, group));
     let listed = blocks.filter_map(|block| block.get("taints")?.as_array()).flatten();
     let all = listed.filter_map(|taint| taint.as_str()?.parse().ok()).chain(group.taints.clone());
     let unique = all.map(|taint: Taint| ((taint.key.clone(), taint.effect.clone()), taint));
@@ -119,15 +113,26 @@ pub fn configuration(cluster: &Cluster, group: &Group) -> Result<(Map<String, Va
         "clusterDNS": [resolver(cluster)],
         "clusterDomain": cluster.cluster_dns_domain,
         "registerWithTaints": Vec::from_iter(taints.iter().map(taint)),
-        "evictionHard": pairs("memory.available<100Mi,nodefs.available<10%,nodefs.inodesFree<5%,\
-            imagefs.available<10%,imagefs.inodesFree<5%"),
+        "podPidsLimit": 16_384,
         "shutdownGracePeriod": "30s",
         "shutdownGracePeriodCriticalPods": "10s",
     });
     let settings = settings(cluster, group);
+    if let Some(suites) = flags::cipher_suites(settings.get("tlsMinVersion")) {
+        config["tlsCipherSuites"] = json!(suites);
+    }
     if settings.contains_key("shutdownGracePeriod") {
         // Ours could be longer than the whole period, which the kubelet refuses.
         config["shutdownGracePeriodCriticalPods"] = json!("0s");
+    }
+    let gate = |name| go_bool(settings.get("featureGates")?.get(name)?.as_str()?);
+    if gate("GracefulNodeShutdown").or_else(|| gate("AllBeta")) == Some(false) {
+        config["shutdownGracePeriod"] = json!("0s");
+        config["shutdownGracePeriodCriticalPods"] = json!("0s");
+    }
+    if settings.contains_key("systemCgroups") {
+        // The kubelet wants it said, although it is the default.
+        config["cgroupRoot"] = json!("/");
     }
     let (as_flags, fields): (Vec<_>, Vec<_>) =
         settings.iter().partition(|(key, _)| FLAGS.contains(&key.as_str()));
@@ -154,10 +159,12 @@ fn reshape(key: &str, value: &Value) -> Value {
         ("clusterDNS" | "enforceNodeAllocatable", Value::String(text)) => {
             text.split(',').map(str::trim).collect()
         }
-        ("featureGates", Value::Object(gates)) => gates
-            .iter()
-            .map(|(gate, on)| (gate, flag_text(on).eq_ignore_ascii_case("true")))
-            .collect(),
+        ("tlsCipherSuites", Value::Array(suites)) if !suites.is_empty() => {
+            flag_text(value).split(',').collect()
+        }
+        ("featureGates", Value::Object(gates)) => {
+            gates.iter().map(|(gate, on)| (gate, go_bool(&flag_text(on)) == Some(true))).collect()
+        }
         _ => value.clone(),
     }
 }

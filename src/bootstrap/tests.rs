@@ -127,6 +127,83 @@ fn a_kubelets_first_certificate_ends_within_the_hour_and_is_due_for_renewal() {
     assert!(left <= 3600 && left * 10 < end - start, "{left} s of {} left", end - start);
 }
 
+#[test]
+fn defaults_give_way_to_the_spec() {
+    let keys = keys();
+    let scheduler = "/control_plane/scheduler";
+    let rule = "cloudConfig: {openstack: {securityGroupRules: {controlPlane: [{protocol: tcp, portRangeMin: 10259, \
+        portRangeMax: 10259, remoteManagedGroups: [workers]}]}}}";
+    let authentication =
+        "kubeAPIServer:\n    authenticationConfigFile: /srv/kubernetes/assets/audit";
+    let cases = [
+        (
+            vec![("qps: \"50\"", "cpuLimit: 20m")],
+            scheduler,
+            "/resources/requests/cpu",
+            json!("20m"),
+        ),
+        (
+            vec![("qps: \"50\"", "enableProfiling: true")],
+            scheduler,
+            "/flags/profiling",
+            json!(["true"]),
+        ),
+        (
+            vec![("qps: \"50\"", "bindAddress: 0.0.0.0")],
+            scheduler,
+            "/flags/bind-address",
+            json!(["0.0.0.0"]),
+        ),
+        (
+            vec![("additionalSans: [k8s.example.org]", rule)],
+            scheduler,
+            "/flags/bind-address",
+            Value::Null,
+        ),
+        (
+            vec![("qps: \"50\"", "authorizationAlwaysAllowPaths: [/metrics]")],
+            scheduler,
+            "/flags/authorization-always-allow-paths",
+            json!(["/metrics,/healthz"]),
+        ),
+        (
+            vec![
+                ("kubeAPIServer:", authentication),
+                ("content: hunter2", "content: 'anonymous: {enabled: true}'"),
+            ],
+            "/control_plane/api_server",
+            "/flags/anonymous-auth",
+            Value::Null,
+        ),
+        (
+            vec![("anonymousAuth: false", "tlsMinVersion: VersionTLS13")],
+            "/kubelet",
+            "/config/tlsCipherSuites",
+            Value::Null,
+        ),
+        (
+            vec![("anonymousAuth: false", "systemCgroups: /system.slice")],
+            "/kubelet",
+            "/config/cgroupRoot",
+            json!("/"),
+        ),
+        (
+            vec![("anonymousAuth: false", "featureGates: {GracefulNodeShutdown: 'false'}")],
+            "/kubelet",
+            "/config/shutdownGracePeriod",
+            json!("0s"),
+        ),
+    ];
+    for (edits, part, field, expected) in cases {
+        let manifest =
+            edits.iter().fold(MANIFEST.to_owned(), |text, (from, to)| text.replace(from, to));
+        let (setup, [plane, _]) = setup(&manifest);
+        let bundle = bundle(&setup, &plane, &keys);
+        let found = bundle.pointer(part).unwrap().pointer(field);
+        assert_eq!(found.unwrap_or(&Value::Null), &expected, "{edits:?}");
+    }
+}
+
 fn inputs(manifest: &str) -> [BTreeMap<String, String>; 2] {
     let (setup, groups) = setup(manifest);
     groups.map(|group| inputs::of(&setup, &group).unwrap())

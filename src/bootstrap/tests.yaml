@@ -29,7 +29,7 @@ spec:
   kubelet:
     maxPods: 50
     evictionHard: memory.available<1Gi,nodefs.available<5%
-    featureGates: {A: "true"}
+    featureGates: {MemoryQoS: "true"}
     taints: [shared=yes:NoSchedule]
     logLevel: 2
   masterKubelet: {anonymousAuth: false}
@@ -58,7 +58,7 @@ spec:
   updatePolicy: external
   nodeLabels: {team: web, node-role.kubernetes.io/web: ""}
   taints: [shared=no:NoSchedule]
-  kubelet: {featureGates: {B: "False"}}
+  kubelet: {featureGates: {NodeLogQuery: "False"}}
   containerd: {version: 2.0.7}
   fileAssets: [{name: motd, path: /etc/motd, content: Z3JvdXA=, isBase64: true, mode: "0644"}]
   packages: [nfs-common]

@@ -108,7 +108,10 @@ impl<'d> Findings<'d> {
     }
 
     pub fn warn(&mut self, warning: impl Into<String>) {
-        self.warnings.push(warning.into());
+        let warning = warning.into();
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
     }
 
     pub fn warnings(&self) -> Vec<String> {

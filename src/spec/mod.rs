@@ -4,6 +4,7 @@
 //! into a cluster's [`Manifests`], and [`Manifests::resolve`] gives the typed view to act on.
 
 mod check;
+mod components;
 mod document;
 mod findings;
 pub mod generate;
@@ -24,6 +25,7 @@ mod types;
 mod v1alpha3;
 pub mod yaml;
 
+pub use components::configures_anonymous;
 pub use document::{Document, Kind};
 pub use input::{Change, Input, Mode};
 pub use manifests::Manifests;

@@ -30,7 +30,7 @@ fn flags_reach_the_spec_in_their_old_spellings_too() {
         --api-loadbalancer-type Internal --os-octavia=true --os-octavia-provider ovn \
         --os-ext-net out --os-dns-servers 192.0.2.1,192.0.2.2 --os-kubelet-ignore-az \
         --admin-access 198.51.100.0/24 --dns-zone example.org --etcd-storage-type fast \
-        --kubernetes-version 1.33.4 --kubernetes-feature-gates -Old,+New \
+        --kubernetes-version 1.33.4 --kubernetes-feature-gates -NodeLogQuery,+MemoryQoS \
         --cloud-labels 'Owner=Ops Team' --ssh-public-key ~/id.pub \
         --override spec.updatePolicy=external --unset spec.sshAccess";
     let documents = world.kopstack(flags).succeeds().json();
@@ -44,7 +44,10 @@ fn flags_reach_the_spec_in_their_old_spellings_too() {
         ("/0/spec/cloudConfig/openstack/router/dnsServers", json!("192.0.2.1,192.0.2.2")),
         ("/0/spec/cloudLabels/Owner", json!("Ops Team")),
         ("/0/spec/etcdClusters/0/etcdMembers/2/volumeType", json!("fast")),
-        ("/0/spec/kubeAPIServer/featureGates", json!({"New": "true", "Old": "false"})),
+        (
+            "/0/spec/kubeAPIServer/featureGates",
+            json!({"MemoryQoS": "true", "NodeLogQuery": "false"}),
+        ),
         ("/0/spec/kubernetesApiAccess", json!(["198.51.100.0/24"])),
         ("/0/spec/topology/dns/type", json!("Public")),
         ("/0/spec/updatePolicy", json!("external")),

@@ -3,7 +3,7 @@
 use nodeup_bundle::{API_PORT, Bundle};
 use serde_json::{Map, Value, json};
 
-use super::{File, command_line, containerd, kubeconfig, systemd};
+use super::{File, command_line, containerd, kubeconfig, reserved, systemd};
 use crate::paths;
 use crate::server::{Facts, RESOLVED_UPSTREAMS};
 
@@ -48,7 +48,12 @@ fn config(bundle: &Bundle, facts: &Facts) -> Value {
         config["tlsCertFile"] = SERVING.into();
         config["tlsPrivateKeyFile"] = SERVING.into();
     }
-    overlay(&mut config, &bundle.kubelet.config);
+    let given = &bundle.kubelet.config;
+    overlay(
+        &mut config,
+        &reserved::defaults(facts.capacity, bundle.control_plane.is_some(), given),
+    );
+    overlay(&mut config, given);
     config
 }
 
@@ -75,12 +80,18 @@ fn unit(bundle: &Bundle) -> String {
     let mounts: String = members
         .map(|member| format!("RequiresMountsFor={}\n", paths::etcd_mount(&member.cluster)))
         .collect();
+    // The kubelet exits unless the cgroups of its reservations exist. systemd makes any slice.
+    let cgroups = ["kubeReservedCgroup", "systemReservedCgroup"].into_iter();
+    let slices: String = cgroups
+        .filter_map(|field| bundle.kubelet.config.get(field)?.as_str()?.rsplit('/').next())
+        .map(|name| format!("Wants={0}.slice\nAfter={0}.slice\n", name.trim_end_matches(".slice")))
+        .collect();
     format!(
         "[Unit]
 Description=kubelet
 After={}
 StartLimitIntervalSec=0
-{mounts}
+{mounts}{slices}
 [Service]
 WorkingDirectory=/var/lib/kubelet
 {}ExecStart={}

@@ -1,13 +1,11 @@
 //! The API server, controller manager and scheduler: their keys and static pods.
 
-use std::path::Path;
-
 use nodeup_bundle::{AGGREGATOR_USER, API_PORT, Bundle, Component, ControlPlane};
 use serde_json::{Value, json};
 
 use super::pod::{self, Mount, Pod};
-use super::{File, command_line, etcd, kubeconfig};
-use crate::{control_plane, kube, paths};
+use super::{File, command_line, etcd, kubeconfig, visible};
+use crate::{control_plane, kube, liveness, paths};
 
 pub fn files(bundle: &Bundle, plane: &ControlPlane) -> Vec<File> {
     let admin = "/etc/kubernetes/admin.pem";
@@ -53,7 +51,7 @@ fn api_server(bundle: &Bundle, plane: &ControlPlane) -> Vec<File> {
     pod.flag("secure-port", API_PORT);
     pod.flag("client-ca-file", paths::CA);
     pod.flag("kubelet-certificate-authority", paths::CA);
-    pod.flag("kubelet-preferred-address-types", "InternalIP");
+    pod.flag("kubelet-preferred-address-types", "InternalIP,ExternalIP");
     pod.flag("requestheader-allowed-names", AGGREGATOR_USER);
     pod.flag("requestheader-extra-headers-prefix", "X-Remote-Extra-");
     pod.flag("requestheader-group-headers", "X-Remote-Group");
@@ -65,9 +63,16 @@ fn api_server(bundle: &Bundle, plane: &ControlPlane) -> Vec<File> {
             _ => pod.flag("etcd-servers", url),
         }
     }
-    // Probes are anonymous, so readiness goes through nodeup's relay. Liveness does not: a stopped
-    // nodeup must not get the API server killed.
-    let alive = json!({"tcpSocket": {"host": "127.0.0.1", "port": API_PORT}});
+    pod.mounts.extend(
+        visible::socket_folders(&plane.encryption_config)
+            .map(|folder| Mount::read("DirectoryOrCreate", folder)),
+    );
+    // An admin's request waits for no authorizer and in no queue.
+    pod.files.push(File::private(liveness::IDENTITY, &*keys.admin));
+    let nodeup = format!("{}/nodeup", paths::BIN);
+    pod.mounts.push(Mount::read("File", &nodeup));
+    let alive = json!({"exec": {"command": [nodeup, liveness::COMMAND]}});
+    // HTTP probes are anonymous, so readiness goes through nodeup's relay.
     let ready = pod::probe("HTTP", control_plane::HEALTH_PORT, "/readyz");
     pod.finish(bundle, &plane.api_server, alive, ready)
 }
@@ -98,11 +103,12 @@ struct Builder {
     name: &'static str,
     flags: Vec<(&'static str, String)>,
     files: Vec<File>,
+    mounts: Vec<Mount>,
 }
 
 impl Builder {
     fn new(name: &'static str) -> Self {
-        Self { name, flags: Vec::new(), files: Vec::new() }
+        Self { name, flags: Vec::new(), files: Vec::new(), mounts: Vec::new() }
     }
 
     fn flag(&mut self, name: &'static str, value: impl ToString) {
@@ -155,7 +161,7 @@ impl Builder {
             command: command_line(self.name, &own, &component.flags),
             env: proxy.chain(component.env.clone()).collect(),
             resources: &component.resources,
-            mounts: mounts(bundle, component),
+            mounts: mounts(bundle, component).into_iter().chain(self.mounts).collect(),
             alive,
             ready,
         };
@@ -172,10 +178,8 @@ fn mounts(bundle: &Bundle, component: &Component) -> Vec<Mount> {
         Mount::read("File", paths::HOST_CERTIFICATES),
         Mount::read("DirectoryOrCreate", ASSETS),
     ];
-    let is_named = |path: &String| component.flags.values().flatten().any(|value| value == path);
-    let assets = bundle.files.iter().map(|asset| &asset.path);
-    let elsewhere = assets.filter(|path| is_named(path) && !Path::new(path).starts_with(ASSETS));
-    mounts.extend(elsewhere.map(|path| Mount::read("File", path)));
+    let named = visible::files(component, &bundle.files);
+    mounts.extend(named.into_iter().map(|path| Mount::read("File", path)));
     let logs = component.flags.get("audit-log-path").into_iter().flatten();
     let directories = logs
         .filter_map(|log| log.rsplit_once('/'))

@@ -7,9 +7,11 @@ mod kubelet;
 mod kubernetes;
 mod mounts;
 mod pod;
+mod reserved;
 mod systemd;
 #[cfg(test)]
 mod tests;
+mod visible;
 
 use anyhow::Result;
 use nodeup_bundle::{Bundle, ControlPlane, EtcdMember, Flags};

@@ -1,5 +1,7 @@
 //! The frame that all static pods share.
 
+use std::path::Path;
+
 use nodeup_bundle::SHUTDOWN_GRACE;
 use serde_json::{Value, json};
 
@@ -58,7 +60,12 @@ impl Pod<'_> {
     pub fn manifest(self) -> File {
         let mut mounts = vec![Mount::read("Directory", keys_of(self.name))];
         for mount in self.mounts {
-            if mounts.iter().all(|known| known.path != mount.path) {
+            // A file in a folder that is mounted is there already.
+            let shows = |known: &Mount| {
+                known.path == mount.path
+                    || mount.kind == "File" && Path::new(&mount.path).starts_with(&known.path)
+            };
+            if !mounts.iter().any(shows) {
                 mounts.push(mount);
             }
         }
@@ -75,6 +82,12 @@ impl Pod<'_> {
             probe["failureThreshold"] = json!(failures);
             probe["timeoutSeconds"] = json!(15);
             probe
+        };
+        // Starting a program costs more than a request. The API server is also the slowest to start.
+        let (startup, liveness) = if self.alive.get("exec").is_some() {
+            (timed(&self.alive, 5, 360), timed(&self.alive, 20, 6))
+        } else {
+            (timed(&self.alive, 2, 300), timed(&self.alive, 10, 8))
         };
         let mut pod = json!({
             "apiVersion": "v1",
@@ -93,8 +106,8 @@ impl Pod<'_> {
                     "env": self.env,
                     "resources": self.resources,
                     "volumeMounts": volume_mounts,
-                    "startupProbe": timed(&self.alive, 2, 300),
-                    "livenessProbe": timed(&self.alive, 10, 8),
+                    "startupProbe": startup,
+                    "livenessProbe": liveness,
                     "readinessProbe": timed(&self.ready, 2, 3),
                 }],
                 "volumes": volumes,

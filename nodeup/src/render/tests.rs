@@ -7,6 +7,7 @@ use super::*;
 fn facts() -> Facts {
     Facts {
         id: "7c1e09b2-0000-4000-8000-000000000001".into(),
+        capacity: crate::capacity::Capacity { cores: 2, memory_mib: 4096 },
         hosts: "127.0.0.1 localhost\n10.9.9.9 api.internal.old # kopstack\n".into(),
         has_resolved: true,
         has_apt: true,
@@ -30,7 +31,7 @@ pub fn worker() -> Value {
             "settings": {"\"plugins\".'io.containerd.grpc.v1.cri'.restrict_oom_score_adj": false, "debug.level": "a\"b"},
         },
         "kubelet": {
-            "config": {"maxPods": 50, "authentication": {"anonymous": {"enabled": false}}},
+            "config": {"maxPods": 50, "kubeReservedCgroup": "/kube", "authentication": {"anonymous": {"enabled": false}}},
             "flags": {"node-labels": ["a=b"]}, "identity": "KUBELET", "docker_config": "{}",
         },
         "sysctls": ["vm.swappiness=0"],

@@ -2,11 +2,9 @@
 
 use std::net::{IpAddr, SocketAddr};
 
-use nodeup_bundle::API_PORT;
-
 use super::{api, cloud, etcd, host, network};
 use crate::spec::findings::Findings;
-use crate::spec::{Cluster, Encapsulation, KubeDns, Networking, Settings, names};
+use crate::spec::{Cluster, Encapsulation, KubeDns, Networking, components, names};
 
 pub fn resolve(cluster: &mut Cluster, found: &mut Findings) {
     found.check("metadata.name", names::cluster(&cluster.name));
@@ -25,13 +23,11 @@ pub fn resolve(cluster: &mut Cluster, found: &mut Findings) {
     check_addons(cluster, found);
     check_calico(cluster, found);
     check_name_servers(&cluster.kube_dns, found);
-    check_components(cluster, found);
+    components::check_cluster(cluster, found);
     host::check_sources(cluster, found);
     host::check_units(&cluster.hooks, &cluster.file_assets, found);
     host::check_system(&cluster.sysctl_parameters, &cluster.packages, found);
     host::check_containerd(&cluster.containerd, found);
-    host::check_kubelet("spec.kubelet", &cluster.kubelet, found);
-    host::check_kubelet("spec.masterKubelet", &cluster.master_kubelet, found);
 }
 
 fn default_to(field: &mut String, default: &str) {
@@ -113,31 +109,6 @@ fn check_name_servers(dns: &KubeDns, found: &mut Findings) {
                     "expected an address, or address:port",
                 );
             }
-        }
-    }
-}
-
-fn check_components(cluster: &Cluster, found: &mut Findings) {
-    let blocks: [(&str, &Settings); 4] = [
-        ("spec.kubeAPIServer", &cluster.kube_api_server),
-        ("spec.kubeControllerManager", &cluster.kube_controller_manager),
-        ("spec.kubeScheduler", &cluster.kube_scheduler),
-        ("spec.kubeProxy", &cluster.kube_proxy),
-    ];
-    for (path, settings) in blocks {
-        host::check_feature_gates(path, settings, found);
-    }
-    if cluster.kube_api_server.get("securePort").is_some_and(|port| *port != API_PORT) {
-        found.error("spec.kubeAPIServer.securePort", format!("only {API_PORT} is supported"));
-    }
-    if let Some(range) = cluster.kube_api_server.text("serviceNodePortRange") {
-        let port = |text: &str| text.parse::<u16>().ok();
-        let ports = range.split_once('-').and_then(|(low, high)| port(low).zip(port(high)));
-        if !ports.is_some_and(|(low, high)| 0 < low && low <= high) {
-            found.error(
-                "spec.kubeAPIServer.serviceNodePortRange",
-                "expected a range such as 30000-32767",
-            );
         }
     }
 }

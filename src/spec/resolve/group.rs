@@ -43,7 +43,6 @@ pub fn resolve(group: &mut Group, cluster: &Cluster, of_cluster: &Findings, foun
     host::check_units(&group.hooks, &group.file_assets, found);
     host::check_system(&group.sysctl_parameters, &group.packages, found);
     host::check_containerd(&group.containerd, found);
-    host::check_kubelet("spec.kubelet", &group.kubelet, found);
 }
 
 fn resolve_size(group: &mut Group, found: &mut Findings) {

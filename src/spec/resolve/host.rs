@@ -1,11 +1,10 @@
 //! Checks of what goes onto the servers, so that a mistake shows now and not at boot.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::Value;
 
 use super::check_unique;
 use crate::spec::findings::Findings;
-use crate::spec::{Cluster, Containerd, FileAsset, Hook, Settings, Taint, names};
+use crate::spec::{Cluster, Containerd, FileAsset, Hook, names};
 
 type Checked = Result<(), String>;
 
@@ -175,44 +174,6 @@ pub fn check_containerd(containerd: &Containerd, found: &mut Findings) {
         }
         for (index, mirror) in mirrors.iter().enumerate() {
             found.check(&format!("{at}[{index}]"), url(mirror, HTTP));
-        }
-    }
-}
-
-fn entries<'s>(settings: &'s Settings, key: &str) -> impl Iterator<Item = (&'s String, &'s str)> {
-    let map = settings.get(key).and_then(Value::as_object).into_iter().flatten();
-    map.filter_map(|(key, value)| Some((key, value.as_str()?)))
-}
-
-pub fn check_feature_gates(at: &str, settings: &Settings, found: &mut Findings) {
-    for (gate, value) in entries(settings, "featureGates") {
-        if value.to_ascii_lowercase().parse::<bool>().is_err() {
-            found.error(&format!("{at}.featureGates.{gate}"), "expected `true` or `false`");
-        }
-    }
-}
-
-pub fn check_kubelet(at: &str, kubelet: &Settings, found: &mut Findings) {
-    check_feature_gates(at, kubelet, found);
-    for (key, value) in entries(kubelet, "nodeLabels") {
-        found.check(&format!("{at}.nodeLabels.{key}"), names::label(key, value));
-    }
-    let taints = kubelet.get("taints").and_then(Value::as_array).into_iter().flatten();
-    for (index, taint) in taints.filter_map(Value::as_str).enumerate() {
-        found.check(&format!("{at}.taints[{index}]"), taint.parse::<Taint>().map(drop));
-    }
-    let lists = [
-        ("evictionHard", '<'),
-        ("evictionSoft", '<'),
-        ("evictionSoftGracePeriod", '='),
-        ("evictionMinimumReclaim", '='),
-    ];
-    for (key, sign) in lists {
-        if kubelet.text(key).is_some_and(|list| !list.split(',').all(|pair| pair.contains(sign))) {
-            found.error(
-                &format!("{at}.{key}"),
-                format!("expected signal{sign}value, separated by commas"),
-            );
         }
     }
 }

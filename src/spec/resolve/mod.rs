@@ -24,7 +24,7 @@ pub(super) use self::group::default_subnets;
 use super::document::{Credential, Manifest};
 use super::findings::Findings;
 use super::yaml::limits::MAX_MISTAKES;
-use super::{Cluster, Document, Group, Manifests, Role, SshKey, Subnet};
+use super::{Cluster, Document, Group, Manifests, Role, SshKey, Subnet, components};
 use crate::error::{Context, Error, Result};
 
 /// Twice what Kubernetes supports.
@@ -106,6 +106,7 @@ pub(super) fn resolve(manifests: &Manifests, demand: Demand) -> Result<Outcome<'
         let (Manifest { metadata, spec, .. }, mut found) = typed(document)?;
         let mut group = Group { name: metadata.name, ..spec };
         group::resolve(&mut group, &cluster, &of_cluster, &mut found);
+        components::check_group(&group, &cluster, &mut of_cluster, &mut found);
         annotations::resolve(&mut group, &metadata.annotations, &mut found);
         additions::check_group(&group, &cluster, &of_cluster, &mut found);
         containerd::check(&group.containerd, &cluster, &mut found);
@@ -125,6 +126,7 @@ pub(super) fn resolve(manifests: &Manifests, demand: Demand) -> Result<Outcome<'
     if mistakes < MAX_MISTAKES && findings.iter().all(|found| found.is_sound("spec.role")) {
         etcd::check_placement(&cluster, &groups, demand, &mut of_cluster);
     }
+    components::check_files(&cluster, &groups, &mut of_cluster);
     findings.insert(0, of_cluster);
 
     if let Some(document) = manifests.ssh_credential() {

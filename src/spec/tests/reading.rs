@@ -40,7 +40,7 @@ fn scalars_take_the_type_that_the_field_wants() {
   cloudLabels: {code: 007, 'on': off, blank: }
   fileAssets: [{name: motd, mode: 0644, content: 1e3}]
   rollingUpdate: {maxSurge: 2, maxUnavailable: 25%}
-  kubelet: &kubelet {maxPods: 50, featureGates: {Swap: true}}
+  kubelet: &kubelet {maxPods: 50, featureGates: {NodeSwap: true}}
   masterKubelet: {maxPods: 20, <<: *kubelet}";
     let manifests = create(edited(&[("1.34.3", fields)])).unwrap().manifests;
     let printed = yaml::join(manifests.documents()).unwrap();
@@ -55,7 +55,7 @@ fn scalars_take_the_type_that_the_field_wants() {
     assert_eq!(cluster.rolling_update.max_surge, Some(Amount::Count(2)));
     assert_eq!(
         json!(cluster.master_kubelet),
-        json!({"maxPods": 20, "featureGates": {"Swap": "true"}})
+        json!({"maxPods": 20, "featureGates": {"NodeSwap": "true"}})
     );
 }
 

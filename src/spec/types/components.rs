@@ -9,6 +9,8 @@ use schemars::{Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use super::Quantity;
+
 /// One component's block, by kops's key names. Every value has the type its key calls for;
 /// durations and quantities are text.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -22,6 +24,18 @@ impl Settings {
     pub fn flag(&self, key: &str) -> Option<bool> {
         self.get(key)?.as_bool()
     }
+
+    /// With `above` laid over it. Maps are merged; other values are replaced.
+    pub fn under(&self, above: &Self) -> Self {
+        let mut merged = self.clone();
+        for (key, value) in above.iter() {
+            match (merged.0.get_mut(key), value) {
+                (Some(Value::Object(below)), Value::Object(above)) => below.extend(above.clone()),
+                _ => drop(merged.0.insert(key.clone(), value.clone())),
+            }
+        }
+        merged
+    }
 }
 
 impl Deref for Settings {
@@ -29,6 +43,32 @@ impl Deref for Settings {
 
     fn deref(&self) -> &Self::Target {
         &self.0
+    }
+}
+
+impl Quantity {
+    /// The number that a quantity stands for, near enough to compare two.
+    pub fn amount(text: &str) -> Option<f64> {
+        let binary = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"].into_iter().zip(1..);
+        let decimal = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"].into_iter().zip(-3..);
+        let mut units = (binary.map(|(unit, power)| (unit, 1024f64.powi(power))))
+            .chain(decimal.map(|(unit, power)| (unit, 1000f64.powi(power))));
+        units.find_map(|(unit, scale)| {
+            let number = text.strip_suffix(unit)?;
+            // An exponent takes the place of a unit.
+            let is_plain = unit.is_empty() || !number.contains(['e', 'E']);
+            let number = number.parse::<f64>().ok().filter(|number| number.is_finite() && is_plain);
+            Some(number? * scale)
+        })
+    }
+}
+
+/// As Go reads a boolean.
+pub fn go_bool(text: &str) -> Option<bool> {
+    match text.trim() {
+        "true" | "True" | "TRUE" | "t" | "T" | "1" => Some(true),
+        "false" | "False" | "FALSE" | "f" | "F" | "0" => Some(false),
+        _ => None,
     }
 }
 
@@ -93,7 +133,7 @@ pub fn api_server(generator: &mut SchemaGenerator) -> Schema {
             tlsPrivateKeyFile tokenAuthFile",
         flags: "allowPrivileged anonymousAuth auditWebhookBatchThrottleEnable \
             enableAggregatorRouting enableBootstrapTokenAuth enableContentionProfiling \
-            enableProfiling watchCache",
+            enableProfiling serviceAccountExtendTokenExpiration watchCache",
         numbers: "apiServerCount auditLogMaxAge auditLogMaxBackups auditLogMaxSize \
             auditWebhookBatchBufferSize auditWebhookBatchMaxSize auditWebhookBatchThrottleBurst \
             defaultNotReadyTolerationSeconds defaultUnreachableTolerationSeconds \
@@ -121,10 +161,10 @@ pub fn api_server(generator: &mut SchemaGenerator) -> Schema {
 
 pub fn controller_manager(_: &mut SchemaGenerator) -> Schema {
     Keys {
-        text: "authenticationKubeconfig authorizationKubeconfig cidrAllocatorType cloudProvider \
-            clusterCIDR clusterName externalCloudVolumePlugin image logFormat master \
-            minResyncPeriod rootCAFile serviceAccountPrivateKeyFile tlsCertFile tlsMinVersion \
-            tlsPrivateKeyFile",
+        text: "authenticationKubeconfig authorizationKubeconfig bindAddress cidrAllocatorType \
+            cloudProvider clusterCIDR clusterName externalCloudVolumePlugin image logFormat \
+            master minResyncPeriod rootCAFile serviceAccountPrivateKeyFile tlsCertFile \
+            tlsMinVersion tlsPrivateKeyFile",
         flags: "allocateNodeCIDRs configureCloudRoutes disableAttachDetachReconcileSync \
             enableContentionProfiling enableLeaderMigration enableProfiling \
             useServiceAccountCredentials",
@@ -153,12 +193,12 @@ pub fn controller_manager(_: &mut SchemaGenerator) -> Schema {
 
 pub fn scheduler(_: &mut SchemaGenerator) -> Schema {
     Keys {
-        text: "authenticationKubeconfig authorizationKubeconfig image logFormat master \
-            tlsCertFile tlsPrivateKeyFile",
+        text: "authenticationKubeconfig authorizationKubeconfig bindAddress image logFormat \
+            master tlsCertFile tlsMinVersion tlsPrivateKeyFile",
         flags: "enableContentionProfiling enableProfiling",
         numbers: "burst kubeAPIBurst logLevel",
         quantities: "cpuLimit cpuRequest kubeAPIQPS memoryLimit memoryRequest qps",
-        lists: "authorizationAlwaysAllowPaths",
+        lists: "authorizationAlwaysAllowPaths tlsCipherSuites",
         maps: "featureGates",
         ignored: "maxPersistentVolumes usePolicyConfigMap",
         nested: Some(("leaderElection", leader_election())),

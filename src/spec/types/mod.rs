@@ -20,7 +20,7 @@ pub use additions::*;
 pub use addons::*;
 pub use api::*;
 pub use cluster::*;
-pub use components::{Settings, flag_text};
+pub use components::{Settings, flag_text, go_bool};
 pub use duration::GoDuration;
 pub use etcd::*;
 pub use group::*;

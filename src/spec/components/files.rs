@@ -1,0 +1,69 @@
+//! Whether the files that flags name will be on a server.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use crate::spec::{Cluster, FileAsset, Group, Role};
+
+/// What nodeup writes on every node, and what every image has.
+const EVERYWHERE: &str = "/etc/kubernetes/ca.crt /etc/resolv.conf /run/systemd/resolve/resolv.conf \
+    /etc/ssl/certs/ca-certificates.crt /dev/null";
+
+/// What nodeup writes on control planes, by folder under /etc/kubernetes.
+const ON_CONTROL_PLANES: &[(&str, &str)] = &[
+    ("", "admin.conf admin.pem kubelet-server.pem"),
+    (
+        "kube-apiserver/",
+        "aggregator-ca.crt aggregator.pem encryption.yaml etcd-ca.crt etcd.pem kubelet.pem \
+         server.pem service-account.crt service-account.key",
+    ),
+    (
+        "kube-controller-manager/",
+        "client.pem kubeconfig service-account.key signing.crt signing.key",
+    ),
+    ("kube-scheduler/", "client.pem kubeconfig"),
+];
+
+fn applies(roles: &[Role], group: &Group) -> bool {
+    roles.is_empty() || roles.contains(&group.role)
+}
+
+/// A group's file takes the place of the cluster's.
+fn asset<'a>(cluster: &'a Cluster, group: &'a Group, path: &str) -> Option<&'a FileAsset> {
+    let assets = cluster.file_assets.iter().chain(&group.file_assets);
+    assets.filter(|asset| applies(&asset.roles, group)).rfind(|asset| match &asset.path {
+        Some(given) => given == path,
+        None => path.strip_prefix("/srv/kubernetes/assets/") == Some(&asset.name),
+    })
+}
+
+/// A hook or user data that mentions a file is taken to make it.
+pub fn is_provided(cluster: &Cluster, group: &Group, path: &str) -> bool {
+    let is_listed = |names: &str, name: &str| names.split_whitespace().any(|known| known == name);
+    let is_ours = ON_CONTROL_PLANES.iter().any(|(folder, names)| {
+        let name = path.strip_prefix("/etc/kubernetes/").and_then(|it| it.strip_prefix(folder));
+        group.role == Role::ControlPlane && name.is_some_and(|name| is_listed(names, name))
+    });
+    let hooks = cluster.hooks.iter().chain(&group.hooks).filter(|hook| applies(&hook.roles, group));
+    let mut scripts = (hooks.flat_map(|hook| {
+        hook.manifest.iter().chain(hook.exec_container.iter().flat_map(|it| &it.command))
+    }))
+    .chain(group.additional_user_data.iter().map(|part| &part.content));
+    is_ours
+        || is_listed(EVERYWHERE, path)
+        || asset(cluster, group, path).is_some()
+        || scripts.any(|script| script.contains(path))
+}
+
+/// Whether the API server's authentication file decides about anonymous requests, which the flag
+/// then must not.
+pub fn configures_anonymous(cluster: &Cluster, group: &Group) -> bool {
+    let path = cluster.kube_api_server.text("authenticationConfigFile");
+    let text = path.and_then(|path| asset(cluster, group, path)).and_then(|file| {
+        if !file.is_base64 {
+            return Some(file.content.clone());
+        }
+        String::from_utf8(BASE64_STANDARD.decode(file.content.replace(['\r', '\n'], "")).ok()?).ok()
+    });
+    let config = text.and_then(|text| crate::spec::yaml::documents(&text).ok()).unwrap_or_default();
+    config.first().is_some_and(|config| config["anonymous"].is_object())
+}

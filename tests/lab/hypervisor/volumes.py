@@ -57,7 +57,7 @@ class Disks:
     def attach(self, volume: str, places: list[Path]) -> None:
         if loop_devices(image(volume)):
             raise BlockingIOError(f"volume {volume} is still in use")
-        run("truncate", "--size", str(SIZE), image(volume))
+        run("truncate", f"--size=>{SIZE}", image(volume))
         loop = os.stat(run("losetup", "--find", "--show", image(volume)).strip()).st_rdev
         names = (f"vd{letter}" for letter in string.ascii_lowercase[1:])
         name = self.attached[volume] = next(n for n in names if n not in self.attached.values())

@@ -40,6 +40,8 @@ class Uml(Guest):
             *(f"mem={self.mib}M", f"ncpus={self.cpus}", "seccomp=auto"),
             *(f"uml_dir={self.sockets}", "umid=uml", f"vec0:{cable},depth=128,gro=1"),
             *("con=null", "con0=null,fd:1", "root=/dev/ubda", "rw", "init=/uml-init"),
+            # Growing a mounted file system needs this, and a small kernel may not default to it.
+            "bdev_allow_write_mounted=1",
             *("rootflags=noinit_itable", f"ubd0={self.disk}"),
             *([f"ubd{DRIVE_SLOT}r={self.drive}"] if self.drive else []),
             *(disk(slot, volume) for volume, slot in self.slots.items()),

@@ -79,6 +79,13 @@ SUITES: dict[str, list[Step]] = {
         released.roll_released,
         lifecycle.delete,
     ],
+    "etcd_versions": [
+        lifecycle.create_small,
+        etcd.etcd_upgrade,
+        etcd.grow_etcd_volume,
+        etcd.restore,
+        lifecycle.delete,
+    ],
     "s3": [s3.create_on_s3, s3.change_s3_key, s3.revoked_s3_key, lifecycle.delete],
     "day2": [
         lifecycle.create,

@@ -33,12 +33,14 @@ def plane_servers(cluster: Cluster) -> dict[str, Json]:
     return {k: v for k, v in sorted(cluster.servers().items()) if k.startswith("control-plane")}
 
 
-def three_voters(cluster: Cluster) -> None:
+def all_vote(cluster: Cluster) -> None:
+    spec = json.loads(cluster.kopstack("get", "all", "--output=json"))[0]["spec"]
+    wanted = sorted(member["name"] for member in spec["etcdClusters"][0]["etcdMembers"])
     for server in plane_servers(cluster):
         for etcd in CLIENT_PORTS:
             seen = members(cluster, server, etcd)
             voters = sorted(it.get("name", "") for it in seen if not it.get("isLearner"))
-            expect(voters == ["a", "b", "d"] and len(seen) == 3, f"three voters, not {seen}")
+            expect(voters == wanted and len(seen) == len(wanted), f"voters {wanted}, not {seen}")
 
 
 def backups(cluster: Cluster) -> list[Json]:
@@ -86,7 +88,7 @@ def etcd_volumes(cluster: Cluster, prefix: str = "") -> list[str]:
 
 
 def settle(cluster: Cluster) -> None:
-    eventually(lambda: three_voters(cluster))
+    eventually(lambda: all_vote(cluster))
     stale = "the cloud controller to remove the Nodes of servers that are gone"
     eventually(lambda: expect(cluster.nodes().keys() <= cluster.servers().keys(), stale))
     cluster.validate()

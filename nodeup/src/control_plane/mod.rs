@@ -63,8 +63,9 @@ pub fn serve(bundle: &Bundle, plane: &ControlPlane) -> Result<()> {
             let mut upkeep = etcd::Upkeep::new(plane, pods, condition);
             repeat("look after etcd", etcd::Upkeep::ROUND_SECONDS, || upkeep.run())
         });
-        scope.spawn(|| repeat("report etcd's alarms", 10, || alarms.run()));
-        scope.spawn(|| repeat("grow etcd's volumes", 20, || growth.follow(&plane.etcd)));
+        scope.spawn(|| repeat_without_api("report etcd's alarms", 10, || alarms.run()));
+        scope
+            .spawn(|| repeat_without_api("grow etcd's volumes", 20, || growth.follow(&plane.etcd)));
         scope.spawn(|| repeat("label nodes", 5, || labeller.run(&api, &latest.get()?.slots)));
         scope.spawn(|| {
             repeat("approve certificates", 5, || serving::approve(&api, &latest.get()?.slots))

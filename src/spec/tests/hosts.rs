@@ -58,7 +58,7 @@ fn what_would_stop_containerd_is_refused_with_the_cure() {
         ("version: 20.10.5", "no containerd 20.10"),
         ("version: 2.3.4, configAdditions: {OLD.disable_cgroup: 'true'}", "2.0 dropped it"),
         ("runc: {version: 2.3.4}", "start with 1"),
-        ("logLevel: warning", "did you mean `warn`?"),
+        ("logLevel: debg", "did you mean `debug`?"),
         ("root: /run/containerd", "differ from `root`"),
         ("sandboxImage: 'https://a/pause'", "expected an image"),
         ("registryMirrors: {a.io: ['https://m', 'https://m']}", "listed twice"),

@@ -257,7 +257,8 @@ def show_new_size(cluster: Cluster, server: Json, volume: str, gib: int) -> bool
 
 def grow_etcd_volume(cluster: Cluster) -> None:
     """A larger volumeSize reaches volume, file system and quota, and replaces no server."""
-    servers, marker, cinder = plane_servers(cluster), write(cluster, "ConfigMap"), cluster.cloud().cinder
+    servers, marker = plane_servers(cluster), write(cluster, "ConfigMap")
+    cinder = cluster.cloud().cinder
 
     def main_volumes() -> list[Json]:
         return [it for it in cinder.list("/volumes/detail") if ".etcd-main." in (it["name"] or "")]

@@ -31,7 +31,7 @@ impl Host for Server {
 
 impl Server {
     fn write_junk(&self, key: &str) -> Result<()> {
-        let [key, value] = [key, &"x".repeat(1 << 19)].map(|it| BASE64_STANDARD.encode(it));
+        let [key, value] = [key, &"x".repeat(1 << 17)].map(|it| BASE64_STANDARD.encode(it));
         self.client().ask::<client::Status>("kv/put", json!({"key": key, "value": value})).map(drop)
     }
 
@@ -47,16 +47,20 @@ impl Server {
 /// Three members with a quota of 4 MiB, which have been written to until they refused.
 fn full_cluster(key: impl Fn(u32) -> String) -> [Server; 3] {
     let servers = ['a', 'b', 'c'].map(|name| Server::new(name, "abc", true));
+    // The members' files differ in size. With this margin, all are too large when one is.
+    servers.iter().for_each(|server| server.quota.set(6 * MIB));
+    establish(&servers.each_ref());
     for server in &servers {
         server.volume_size.set(32 * MIB);
         server.quota.set(quota::fitting(32 * MIB));
     }
-    establish(&servers.each_ref());
     servers[0].put("/registry/minions/kept");
     let mut count = 0;
     eventually(|| {
-        count += 1;
-        let _ = servers[0].write_junk(&key(count));
+        for _ in 0..8 {
+            count += 1;
+            let _ = servers[0].write_junk(&key(count));
+        }
         servers[0].client().alarms()?.first().map(drop).context("there is no alarm yet")
     });
     servers

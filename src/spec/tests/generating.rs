@@ -25,7 +25,7 @@ fn a_private_cluster_in_three_zones() {
     let mut options = options(&["az-a", "az-b", "az-c"]);
     (options.private, options.bastion) = (true, true);
     (options.control_plane.count, options.nodes.count) = (Some(3), Some(4));
-    options.feature_gates = vec!["-Swap".into()];
+    options.feature_gates = vec!["-MemoryQoS".into()];
     let manifests = built(&options);
     insta::assert_snapshot!(yaml::to_string(manifests.cluster()).unwrap());
 

@@ -13,7 +13,7 @@ spec:
   configStore: {base: 'swift://kops/a.example'}
   api: {access: [192.0.2.0/24], publicName: k.example, loadBalancer: {useForInternalAPI: true}}
   authentication:
-    oidc: {issuerURL: 'https://id.example', groupsClaims: [a, b], requiredClaims: {x: y}}
+    oidc: {clientID: k, issuerURL: 'https://id.example', groupsClaims: [a, b], requiredClaims: {x: y}}
   controlPlaneKubelet: {authenticationTokenWebhookCacheTTL: 5s}
   hooks: [{name: a.service, enabled: false, manifest: x}]
   etcdClusters: [{name: main, etcdMembers: [{name: a, instanceGroup: a}]}]
@@ -49,6 +49,7 @@ fn a_cluster_is_read_as_kops_converts_it() {
         "masterPublicName": "k.example",
         "authentication": {},
         "kubeAPIServer": {
+            "oidcClientID": "k",
             "oidcIssuerURL": "https://id.example",
             "oidcGroupsClaim": "a,b",
             "oidcRequiredClaim": ["x=y"],

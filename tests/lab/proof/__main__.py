@@ -42,7 +42,12 @@ FIRST_USE: list[Step] = [
 ]
 # What does not depend on the pod network, and so is shared out among them.
 OF_ADDONS: list[Step] = [controllers.snapshot, controllers.problem_detector]
-OF_NODES: list[Step] = [production.limits, production.host_settings, defaults.reboot, production.hung_api_server]
+OF_NODES: list[Step] = [
+    production.limits,
+    production.host_settings,
+    defaults.reboot,
+    production.hung_api_server,
+]
 
 SUITES: dict[str, list[Step]] = {
     "nodes": [
@@ -72,7 +77,12 @@ SUITES: dict[str, list[Step]] = {
         *OF_NODES,
         controllers.delete_volumes,
     ],
-    "stand_ins": [defaults.create_stand_ins, defaults.own_kernel, defaults.reboot, lifecycle.delete],
+    "stand_ins": [
+        defaults.create_stand_ins,
+        defaults.own_kernel,
+        defaults.reboot,
+        lifecycle.delete,
+    ],
     "released": [
         released.create_released,
         released.take_over,

@@ -73,7 +73,9 @@ def service(cluster: Cluster) -> None:
 def roll_worker(cluster: Cluster) -> None:
     """After its node was rolled, the pod finds its data again and the Service its pod."""
     (old,) = cluster.workers()
-    day2.follow(cluster, "rolling-update", "cluster", "--yes", "--force", "--role=node", *day2.BRISK)
+    day2.follow(
+        cluster, "rolling-update", "cluster", "--yes", "--force", "--role=node", *day2.BRISK
+    )
     eventually(lambda: expect(old not in cluster.workers(), f"another worker than {old}"))
     eventually(lambda: is_served(cluster))
 
@@ -81,7 +83,9 @@ def roll_worker(cluster: Cluster) -> None:
 def snapshot(cluster: Cluster) -> None:
     """A snapshot of the mounted claim becomes a new claim, without what was written later."""
     fields = ("enabled", "installDefaultClass")
-    cluster.kopstack("edit", "cluster", *(f"--set=spec.snapshotController.{it}=true" for it in fields))
+    cluster.kopstack(
+        "edit", "cluster", *(f"--set=spec.snapshotController.{it}=true" for it in fields)
+    )
     cluster.kopstack("update", "cluster", "--yes")
     eventually(lambda: cluster.kubectl("get", "volumesnapshotclass", "default"))
     cluster.apply(SNAPSHOT)

@@ -23,7 +23,9 @@ def limits(cluster: Cluster) -> None:
         console = cluster.cloud().nova.call("POST", f"/servers/{server['id']}/action", request)
         steps = [line for line in console["output"].splitlines() if "nodeup[" in line]
         expect(steps and not any("error" in line for line in steps), f"a quiet boot, not {steps}")
-    for pod in cluster.get("pods", "--all-namespaces", "--field-selector=metadata.namespace!=default"):
+    for pod in cluster.get(
+        "pods", "--all-namespaces", "--field-selector=metadata.namespace!=default"
+    ):
         for container in pod["spec"]["containers"]:
             requests = container["resources"].get("requests", {})
             expect(requests.keys() >= {"cpu", "memory"}, f"requests on {container['name']}")

@@ -12,7 +12,7 @@ values:
   enabledControllers: {{ ccm | get("controllers") or ["cloud-node", "cloud-node-lifecycle"] + (["service"] if cloud.balancers else []) }}
   resources:
     requests:
-      cpu: {{ ccm | get("cpuRequest") or "100m" }}
+      cpu: {{ ccm | get("cpuRequest") or "25m" }}
       memory: 64Mi
 patches:
 - kind: DaemonSet

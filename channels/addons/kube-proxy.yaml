@@ -40,7 +40,7 @@ objects:
           env: {{ env(api) + [{"name": "NODE_NAME", "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"} } }] }}
           resources:
             requests:
-              cpu: {{ proxy | get("cpuRequest") or "100m" }}
+              cpu: {{ proxy | get("cpuRequest") or "50m" }}
               memory: {{ proxy | get("memoryRequest") or proxy | get("memoryLimit") or "64Mi" }}
             limits:
               cpu: {{ proxy | get("cpuLimit") }}

@@ -1,9 +1,11 @@
 """Guests under User Mode Linux, whose kernel is an ordinary process."""
 
 import logging
+import os
 import socket
 import struct
 from pathlib import Path
+from typing import ClassVar
 
 from cloud.api import Json
 from hypervisor import firewall, volumes
@@ -28,6 +30,18 @@ def disk(slot: int, volume: str) -> str:
 
 
 class Uml(Guest):
+    # The host's CPU of each guest. Every system call hands over between two of the host's
+    # processes, and on one CPU that is several times as fast as between two.
+    pinned: ClassVar[dict[str, int]] = {}
+
+    def pin(self) -> int:
+        taken = list(self.pinned.values())
+        return self.pinned.setdefault(self.id, min(os.sched_getaffinity(0), key=taken.count))
+
+    def delete(self) -> None:
+        self.pinned.pop(self.id, None)
+        super().delete()
+
     def create_disk(self, gib: int) -> None:
         run("cp", "--sparse=always", GUESTS / "uml.img", self.disk)
         run("truncate", f"--size={gib}G", self.disk)
@@ -36,8 +50,9 @@ class Uml(Guest):
         self.slots = dict(zip(self.sizes, SLOTS, strict=False))
         cable = f"transport=tap,ifname={firewall.tap(port)},mac={port['mac_address']}"
         return [
+            *("taskset", "--cpu-list", str(self.pin())),
             *("unshare", "--mount", GUESTS_SOURCE / "uml", *kernel()),
-            *(f"mem={self.mib}M", f"ncpus={self.cpus}", "seccomp=auto"),
+            *(f"mem={self.mib}M", "ncpus=1", "seccomp=auto"),
             *(f"uml_dir={self.sockets}", "umid=uml", f"vec0:{cable},depth=128,gro=1"),
             *("con=null", "con0=null,fd:1", "root=/dev/ubda", "rw", "init=/uml-init"),
             # Growing a mounted file system needs this, and a small kernel may not default to it.

@@ -7,6 +7,12 @@ from proof import lifecycle, workload
 from proof.cluster import HOME, MIRRORS, Cluster, eventually, expect
 
 PLANE_ZONE, WORKER_ZONE = "muc5-a", "muc5-b"
+# Without KVM a guest is so slow that these would lose their leases, and exit.
+NO_ELECTIONS = [
+    f"--set=spec.{component}.leaderElection.leaderElect=false"
+    for component in ("kubeControllerManager", "kubeScheduler", "cloudControllerManager")
+    if os.environ.get("LAB_LAUNCHER") != "kvm"
+]
 
 
 def create_flannel(cluster: Cluster) -> None:
@@ -47,6 +53,7 @@ def build(cluster: Cluster, network: str, *flags: str, channel: str = "upstream.
         f"--ssh-public-key={HOME / 'id.pub'}",
         f"--channel=file://{NODES / 'mirror' / channel}",
         *(f"--set=spec.assets.{field}={place}" for field, place in MIRRORS.items()),
+        *NO_ELECTIONS,
         *flags,
         "--yes",
     )

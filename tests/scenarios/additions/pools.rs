@@ -160,7 +160,8 @@ fn an_address_bound_by_someone_else_is_neither_taken_nor_unbound() {
     let (debugging, busy) = (allocate(&world), allocate(&world));
     let port = cluster.marked("network", "/ports", "control-1");
     bind(&world, &debugging, &port["id"]);
-    cluster.preview().prints("No changes");
+    // Only the control planes are told of it, for the kubelet's certificate.
+    cluster.apply().prints(&debugging).prints("settings").omits("floating-ip");
 
     let other = json!({"port": {"network_id": port["network_id"]}});
     let other = world.api.post("network", "/ports", other);

@@ -15,7 +15,7 @@ def limits(cluster: Cluster) -> None:
     for name, server in cluster.servers().items():
         path = f"/api/v1/nodes/{name}/proxy/configz"
         config = json.loads(cluster.kubectl("get", f"--raw={path}"))["kubeletconfig"]
-        expect(config["kubeReserved"].keys() >= {"cpu", "memory"}, f"reservations on {name}")
+        expect(config["kubeReserved"].keys() >= {"memory", "pid"}, f"reservations on {name}")
         expect(config["podPidsLimit"] > 0, f"a pid limit on {name}")
         running = cluster.shell(name, f"{PROGRAMS} crictl ps")
         expect("kube-proxy" in running or "cilium" in running, f"containers in:\n{running}")

@@ -44,7 +44,8 @@ fn each_pod_network_opens_what_it_needs_and_no_more() {
         let rules = lines.skip(1).take_while(|line| !line.contains("+ create"));
         let opened: Vec<&str> =
             rules.filter_map(|line| Some(line.trim().split_once(" from ")?.0)).collect();
-        let for_pods: Vec<&str> = opened.into_iter().filter(|it| *it != "tcp 10250").collect();
+        let for_nodes = |it: &&str| *it == "tcp 10250" || it.ends_with(" 30000-32767");
+        let for_pods: Vec<&str> = opened.into_iter().filter(|it| !for_nodes(it)).collect();
         assert_eq!(for_pods.join(","), expected, "{settings}\n{plan}");
     }
 }

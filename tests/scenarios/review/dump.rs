@@ -12,7 +12,7 @@ const SECRETS: [&str; 9] = [
     "spec.hooks=[{execContainer: {image: i, command: [hunter2], environment: {K: hunter2}}}]",
     "spec.egressProxy.httpProxy.host=me:hunter2@proxy.invalid",
     "spec.addons=[{manifest: 'https://me:hunter2@addons.invalid/a?sig=hunter2'}]",
-    "spec.containerd.configOverride=hunter2",
+    "spec.containerd.configOverride=password = 'hunter2'",
     "spec.kubeAPIServer.env=[{name: K, value: hunter2}]",
     "spec.cloudConfig.vSpherePassword=hunter2",
     "spec.assets.fileRepository=https://hunter2@mirror.invalid",

@@ -1,31 +1,32 @@
 //! kopstack: Kubernetes clusters on OpenStack, from kops manifests.
 
 mod addons;
-mod apply;
 mod bootstrap;
 mod channel;
 mod cli;
-mod cluster;
+mod decide;
 mod doctor;
 mod download;
+mod engine;
 mod error;
 #[cfg(test)]
 mod fuzz;
+mod guards;
+mod health;
+mod interrupt;
 mod kubernetes;
-mod manual;
 mod model;
 mod openstack;
+mod ops;
 mod pki;
-mod plan;
-mod preflight;
 mod ranges;
 mod report;
 mod resources;
-mod rollout;
 mod sandbox;
 mod spec;
 mod store;
 mod text;
+mod wait;
 
 fn main() -> std::process::ExitCode {
     cli::main()

@@ -20,12 +20,11 @@ pub use self::warnings::warnings;
 use crate::channel::{Assets, Versions};
 use crate::download::public_part;
 use crate::error::{Context, Error, Result};
-use crate::model::internal_name;
-use crate::spec::{Cluster, Networking, Resolved, Role};
+use crate::spec::{Cluster, Networking, Resolved, Role, internal_name};
 
 /// What the add-ons must know of the cloud.
 #[derive(Serialize)]
-pub struct Facts<'a> {
+pub struct CloudFacts<'a> {
     pub auth_url: &'a str,
     pub region: &'a str,
     /// The catalog's `public`, `internal` or `admin`.
@@ -56,7 +55,7 @@ pub struct Storage {
 const SNAPSHOT_DEFINITIONS: [&str; 3] =
     ["snapshot-crd-classes", "snapshot-crd-contents", "snapshot-crd-snapshots"];
 
-pub fn build(spec: &Resolved, versions: &Versions, cloud: &Facts) -> Result<Addons> {
+pub fn build(spec: &Resolved, versions: &Versions, cloud: &CloudFacts) -> Result<Addons> {
     let cluster = &spec.cluster;
     let assets = versions.assets(&cluster.assets);
     let (templates, context) = (Templates::new()?, context(spec, versions, cloud));
@@ -127,7 +126,7 @@ fn has_kube_proxy(cluster: &Cluster) -> bool {
     cluster.kube_proxy.flag("enabled").unwrap_or(!replaced)
 }
 
-fn context(spec: &Resolved, versions: &Versions, cloud: &Facts) -> Value {
+fn context(spec: &Resolved, versions: &Versions, cloud: &CloudFacts) -> Value {
     let cluster = &spec.cluster;
     let servers = |role| -> u32 {
         spec.groups.iter().filter(|group| group.role == role).map(|group| group.min_size).sum()

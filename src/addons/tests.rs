@@ -45,8 +45,8 @@ fn variant(name: &str) -> Resolved {
     with(&variants()[name])
 }
 
-fn facts(egress: &Egress) -> Facts<'_> {
-    Facts {
+fn facts(egress: &Egress) -> CloudFacts<'_> {
+    CloudFacts {
         auth_url: "https://keystone.test/v3",
         region: "One",
         interface: "public",
@@ -66,7 +66,7 @@ fn pinned(spec: &Resolved) -> Versions {
     runtime.block_on(Versions::pin(&spec.cluster, None)).unwrap()
 }
 
-fn built_for(spec: &Resolved, facts: &Facts) -> Result<Addons> {
+fn built_for(spec: &Resolved, facts: &CloudFacts) -> Result<Addons> {
     build(spec, &pinned(spec), facts)
 }
 
@@ -106,7 +106,8 @@ fn only_the_controllers_files_hold_the_credential() {
     let egress = Egress { cloud_ca: Some("PEM".into()), cloud_insecure: true, proxy: None };
     let (provider, floating_network_id) = (Some("ovn".into()), Some("chosen-id".into()));
     let balancers = Some(ServiceBalancers { provider, floating_network_id, are_internal: false });
-    let addons = built_for(&variant("calico-bpf"), &Facts { balancers, ..facts(&egress) }).unwrap();
+    let addons =
+        built_for(&variant("calico-bpf"), &CloudFacts { balancers, ..facts(&egress) }).unwrap();
     let secrets = ["openstack-cloud-controller", "cinder-csi-controller", "cinder-csi-node"];
     let files = secrets.map(|name| format!("# {name}\n{}", file(&addons, name, "cloud.conf")));
     insta::assert_snapshot!(files.join("\n"));
@@ -147,7 +148,7 @@ fn a_copy_of_the_channel_gains_a_later_addon_and_moves_nothing_else() {
 fn balancers_are_off_without_octavia() {
     let egress = Egress::default();
     let addons =
-        built_for(&variant("flannel"), &Facts { balancers: None, ..facts(&egress) }).unwrap();
+        built_for(&variant("flannel"), &CloudFacts { balancers: None, ..facts(&egress) }).unwrap();
     let conf = file(&addons, "openstack-cloud-controller", "cloud.conf");
     assert!(conf.contains("[LoadBalancer]\nenabled=\"false\"\n"), "{conf}");
 }

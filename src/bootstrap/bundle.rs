@@ -11,14 +11,13 @@ use nodeup_bundle::{
 use secrecy::ExposeSecret;
 use serde_json::json;
 
-use super::{BOOT_WINDOW, SecretKind, Setup, components, host, kubelet};
+use super::{BOOT_WINDOW, BootConfig, SecretKind, components, host, kubelet};
 use crate::channel::Assets;
 use crate::error::{Error, Result};
-use crate::model::internal_name;
 use crate::pki::{
     self, AGGREGATOR_CA, ETCD_CLIENTS_CA, KUBERNETES_CA, Keys, SERVICE_ACCOUNT, Usage,
 };
-use crate::spec::{Cluster, EtcdCluster, Group, UpdatePolicy};
+use crate::spec::{Cluster, EtcdCluster, Group, UpdatePolicy, internal_name};
 
 /// These certificates never leave a server that holds the CA's key too, so a short life would add
 /// the risk of an outage and little else.
@@ -26,16 +25,16 @@ pub const CONTROL_PLANE_LIFETIME: Duration = Duration::from_hours(5 * 365 * 24);
 const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
 
 /// What is known of a server only just before it is created.
-pub struct Place {
+pub struct ServerFacts {
     pub name: String,
     pub address: IpAddr,
     /// For a worker, where it finds the API. For a control plane, where clients find it.
     pub api_addresses: Vec<IpAddr>,
-    pub seat: Option<Seat>,
+    pub control_plane: Option<ControlPlaneFacts>,
 }
 
-/// A control plane's part of its [`Place`].
-pub struct Seat {
+/// A control plane's part of its [`ServerFacts`].
+pub struct ControlPlaneFacts {
     /// New at each founding, so that no member of an earlier etcd is taken for one of this.
     pub token: String,
     /// Every control plane's address, by group.
@@ -48,10 +47,10 @@ pub struct Seat {
 }
 
 pub fn build(
-    setup: &Setup,
+    setup: &BootConfig,
     group: &Group,
     arch: &str,
-    place: &Place,
+    server: &ServerFacts,
     keys: &Keys,
 ) -> Result<Bundle> {
     let (cluster, assets) = (&setup.cluster, setup.assets());
@@ -59,19 +58,19 @@ pub fn build(
     let (config, flags) = kubelet::configuration(cluster, group)?;
     // Backdating puts it near the end of its life, which makes the kubelet renew it at once.
     let request = pki::Request {
-        cn: &format!("system:node:{}", place.name),
+        cn: &format!("system:node:{}", server.name),
         org: Some("system:nodes"),
         names: &[],
         usage: Usage::Client,
         lifetime: BOOT_WINDOW,
     };
     let docker_config = setup.secrets.get(SecretKind::DockerConfig).map(ToString::to_string);
-    let seat = place.seat.as_ref();
+    let plane = server.control_plane.as_ref();
     Ok(Bundle {
-        name: place.name.clone(),
-        address: place.address,
+        name: server.name.clone(),
+        address: server.address,
         api_name: internal_name(&cluster.name),
-        api_addresses: if seat.is_some() { vec![LOOPBACK] } else { place.api_addresses.clone() },
+        api_addresses: if plane.is_some() { vec![LOOPBACK] } else { server.api_addresses.clone() },
         ca: keys.keyset(KUBERNETES_CA)?.certificates(),
         egress: setup.egress.clone(),
         programs: host::programs(&containerd, group.role, &assets, arch)?,
@@ -87,8 +86,8 @@ pub fn build(
         hooks: host::hooks(cluster, group, &assets),
         automatic_updates: group.update_policy == UpdatePolicy::Automatic,
         host: host::system(setup, group),
-        control_plane: seat
-            .map(|seat| control_plane(setup, group, place, seat, keys))
+        control_plane: plane
+            .map(|plane| control_plane(setup, group, server, plane, keys))
             .transpose()?,
     })
 }
@@ -103,10 +102,10 @@ fn lasting<'a>(cn: &'a str, usage: Usage, names: &'a [String]) -> pki::Request<'
 }
 
 fn control_plane(
-    setup: &Setup,
+    setup: &BootConfig,
     group: &Group,
-    place: &Place,
-    seat: &Seat,
+    server: &ServerFacts,
+    plane: &ControlPlaneFacts,
     keys: &Keys,
 ) -> Result<ControlPlane> {
     let (cluster, assets) = (&setup.cluster, setup.assets());
@@ -120,7 +119,7 @@ fn control_plane(
     };
     let signer = keys.keyset(KUBERNETES_CA)?.primary()?;
     let service_account = keys.keyset(SERVICE_ACCOUNT)?;
-    let names = api_names(cluster, place);
+    let names = api_names(cluster, server);
     let members = cluster.etcd_clusters.iter();
     Ok(ControlPlane {
         kubernetes_version: setup.versions.kubernetes.to_string(),
@@ -128,7 +127,7 @@ fn control_plane(
         controller_manager: components::controller_manager(cluster, &assets)?,
         scheduler: components::scheduler(cluster, &assets)?,
         etcd: members
-            .map(|etcd| etcd_member(setup, etcd, group, seat, keys))
+            .map(|etcd| etcd_member(setup, etcd, group, plane, keys))
             .collect::<Result<_>>()?,
         keys: ControlPlaneKeys {
             signing_certificate: signer.cert_pem.clone(),
@@ -138,7 +137,10 @@ fn control_plane(
             aggregator_ca: keys.keyset(AGGREGATOR_CA)?.certificates(),
             etcd_clients_ca: keys.keyset(ETCD_CLIENTS_CA)?.certificates(),
             api_server: serving("kube-apiserver", &names)?,
-            kubelet_server: serving(&place.name, &[place.name.clone(), place.address.to_string()])?,
+            kubelet_server: serving(
+                &server.name,
+                &[server.name.clone(), server.address.to_string()],
+            )?,
             kubelet_client: client(KUBERNETES_CA, KUBELET_CLIENT_USER)?,
             aggregator_client: client(AGGREGATOR_CA, AGGREGATOR_USER)?,
             etcd_client: client(ETCD_CLIENTS_CA, "kube-apiserver")?,
@@ -150,16 +152,16 @@ fn control_plane(
             keys.encryption_key().expose_secret(),
             setup.encryption_config()?,
         ),
-        store: seat.store.clone(),
+        store: plane.store.clone(),
     })
 }
 
-fn api_names(cluster: &Cluster, place: &Place) -> Vec<String> {
+fn api_names(cluster: &Cluster, server: &ServerFacts) -> Vec<String> {
     let in_cluster =
         ["", ".default", ".default.svc", &format!(".default.svc.{}", cluster.cluster_dns_domain)];
     let service = cluster.service_cluster_ip_range.hosts().next().map(IpAddr::V4);
     let addresses =
-        [LOOPBACK, place.address].into_iter().chain(service).chain(place.api_addresses.clone());
+        [LOOPBACK, server.address].into_iter().chain(service).chain(server.api_addresses.clone());
     let names = (in_cluster.map(|suffix| format!("kubernetes{suffix}")).into_iter())
         .chain([internal_name(&cluster.name), format!("api.{}", cluster.name)])
         .chain(cluster.master_public_name.iter().chain(&cluster.additional_sans).cloned())
@@ -178,10 +180,10 @@ pub fn etcd_image(etcd: &EtcdCluster, assets: &Assets) -> Result<String> {
 }
 
 fn etcd_member(
-    setup: &Setup,
+    setup: &BootConfig,
     etcd: &EtcdCluster,
     group: &Group,
-    seat: &Seat,
+    plane: &ControlPlaneFacts,
     keys: &Keys,
 ) -> Result<EtcdMember> {
     let unplaced =
@@ -191,8 +193,8 @@ fn etcd_member(
         .iter()
         .find(|member| member.instance_group == group.name)
         .ok_or_else(unplaced)?;
-    let (volume_id, may_found) = seat.volumes.get(&etcd.name).cloned().ok_or_else(unplaced)?;
-    let address = |group: &String| seat.peers.get(group).copied().ok_or_else(unplaced);
+    let (volume_id, may_found) = plane.volumes.get(&etcd.name).cloned().ok_or_else(unplaced)?;
+    let address = |group: &String| plane.peers.get(group).copied().ok_or_else(unplaced);
     let peers = etcd
         .members
         .iter()
@@ -226,9 +228,9 @@ fn etcd_member(
         client_port,
         peer_port: client_port + 1,
         peers: peers.collect::<Result<_>>()?,
-        token: format!("{}-{}", etcd.name, seat.token),
+        token: format!("{}-{}", etcd.name, plane.token),
         may_found,
-        seed: seat.seeds.get(&etcd.name).filter(|_| may_found).cloned(),
+        seed: plane.seeds.get(&etcd.name).filter(|_| may_found).cloned(),
         env: named.chain(given).collect(),
         resources: json!({"requests": {"cpu": cpu, "memory": memory}}),
         peer_ca: keys.keyset(&peers_ca)?.certificates(),

@@ -6,9 +6,9 @@ use serde_json::{Map, Value, json};
 use super::flags;
 use crate::channel::Assets;
 use crate::error::Result;
-use crate::model::internal_name;
 use crate::spec::{
     Authorization, Cluster, Group, Quantity, Role, Settings, configures_anonymous, flag_text,
+    internal_name,
 };
 
 /// The API server refuses `--anonymous-auth` beside an authentication file that says the same.

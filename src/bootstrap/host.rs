@@ -9,7 +9,7 @@ use nodeup_bundle::{
 };
 use serde_json::json;
 
-use super::Setup;
+use super::BootConfig;
 use crate::channel::Assets;
 use crate::error::{Error, Result};
 use crate::spec::{
@@ -109,7 +109,7 @@ pub fn containerd(given: &Containerd, assets: &Assets) -> Result<Option<bundle::
     }))
 }
 
-pub fn system(setup: &Setup, group: &Group) -> bundle::Host {
+pub fn system(setup: &BootConfig, group: &Group) -> bundle::Host {
     let cluster = &setup.cluster;
     let range = cluster.kube_api_server.text("serviceNodePortRange").unwrap_or("30000-32767");
     let ends = range.split_once('-');

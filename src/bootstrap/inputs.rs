@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{SecretKind, Setup, host, kubelet, user_data};
+use super::{BootConfig, SecretKind, host, kubelet, user_data};
 use crate::error::Result;
 use crate::spec::{Authorization, Cluster, Group, Role, UpdatePolicy};
 
@@ -17,7 +17,7 @@ pub const NTP_INPUT: &str = "ntp.managed";
 
 type Named = Vec<(&'static str, Value)>;
 
-pub fn of(setup: &Setup, group: &Group) -> Result<BTreeMap<String, String>> {
+pub fn of(setup: &BootConfig, group: &Group) -> Result<BTreeMap<String, String>> {
     let mut inputs = vec![
         ("additionalUserData", hidden(json!(group.additional_user_data))),
         ("packages", json!(user_data::packages(&setup.cluster, group))),
@@ -63,8 +63,8 @@ fn hidden(value: Value) -> Value {
     json!(without_unset(value).map(|value| super::digest(&value.to_string())))
 }
 
-fn of_node(setup: &Setup, group: &Group) -> Result<Named> {
-    let Setup { cluster, versions, secrets, .. } = setup;
+fn of_node(setup: &BootConfig, group: &Group) -> Result<Named> {
+    let BootConfig { cluster, versions, secrets, .. } = setup;
     let mut containerd = host::containerd_settings(cluster, group)?;
     // No node is worth replacing for a tool.
     containerd.install_cri_ctl = None;
@@ -107,7 +107,7 @@ fn of_node(setup: &Setup, group: &Group) -> Result<Named> {
     ])
 }
 
-fn of_control_plane(setup: &Setup) -> Result<Named> {
+fn of_control_plane(setup: &BootConfig) -> Result<Named> {
     let cluster: &Cluster = &setup.cluster;
     let mut etcd = Vec::new();
     for it in &cluster.etcd_clusters {

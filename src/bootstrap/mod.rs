@@ -8,46 +8,45 @@ mod flags;
 mod host;
 mod inputs;
 mod kubelet;
-mod launch;
+mod restore;
 mod secrets;
 #[cfg(test)]
 mod tests;
 mod user_data;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
 
 use aws_lc_rs::digest::SHA256;
-use nodeup_bundle::Egress;
+use nodeup_bundle::{Bundle, Egress};
 use serde_json::Value;
 
-pub use self::agent::supply;
+pub use self::agent::{Agent, supply};
 pub use self::assets::assets;
-pub use self::bundle::CONTROL_PLANE_LIFETIME;
+pub use self::bundle::{CONTROL_PLANE_LIFETIME, ControlPlaneFacts, ServerFacts};
 pub use self::inputs::{NTP_INPUT, unused_on_bastion};
 pub use self::kubelet::labels;
-pub use self::launch::{Launches, check, prepare, required};
+pub use self::restore::{Restore, SeedPin};
 pub use self::secrets::{SecretKind, Secrets};
+pub use self::user_data::script;
 use crate::channel::{Assets, Versions};
 use crate::error::{Error, Result};
-use crate::model::Restore;
-use crate::plan::Ref;
-use crate::resources::Port;
+use crate::pki::Keys;
 use crate::spec::{Cluster, Group, Role};
 
 /// How long a new server's URLs and first certificate are good for.
-const BOOT_WINDOW: Duration = Duration::from_hours(1);
+pub const BOOT_WINDOW: Duration = Duration::from_hours(1);
 
 /// What all of a cluster's servers are made from.
-pub struct Setup {
+pub struct BootConfig {
     cluster: Cluster,
     pub versions: Versions,
     secrets: Secrets,
     pub egress: Egress,
 }
 
-impl Setup {
+impl BootConfig {
     /// `trust` says how the cloud's certificates are checked; the spec adds the proxy.
     pub fn new(cluster: &Cluster, versions: &Versions, secrets: &Secrets, trust: &Egress) -> Self {
         let egress = Egress { proxy: host::proxy(cluster), ..trust.clone() };
@@ -76,23 +75,12 @@ impl Setup {
     }
 }
 
-#[derive(Clone)]
-pub struct Etcd {
-    /// Each control plane's port, by group.
-    pub peers: BTreeMap<String, Ref<Port>>,
-    /// The ids of the only volumes that may found etcd. `None` until the cluster has once been built
-    /// whole, and during a restore.
-    pub founders: Option<BTreeSet<String>>,
-    pub restore: Option<Restore>,
-}
-
 /// Shared by the servers of one group.
 pub struct Boot {
-    setup: Rc<Setup>,
+    setup: Rc<BootConfig>,
     group: Group,
     /// `amd64` or `arm64`.
-    arch: &'static str,
-    etcd: Etcd,
+    pub arch: &'static str,
     inputs: BTreeMap<String, String>,
     /// The inputs that the spec asks for, where a server cannot have them yet.
     awaited: BTreeMap<String, String>,
@@ -100,7 +88,7 @@ pub struct Boot {
 
 impl Boot {
     /// Finds now what would otherwise fail at the launch.
-    pub fn new(setup: &Rc<Setup>, group: &Group, arch: &'static str, etcd: &Etcd) -> Result<Self> {
+    pub fn new(setup: &Rc<BootConfig>, group: &Group, arch: &'static str) -> Result<Self> {
         if group.role != Role::Bastion {
             let containerd = host::containerd_settings(&setup.cluster, group)?;
             host::programs(&containerd, group.role, &setup.assets(), arch)?;
@@ -109,11 +97,31 @@ impl Boot {
         user_data::check_size(&setup.cluster, group, &Egress::default())?;
         let inputs = inputs::of(setup, group)?;
         let (setup, group, awaited) = (Rc::clone(setup), group.clone(), BTreeMap::new());
-        Ok(Self { setup, group, arch, etcd: etcd.clone(), inputs, awaited })
+        Ok(Self { setup, group, arch, inputs, awaited })
+    }
+
+    /// What would keep this kopstack, with this login, from starting the servers.
+    pub fn obstacles(&self) -> impl Iterator<Item = Error> + use<> {
+        // Only now is the operator's CA counted: its size matters to no other run.
+        let fits = user_data::check_size(&self.setup.cluster, &self.group, &self.setup.egress);
+        agent::program(self.arch).err().into_iter().chain(fits.err())
+    }
+
+    pub fn egress(&self) -> &Egress {
+        &self.setup.egress
+    }
+
+    pub fn bundle(&self, server: &ServerFacts, keys: &Keys) -> Result<Bundle> {
+        bundle::build(&self.setup, &self.group, self.arch, server, keys)
+    }
+
+    /// A bastion has no `script`.
+    pub fn user_data(&self, script: Option<&str>) -> Result<String> {
+        user_data::assemble(&self.setup.cluster, &self.group, script)
     }
 
     /// Makes this a stopgap: its servers count as outdated unless they have what `later` gives.
-    pub fn until(self, later: &Setup) -> Result<Self> {
+    pub fn until(self, later: &BootConfig) -> Result<Self> {
         Ok(Self { awaited: inputs::of(later, &self.group)?, ..self })
     }
 
@@ -123,7 +131,7 @@ impl Boot {
 
     /// What its members run, by etcd cluster.
     pub fn etcd_versions(&self) -> impl Iterator<Item = (&String, semver::Version)> {
-        let Setup { cluster, versions, .. } = &*self.setup;
+        let BootConfig { cluster, versions, .. } = &*self.setup;
         let own = cluster.etcd_clusters.iter().filter(|_| self.group.role == Role::ControlPlane);
         own.filter_map(|etcd| Some((&etcd.name, versions.etcd(etcd)?)))
     }

@@ -6,7 +6,7 @@ use nodeup_bundle::{StoreAccess, StoreService, Ticket};
 use secrecy::ExposeSecret;
 use serde_json::json;
 
-use super::bundle::{Place, Seat};
+use super::bundle::{ControlPlaneFacts, ServerFacts};
 use super::*;
 use crate::pki::Keys;
 use crate::spec::{Group, Input, Mode, Role, yaml};
@@ -14,7 +14,7 @@ use crate::spec::{Group, Input, Mode, Role, yaml};
 const MANIFEST: &str = include_str!("tests.yaml");
 
 /// With versions as an earlier run stored them, whatever the channel says by now.
-fn setup(manifest: &str) -> (Setup, [Group; 2]) {
+fn setup(manifest: &str) -> (BootConfig, [Group; 2]) {
     let mut input = Input::default();
     input.read("tests.yaml", manifest.as_bytes());
     let spec =
@@ -33,13 +33,13 @@ fn setup(manifest: &str) -> (Setup, [Group; 2]) {
         stored[part].as_object_mut().unwrap().remove("crictl");
     }
     let versions = serde_json::from_value(stored).unwrap();
-    let setup = Setup::new(&spec.cluster, &versions, &Secrets::default(), &Egress::default());
+    let setup = BootConfig::new(&spec.cluster, &versions, &Secrets::default(), &Egress::default());
     (setup, spec.groups.try_into().unwrap())
 }
 
-fn bundle(setup: &Setup, group: &Group, keys: &Keys) -> Value {
+fn bundle(setup: &BootConfig, group: &Group, keys: &Keys) -> Value {
     let address = [10, 0, 0, 7].into();
-    let seat = (group.role == Role::ControlPlane).then(|| Seat {
+    let control_plane = (group.role == Role::ControlPlane).then(|| ControlPlaneFacts {
         token: "id".into(),
         seeds: BTreeMap::new(),
         peers: [("plane".into(), address)].into(),
@@ -54,11 +54,11 @@ fn bundle(setup: &Setup, group: &Group, keys: &Keys) -> Value {
             backups_path: "backups/".into(),
         },
     });
-    let place = Place {
+    let place = ServerFacts {
         name: "server-1-abc".into(),
         address,
         api_addresses: vec![[10, 0, 0, 2].into()],
-        seat,
+        control_plane,
     };
     json!(bundle::build(setup, group, "amd64", &place, keys).unwrap())
 }

@@ -1,56 +1,12 @@
-//! The command line. One file per verb: parse, call, print.
+//! The command line. A verb parses its flags, calls one operation and prints. No verb imports another.
 
-mod api_access;
-mod auth_plugin;
-mod backups;
-mod completion;
-mod create;
-mod create_cluster;
-mod create_instancegroup;
-mod delete;
-mod delete_cluster;
-mod delete_instance;
-mod delete_instancegroup;
-mod demo;
-mod doctor;
-mod draft;
-mod dump;
-mod edit;
-mod export_kubeconfig;
-mod flags;
-mod get;
-mod get_assets;
-mod get_instances;
-mod get_keypairs;
-mod import_cluster;
-mod interrupt;
-mod keypair;
-mod kops_only;
-mod logging;
+mod access;
+mod common;
+mod inspect;
+mod lifecycle;
 mod manifests;
-mod output;
-mod overrides;
-mod proposal;
-mod reconcile;
-mod replace;
-mod restore_cluster;
-mod review;
-mod revisions;
-mod roll_flags;
-mod rolling_update;
-mod rotate_credentials;
-mod sandbox;
-mod secret;
-mod server_console;
-mod session;
-mod sshpublickey;
-mod table;
-mod toolbox;
-mod update_cluster;
-mod upgrade;
-mod validate_cluster;
+mod tools;
 mod verbs;
-mod version;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -58,7 +14,9 @@ use std::time::Duration;
 
 use clap::{Args, Command, CommandFactory, FromArgMatches, Parser};
 
-use self::session::Session;
+use self::common::session::Session;
+use self::common::{flags, kops_only, logging, output};
+use self::tools::completion;
 use crate::error::Result;
 
 /// Creates, changes and deletes Kubernetes clusters on OpenStack from kops manifests.

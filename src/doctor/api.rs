@@ -10,7 +10,7 @@ use super::routes;
 use super::view::View;
 use crate::model;
 use crate::resources::Balancer;
-use crate::spec::{DnsType, LoadBalancerType, Role};
+use crate::spec::{DnsType, LoadBalancerType, Role, internal_name, public_name};
 
 pub fn from_clients(view: &View, from: Option<IpNet>) -> Option<Path> {
     let cluster = &view.spec.cluster;
@@ -18,7 +18,7 @@ pub fn from_clients(view: &View, from: Option<IpNet>) -> Option<Path> {
     let clients = Source::clients(view, from, "kubernetesApiAccess", admitted);
     let title = format!("Client to API, from {}", hosts::names(&clients));
     let steps = |path: &mut Path| {
-        let name = model::public_name(cluster);
+        let name = public_name(cluster);
         if cluster.api.load_balancer.is_none() {
             dns(path, view, &name, &control_planes(view));
             let servers = hosts::running(path, view, view.slots_of(&[Role::ControlPlane]))?;
@@ -40,7 +40,7 @@ pub fn from_nodes(view: &View) -> Option<Path> {
     let steps = |path: &mut Path| {
         let workers = hosts::running(path, view, workers.clone())?;
         let sources: Vec<_> = workers.iter().map(|host| Source::host(view, host)).collect();
-        let (name, mut named) = (model::internal_name(&view.owner.cluster), control_planes(view));
+        let (name, mut named) = (internal_name(&view.owner.cluster), control_planes(view));
         if view.spec.cluster.api.load_balancer.is_none() {
             dns(path, view, &name, &named);
             let servers = hosts::running(path, view, view.slots_of(&[Role::ControlPlane]))?;

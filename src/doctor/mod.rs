@@ -18,7 +18,7 @@ use ipnet::IpNet;
 use jiff::Timestamp;
 
 pub use self::filter::range;
-pub use self::nodes::Seen;
+pub use self::nodes::KubernetesView;
 pub use self::report::{Report, Status};
 pub use self::view::View;
 use crate::error::Result;
@@ -29,7 +29,7 @@ pub fn examine(
     view: &View,
     from: Option<IpNet>,
     keys: Option<&Keys>,
-    kubernetes: Option<&Result<Seen>>,
+    kubernetes: Option<&Result<KubernetesView>>,
     now: Timestamp,
 ) -> Report {
     let mut paths = Vec::from_iter(api::from_clients(view, from));

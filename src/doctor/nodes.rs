@@ -9,7 +9,7 @@ use crate::text::joined_lines;
 const CONTROLLER: &str = "openstack-cloud-controller-manager";
 
 /// What the Kubernetes API showed.
-pub struct Seen {
+pub struct KubernetesView {
     pub nodes: Vec<Node>,
     /// Those of kube-system.
     pub pods: Vec<Pod>,
@@ -17,7 +17,7 @@ pub struct Seen {
     pub certificate: Option<Vec<u8>>,
 }
 
-pub fn path(slots: &[Slot], seen: Result<&Seen, &Error>) -> Path {
+pub fn path(slots: &[Slot], seen: Result<&KubernetesView, &Error>) -> Path {
     Path::walk("nodes", "Kubernetes nodes", |path| {
         let seen = path.need("api", seen.map_err(unreachable))?;
         path.hop("api", Ok(format!("it answers, and lists {} nodes", seen.nodes.len())))?;
@@ -34,7 +34,7 @@ fn unreachable(error: &Error) -> Problem {
     )
 }
 
-fn provider_id(node: &Node, slots: &[Slot], seen: &Seen) -> Check {
+fn provider_id(node: &Node, slots: &[Slot], seen: &KubernetesView) -> Check {
     let (name, id) = (&node.metadata.name, &node.spec.provider_id);
     let mut servers = slots.iter().filter_map(|slot| slot.server.as_ref());
     if id.is_empty() {
@@ -47,7 +47,7 @@ fn provider_id(node: &Node, slots: &[Slot], seen: &Seen) -> Check {
     }
 }
 
-fn zone(node: &Node, seen: &Seen) -> Check {
+fn zone(node: &Node, seen: &KubernetesView) -> Check {
     match node.metadata.label(ZONE) {
         "" => Err(uninitialized(node, &format!("label {ZONE}"), seen)),
         zone => Ok(zone.into()),
@@ -55,7 +55,7 @@ fn zone(node: &Node, seen: &Seen) -> Check {
 }
 
 /// The controller fills in a Node once, and only while it has the taint that asks for that.
-fn uninitialized(node: &Node, lacks: &str, seen: &Seen) -> Problem {
+fn uninitialized(node: &Node, lacks: &str, seen: &KubernetesView) -> Problem {
     let lacks = format!("{} has no {lacks}", node.metadata.name);
     if !node.is_uninitialized() {
         return fault(

@@ -8,15 +8,16 @@ use futures::future::try_join_all;
 use futures::try_join;
 
 use super::filter::Filters;
+use crate::engine::{Owner, Resource, Survey};
 use crate::error::{Error, Result};
-use crate::model::{API, slot_name};
+use crate::model::API;
 use crate::openstack::designate::{AddressRecord, Zone};
 use crate::openstack::neutron::{FloatingIp, Network, Port, Router, SecurityGroup, Subnet};
 use crate::openstack::octavia::{Api, Balancer, Listener, Member, Monitor, Pool};
 use crate::openstack::{Cloud, Listings, nova};
+use crate::resources::Server;
 use crate::resources::leftovers::Aliases;
-use crate::resources::{Owner, Resource, Server, Survey};
-use crate::spec::{Resolved, Role};
+use crate::spec::{Members, Resolved, Role};
 
 /// A place for a server: one that the spec asks for, or one that the cloud still holds.
 pub struct Slot {
@@ -208,8 +209,9 @@ impl View {
 }
 
 fn with_empty_slots(mut slots: Vec<Slot>, spec: &Resolved) -> Vec<Slot> {
+    let members = Members::of(&spec.groups);
     for group in &spec.groups {
-        for name in (1..=group.min_size).map(|number| slot_name(&group.name, number)) {
+        for name in members.in_group(&group.name).map(String::from) {
             if !slots.iter().any(|slot| slot.name == name) {
                 slots.push(Slot {
                     name,

@@ -1,7 +1,6 @@
 //! The Kubernetes side of a cluster, as seen from the operator's machine.
 
 mod client;
-pub mod health;
 pub mod kubeconfig;
 pub mod objects;
 mod relay;

@@ -4,14 +4,14 @@ use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
-use super::network::{Layout, Part};
+use super::network::{Layout, SubnetPlan};
 use super::pools::Bindings;
 use super::slots::Slot;
 use super::{Inputs, Model, balancer};
+use crate::engine::{Ref, Whose};
 use crate::error::{Error, Result};
-use crate::plan::Ref;
 use crate::resources::{
-    Address, Balancer, FloatingIp, Front, Lent, Port, SecurityGroup, Serves, Vip, Whose,
+    Address, Balancer, FloatingIp, Front, Lent, Port, SecurityGroup, Serves, Vip,
 };
 use crate::spec::{ApiLoadBalancer, LoadBalancerType, Role, SubnetType};
 
@@ -111,14 +111,14 @@ fn vip_subnet<'a>(
     inputs: &Inputs<'_>,
     layout: &'a Layout,
     fixed: Option<IpAddr>,
-) -> Option<&'a Part> {
+) -> Option<&'a SubnetPlan> {
     let address = fixed.or(inputs.pins.addresses.get(API).copied());
     let parts = || layout.subnets.iter();
     let holder = parts().find(|part| address.is_some_and(|it| part.cidr.contains(&it)));
     holder.or_else(|| parts().find(|part| part.kind == SubnetType::Private)).or(parts().next())
 }
 
-fn check_vip(inputs: &Inputs<'_>, subnet: &Part, address: IpAddr) -> Result<()> {
+fn check_vip(inputs: &Inputs<'_>, subnet: &SubnetPlan, address: IpAddr) -> Result<()> {
     let error = |why: String| {
         Err(Error::new(format!("api.loadBalancer.fixedIP cannot be {address}")).detail(why))
     };
@@ -149,7 +149,7 @@ fn floating_ip(
     inputs: &Inputs<'_>,
     layout: &Layout,
     wanted: &ApiLoadBalancer,
-    subnet: &Part,
+    subnet: &SubnetPlan,
     vip: &Ref<Port>,
     model: &mut Model,
 ) -> Option<Ref<FloatingIp>> {
@@ -174,7 +174,7 @@ fn held_ip(
     inputs: &Inputs<'_>,
     layout: &Layout,
     address: IpAddr,
-    subnet: &Part,
+    subnet: &SubnetPlan,
     vip: &Ref<Port>,
     model: &mut Model,
 ) -> Result<FloatingIp> {

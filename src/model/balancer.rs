@@ -7,12 +7,12 @@ use ipnet::IpNet;
 
 use super::network::Layout;
 use super::offerings::find;
-use super::{API, Inputs, Model, dns, providers};
+use super::{API, Inputs, Model, providers};
+use crate::engine::Ref;
 use crate::error::Error;
 use crate::openstack::octavia::{Api, Choice};
-use crate::plan::Ref;
-use crate::resources::{Balancer, Front, Peer, Port, Rule, Rules, SecurityGroup, Traffic};
-use crate::spec::{ApiLoadBalancer, Cluster};
+use crate::resources::{Balancer, Firewall, Front, Peer, Port, Rule, SecurityGroup, Traffic};
+use crate::spec::{ApiLoadBalancer, Cluster, public_name};
 
 /// Octavia's 50 s would cut off watches and `kubectl exec`.
 const IDLE_TIMEOUT_SECONDS: u32 = 60 * 60;
@@ -50,7 +50,7 @@ pub fn security_group(
         let rule = move |range| Rule { traffic: Traffic::tcp(port), from: Peer::Range(range) };
         allowed(cluster, layout).into_iter().map(rule)
     });
-    let rules = Rules { group: group.clone(), ingress: ingress.collect(), declared: Vec::new() };
+    let rules = Firewall { group: group.clone(), ingress: ingress.collect(), declared: Vec::new() };
     model.blueprint.add(rules);
     Some(group)
 }
@@ -66,9 +66,10 @@ pub fn build(
     let cluster = &inputs.spec.cluster;
     let settings = cluster.openstack().loadbalancer.clone().unwrap_or_default();
     let idle_timeout = wanted.idle_timeout_seconds.unwrap_or(IDLE_TIMEOUT_SECONDS);
-    let has_others = members.iter().any(|member| !inputs.resting.contains(member.name()));
+    let out = BTreeSet::from_iter(inputs.out_of_balancer.iter().map(ToString::to_string));
+    let has_others = members.iter().any(|member| !out.contains(member.name()));
     let mut balancer = Balancer {
-        label: dns::public_name(cluster),
+        label: public_name(cluster),
         front,
         provider: settings.provider,
         flavor_id: settings.flavor_id,
@@ -79,7 +80,7 @@ pub fn build(
         probes: wanted.monitor,
         ports: ports(cluster).collect(),
         members,
-        resting: if has_others { inputs.resting.clone() } else { BTreeSet::new() },
+        out_of_balancer: if has_others { out } else { BTreeSet::new() },
         subnets: layout.subnets.iter().map(|part| (part.cidr, part.subnet.clone())).collect(),
     };
     match inputs.offerings.topology.balancer_api {

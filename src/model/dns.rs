@@ -3,23 +3,14 @@
 use super::api::Endpoints;
 use super::offerings::find;
 use super::{Inputs, Model};
+use crate::engine::Key;
 use crate::error::{Error, Result};
 use crate::openstack::designate::Zone;
-use crate::plan::Key;
 use crate::resources::DnsRecord;
-use crate::spec::{Cluster, DnsType};
+use crate::spec::{DnsType, internal_name, public_name};
 
 /// kops's convention for a cluster that has no domain.
 pub const NO_DOMAIN: &str = ".k8s.local";
-
-pub fn public_name(cluster: &Cluster) -> String {
-    cluster.master_public_name.clone().unwrap_or_else(|| format!("api.{}", cluster.name))
-}
-
-/// Always on the API server's certificate, whether or not it resolves.
-pub fn internal_name(cluster_name: &str) -> String {
-    format!("api.internal.{cluster_name}")
-}
 
 /// Returns the record that must be published before nodes boot.
 pub fn build(inputs: &Inputs<'_>, api: &Endpoints, model: &mut Model) -> Option<Key> {

@@ -1,15 +1,14 @@
 //! etcd's volumes and ports, and what is pinned of its members.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use nodeup_bundle::{BackupPolicy, MAIN_ETCD};
-use semver::Version;
-use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::{Inputs, Model, Pins};
+use crate::bootstrap::Restore;
+use crate::engine::Ref;
 use crate::error::{Error, Result};
-use crate::plan::Ref;
 use crate::resources::{Labels, Traffic, Volume};
 use crate::spec::{Cluster, EtcdCluster, Group};
 
@@ -18,34 +17,6 @@ const FIRST_PORT: u16 = 2379;
 
 /// Volume ids, by etcd cluster and then by member.
 pub type EtcdMembers = BTreeMap<String, BTreeMap<String, String>>;
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Restore {
-    /// Of the cluster that took the backup.
-    pub cluster_id: String,
-    pub backup: String,
-    pub kubernetes_version: Version,
-    /// When it was ordered, in seconds since 1970.
-    pub time: u64,
-    /// By etcd cluster. One that has none starts empty.
-    pub seeds: BTreeMap<String, SeedPin>,
-    /// The ids of the servers and volumes to replace. Absent once all are.
-    pub discard: Option<BTreeSet<String>>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct SeedPin {
-    pub sha256: String,
-    pub revision_bump: u64,
-}
-
-impl Restore {
-    pub fn discards(&self, id: &str) -> bool {
-        self.discard.as_ref().is_some_and(|ids| ids.contains(id))
-    }
-}
 
 impl Pins {
     pub fn unfinished_restore(&self) -> Option<&Restore> {

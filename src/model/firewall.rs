@@ -6,8 +6,8 @@ use ipnet::IpNet;
 
 use super::network::Layout;
 use super::{Inputs, Model, balancer, etcd, pod_network, services};
-use crate::plan::{Key, Ref};
-use crate::resources::{Declared, Peer, Rule, Rules, SecurityGroup, Traffic};
+use crate::engine::{Key, Ref};
+use crate::resources::{Declared, Firewall, Peer, Rule, SecurityGroup, Traffic};
 use crate::spec::{Cluster, Role, SecurityGroupRule};
 
 const SSH: Traffic = Traffic::tcp(22);
@@ -17,14 +17,14 @@ const NODE_PORTS: RangeInclusive<u16> = 30000..=32767;
 const NO_BASTION: &str =
     "securityGroupRules: those for or from the bastion have no effect without one";
 
-pub struct Firewall {
+pub struct SecurityGroups {
     control_plane: Ref<SecurityGroup>,
     nodes: Ref<SecurityGroup>,
     bastion: Option<Ref<SecurityGroup>>,
     pub rules: Vec<Key>,
 }
 
-impl Firewall {
+impl SecurityGroups {
     pub fn group(&self, role: Role) -> Option<&Ref<SecurityGroup>> {
         match role {
             Role::ControlPlane => Some(&self.control_plane),
@@ -83,7 +83,7 @@ pub fn build(
     layout: &Layout,
     vip_group: Option<&Ref<SecurityGroup>>,
     model: &mut Model,
-) -> Firewall {
+) -> SecurityGroups {
     let cluster = &inputs.spec.cluster;
     // The labels are kops's, for those who look their groups up by name.
     let mut add = |name: &str, label: &str| {
@@ -130,7 +130,7 @@ pub fn build(
     }
     let to_nodes = allow(&node_ports(cluster), &node_port_clients);
 
-    let mut firewall = Firewall { control_plane, nodes, bastion, rules: Vec::new() };
+    let mut firewall = SecurityGroups { control_plane, nodes, bastion, rules: Vec::new() };
     for (role, ingress) in [
         (Role::ControlPlane, [common.clone(), to_control_plane].concat()),
         (Role::Node, [common, to_nodes].concat()),
@@ -142,7 +142,7 @@ pub fn build(
                 let declared = declared.flat_map(|it| firewall.expand(it, inputs, model)).collect();
                 firewall
                     .rules
-                    .extend(model.blueprint.add(Rules { group, ingress, declared }).key());
+                    .extend(model.blueprint.add(Firewall { group, ingress, declared }).key());
             }
             None if declared.next().is_some() => model.warn(NO_BASTION.into()),
             None => {}

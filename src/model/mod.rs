@@ -2,6 +2,7 @@
 
 mod additional_networks;
 mod api;
+mod applied;
 mod balancer;
 mod dns;
 mod etcd;
@@ -12,10 +13,10 @@ mod offerings;
 pub mod pod_network;
 mod pools;
 pub mod providers;
-mod publication;
 mod routing;
 mod servers;
 mod services;
+mod settings;
 mod slots;
 mod storage;
 
@@ -27,20 +28,20 @@ use nodeup_bundle::PodNetwork;
 use serde::{Deserialize, Serialize};
 
 pub use api::{API, Entrance};
-pub use dns::{NO_DOMAIN, internal_name, public_name};
-pub use etcd::{EtcdMembers, Restore, SeedPin, traffic as etcd_traffic, volume_name};
+pub use applied::{AppliedState, EtcdVersions, Status};
+pub use dns::NO_DOMAIN;
+pub use etcd::{EtcdMembers, traffic as etcd_traffic, volume_name};
 pub use firewall::KUBELET;
 pub use machine::default_flavor;
 pub use offerings::{Offerings, Topology, find};
-pub use slots::{group_of, slot_name, slot_of};
 pub use storage::zones_of;
 
-use crate::bootstrap::{Secrets, Setup};
+use crate::bootstrap::{BootConfig, Restore, Secrets};
 use crate::channel::Versions;
+use crate::engine::{Blueprint, Key, Owner, Ref};
 use crate::error::{Error, Result};
-use crate::plan::{Blueprint, Key, Ref};
-use crate::resources::{Credentials, Keyring, Machine, Owner, Port, Tags, Volume};
-use crate::spec::Resolved;
+use crate::resources::{Credentials, Keyring, Machine, Port, Tags, Volume};
+use crate::spec::{Members, Resolved, SlotId};
 
 /// Choices that the spec leaves open. They are stored, so that they move only when the spec does.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -95,6 +96,7 @@ impl Pins {
 
 pub struct Inputs<'a> {
     pub spec: &'a Rc<Resolved>,
+    pub members: &'a Members,
     pub revision: u64,
     pub owner: &'a Owner,
     pub offerings: &'a Offerings,
@@ -105,7 +107,7 @@ pub struct Inputs<'a> {
     pub secrets: &'a Secrets,
     pub keyring: &'a Keyring,
     /// The slots of control planes that stay out of the balancer.
-    pub resting: &'a BTreeSet<String>,
+    pub out_of_balancer: &'a BTreeSet<SlotId>,
 }
 
 #[derive(Default)]
@@ -146,8 +148,9 @@ impl Model {
         let names = dns::build(inputs, &api, &mut model);
         let ready = firewall.rules.into_iter().chain(names).collect();
         let Inputs { spec, versions, secrets, offerings, .. } = inputs;
-        let set_up =
-            |versions| Rc::new(Setup::new(&spec.cluster, versions, secrets, &offerings.site.trust));
+        let set_up = |versions| {
+            Rc::new(BootConfig::new(&spec.cluster, versions, secrets, &offerings.endpoint.trust))
+        };
         let (setup, interim) = (set_up(versions), inputs.interim.map(set_up));
         let credentials = model.blueprint.add(Credentials {
             supplied: secrets.credential(),
@@ -156,9 +159,9 @@ impl Model {
             s3_key: offerings.s3_key.clone(),
         });
         let published = interim.as_ref().unwrap_or(&setup);
-        publication::build(inputs, &network, published, &credentials, &slots, &mut model);
-        let supplies = servers::Supplies { setup, interim, credentials, ready };
-        servers::build(inputs, &network, &slots, &api, supplies, &mut model);
+        settings::build(inputs, &network, published, &credentials, &slots, &mut model);
+        let shared = servers::ServerInputs { setup, interim, credentials, ready };
+        servers::build(inputs, &network, &slots, &api, shared, &mut model);
         model.keep_borrowed(inputs);
         model.tag(inputs);
         model
@@ -192,7 +195,7 @@ impl Model {
     fn add_stable_port(
         &mut self,
         inputs: &Inputs<'_>,
-        subnet: &network::Part,
+        subnet: &network::SubnetPlan,
         port: Port,
     ) -> Ref<Port> {
         let pinned = inputs.pins.addresses.get(&port.name).copied();

@@ -7,22 +7,22 @@ use ipnet::IpNet;
 use super::offerings::find;
 use super::routing::{self, Route};
 use super::{Inputs, Model};
+use crate::engine::Ref;
 use crate::error::{Error, Result};
-use crate::plan::Ref;
-use crate::resources::{FloatingIp, Network, Port, RouterInterface, Source, Subnet};
+use crate::resources::{AddressSource, FloatingIp, Network, Port, RouterInterface, Subnet};
 use crate::spec::{self, SubnetType};
 
 pub struct Layout {
     pub network: Ref<Network>,
     /// In the spec's order.
-    pub subnets: Vec<Part>,
+    pub subnets: Vec<SubnetPlan>,
     /// The ranges that the cluster's servers and balancers send from.
     pub inside: Vec<IpNet>,
     pub floating_network: Option<Ref<Network>>,
     pub floating_subnet: Option<Ref<Subnet>>,
 }
 
-pub struct Part {
+pub struct SubnetPlan {
     pub name: String,
     pub zone: String,
     pub kind: SubnetType,
@@ -35,7 +35,7 @@ pub struct Part {
     exits: Option<Vec<String>>,
 }
 
-impl Part {
+impl SubnetPlan {
     /// Neutron answers a floating IP that no router can serve with a 404, once all else is built.
     pub fn check_route(&self, external: &Ref<Network>) -> Result<()> {
         let is_it = |id: &String| Some(id.as_str()) == external.supplied_id();
@@ -51,14 +51,14 @@ impl Part {
 }
 
 impl Layout {
-    pub fn subnet(&self, name: &str) -> Option<&Part> {
+    pub fn subnet(&self, name: &str) -> Option<&SubnetPlan> {
         self.subnets.iter().find(|part| part.name == name)
     }
 
     /// `None` where the cluster has no external network.
     pub fn floating_ip(
         &self,
-        subnet: &Part,
+        subnet: &SubnetPlan,
         port: &Ref<Port>,
         model: &mut Model,
     ) -> Option<Ref<FloatingIp>> {
@@ -69,7 +69,7 @@ impl Layout {
             subnet: self.floating_subnet.clone(),
             port: port.clone(),
             route: self.route(),
-            source: Source::New,
+            source: AddressSource::New,
             pool: None,
         }))
     }
@@ -105,7 +105,7 @@ pub fn build(inputs: &Inputs<'_>, model: &mut Model) -> Layout {
     }
 
     let place = |wanted: &spec::Subnet| {
-        let mut part = Part {
+        let mut part = SubnetPlan {
             name: wanted.name.clone(),
             zone: wanted.zone.clone(),
             kind: wanted.kind,
@@ -122,7 +122,7 @@ pub fn build(inputs: &Inputs<'_>, model: &mut Model) -> Layout {
         model.check(outcome);
         part
     };
-    let subnets: Vec<Part> = cluster.subnets.iter().map(place).collect();
+    let subnets: Vec<SubnetPlan> = cluster.subnets.iter().map(place).collect();
     if !supplied && routing.is_none() && subnets.iter().any(|part| part.interface.is_none()) {
         model.warn(
             "without cloudConfig.openstack.router, nothing routes to or from the subnets".into(),
@@ -154,7 +154,7 @@ fn borrow(
     id: &str,
     network: &Ref<Network>,
     route: Option<&Route>,
-    part: &mut Part,
+    part: &mut SubnetPlan,
 ) -> Result<()> {
     let (offerings, name) = (inputs.offerings, &wanted.name);
     let network_id = network.supplied_id().unwrap_or_default();
@@ -188,7 +188,7 @@ fn make(
     inputs: &Inputs<'_>,
     network: &Ref<Network>,
     route: Option<&Route>,
-    part: &mut Part,
+    part: &mut SubnetPlan,
     model: &mut Model,
 ) -> Result<()> {
     let cluster = &inputs.spec.cluster;

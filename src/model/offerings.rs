@@ -2,17 +2,17 @@
 
 use std::rc::Rc;
 
+use crate::engine::Ref;
 use crate::error::{Error, Result};
 use crate::openstack::{cinder, designate, glance, neutron, nova, octavia};
-use crate::plan::Ref;
-use crate::resources::{Network, SecurityGroup, Site, Subnet};
+use crate::resources::{CloudEndpoint, Network, SecurityGroup, Subnet};
 
 const MOST_SUGGESTIONS: usize = 8;
 
 #[derive(Default)]
 pub struct Offerings {
     pub has_octavia: bool,
-    pub site: Site,
+    pub endpoint: CloudEndpoint,
     pub operator: String,
     /// Whether the operator's login may not make application credentials.
     pub is_restricted: bool,

@@ -6,10 +6,10 @@ use std::net::IpAddr;
 use super::network::Layout;
 use super::slots::Slot;
 use super::{Inputs, Model};
+use crate::engine::Ref;
 use crate::error::{Error, Result};
 use crate::openstack::neutron;
-use crate::plan::Ref;
-use crate::resources::{FloatingIp, Membership, Network, Source};
+use crate::resources::{AddressSource, FloatingIp, Network, PoolMark};
 use crate::spec::{FloatingIpPool, ReclaimPolicy};
 
 type Ip = neutron::FloatingIp;
@@ -106,8 +106,8 @@ impl<'a> Pool<'a> {
         })
     }
 
-    fn membership(&self, ip: &Ip) -> Option<Membership> {
-        Membership::read(&ip.description).filter(|it| it.pool == self.spec.name)
+    fn membership(&self, ip: &Ip) -> Option<PoolMark> {
+        PoolMark::read(&ip.description).filter(|it| it.pool == self.spec.name)
     }
 
     /// The slot that a pre-allocated address is bound to, or else was last given to.
@@ -193,9 +193,9 @@ impl<'a> Pool<'a> {
                 Some(ip) if self.is_pre_allocated(ip) => model.borrow_address(slot.port.name(), ip),
                 Some(ip) if !is_released_with_port(ip) => {
                     model.claimed.insert(ip.floating_ip_address);
-                    Source::Retained(ip.clone())
+                    AddressSource::Retained(ip.clone())
                 }
-                _ => Source::New,
+                _ => AddressSource::New,
             };
             model.check(slot.subnet.check_route(&self.network));
             slot.floating_ip = Some(model.blueprint.add(FloatingIp {
@@ -204,7 +204,7 @@ impl<'a> Pool<'a> {
                 port: slot.port.clone(),
                 route: layout.route(),
                 source,
-                pool: Some(Membership { pool: spec.name.clone(), policy: spec.reclaim_policy }),
+                pool: Some(PoolMark { pool: spec.name.clone(), policy: spec.reclaim_policy }),
             }));
         }
         Ok(())
@@ -234,9 +234,9 @@ impl<'a> Bindings<'a> {
 
 impl Model {
     /// Uses one of the user's addresses for a port, and remembers that it is ours to unbind.
-    pub(super) fn borrow_address(&mut self, port: &str, ip: &Ip) -> Source {
+    pub(super) fn borrow_address(&mut self, port: &str, ip: &Ip) -> AddressSource {
         self.pins.borrowed.insert(ip.floating_ip_address, port.into());
-        Source::Borrowed(ip.clone())
+        AddressSource::Borrowed(ip.clone())
     }
 
     /// A borrowed address stays on record until it is unbound, whatever the spec says by then.

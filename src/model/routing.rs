@@ -4,9 +4,9 @@ use ipnet::IpNet;
 
 use super::offerings::find;
 use super::{Inputs, Model};
+use crate::engine::Ref;
 use crate::error::{Error, Result};
 use crate::openstack::neutron;
-use crate::plan::Ref;
 use crate::ranges::overlap;
 use crate::resources::{Network, Router};
 

@@ -7,18 +7,19 @@ use super::api::Endpoints;
 use super::network::Layout;
 use super::slots::Slot;
 use super::{Inputs, Model, etcd, machine};
-use crate::bootstrap::{self, Boot, Etcd, Setup};
+use crate::bootstrap::{self, Boot, BootConfig};
+use crate::engine::{Key, Ref};
 use crate::error::Error;
-use crate::plan::{Key, Ref};
 use crate::resources::{
-    Address, ClusterKeys, Credentials, KeyPair, Labels, Login, Machine, Server, ServerGroup,
+    Address, ClusterKeys, Credentials, EtcdSetup, KeyPair, Labels, Machine, Server, ServerGroup,
+    SshLogin,
 };
 use crate::spec::Role;
 
-pub struct Supplies {
-    pub setup: Rc<Setup>,
+pub struct ServerInputs {
+    pub setup: Rc<BootConfig>,
     /// What workers boot with for now, if not with `setup`.
-    pub interim: Option<Rc<Setup>>,
+    pub interim: Option<Rc<BootConfig>>,
     pub credentials: Ref<Credentials>,
     /// What must be in place before any server boots.
     pub ready: Vec<Key>,
@@ -29,7 +30,7 @@ pub fn build(
     layout: &Layout,
     slots: &[Slot<'_>],
     api: &Endpoints,
-    Supplies { setup, interim, credentials, mut ready }: Supplies,
+    ServerInputs { setup, interim, credentials, mut ready }: ServerInputs,
     model: &mut Model,
 ) {
     let cluster = &inputs.spec.cluster;
@@ -47,11 +48,11 @@ pub fn build(
         ready.extend(model.etcd_volumes.iter().filter_map(|(_, _, volume)| volume.key()));
     }
     let planes = slots.iter().filter(|slot| slot.group.role == Role::ControlPlane);
-    let members = Etcd {
+    let etcd = Rc::new(EtcdSetup {
         peers: planes.map(|slot| (slot.group.name.clone(), slot.port.clone())).collect(),
         founders: (!inputs.pins.is_founding()).then(|| inputs.pins.founders.clone()),
         restore: inputs.pins.restore.clone(),
-    };
+    });
     let login = login(inputs, model);
     let mut server_groups: BTreeMap<&str, Ref<ServerGroup>> = BTreeMap::new();
 
@@ -81,10 +82,8 @@ pub fn build(
         let hardware = machine::hardware(inputs, group, model);
         let arch = hardware.ids.as_ref().map_or("amd64", |ids| ids.arch);
         let boot = match interim.as_ref().filter(|_| group.role == Role::Node) {
-            Some(interim) => {
-                Boot::new(interim, group, arch, &members).and_then(|boot| boot.until(&setup))
-            }
-            None => Boot::new(&setup, group, arch, &members),
+            Some(interim) => Boot::new(interim, group, arch).and_then(|boot| boot.until(&setup)),
+            None => Boot::new(&setup, group, arch),
         };
         let Some(boot) = model.check(boot) else { continue };
         let machine = Rc::new(Machine {
@@ -99,8 +98,9 @@ pub fn build(
             labels,
             api_addresses,
             credentials: (group.role == Role::ControlPlane).then(|| credentials.clone()),
-            holdings: inputs.keyring.holdings(group.role, &etcd_clusters),
+            expected_keys: inputs.keyring.expected_keys(group.role, &etcd_clusters),
             boot,
+            etcd: Rc::clone(&etcd),
             prerequisites: ready.clone(),
             revision: inputs.revision,
         });
@@ -114,6 +114,7 @@ pub fn build(
                 volumes,
                 machine: Rc::clone(&machine),
             });
+            model.blueprint.assign(&server, &slot.id);
             if group.role != Role::Bastion {
                 model.nodes.extend(server.key().map(|key| (key, Rc::clone(&machine))));
             }
@@ -122,7 +123,7 @@ pub fn build(
 }
 
 /// The key pair named in the spec if this user has it, and otherwise our own copy of the stored key.
-fn login(inputs: &Inputs<'_>, model: &mut Model) -> Login {
+fn login(inputs: &Inputs<'_>, model: &mut Model) -> SshLogin {
     let (name, key) = (&inputs.spec.cluster.ssh_key_name, &inputs.spec.ssh_key);
     let fingerprint: String =
         key.iter().flat_map(|key| key.fingerprint.split(':')).take(6).collect();
@@ -139,5 +140,5 @@ fn login(inputs: &Inputs<'_>, model: &mut Model) -> Login {
                 .hint("key pairs belong to a user; store the key instead:  kopstack create sshpublickey -i FILE"))
         }
     };
-    Login { key_pair, identity: name.clone().unwrap_or(fingerprint) }
+    SshLogin { key_pair, identity: name.clone().unwrap_or(fingerprint) }
 }

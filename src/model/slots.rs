@@ -1,15 +1,16 @@
-//! A slot is one server's place in its group: a port, and perhaps a floating IP, that outlive it.
+//! Each slot's ports, and its floating IP.
 
-use super::firewall::Firewall;
-use super::network::{Layout, Part};
+use super::firewall::SecurityGroups;
+use super::network::{Layout, SubnetPlan};
 use super::{Inputs, Model, additional_networks, pod_network, pools};
-use crate::plan::{Key, Ref};
-use crate::resources::{FloatingIp, Port, Resource, Server, Serves};
-use crate::spec::{AddressPair, Group, Role, SubnetType};
+use crate::engine::Ref;
+use crate::resources::{FloatingIp, Port, Serves};
+use crate::spec::{AddressPair, Group, Role, SlotId, SubnetType};
 
 pub struct Slot<'a> {
+    pub id: SlotId,
     pub group: &'a Group,
-    pub subnet: &'a Part,
+    pub subnet: &'a SubnetPlan,
     pub zone: String,
     pub port: Ref<Port>,
     pub floating_ip: Option<Ref<FloatingIp>>,
@@ -17,40 +18,10 @@ pub struct Slot<'a> {
     pub additional: Vec<(String, Ref<Port>)>,
 }
 
-pub fn slot_name(group: &str, number: u32) -> String {
-    format!("{group}-{number}")
-}
-
-/// The group and the number in the name of a slot's resource.
-fn name_parts(key: &Key) -> Option<(&str, &str)> {
-    let in_slot = [Server::KIND, Port::KIND, FloatingIp::KIND].contains(&key.kind);
-    let (stem, number) = key.name.rsplit_once('-').filter(|_| in_slot)?;
-    // A further port is `<group>/<subnet>-<number>`.
-    Some((stem.split('/').next()?, number))
-}
-
-impl Key {
-    /// The group and the number of the slot that this resource is part of, if it is part of one.
-    pub fn slot(&self) -> Option<(&str, u32)> {
-        let (group, number) = name_parts(self)?;
-        Some((group, number.parse().ok()?))
-    }
-}
-
-/// The group whose slot this resource is part of, if it is part of one.
-pub fn group_of(key: &Key) -> Option<&str> {
-    name_parts(key).map(|(group, _)| group)
-}
-
-/// The name of the slot that this resource is part of, if it is part of one.
-pub fn slot_of(key: &Key) -> Option<String> {
-    key.slot().map(|(group, number)| slot_name(group, number))
-}
-
 pub fn build<'a>(
     inputs: &Inputs<'a>,
     layout: &'a Layout,
-    firewall: &Firewall,
+    firewall: &SecurityGroups,
     model: &mut Model,
 ) -> Vec<Slot<'a>> {
     let cluster = &inputs.spec.cluster;
@@ -70,10 +41,11 @@ pub fn build<'a>(
         }
 
         let networks = additional_networks::of(inputs, layout, group, &security_groups, model);
-        let subnets: Vec<&Part> = group.subnets.iter().filter_map(|it| layout.subnet(it)).collect();
-        let mut zones = group.zones.iter().cycle();
-        for (number, &subnet) in (1..=group.min_size).zip(subnets.iter().cycle()) {
-            let name = slot_name(&group.name, number);
+        let subnets: Vec<&SubnetPlan> =
+            group.subnets.iter().filter_map(|it| layout.subnet(it)).collect();
+        for id in inputs.members.in_group(&group.name) {
+            let Some(&subnet) = id.pick(&subnets) else { continue };
+            let name = id.to_string();
             let port = Port {
                 label: format!("port-{name}-{}", cluster.name.replace('.', "-")),
                 name,
@@ -85,9 +57,9 @@ pub fn build<'a>(
                     address_pairs: address_pairs.clone(),
                 },
             };
-            let additional = networks.iter().map(|network| {
-                (network.describe(), model.blueprint.add(network.port(&group.name, number, &port)))
-            });
+            let additional = networks
+                .iter()
+                .map(|network| (network.describe(), model.blueprint.add(network.port(&id, &port))));
             let additional = additional.collect();
             let port = match group.role {
                 Role::ControlPlane => model.add_stable_port(inputs, subnet, port),
@@ -97,17 +69,22 @@ pub fn build<'a>(
                 Some(_) => None,
                 None => floating_ip(group, subnet, &port, layout, model),
             };
-            let zone = zones.next().unwrap_or(&subnet.zone).clone();
-            slots.push(Slot { group, subnet, zone, port, floating_ip, additional });
+            let zone = id.pick(&group.zones).unwrap_or(&subnet.zone).clone();
+            slots.push(Slot { id, group, subnet, zone, port, floating_ip, additional });
         }
     }
     pools::assign(inputs, layout, &mut slots, model);
+    for Slot { id, port, floating_ip, additional, .. } in &slots {
+        let ports = additional.iter().map(|(_, port)| port).chain([port]);
+        ports.for_each(|port| model.blueprint.assign(port, id));
+        floating_ip.iter().for_each(|ip| model.blueprint.assign(ip, id));
+    }
     slots
 }
 
 fn floating_ip(
     group: &Group,
-    subnet: &Part,
+    subnet: &SubnetPlan,
     port: &Ref<Port>,
     layout: &Layout,
     model: &mut Model,

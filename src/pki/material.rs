@@ -11,6 +11,7 @@ use secrecy::SecretString;
 use super::{Description, KeypairId, SERVICE_ACCOUNT, certificate};
 use crate::error::{Error, Result};
 
+#[derive(Clone)]
 pub struct Material {
     pub cert_pem: String,
     pub key_pem: Option<SecretString>,

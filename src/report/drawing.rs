@@ -1,7 +1,7 @@
 //! A graph in the languages of Graphviz and of Mermaid.
 
 use super::graph::{Graph, Line, Node};
-use crate::plan::Action;
+use crate::engine::Action;
 
 /// Longer lines are broken between words.
 const WIDTH: usize = 44;
@@ -17,7 +17,7 @@ fn fill(lines: &[Line]) -> &'static str {
         Some(Action::Update) => "#fff3bf",
         Some(Action::Replace) => "#f0d9ff",
         Some(Action::Delete | Action::Drain) => "#ffd8d3",
-        Some(Action::Outdated | Action::Held) => "#d0ebff",
+        Some(Action::Outdated | Action::Surplus) => "#d0ebff",
     }
 }
 

@@ -3,11 +3,12 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use crate::plan::{Action, Blueprint, Change, Key, Plan, Ref, fold};
+use super::fold;
+use crate::engine::{Action, Blueprint, Change, Key, Observed, Plan, Ref, Resource};
 use crate::resources::{
-    Balancer, DnsRecord, FloatingIp, Network, Observed, Port, Resource, Router, RouterInterface,
-    Server, Subnet, Volume,
+    Balancer, DnsRecord, FloatingIp, Network, Port, Router, RouterInterface, Server, Subnet, Volume,
 };
+use crate::spec::SlotId;
 
 /// A folded list of more names than this is counted instead.
 const MOST_NAMES: usize = 3;
@@ -45,14 +46,14 @@ struct Item<'a> {
 
 /// The box that a resource is drawn in. The order is from the outside in.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum Place {
+enum Area {
     Outside(String),
     Router(String),
     Frame,
     Subnet(String),
     Record(String),
     Balancer,
-    Slot(String, u32),
+    Slot(SlotId),
     Shared,
 }
 
@@ -61,29 +62,29 @@ type Items<'a> = BTreeMap<Key, Item<'a>>;
 impl Graph {
     pub fn new(title: String, blueprint: &Blueprint, observed: &[Observed], plan: &Plan) -> Self {
         let items = items(blueprint, observed, plan);
-        let places = places(&items);
-        let mut boxes: BTreeMap<&Place, Vec<&Key>> = BTreeMap::new();
-        for (key, place) in &places {
-            boxes.entry(place).or_default().push(key);
+        let areas = areas(&items, plan);
+        let mut boxes: BTreeMap<&Area, Vec<&Key>> = BTreeMap::new();
+        for (key, area) in &areas {
+            boxes.entry(area).or_default().push(key);
         }
-        let frame = boxes.remove(&Place::Frame).map(|keys| lines(&keys, &items));
+        let frame = boxes.remove(&Area::Frame).map(|keys| lines(&keys, &items));
 
-        let links = links(&items, &places);
-        let mut folded: Vec<(Vec<&Place>, Vec<&Key>)> = Vec::new();
-        let mut positions: BTreeMap<&Place, usize> = BTreeMap::new();
+        let links = links(&items, &areas);
+        let mut folded: Vec<(Vec<&Area>, Vec<&Key>)> = Vec::new();
+        let mut positions: BTreeMap<&Area, usize> = BTreeMap::new();
         let mut by_look = HashMap::new();
-        for (place, keys) in boxes {
+        for (area, keys) in boxes {
             let next = folded.len();
             let at =
-                look(place, &keys, &items).map_or(next, |it| *by_look.entry(it).or_insert(next));
+                look(area, &keys, &items).map_or(next, |it| *by_look.entry(it).or_insert(next));
             folded.resize_with(next.max(at + 1), Default::default);
-            folded[at].0.push(place);
+            folded[at].0.push(area);
             folded[at].1.extend(keys);
-            positions.insert(place, at);
+            positions.insert(area, at);
         }
-        let node = |(places, keys): &(Vec<&Place>, Vec<&Key>)| Node {
-            lines: heading(places[0]).into_iter().chain(lines(keys, &items)).collect(),
-            is_framed: matches!(places[0], Place::Subnet(_) | Place::Balancer | Place::Slot(..)),
+        let node = |(areas, keys): &(Vec<&Area>, Vec<&Key>)| Node {
+            lines: heading(areas[0]).into_iter().chain(lines(keys, &items)).collect(),
+            is_framed: matches!(areas[0], Area::Subnet(_) | Area::Balancer | Area::Slot(..)),
             is_supplied: keys.iter().any(|key| items[key].is_supplied),
         };
         let edge = |(from, to)| Some((*positions.get(from)?, *positions.get(to)?));
@@ -137,30 +138,30 @@ fn supplied<R: Resource, T: Resource>(
     blueprint.all().filter_map(pair).collect()
 }
 
-fn places<'a>(items: &'a Items<'_>) -> BTreeMap<&'a Key, Place> {
-    let slot = |key: &Key| key.slot().map(|(group, number)| Place::Slot(group.into(), number));
+fn areas<'a>(items: &'a Items<'_>, plan: &Plan) -> BTreeMap<&'a Key, Area> {
+    let slot = |key: &Key| plan.slots.get(key).cloned().map(Area::Slot);
     let tied_to = |kind: &'static str, key: &Key| {
         items.iter().find(|(other, item)| other.kind == kind && item.ties.contains(key))
     };
-    let place = |key: &Key| match key.kind {
-        Network::KIND if tied_to(Router::KIND, key).is_some() => Place::Outside(key.name.clone()),
-        Network::KIND => Place::Frame,
-        Router::KIND => Place::Router(key.name.clone()),
-        Subnet::KIND | RouterInterface::KIND => Place::Subnet(key.name.clone()),
-        DnsRecord::KIND => Place::Record(key.name.clone()),
+    let area = |key: &Key| match key.kind {
+        Network::KIND if tied_to(Router::KIND, key).is_some() => Area::Outside(key.name.clone()),
+        Network::KIND => Area::Frame,
+        Router::KIND => Area::Router(key.name.clone()),
+        Subnet::KIND | RouterInterface::KIND => Area::Subnet(key.name.clone()),
+        DnsRecord::KIND => Area::Record(key.name.clone()),
         Balancer::KIND | Port::KIND | FloatingIp::KIND if key.name == Balancer::NAME => {
-            Place::Balancer
+            Area::Balancer
         }
         Volume::KIND => {
-            tied_to(Server::KIND, key).and_then(|(server, _)| slot(server)).unwrap_or(Place::Shared)
+            tied_to(Server::KIND, key).and_then(|(server, _)| slot(server)).unwrap_or(Area::Shared)
         }
-        _ => slot(key).unwrap_or(Place::Shared),
+        _ => slot(key).unwrap_or(Area::Shared),
     };
-    items.keys().map(|key| (key, place(key))).collect()
+    items.keys().map(|key| (key, area(key))).collect()
 }
 
 /// Only the ties along which traffic passes. A server also waits for much that it is not wired to.
-fn links<'a>(items: &Items<'_>, places: &'a BTreeMap<&Key, Place>) -> Vec<(&'a Place, &'a Place)> {
+fn links<'a>(items: &Items<'_>, areas: &'a BTreeMap<&Key, Area>) -> Vec<(&'a Area, &'a Area)> {
     let ties = items.iter().flat_map(|(key, item)| item.ties.iter().map(move |tie| (key, tie)));
     let wired = ties.filter(|(key, tie)| {
         matches!(
@@ -172,19 +173,19 @@ fn links<'a>(items: &Items<'_>, places: &'a BTreeMap<&Key, Place>) -> Vec<(&'a P
                 | (DnsRecord::KIND, FloatingIp::KIND)
         )
     });
-    let ends = wired.filter_map(|(key, tie)| Some((places.get(key)?, places.get(tie)?)));
+    let ends = wired.filter_map(|(key, tie)| Some((areas.get(key)?, areas.get(tie)?)));
     ends.filter(|(a, b)| a != b).map(|(a, b)| (a.min(b), a.max(b))).collect()
 }
 
 /// Slots that look the same but for their number share a box.
-fn look(place: &Place, keys: &[&Key], items: &Items<'_>) -> Option<(String, Vec<String>)> {
-    let Place::Slot(group, _) = place else { return None };
+fn look(area: &Area, keys: &[&Key], items: &Items<'_>) -> Option<(String, Vec<String>)> {
+    let Area::Slot(slot) = area else { return None };
     let part = |key: &&Key| {
         let item = &items[key];
         let subnets = item.ties.iter().filter(|tie| tie.kind == Subnet::KIND);
         format!("{:?}", (key.kind, state(item), &item.summary, Vec::from_iter(subnets)))
     };
-    Some((group.clone(), keys.iter().map(part).collect()))
+    Some((slot.group.to_string(), keys.iter().map(part).collect()))
 }
 
 /// What will happen to it, and to which of its fields.
@@ -195,8 +196,8 @@ fn state(item: &Item<'_>) -> (Option<Action>, Vec<String>) {
 }
 
 /// For the box that has no main resource.
-fn heading(place: &Place) -> Option<Line> {
-    (*place == Place::Shared).then(|| Line { action: None, text: "shared by all servers".into() })
+fn heading(area: &Area) -> Option<Line> {
+    (*area == Area::Shared).then(|| Line { action: None, text: "shared by all servers".into() })
 }
 
 /// The box's main resource, its summary, and then the others, a line for those that are alike.

@@ -1,13 +1,14 @@
 //! Plans, history and state in the forms that people review and programs read. Pure: no I/O.
 
 mod drawing;
+mod fold;
 mod graph;
 pub mod history;
 mod plan;
 pub mod redact;
 
 pub use graph::Graph;
-pub use plan::{PlanReport, Resource};
+pub use plan::{PlanReport, Rendered, Resource};
 use serde::Serialize;
 
 /// A printed document, which names its kind and the version of its shape.

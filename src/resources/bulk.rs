@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use serde_json::Value;
 
-use crate::apply::{Batch, Context};
+use crate::engine::{Batch, Context};
 use crate::error::{Error, Result};
 use crate::openstack::neutron::{self, Collection};
 

@@ -2,12 +2,16 @@
 
 use serde_json::{Value, json};
 
-use super::{Address, Demand, Found, Resource, Survey, Within};
-use crate::apply::{Context, Seen};
+use super::Address;
+use crate::engine::{
+    Context, Demand, Diff, Differences, Effect, Found, Key, Outputs, Readiness, Resource, Survey,
+    Within,
+};
 use crate::error::{Error, Result};
 use crate::openstack::Service;
 use crate::openstack::designate::{self, AddressRecord};
-use crate::plan::{Diff, Differences, Effect, Facts, Key};
+
+const ADDRESSES: &str = "addresses";
 
 pub struct DnsRecord {
     /// Without the final dot.
@@ -26,9 +30,9 @@ impl DnsRecord {
 
 async fn published(id: &str, context: &Context<'_>) -> Result<()> {
     let judge = |record: Option<&AddressRecord>| match record.map(|it| it.status.as_str()) {
-        Some("ACTIVE") => Ok(Seen::Done),
+        Some("ACTIVE") => Ok(Readiness::Done),
         Some("ERROR") => Err(Error::new("Designate could not publish it on its name servers")),
-        status => Ok(Seen::still(status)),
+        status => Ok(Readiness::still(status)),
     };
     context.wait(id, "published", judge).await
 }
@@ -77,7 +81,7 @@ impl Resource for DnsRecord {
         };
         diff.value(effect, "status", found.status.as_str(), "ACTIVE");
         let wanted: Vec<String> = self.addresses.iter().map(|it| it.shown(diff)).collect();
-        diff.set(Effect::InPlace, "addresses", &found.records, wanted);
+        diff.set(Effect::InPlace, ADDRESSES, &found.records, wanted);
     }
 
     fn demands(&self) -> Vec<Demand> {
@@ -85,7 +89,7 @@ impl Resource for DnsRecord {
         vec![Demand::one(Service::Dns, "zone_recordsets").within(zone)]
     }
 
-    async fn create(&self, context: &Context<'_>) -> Result<Facts> {
+    async fn create(&self, context: &Context<'_>) -> Result<Outputs> {
         // No TTL: the zone's own is sure to be above the operator's floor.
         let fields = json!({
             "name": format!("{}.", self.name),
@@ -96,7 +100,7 @@ impl Resource for DnsRecord {
         });
         let record = designate::create(context.cloud, &self.zone.id, &fields).await?;
         published(&record.id, context).await?;
-        Ok(Facts::id(record.id))
+        Ok(Outputs::id(record.id))
     }
 
     async fn update(
@@ -105,7 +109,7 @@ impl Resource for DnsRecord {
         differs: &Differences,
         context: &Context<'_>,
     ) -> Result<()> {
-        if differs.at("addresses") || found.status == "ERROR" {
+        if differs.at(ADDRESSES) || found.status == "ERROR" {
             found.update(context.cloud, &json!({ "records": self.records(context)? })).await?;
         }
         published(&found.id, context).await

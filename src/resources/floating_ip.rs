@@ -6,14 +6,14 @@ use std::net::IpAddr;
 use futures::try_join;
 use serde_json::{Value, json};
 
-use super::{
-    Demand, Found, Membership, Network, Observed, Port, Resource, RouterInterface, Subnet, Survey,
-    router_interface,
+use super::{Network, PoolMark, Port, RouterInterface, Subnet, router_interface};
+use crate::engine::{
+    Context, Demand, Diff, Differences, Effect, Found, Key, Observed, Outputs, Ref, Resource,
+    Sharing, Survey, TagApi,
 };
-use crate::apply::Context;
 use crate::error::Result;
-use crate::openstack::{OrMissing, Service, neutron};
-use crate::plan::{Diff, Differences, Effect, Facts, Key, Ref};
+use crate::openstack::neutron::{self, Collection};
+use crate::openstack::{OrMissing, Service};
 use crate::spec::ReclaimPolicy;
 
 pub struct FloatingIp {
@@ -22,11 +22,11 @@ pub struct FloatingIp {
     pub port: Ref<Port>,
     /// Neutron binds it only once a router joins the port's subnet to its network.
     pub route: Vec<Ref<RouterInterface>>,
-    pub source: Source,
-    pub pool: Option<Membership>,
+    pub source: AddressSource,
+    pub pool: Option<PoolMark>,
 }
 
-pub enum Source {
+pub enum AddressSource {
     /// Any address will do; it is allocated if the port has none.
     New,
     /// This one, which its pool keeps between uses.
@@ -39,7 +39,7 @@ pub struct Details {
     pub ip: neutron::FloatingIp,
     /// It lacks our mark: only its binding to our port is ours.
     pub borrowed: bool,
-    pool: Option<Membership>,
+    pool: Option<PoolMark>,
 }
 
 impl Details {
@@ -69,14 +69,14 @@ impl FloatingIp {
 
     fn chosen(&self) -> Option<&neutron::FloatingIp> {
         match &self.source {
-            Source::New => None,
-            Source::Retained(ip) | Source::Borrowed(ip) => Some(ip),
+            AddressSource::New => None,
+            AddressSource::Retained(ip) | AddressSource::Borrowed(ip) => Some(ip),
         }
     }
 
     fn binding(&self, context: &Context<'_>) -> Result<Value> {
         let mut fields = json!({ "port_id": context.id(&self.port)? });
-        if !matches!(self.source, Source::Borrowed(_)) {
+        if !matches!(self.source, AddressSource::Borrowed(_)) {
             let pool = self.pool.as_ref().map(|pool| format!(" {pool}")).unwrap_or_default();
             fields["description"] = json!(context.owner.mark(self.name()) + &pool);
         }
@@ -97,8 +97,7 @@ impl FloatingIp {
             return true;
         }
         if !found.borrowed {
-            let pool =
-                |it: Option<&Membership>| it.map(|it| format!("{} ({})", it.pool, it.policy));
+            let pool = |it: Option<&PoolMark>| it.map(|it| format!("{} ({})", it.pool, it.policy));
             let (had, wanted) = (pool(had).unwrap_or_default(), pool(wanted).unwrap_or_default());
             diff.value(Effect::InPlace, "floatingIPPool", had, wanted);
         }
@@ -138,7 +137,14 @@ impl Address {
 
 impl Resource for FloatingIp {
     const KIND: &str = "floating-ip";
+    const SHARING: Sharing = Sharing::Slot;
+    const TAGS: Option<TagApi> =
+        Some(TagApi::Collection(Service::Network, neutron::FloatingIp::PATH));
     type Details = Details;
+
+    fn tags(found: &Details) -> Option<&Vec<String>> {
+        Some(&found.ip.tags)
+    }
 
     async fn list(survey: &Survey<'_>) -> Result<Vec<Found<Details>>> {
         let own = survey.marked(|it: &neutron::FloatingIp| Some((&it.id, &it.description)));
@@ -151,7 +157,7 @@ impl Resource for FloatingIp {
         let port_of = |ip: &neutron::FloatingIp| ports.get(ip.port_id.as_ref()?).copied();
         let describe = |name: &str, ip: &neutron::FloatingIp, borrowed: bool| {
             let address = ip.floating_ip_address;
-            let pool = Membership::read(&ip.description).filter(|_| !borrowed);
+            let pool = PoolMark::read(&ip.description).filter(|_| !borrowed);
             let details = Details { ip: ip.clone(), borrowed, pool };
             let released = || format!("the public address {address} goes back to the cloud");
             let uses = port_of(ip).into_iter().flat_map(|port| {
@@ -184,12 +190,14 @@ impl Resource for FloatingIp {
 
     fn summary(&self) -> String {
         match (&self.source, &self.pool) {
-            (Source::Borrowed(ip), _) => format!("binds your {}", ip.floating_ip_address),
-            (Source::Retained(ip), _) => format!("binds the retained {}", ip.floating_ip_address),
-            (Source::New, Some(it)) => {
+            (AddressSource::Borrowed(ip), _) => format!("binds your {}", ip.floating_ip_address),
+            (AddressSource::Retained(ip), _) => {
+                format!("binds the retained {}", ip.floating_ip_address)
+            }
+            (AddressSource::New, Some(it)) => {
                 format!("from {}, for pool {}", self.network.name(), it.pool)
             }
-            (Source::New, None) => format!("from {}", self.network.name()),
+            (AddressSource::New, None) => format!("from {}", self.network.name()),
         }
     }
 
@@ -216,18 +224,18 @@ impl Resource for FloatingIp {
         Vec::from_iter(self.chosen().is_none().then(|| Demand::one(Service::Network, "floatingip")))
     }
 
-    async fn create(&self, context: &Context<'_>) -> Result<Facts> {
+    async fn create(&self, context: &Context<'_>) -> Result<Outputs> {
         let mut fields = self.binding(context)?;
         if let Some(ip) = self.chosen() {
             neutron::update::<neutron::FloatingIp>(context.cloud, &ip.id, &fields).await?;
-            return Ok(Facts::id(&ip.id).at(Some(ip.floating_ip_address)));
+            return Ok(Outputs::id(&ip.id).at(Some(ip.floating_ip_address)));
         }
         fields["floating_network_id"] = json!(context.id(&self.network)?);
         if let Some(subnet) = &self.subnet {
             fields["subnet_id"] = json!(context.id(subnet)?);
         }
         let ip: neutron::FloatingIp = neutron::create(context.cloud, &fields).await?;
-        Ok(Facts::id(ip.id).at(Some(ip.floating_ip_address)))
+        Ok(Outputs::id(ip.id).at(Some(ip.floating_ip_address)))
     }
 
     async fn update(&self, found: &Details, _: &Differences, context: &Context<'_>) -> Result<()> {

@@ -1,10 +1,8 @@
 //! The SSH key in Nova. It belongs to a user, so each operator who creates servers has a copy.
 
-use super::{Demand, Found, Resource, Survey};
-use crate::apply::Context;
+use crate::engine::{Context, Demand, Found, Outputs, Resource, Sharing, Survey};
 use crate::error::Result;
 use crate::openstack::{Service, nova};
-use crate::plan::Facts;
 
 pub struct KeyPair {
     /// From the key's fingerprint, so that another key is another resource.
@@ -14,6 +12,7 @@ pub struct KeyPair {
 
 impl Resource for KeyPair {
     const KIND: &str = "key-pair";
+    const SHARING: Sharing = Sharing::Servers;
     const ON_DEMAND: bool = true;
     type Details = nova::KeyPair;
 
@@ -36,10 +35,10 @@ impl Resource for KeyPair {
         vec![Demand::one(Service::Compute, "key_pairs")]
     }
 
-    async fn create(&self, context: &Context<'_>) -> Result<Facts> {
+    async fn create(&self, context: &Context<'_>) -> Result<Outputs> {
         let name = context.owner.marked_name(&self.name);
         nova::import_key_pair(context.cloud, &name, &self.public_key).await?;
-        Ok(Facts::id(name))
+        Ok(Outputs::id(name))
     }
 
     async fn delete(found: &nova::KeyPair, context: &Context<'_>) -> Result<()> {

@@ -1,10 +1,10 @@
 //! The cluster's certificate authorities and keys. They live in the state store and go with it.
 
-use super::{Found, Removal, Resource, Survey};
-use crate::apply::Context;
+use crate::engine::{
+    Context, Diff, Differences, Effect, Found, Outputs, Removal, Resource, Survey,
+};
 use crate::error::Result;
 use crate::pki::{self, Keys};
-use crate::plan::{Diff, Differences, Effect, Facts};
 
 const NAME: &str = "pki";
 
@@ -36,13 +36,13 @@ impl Resource for ClusterKeys {
         diff.set(Effect::InPlace, "keysets", None::<String>, missing);
     }
 
-    async fn create(&self, context: &Context<'_>) -> Result<Facts> {
+    async fn create(&self, context: &Context<'_>) -> Result<Outputs> {
         let (store, lock) = context.state()?;
         let (cluster, etcd_clusters) = (context.owner.cluster.clone(), self.etcd_clusters.clone());
         // Finding an RSA key can take seconds, in which the other tasks and the lease must go on.
         let keys = tokio::task::spawn_blocking(move || Keys::generate(&cluster, etcd_clusters));
         store.write(lock, &keys.await??).await?;
-        Ok(Facts::id(NAME))
+        Ok(Outputs::id(NAME))
     }
 
     async fn update(&self, found: &Keys, _: &Differences, context: &Context<'_>) -> Result<()> {

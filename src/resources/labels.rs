@@ -6,10 +6,9 @@ use aws_lc_rs::digest::{SHA256, digest};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 
-use crate::apply::Context;
+use crate::engine::{Context, Diff, Effect};
 use crate::error::{Error, Result};
 use crate::openstack::{Service, metadata};
-use crate::plan::{Diff, Effect};
 
 /// Holds a short digest of each key that we set: the keys themselves would not fit in one value.
 const OUR_KEYS: &str = "kopstack.labels";

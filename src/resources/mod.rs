@@ -2,73 +2,68 @@
 
 mod balancer;
 mod bulk;
-mod contract;
 mod credentials;
-mod demand;
 mod dns_record;
+mod firewall;
 mod floating_ip;
 mod key_pair;
 mod keys;
 mod labels;
 pub mod leftovers;
-mod mark;
 mod network;
 mod pool_mark;
 mod port;
-mod publication;
 mod router;
 mod router_interface;
-mod rules;
 mod security_group;
 mod server;
 mod server_group;
+mod settings;
 mod subnet;
-mod survey;
 mod tags;
 mod volume;
 
 pub use balancer::{Balancer, Front, Lent, Vip};
-pub use contract::{Desired, Found, Kind, Observed, Removal, Resource};
-pub use credentials::{Credentials, Record as CredentialRecord};
-pub use demand::{Demand, Offer, Within};
+pub use credentials::{CredentialRecord, Credentials};
 pub use dns_record::DnsRecord;
-pub use floating_ip::{Address, FloatingIp, Source};
+pub use firewall::{Declared, Firewall, Peer, Rule, Traffic};
+pub use floating_ip::{Address, AddressSource, FloatingIp};
 pub use key_pair::KeyPair;
 pub use keys::ClusterKeys;
 pub use labels::Labels;
-pub use mark::{Owner, Whose};
 pub use network::Network;
-pub use pool_mark::Membership;
+pub use pool_mark::PoolMark;
 pub use port::{Port, Serves};
-pub use publication::{Publication, PublishedSlot, Site};
 pub use router::Router;
 pub use router_interface::RouterInterface;
-pub use rules::{Declared, Peer, Rule, Rules, Traffic};
 pub use security_group::SecurityGroup;
-pub use server::{Hardware, Ids, Keyring, Login, Machine, Server};
+pub use server::user_data::{self, Launches, required};
+pub use server::{EtcdSetup, Hardware, Ids, Instance, Keyring, Machine, Server, SshLogin};
 pub use server_group::ServerGroup;
+pub use settings::{CloudEndpoint, PublishedSlot, Settings};
 pub use subnet::Subnet;
-pub use survey::Survey;
 pub use tags::Tags;
 pub use volume::Volume;
 
+use crate::engine::ResourceKind;
+
 /// Every kind there is. A new kind is one more line.
-const KINDS: &[Kind] = &[
-    Kind::of::<Server>(),
-    Kind::of::<Volume>(),
-    Kind::of::<ServerGroup>(),
-    Kind::of::<KeyPair>(),
-    Kind::of::<DnsRecord>(),
-    Kind::of::<Balancer>(),
-    Kind::of::<FloatingIp>(),
-    Kind::of::<Port>(),
-    Kind::of::<Rules>(),
-    Kind::of::<SecurityGroup>(),
-    Kind::of::<RouterInterface>(),
-    Kind::of::<Router>(),
-    Kind::of::<Subnet>(),
-    Kind::of::<Network>(),
-    Kind::of::<Publication>(),
-    Kind::of::<Credentials>(),
-    Kind::of::<ClusterKeys>(),
+pub const KINDS: &[ResourceKind] = &[
+    ResourceKind::of::<Server>(),
+    ResourceKind::of::<Volume>(),
+    ResourceKind::of::<ServerGroup>(),
+    ResourceKind::of::<KeyPair>(),
+    ResourceKind::of::<DnsRecord>(),
+    ResourceKind::of::<Balancer>(),
+    ResourceKind::of::<FloatingIp>(),
+    ResourceKind::of::<Port>(),
+    ResourceKind::of::<Firewall>(),
+    ResourceKind::of::<SecurityGroup>(),
+    ResourceKind::of::<RouterInterface>(),
+    ResourceKind::of::<Router>(),
+    ResourceKind::of::<Subnet>(),
+    ResourceKind::of::<Network>(),
+    ResourceKind::of::<Settings>(),
+    ResourceKind::of::<Credentials>(),
+    ResourceKind::of::<ClusterKeys>(),
 ];

@@ -2,11 +2,14 @@
 
 use serde_json::json;
 
-use super::{Demand, Found, Resource, Survey};
-use crate::apply::Context;
+use crate::engine::{
+    Context, Demand, Diff, Differences, Effect, Found, Outputs, Phase, Resource, Survey, TagApi,
+};
 use crate::error::Result;
-use crate::openstack::{Service, neutron};
-use crate::plan::{Diff, Differences, Effect, Facts};
+use crate::openstack::Service;
+use crate::openstack::neutron::{self, Collection};
+
+const MTU: &str = "mtu";
 
 pub(super) const FIXED_HINTS: Effect = Effect::Refuse("Neutron takes zone hints only at creation");
 
@@ -19,7 +22,13 @@ pub struct Network {
 
 impl Resource for Network {
     const KIND: &str = "network";
+    const PHASE: Phase = Phase::Network;
+    const TAGS: Option<TagApi> = Some(TagApi::Collection(Service::Network, neutron::Network::PATH));
     type Details = neutron::Network;
+
+    fn tags(found: &neutron::Network) -> Option<&Vec<String>> {
+        Some(&found.tags)
+    }
 
     async fn list(survey: &Survey<'_>) -> Result<Vec<Found<neutron::Network>>> {
         let ours = |network: &neutron::Network| survey.is_our_project(&network.project_id);
@@ -40,7 +49,7 @@ impl Resource for Network {
         let hints = &found.availability_zone_hints;
         diff.set(FIXED_HINTS, "availabilityZoneHints", hints, &self.zone_hints);
         if let Some((found, wanted)) = found.mtu.zip(self.mtu)
-            && diff.value(Effect::InPlace, "mtu", found, wanted.into())
+            && diff.value(Effect::InPlace, MTU, found, wanted.into())
         {
             diff.disrupts("running servers keep their old MTU, and may lose large packets");
         }
@@ -50,7 +59,7 @@ impl Resource for Network {
         vec![Demand::one(Service::Network, "network")]
     }
 
-    async fn create(&self, context: &Context<'_>) -> Result<Facts> {
+    async fn create(&self, context: &Context<'_>) -> Result<Outputs> {
         let mut fields =
             json!({ "name": self.label, "description": context.owner.mark(self.name()) });
         if !self.zone_hints.is_empty() {
@@ -59,7 +68,7 @@ impl Resource for Network {
         if let Some(mtu) = self.mtu {
             fields["mtu"] = json!(mtu);
         }
-        Ok(Facts::id(neutron::create::<neutron::Network>(context.cloud, &fields).await?.id))
+        Ok(Outputs::id(neutron::create::<neutron::Network>(context.cloud, &fields).await?.id))
     }
 
     async fn update(
@@ -69,7 +78,7 @@ impl Resource for Network {
         context: &Context<'_>,
     ) -> Result<()> {
         let mut fields = json!({ "name": self.label, "admin_state_up": true });
-        if differs.at("mtu") {
+        if differs.at(MTU) {
             fields["mtu"] = json!(self.mtu);
         }
         Ok(neutron::update::<neutron::Network>(context.cloud, &found.id, &fields).await?)

@@ -2,17 +2,17 @@
 
 use std::fmt;
 
-use super::Owner;
+use crate::engine::Owner;
 use crate::spec::ReclaimPolicy;
 
 /// One word after the mark, such as `Retain:edge`. It lets a delete work without the spec.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Membership {
+pub struct PoolMark {
     pub pool: String,
     pub policy: ReclaimPolicy,
 }
 
-impl Membership {
+impl PoolMark {
     pub fn read(description: &str) -> Option<Self> {
         let (policy, pool) = description.split_whitespace().nth(4)?.split_once(':')?;
         let policies = [ReclaimPolicy::Delete, ReclaimPolicy::Retain];
@@ -21,7 +21,7 @@ impl Membership {
     }
 }
 
-impl fmt::Display for Membership {
+impl fmt::Display for PoolMark {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{}:{}", self.policy, self.pool)
     }
@@ -43,18 +43,25 @@ impl Owner {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::resources::mark::Whose;
+    use crate::engine::mark::Whose;
 
     #[test]
     fn the_stored_forms_are_fixed() {
         let owner = Owner { cluster: "a.example.org".into(), id: "0123456789ab".into() };
-        let member = Membership::read("kopstack/v1 a.example.org 0123456789ab web-1 Retain:edge");
-        assert_eq!(member, Some(Membership { pool: "edge".into(), policy: ReclaimPolicy::Retain }));
-        assert_eq!(Membership::read("kopstack/v1 a.example.org 0123456789ab web-1 see:wiki"), None);
+        let member = PoolMark::read("kopstack/v1 a.example.org 0123456789ab web-1 Retain:edge");
+        assert_eq!(member, Some(PoolMark { pool: "edge".into(), policy: ReclaimPolicy::Retain }));
+        assert_eq!(PoolMark::read("kopstack/v1 a.example.org 0123456789ab web-1 see:wiki"), None);
 
         assert_eq!(owner.retained("edge"), "kopstack/v1-retained a.example.org edge");
         assert_eq!(owner.read_retained(&owner.retained("edge")), Some("edge"));
         assert_eq!(owner.read_retained("kopstack/v1-retained a.example.org.uk edge"), None);
         assert_eq!(owner.read(&owner.retained("edge")), Whose::Foreign);
+    }
+
+    #[test]
+    fn fuzz_pool_marks() {
+        let mark = "kopstack/v1 a.example.org 0123456789ab api Retain:edge";
+        assert!(super::PoolMark::read(mark).is_some());
+        crate::fuzz::parser(1000, &[mark], |mark| drop(super::PoolMark::read(mark)));
     }
 }

@@ -7,13 +7,20 @@ use futures::try_join;
 use ipnet::IpNet;
 use serde_json::{Value, json};
 
-use super::{Demand, Found, Network, Resource, SecurityGroup, Subnet, Survey, Vip, bulk};
-use crate::apply::Context;
+use super::{Network, SecurityGroup, Subnet, Vip, bulk};
+use crate::engine::{
+    Context, Demand, Diff, Differences, Effect, Found, Key, Outputs, Ref, Resource, Sharing,
+    Survey, TagApi,
+};
 use crate::error::Result;
-use crate::openstack::{Service, neutron};
-use crate::plan::{Diff, Differences, Effect, Facts, Key, Ref};
+use crate::openstack::Service;
+use crate::openstack::neutron::{self, Collection};
 use crate::ranges;
 use crate::spec::AddressPair;
+
+const ENABLED: &str = "enabled";
+const PORT_SECURITY: &str = "portSecurity";
+const ADDRESS_PAIRS: &str = "allowedAddressPairs";
 
 /// The cloud controller adds its groups for Service balancers to the nodes' ports.
 pub(super) const CLOUD_CONTROLLER_GROUPS: &str = "lb-sg-";
@@ -75,7 +82,13 @@ impl Port {
 
 impl Resource for Port {
     const KIND: &str = "port";
+    const SHARING: Sharing = Sharing::Slot;
+    const TAGS: Option<TagApi> = Some(TagApi::Collection(Service::Network, neutron::Port::PATH));
     type Details = Details;
+
+    fn tags(found: &Details) -> Option<&Vec<String>> {
+        Some(&found.port.tags)
+    }
 
     async fn list(survey: &Survey<'_>) -> Result<Vec<Found<Details>>> {
         let ports = survey.marked(|it: &neutron::Port| Some((&it.id, &it.description)));
@@ -127,15 +140,15 @@ impl Resource for Port {
         match &self.serves {
             Serves::Balancer(vip) => vip.compare(port, &self.subnet, diff),
             Serves::Unfiltered => {
-                diff.value(Effect::InPlace, "enabled", port.admin_state_up, true);
+                diff.value(Effect::InPlace, ENABLED, port.admin_state_up, true);
             }
             Serves::Server { security_groups, address_pairs } => {
                 let in_use = !port.device_id.is_empty();
                 let effect = if in_use { Effect::Outdated } else { Effect::Replace };
                 diff.link(effect, "subnet", subnet, &self.subnet);
-                diff.value(Effect::InPlace, "enabled", port.admin_state_up, true);
+                diff.value(Effect::InPlace, ENABLED, port.admin_state_up, true);
                 let secured = port.port_security_enabled.unwrap_or(true);
-                diff.value(Effect::InPlace, "portSecurity", secured, true);
+                diff.value(Effect::InPlace, PORT_SECURITY, secured, true);
                 diff.links("securityGroups", &port.security_groups, security_groups);
 
                 let found = port.allowed_address_pairs.iter().map(|pair| {
@@ -147,7 +160,7 @@ impl Resource for Port {
                 let wanted = address_pairs.iter();
                 let wanted =
                     wanted.map(|it| pair_text(it.address, it.mac.as_deref(), &port.mac_address));
-                diff.set(Effect::InPlace, "allowedAddressPairs", found, wanted);
+                diff.set(Effect::InPlace, ADDRESS_PAIRS, found, wanted);
             }
         }
     }
@@ -159,7 +172,7 @@ impl Resource for Port {
         ]
     }
 
-    async fn create(&self, context: &Context<'_>) -> Result<Facts> {
+    async fn create(&self, context: &Context<'_>) -> Result<Outputs> {
         let mut fields = self.settings(&[], context)?;
         fields["description"] = json!(context.owner.mark(&self.name));
         if let Serves::Balancer(Vip { lent: Some(lent), .. }) = &self.serves {
@@ -180,7 +193,7 @@ impl Resource for Port {
             Some(_) => neutron::create(context.cloud, &fields).await?,
             None => bulk::create(fields, |it: &neutron::Port| &it.description, context).await?,
         };
-        Ok(Facts::id(&port.id).at(port.fixed_ip().map(|ip| ip.ip_address)))
+        Ok(Outputs::id(&port.id).at(port.fixed_ip().map(|ip| ip.ip_address)))
     }
 
     async fn update(
@@ -192,9 +205,9 @@ impl Resource for Port {
         let mut fields = self.settings(&found.controller_groups, context)?;
         // Policy may reserve these for the network's owner, so they are sent only when needed.
         for (field, key, value) in [
-            ("enabled", "admin_state_up", json!(true)),
-            ("portSecurity", "port_security_enabled", json!(true)),
-            ("allowedAddressPairs", "allowed_address_pairs", json!([])),
+            (ENABLED, "admin_state_up", json!(true)),
+            (PORT_SECURITY, "port_security_enabled", json!(true)),
+            (ADDRESS_PAIRS, "allowed_address_pairs", json!([])),
         ] {
             if differs.at(field) && fields.get(key).is_none() {
                 fields[key] = value;

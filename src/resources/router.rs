@@ -3,11 +3,17 @@
 use serde_json::{Value, json};
 
 use super::network::FIXED_HINTS;
-use super::{Demand, Found, Network, Resource, Subnet, Survey};
-use crate::apply::Context;
+use super::{Network, Subnet};
+use crate::engine::{
+    Context, Demand, Diff, Differences, Effect, Found, Outputs, Phase, Ref, Resource, Survey,
+    TagApi,
+};
 use crate::error::Result;
-use crate::openstack::{Service, neutron};
-use crate::plan::{Diff, Differences, Effect, Facts, Ref};
+use crate::openstack::Service;
+use crate::openstack::neutron::{self, Collection};
+
+const GATEWAY_NETWORK: &str = "gateway.network";
+const GATEWAY_SUBNET: &str = "gateway.subnet";
 
 pub struct Router {
     pub label: String,
@@ -30,7 +36,13 @@ impl Router {
 
 impl Resource for Router {
     const KIND: &str = "router";
+    const PHASE: Phase = Phase::Network;
+    const TAGS: Option<TagApi> = Some(TagApi::Collection(Service::Network, neutron::Router::PATH));
     type Details = neutron::Router;
+
+    fn tags(found: &neutron::Router) -> Option<&Vec<String>> {
+        Some(&found.tags)
+    }
 
     async fn list(survey: &Survey<'_>) -> Result<Vec<Found<neutron::Router>>> {
         survey.marked(|it: &neutron::Router| Some((&it.id, &it.description))).await
@@ -58,8 +70,8 @@ impl Resource for Router {
         // Floating IPs pin a gateway. Replacing the router puts their removal first.
         let effect = if network.is_some() { Effect::Replace } else { Effect::InPlace };
         let moves = match &self.external_network {
-            Some(wanted) => diff.link(effect, "gateway.network", network, wanted),
-            None => diff.value(effect, "gateway.network", network.unwrap_or_default(), ""),
+            Some(wanted) => diff.link(effect, GATEWAY_NETWORK, network, wanted),
+            None => diff.value(effect, GATEWAY_NETWORK, network.unwrap_or_default(), ""),
         };
         if moves && network.is_some() {
             diff.disrupts(
@@ -70,7 +82,7 @@ impl Resource for Router {
             let mut subnets = gateway.external_fixed_ips.iter().map(|ip| ip.subnet_id.as_str());
             let first = subnets.clone().next();
             let found = subnets.find(|id| Some(*id) == diff.known.id(wanted)).or(first);
-            diff.link(Effect::InPlace, "gateway.subnet", found, wanted);
+            diff.link(Effect::InPlace, GATEWAY_SUBNET, found, wanted);
         }
     }
 
@@ -78,7 +90,7 @@ impl Resource for Router {
         vec![Demand::one(Service::Network, "router")]
     }
 
-    async fn create(&self, context: &Context<'_>) -> Result<Facts> {
+    async fn create(&self, context: &Context<'_>) -> Result<Outputs> {
         let mut fields =
             json!({ "name": self.label, "description": context.owner.mark(self.name()) });
         if let Some(gateway) = self.gateway(context)? {
@@ -87,7 +99,7 @@ impl Resource for Router {
         if !self.zone_hints.is_empty() {
             fields["availability_zone_hints"] = json!(self.zone_hints);
         }
-        Ok(Facts::id(neutron::create::<neutron::Router>(context.cloud, &fields).await?.id))
+        Ok(Outputs::id(neutron::create::<neutron::Router>(context.cloud, &fields).await?.id))
     }
 
     async fn update(
@@ -97,7 +109,7 @@ impl Resource for Router {
         context: &Context<'_>,
     ) -> Result<()> {
         let mut fields = json!({ "name": self.label, "admin_state_up": true });
-        if differs.at("gateway") {
+        if differs.at(GATEWAY_NETWORK) || differs.at(GATEWAY_SUBNET) {
             fields["external_gateway_info"] = json!(self.gateway(context)?);
         }
         Ok(neutron::update::<neutron::Router>(context.cloud, &found.id, &fields).await?)

@@ -3,11 +3,12 @@
 
 use futures::try_join;
 
-use super::{Demand, Found, Resource, Router, Subnet, Survey};
-use crate::apply::Context;
+use super::{Router, Subnet};
+use crate::engine::{
+    Context, Demand, Diff, Effect, Found, Key, Outputs, Phase, Ref, Resource, Survey,
+};
 use crate::error::{Error, Result};
 use crate::openstack::{Service, neutron};
-use crate::plan::{Diff, Effect, Facts, Key, Ref};
 
 pub struct RouterInterface {
     pub router: Ref<Router>,
@@ -26,6 +27,7 @@ pub(super) fn id_on(subnet_id: &str) -> String {
 
 impl Resource for RouterInterface {
     const KIND: &str = "router-interface";
+    const PHASE: Phase = Phase::Network;
     type Details = Ends;
 
     async fn list(survey: &Survey<'_>) -> Result<Vec<Found<Ends>>> {
@@ -72,10 +74,10 @@ impl Resource for RouterInterface {
         vec![Demand::one(Service::Network, "port")]
     }
 
-    async fn create(&self, context: &Context<'_>) -> Result<Facts> {
+    async fn create(&self, context: &Context<'_>) -> Result<Outputs> {
         let subnet = context.id(&self.subnet)?;
         match neutron::add_interface(context.cloud, &context.id(&self.router)?, &subnet).await {
-            Ok(()) => Ok(Facts::id(id_on(&subnet))),
+            Ok(()) => Ok(Outputs::id(id_on(&subnet))),
             // So answers the repeat of a request whose reply was lost.
             Err(error) if matches!(error.status(), Some(400 | 409)) => {
                 Err(Error::from(error).transient())

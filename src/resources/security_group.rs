@@ -2,11 +2,12 @@
 
 use serde_json::json;
 
-use super::{Demand, Found, Resource, Survey};
-use crate::apply::Context;
+use crate::engine::{
+    Context, Demand, Diff, Differences, Effect, Found, Outputs, Phase, Resource, Survey, TagApi,
+};
 use crate::error::Result;
-use crate::openstack::{Service, neutron};
-use crate::plan::{Diff, Differences, Effect, Facts};
+use crate::openstack::Service;
+use crate::openstack::neutron::{self, Collection};
 
 pub struct SecurityGroup {
     pub name: String,
@@ -15,7 +16,14 @@ pub struct SecurityGroup {
 
 impl Resource for SecurityGroup {
     const KIND: &str = "security-group";
+    const PHASE: Phase = Phase::Security;
+    const TAGS: Option<TagApi> =
+        Some(TagApi::Collection(Service::Network, neutron::SecurityGroup::PATH));
     type Details = neutron::SecurityGroup;
+
+    fn tags(found: &neutron::SecurityGroup) -> Option<&Vec<String>> {
+        Some(&found.tags)
+    }
 
     async fn list(survey: &Survey<'_>) -> Result<Vec<Found<Self::Details>>> {
         survey.marked(|it: &Self::Details| Some((&it.id, &it.description))).await
@@ -33,9 +41,9 @@ impl Resource for SecurityGroup {
         vec![Demand::one(Service::Network, "security_group")]
     }
 
-    async fn create(&self, context: &Context<'_>) -> Result<Facts> {
+    async fn create(&self, context: &Context<'_>) -> Result<Outputs> {
         let fields = json!({ "name": self.label, "description": context.owner.mark(&self.name) });
-        Ok(Facts::id(neutron::create::<Self::Details>(context.cloud, &fields).await?.id))
+        Ok(Outputs::id(neutron::create::<Self::Details>(context.cloud, &fields).await?.id))
     }
 
     async fn update(

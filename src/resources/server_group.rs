@@ -1,10 +1,8 @@
 //! A Nova server group. Servers join one only at boot, so another policy is another group.
 
-use super::{Demand, Found, Resource, Survey};
-use crate::apply::Context;
+use crate::engine::{Context, Demand, Found, Outputs, Resource, Sharing, Survey};
 use crate::error::Result;
 use crate::openstack::{Service, nova};
-use crate::plan::Facts;
 
 pub struct ServerGroup {
     name: String,
@@ -23,6 +21,7 @@ impl ServerGroup {
 
 impl Resource for ServerGroup {
     const KIND: &str = "server-group";
+    const SHARING: Sharing = Sharing::Servers;
     type Details = nova::ServerGroup;
 
     async fn list(survey: &Survey<'_>) -> Result<Vec<Found<nova::ServerGroup>>> {
@@ -42,9 +41,9 @@ impl Resource for ServerGroup {
         vec![Demand::one(Service::Compute, "server_groups")]
     }
 
-    async fn create(&self, context: &Context<'_>) -> Result<Facts> {
+    async fn create(&self, context: &Context<'_>) -> Result<Outputs> {
         let name = context.owner.marked_name(self.stem());
-        Ok(Facts::id(nova::create_group(context.cloud, &name, &self.policy).await?))
+        Ok(Outputs::id(nova::create_group(context.cloud, &name, &self.policy).await?))
     }
 
     async fn delete(found: &nova::ServerGroup, context: &Context<'_>) -> Result<()> {

@@ -5,11 +5,14 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use serde_json::{Value, json};
 
-use super::{Demand, Found, Network, Resource, Survey, bulk};
-use crate::apply::Context;
+use super::{Network, bulk};
+use crate::engine::{
+    Context, Demand, Diff, Differences, Effect, Found, Key, Outputs, Phase, Ref, Resource, Survey,
+    TagApi,
+};
 use crate::error::Result;
-use crate::openstack::{Service, neutron};
-use crate::plan::{Diff, Differences, Effect, Facts, Key, Ref};
+use crate::openstack::Service;
+use crate::openstack::neutron::{self, Collection};
 use crate::ranges::overlap;
 
 pub struct Subnet {
@@ -36,8 +39,14 @@ fn pools_around(reserved: IpAddr, cidr: IpNet) -> Value {
 
 impl Resource for Subnet {
     const KIND: &str = "subnet";
+    const PHASE: Phase = Phase::Network;
+    const TAGS: Option<TagApi> = Some(TagApi::Collection(Service::Network, neutron::Subnet::PATH));
     const EXCLUSIVE: bool = true;
     type Details = neutron::Subnet;
+
+    fn tags(found: &neutron::Subnet) -> Option<&Vec<String>> {
+        Some(&found.tags)
+    }
 
     async fn list(survey: &Survey<'_>) -> Result<Vec<Found<neutron::Subnet>>> {
         let ours = |subnet: &neutron::Subnet| survey.is_our_project(&subnet.project_id);
@@ -77,7 +86,7 @@ impl Resource for Subnet {
         vec![Demand::one(Service::Network, "subnet")]
     }
 
-    async fn create(&self, context: &Context<'_>) -> Result<Facts> {
+    async fn create(&self, context: &Context<'_>) -> Result<Outputs> {
         let mut fields = json!({
             "name": self.label,
             "description": context.owner.mark(&self.name),
@@ -90,7 +99,7 @@ impl Resource for Subnet {
             fields["allocation_pools"] = pools_around(reserved, self.cidr);
         }
         let subnet = bulk::create(fields, |it: &neutron::Subnet| &it.description, context).await?;
-        Ok(Facts::id(subnet.id))
+        Ok(Outputs::id(subnet.id))
     }
 
     async fn update(

@@ -9,15 +9,12 @@ use std::rc::Rc;
 
 use futures::future::LocalBoxFuture;
 
-use super::{
-    Balancer, Demand, Desired, FloatingIp, Kind, Network, Observed, Port, Resource, Router,
-    SecurityGroup, Server, Subnet,
+use crate::engine::{
+    Context, Demand, Desired, Diff, Differences, Effect, Key, Observed, Outputs, Readiness,
+    ResourceKind, TagApi,
 };
-use crate::apply::{Context, Seen};
 use crate::error::{Error, Result};
-use crate::openstack::neutron::{self, Collection};
-use crate::openstack::{Service, octavia, tags};
-use crate::plan::{Diff, Differences, Effect, Facts, Key};
+use crate::openstack::{octavia, tags};
 
 const FIELD: &str = "tags";
 
@@ -32,8 +29,8 @@ pub struct Tags {
 impl Tags {
     pub fn put_on(self: &Rc<Self>, inner: Rc<dyn Desired>) -> Rc<dyn Desired> {
         let is_borrowed = inner.foreseen_address().is_some_and(|it| self.borrowed.contains(&it));
-        match Place::of(inner.key().kind).filter(|_| !is_borrowed) {
-            Some(place) => Rc::new(Tagged { inner, place, tags: Rc::clone(self) }),
+        match inner.kind().tag_api.filter(|_| !is_borrowed) {
+            Some(api) => Rc::new(Tagged { inner, api, tags: Rc::clone(self) }),
             None => inner,
         }
     }
@@ -45,50 +42,9 @@ impl Tags {
     }
 }
 
-#[derive(Clone, Copy)]
-enum Place {
-    Collection(Service, &'static str),
-    Octavia,
-}
-
-impl Place {
-    fn of(kind: &str) -> Option<Self> {
-        let path = match kind {
-            Server::KIND => return Some(Self::Collection(Service::Compute, "/servers")),
-            Balancer::KIND => return Some(Self::Octavia),
-            Network::KIND => neutron::Network::PATH,
-            Subnet::KIND => neutron::Subnet::PATH,
-            Router::KIND => neutron::Router::PATH,
-            Port::KIND => neutron::Port::PATH,
-            SecurityGroup::KIND => neutron::SecurityGroup::PATH,
-            FloatingIp::KIND => neutron::FloatingIp::PATH,
-            _ => return None,
-        };
-        Some(Self::Collection(Service::Network, path))
-    }
-}
-
-/// `None` where they cannot be changed: on a broken server, or a balancer older than tags.
-fn tags_of(found: &Observed) -> Option<&Vec<String>> {
-    match found.key.kind {
-        Server::KIND => {
-            let server = &found.details::<Server>()?.server;
-            matches!(&*server.status, "ACTIVE" | "SHUTOFF" | "BUILD").then_some(&server.tags)
-        }
-        Balancer::KIND => found.details::<Balancer>()?.balancer.tags.as_ref(),
-        Network::KIND => Some(&found.details::<Network>()?.tags),
-        Subnet::KIND => Some(&found.details::<Subnet>()?.tags),
-        Router::KIND => Some(&found.details::<Router>()?.tags),
-        Port::KIND => Some(&found.details::<Port>()?.port.tags),
-        SecurityGroup::KIND => Some(&found.details::<SecurityGroup>()?.tags),
-        FloatingIp::KIND => Some(&found.details::<FloatingIp>()?.ip.tags),
-        _ => None,
-    }
-}
-
 struct Tagged {
     inner: Rc<dyn Desired>,
-    place: Place,
+    api: TagApi,
     tags: Rc<Tags>,
 }
 
@@ -96,14 +52,14 @@ impl Tagged {
     /// A write replaces all tags, so they are read just before it.
     async fn mend(&self, id: &str, context: &Context<'_>) -> Result<()> {
         let cloud = context.cloud;
-        match self.place {
-            Place::Collection(service, collection) => {
+        match self.api {
+            TagApi::Collection(service, collection) => {
                 let path = format!("{collection}/{id}");
                 if let Some(all) = self.tags.instead_of(&tags::get(cloud, service, &path).await?) {
                     tags::set(cloud, service, &path, &all).await?;
                 }
             }
-            Place::Octavia => {
+            TagApi::Octavia => {
                 let found = idle_balancer_tags(id, context).await?;
                 if let Some(all) = found.and_then(|found| self.tags.instead_of(&found)) {
                     let fields = serde_json::json!({ FIELD: all });
@@ -127,11 +83,11 @@ async fn idle_balancer_tags(id: &str, context: &Context<'_>) -> Result<Option<Ve
     let tags = RefCell::new(None);
     let idle = |found: Option<&octavia::Balancer>| match found {
         Some(found) if found.provisioning_status.starts_with("PENDING") => {
-            Ok(Seen::Still(found.provisioning_status.clone()))
+            Ok(Readiness::Still(found.provisioning_status.clone()))
         }
         found => {
             tags.replace(found.and_then(|found| found.tags.clone()));
-            Ok(Seen::Done)
+            Ok(Readiness::Done)
         }
     };
     context.wait(id, "idle", idle).await?;
@@ -139,7 +95,7 @@ async fn idle_balancer_tags(id: &str, context: &Context<'_>) -> Result<Option<Ve
 }
 
 impl Desired for Tagged {
-    fn kind(&self) -> Kind {
+    fn kind(&self) -> ResourceKind {
         self.inner.kind()
     }
 
@@ -173,13 +129,13 @@ impl Desired for Tagged {
 
     fn compare(&self, found: &Observed, diff: &mut Diff<'_>) {
         self.inner.compare(found, diff);
-        if let Some(found) = tags_of(found) {
+        if let Some(found) = (self.kind().tags)(found) {
             let ours = found.iter().filter(|tag| self.tags.ours.contains(*tag));
             diff.set(Effect::InPlace, FIELD, ours, &self.tags.wanted);
         }
     }
 
-    fn create<'a>(&'a self, context: &'a Context<'a>) -> LocalBoxFuture<'a, Result<Facts>> {
+    fn create<'a>(&'a self, context: &'a Context<'a>) -> LocalBoxFuture<'a, Result<Outputs>> {
         Box::pin(async {
             let facts = self.inner.create(context).await?;
             if let Some(id) = &facts.id {

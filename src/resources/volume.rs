@@ -2,12 +2,16 @@
 
 use serde_json::json;
 
-use super::{Demand, Found, Labels, Removal, Resource, Survey, Within, labels, mark};
-use crate::apply::{Context, Seen};
+use super::{Labels, labels};
+use crate::engine::{
+    Context, Demand, Diff, Differences, Effect, Found, Outputs, Readiness, Removal, Resource,
+    Sharing, Survey, Within, mark,
+};
 use crate::error::{Error, Result};
 use crate::openstack::{Service, cinder};
-use crate::plan::{Diff, Differences, Effect, Facts};
 
+const STATUS: &str = "status";
+const NAME: &str = "name";
 const GROUP_KEY: &str = "kopstack.group";
 const FIXED: Effect =
     Effect::Refuse("the volume holds etcd's data, and replacing it would lose that");
@@ -38,8 +42,8 @@ async fn settled(id: &str, context: &Context<'_>) -> Result<()> {
         Some("error") => Err(Error::new(format!("Cinder could not provide it (volume {id})"))
             .hint("check that its volumeType is offered in its zone: openstack volume message list")
             .broken(None)),
-        Some(status) if !is_busy(status) => Ok(Seen::Done),
-        status => Ok(Seen::still(status)),
+        Some(status) if !is_busy(status) => Ok(Readiness::Done),
+        status => Ok(Readiness::still(status)),
     };
     context.wait(id, "available", judge).await
 }
@@ -63,9 +67,9 @@ impl Volume {
             });
         }
         let judge = |volume: Option<&cinder::Volume>| match volume {
-            Some(volume) if volume.status == "extending" => Ok(Seen::still(Some("extending"))),
-            Some(_) => Ok(Seen::Done),
-            None => Ok(Seen::still(None)),
+            Some(volume) if volume.status == "extending" => Ok(Readiness::still(Some("extending"))),
+            Some(_) => Ok(Readiness::Done),
+            None => Ok(Readiness::still(None)),
         };
         loop {
             context.wait(id, "extended", judge).await?;
@@ -104,6 +108,7 @@ impl Volume {
 
 impl Resource for Volume {
     const KIND: &str = "volume";
+    const SHARING: Sharing = Sharing::Server;
     const REMOVAL: Removal = Removal::OnlyWithCluster("it may hold etcd's data");
     type Details = cinder::Volume;
 
@@ -126,12 +131,12 @@ impl Resource for Volume {
     fn compare(&self, found: &cinder::Volume, diff: &mut Diff<'_>) {
         let status = found.status.as_str();
         if status == "deleting" || (status == "error" && !self.in_service) {
-            diff.value(Effect::Replace, "status", status, "available");
+            diff.value(Effect::Replace, STATUS, status, "available");
             return;
         }
         if is_busy(status) {
             let goal = if status == "extending" { "extended" } else { "available" };
-            diff.value(Effect::Wait, "status", status, goal);
+            diff.value(Effect::Wait, STATUS, status, goal);
         }
         let effect = if self.size < found.size { NO_SHRINKING } else { Effect::InPlace };
         if diff.value(effect, SIZE, found.size, self.size) && effect == Effect::InPlace {
@@ -148,7 +153,7 @@ impl Resource for Volume {
         if let Some(group) = found.metadata.get(GROUP_KEY) {
             diff.value(FIXED, "instanceGroup", group, &self.group);
         }
-        diff.value(Effect::InPlace, "name", &found.name, &self.label);
+        diff.value(Effect::InPlace, NAME, &found.name, &self.label);
         self.labels.compare(&found.metadata, diff);
     }
 
@@ -169,7 +174,7 @@ impl Resource for Volume {
         ]
     }
 
-    async fn create(&self, context: &Context<'_>) -> Result<Facts> {
+    async fn create(&self, context: &Context<'_>) -> Result<Outputs> {
         let mut metadata = self.labels.metadata();
         metadata.insert(mark::METADATA_KEY.into(), context.owner.mark(&self.name));
         metadata.insert(GROUP_KEY.into(), self.group.clone());
@@ -182,7 +187,7 @@ impl Resource for Volume {
         });
         let volume = cinder::create_volume(context.cloud, fields).await?;
         settled(&volume.id, context).await?;
-        Ok(Facts::id(volume.id))
+        Ok(Outputs::id(volume.id))
     }
 
     async fn update(
@@ -191,13 +196,13 @@ impl Resource for Volume {
         differs: &Differences,
         context: &Context<'_>,
     ) -> Result<()> {
-        if differs.at("status") {
+        if differs.at(STATUS) {
             settled(&found.id, context).await?;
         }
         if differs.at(SIZE) {
             self.grow(&found.id, context).await?;
         }
-        if differs.at("name") {
+        if differs.at(NAME) {
             cinder::rename_volume(context.cloud, &found.id, &self.label).await?;
         }
         if differs.at(labels::FIELD) {
@@ -210,8 +215,10 @@ impl Resource for Volume {
     async fn delete(found: &cinder::Volume, context: &Context<'_>) -> Result<()> {
         if is_busy(&found.status) {
             let idle = |volume: Option<&cinder::Volume>| match volume {
-                Some(volume) if is_busy(&volume.status) => Ok(Seen::Still(volume.status.clone())),
-                _ => Ok(Seen::Done),
+                Some(volume) if is_busy(&volume.status) => {
+                    Ok(Readiness::Still(volume.status.clone()))
+                }
+                _ => Ok(Readiness::Done),
             };
             context.wait(&found.id, "idle", idle).await?;
         }

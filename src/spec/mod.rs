@@ -3,6 +3,7 @@
 //! A [`Document`] holds what the user wrote and is what gets stored. [`Input`] merges documents
 //! into a cluster's [`Manifests`], and [`Manifests::resolve`] gives the typed view to act on.
 
+mod api_names;
 mod check;
 mod components;
 mod document;
@@ -17,6 +18,7 @@ mod resolve;
 mod schema;
 mod set;
 mod shape;
+mod slots;
 mod source;
 mod ssh;
 #[cfg(test)]
@@ -25,6 +27,7 @@ mod types;
 mod v1alpha3;
 pub mod yaml;
 
+pub use api_names::{internal_name, public_name};
 pub use components::configures_anonymous;
 pub use document::{Document, Kind};
 pub use input::{Change, Input, Mode};
@@ -33,5 +36,6 @@ pub use names::cluster as check_cluster_name;
 pub use resolve::{Resolved, containerd_refusals};
 pub use schema::json_schema;
 pub use shape::{Block, Field, Shape};
+pub use slots::{Members, SlotId};
 pub use ssh::SshKey;
 pub use types::*;

@@ -25,6 +25,7 @@ mod from_kops;
 mod interruption;
 mod keypairs;
 mod kubeconfig;
+mod layers;
 mod leftovers;
 mod main_job;
 mod manifests;

@@ -2,6 +2,7 @@
 //! against it. It says what a plan does, but holds nothing to do it with, and so no secret.
 
 mod comparison;
+mod text;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
@@ -10,13 +11,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::bootstrap::sha256;
-use crate::cluster::{Phase, Scope, Update};
+use crate::decide::{Decision, Filter};
+use crate::engine::{self, Action, Effect, Observed, Phase};
 use crate::error::{Error, Result};
 use crate::openstack::Cloud;
-use crate::plan::{self, Action, Effect};
-use crate::resources::Observed;
 use crate::spec::{Role, yaml};
 use crate::store::Stored;
+
+pub use text::Rendered;
 
 const KIND: &str = "Plan";
 const FORMAT: u32 = 1;
@@ -104,8 +106,8 @@ impl From<&Observed> for Resource {
     }
 }
 
-impl From<&plan::Change> for Change {
-    fn from(change: &plan::Change) -> Self {
+impl From<&engine::Change> for Change {
+    fn from(change: &engine::Change) -> Self {
         Self {
             action: change.action.word().into(),
             kind: change.key.kind.into(),
@@ -118,15 +120,15 @@ impl From<&plan::Change> for Change {
     }
 }
 
-impl From<&plan::Task> for Task {
-    fn from(plan::Task { key, step, after }: &plan::Task) -> Self {
+impl From<&engine::Task> for Task {
+    fn from(engine::Task { key, step, after }: &engine::Task) -> Self {
         let after = after.iter().copied().collect();
         Self { step: step.verb(), kind: key.kind, name: key.name.clone(), after }
     }
 }
 
-impl From<&plan::FieldChange> for Field {
-    fn from(change: &plan::FieldChange) -> Self {
+impl From<&engine::FieldChange> for Field {
+    fn from(change: &engine::FieldChange) -> Self {
         let effect = match change.effect {
             Effect::InPlace => "in-place",
             Effect::Wait => "wait",
@@ -145,8 +147,8 @@ impl From<&plan::FieldChange> for Field {
 }
 
 impl PlanReport {
-    pub fn new(cloud: &Cloud, stored: &Stored, scope: &Scope, update: &Update) -> Self {
-        let plan = &update.plan;
+    pub fn new(cloud: &Cloud, stored: &Stored, filter: &Filter, decision: &Decision) -> Self {
+        let plan = &decision.plan;
         let counts = Action::ALL.map(|action| (action.word(), plan.count(action)));
         let counts = counts.into_iter().chain([("unchanged", plan.unchanged)]);
         Self {
@@ -157,31 +159,31 @@ impl PlanReport {
             cluster_id: Some(stored.id.clone()),
             project_id: cloud.project_id().into(),
             region: cloud.region().into(),
-            revision: update.revision,
-            applied_revision: update.applied_revision(),
+            revision: stored.revision,
+            applied_revision: decision.applied.revision(),
             scope: Limits {
-                phase: scope.phase,
-                instance_groups: scope.groups.clone(),
-                instance_group_roles: scope.roles.clone(),
-                cloudonly: scope.cloud_only,
+                phase: filter.phase,
+                instance_groups: filter.groups.clone(),
+                instance_group_roles: filter.roles.clone(),
+                cloudonly: filter.cloud_only,
             },
-            has_changes: update.has_work(),
+            has_changes: decision.has_work(),
             summary: counts.map(|(word, count)| (word.into(), count)).collect(),
             changes: plan.changes.iter().map(Change::from).collect(),
             tasks: plan.tasks.iter().map(Task::from).collect(),
-            warnings: update.warnings.clone(),
-            resources: update.observed.iter().map(Resource::from).collect(),
+            warnings: decision.warnings.clone(),
+            resources: decision.observed.iter().map(Resource::from).collect(),
             digests: Digests {
                 spec: sha256(json!(stored.manifests).to_string().as_bytes()),
-                choices: update.choices(),
+                choices: decision.target.iter().map(|target| target.choices.as_str()).collect(),
             },
         }
     }
 
-    pub fn scope(&self) -> Scope {
+    pub fn filter(&self) -> Filter {
         let Limits { phase, instance_groups, instance_group_roles, cloudonly } = self.scope.clone();
         let (groups, roles) = (instance_groups, instance_group_roles);
-        Scope { phase, groups, roles, cloud_only: cloudonly, ..Scope::default() }
+        Filter { phase, groups, roles, cloud_only: cloudonly }
     }
 
     pub fn parse(bytes: &[u8]) -> Result<Self> {

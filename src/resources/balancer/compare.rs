@@ -4,9 +4,18 @@ use ipnet::IpNet;
 
 use super::tree::{Backend, Service};
 use super::{Balancer, Front, Tree};
+use crate::engine::Diff;
+use crate::engine::Effect::{InPlace, Replace, Wait};
 use crate::openstack::octavia::{self, Api, Listener, Member};
-use crate::plan::Diff;
-use crate::plan::Effect::{InPlace, Replace, Wait};
+
+// A repair mends the parts under whose names a difference is reported.
+pub const STATUS: &str = "status";
+pub const WHOLE: &str = "balancer";
+pub const LISTENER: &str = "listener";
+pub const POOL: &str = "pool";
+pub const MEMBERS: &str = "members";
+pub const MONITOR: &str = "monitor";
+pub const MONITOR_TYPE: &str = "monitor.type";
 
 const DISABLED: &str = " (disabled)";
 
@@ -20,8 +29,8 @@ pub fn balancer(wanted: &Balancer, found: &Tree, diff: &mut Diff<'_>) {
         diff.disrupts("the API cannot be reached until the new balancer is active");
         return;
     }
-    diff.value(InPlace, "balancer.name", &found.balancer.name, &wanted.label);
-    diff.value(InPlace, "balancer.enabled", found.balancer.admin_state_up, true);
+    diff.value(InPlace, &format!("{WHOLE}.name"), &found.balancer.name, &wanted.label);
+    diff.value(InPlace, &format!("{WHOLE}.enabled"), found.balancer.admin_state_up, true);
 
     let (listeners, pools) = wanted.extras(found);
     let listeners = listeners.map(|it| format!("listener {} {}", it.protocol, it.protocol_port));
@@ -33,13 +42,13 @@ pub fn balancer(wanted: &Balancer, found: &Tree, diff: &mut Diff<'_>) {
             diff.value(InPlace, &field(port, part), "missing", "present");
         };
         let Some(Service { listener, backend }) = found.services.get(&port) else {
-            missing(diff, "listener");
+            missing(diff, LISTENER);
             continue;
         };
         compare_listener(wanted, listener, diff);
         match backend {
             Some(backend) => compare_backend(wanted, port, backend, diff),
-            None => missing(diff, "pool"),
+            None => missing(diff, POOL),
         }
     }
 }
@@ -56,7 +65,7 @@ fn needs_replacing(
         ("ERROR" | "PENDING_DELETE", _) => Replace,
         _ => Wait,
     };
-    let mut replaced = diff.value(cure, "status", status, "ACTIVE") && cure == Replace;
+    let mut replaced = diff.value(cure, STATUS, status, "ACTIVE") && cure == Replace;
     replaced |= diff.value(Replace, "service", *api, wanted.api());
     match &wanted.front {
         Front::Port(port) => {
@@ -88,12 +97,12 @@ fn needs_replacing(
 
 fn compare_listener(wanted: &Balancer, listener: &Listener, diff: &mut Diff<'_>) {
     let port = listener.protocol_port;
-    let at = |name| field(port, name);
-    diff.value(InPlace, &at("listener.status"), &*listener.provisioning_status, "ACTIVE");
-    diff.value(InPlace, &at("listener.enabled"), listener.admin_state_up, true);
+    let at = |name| field(port, &format!("{LISTENER}.{name}"));
+    diff.value(InPlace, &at("status"), &*listener.provisioning_status, "ACTIVE");
+    diff.value(InPlace, &at("enabled"), listener.admin_state_up, true);
     for (name, timeout) in [
-        ("listener.clientTimeout", listener.timeout_client_data),
-        ("listener.memberTimeout", listener.timeout_member_data),
+        ("clientTimeout", listener.timeout_client_data),
+        ("memberTimeout", listener.timeout_member_data),
     ] {
         if let Some(timeout) = timeout {
             diff.value(InPlace, &at(name), timeout.into(), wanted.idle_timeout.as_millis());
@@ -107,7 +116,7 @@ fn compare_listener(wanted: &Balancer, listener: &Listener, diff: &mut Diff<'_>)
     let before =
         or_anywhere(listener.allowed_cidrs.iter().filter_map(|it| it.parse().ok()).collect());
     let after = or_anywhere(wanted.allowed.clone());
-    diff.set(InPlace, &at("listener.allowedCidrs"), &before, &after);
+    diff.set(InPlace, &at("allowedCidrs"), &before, &after);
     let narrows = !before.iter().all(|old| after.iter().any(|new| new.contains(old)));
     if narrows && port == Balancer::PORT {
         let ranges = after.iter().map(IpNet::to_string).collect::<Vec<_>>().join(", ");
@@ -116,32 +125,32 @@ fn compare_listener(wanted: &Balancer, listener: &Listener, diff: &mut Diff<'_>)
 }
 
 fn compare_backend(wanted: &Balancer, port: u16, found: &Backend, diff: &mut Diff<'_>) {
-    let at = |name| field(port, name);
-    diff.value(InPlace, &at("pool.status"), &*found.pool.provisioning_status, "ACTIVE");
-    diff.value(InPlace, &at("pool.enabled"), found.pool.admin_state_up, true);
-    diff.value(InPlace, &at("pool.method"), &found.pool.lb_algorithm, &wanted.algorithm);
+    let at = |part, name| field(port, &format!("{part}.{name}"));
+    diff.value(InPlace, &at(POOL, "status"), &*found.pool.provisioning_status, "ACTIVE");
+    diff.value(InPlace, &at(POOL, "enabled"), found.pool.admin_state_up, true);
+    diff.value(InPlace, &at(POOL, "method"), &found.pool.lb_algorithm, &wanted.algorithm);
 
     let members = wanted.members.iter().map(|member| {
-        let state = if wanted.resting.contains(member.name()) { DISABLED } else { "" };
+        let state = if wanted.out_of_balancer.contains(member.name()) { DISABLED } else { "" };
         format!("{}:{port}{state}", diff.address(member))
     });
     let members: Vec<String> = members.collect();
-    diff.set(InPlace, &at("members"), found.members.iter().map(member_text), members);
+    diff.set(InPlace, &field(port, MEMBERS), found.members.iter().map(member_text), members);
 
     let Some(monitor) = &found.monitor else {
-        diff.value(InPlace, &at("monitor"), "missing", "present");
+        diff.value(InPlace, &field(port, MONITOR), "missing", "present");
         return;
     };
-    diff.value(InPlace, &at("monitor.status"), &*monitor.provisioning_status, "ACTIVE");
-    diff.value(InPlace, &at("monitor.type"), monitor.kind.as_str(), "TCP");
-    diff.value(InPlace, &at("monitor.enabled"), monitor.admin_state_up, true);
+    diff.value(InPlace, &at(MONITOR, "status"), &*monitor.provisioning_status, "ACTIVE");
+    diff.value(InPlace, &field(port, MONITOR_TYPE), monitor.kind.as_str(), "TCP");
+    diff.value(InPlace, &at(MONITOR, "enabled"), monitor.admin_state_up, true);
     for (name, found, wanted) in [
-        ("monitor.delay", monitor.delay, wanted.probes.delay),
-        ("monitor.timeout", monitor.timeout, wanted.probes.timeout),
-        ("monitor.maxRetries", monitor.max_retries, wanted.probes.max_retries),
-        ("monitor.maxRetriesDown", monitor.max_retries_down, wanted.probes.max_retries_down),
+        ("delay", monitor.delay, wanted.probes.delay),
+        ("timeout", monitor.timeout, wanted.probes.timeout),
+        ("maxRetries", monitor.max_retries, wanted.probes.max_retries),
+        ("maxRetriesDown", monitor.max_retries_down, wanted.probes.max_retries_down),
     ] {
-        diff.value(InPlace, &at(name), found, wanted);
+        diff.value(InPlace, &at(MONITOR, name), found, wanted);
     }
 }
 

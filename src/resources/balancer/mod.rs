@@ -15,12 +15,14 @@ use std::time::Duration;
 use ipnet::IpNet;
 use serde_json::{Value, json};
 
-use super::{Demand, Found, Offer, Port, Resource, Subnet, Survey};
-use crate::apply::Context;
+use super::{Port, Subnet};
+use crate::engine::{
+    Context, Demand, Diff, Differences, Found, Key, Offer, Outputs, Ref, Resource, Sharing, Survey,
+    TagApi,
+};
 use crate::error::{Error, Result};
 use crate::openstack::octavia::{self, Api, Listener};
 use crate::openstack::{ApiError, Service};
-use crate::plan::{Diff, Differences, Facts, Key, Ref};
 use crate::spec::{ApiLoadBalancer, ApiMonitor};
 use repair::Mender;
 use tree::{Backend, Tree};
@@ -42,7 +44,7 @@ pub struct Balancer {
     pub members: Vec<Ref<Port>>,
     /// The members that get no new connections. They are disabled and not removed, since Octavia
     /// would unplug their subnet, and so cut the connections that they still have.
-    pub resting: BTreeSet<String>,
+    pub out_of_balancer: BTreeSet<String>,
     /// To say which subnet each member is on.
     pub subnets: Vec<(IpNet, Ref<Subnet>)>,
 }
@@ -108,7 +110,7 @@ impl Balancer {
                 "name": server.name(),
                 "address": address,
                 "protocol_port": port,
-                "admin_state_up": !self.resting.contains(server.name()),
+                "admin_state_up": !self.out_of_balancer.contains(server.name()),
                 "weight": 1,
             });
             if let Some((_, subnet)) = self.subnets.iter().find(|(net, _)| net.contains(&address)) {
@@ -160,7 +162,13 @@ fn explained(error: ApiError) -> Error {
 
 impl Resource for Balancer {
     const KIND: &str = "load-balancer";
+    const SHARING: Sharing = Sharing::ListsServers;
+    const TAGS: Option<TagApi> = Some(TagApi::Octavia);
     type Details = Tree;
+
+    fn tags(found: &Tree) -> Option<&Vec<String>> {
+        found.balancer.tags.as_ref()
+    }
 
     async fn list(survey: &Survey<'_>) -> Result<Vec<Found<Tree>>> {
         tree::list(survey).await
@@ -210,7 +218,7 @@ impl Resource for Balancer {
         demands
     }
 
-    async fn create(&self, context: &Context<'_>) -> Result<Facts> {
+    async fn create(&self, context: &Context<'_>) -> Result<Outputs> {
         let mut fields = match &self.front {
             Front::Port(port) => {
                 let listeners = self.ports.iter().map(|&port| self.nested(port, context));
@@ -264,7 +272,7 @@ impl Resource for Balancer {
                 }
             }
         }
-        Ok(Facts::id(id))
+        Ok(Outputs::id(id))
     }
 
     async fn update(

@@ -2,16 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::compare::field;
 use super::tree::{Backend, Service};
-use super::{Balancer, Tree, explained, merged};
-use crate::apply::{Context, Seen};
+use super::{Balancer, Tree, compare, explained, merged};
+use crate::engine::{Context, Differences, Readiness};
 use crate::error::{Error, Result};
 use crate::openstack::ApiError;
 use crate::openstack::octavia::{
     self, Api, BALANCER, InNeutron, LISTENER, Listener, MONITOR, Member, POOL,
 };
-use crate::plan::Differences;
 
 pub struct Mender<'a> {
     api: Api,
@@ -26,7 +24,11 @@ impl<'a> Mender<'a> {
         Self { api, id, context, doomed: false }
     }
 
-    async fn wait(&self, goal: &str, judge: impl Fn(Option<&str>) -> Result<Seen>) -> Result<()> {
+    async fn wait(
+        &self,
+        goal: &str,
+        judge: impl Fn(Option<&str>) -> Result<Readiness>,
+    ) -> Result<()> {
         let judge = |it: Option<&octavia::Balancer>| judge(it.map(|it| &*it.provisioning_status));
         match self.api {
             Api::Octavia => self.context.wait(self.id, goal, judge).await,
@@ -40,11 +42,11 @@ impl<'a> Mender<'a> {
     pub async fn settle(&self) -> Result<()> {
         let Self { api, id, doomed, .. } = *self;
         let judge = |status: Option<&str>| match status {
-            Some("ACTIVE") => Ok(Seen::Done),
-            Some("ERROR") | None if doomed => Ok(Seen::Done),
+            Some("ACTIVE") => Ok(Readiness::Done),
+            Some("ERROR") | None if doomed => Ok(Readiness::Done),
             Some("ERROR") => Err(Error::new(format!("{api} could not provide it (balancer {id})"))
                 .hint("only the cloud's operator can see why; the next run tries again")),
-            status => Ok(Seen::still(status)),
+            status => Ok(Readiness::still(status)),
         };
         self.wait("ready", judge).await
     }
@@ -114,17 +116,17 @@ impl<'a> Mender<'a> {
 
     pub async fn mend(&self, wanted: &Balancer, found: &Tree, differs: &Differences) -> Result<()> {
         let broken = found.balancer.provisioning_status == "ERROR";
-        if differs.at("status") && !broken {
+        if differs.at(compare::STATUS) && !broken {
             self.settle().await?;
         }
-        if differs.at("balancer") || broken {
+        if differs.at(compare::WHOLE) || broken {
             let fields = json!({ "name": wanted.label, "admin_state_up": true });
             self.update(BALANCER, self.id, fields).await?;
         }
         let (listeners, backends) = wanted.extras(found);
         self.prune(listeners, backends).await?;
         for &port in &wanted.ports {
-            let differs = |part: &str| differs.at(&field(port, part));
+            let differs = |part: &str| differs.at(&compare::field(port, part));
             match found.services.get(&port) {
                 None => self.add_service(wanted, port).await?,
                 Some(Service { listener, backend: None }) => {
@@ -134,7 +136,7 @@ impl<'a> Mender<'a> {
                 }
                 Some(Service { listener, backend: Some(backend) }) => {
                     // First: a change of the pool would call it ACTIVE without opening its port.
-                    if differs("listener") {
+                    if differs(compare::LISTENER) {
                         self.update(LISTENER, &listener.id, wanted.listener(port)).await?;
                     }
                     self.mend_backend(wanted, port, backend, differs).await?;
@@ -166,18 +168,18 @@ impl<'a> Mender<'a> {
         Backend { pool, members, monitor }: &Backend,
         differs: impl Fn(&str) -> bool,
     ) -> Result<()> {
-        if differs("pool") {
+        if differs(compare::POOL) {
             self.update(POOL, &pool.id, wanted.pool(port)).await?;
         }
-        if differs("members") {
+        if differs(compare::MEMBERS) {
             self.set_members(&pool.id, members, wanted.member_list(port, self.context)?).await?;
         }
         match monitor {
-            Some(monitor) if differs("monitor.type") => {
+            Some(monitor) if differs(compare::MONITOR_TYPE) => {
                 self.delete(MONITOR, &monitor.id).await?;
                 self.add_monitor(wanted, port, &pool.id).await?;
             }
-            Some(monitor) if differs("monitor") => {
+            Some(monitor) if differs(compare::MONITOR) => {
                 self.update(MONITOR, &monitor.id, wanted.monitor(port)).await?;
             }
             Some(_) => {}

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use futures::try_join;
 
+use crate::engine::{Found, Survey};
 use crate::error::Result;
 use crate::openstack::octavia::{
     self, Api, Link, Listener, MADE_IN_NEUTRON, Member, Monitor, Pool,
 };
-use crate::resources::{Found, Survey};
 
 /// The cloud controller can be told to share a balancer with Services. Their listeners stay.
 const SERVICE_TAG: &str = "kube_service_";

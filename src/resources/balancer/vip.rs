@@ -5,11 +5,10 @@ use std::net::IpAddr;
 use serde_json::Value;
 
 use super::Balancer;
-use crate::apply::Context;
+use crate::engine::{Context, Diff, Effect, Key, Outputs, Ref};
 use crate::error::Result;
 use crate::openstack::neutron;
 use crate::openstack::octavia::Api;
-use crate::plan::{Diff, Effect, Facts, Key, Ref};
 use crate::resources::{SecurityGroup, Subnet};
 
 pub struct Vip {
@@ -62,9 +61,9 @@ impl Vip {
 
 impl Lent {
     /// Makes the balancer's port the cluster's own. Until then it is found through the balancer.
-    pub async fn adopt(&self, fields: &Value, context: &Context<'_>) -> Result<Facts> {
+    pub async fn adopt(&self, fields: &Value, context: &Context<'_>) -> Result<Outputs> {
         let balancer = Api::Neutron.balancer(context.cloud, &context.id(&self.by)?).await?;
         neutron::update::<neutron::Port>(context.cloud, &balancer.vip_port_id, fields).await?;
-        Ok(Facts::id(balancer.vip_port_id).at(balancer.vip_address))
+        Ok(Outputs::id(balancer.vip_port_id).at(balancer.vip_address))
     }
 }

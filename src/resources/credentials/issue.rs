@@ -4,8 +4,8 @@ use futures::future::try_join_all;
 use secrecy::ExposeSecret;
 use serde_json::json;
 
-use super::{ADDONS, Origin, Record, STORE, works};
-use crate::apply::Context;
+use super::{ADDONS, CredentialRecord, Origin, STORE, works};
+use crate::engine::Context;
 use crate::error::{Error, Result};
 use crate::openstack::keystone::{self, AccessRule, Credential, Trial};
 use crate::openstack::{ApiError, ApplicationCredential, Service};
@@ -68,9 +68,9 @@ pub async fn run(
     supplied: Option<&ApplicationCredential>,
     keep: Keep,
     context: &Context<'_>,
-) -> Result<Record> {
+) -> Result<CredentialRecord> {
     let (cloud, (store, lock)) = (context.cloud, context.state()?);
-    let earlier = store.read::<Record>().await?;
+    let earlier = store.read::<CredentialRecord>().await?;
     let unfinished = earlier.as_ref().filter(|it| !it.is_finished());
     if let Some(notice) = unfinished.and_then(|it| it.notice(cloud, context.owner)) {
         tracing::warn!("{notice}");
@@ -105,7 +105,7 @@ pub async fn run(
 
 /// For a store in S3: the key that the control planes have, or else this command's.
 async fn s3_key(
-    earlier: Option<&Record>,
+    earlier: Option<&CredentialRecord>,
     keep: Keep,
     context: &Context<'_>,
 ) -> Result<Option<ApplicationCredential>> {
@@ -122,7 +122,7 @@ async fn adopt(
     credential: &ApplicationCredential,
     origin: Origin,
     context: &Context<'_>,
-) -> Result<Record> {
+) -> Result<CredentialRecord> {
     let unusable = |why: &str| {
         Error::new(format!("application credential {} {why}", credential.id))
             .hint(format!("store another:  {SUPPLY}"))
@@ -132,15 +132,15 @@ async fn adopt(
     if trial.project_id != context.cloud.project_id() {
         return Err(unusable("belongs to another project"));
     }
-    Ok(Record::new(origin, &trial.user_name, [credential.clone(), credential.clone()]))
+    Ok(CredentialRecord::new(origin, &trial.user_name, [credential.clone(), credential.clone()]))
 }
 
 /// `None` if Keystone forbids it.
 async fn make_own(
-    earlier: Option<&Record>,
+    earlier: Option<&CredentialRecord>,
     keep: Keep,
     context: &Context<'_>,
-) -> Result<Option<Record>> {
+) -> Result<Option<CredentialRecord>> {
     let (cloud, (store, lock)) = (context.cloud, context.state()?);
     if cloud.is_restricted() {
         return Ok(None);
@@ -160,7 +160,7 @@ async fn make_own(
         kept_or_unmade(kept.filter(|it| !it.store_is_s3).map(|it| &it.store)).await?,
         kept_or_unmade(kept.map(|it| &it.addons)).await?,
     ];
-    let mut record = Record::new(origin, cloud.user_name(), pair);
+    let mut record = CredentialRecord::new(origin, cloud.user_name(), pair);
     // So that none is made for Swift.
     record.use_s3_key(store.s3_key().await?);
     if earlier.is_none() {
@@ -169,7 +169,7 @@ async fn make_own(
     }
     let wanted = [(&mut record.store, &READING_THE_STORE), (&mut record.addons, &RUNNING_ADDONS)];
     for (credential, purpose) in wanted.into_iter().filter(|(it, _)| it.id.is_empty()) {
-        let name = &match Record::edition_after(earlier) {
+        let name = &match CredentialRecord::edition_after(earlier) {
             0 => purpose.name.into(),
             edition => format!("{}-{edition}", purpose.name),
         };

@@ -8,14 +8,12 @@ mod record;
 use futures::try_join;
 
 use self::issue::Keep;
+pub use self::record::CredentialRecord;
 use self::record::Origin;
-pub use self::record::Record;
-use super::{Found, Owner, Resource, Survey};
-use crate::apply::Context;
+use crate::engine::{Context, Diff, Effect, Found, Outputs, Owner, Resource, Survey};
 use crate::error::{Error, Result};
 use crate::openstack::keystone::{self, Trial};
 use crate::openstack::{ApplicationCredential, Cloud};
-use crate::plan::{Diff, Effect, Facts};
 use crate::store::ClusterStore;
 
 const NAME: &str = "cloud";
@@ -35,7 +33,7 @@ pub struct Credentials {
 
 pub enum Details {
     /// As the state store has them, and whether each works.
-    Recorded { record: Box<Record>, store_works: bool, addons_works: bool },
+    Recorded { record: Box<CredentialRecord>, store_works: bool, addons_works: bool },
     /// The ids that Keystone lists under the cluster's names. A delete goes by these.
     Listed(Vec<String>),
 }
@@ -47,8 +45,8 @@ impl Details {
         Some(&record.lineage)
     }
 
-    pub fn is_retiring(&self) -> bool {
-        matches!(self, Self::Recorded { record, .. } if !record.retiring.is_empty())
+    pub fn record(&self) -> Option<&CredentialRecord> {
+        if let Self::Recorded { record, .. } = self { Some(record) } else { None }
     }
 }
 
@@ -68,7 +66,11 @@ async fn works(cloud: &Cloud, credential: &ApplicationCredential) -> Result<bool
 
 /// Whether the store's and the add-ons' work. Keystone deletes a credential that it would refuse,
 /// so their owner learns it from one listing, which costs Keystone less than two logins.
-async fn health(record: &Record, store: &ClusterStore, cloud: &Cloud) -> Result<(bool, bool)> {
+async fn health(
+    record: &CredentialRecord,
+    store: &ClusterStore,
+    cloud: &Cloud,
+) -> Result<(bool, bool)> {
     let is_owner = record.origin == Origin::Own(cloud.user_id().into()) && !cloud.is_restricted();
     if is_owner
         && !record.store_is_s3
@@ -99,9 +101,11 @@ impl Resource for Credentials {
         let cloud = &survey.listings.cloud;
         let found = match survey.store {
             Some(store) => {
-                let Some(record) = store.read::<Record>().await? else { return Ok(Vec::new()) };
+                let Some(record) = store.read::<CredentialRecord>().await? else {
+                    return Ok(Vec::new());
+                };
                 let (store_works, addons_works) = health(&record, store, cloud).await?;
-                let id = Record::identity(&record.store.id, &record.addons.id);
+                let id = CredentialRecord::identity(&record.store.id, &record.addons.id);
                 let record = Box::new(record);
                 Some(Found::new(NAME, &id, Details::Recorded { record, store_works, addons_works }))
             }
@@ -156,11 +160,13 @@ impl Resource for Credentials {
         }
     }
 
-    async fn create(&self, context: &Context<'_>) -> Result<Facts> {
+    async fn create(&self, context: &Context<'_>) -> Result<Outputs> {
         // What may pass has been tried again inside, where the secrets are at hand.
         let record = issue::run(self.supplied.as_ref(), Keep::WhatWorks, context).await;
         record
-            .map(|record| Facts::id(Record::identity(&record.store.id, &record.addons.id)))
+            .map(|record| {
+                Outputs::id(CredentialRecord::identity(&record.store.id, &record.addons.id))
+            })
             .map_err(|error| Error::new(error.to_string()))
     }
 

@@ -6,13 +6,13 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::{ADDONS, STORE, own_ids, works};
+use crate::engine::Owner;
 use crate::error::Result;
 use crate::openstack::{ApplicationCredential, Cloud, keystone};
-use crate::resources::Owner;
 use crate::store::{ClusterStore, Document};
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Record {
+pub struct CredentialRecord {
     pub(super) origin: Origin,
     pub(super) user_name: String,
     /// An id is empty until its credential has been made and tried.
@@ -43,12 +43,12 @@ pub(super) enum Origin {
     Reused,
 }
 
-impl Document for Record {
+impl Document for CredentialRecord {
     const NAME: &str = "credentials";
     const FORMAT: u32 = 1;
 }
 
-impl Record {
+impl CredentialRecord {
     pub(super) fn new(
         origin: Origin,
         user_name: &str,
@@ -154,9 +154,10 @@ mod tests {
     use crate::openstack::mock::{Mock, Seen, reply};
     use crate::store::Store;
 
-    fn with_s3_secret(secret: &str) -> Record {
+    fn with_s3_secret(secret: &str) -> CredentialRecord {
         let credential = |id: &str| ApplicationCredential { id: id.into(), secret: secret.into() };
-        let mut record = Record::new(Origin::Supplied, "ann", [credential(""), credential("")]);
+        let mut record =
+            CredentialRecord::new(Origin::Supplied, "ann", [credential(""), credential("")]);
         record.use_s3_key(Some(credential("key")));
         record
     }

@@ -10,8 +10,8 @@ use std::collections::{HashMap, HashSet};
 
 use futures::try_join;
 
-use super::{Found, Observed, Port, Resource, Server, Subnet, Survey, Volume, balancer};
-use crate::apply::Context;
+use super::{Port, Server, Subnet, Volume, balancer};
+use crate::engine::{Context, Found, Observed, Resource, Survey};
 use crate::error::Result;
 use crate::openstack::{cinder, neutron, octavia, snapshots};
 use crate::spec::Cluster;

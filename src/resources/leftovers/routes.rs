@@ -6,10 +6,11 @@ use std::net::IpAddr;
 use serde_json::json;
 
 use super::{Footprint, Leftover};
+use crate::engine::{Found, Survey};
 use crate::error::Result;
 use crate::openstack::neutron::{self, Route, Router};
 use crate::openstack::{Cloud, OrMissing};
-use crate::resources::{Found, Survey, router_interface};
+use crate::resources::router_interface;
 
 pub struct Routes {
     router: String,

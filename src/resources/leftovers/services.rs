@@ -3,10 +3,11 @@
 use futures::try_join;
 
 use super::{Aliases, Footprint, Leftover};
+use crate::engine::{Found, Survey};
 use crate::error::Result;
 use crate::openstack::{neutron, octavia};
 use crate::resources::port::CLOUD_CONTROLLER_GROUPS;
-use crate::resources::{Found, Survey, router_interface};
+use crate::resources::router_interface;
 
 /// `NAMESPACE/NAME`, from a description in one of the cloud controller's fixed forms.
 fn service_in<'a>(

@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::{Aliases, Footprint, Leftover};
-use crate::apply::{Context, Seen};
+use crate::engine::{Context, Found, Readiness, Survey};
 use crate::error::{Error, Result};
 use crate::openstack::cinder;
 use crate::openstack::snapshots::{self, Snapshot};
-use crate::resources::{Found, Survey};
 
 const CSI_CLUSTER_KEY: &str = "cinder.csi.openstack.org/cluster";
 
@@ -57,8 +56,10 @@ fn name_of(kind: &str, metadata: &Metadata, in_cinder: &str) -> String {
 pub async fn delete_snapshot(found: &Snapshot, context: &Context<'_>) -> Result<()> {
     // Cinder answers 400 for one that is being made or deleted, perhaps by an earlier attempt.
     let idle = |snapshot: Option<&Snapshot>| match snapshot.map(|it| it.status.as_str()) {
-        Some(status @ ("creating" | "deleting" | "backing-up")) => Ok(Seen::Still(status.into())),
-        _ => Ok(Seen::Done),
+        Some(status @ ("creating" | "deleting" | "backing-up")) => {
+            Ok(Readiness::Still(status.into()))
+        }
+        _ => Ok(Readiness::Done),
     };
     context.wait(&found.id, "idle", idle).await?;
     snapshots::delete(context.cloud, &found.id).await?;

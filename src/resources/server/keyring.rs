@@ -5,12 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Details, Server};
-use crate::apply::Context;
-use crate::bootstrap::{CONTROL_PLANE_LIFETIME, required};
+use crate::bootstrap::CONTROL_PLANE_LIFETIME;
+use crate::engine::{Context, Diff, Effect, Observed};
 use crate::error::Result;
 use crate::pki::{self, Description, KUBERNETES_CA, KeypairId, Keys, SERVICE_ACCOUNT, Standing};
-use crate::plan::{Diff, Effect};
-use crate::resources::{ClusterKeys, CredentialRecord, Credentials, Observed};
+use crate::resources::{ClusterKeys, CredentialRecord, Credentials, required};
 use crate::spec::Role;
 
 // Metadata keys, and so a stored format.
@@ -33,7 +32,7 @@ pub struct Keyring {
 }
 
 /// What the servers of one role are to hold.
-pub struct Holdings {
+pub struct ExpectedKeys {
     standings: BTreeMap<String, Standing>,
     lineage: Option<String>,
     now: Timestamp,
@@ -52,12 +51,14 @@ impl Keyring {
             keys: observed.iter().find_map(Observed::details::<ClusterKeys>).cloned(),
             signers: signers.into(),
             lineage: credentials.and_then(|it| it.lineage()).map(String::from),
-            is_retiring: credentials.is_some_and(|it| it.is_retiring()),
+            is_retiring: credentials
+                .and_then(|it| it.record())
+                .is_some_and(|it| !it.retiring.is_empty()),
             now,
         }
     }
 
-    pub fn holdings(&self, role: Role, etcd_clusters: &[String]) -> Holdings {
+    pub fn expected_keys(&self, role: Role, etcd_clusters: &[String]) -> ExpectedKeys {
         let standing = |name: String| {
             let keyset = self.keys.as_ref().and_then(|keys| keys.keyset(&name).ok());
             let mut standing = keyset.map(pki::Keyset::standing).unwrap_or_default();
@@ -68,7 +69,7 @@ impl Keyring {
             Some((name.clone(), as_held(role, &name, standing)?))
         };
         let standings = pki::keyset_names(etcd_clusters).into_iter().filter_map(standing).collect();
-        Holdings { standings, lineage: self.lineage.clone(), now: self.now }
+        ExpectedKeys { standings, lineage: self.lineage.clone(), now: self.now }
     }
 
     /// Of CAs that are near their end, and of credentials that wait for theirs.
@@ -113,7 +114,7 @@ impl Details {
 
 /// The metadata of a server that is about to be created.
 pub async fn notes(server: &Server, context: &Context<'_>) -> Result<BTreeMap<String, String>> {
-    let Holdings { standings, now, .. } = &server.machine.holdings;
+    let ExpectedKeys { standings, now, .. } = &server.machine.expected_keys;
     let note = |(keyset, standing): (_, &Standing)| {
         (format!("{KEYSET_PREFIX}{keyset}"), standing.to_string())
     };
@@ -128,7 +129,7 @@ pub async fn notes(server: &Server, context: &Context<'_>) -> Result<BTreeMap<St
 }
 
 pub fn compare(wanted: &Server, found: &Details, diff: &mut Diff<'_>) {
-    let Holdings { standings, lineage, now } = &wanted.machine.holdings;
+    let ExpectedKeys { standings, lineage, now } = &wanted.machine.expected_keys;
     for (keyset, standing) in standings {
         if let Some(held) = found.standing(keyset) {
             diff.value(Effect::Outdated, &format!("keypairs.{keyset}"), &held, standing);

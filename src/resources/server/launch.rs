@@ -8,12 +8,12 @@ use serde_json::{Value, json};
 
 use super::{
     ETCD_PREFIX, ETCD_VERSION_PREFIX, GROUP_KEY, INPUT_PREFIX, Ids, NAME_KEY, REVISION_KEY,
-    ROLE_KEY, Server, failure, keyring,
+    ROLE_KEY, Server, failure, keyring, user_data,
 };
-use crate::apply::{Context, Seen};
+use crate::engine::{Context, Readiness, Resource, mark};
 use crate::error::{Error, Result};
 use crate::openstack::nova;
-use crate::resources::{Address, Resource, mark};
+use crate::resources::Address;
 
 const LONGEST_HOST_NAME: usize = 63;
 const SUFFIX_LENGTH: usize = 6;
@@ -121,7 +121,7 @@ pub async fn launch(server: &Server, context: &Context<'_>) -> Result<String> {
     if machine.config_drive {
         fields["config_drive"] = json!(true);
     }
-    if let Some(user_data) = machine.boot.user_data(server, &name, context).await? {
+    if let Some(user_data) = user_data::of(server, &name, context).await? {
         fields["user_data"] = json!(BASE64_STANDARD.encode(user_data));
     }
     let group = context.id(&machine.server_group)?;
@@ -132,7 +132,7 @@ pub async fn launch(server: &Server, context: &Context<'_>) -> Result<String> {
 
 pub async fn active(server: &Server, id: &str, context: &Context<'_>) -> Result<()> {
     let judge = |found: Option<&nova::Server>| match found {
-        Some(found) if found.status == "ACTIVE" => Ok(Seen::Done),
+        Some(found) if found.status == "ACTIVE" => Ok(Readiness::Done),
         Some(found) if found.status == "ERROR" => {
             let Server { zone, machine, .. } = server;
             let asked = format!("{} in zone {zone}", machine.hardware.flavor);
@@ -147,7 +147,7 @@ pub async fn active(server: &Server, id: &str, context: &Context<'_>) -> Result<
                 ))
                 .broken(contest))
         }
-        found => Ok(Seen::still(found.map(|it| it.status.as_str()))),
+        found => Ok(Readiness::still(found.map(|it| it.status.as_str()))),
     };
     context.wait(id, "active", judge).await
 }

@@ -1,9 +1,11 @@
 //! The server in one slot of an instance group.
 
+mod instance;
 mod keyring;
 mod launch;
 mod removal;
 mod repair;
+pub mod user_data;
 
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
@@ -11,16 +13,17 @@ use std::rc::Rc;
 use futures::try_join;
 use semver::Version;
 
-pub use self::keyring::{Holdings, Keyring};
-use super::{
-    Address, Credentials, Demand, Found, KeyPair, Labels, Offer, Port, Removal, Resource,
-    ServerGroup, Survey, Volume, Within,
-};
-use crate::apply::Context;
+pub use self::instance::Instance;
+pub use self::keyring::{ExpectedKeys, Keyring};
+pub use self::user_data::EtcdSetup;
+use super::{Address, Credentials, KeyPair, Labels, Port, ServerGroup, Volume};
 use crate::bootstrap::Boot;
+use crate::engine::{
+    Context, Demand, Diff, Differences, Found, Key, Offer, Outputs, Ref, Removal, Resource,
+    Sharing, Survey, TagApi, Within,
+};
 use crate::error::{Error, Result};
 use crate::openstack::{Service, neutron, nova};
-use crate::plan::{Diff, Differences, Facts, Key, Ref};
 use crate::spec::{BootVolume, ExtraVolume, Role};
 
 // Metadata keys. Like the mark, they are a stored format.
@@ -45,15 +48,16 @@ pub struct Machine {
     pub additional_networks: Vec<String>,
     /// That of the cluster's network, if the spec sets it.
     pub mtu: Option<u16>,
-    pub login: Login,
+    pub login: SshLogin,
     pub server_group: Ref<ServerGroup>,
     pub labels: Labels,
     /// Those of the API's addresses that are fixed into the server at boot.
     pub api_addresses: Vec<Address>,
     /// Control planes are given one of them at boot.
     pub credentials: Option<Ref<Credentials>>,
-    pub holdings: Holdings,
+    pub expected_keys: ExpectedKeys,
     pub boot: Boot,
+    pub etcd: Rc<EtcdSetup>,
     /// What else must be ready when it boots.
     pub prerequisites: Vec<Key>,
     /// The revision of the spec that describes it.
@@ -79,7 +83,7 @@ pub struct Ids {
 }
 
 #[derive(Clone)]
-pub struct Login {
+pub struct SshLogin {
     pub key_pair: Result<Ref<KeyPair>>,
     /// Tells this key from another, whichever user's key pair carries it.
     pub identity: String,
@@ -98,7 +102,7 @@ pub struct Server {
 
 pub struct Details {
     pub server: nova::Server,
-    ports: Vec<String>,
+    pub ports: Vec<String>,
 }
 
 impl Details {
@@ -194,8 +198,15 @@ fn brief(value: String) -> String {
 
 impl Resource for Server {
     const KIND: &str = "server";
+    const SHARING: Sharing = Sharing::Slot;
+    const TAGS: Option<TagApi> = Some(TagApi::Collection(Service::Compute, "/servers"));
     const REMOVAL: Removal = Removal::AfterDrain;
     type Details = Details;
+
+    fn tags(found: &Details) -> Option<&Vec<String>> {
+        let server = &found.server;
+        matches!(&*server.status, "ACTIVE" | "SHUTOFF" | "BUILD").then_some(&server.tags)
+    }
 
     async fn list(survey: &Survey<'_>) -> Result<Vec<Found<Details>>> {
         let (servers, ports, groups) = try_join!(
@@ -289,8 +300,8 @@ impl Resource for Server {
         demands
     }
 
-    async fn create(&self, context: &Context<'_>) -> Result<Facts> {
-        launch::launch(self, context).await.map(Facts::id)
+    async fn create(&self, context: &Context<'_>) -> Result<Outputs> {
+        launch::launch(self, context).await.map(Outputs::id)
     }
 
     async fn update(

@@ -6,23 +6,24 @@ use std::time::Duration;
 
 use futures::future::try_join_all;
 use tokio::sync::OnceCell;
-use tokio::time::{sleep, timeout};
 
 use super::failure;
-use crate::apply::Context;
+use crate::engine::{Context, Found, Survey, mark};
 use crate::error::{Context as _, Error, Result};
 use crate::openstack::{neutron, nova};
-use crate::resources::{Found, Survey, mark};
+use crate::wait::Wait;
 
 pub const SOFT_DELETED: &str = "SOFT_DELETED";
-const PATIENCE: Duration = Duration::from_mins(20);
-const LONGEST_PAUSE: Duration = Duration::from_secs(4);
+const FORCED_DELETE: Wait = Wait {
+    timeout: Duration::from_mins(20),
+    pauses: (Duration::from_millis(500), Duration::from_secs(4)),
+};
 
-/// Whether this cloud only hides servers. One look per run tells.
+/// Whether this cloud only hides deleted servers. The first deletion of a run finds that out.
 #[derive(Default)]
 struct Hides(OnceCell<bool>);
 
-/// The cluster's servers, with the hidden ones. Only a port of ours gives those away.
+/// The cluster's servers, with the hidden ones, which are found by the ports that they still hold.
 pub async fn list(survey: &Survey<'_>) -> Result<Vec<Found<nova::Server>>> {
     let listings = &survey.listings;
     let (listed, ports) =
@@ -70,18 +71,11 @@ pub async fn delete(server: &nova::Server, context: &Context<'_>) -> Result<()> 
     let forced = nova::force_delete_server(cloud, id).await;
     forced
         .context(|| format!("it is soft-deleted, and keeps its ports and volumes (server {id})"))?;
-    let gone = async {
-        let mut pause = Duration::from_millis(200);
-        while nova::show_server(cloud, id).await?.is_some() {
-            sleep(pause).await;
-            pause = LONGEST_PAUSE.min(pause * 2);
-        }
-        Result::<()>::Ok(())
-    };
-    timeout(PATIENCE, gone).await.unwrap_or_else(|_| {
+    let look = async || Ok(nova::show_server(cloud, id).await?.map_or(Ok(()), |_| Err(())));
+    FORCED_DELETE.until(look, |(), _| {}).await?.or_else(|()| {
         Err(Error::new(format!(
             "it was still soft-deleted {} minutes after a forced delete",
-            PATIENCE.as_secs() / 60
+            FORCED_DELETE.timeout.as_secs() / 60
         )))
     })
 }

@@ -6,12 +6,17 @@ use super::removal::SOFT_DELETED;
 use super::{
     Details, ETCD_PREFIX, INPUT_PREFIX, NAME_KEY, NETWORKS_INPUT, Server, brief, keyring, launch,
 };
-use crate::apply::{Context, Seen};
 use crate::bootstrap::NTP_INPUT;
+use crate::engine::{Context, Diff, Differences, Effect, Readiness};
 use crate::error::Result;
 use crate::openstack::{Service, cinder, nova};
-use crate::plan::{Diff, Differences, Effect};
 use crate::resources::labels;
+
+const STATUS: &str = "status";
+const NAME: &str = "name";
+const PORT: &str = "port";
+const ADDITIONAL_PORTS: &str = "additionalPorts";
+const VOLUMES: &str = "volumes";
 
 fn holds_volume(server: &nova::Server, id: &str) -> bool {
     server.volumes.iter().any(|volume| volume.id == id)
@@ -33,7 +38,7 @@ pub fn compare(wanted: &Server, found: &Details, diff: &mut Diff<'_>) {
         _ => None,
     };
     if let Some(effect) = effect {
-        diff.report(effect, "status", status, "ACTIVE".into());
+        diff.report(effect, STATUS, status, "ACTIVE".into());
         if effect == Effect::Replace {
             if server.status == "ERROR" && server.launched_at.is_some() {
                 diff.disrupts("a server in ERROR is not drained: pods that still run on it end");
@@ -54,7 +59,7 @@ pub fn compare(wanted: &Server, found: &Details, diff: &mut Diff<'_>) {
     }
     // The cloud controller finds a server by its name.
     if let Some(name) = server.metadata.get(NAME_KEY) {
-        diff.value(Effect::InPlace, "name", &server.name, name);
+        diff.value(Effect::InPlace, NAME, &server.name, name);
     }
     wanted.machine.labels.compare(&server.metadata, diff);
     let mut inputs = wanted.inputs(|address| address.shown(diff));
@@ -63,7 +68,7 @@ pub fn compare(wanted: &Server, found: &Details, diff: &mut Diff<'_>) {
     if matches!(server.status.as_str(), "ACTIVE" | "SHUTOFF") {
         let attached = |id: &str| found.ports.iter().any(|port| port == id);
         if !diff.known.id(&wanted.port).is_some_and(attached) {
-            diff.link(Effect::InPlace, "port", None, &wanted.port);
+            diff.link(Effect::InPlace, PORT, None, &wanted.port);
         }
         // A network that it did not boot with is left to its replacement.
         let booted_with = server.metadata.get(&format!("{INPUT_PREFIX}{NETWORKS_INPUT}"));
@@ -71,12 +76,12 @@ pub fn compare(wanted: &Server, found: &Details, diff: &mut Diff<'_>) {
             let ports = wanted.additional_ports.iter();
             let loose = ports.filter(|port| !diff.known.id(port).is_some_and(attached));
             let loose: Vec<&str> = loose.map(|port| port.name()).collect();
-            diff.set(Effect::InPlace, "additionalPorts", None::<String>, loose);
+            diff.set(Effect::InPlace, ADDITIONAL_PORTS, None::<String>, loose);
         }
         let held = |volume: &&_| diff.known.id(volume).is_some_and(|id| holds_volume(server, id));
         let missing = wanted.volumes.values().filter(|volume| !held(volume));
         let missing: Vec<&str> = missing.map(|volume| volume.name()).collect();
-        diff.set(Effect::InPlace, "volumes", None::<String>, missing);
+        diff.set(Effect::InPlace, VOLUMES, None::<String>, missing);
     }
 
     let flavor = &wanted.machine.hardware.flavor;
@@ -102,32 +107,32 @@ pub async fn mend(
     if server.status == "SHUTOFF" && server.task_state.is_none() {
         nova::start_server(cloud, &server.id).await?;
     }
-    if differs.at("status") {
+    if differs.at(STATUS) {
         launch::active(wanted, &server.id, context).await?;
     }
-    if differs.at("name") {
+    if differs.at(NAME) {
         nova::rename_server(cloud, &server.id, found.noted(NAME_KEY)).await?;
     }
     if differs.at(labels::FIELD) {
         let (labels, path) = (&wanted.machine.labels, format!("/servers/{}", server.id));
         labels.update(&server.metadata, Service::Compute, &path, context).await?;
     }
-    if differs.at("port") {
+    if differs.at(PORT) {
         nova::attach_port(cloud, &server.id, &context.id(&wanted.port)?).await?;
     }
-    for port in wanted.additional_ports.iter().filter(|_| differs.at("additionalPorts")) {
+    for port in wanted.additional_ports.iter().filter(|_| differs.at(ADDITIONAL_PORTS)) {
         let id = context.id(port)?;
         if !found.ports.contains(&id) {
             nova::attach_port(cloud, &server.id, &id).await?;
         }
     }
-    for volume in wanted.volumes.values().filter(|_| differs.at("volumes")) {
+    for volume in wanted.volumes.values().filter(|_| differs.at(VOLUMES)) {
         let id = context.id(volume)?;
         if !holds_volume(server, &id) {
             nova::attach_volume(cloud, &server.id, &id).await?;
             let attached = |volume: Option<&cinder::Volume>| match volume.map(|it| &*it.status) {
-                Some("in-use") => Ok(Seen::Done),
-                status => Ok(Seen::still(status)),
+                Some("in-use") => Ok(Readiness::Done),
+                status => Ok(Readiness::still(status)),
             };
             context.wait(&id, "attached", attached).await?;
         }

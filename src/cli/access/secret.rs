@@ -1,0 +1,83 @@
+//! `create`, `get` and `delete secret`.
+
+use crate::bootstrap::{SecretKind, Secrets};
+use crate::cli::common::files::read_local;
+use crate::cli::common::output::{Format, print, say};
+use crate::cli::common::session::Session;
+use crate::cli::common::table::Table;
+use crate::decide::{Intent, named_secrets};
+use crate::error::{Context, Error, Result};
+use crate::ops::keys;
+use crate::spec::yaml;
+
+#[derive(clap::Args)]
+pub struct Args {
+    cluster: Option<String>,
+    /// File with the secret, or - for standard input
+    #[arg(short, long, value_name = "FILE")]
+    filename: String,
+    /// Replace the secret if there is one
+    #[arg(long)]
+    force: bool,
+}
+
+pub async fn create(session: &Session, kind: SecretKind, args: Args) -> Result<()> {
+    let read = || kind.read(&yaml::decode(&read_local(&args.filename)?)?);
+    let content = read().context(|| format!("could not read {}", args.filename))?;
+    let handle = session.load(args.cluster.as_deref()).await?;
+    let (name, cluster) = (kind.name(), handle.name());
+    keys::change(
+        &handle,
+        "create secret",
+        &Intent::StoreSecret { kind, content, force: args.force },
+    )
+    .await?;
+    say(format_args!(
+        "Stored secret {name}. To use it, run: kopstack update cluster --name {cluster} --yes"
+    ));
+    Ok(())
+}
+
+#[derive(clap::Args)]
+pub struct GetArgs {
+    #[arg(value_name = "NAME")]
+    names: Vec<String>,
+    /// The only type there is
+    #[arg(long = "type", hide = true, value_parser = ["secret"], ignore_case = true)]
+    kind: Option<String>,
+}
+
+/// No `format` stands for `-o plaintext`.
+pub async fn get(session: &Session, args: GetArgs, format: Option<Format>) -> Result<()> {
+    if format.is_some_and(|format| format != Format::Table) {
+        return Err(Error::new("secrets are not printed as YAML or JSON")
+            .hint("-o plaintext prints their content"));
+    }
+    let store = session.load(None).await?.store;
+    let secrets: Secrets = store.read().await?.unwrap_or_default();
+    let kinds = match &args.names[..] {
+        [] => secrets.given.keys().copied().collect(),
+        names => named_secrets(store.name(), &secrets, names)?,
+    };
+    if kinds.is_empty() {
+        return Err(Error::new("no secrets found").hint("`kopstack create secret` stores one"));
+    }
+    match format {
+        Some(_) => print(Table::new(["NAME"], kinds.iter().map(|kind| [kind.name()]))),
+        None => kinds.into_iter().filter_map(|kind| secrets.get(kind)).for_each(say),
+    }
+    Ok(())
+}
+
+#[derive(clap::Args)]
+pub struct DeleteArgs {
+    #[arg(value_name = "NAME", required = true)]
+    pub names: Vec<String>,
+}
+
+pub async fn delete(session: &Session, names: &[String]) -> Result<()> {
+    let intent = Intent::DeleteSecrets(names.to_vec());
+    keys::change(&session.load(None).await?, "delete secret", &intent).await?;
+    names.iter().for_each(|name| say(format_args!("Deleted secret {name}")));
+    Ok(())
+}

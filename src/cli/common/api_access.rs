@@ -1,0 +1,53 @@
+//! The flags of every verb that talks to Kubernetes.
+
+use std::path::PathBuf;
+
+use super::flags;
+use crate::ops::api::Route;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Reaching the Kubernetes API")]
+pub struct ApiAccess {
+    /// Use this URL for the API
+    #[arg(long, value_name = "URL", value_parser = flags::api_server)]
+    api_server: Option<String>,
+    /// Use the kubeconfig's context for the cluster, through kubectl, in place of the stored CA
+    #[arg(long, conflicts_with = "via_bastion")]
+    use_kubeconfig: bool,
+    /// Like --use-kubeconfig, with this file
+    #[arg(long, value_name = "FILE", conflicts_with = "via_bastion")]
+    kubeconfig: Option<PathBuf>,
+    #[command(flatten)]
+    tunnel: Tunnel,
+}
+
+#[derive(Clone, clap::Args)]
+pub struct Tunnel {
+    /// Reach the API through the cluster's bastion, with ssh
+    #[arg(long)]
+    via_bastion: bool,
+    /// User on the bastion [default: the usual one for its image]
+    #[arg(long, value_name = "NAME", requires = "via_bastion")]
+    ssh_user: Option<String>,
+    /// SSH key for the bastion [default: as ssh is configured]
+    #[arg(long, value_name = "FILE", requires = "via_bastion")]
+    private_key: Option<PathBuf>,
+}
+
+impl ApiAccess {
+    pub fn route(&self) -> Route {
+        Route {
+            api_server: self.api_server.clone(),
+            uses_kubectl: self.use_kubeconfig || self.kubeconfig.is_some(),
+            kubeconfig: self.kubeconfig.clone(),
+            ..self.tunnel.route()
+        }
+    }
+}
+
+impl Tunnel {
+    pub fn route(&self) -> Route {
+        let Self { via_bastion, ssh_user, private_key } = self.clone();
+        Route { via_bastion, ssh_user, private_key, ..Route::default() }
+    }
+}

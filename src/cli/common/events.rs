@@ -1,0 +1,139 @@
+//! Prints what operations report. Tasks get a live bar on a terminal, and plain lines elsewhere.
+
+use std::cell::RefCell;
+use std::time::Duration;
+
+use console::style;
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::output::{note, print, say, warn};
+use super::table::Table;
+use crate::decide::{Decision, GroupRoll, RollPlan};
+use crate::engine::{Progress, Step, Tally};
+use crate::error::Error;
+use crate::openstack::Cloud;
+use crate::ops::{ClusterHandle, Event};
+use crate::report::Rendered;
+use crate::text::one_line;
+
+#[derive(Default)]
+pub struct Printer {
+    bar: RefCell<Option<ProgressBar>>,
+}
+
+impl Printer {
+    pub fn print(&self, event: Event<'_>) {
+        match event {
+            Event::Task(progress) => self.task(progress),
+            // Names in it come from the cluster, and must not steer a terminal.
+            Event::Status(line) => note(one_line(&line)),
+            Event::Warning(warning) => warn(warning),
+            Event::Updating { cluster, cloud, decision } if decision.has_work() => {
+                show_update(cluster, cloud, decision);
+                say("");
+            }
+            // Outdated servers alone are left to the roll's own list.
+            Event::Updating { decision, .. } => decision.warnings.iter().for_each(warn),
+            Event::Rolling { plan, with_nodes } => show_roll(plan, with_nodes),
+            Event::Deleting(decision) => {
+                decision.warnings.iter().chain(&decision.blockers).for_each(warn);
+                match decision.observed.is_empty() {
+                    true => say("No cloud resources to delete"),
+                    false => say(resource_table(decision)),
+                }
+            }
+            Event::KubeconfigRemoved(name) => {
+                say(format_args!("Deleted kubectl config for {name}"))
+            }
+        }
+    }
+
+    fn task(&self, progress: Progress<'_>) {
+        match progress {
+            Progress::Started(tally) => drop(self.bar(tally)),
+            Progress::Ended { task, succeeded, took, tally } => {
+                let outcome = match task.step {
+                    _ if !succeeded => style("failed ").red().bold(),
+                    Step::Create(_) => style("created").green(),
+                    Step::Update(..) => style("updated").yellow(),
+                    Step::Delete(_) => style("deleted").red(),
+                };
+                let (ended, total) =
+                    (tally.done + tally.failures.len(), tally.tasks.len().to_string());
+                let count = format!("[{ended:>width$}/{total}]", width = total.len());
+                let (outcome, key, seconds) = (outcome.for_stderr(), &task.key, took.as_secs_f32());
+                let bar = self.bar(tally);
+                bar.suspend(|| note(format_args!("{count} {outcome} {key} ({seconds:.1}s)")));
+                bar.inc(1);
+            }
+            Progress::Finished => self.bar.take().iter().for_each(ProgressBar::finish_and_clear),
+            Progress::Stopped(tally) => {
+                self.task(Progress::Finished);
+                if let Err(failures) = Error::all(tally.failures.clone()) {
+                    note(format_args!("error: {failures}"));
+                }
+                note(format_args!("Stopped: {tally}"));
+            }
+        }
+    }
+
+    /// It draws nothing without a terminal.
+    fn bar(&self, tally: &Tally<'_>) -> ProgressBar {
+        let start = || {
+            let bar = ProgressBar::new(tally.tasks.len() as u64);
+            if let Ok(look) =
+                ProgressStyle::with_template("{spinner} {bar:20} {elapsed} {wide_msg}")
+            {
+                bar.set_style(look);
+            }
+            if !bar.is_hidden() {
+                bar.enable_steady_tick(Duration::from_millis(120));
+            }
+            bar
+        };
+        let bar = self.bar.borrow_mut().get_or_insert_with(start).clone();
+        bar.set_message(format!("{} running: {}", tally.running.len(), tally.some_running()));
+        bar
+    }
+}
+
+pub fn show_update(cluster: &ClusterHandle<'_>, cloud: &Cloud, decision: &Decision) {
+    decision.warnings.iter().for_each(warn);
+    if !decision.plan.changes.is_empty() {
+        let (name, project, region) = (cluster.name(), cloud.project_name(), cloud.region());
+        let to = cluster.stored.revision;
+        let earlier = decision.applied.revision().filter(|applied| *applied != to);
+        let from = earlier.map(|applied| format!("{applied} -> ")).unwrap_or_default();
+        say(format_args!(
+            "Plan for {name} (project {project}, region {region}, spec revision {from}{to})\n"
+        ));
+        print(Rendered(&decision.plan));
+    }
+    if !decision.has_work() {
+        say("No changes need to be applied");
+    }
+}
+
+pub fn resource_table(Decision { observed, .. }: &Decision) -> Table<3> {
+    let rows = observed.iter().map(|it| [it.key.kind.into(), it.key.name.clone(), it.id.clone()]);
+    Table::new(["TYPE", "NAME", "ID"], rows)
+}
+
+fn show_roll(plan: &RollPlan, with_nodes: bool) {
+    let row = |GroupRoll { group, servers, nodes, due }: &GroupRoll| {
+        let status = if due.is_empty() { "Ready" } else { "NeedsUpdate" };
+        let (min, max) = (group.min_size as usize, group.max_size as usize);
+        let [due, ready, min, target, max, nodes] =
+            [due.len(), servers - due.len(), min, min, max, *nodes].map(|count| count.to_string());
+        [group.name.clone(), status.into(), due, ready, min, target, max, nodes]
+    };
+    let header = ["NAME", "STATUS", "NEEDUPDATE", "READY", "MIN", "TARGET", "MAX", "NODES"];
+    let rows = plan.groups.iter().map(row);
+    if with_nodes {
+        say(Table::new(header, rows));
+    } else {
+        let [header @ .., _] = header;
+        say(Table::new(header, rows.map(|[row @ .., _]| row)));
+    }
+    print(Rendered(&plan.as_plan()));
+}

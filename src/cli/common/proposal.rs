@@ -1,0 +1,75 @@
+//! `-f FILE` on a preview: the cluster as it would be if those manifests were stored.
+
+use jiff::Timestamp;
+
+use super::files;
+use super::session::Session;
+use crate::error::{Error, Result};
+use crate::ops::ClusterHandle;
+use crate::ops::manifests::warn_about;
+use crate::spec::Mode;
+use crate::store::Stored;
+
+/// Nothing in the cloud carries it.
+const NO_ID: &str = "000000000000";
+
+#[derive(clap::Args, Default)]
+pub struct Proposal {
+    /// Preview as if `replace --force` had stored this manifest: a path, a URL or -
+    #[arg(short, long = "filename", value_name = "FILE", value_delimiter = ',')]
+    filenames: Vec<String>,
+}
+
+/// What a preview is of.
+pub struct Subject<'a> {
+    pub cluster: ClusterHandle<'a>,
+    /// The store has no such cluster, so its id is only a stand-in.
+    pub is_new: bool,
+}
+
+impl Proposal {
+    pub fn is_empty(&self) -> bool {
+        self.filenames.is_empty()
+    }
+
+    pub async fn load<'a>(
+        &self,
+        session: &'a Session,
+        cluster: Option<&str>,
+    ) -> Result<Subject<'a>> {
+        if self.is_empty() {
+            return Ok(Subject { cluster: session.load(cluster).await?, is_new: false });
+        }
+        let input = files::read_all(session, &self.filenames).await?;
+        let names = input.cluster_names()?;
+        let name = match (session.named_cluster(cluster)?, &names[..]) {
+            (Some(name), _) if names.contains(&name) => name,
+            (None, [only]) => only.clone(),
+            (named, _) => {
+                let not = named.map(|name| format!(", not for {name}")).unwrap_or_default();
+                return Err(Error::new(format!("the input is for {}{not}", names.join(" and ")))
+                    .hint("name one of its clusters with --name"));
+            }
+        };
+        let store = session.store()?.cluster(&name)?;
+        let base = store.load().await?;
+        if base.is_none() {
+            store.refuse_kops_cluster().await?;
+        }
+        let before = base.as_ref().map(|base| &base.manifests);
+        let change = input.apply(&name, before, Mode::CreateOrReplace)?;
+        warn_about(session, &change);
+        let (is_new, manifests) = (base.is_none(), change.manifests);
+        let stored = match base {
+            Some(base) => {
+                let revision = base.revision.saturating_add((base.manifests != manifests).into());
+                Stored { revision, manifests, ..base }
+            }
+            None => {
+                let (id, author) = (NO_ID.into(), String::new());
+                Stored { id, revision: 1, author, time: Timestamp::now(), manifests }
+            }
+        };
+        Ok(Subject { cluster: ClusterHandle::new(session, store, stored), is_new })
+    }
+}

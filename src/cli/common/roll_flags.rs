@@ -1,0 +1,129 @@
+//! The flags of the verbs that drain or replace servers, with kops's names and defaults.
+
+use std::time::Duration;
+
+use super::api_access::ApiAccess;
+use super::flags::duration;
+use super::output::say;
+use crate::decide::{Decision, Intent, Journal, Selection, require_applied};
+use crate::error::Result;
+use crate::ops::api::Route;
+use crate::ops::{ClusterHandle, DrainOptions, GateOptions, Options, roll};
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Draining")]
+pub struct Draining {
+    /// Do not ask Kubernetes: servers go undrained, and nothing is checked
+    #[arg(long)]
+    pub cloudonly: bool,
+    /// How long a drain may take; 0 for no limit
+    #[arg(long, default_value = "15m", value_parser = duration, value_name = "DURATION")]
+    drain_timeout: Duration,
+    /// Pause after each drain
+    #[arg(long, default_value = "5s", value_parser = duration, value_name = "DURATION")]
+    post_drain_delay: Duration,
+    /// Stop if a drain does not finish
+    #[arg(long, default_value_t = true)]
+    fail_on_drain_error: bool,
+    /// How long a new server, or the cluster, may take to be ready
+    #[arg(long, default_value = "15m", value_parser = duration, value_name = "DURATION")]
+    validation_timeout: Duration,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Replacing servers")]
+pub struct Rolling {
+    /// Pause after each control plane
+    #[arg(long, alias = "master-interval", default_value = "15s", value_parser = duration, value_name = "DURATION")]
+    control_plane_interval: Duration,
+    /// Pause after each worker
+    #[arg(long, default_value = "15s", value_parser = duration, value_name = "DURATION")]
+    node_interval: Duration,
+    /// Pause after each bastion
+    #[arg(long, default_value = "15s", value_parser = duration, value_name = "DURATION")]
+    bastion_interval: Duration,
+    /// Validations in a row that must pass after each server
+    #[arg(long, default_value_t = 2, value_name = "COUNT")]
+    validate_count: u32,
+    /// Stop if the cluster does not validate
+    #[arg(long, default_value_t = true)]
+    fail_on_validate_error: bool,
+    #[command(flatten)]
+    pub draining: Draining,
+}
+
+impl Draining {
+    /// For a verb that replaces nothing.
+    pub fn options(&self) -> Options {
+        Options {
+            drain: DrainOptions {
+                timeout: self.drain_timeout,
+                delay: self.post_drain_delay,
+                must_succeed: self.fail_on_drain_error,
+            },
+            gates: GateOptions { timeout: self.validation_timeout, count: 0, must_pass: true },
+            bastion_interval: Duration::ZERO,
+            control_plane_interval: Duration::ZERO,
+            node_interval: Duration::ZERO,
+        }
+    }
+}
+
+impl Rolling {
+    pub fn options(&self) -> Options {
+        let Options { drain, gates, .. } = self.draining.options();
+        let (count, must_pass) = (self.validate_count, self.fail_on_validate_error);
+        Options {
+            drain,
+            gates: GateOptions { count, must_pass, ..gates },
+            bastion_interval: self.bastion_interval,
+            control_plane_interval: self.control_plane_interval,
+            node_interval: self.node_interval,
+        }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct How {
+    #[command(flatten)]
+    pub rolling: Rolling,
+    #[command(flatten)]
+    api: ApiAccess,
+}
+
+impl How {
+    /// Absent with `--cloudonly`.
+    pub fn route(&self) -> Option<Route> {
+        (!self.rolling.draining.cloudonly).then(|| self.api.route())
+    }
+
+    /// Shows what a roll would do, and says whether that is anything.
+    pub async fn preview(
+        &self,
+        cluster: &ClusterHandle<'_>,
+        selection: &Selection,
+    ) -> Result<bool> {
+        let journal: Journal = cluster.store.read().await?.unwrap_or_default();
+        let intent = Intent::UpdateDuringRoll { journal: journal.clone(), cloud_only: false };
+        let update = cluster.plan(&intent).await?;
+        require_applied(update.applied, cluster.stored.revision)?;
+        self.preview_after(cluster, &update, journal, selection).await
+    }
+
+    /// The same, for when this update has been applied.
+    pub async fn preview_after(
+        &self,
+        cluster: &ClusterHandle<'_>,
+        update: &Decision,
+        journal: Journal,
+        selection: &Selection,
+    ) -> Result<bool> {
+        let is_unfinished = journal != Journal::default();
+        let is_due =
+            roll::preview(cluster, update, journal, selection, self.route().as_ref()).await?;
+        if is_unfinished {
+            say("An earlier roll was cut short, and will be finished.");
+        }
+        Ok(is_unfinished || is_due)
+    }
+}

@@ -1,0 +1,92 @@
+//! `get backups` and `create backup`
+
+use std::time::Duration;
+
+use indicatif::HumanBytes;
+use jiff::Timestamp;
+use nodeup_bundle::MAIN_ETCD;
+use serde::Serialize;
+
+use crate::cli::common::flags;
+use crate::cli::common::output::{Format, say, warn};
+use crate::cli::common::session::Session;
+use crate::cli::common::table::Table;
+use crate::error::{Error, Result};
+use crate::ops::backups;
+use crate::store::StoredBackup;
+
+#[derive(clap::Args)]
+pub struct CreateArgs {
+    cluster: Option<String>,
+    /// How long to wait for it
+    #[arg(long, default_value = "10m", value_parser = flags::duration, value_name = "DURATION")]
+    wait: Duration,
+}
+
+pub async fn create(session: &Session, args: CreateArgs) -> Result<()> {
+    let id = backups::take(&session.load(args.cluster.as_deref()).await?, args.wait).await?;
+    say(format_args!("Created backup {id}"));
+    Ok(())
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Row {
+    format: u32,
+    id: String,
+    time: Timestamp,
+    manual: bool,
+    cluster_id: String,
+    kubernetes_version: String,
+    etcd_version: String,
+    /// Bytes in the store.
+    size: u64,
+    etcd_clusters: Vec<String>,
+    nodes: Vec<String>,
+}
+
+impl From<StoredBackup> for Row {
+    fn from(StoredBackup { cluster_id, id, record }: StoredBackup) -> Self {
+        let main = record.etcd.get(MAIN_ETCD);
+        Self {
+            format: 1,
+            id,
+            time: Timestamp::from_second(record.time).unwrap_or_default(),
+            manual: record.is_manual,
+            cluster_id,
+            kubernetes_version: record.kubernetes_version,
+            etcd_version: main.map(|it| it.etcd_version.clone()).unwrap_or_default(),
+            size: record.etcd.values().fold(0, |sum, it| sum.saturating_add(it.size)),
+            etcd_clusters: record.etcd.into_keys().collect(),
+            nodes: record.nodes.into_iter().collect(),
+        }
+    }
+}
+
+/// Reads no manifests unless it finds nothing, so it works for a deleted cluster.
+pub async fn get(session: &Session, cluster: Option<&str>, format: Format) -> Result<()> {
+    let store = session.store()?.cluster(&session.cluster_name(cluster)?)?;
+    let readable = store.backups().await?.into_iter().filter_map(|it| it.map_err(warn).ok());
+    let rows: Vec<Row> = readable.map(Row::from).collect();
+    if rows.is_empty() {
+        session.reopen(&store).await?;
+        if format == Format::Table {
+            let name = store.name();
+            return Err(Error::new(format!("cluster {name} has no backups"))
+                .hint(format!("to take one now:  kopstack create backup {name}")));
+        }
+    }
+    let cells = |row: &Row| {
+        [
+            row.id.clone(),
+            row.time.to_string(),
+            row.kubernetes_version.clone(),
+            row.etcd_version.clone(),
+            HumanBytes(row.size).to_string().replace(' ', ""),
+            row.nodes.len().to_string(),
+            row.cluster_id.clone(),
+        ]
+    };
+    let header = ["ID", "TIME", "KUBERNETES", "ETCD", "SIZE", "NODES", "CLUSTER-ID"];
+    format.print(&rows, || Table::new(header, rows.iter().map(cells)))
+}

@@ -1,0 +1,62 @@
+//! `delete instancegroup`
+
+use dialoguer::Confirm;
+
+use crate::cli::common::api_access::ApiAccess;
+use crate::cli::common::events::resource_table;
+use crate::cli::common::output::{is_interactive, say};
+use crate::cli::common::roll_flags::Draining;
+use crate::cli::common::session::Session;
+use crate::decide::Intent;
+use crate::error::{Error, Result};
+use crate::ops::delete;
+
+#[derive(clap::Args)]
+pub struct Args {
+    group: String,
+    #[command(flatten)]
+    consent: Consent,
+}
+
+#[derive(clap::Args)]
+pub struct Consent {
+    /// Delete without asking
+    #[arg(short, long)]
+    pub yes: bool,
+    #[command(flatten)]
+    pub draining: Draining,
+    #[command(flatten)]
+    api: ApiAccess,
+}
+
+pub async fn run(session: &Session, args: Args) -> Result<()> {
+    run_for(session, &session.cluster_name(None)?, &args.group, &args.consent).await
+}
+
+pub async fn run_for(
+    session: &Session,
+    cluster: &str,
+    group: &str,
+    consent: &Consent,
+) -> Result<()> {
+    let handle = &session.open(cluster).await?;
+    if !consent.yes {
+        let decision = handle.plan(&Intent::DeleteGroup(group.into())).await?;
+        say(format_args!("Instance group {group} of {cluster} would be deleted."));
+        if !decision.observed.is_empty() {
+            say(format_args!("\n{}", resource_table(&decision)));
+        }
+        if !is_interactive() {
+            say("Must specify --yes to delete instancegroup");
+            return Ok(());
+        }
+        let question = Confirm::new().with_prompt(format!("Delete instance group {group}?"));
+        if !question.default(false).interact()? {
+            return Err(Error::new("nothing was deleted"));
+        }
+    }
+    let route = (!consent.draining.cloudonly).then(|| consent.api.route());
+    delete::group(handle, group, route.as_ref(), consent.draining.options()).await?;
+    say(format_args!("Deleted InstanceGroup: {group:?}"));
+    Ok(())
+}

@@ -1,0 +1,59 @@
+//! `restore cluster`
+
+use crate::cli::common::events::show_update;
+use crate::cli::common::kubeconfig;
+use crate::cli::common::output::{note, say};
+use crate::cli::common::session::Session;
+use crate::decide::Decision;
+use crate::error::Result;
+use crate::openstack::Cloud;
+use crate::ops::{ClusterHandle, update};
+
+#[derive(clap::Args)]
+pub struct Args {
+    cluster: Option<String>,
+    /// An id from `get backups`, or `latest`
+    #[arg(long, value_name = "ID")]
+    backup: String,
+    /// Discard etcd's data and restore; without it the changes are only shown
+    #[arg(short, long)]
+    yes: bool,
+    /// With --yes, add the cluster to the kubeconfig
+    #[arg(long, default_value_t = true)]
+    create_kube_config: bool,
+    #[command(flatten)]
+    kubeconfig: kubeconfig::Options,
+}
+
+pub async fn run(session: &Session, args: Args) -> Result<()> {
+    let name = &session.explicit_cluster_name(args.cluster.as_deref())?;
+    let store = &session.store()?.cluster(name)?;
+    let stored = match store.load().await? {
+        Some(stored) => stored,
+        None if store.keeps_backups().await? => {
+            let hint = "its backups are; store its spec first, and do not update:  kopstack create -f FILE";
+            return Err(session.not_found(store).await.hint(hint));
+        }
+        None => return Err(session.not_found(store).await),
+    };
+    let cluster = &ClusterHandle::new(session, store.clone(), stored);
+    if !args.yes {
+        let cloud = cluster.cloud().await?;
+        show_update(cluster, cloud, &update::plan_restore(cluster, &args.backup, None).await?);
+        say("\nMust specify --yes to restore");
+        return Ok(());
+    }
+    let show = |cluster: &ClusterHandle<'_>, cloud: &Cloud, decision: &Decision| {
+        show_update(cluster, cloud, decision);
+        note("");
+        Ok(())
+    };
+    update::restore(cluster, &args.backup, &show).await?;
+    say("\nThe new control planes are starting from the backup. To wait for them:");
+    say(format_args!("  kopstack validate cluster {name} --wait 15m"));
+    if !args.create_kube_config {
+        return Ok(());
+    }
+    let exported = args.kubeconfig.export(session, name).await;
+    exported.map_err(|error| error.context("the cluster is restored, but your kubeconfig is not"))
+}

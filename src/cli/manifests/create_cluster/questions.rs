@@ -1,0 +1,193 @@
+//! Asks on a terminal for what the flags leave open, and offers what the cloud has.
+
+use std::env;
+
+use console::Term;
+use dialoguer::{Input, MultiSelect, Select};
+use futures::try_join;
+
+use crate::cli::common::files::read_ssh_key;
+use crate::cli::common::output::note;
+use crate::cli::common::session::Session;
+use crate::error::{Error, Result};
+use crate::interrupt::Shield;
+use crate::model::default_flavor;
+use crate::openstack::{Listings, glance, neutron, nova};
+use crate::spec::generate::ClusterOptions;
+use crate::spec::{Role, check_cluster_name};
+use crate::text::one_line;
+
+const VISIBLE_CHOICES: usize = 12;
+
+/// A command line that is complete is never held up for what has a default.
+pub fn are_needed(options: &ClusterOptions) -> bool {
+    options.name.is_empty() || options.zones.is_empty() || options.lacks_image()
+}
+
+/// Fills in `options`. With `asks_key` it also asks for the file of an SSH key, and returns that.
+pub async fn ask(
+    session: &Session,
+    options: &mut ClusterOptions,
+    asks_key: bool,
+) -> Result<Option<String>> {
+    let mut interview = Interview { offer: Offer::fetch(session).await?, flags: Vec::new() };
+    let mut draft = options.clone();
+    // On another thread, so that Ctrl-C returns here, where the cursor is shown again.
+    let questions = async {
+        let run =
+            move || interview.run(&mut draft, asks_key).map(|key| (draft, key, interview.flags));
+        tokio::task::spawn_blocking(run).await?
+    };
+    let (answered, key, flags) = Shield::raise()?.run(questions).await.map_err(|error| {
+        drop(Term::stderr().show_cursor());
+        error.context("the questions were not answered; nothing was saved")
+    })?;
+    *options = answered;
+    let typed = env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+    let words = ["kopstack".into()].into_iter().chain(typed).chain(flags);
+    note(format_args!("\nThe same without questions:\n  {}\n", shell_words::join(words)));
+    Ok(key)
+}
+
+/// A value for a flag, and how it is shown.
+type Choice = (String, String);
+
+struct Offer {
+    zones: Vec<String>,
+    images: Vec<Choice>,
+    networks: Vec<Choice>,
+    flavors: Vec<nova::Flavor>,
+}
+
+impl Offer {
+    async fn fetch(session: &Session) -> Result<Self> {
+        let listings = Listings::new(&session.cloud().await?);
+        let (zones, flavors, networks, mut images) = try_join!(
+            listings.all::<nova::Zone>(),
+            listings.all::<nova::Flavor>(),
+            listings.all::<neutron::Network>(),
+            async { Ok(glance::all(&listings.cloud).await?) },
+        )?;
+        let zones = zones.iter().filter(|zone| zone.state.available);
+        let mut zones = Vec::from_iter(zones.map(|zone| zone.name.clone()));
+        zones.sort();
+        let mut flavors = flavors.to_vec();
+        flavors.sort_by_key(|flavor| (flavor.vcpus, flavor.ram, flavor.name.clone()));
+        images.retain(|image| image.status == "active");
+        let external = networks.iter().filter(|network| network.external);
+        Ok(Self {
+            zones,
+            flavors,
+            images: by_name(images.iter().map(|image| (&image.name, &image.id))),
+            networks: by_name(external.map(|network| (&network.name, &network.id))),
+        })
+    }
+}
+
+/// The id stands in for a name that is missing or that several have.
+fn by_name<'a>(items: impl Iterator<Item = (&'a String, &'a String)>) -> Vec<Choice> {
+    let mut items = Vec::from_iter(items);
+    items.sort();
+    let choice = |&(name, id): &(&String, &String)| {
+        let is_clear = !name.is_empty() && items.iter().filter(|it| it.0 == name).count() == 1;
+        if is_clear { (name.clone(), name.clone()) } else { (id.clone(), format!("{name} ({id})")) }
+    };
+    items.iter().map(choice).collect()
+}
+
+struct Interview {
+    offer: Offer,
+    flags: Vec<String>,
+}
+
+impl Interview {
+    fn run(&mut self, options: &mut ClusterOptions, asks_key: bool) -> Result<Option<String>> {
+        if options.name.is_empty() {
+            let name = text("Name of the cluster, such as prod.k8s.local", check_cluster_name)?;
+            options.name = self.record("name", name);
+        }
+        if options.zones.is_empty() {
+            options.zones = self.zones()?;
+        }
+        if options.lacks_image() {
+            let image = choose("Image", "--image", &self.offer.images, 0)?;
+            options.image = Some(self.record("image", image));
+        }
+        if options.control_plane.size.is_none() {
+            options.control_plane.size =
+                Some(self.flavor(Role::ControlPlane, "control-plane-size")?);
+        }
+        if options.nodes.size.is_none() {
+            options.nodes.size = Some(self.flavor(Role::Node, "node-size")?);
+        }
+        let makes_router = options.subnets.is_empty() && !self.offer.networks.is_empty();
+        if options.external_network.is_none() && makes_router {
+            let network = choose("External network", "--os-ext-net", &self.offer.networks, 0)?;
+            options.external_network = Some(self.record("os-ext-net", network));
+        }
+        if !asks_key {
+            return Ok(None);
+        }
+        let check = |path: &str| match path {
+            "-" => Err("name a file".into()),
+            _ => read_ssh_key("", path).map(drop).map_err(|error| error.to_string()),
+        };
+        Ok(Some(self.record("ssh-public-key", text("File of an SSH public key", check)?)))
+    }
+
+    fn record(&mut self, flag: &str, value: String) -> String {
+        self.flags.push(format!("--{flag}={value}"));
+        value
+    }
+
+    fn zones(&mut self) -> Result<Vec<String>> {
+        let all = &self.offer.zones;
+        if all.is_empty() {
+            return Err(nothing_offered("--zones"));
+        }
+        let question = MultiSelect::new().with_prompt("Zones (Space selects, Enter confirms)");
+        let question = question.items(all.iter().map(|zone| one_line(zone))).defaults(&[true]);
+        loop {
+            let chosen = question.clone().max_length(VISIBLE_CHOICES).interact()?;
+            let zones = Vec::from_iter(chosen.iter().filter_map(|at| all.get(*at).cloned()));
+            if !zones.is_empty() {
+                self.record("zones", zones.join(","));
+                return Ok(zones);
+            }
+        }
+    }
+
+    fn flavor(&mut self, role: Role, flag: &str) -> Result<String> {
+        let flavors = &self.offer.flavors;
+        let choices = Vec::from_iter(flavors.iter().map(
+            |nova::Flavor { name, vcpus, ram, disk, .. }| {
+                (name.clone(), format!("{name}: {vcpus} vCPU, {ram} MiB, {disk} GB"))
+            },
+        ));
+        let usual = default_flavor(flavors, role, true).map(|flavor| &flavor.id);
+        let default = flavors.iter().position(|flavor| Some(&flavor.id) == usual).unwrap_or(0);
+        let servers = if role == Role::Node { "workers" } else { "control planes" };
+        let name =
+            choose(&format!("Flavor of the {servers}"), &format!("--{flag}"), &choices, default)?;
+        Ok(self.record(flag, name))
+    }
+}
+
+fn text(prompt: &str, check: impl Fn(&str) -> Result<(), String>) -> Result<String> {
+    let input = Input::<String>::new().with_prompt(prompt);
+    let answer = input.validate_with(|answer: &String| check(answer.trim())).interact_text();
+    Ok(answer?.trim().into())
+}
+
+fn choose(prompt: &str, flag: &str, choices: &[Choice], default: usize) -> Result<String> {
+    if choices.is_empty() {
+        return Err(nothing_offered(flag));
+    }
+    let question = Select::new().with_prompt(prompt).default(default).max_length(VISIBLE_CHOICES);
+    let at = question.items(choices.iter().map(|(_, shown)| one_line(shown))).interact();
+    Ok(choices.get(at?).map(|(value, _)| value.clone()).unwrap_or_default())
+}
+
+fn nothing_offered(flag: &str) -> Error {
+    Error::new(format!("the cloud lists nothing to choose for {flag}")).hint(format!("pass {flag}"))
+}

@@ -1,0 +1,73 @@
+//! `create instancegroup`
+
+use crate::cli::common::draft::Draft;
+use crate::cli::common::files;
+use crate::cli::common::output::{DryRun, note};
+use crate::cli::common::session::Session;
+use crate::error::Result;
+use crate::ops::manifests;
+use crate::spec::generate::{self, GroupOptions};
+use crate::spec::{Document, Input, Manifests, Mode, Role, yaml};
+
+#[derive(clap::Args)]
+pub struct Args {
+    group: String,
+    /// node, control-plane or bastion
+    #[arg(long, default_value = "node")]
+    role: Role,
+    /// Subnets to place servers in
+    #[arg(long = "subnet", value_name = "NAME", value_delimiter = ',')]
+    subnets: Vec<String>,
+    /// Availability zones to place servers in [default: those of the subnets]
+    #[arg(long = "zone", value_name = "NAME", value_delimiter = ',')]
+    zones: Vec<String>,
+    /// Open the editor before storing the group
+    #[arg(long, default_value_t = true)]
+    edit: bool,
+    #[command(flatten)]
+    dry_run: DryRun,
+}
+
+pub async fn run(session: &Session, args: Args) -> Result<()> {
+    let Args { group: name, role, subnets, zones, edit, dry_run } = args;
+    let dry_run = dry_run.format()?;
+    let stored = session.load(None).await?.stored;
+    let group = generate::group(&stored.manifests, &GroupOptions { name, role, subnets, zones })?;
+    if let Some(format) = dry_run {
+        return format.print(&group, String::new);
+    }
+    if stored.manifests.group(group.name()).is_ok() || !edit {
+        // A name that is taken is refused before anyone spends time in the editor.
+        return save(session, group).await;
+    }
+    let mut draft = Draft::new(yaml::to_string(&group)?)?;
+    let outcome = edit_and_save(session, &mut draft, &stored.manifests, &group).await;
+    draft.close(outcome)
+}
+
+async fn edit_and_save(
+    session: &Session,
+    draft: &mut Draft,
+    cluster: &Manifests,
+    group: &Document,
+) -> Result<()> {
+    let check = |text: &str| {
+        let Some(edited) = group.parse_edited(text)? else { return Ok(None) };
+        Input::from(vec![edited.clone()]).apply(cluster.name(), Some(cluster), Mode::Create)?;
+        Ok(Some(edited))
+    };
+    match draft.edit(check).await? {
+        Some(edited) => save(session, edited).await,
+        None => {
+            note("Edit cancelled: the file was empty.");
+            Ok(())
+        }
+    }
+}
+
+async fn save(session: &Session, group: Document) -> Result<()> {
+    let input = Input::from(vec![group]);
+    let changes = manifests::store(session, &input, Mode::Create, "create instancegroup").await?;
+    changes.iter().for_each(files::show_undeployed);
+    Ok(())
+}

@@ -1,0 +1,80 @@
+//! `create`, `get` and `delete sshpublickey`. A cluster has one key.
+
+use serde_json::json;
+
+use crate::cli::common::files::store_ssh_key;
+use crate::cli::common::output::{Format, say};
+use crate::cli::common::session::Session;
+use crate::cli::common::table::Table;
+use crate::error::{Error, Result};
+use crate::ops::manifests::amend;
+use crate::spec::Manifests;
+
+#[derive(clap::Args)]
+pub struct CreateArgs {
+    cluster: Option<String>,
+    #[command(flatten)]
+    key: KeyFile,
+}
+
+#[derive(clap::Args)]
+pub struct CreateSecretArgs {
+    /// Name of the key
+    #[arg(value_parser = ["admin"])]
+    secret: Option<String>,
+    #[command(flatten)]
+    key: KeyFile,
+}
+
+#[derive(clap::Args)]
+struct KeyFile {
+    /// File with the public key, or - for standard input
+    #[arg(short = 'i', long, alias = "pubkey", value_name = "FILE")]
+    ssh_public_key: String,
+}
+
+impl From<CreateSecretArgs> for CreateArgs {
+    fn from(args: CreateSecretArgs) -> Self {
+        Self { cluster: None, key: args.key }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct DeleteArgs {
+    cluster: Option<String>,
+}
+
+pub async fn create(session: &Session, args: CreateArgs) -> Result<()> {
+    store_ssh_key(
+        session,
+        &session.cluster_name(args.cluster.as_deref())?,
+        &args.key.ssh_public_key,
+    )
+    .await
+}
+
+pub async fn delete(session: &Session, args: DeleteArgs) -> Result<()> {
+    remove(session, &session.cluster_name(args.cluster.as_deref())?).await
+}
+
+pub async fn remove(session: &Session, cluster: &str) -> Result<()> {
+    amend(&session.open(cluster).await?, "delete sshpublickey", |manifests| {
+        let mut manifests = manifests.clone();
+        if manifests.remove_ssh_key() { Ok(manifests) } else { Err(no_key(cluster)) }
+    })
+    .await?;
+    say(format_args!("Deleted the SSH public key of {cluster}"));
+    Ok(())
+}
+
+pub fn get(manifests: &Manifests, format: Format) -> Result<()> {
+    let key = manifests.ssh_key().ok_or_else(|| no_key(manifests.name()))?;
+    let keys = json!([{ "id": key.fingerprint, "publicKey": key.public_key }]);
+    format.print(&keys, || Table::new(["ID"], [[key.fingerprint.clone()]]))
+}
+
+fn no_key(cluster: &str) -> Error {
+    Error::new(format!("cluster {cluster} has no SSH public key")).hint(format!(
+        "to add one:  kopstack create sshpublickey {cluster} -i ~/.ssh/id_ed25519.pub"
+    ))
+}

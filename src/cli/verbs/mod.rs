@@ -1,0 +1,188 @@
+//! The tree of verbs and nouns, and the file that each leads to.
+
+mod create;
+mod delete;
+mod get;
+mod toolbox;
+
+use std::process::ExitCode;
+
+use clap::Subcommand;
+
+use super::access::{auth_plugin, export_kubeconfig, keypair, rotate_credentials};
+use super::common::session::Session;
+use super::inspect::{doctor, validate_cluster};
+use super::lifecycle::{reconcile, restore_cluster, rolling_update, update_cluster};
+use super::manifests::{edit, import_cluster, replace, revisions, upgrade};
+use super::tools::{completion, demo, sandbox, version};
+use crate::error::Result;
+
+#[derive(Subcommand)]
+pub enum Verb {
+    /// Store manifests (-f), or create a cluster, an instance group or an SSH key
+    Create(create::Args),
+    /// Copy the spec of a cluster that kops manages
+    #[command(subcommand)]
+    Import(Import),
+    /// Show what is stored, or the servers
+    Get(get::Args),
+    /// Change a stored spec
+    #[command(subcommand)]
+    Edit(edit::Noun),
+    /// Overwrite stored manifests
+    Replace(replace::Args),
+    /// Go back to an earlier spec
+    #[command(subcommand)]
+    Rollback(Rollback),
+    /// Bring the cloud in line with the spec
+    #[command(subcommand)]
+    Update(Update),
+    /// Replace outdated servers, without downtime
+    #[command(subcommand)]
+    RollingUpdate(RollingUpdate),
+    /// Update a cluster and replace its outdated servers, in one go
+    #[command(subcommand)]
+    Reconcile(Reconcile),
+    /// Move a spec to a newer Kubernetes
+    #[command(subcommand)]
+    Upgrade(Upgrade),
+    /// Take a cluster back to a backup
+    #[command(subcommand)]
+    Restore(Restore),
+    /// Check that a cluster works
+    #[command(subcommand)]
+    Validate(Validate),
+    /// Find out why a cluster, its servers or its Services cannot be reached
+    Doctor(doctor::Args),
+    /// Give other tools access to a cluster
+    #[command(subcommand)]
+    Export(Export),
+    /// Make a keypair the one that signs
+    #[command(subcommand)]
+    Promote(keypair::Promote),
+    /// Stop accepting a keypair
+    #[command(subcommand)]
+    Distrust(keypair::Distrust),
+    /// Accept a keypair again
+    #[command(subcommand)]
+    Trust(keypair::Trust),
+    /// Replace a cluster's cloud credentials
+    #[command(subcommand)]
+    Rotate(Rotate),
+    /// Delete a cluster or a part of it
+    Delete(delete::Args),
+    /// Draw or dump a cluster; write the schema or the manual
+    #[command(subcommand)]
+    Toolbox(toolbox::Tool),
+    /// Run a shell or a command against a simulated OpenStack
+    Sandbox(sandbox::Args),
+    /// Walk through the life of a cluster on a simulated OpenStack
+    Demo,
+    /// Print a shell's completion script
+    Completion(completion::Args),
+    /// Commands for other programs to run
+    #[command(subcommand)]
+    Helpers(Helpers),
+    /// Print the version
+    Version(version::Args),
+}
+
+#[derive(Subcommand)]
+pub enum Import {
+    /// Store a kops cluster's spec under a new name, and list what would be different
+    Cluster(import_cluster::Args),
+}
+
+#[derive(Subcommand)]
+pub enum Helpers {
+    /// Print a short-lived admin certificate for kubectl; see `export kubeconfig --auth-plugin`
+    KubectlAuth(auth_plugin::Args),
+}
+
+#[derive(Subcommand)]
+pub enum Rotate {
+    /// Make new application credentials, and delete the old ones once nothing uses them
+    Credentials(rotate_credentials::Args),
+}
+
+#[derive(Subcommand)]
+pub enum Validate {
+    /// Check that all servers are ready nodes, and that critical pods and add-ons run
+    Cluster(validate_cluster::Args),
+}
+
+#[derive(Subcommand)]
+pub enum Restore {
+    /// Replace the control planes and etcd's data with new ones that start from a backup
+    Cluster(restore_cluster::Args),
+}
+
+#[derive(Subcommand)]
+pub enum Export {
+    /// Merge a cluster into your kubeconfig
+    #[command(visible_alias = "kubecfg")]
+    Kubeconfig(export_kubeconfig::Args),
+}
+
+#[derive(Subcommand)]
+pub enum Rollback {
+    /// Show how an earlier revision differs and, with --yes, store it as the newest
+    Cluster(revisions::RollbackArgs),
+}
+
+#[derive(Subcommand)]
+pub enum Update {
+    /// Show what differs from the spec and, with --yes, change it
+    Cluster(update_cluster::Args),
+}
+
+#[derive(Subcommand)]
+pub enum RollingUpdate {
+    /// List the outdated servers and, with --yes, drain and replace them
+    Cluster(rolling_update::Args),
+}
+
+#[derive(Subcommand)]
+pub enum Reconcile {
+    /// Show all that differs from the spec and, with --yes, change it in a safe order
+    Cluster(reconcile::Args),
+}
+
+#[derive(Subcommand)]
+pub enum Upgrade {
+    /// Propose the channel's next version of Kubernetes and, with --yes, store it
+    Cluster(upgrade::Args),
+}
+
+pub async fn run(session: &Session, verb: Verb) -> Result<ExitCode> {
+    match verb {
+        Verb::Create(args) => create::run(session, args).await,
+        Verb::Import(Import::Cluster(args)) => import_cluster::run(session, args).await,
+        Verb::Helpers(Helpers::KubectlAuth(args)) => auth_plugin::run(session, args).await,
+        Verb::Get(args) => get::run(session, args).await,
+        Verb::Edit(noun) => edit::run(session, noun).await,
+        Verb::Update(Update::Cluster(args)) => return update_cluster::run(session, args).await,
+        Verb::Rollback(Rollback::Cluster(args)) => revisions::rollback(session, args).await,
+        Verb::RollingUpdate(RollingUpdate::Cluster(args)) => {
+            return rolling_update::run(session, args).await;
+        }
+        Verb::Reconcile(Reconcile::Cluster(args)) => reconcile::run(session, args).await,
+        Verb::Upgrade(Upgrade::Cluster(args)) => upgrade::run(session, args).await,
+        Verb::Restore(Restore::Cluster(args)) => restore_cluster::run(session, args).await,
+        Verb::Replace(args) => replace::run(session, args).await,
+        Verb::Validate(Validate::Cluster(args)) => validate_cluster::run(session, args).await,
+        Verb::Export(Export::Kubeconfig(args)) => export_kubeconfig::run(session, args).await,
+        Verb::Promote(verb) => keypair::promote(session, verb).await,
+        Verb::Distrust(verb) => keypair::distrust(session, verb).await,
+        Verb::Trust(verb) => keypair::trust(session, verb).await,
+        Verb::Rotate(Rotate::Credentials(args)) => rotate_credentials::run(session, args).await,
+        Verb::Delete(args) => delete::run(session, args).await,
+        Verb::Doctor(args) => return doctor::run(session, args).await,
+        Verb::Sandbox(args) => return sandbox::run(args).await,
+        Verb::Toolbox(tool) => toolbox::run(session, tool).await,
+        Verb::Completion(args) => completion::run(&args),
+        Verb::Demo => demo::run().await,
+        Verb::Version(args) => version::run(&args),
+    }?;
+    Ok(ExitCode::SUCCESS)
+}

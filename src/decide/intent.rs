@@ -1,0 +1,147 @@
+//! What a command asks for.
+
+use std::collections::{BTreeSet, HashSet};
+
+use serde_json::Value;
+
+use super::{Journal, KeyChange};
+use crate::bootstrap::SecretKind;
+use crate::engine::{Key, Phase, Sharing};
+use crate::resources::KINDS;
+use crate::spec::{Group, Manifests, Role, SlotId};
+use crate::store::StoredBackup;
+
+#[derive(Clone)]
+pub enum Intent {
+    /// Bring the cloud in line with the spec.
+    Update(Filter),
+    /// The same, but leave an unfinished roll where it is.
+    UpdateDuringRoll {
+        journal: Journal,
+        cloud_only: bool,
+    },
+    RollStep {
+        journal: Journal,
+        step: Step,
+    },
+    /// Finish an intent whose surplus servers, with these ids, have now been drained. Only the
+    /// changes that were `shown` for it are made.
+    DeleteDrained {
+        after: Box<Self>,
+        servers: BTreeSet<String>,
+        shown: HashSet<Key>,
+    },
+    /// Discard etcd's data, and start again from this backup.
+    Restore(StoredBackup),
+    RotateCredentials,
+    DeleteCluster {
+        id: String,
+        with_volumes: bool,
+    },
+    DeleteGroup(String),
+    /// Those of a cluster that is gone.
+    DeleteBackups,
+    TakeBackup,
+    /// `force` goes on even if running servers lose contact.
+    ChangeKeys {
+        keyset: String,
+        change: KeyChange,
+        force: bool,
+    },
+    StoreSecret {
+        kind: SecretKind,
+        content: Value,
+        force: bool,
+    },
+    DeleteSecrets(Vec<String>),
+    StoreManifests(Box<Manifests>),
+}
+
+/// The user's limits on an update.
+#[derive(Clone, Default)]
+pub struct Filter {
+    pub phase: Phase,
+    pub groups: Vec<String>,
+    pub roles: Vec<Role>,
+    /// Delete surplus servers without draining them.
+    pub cloud_only: bool,
+}
+
+/// Brings some slots in line, and whatever lists or serves the servers.
+#[derive(Clone, Default)]
+pub struct Step {
+    pub slots: BTreeSet<SlotId>,
+    /// The ids of servers to replace, whether they differ or not.
+    pub replace: BTreeSet<String>,
+    pub cloud_only: bool,
+}
+
+impl Intent {
+    pub fn update() -> Self {
+        Self::Update(Filter::default())
+    }
+
+    /// The intent itself, or the one that it finishes.
+    pub(super) fn original(&self) -> &Self {
+        if let Self::DeleteDrained { after, .. } = self { after } else { self }
+    }
+
+    pub(super) fn journal(&self) -> Option<&Journal> {
+        match self.original() {
+            Self::UpdateDuringRoll { journal, .. } | Self::RollStep { journal, .. } => {
+                Some(journal)
+            }
+            _ => None,
+        }
+    }
+
+    pub fn backup(&self) -> Option<&StoredBackup> {
+        if let Self::Restore(backup) = self { Some(backup) } else { None }
+    }
+
+    /// Whether the server with this id may go without a drain.
+    pub(super) fn skips_drain(&self, id: &str) -> bool {
+        match self {
+            Self::Update(Filter { cloud_only, .. })
+            | Self::UpdateDuringRoll { cloud_only, .. }
+            | Self::RollStep { step: Step { cloud_only, .. }, .. } => *cloud_only,
+            Self::DeleteDrained { after, servers, .. } => {
+                servers.contains(id) || after.skips_drain(id)
+            }
+            _ => false,
+        }
+    }
+}
+
+/// A resource's phase, and whom it serves.
+fn traits(key: &Key) -> (Phase, Sharing) {
+    let kind = KINDS.iter().find(|kind| kind.name == key.kind);
+    kind.map_or((Phase::Cluster, Sharing::Cluster), |kind| (kind.phase, kind.sharing))
+}
+
+impl Filter {
+    fn has_all_groups(&self) -> bool {
+        self.groups.is_empty() && self.roles.is_empty()
+    }
+
+    pub(super) fn is_whole(&self) -> bool {
+        self.phase == Phase::Cluster && self.has_all_groups()
+    }
+
+    pub(super) fn includes(&self, groups: &[Group], key: &Key, slot: Option<&SlotId>) -> bool {
+        let is_chosen = |SlotId { group: name, .. }: &SlotId| {
+            self.groups.iter().any(|it| **it == **name)
+                || groups.iter().any(|it| *it.name == **name && self.roles.contains(&it.role))
+        };
+        let (phase, sharing) = traits(key);
+        let stands_alone = !matches!(sharing, Sharing::Server | Sharing::Servers);
+        phase <= self.phase && (self.has_all_groups() || slot.map_or(stands_alone, is_chosen))
+    }
+}
+
+impl Step {
+    pub(super) fn includes(&self, key: &Key, slot: Option<&SlotId>) -> bool {
+        matches!(traits(key).1, Sharing::Servers | Sharing::ListsServers)
+            || slot.is_some_and(|slot| self.slots.contains(slot))
+    }
+}

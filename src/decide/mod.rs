@@ -1,0 +1,111 @@
+//! What a command does, worked out from what was read and what was asked. Nothing here reads,
+//! writes, waits or looks at a clock.
+
+mod blockers;
+mod credentials;
+mod delete;
+mod intent;
+mod journal;
+mod keys;
+mod pace;
+mod restore;
+mod roll;
+mod secrets;
+mod snapshot;
+#[cfg(test)]
+mod tests;
+mod update;
+
+use jiff::Timestamp;
+
+pub use self::intent::{Filter, Intent, Step};
+pub use self::journal::Journal;
+pub use self::keys::{KeyChange, KeyOutcome, chosen_keysets};
+pub use self::pace::Pace;
+pub use self::restore::{KeptKeys, restored_cluster};
+pub use self::roll::{GroupRoll, Replacement, RollPlan, Selection};
+pub use self::secrets::named_secrets;
+pub use self::snapshot::{Snapshot, UpdateInputs};
+pub use self::update::{Target, require_applied};
+use crate::bootstrap::Secrets;
+use crate::engine::{Action, Observed, Plan};
+use crate::error::{Error, Result};
+use crate::model::Status;
+use crate::pki::Keys;
+use crate::resources::Instance;
+use crate::spec::Manifests;
+
+#[derive(Default)]
+pub struct Decision {
+    /// The changes to the cloud.
+    pub plan: Plan,
+    /// The resources that the plan is about.
+    pub observed: Vec<Observed>,
+    /// How far the cloud was in line with the spec before.
+    pub applied: Status,
+    /// What an update brings the cloud in line with.
+    pub target: Option<Target>,
+    /// New documents for the store.
+    pub secrets: Option<Secrets>,
+    pub keys: Option<Keys>,
+    pub manifests: Option<Manifests>,
+    pub key_outcomes: Vec<KeyOutcome>,
+    pub renews_credentials: bool,
+    pub warnings: Vec<String>,
+    /// Others' resources that will keep some of ours from being deleted.
+    pub blockers: Vec<String>,
+    /// With any, nothing may be done. They come with the plan, so that what the cloud would refuse
+    /// of it can be reported in the same pass.
+    pub refusals: Vec<Error>,
+}
+
+impl Decision {
+    /// Whether `--yes` would change anything in the cloud.
+    pub fn has_work(&self) -> bool {
+        !self.plan.tasks.is_empty() || !self.plan.undrained.is_empty()
+    }
+
+    pub fn instances(&self) -> Vec<Instance> {
+        Instance::all(&self.observed)
+    }
+
+    pub fn is_outdated(&self, instance: &Instance) -> bool {
+        self.plan.changes.iter().any(|it| it.key == instance.key && it.action == Action::Outdated)
+    }
+}
+
+pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<Decision> {
+    let name = &snapshot.owner.cluster;
+    let decision = match intent {
+        Intent::Update(_)
+        | Intent::UpdateDuringRoll { .. }
+        | Intent::RollStep { .. }
+        | Intent::DeleteDrained { .. }
+        | Intent::Restore(_) => update::decide(snapshot, intent, now)?,
+        Intent::RotateCredentials => credentials::rotate(snapshot, now)?,
+        Intent::DeleteCluster { id, with_volumes } => delete::cluster(snapshot, id, *with_volumes)?,
+        Intent::DeleteGroup(group) => delete::group(snapshot, group)?,
+        Intent::DeleteBackups if snapshot.stored.is_some() => {
+            return Err(Error::new(format!("cluster {name} was created anew meanwhile")));
+        }
+        Intent::TakeBackup if snapshot.applied.status == Status::Draft => {
+            return Err(Error::new(format!(
+                "cluster {name} has not been built, so it has no etcd"
+            ))
+            .hint(format!("kopstack update cluster {name} --yes")));
+        }
+        Intent::DeleteBackups | Intent::TakeBackup => Decision::default(),
+        Intent::ChangeKeys { keyset, change, force } => {
+            keys::change(snapshot, keyset, change, *force, now)?
+        }
+        Intent::StoreSecret { kind, content, force } => {
+            secrets::store(snapshot, *kind, content, *force)?
+        }
+        Intent::DeleteSecrets(names) => secrets::delete(snapshot, names)?,
+        Intent::StoreManifests(manifests) => {
+            let differs = snapshot.stored.as_ref().is_none_or(|it| it.manifests != **manifests);
+            Decision { manifests: differs.then(|| (**manifests).clone()), ..Decision::default() }
+        }
+    };
+    Ok(Decision { applied: snapshot.applied.status, ..decision })
+}

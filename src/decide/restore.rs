@@ -1,0 +1,137 @@
+//! A restore is an update whose pins name a backup, and the servers and volumes to discard. Once
+//! they are stored, any update finishes it.
+
+use jiff::Timestamp;
+use secrecy::ExposeSecret;
+use semver::Version;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Snapshot, UpdateInputs};
+use crate::bootstrap::{Restore, SecretKind, Secrets, SeedPin};
+use crate::engine::{Found, Observed, Resource};
+use crate::error::{Error, Result};
+use crate::model::Pins;
+use crate::pki::Keys;
+use crate::resources::{ClusterKeys, Server, Volume};
+use crate::spec::Role;
+use crate::store::{Document, StoredBackup};
+
+/// A restore moves etcd's revision to the time, counted in these. No cluster writes that fast, so it
+/// never goes back, whichever backups are restored in whichever order.
+const REVISIONS_PER_SECOND: u64 = 10_000;
+/// For a clock that is behind.
+const LEAST_BUMP: u64 = 1_000_000;
+
+/// What a deleted cluster leaves with its backups: without these, their Secrets cannot be read.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct KeptKeys {
+    pub keys: Keys,
+    pub encryption_config: Option<Value>,
+}
+
+impl Document for KeptKeys {
+    const NAME: &str = "keys";
+    const FORMAT: u32 = Keys::FORMAT;
+}
+
+/// The id of the cluster whose backup an update restores, if it restores one.
+pub fn restored_cluster<'a>(pins: &'a Pins, asked: Option<&'a StoredBackup>) -> Option<&'a str> {
+    let begun = pins.unfinished_restore().filter(|it| asked.is_none_or(|new| new.id == it.backup));
+    begun.map(|it| &*it.cluster_id).or(asked.map(|it| &*it.cluster_id))
+}
+
+/// The pins with the restore that is asked for, unless that one is under way already.
+pub fn pin(
+    Snapshot { applied, observed, .. }: &Snapshot,
+    asked: Option<&StoredBackup>,
+    version: &Version,
+    now: Timestamp,
+) -> Result<Pins> {
+    let mut pins = applied.pins.clone();
+    if let Some(StoredBackup { cluster_id, id, record }) = asked
+        && pins.unfinished_restore().is_none_or(|begun| begun.backup != *id)
+    {
+        let must_go = |server: &<Server as Resource>::Details| {
+            // A kubelet registers only once, and must not be newer than the API server.
+            !record.nodes.contains(server.node_name())
+                || server.kubernetes_version().is_some_and(|it| it.minor > version.minor)
+        };
+        let goes = |item: &&Observed| match item.details::<Server>() {
+            Some(server) if server.role() == Some(Role::Node) => must_go(server),
+            Some(server) => server.role() == Some(Role::ControlPlane),
+            None => item.key.kind == Volume::KIND,
+        };
+        let time = now.as_second().unsigned_abs();
+        let seeds = record.etcd.iter().map(|(etcd, snapshot)| {
+            let bump = (time * REVISIONS_PER_SECOND).saturating_sub(snapshot.revision);
+            let sha256 = snapshot.sha256.clone();
+            (etcd.clone(), SeedPin { sha256, revision_bump: bump.max(LEAST_BUMP) })
+        });
+        pins.restore = Some(Restore {
+            cluster_id: cluster_id.clone(),
+            backup: id.clone(),
+            kubernetes_version: record.kubernetes_version.parse()?,
+            time,
+            seeds: seeds.collect(),
+            discard: Some(observed.iter().filter(goes).map(|item| item.id.clone()).collect()),
+        });
+    }
+    Ok(pins)
+}
+
+/// It is never rotated, so it tells whether two sets of keys descend from one.
+fn secret_of(keys: &Keys) -> &str {
+    keys.encryption_key().expose_secret()
+}
+
+/// A deleted cluster's keys, for one that has none yet.
+pub struct Inheritance {
+    pub keys: Keys,
+    pub secrets: Secrets,
+}
+
+impl Inheritance {
+    pub fn find(
+        snapshot: &Snapshot,
+        read: &UpdateInputs,
+        restore: &Restore,
+    ) -> Result<Option<Self>> {
+        let own = snapshot.observed.iter().find_map(Observed::details::<ClusterKeys>);
+        if own.is_some() && restore.cluster_id == snapshot.owner.id {
+            return Ok(None);
+        }
+        let (name, backup) = (&snapshot.owner.cluster, &restore.backup);
+        let kept = read.kept_keys.as_ref().ok_or_else(|| {
+            Error::new(format!("the keys of backup {backup} are not in the state store"))
+                .detail(format!("{}{}/keys.json is missing", read.backups_url, restore.cluster_id))
+                .hint("put a copy of it back: the backup's Secrets cannot be read without it")
+        })?;
+        match own {
+            Some(own) if secret_of(own) == secret_of(&kept.keys) => return Ok(None),
+            Some(_) => {
+                return Err(Error::new(format!("backup {backup} is of an earlier cluster {name}"))
+                    .detail("this one has keys of its own, which cannot read the backup's Secrets")
+                    .hint(format!("save its spec:  kopstack get all {name} -o yaml >spec.yaml"))
+                    .hint("then `delete cluster`, `create -f spec.yaml`, and restore before any update"));
+            }
+            None => {}
+        }
+        let mut secrets = snapshot.secrets.clone();
+        if let Some(config) = kept.encryption_config.clone() {
+            secrets.given.entry(SecretKind::EncryptionConfig).or_insert(config);
+        }
+        Ok(Some(Self { keys: kept.keys.clone(), secrets }))
+    }
+
+    /// Lets the plan see the keys as they will be once they are stored.
+    pub fn as_observed(&self) -> Observed {
+        let resource = ClusterKeys { etcd_clusters: Vec::new() };
+        Observed::new::<ClusterKeys>(Found::new(
+            resource.name(),
+            resource.name(),
+            self.keys.clone(),
+        ))
+    }
+}

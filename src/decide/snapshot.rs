@@ -1,0 +1,58 @@
+//! All that was read of a cluster. A part that the intent does not need is left empty.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use super::KeptKeys;
+use crate::bootstrap::Secrets;
+use crate::channel::Versions;
+use crate::engine::{Observed, Owner};
+use crate::error::{Error, Result};
+use crate::guards::Namesakes;
+use crate::model::{AppliedState, Offerings};
+use crate::openstack::{neutron, octavia};
+use crate::pki::Keys;
+use crate::spec::{Manifests, Resolved};
+use crate::store::Stored;
+
+#[derive(Default)]
+pub struct Snapshot {
+    pub owner: Owner,
+    /// Absent for a cluster that is not stored yet, or whose state is lost.
+    pub stored: Option<Stored>,
+    pub applied: AppliedState,
+    pub secrets: Secrets,
+    pub keys: Option<Keys>,
+    /// The resources that carry the cluster's mark. For a delete, also what its controllers made.
+    pub observed: Vec<Observed>,
+    pub namesakes: Namesakes,
+    /// All of the project's, since others' can stand in the way of a delete.
+    pub ports: Rc<[neutron::Port]>,
+    pub balancers: Rc<[octavia::Balancer]>,
+    pub update: Option<UpdateInputs>,
+}
+
+/// What only an update needs.
+pub struct UpdateInputs {
+    pub spec: Rc<Resolved>,
+    /// As pinned, and from the channel where the spec has moved on.
+    pub versions: Versions,
+    pub offerings: Offerings,
+    /// The earlier revisions that were applied last, or that servers were made from.
+    pub revisions: BTreeMap<u64, Manifests>,
+    /// Why control planes could not read some of the spec's add-ons from the store.
+    pub unreachable_addons: Vec<Error>,
+    /// The keys that are kept with the backup being restored, where the cluster's own may not do.
+    pub kept_keys: Option<KeptKeys>,
+    pub backups_url: String,
+}
+
+impl Snapshot {
+    pub(super) fn stored(&self) -> Result<&Stored> {
+        self.stored.as_ref().ok_or_else(|| self.unread())
+    }
+
+    pub(super) fn unread(&self) -> Error {
+        Error::new(format!("the state of cluster {} was not read", self.owner.cluster))
+    }
+}

@@ -1,0 +1,73 @@
+//! The store and the cloud must hold the same cluster, and the store all that it needs.
+
+use std::collections::BTreeSet;
+
+use super::Evidence;
+use crate::engine::{Observed, Resource};
+use crate::error::{Error, Result};
+use crate::resources::{ClusterKeys, Server, Volume};
+
+/// Other clusters of the same name in the project.
+#[derive(Default)]
+pub struct Namesakes {
+    pub ids: BTreeSet<String>,
+    pub by_kops: bool,
+}
+
+pub fn same_cluster(evidence: &Evidence<'_>) -> Result<()> {
+    let Evidence { owner, namesakes, observed, revision, .. } = evidence;
+    let name = &owner.cluster;
+    let mut errors = Vec::new();
+    for id in &namesakes.ids {
+        errors.push(
+            Error::new(format!("this project holds another cluster named {name}"))
+                .detail(format!(
+                    "its resources carry the id {id}; the one in this store has {}",
+                    owner.id
+                ))
+                .hint("if it is in use, point --state at its store, or give this one another name")
+                .hint(format!("if it is left over:  kopstack delete cluster {name} --id {id}")),
+        );
+    }
+    if namesakes.by_kops {
+        errors.push(
+            Error::new(format!("this project holds a cluster named {name} that kops built"))
+                .detail("their cloud controllers would claim each other's balancers and volumes")
+                .hint("give this one another name"),
+        );
+    }
+
+    let newest =
+        observed.iter().filter_map(Observed::details::<Server>).map(|it| it.revision()).max();
+    if let Some(newest) = newest.filter(|newest| newest > revision) {
+        errors.push(
+            Error::new(format!("the state store is older than the servers of {name}"))
+                .detail(format!("it holds revision {revision}; a server was made from {newest}"))
+                .hint("point --state at the current store, or restore a newer copy of it"),
+        );
+    }
+    if newest.is_some() && !observed.iter().any(|item| item.key.kind == ClusterKeys::KIND) {
+        errors.push(
+            Error::new(format!("the keys of {name} are missing from the state store"))
+                .detail("its servers trust those keys, and would not trust new ones")
+                .hint("restore the store's documents from a backup, or delete the cluster"),
+        );
+    }
+    Error::all(errors)
+}
+
+/// The applied state and the keys are stored before the first server is made. If either is missing
+/// later, it has been lost.
+pub fn documents_kept(Evidence { applied, observed, .. }: &Evidence<'_>) -> Result<()> {
+    let has = |kind| observed.iter().any(|item| item.key.kind == kind);
+    let loss = if applied.versions.is_none() && has(Server::KIND) {
+        Error::new("documents/applied.json is missing from the state store")
+            .detail("without it an update could take live etcd volumes for new ones, and move pinned versions")
+    } else if applied.pins.in_service && has(Volume::KIND) && !has(ClusterKeys::KIND) {
+        Error::new("documents/keys.json is missing from the state store")
+            .detail("the Secrets on the etcd volumes are encrypted with one of those keys")
+    } else {
+        return Ok(());
+    };
+    Err(loss.hint("restore the store's documents from a backup, or delete the cluster"))
+}

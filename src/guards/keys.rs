@@ -1,0 +1,41 @@
+//! Keeps the stages of a key's rotation in order, by what the running servers hold.
+
+use crate::engine::Observed;
+use crate::error::{Error, Result};
+use crate::pki::{KeypairId, Standing};
+use crate::resources::Server;
+use crate::text::abridged;
+
+const NAMED_SERVERS: usize = 5;
+
+/// The servers that a change to one keyset must not cut off.
+pub struct Holders<'a> {
+    pub cluster: &'a str,
+    pub keyset: &'a str,
+    pub observed: &'a [Observed],
+}
+
+impl Holders<'_> {
+    pub fn check_promotion(&self, id: KeypairId) -> Result<()> {
+        let doubts = |held: &Standing| !held.trusts.is_empty() && !held.trusts.contains(&id);
+        self.refuse(&format!("keypair {id} is not yet trusted by"), doubts)
+    }
+
+    pub fn check_distrust(&self, id: KeypairId) -> Result<()> {
+        self.refuse(&format!("keypair {id} is still used by"), |it| it.uses.contains(&id))
+    }
+
+    fn refuse(&self, what: &str, objects: impl Fn(&Standing) -> bool) -> Result<()> {
+        let mut servers =
+            Vec::from_iter(self.observed.iter().filter_map(Observed::details::<Server>));
+        servers.retain(|it| it.standing(self.keyset).is_some_and(|held| objects(&held)));
+        let mut names: Vec<String> = servers.iter().map(|it| it.server.name.clone()).collect();
+        names.sort();
+        if names.is_empty() {
+            return Ok(());
+        }
+        Err(Error::new(format!("{what} {}", abridged(names, NAMED_SERVERS).join(", ")))
+            .hint(format!("replace them first:  kopstack reconcile cluster {} --yes", self.cluster))
+            .hint("--force goes on, at the price of an outage until all are replaced"))
+    }
+}

@@ -1,0 +1,52 @@
+//! What a live cluster's pods and clients rely on.
+
+use super::Evidence;
+use crate::addons;
+use crate::engine::{Action, Key, Observed};
+use crate::error::{Error, Result};
+use crate::model::{API, Entrance};
+use crate::resources::{FloatingIp, Port, Settings};
+
+pub fn same_pod_network(Evidence { model, observed, .. }: &Evidence<'_>) -> Result<()> {
+    let is_live = observed.iter().any(|item| model.nodes.contains_key(&item.key));
+    let published = observed.iter().find_map(Observed::details::<Settings>).filter(|_| is_live);
+    match published.zip(model.pod_network.as_ref()) {
+        Some((live, wanted)) => {
+            addons::keep_pod_network(&live.published.addons.pod_network, wanted)
+        }
+        None => Ok(()),
+    }
+}
+
+/// Every worker, and every kubeconfig, has the API's address.
+pub fn same_api_address(Evidence { pins, model, plan, .. }: &Evidence<'_>) -> Result<()> {
+    let goes = |key: Key| {
+        let mut changes = plan.changes.iter().filter(|change| change.key == key);
+        changes.any(|change| matches!(change.action, Action::Delete | Action::Replace))
+    };
+    let consequence = if goes(Key::of::<Port>(API)) {
+        "its nodes reach the API through the balancer, and would be cut off"
+    } else if goes(Key::of::<FloatingIp>(API)) {
+        "the balancer's floating IP, which clients have in their kubeconfigs, would go"
+    } else {
+        let mut control_planes = model.stable_ports.iter();
+        match (pins.entrance, model.pins.entrance) {
+            (Some(Entrance::ControlPlanes), Some(Entrance::Vip | Entrance::FloatingIp)) => {
+                "its nodes and clients connect to the control planes, whose certificates name no balancer"
+            }
+            (Some(Entrance::Vip), Some(Entrance::FloatingIp)) => {
+                "its clients connect to the VIP, and its certificates name no floating IP"
+            }
+            (Some(Entrance::ControlPlanes), _)
+                if control_planes.any(|port| goes(Key::of::<FloatingIp>(port.name()))) =>
+            {
+                "a control plane's floating IP, which clients have in their kubeconfigs, would go"
+            }
+            _ => return Ok(()),
+        }
+    };
+    let error = Error::new("this change would move the API address of a live cluster")
+        .detail(consequence)
+        .hint("put the earlier settings back; to shut clients out, narrow kubernetesApiAccess");
+    if pins.in_service { Err(error) } else { Ok(()) }
+}

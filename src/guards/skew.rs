@@ -1,0 +1,69 @@
+//! Kubernetes' version skew: control planes move first, by one minor at a time, and never back.
+
+use semver::Version;
+
+use super::Evidence;
+use crate::channel::Versions;
+use crate::engine::Observed;
+use crate::error::{Error, Result};
+use crate::model::AppliedState;
+use crate::resources::Server;
+use crate::spec::Role;
+
+/// How many minors a kubelet may be behind the API server.
+const KUBELET_LAG: u64 = 3;
+
+fn running(observed: &[Observed], role: Role) -> impl Iterator<Item = Version> {
+    let servers = observed.iter().filter_map(Observed::details::<Server>);
+    servers.filter(move |it| it.role() == Some(role)).filter_map(|it| it.kubernetes_version())
+}
+
+/// What add-ons and new workers must keep to, since nothing may be newer than an API server.
+pub fn interim(
+    wanted: &Versions,
+    applied: &AppliedState,
+    observed: &[Observed],
+) -> Option<Versions> {
+    let lags = running(observed, Role::ControlPlane).any(|it| it != wanted.kubernetes);
+    applied
+        .running_versions()
+        .filter(|settled| lags && settled.kubernetes != wanted.kubernetes)
+        .cloned()
+}
+
+pub fn supported(Evidence { versions, applied, observed, .. }: &Evidence<'_>) -> Result<()> {
+    let wanted = &versions.kubernetes;
+    let settled =
+        applied.running_versions().filter(|_| applied.pins.in_service).map(|it| &it.kubernetes);
+    let oldest = running(observed, Role::ControlPlane).min();
+    // An upgrade that never reached every control plane can be given up.
+    let is_given_up = settled.is_some_and(|settled| settled.minor == wanted.minor);
+    if let Some(current) = oldest.as_ref().or(settled).filter(|_| !is_given_up) {
+        check_step(current, wanted)?;
+    }
+    match running(observed, Role::Node).min() {
+        Some(worker) if worker.minor + KUBELET_LAG < wanted.minor => {
+            Err(Error::new(format!("workers with Kubernetes {worker} cannot serve {wanted}"))
+                .hint("put the earlier version back, and replace them first:  kopstack rolling-update cluster"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Whether a control plane may go from one version to the other.
+pub fn check_step(from: &Version, to: &Version) -> Result<()> {
+    if (to.major, to.minor) < (from.major, from.minor) {
+        return Err(Error::new(format!("Kubernetes cannot be downgraded from {from} to {to}"))
+            .hint("keep the newer version, or restore a backup from before the upgrade"));
+    }
+    if to.major != from.major || to.minor > from.minor + 1 {
+        let next = format!("{}.{}", from.major, from.minor + 1);
+        return Err(Error::new(format!(
+            "Kubernetes cannot go from {from} to {to}: that skips {next}"
+        ))
+        .hint(format!(
+            "go to {next} first, and finish that with:  kopstack reconcile cluster --yes"
+        )));
+    }
+    Ok(())
+}

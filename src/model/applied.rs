@@ -1,0 +1,71 @@
+//! What the store remembers of earlier applies. Which resources exist is not in it: the cloud knows.
+
+use std::collections::BTreeMap;
+
+use semver::Version;
+use serde::{Deserialize, Serialize};
+
+use super::Pins;
+use crate::channel::Versions;
+use crate::store::Document;
+
+/// By etcd cluster. One whose version is unknown is left out.
+pub type EtcdVersions = BTreeMap<String, Version>;
+
+/// How far the cloud has been brought in line with the spec.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(from = "Option<u64>", into = "Option<u64>")]
+pub enum Status {
+    /// No apply has begun, so the store has no such document and the cloud holds nothing.
+    #[default]
+    Draft,
+    /// The last apply was cut short, or was limited to a part of the cluster.
+    Partial,
+    /// With this revision.
+    Settled(u64),
+}
+
+impl Status {
+    pub fn revision(self) -> Option<u64> {
+        if let Self::Settled(revision) = self { Some(revision) } else { None }
+    }
+}
+
+impl From<Option<u64>> for Status {
+    fn from(revision: Option<u64>) -> Self {
+        revision.map_or(Self::Partial, Self::Settled)
+    }
+}
+
+impl From<Status> for Option<u64> {
+    fn from(status: Status) -> Self {
+        status.revision()
+    }
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AppliedState {
+    #[serde(rename = "revision")]
+    pub status: Status,
+    pub pins: Pins,
+    pub versions: Option<Versions>,
+    /// What all control planes last had, while some have yet to get `versions`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub interim: Option<Versions>,
+    /// The oldest version that a member had, for when no server can tell.
+    #[serde(default, skip_serializing_if = "EtcdVersions::is_empty")]
+    pub etcd: EtcdVersions,
+}
+
+impl AppliedState {
+    /// What all control planes were last seen to have, and so what the add-ons have.
+    pub fn running_versions(&self) -> Option<&Versions> {
+        self.interim.as_ref().or(self.versions.as_ref())
+    }
+}
+
+impl Document for AppliedState {
+    const NAME: &str = "applied";
+    const FORMAT: u32 = 1;
+}

@@ -1,0 +1,96 @@
+//! What control planes are told after they have booted.
+
+use std::net::IpAddr;
+use std::rc::Rc;
+
+use super::network::Layout;
+use super::slots::Slot;
+use super::{Inputs, Model, etcd, services, storage};
+use crate::addons;
+use crate::bootstrap::{self, BootConfig};
+use crate::engine::Ref;
+use crate::error::{Error, Result};
+use crate::resources::{Address, Credentials, PublishedSlot, Server, Settings};
+use crate::spec::Role;
+
+const NETWORK_SETTINGS: &str = "cloudConfig.openstack.network";
+
+pub fn build(
+    inputs: &Inputs<'_>,
+    layout: &Layout,
+    setup: &Rc<BootConfig>,
+    credentials: &Ref<Credentials>,
+    slots: &[Slot<'_>],
+    model: &mut Model,
+) {
+    let cluster = &inputs.spec.cluster;
+    let foreign = foreign_addresses(inputs, model);
+    // A kubelet asks for a certificate for every address that the cloud controller finds.
+    let nodes = slots.iter().filter(|slot| slot.group.role != Role::Bastion).map(|slot| {
+        let further = || slot.additional.iter().map(|(_, port)| port);
+        let mut addresses = vec![Address::Fixed(slot.port.clone())];
+        addresses.extend(slot.floating_ip.clone().map(Address::Floating));
+        addresses.extend(further().cloned().map(Address::Fixed));
+        let is_own = |name: &str| further().chain([&slot.port]).any(|port| port.name() == name);
+        let foreign = foreign.iter().filter(|(port, _)| is_own(port)).map(|(_, ip)| *ip).collect();
+        let labels = bootstrap::labels(cluster, slot.group).restricted;
+        (Server::stem(slot.port.name()), PublishedSlot { addresses, foreign, labels })
+    });
+    let settings = Settings {
+        spec: Rc::clone(inputs.spec),
+        setup: Rc::clone(setup),
+        endpoint: inputs.offerings.endpoint.clone(),
+        balancers: services::build(inputs, layout, model),
+        storage: storage::build(inputs, model),
+        credentials: credentials.clone(),
+        slots: nodes.collect(),
+        backups: etcd::backup_policy(cluster),
+    };
+    model.pod_network =
+        model.check(settings.addons(&settings.endpoint, "", "")).map(|addons| addons.pod_network);
+    addons::warnings(inputs.spec).into_iter().for_each(|warning| model.warn(warning));
+    let outcome = check_network_names(inputs, layout, model);
+    model.check(outcome);
+    model.blueprint.add(settings);
+}
+
+/// The floating IPs that someone else has bound to the cluster's ports, each with its port's name.
+fn foreign_addresses<'a>(inputs: &Inputs<'a>, model: &Model) -> Vec<(&'a str, IpAddr)> {
+    let Inputs { offerings, owner, pins, .. } = inputs;
+    let is_borrowed = |ip| pins.borrowed.contains_key(ip) || model.pins.borrowed.contains_key(ip);
+    let foreign = (offerings.floating_ips.iter())
+        .filter(|ip| !owner.owns(&ip.description) && !is_borrowed(&ip.floating_ip_address));
+    let bound = foreign.filter_map(|ip| {
+        let id = ip.port_id.as_ref()?;
+        let port = offerings.ports.iter().find(|port| port.id == *id)?;
+        Some((owner.name_in(&port.description)?, ip.floating_ip_address))
+    });
+    let mut bound = Vec::from_iter(bound);
+    bound.sort();
+    bound
+}
+
+/// The cloud controller initializes a node only if it finds the kubelet's address by these lists.
+fn check_network_names(inputs: &Inputs<'_>, layout: &Layout, model: &mut Model) -> Result<()> {
+    let cluster = &inputs.spec.cluster;
+    let own = match layout.network.supplied_id() {
+        Some("") => return Ok(()),
+        Some(_) => layout.network.name(),
+        None => &cluster.name,
+    };
+    let names = &cluster.openstack().network;
+    let has_own = |list: &[String]| list.iter().any(|name| name == own);
+    if has_own(&names.public_network_names) {
+        model.warn(format!(
+            "{NETWORK_SETTINGS}.publicNetworkNames has the cluster's own network, so its nodes \
+             get no InternalIP"
+        ));
+    } else if !names.internal_network_names.is_empty() && !has_own(&names.internal_network_names) {
+        return Err(Error::new(format!(
+            "{NETWORK_SETTINGS}.internalNetworkNames lacks the cluster's own network"
+        ))
+        .detail("the cloud controller would not find a node's address, and never initialize it")
+        .hint(format!("add {own:?} to the list, or remove the list")));
+    }
+    Ok(())
+}

@@ -1,0 +1,97 @@
+//! Carries out a decision. It chooses nothing.
+
+use super::{ClusterHandle, Event, Operator};
+use crate::decide::{Decision, Target};
+use crate::engine::{self, Context};
+use crate::error::{Error, Result};
+use crate::model::{AppliedState, EtcdMembers, Model};
+use crate::resources::user_data;
+use crate::store::{ClusterStore, Lock};
+
+pub async fn on_cluster(
+    cluster: &ClusterHandle<'_>,
+    decision: &Decision,
+    lock: &Lock,
+) -> Result<()> {
+    let ClusterHandle { operator, store, stored, owner, .. } = cluster;
+    if decision.target.is_none() && decision.plan.tasks.is_empty() {
+        store_secrets(decision, store, lock).await?;
+    } else {
+        let known = decision.plan.known.clone();
+        let context = Context::new(cluster.cloud().await?, owner, Some((store, lock)), known);
+        match &decision.target {
+            Some(target) => update(operator, decision, target, &context).await?,
+            None => run_tasks(operator, decision, &context).await?,
+        }
+    }
+    // The spec changes last, so that a run which was cut short can be repeated.
+    if let Some(manifests) = &decision.manifests {
+        store.save(lock, Some(stored), manifests).await?;
+    }
+    Ok(())
+}
+
+pub async fn run_tasks(
+    operator: &Operator,
+    decision: &Decision,
+    context: &Context<'_>,
+) -> Result<()> {
+    let report = |progress: engine::Progress<'_>| (operator.report)(Event::Task(progress));
+    let outcome = engine::run(&decision.plan.tasks, context, &report).await;
+    outcome.map_err(|error| decision.blockers.iter().fold(error, Error::detail))
+}
+
+/// The keys go last, since a restore that finds none stores both again.
+async fn store_secrets(decision: &Decision, store: &ClusterStore, lock: &Lock) -> Result<()> {
+    if let Some(secrets) = &decision.secrets {
+        store.write(lock, secrets).await?;
+    }
+    if let Some(keys) = &decision.keys {
+        store.write(lock, keys).await?;
+    }
+    Ok(())
+}
+
+async fn update(
+    operator: &Operator,
+    decision: &Decision,
+    target: &Target,
+    context: &Context<'_>,
+) -> Result<()> {
+    let (store, lock) = context.state()?;
+    if let Some(during) = &target.during {
+        user_data::prepare(&target.launches, context).await?;
+        if *during != target.before {
+            store.write(lock, during).await?;
+        }
+        store_secrets(decision, store, lock).await?;
+        run_tasks(operator, decision, context).await?;
+    }
+    let Some(mut after) = target.after.clone() else { return Ok(()) };
+    if target.is_whole {
+        pin_results(&mut after, &target.model, context)?;
+    }
+    if after != *target.during.as_ref().unwrap_or(&target.before) {
+        store.write(lock, &after).await?;
+    }
+    Ok(())
+}
+
+/// Notes the addresses and volumes that the cluster relies on from now on.
+fn pin_results(
+    AppliedState { pins, .. }: &mut AppliedState,
+    model: &Model,
+    context: &Context<'_>,
+) -> Result<()> {
+    for port in &model.stable_ports {
+        pins.addresses.insert(port.name().into(), context.address(port)?);
+    }
+    let mut members = EtcdMembers::new();
+    for (etcd, member, volume) in &model.etcd_volumes {
+        members.entry(etcd.clone()).or_default().insert(member.clone(), context.id(volume)?);
+    }
+    pins.settle_etcd(members);
+    pins.in_service = true;
+    pins.tags = model.tags.clone();
+    Ok(())
+}

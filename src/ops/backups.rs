@@ -1,0 +1,100 @@
+//! Taking, choosing and deleting backups, and keeping them usable past the cluster's end.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::{ClusterHandle, Operator};
+use crate::bootstrap::{SecretKind, Secrets};
+use crate::decide::{Intent, KeptKeys, Snapshot, decide};
+use crate::engine::Owner;
+use crate::error::{Error, Result};
+use crate::pki::{Keys, random};
+use crate::store::{ClusterStore, Lock, StoredBackup};
+use crate::text::one_line;
+use crate::wait::Wait;
+
+/// Goes through the store, so it needs no way to the Kubernetes API. Returns the backup's id.
+pub async fn take(cluster: &ClusterHandle<'_>, timeout: Duration) -> Result<String> {
+    let (name, nonce) = (cluster.name(), hex::encode(random::<8>()?));
+    let ask = async |cluster: &ClusterHandle<'_>, lock: &Lock| {
+        let (store, id) = (&cluster.store, &cluster.owner.id);
+        cluster.operator.status("Asking the control planes for a backup");
+        cluster.plan(&Intent::TakeBackup).await?;
+        store.request_backup(lock, id, &nonce).await?;
+        let look =
+            async || Ok(store.backup_answer(id).await?.filter(|it| it.nonce == nonce).ok_or(()));
+        let pauses = (Duration::from_millis(200), Duration::from_secs(5));
+        let answer = Wait { timeout, pauses }.until(look, |(), _| {}).await?;
+        store.withdraw_backup_request(id).await.map(|()| answer)
+    };
+    let answer = cluster.locked("create backup", ask).await?.map_err(|()| {
+        Error::new("no control plane answered before --wait ran out")
+            .detail(
+                "a backup needs a quorum in etcd, and control planes that can write to the store",
+            )
+            .hint(format!("one that was begun may still finish:  kopstack get backups {name}"))
+            .hint("nodeup says on each control plane's console what is in its way")
+    })?;
+    answer.outcome.map_err(|why| {
+        Error::new("the backup failed").detail(format!("nodeup said: {}", one_line(&why)))
+    })
+}
+
+/// Finds the backup that `--backup` names.
+pub(super) async fn choose(cluster: &ClusterHandle<'_>, id: &str) -> Result<StoredBackup> {
+    let (name, store, applied) = (cluster.name(), &cluster.store, cluster.applied().await?);
+    let mut candidates = store.backup_names().await?;
+    match applied.pins.unfinished_restore() {
+        // The cluster that is being restored may have taken a later one already.
+        Some(begun) if id == "latest" => {
+            candidates = vec![(begun.cluster_id.clone(), begun.backup.clone())];
+        }
+        _ if id == "latest" => {}
+        _ => {
+            candidates.retain(|(_, listed)| listed == id);
+            // The listing may lag.
+            let is_plain = id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+            candidates.extend(is_plain.then(|| (cluster.owner.id.clone(), id.into())));
+        }
+    }
+    for (cluster_id, id) in candidates.iter().rev() {
+        if let Some(backup) = store.backup(cluster_id, id).await? {
+            return Ok(backup);
+        }
+    }
+    Err(Error::new(format!("cluster {name} has no backup {id:?}"))
+        .hint(format!("to list them:  kopstack get backups {name}")))
+}
+
+/// Deletes those of a cluster that is gone already.
+pub async fn delete(operator: &Operator, store: &ClusterStore) -> Result<()> {
+    let delete = async |lock: &Lock| {
+        let owner = Owner { cluster: store.name().into(), id: String::new() };
+        let snapshot = Snapshot { owner, stored: store.load().await?, ..Snapshot::default() };
+        decide(&snapshot, &Intent::DeleteBackups, Timestamp::now())?;
+        store.delete_backups(lock).await
+    };
+    operator.locked(store, "delete cluster", delete).await
+}
+
+/// Comes before the cluster's documents are deleted.
+pub(super) async fn leave_keys(store: &ClusterStore, lock: &Lock, cluster_id: &str) -> Result<()> {
+    if store.has_backups(cluster_id).await? {
+        let keep = async {
+            // Without them, an earlier run got past this point.
+            let Some(keys) = store.read::<Keys>().await? else { return Ok(()) };
+            let secrets: Secrets = store.read().await?.unwrap_or_default();
+            let earlier = store.kept::<KeptKeys>(cluster_id).await?;
+            let encryption_config = (secrets.get(SecretKind::EncryptionConfig).cloned())
+                .or(earlier.and_then(|earlier| earlier.encryption_config));
+            store.keep(lock, cluster_id, &KeptKeys { keys, encryption_config }).await
+        };
+        keep.await.map_err(|error| {
+            error
+                .context("could not keep the keys that the backups need")
+                .hint("or pass --delete-backups")
+        })?;
+    }
+    Ok(())
+}

@@ -1,0 +1,91 @@
+//! One revision of a stored cluster, with the way to its cloud.
+
+use futures::try_join;
+use jiff::Timestamp;
+use tokio::sync::OnceCell;
+
+use super::{Operator, act, observe, preflight};
+use crate::decide::{Decision, Intent, decide};
+use crate::engine::{Owner, Resource, Survey};
+use crate::error::{Error, Result};
+use crate::model::AppliedState;
+use crate::openstack::Cloud;
+use crate::resources::{FloatingIp, Instance, Port, Server, Settings};
+use crate::store::{ClusterStore, Lock, Stored};
+
+pub struct ClusterHandle<'a> {
+    pub operator: &'a Operator,
+    pub store: ClusterStore,
+    pub stored: Stored,
+    pub owner: Owner,
+    cloud: OnceCell<Cloud>,
+}
+
+impl<'a> ClusterHandle<'a> {
+    pub fn new(operator: &'a Operator, store: ClusterStore, stored: Stored) -> Self {
+        let owner = Owner { cluster: stored.manifests.name().into(), id: stored.id.clone() };
+        Self { operator, store, stored, owner, cloud: OnceCell::new() }
+    }
+
+    pub fn name(&self) -> &str {
+        self.store.name()
+    }
+
+    /// Logs in on first use.
+    pub async fn cloud(&self) -> Result<&Cloud> {
+        self.cloud.get_or_try_init(|| self.operator.cloud_for(&self.stored.manifests)).await
+    }
+
+    /// Gives `work` the revision that is newest under the lock: someone may have edited or deleted
+    /// the cluster while we waited for it.
+    pub(super) async fn locked<T>(
+        &self,
+        operation: &str,
+        work: impl AsyncFnOnce(&Self, &Lock) -> Result<T>,
+    ) -> Result<T> {
+        let work = async |lock: &Lock| work(&self.operator.reopen(&self.store).await?, lock).await;
+        self.operator.locked(&self.store, operation, work).await
+    }
+
+    /// Observes and decides, and asks the cloud whether it has room for that. Writes nothing.
+    pub async fn plan(&self, intent: &Intent) -> Result<Decision> {
+        let (snapshot, survey) = observe::for_intent(self, intent).await?;
+        let mut decision = decide(&snapshot, intent, Timestamp::now())?;
+        if let Some(survey) = survey {
+            preflight::check(&mut decision, &snapshot, &survey).await;
+        }
+        Error::all(decision.refusals.clone()).map(|()| decision)
+    }
+
+    pub(super) async fn act(&self, decision: &Decision, lock: &Lock) -> Result<()> {
+        act::on_cluster(self, decision, lock).await
+    }
+
+    /// For an intent that has no preview.
+    pub(super) async fn carry_out(&self, intent: &Intent, lock: &Lock) -> Result<Decision> {
+        let decision = self.plan(intent).await?;
+        self.act(&decision, lock).await.map(|()| decision)
+    }
+
+    pub async fn applied(&self) -> Result<AppliedState> {
+        Ok(self.store.read().await?.unwrap_or_default())
+    }
+
+    pub async fn survey(&self) -> Result<Survey<'_>> {
+        Ok(Survey::new(self.cloud().await?, &self.owner, None))
+    }
+
+    /// Lists only what it takes to describe the servers.
+    pub async fn instances(&self) -> Result<Vec<Instance>> {
+        let survey = self.survey().await?;
+        let (servers, ports, ips) =
+            try_join!(survey.kind::<Server>(), survey.kind::<Port>(), survey.kind::<FloatingIp>())?;
+        Ok(Instance::all(&[servers, ports, ips].concat()))
+    }
+
+    /// The revision of the settings that the control planes were last given, if any.
+    pub(super) async fn settings_revision(&self) -> Result<Option<u64>> {
+        let survey = Survey::new(self.cloud().await?, &self.owner, Some(&self.store));
+        Ok(Settings::list(&survey).await?.first().map(|found| found.details.published.revision))
+    }
+}

@@ -1,0 +1,69 @@
+//! What a server's console says about why it has not joined.
+
+use nodeup_bundle::console::{CONFIGURING, LACKS, STARTING};
+
+use crate::error::Error;
+use crate::openstack::{Cloud, nova};
+use crate::resources::Instance;
+use crate::text::one_line;
+
+const SHOWN_LINES: usize = 15;
+/// cloud-init and the kernel may print a good deal after nodeup's line.
+const READ_LINES: u32 = 500;
+
+pub struct Console {
+    pub id: String,
+    /// nodeup's latest word on what the image lacks.
+    pub lack: Option<String>,
+    pub report: String,
+}
+
+impl Console {
+    pub async fn read(cloud: &Cloud, instance: &Instance) -> Self {
+        let Instance { name, id, .. } = instance;
+        let log = nova::console_tail(cloud, id, READ_LINES).await;
+        let lack = log.as_deref().ok().and_then(lack);
+        let ending = match log {
+            Ok(log) if log.trim().is_empty() => "is empty".into(),
+            Ok(log) => {
+                let lines = Vec::from_iter(log.trim_end().lines());
+                let last = lines.iter().skip(lines.len().saturating_sub(SHOWN_LINES));
+                let quote = |line: &&str| format!("\n    | {}", one_line(line).trim_end());
+                format!("ends with:{}", String::from_iter(last.map(quote)))
+            }
+            Err(error) => format!("could not be read: {}", Error::from(error)),
+        };
+        let said = lack.iter().map(|lack| format!("{name}: {lack}\n  "));
+        let report = format!("{}the console of {name} ({id}) {ending}", String::from_iter(said));
+        Self { id: id.clone(), lack, report }
+    }
+}
+
+/// Of the last boot. An error outranks a warning, until nodeup gets past it.
+fn lack(log: &str) -> Option<String> {
+    let (mut error, mut warning) = (None, None);
+    for line in log.lines() {
+        let after = |level| line.split_once(&format!("{level}: {LACKS}")).map(|(_, rest)| rest);
+        if line.contains("nodeup") && line.contains(&format!(": {CONFIGURING}")) {
+            (error, warning) = (None, None);
+        } else if line.contains(STARTING) {
+            error = None;
+        }
+        (error, warning) = (after("error").or(error), after("warning").or(warning));
+    }
+    error.or(warning).map(|rest| format!("{LACKS}{}", one_line(rest).trim_end()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_still_lacks_is_reported() {
+        let stopped =
+            "nodeup[7]: error: the image lacks a\r\nnodeup[7]: warning: the image lacks b\n";
+        assert_eq!(lack(stopped).unwrap(), "the image lacks a");
+        assert_eq!(lack(&format!("{stopped}nodeup[7]: {STARTING}")).unwrap(), "the image lacks b");
+        assert_eq!(lack(&format!("{stopped}nodeup[9]: configuring x")), None);
+    }
+}

@@ -1,0 +1,191 @@
+//! Deleting a cluster, or one of its instance groups.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::api::{Kubernetes, Route};
+use super::{ClusterHandle, Event, Operator, Options, act, backups, kubeconfig, observe, surplus};
+use crate::decide::{Decision, Intent, Snapshot, decide};
+use crate::engine::{Context, Known, Owner, Survey};
+use crate::error::{Error, Result};
+use crate::resources::leftovers::Aliases;
+use crate::resources::{CredentialRecord, KINDS};
+use crate::spec::Role;
+use crate::store::Lock;
+
+/// How often a delete may find more after it has removed all it saw.
+const MOST_SWEEPS: u32 = 3;
+
+#[derive(Default)]
+pub struct Deletion {
+    /// Only the state goes, and the cloud is left alone.
+    pub unregister: bool,
+    pub with_volumes: bool,
+    pub with_backups: bool,
+    /// Zero for no limit.
+    pub timeout: Duration,
+    pub retries: u32,
+    pub retry_pause: Duration,
+}
+
+impl Deletion {
+    /// Without `yes`, it only reports what would go.
+    pub async fn of_cluster(&self, cluster: &ClusterHandle<'_>, yes: bool) -> Result<()> {
+        let (operator, id) = (cluster.operator, &cluster.owner.id);
+        let cloud = match self.unregister {
+            true => None,
+            false => match cluster.cloud().await {
+                Err(_) if observe::is_draft(cluster).await => None,
+                cloud => Some(cloud?),
+            },
+        };
+        if let (Some(cloud), Ok(Some(record))) =
+            (cloud, cluster.store.read::<CredentialRecord>().await)
+        {
+            record.notice(cloud, &cluster.owner).iter().for_each(|notice| operator.warn(notice));
+        }
+        let intent = &self.intent(id);
+        if !yes {
+            if cloud.is_some() {
+                (operator.report)(Event::Deleting(&cluster.plan(intent).await?));
+            }
+            return Ok(());
+        }
+        let work = async |cluster: &ClusterHandle<'_>, lock: &Lock| {
+            // A delete that leaves the cloud alone must pass the guards too.
+            let state = Snapshot { owner: cluster.owner.clone(), ..Snapshot::default() };
+            decide(&state, intent, Timestamp::now())?;
+            if cloud.is_some() {
+                let act = async |decision: &Decision| cluster.act(decision, lock).await;
+                let swept = self.sweep(operator, async || cluster.plan(intent).await, act).await;
+                swept.map_err(|it| {
+                    it.detail("the cluster's state is kept until the cloud is clean")
+                })?;
+            }
+            let store = &cluster.store;
+            match self.with_backups {
+                true => store.delete_backups(lock).await?,
+                false => backups::leave_keys(store, lock, id).await?,
+            }
+            // Before the keys go: they tell this cluster's entries from a namesake's.
+            kubeconfig::remove(cluster).await;
+            store.delete(lock).await
+        };
+        cluster.locked("delete cluster", work).await
+    }
+
+    /// For a cluster whose state is lost.
+    pub async fn by_id(&self, operator: &Operator, owner: &Owner, yes: bool) -> Result<()> {
+        let (cloud, Owner { cluster: name, id }) = (&operator.cloud().await?, owner);
+        let plan = async || {
+            let survey = Survey::new(cloud, owner, None);
+            let snapshot = observe::for_delete(&survey, Aliases::of(name, None), true).await?;
+            decide(&snapshot, &self.intent(id), Timestamp::now())
+        };
+        let first = plan().await?;
+        if first.observed.is_empty() {
+            let project = cloud.project_name();
+            let error = format!("project {project} holds nothing of cluster {name} with id {id}");
+            return Err(with_ids_in_cloud(operator, name, Error::new(error)).await);
+        }
+        if !yes {
+            (operator.report)(Event::Deleting(&first));
+            return Ok(());
+        }
+        let mut first = Some(first);
+        let look = async || match first.take() {
+            Some(first) => Ok(first),
+            None => plan().await,
+        };
+        let act = async |decision: &Decision| {
+            let context = Context::new(cloud, owner, None, Known::default());
+            act::run_tasks(operator, decision, &context).await
+        };
+        self.sweep(operator, look, act).await
+    }
+
+    fn intent(&self, id: &str) -> Intent {
+        Intent::DeleteCluster { id: id.into(), with_volumes: self.with_volumes }
+    }
+
+    /// Deletes until a fresh look finds nothing.
+    async fn sweep(
+        &self,
+        operator: &Operator,
+        mut plan: impl AsyncFnMut() -> Result<Decision>,
+        act: impl AsyncFn(&Decision) -> Result<()>,
+    ) -> Result<()> {
+        let until_clean = async {
+            let mut decision = plan().await?;
+            (operator.report)(Event::Deleting(&decision));
+            let (mut sweeps, mut retries) = (0, self.retries);
+            while !decision.observed.is_empty() {
+                match act(&decision).await {
+                    Ok(()) if sweeps < MOST_SWEEPS => sweeps += 1,
+                    Ok(()) => return Err(Error::new("resources of the cluster keep appearing")),
+                    Err(error) if retries == 0 => return Err(error),
+                    Err(error) => {
+                        operator.warn(error);
+                        retries -= 1;
+                        tokio::time::sleep(self.retry_pause).await;
+                    }
+                }
+                decision = plan().await?;
+            }
+            Ok(())
+        };
+        if self.timeout.is_zero() {
+            return until_clean.await;
+        }
+        tokio::time::timeout(self.timeout, until_clean).await.unwrap_or_else(|_| {
+            Err(Error::new("the cluster was not gone when --wait ran out")
+                .hint("run the same command again to finish"))
+        })
+    }
+}
+
+/// Finishes a delete that was killed with only its lock and the container left.
+pub async fn clear_remains(operator: &Operator, name: &str) -> Result<()> {
+    let store = operator.store()?.cluster(name)?;
+    if store.tidy_up().await? {
+        operator.locked(&store, "delete cluster", async |_| Ok(())).await?;
+        store.tidy_up().await?;
+    }
+    Ok(())
+}
+
+/// Adds a hint for each id under which the project holds resources of a cluster with this name.
+pub async fn with_ids_in_cloud(operator: &Operator, name: &str, error: Error) -> Error {
+    let nobody = Owner { cluster: name.into(), id: String::new() };
+    let ids = async {
+        let survey = Survey::new(&operator.cloud().await?, &nobody, None);
+        survey.all(KINDS).await.map(|_| survey.namesakes())
+    };
+    ids.await.into_iter().flatten().fold(error, |error, id| {
+        error.hint(format!(
+            "the cloud still holds it; to delete that:  kopstack delete cluster {name} --id {id}"
+        ))
+    })
+}
+
+/// Without a `route`, its servers go undrained.
+pub async fn group(
+    cluster: &ClusterHandle<'_>,
+    name: &str,
+    route: Option<&Route>,
+    options: Options,
+) -> Result<()> {
+    let work = async |cluster: &ClusterHandle<'_>, lock: &Lock| {
+        let decision = cluster.plan(&Intent::DeleteGroup(name.into())).await?;
+        let mut nodes = decision.instances();
+        nodes.retain(|instance| instance.role != Role::Bastion);
+        if let Some(route) = route.filter(|_| !nodes.is_empty()) {
+            let api = Kubernetes::new(cluster, route);
+            api.reach().await?;
+            surplus::release(&api, &nodes, &options).await?;
+        }
+        cluster.act(&decision, lock).await
+    };
+    cluster.locked("delete instancegroup", work).await
+}

@@ -1,0 +1,43 @@
+//! Changing the keys and the secrets in the store. No server is touched.
+
+use std::collections::BTreeMap;
+
+use super::ClusterHandle;
+use crate::decide::{Decision, Intent, KeyChange, chosen_keysets};
+use crate::error::{Context, Result};
+use crate::pki::{Given, Keys, Keyset, Material};
+use crate::store::Lock;
+
+pub async fn change(
+    cluster: &ClusterHandle<'_>,
+    operation: &str,
+    intent: &Intent,
+) -> Result<Decision> {
+    cluster.locked(operation, async |cluster, lock| cluster.carry_out(intent, lock).await).await
+}
+
+/// Adds a keypair to each chosen keyset: a new one, but for what is `given`.
+pub async fn create(
+    cluster: &ClusterHandle<'_>,
+    keyset: &str,
+    given: &Given,
+    primary: bool,
+    force: bool,
+) -> Result<Decision> {
+    let work = async |cluster: &ClusterHandle<'_>, lock: &Lock| {
+        let keys: Option<Keys> = cluster.store.read().await?;
+        let mut keypairs = BTreeMap::new();
+        for name in chosen_keysets(&cluster.stored.manifests, keyset)? {
+            let id = keys.as_ref().and_then(|it| it.keyset(&name).ok()).map_or(1, Keyset::next_id);
+            let (cluster, keyset, given) = (cluster.name().to_owned(), name.clone(), given.clone());
+            // Finding an RSA key can take seconds, in which the lease must go on.
+            let made =
+                tokio::task::spawn_blocking(move || Material::new(&cluster, &keyset, id, &given));
+            let made = made.await?.context(|| format!("cannot create a keypair of {name}"))?;
+            keypairs.insert(name, made);
+        }
+        let (keyset, change) = (keyset.into(), KeyChange::Create { keypairs, primary });
+        cluster.carry_out(&Intent::ChangeKeys { keyset, change, force }, lock).await
+    };
+    cluster.locked("create keypair", work).await
+}

@@ -1,0 +1,30 @@
+//! Whole operations. Each observes, decides and acts, under the cluster's lock if it writes.
+//! None prints: what it has to tell leaves as an [`Event`].
+
+mod act;
+pub mod api;
+pub mod assets;
+pub mod backups;
+mod cluster;
+mod console;
+pub mod credentials;
+pub mod delete;
+pub mod endpoint;
+mod event;
+pub mod keys;
+pub mod kubeconfig;
+pub mod manifests;
+mod observe;
+mod operator;
+mod options;
+mod preflight;
+pub mod roll;
+mod surplus;
+pub mod update;
+pub mod upgrade;
+pub mod validate;
+
+pub use cluster::ClusterHandle;
+pub use event::Event;
+pub use operator::{Listed, Operator};
+pub use options::{DrainOptions, GateOptions, Options};

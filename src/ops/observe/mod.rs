@@ -1,0 +1,160 @@
+//! Reads from the store and the cloud all that a decision needs. Writes nothing.
+
+mod offerings;
+mod topology;
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use futures::future::try_join_all;
+use futures::try_join;
+
+use super::ClusterHandle;
+use crate::addons;
+use crate::channel::Versions;
+use crate::decide::{Intent, Snapshot, UpdateInputs, restored_cluster};
+use crate::engine::{Observed, Removal, Survey};
+use crate::error::{Error, Result};
+use crate::guards::{Namesakes, etcd_skew};
+use crate::model::{AppliedState, Status};
+use crate::openstack::nova;
+use crate::pki::Keys;
+use crate::resources::leftovers::{self, Aliases};
+use crate::resources::{ClusterKeys, KINDS, Server};
+
+/// For an update it also returns the survey, whose listings the preflight uses again.
+pub async fn for_intent<'a>(
+    cluster: &'a ClusterHandle<'_>,
+    intent: &Intent,
+) -> Result<(Snapshot, Option<Survey<'a>>)> {
+    let (store, owner, stored) = (&cluster.store, &cluster.owner, &cluster.stored);
+    let mut snapshot =
+        Snapshot { owner: owner.clone(), stored: Some(stored.clone()), ..Snapshot::default() };
+    match intent {
+        Intent::Update(_)
+        | Intent::UpdateDuringRoll { .. }
+        | Intent::RollStep { .. }
+        | Intent::DeleteDrained { .. }
+        | Intent::Restore(_)
+        | Intent::RotateCredentials => {
+            let survey = Survey::new(cluster.cloud().await?, owner, Some(store));
+            return Ok((for_update(cluster, &survey, intent, snapshot).await?, Some(survey)));
+        }
+        Intent::DeleteCluster { .. } => {
+            let spec = stored.manifests.view().ok().map(|it| it.cluster);
+            let aliases = Aliases::of(cluster.name(), spec.as_ref());
+            let is_draft = is_draft(cluster).await;
+            snapshot = for_delete(&cluster.survey().await?, aliases, is_draft).await?;
+        }
+        Intent::DeleteGroup(_) => {
+            snapshot.applied = cluster.applied().await?;
+            if snapshot.applied.status != Status::Draft {
+                snapshot.observed = cluster.survey().await?.all(KINDS).await?;
+            }
+        }
+        Intent::ChangeKeys { change, force, .. } => {
+            let is_guarded = change.can_cut_off_servers() && !force;
+            if is_guarded && cluster.applied().await?.status != Status::Draft {
+                snapshot.observed = cluster.survey().await?.kind::<Server>().await?;
+            }
+            snapshot.keys = Some(store.read().await?.map_or_else(Keys::without_keysets, Ok)?);
+        }
+        Intent::StoreSecret { .. } | Intent::DeleteSecrets(_) => {
+            snapshot.secrets = store.read().await?.unwrap_or_default();
+        }
+        Intent::TakeBackup => snapshot.applied = cluster.applied().await?,
+        Intent::DeleteBackups | Intent::StoreManifests(_) => {}
+    }
+    Ok((snapshot, None))
+}
+
+async fn for_update(
+    cluster: &ClusterHandle<'_>,
+    survey: &Survey<'_>,
+    intent: &Intent,
+    snapshot: Snapshot,
+) -> Result<Snapshot> {
+    let (store, stored) = (&cluster.store, &cluster.stored);
+    let spec = stored.manifests.resolve()?;
+    let remembered = async {
+        let applied = cluster.applied().await?;
+        let spec = Rc::new(applied.pins.fit(spec));
+        let last = applied.status.revision().filter(|last| *last != stored.revision);
+        // It only sharpens the reasons, so a damaged one must not stop an update.
+        let last = async { store.load_revision(last?).await.ok().flatten() };
+        let offered = offerings::fetch(&survey.listings, store, &spec, &applied.pins);
+        let (last, offerings) = try_join!(async { Ok(last.await) }, offered)?;
+        Ok::<_, Error>((spec, applied, last, offerings))
+    };
+    let (observed, (spec, applied, last, offerings), secrets) =
+        try_join!(survey.all(KINDS), remembered, store.read())?;
+
+    let mut versions = Versions::pin(&spec.cluster, applied.versions.clone()).await?;
+    versions.complete(&spec.cluster, &addons::recent(&spec.cluster)).await?;
+    let needed = etcd_skew::revisions_needed(&applied, &observed).into_iter();
+    let earlier =
+        try_join_all(needed.map(async |revision| match store.load_revision(revision).await {
+            Err(error) if error.is_transient() => Err(error),
+            // A damaged revision must not stop every update.
+            outcome => Ok(outcome.ok().flatten()),
+        }));
+    let earlier = earlier.await?.into_iter().chain([last]).flatten();
+    let revisions = BTreeMap::from_iter(earlier.map(|it| (it.revision, it.manifests)));
+    let has_keys = observed.iter().find_map(Observed::details::<ClusterKeys>).is_some();
+    let kept_keys = match restored_cluster(&applied.pins, intent.backup()) {
+        Some(id) if id != stored.id || !has_keys => store.kept(id).await?,
+        _ => None,
+    };
+    let reach = spec.cluster.addons.iter().map(|it| store.require_within_reach(&it.manifest));
+    let unreachable_addons = reach.filter_map(Result::err).collect();
+    let backups_url = store.backups_url();
+    Ok(Snapshot {
+        applied,
+        secrets: secrets.unwrap_or_default(),
+        observed,
+        namesakes: namesakes(survey).await?,
+        update: Some(UpdateInputs {
+            spec,
+            versions,
+            offerings,
+            revisions,
+            unreachable_addons,
+            kept_keys,
+            backups_url,
+        }),
+        ..snapshot
+    })
+}
+
+/// A cluster whose applied state is damaged may well have resources.
+pub async fn is_draft(cluster: &ClusterHandle<'_>) -> bool {
+    matches!(cluster.applied().await, Ok(AppliedState { status: Status::Draft, .. }))
+}
+
+/// It needs no state. What the cluster's controllers made has no mark, and is known by `aliases`.
+pub async fn for_delete(
+    survey: &Survey<'_>,
+    mut aliases: Aliases,
+    is_draft: bool,
+) -> Result<Snapshot> {
+    let mut observed = survey.all(KINDS).await?;
+    observed.retain(|item| item.removal != Removal::Implied);
+    let namesakes = namesakes(survey).await?;
+    // A name proves nothing where another cluster has it too, or where this one was never built.
+    if !namesakes.ids.is_empty() || namesakes.by_kops || (observed.is_empty() && is_draft) {
+        aliases.unique = None;
+    }
+    leftovers::add(survey, &aliases, &mut observed).await?;
+    let (ports, balancers) = try_join!(survey.listings.all(), survey.listings.all())?;
+    let owner = survey.owner.clone();
+    Ok(Snapshot { owner, observed, namesakes, ports, balancers, ..Snapshot::default() })
+}
+
+/// Comes after the survey has listed everything.
+async fn namesakes(survey: &Survey<'_>) -> Result<Namesakes> {
+    let servers = survey.listings.all::<nova::Server>().await?;
+    let by_kops = servers.iter().any(|nova::Server { metadata, .. }| {
+        metadata.get("k8s") == Some(&survey.owner.cluster) && metadata.contains_key("KopsRole")
+    });
+    Ok(Namesakes { ids: survey.namesakes(), by_kops })
+}

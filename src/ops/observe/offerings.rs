@@ -1,0 +1,108 @@
+//! Asks the cloud for what the model builds with.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use futures::future::try_join_all;
+use futures::try_join;
+use nodeup_bundle::Egress;
+
+use crate::error::Result;
+use crate::model::{Offerings, Pins, zones_of};
+use crate::openstack::{Cloud, Listings, Service, cinder, glance};
+use crate::resources::CloudEndpoint;
+use crate::spec::{DnsType, Resolved, Role};
+use crate::store::ClusterStore;
+
+/// Most of these listings are the survey's too, and cost nothing more.
+pub async fn fetch(
+    listings: &Listings,
+    store: &ClusterStore,
+    spec: &Resolved,
+    pins: &Pins,
+) -> Result<Offerings> {
+    let cloud = &listings.cloud;
+    let dns_zones = async {
+        match spec.cluster.topology.dns.kind {
+            DnsType::None => Ok(Rc::default()),
+            DnsType::Public | DnsType::Private => listings.all().await,
+        }
+    };
+    let network = async { try_join!(listings.all(), listings.all(), listings.all()) };
+    let compute = async { try_join!(listings.all(), listings.all(), images(cloud, spec, pins)) };
+    let dns = async { try_join!(dns_zones, listings.all()) };
+    let topology = super::topology::fetch(listings, &spec.cluster, pins);
+    let (network, compute, dns, volume_zones, topology) =
+        try_join!(network, compute, dns, volume_zones(listings, spec), topology)?;
+    let (networks, subnets, security_groups) = network;
+    let (flavors, key_pairs, images) = compute;
+    let (dns_zones, dns_records) = dns;
+    Ok(Offerings {
+        has_octavia: cloud.has(Service::LoadBalancer),
+        endpoint: CloudEndpoint {
+            auth_url: cloud.auth_url().into(),
+            region: cloud.region().into(),
+            interface: cloud.interface().into(),
+            trust: Egress {
+                cloud_ca: cloud.ca_pem().map(String::from),
+                cloud_insecure: cloud.is_insecure(),
+                proxy: None,
+            },
+        },
+        operator: cloud.user_name().into(),
+        is_restricted: cloud.is_restricted(),
+        s3_key: store.s3_key().await?.map(|key| key.id),
+        flavors,
+        images,
+        key_pairs,
+        networks,
+        subnets,
+        security_groups,
+        ports: listings.all().await?,
+        floating_ips: listings.all().await?,
+        volume_zones,
+        dns_zones,
+        dns_records,
+        topology,
+    })
+}
+
+/// A zone that holds a volume exists, so Cinder is asked only about others.
+async fn volume_zones(listings: &Listings, spec: &Resolved) -> Result<Rc<[cinder::Zone]>> {
+    let mut wanted = zones_of(spec, &[Role::ControlPlane, Role::Node]);
+    wanted.extend(&spec.cluster.openstack().block_storage.override_volume_az);
+    let volumes = listings.all::<cinder::Volume>().await?;
+    let in_use = volumes.iter().filter(|it| matches!(&*it.status, "in-use" | "available"));
+    match wanted.is_subset(&in_use.map(|it| &it.availability_zone).collect()) {
+        true => Ok(wanted.into_iter().map(|name| cinder::Zone { name: name.clone() }).collect()),
+        false => listings.all().await,
+    }
+}
+
+async fn images(cloud: &Cloud, spec: &Resolved, pins: &Pins) -> Result<Vec<glance::Image>> {
+    let names: BTreeSet<&str> = spec.groups.iter().map(|group| group.image.as_str()).collect();
+    let mut images = glance::named(cloud, &Vec::from_iter(names.iter().copied())).await?;
+
+    // Clouds rename or hide an image when they publish its successor, and the spec may give an id.
+    let unlisted = names.iter().filter_map(|&name| match pins.images.get(name) {
+        Some(id) => images.iter().all(|image| image.id != *id).then_some(id.as_str()),
+        None => images.iter().all(|image| image.name != name).then_some(name),
+    });
+    let unlisted: BTreeSet<&str> = unlisted.collect();
+    let by_id = try_join_all(unlisted.into_iter().map(|id| glance::by_id(cloud, id))).await?;
+    let mut more: Vec<_> = by_id.into_iter().flatten().collect();
+    let is_found = |name: &&str| {
+        let mut all = images.iter().chain(&more);
+        all.any(|it| it.name == *name || it.id == *name || pins.images.get(*name) == Some(&it.id))
+    };
+    if !names.iter().all(is_found) {
+        // To suggest the nearest names.
+        more.extend(glance::all(cloud).await?);
+    }
+    for image in more {
+        if images.iter().all(|listed| listed.id != image.id) {
+            images.push(image);
+        }
+    }
+    Ok(images)
+}

@@ -1,0 +1,148 @@
+//! What every operation starts from: a login, a state store, and someone to report to.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use futures::FutureExt;
+use tokio::time::timeout;
+
+use super::{ClusterHandle, Event};
+use crate::error::{Error, Result};
+use crate::interrupt::Shield;
+use crate::openstack::{Cloud, LazyCloud};
+use crate::spec::Manifests;
+use crate::store::{self, ClusterStore, Holder, Lock, Store, Stored};
+
+/// After this, a lock that we may have written is left to expire.
+const WITHDRAWAL_TIMEOUT: Duration = Duration::from_secs(15);
+
+pub enum Listed {
+    Ours(Stored),
+    Kops(Manifests),
+}
+
+impl Listed {
+    pub fn manifests(&self) -> &Manifests {
+        match self {
+            Self::Ours(Stored { manifests, .. }) | Self::Kops(manifests) => manifests,
+        }
+    }
+}
+
+pub struct Operator {
+    pub cloud: LazyCloud,
+    /// The error matters only to a command that needs the store.
+    pub store_url: Result<String>,
+    pub lock_timeout: Duration,
+    pub report: Box<dyn Fn(Event<'_>)>,
+}
+
+impl Operator {
+    pub(super) fn status(&self, line: impl Display) {
+        (self.report)(Event::Status(line.to_string()));
+    }
+
+    pub(super) fn warn(&self, warning: impl Display) {
+        (self.report)(Event::Warning(warning.to_string()));
+    }
+
+    /// Logs in on first use.
+    pub async fn cloud(&self) -> Result<Cloud> {
+        self.cloud.get().await
+    }
+
+    /// The cloud as this cluster's spec wants it treated.
+    pub async fn cloud_for(&self, manifests: &Manifests) -> Result<Cloud> {
+        let skip = manifests.view()?.cluster.openstack().insecure_skip_verify;
+        self.cloud.get_skipping_verification(skip).await
+    }
+
+    pub async fn read_from_store(&self, url: &str) -> Result<Vec<u8>> {
+        store::read_url(url, &self.cloud).await
+    }
+
+    /// Never empty.
+    pub async fn all_cluster_names(&self) -> Result<Vec<String>> {
+        let names = self.store()?.cluster_names().await?;
+        if names.is_empty() {
+            return Err(Error::new(format!(
+                "no clusters were found in {}",
+                self.store_url.clone()?
+            )));
+        }
+        Ok(names)
+    }
+
+    pub fn store(&self) -> Result<Store> {
+        self.store_at(&self.store_url.clone()?)
+    }
+
+    pub fn store_at(&self, url: &str) -> Result<Store> {
+        Store::open(url, &self.cloud)
+    }
+
+    /// The URL of a cluster's own folder in the store.
+    pub fn config_base(&self, cluster: &str) -> Result<String> {
+        Ok(format!("{}/{cluster}", self.store_url.clone()?))
+    }
+
+    /// The current revision of a cluster that must exist.
+    pub async fn open(&self, name: &str) -> Result<ClusterHandle<'_>> {
+        self.reopen(&self.store()?.cluster(name)?).await
+    }
+
+    pub async fn reopen(&self, store: &ClusterStore) -> Result<ClusterHandle<'_>> {
+        match store.load().await? {
+            Some(stored) => Ok(ClusterHandle::new(self, store.clone(), stored)),
+            None => Err(self.not_found(store).await),
+        }
+    }
+
+    /// For the verbs that also work on a cluster of kops's.
+    pub async fn find(&self, name: &str) -> Result<(ClusterStore, Listed)> {
+        let store = self.store()?.cluster(name)?;
+        let listed = match store.load().await? {
+            Some(stored) => Listed::Ours(stored),
+            None => Listed::Kops(store.load_kops().await?.ok_or_else(|| self.absent(name))?),
+        };
+        Ok((store, listed))
+    }
+
+    /// Why there is no cluster of ours by this name.
+    pub async fn not_found(&self, store: &ClusterStore) -> Error {
+        store.refuse_kops_cluster().await.err().unwrap_or_else(|| self.absent(store.name()))
+    }
+
+    pub fn absent(&self, name: &str) -> Error {
+        let url = self.store_url.clone().unwrap_or_default();
+        Error::new(format!("cluster {name} was not found in {url}"))
+            .hint("`kopstack get clusters` lists those that are there")
+    }
+
+    /// Runs `work` under the cluster's lock, which is released on errors and on Ctrl-C too.
+    /// Ctrl-C and the loss of the lock both drop `work`.
+    pub(super) async fn locked<T>(
+        &self,
+        store: &ClusterStore,
+        operation: &str,
+        work: impl AsyncFnOnce(&Lock) -> Result<T>,
+    ) -> Result<T> {
+        let mut shield = Shield::raise()?;
+        let waiting =
+            |holder: &str| self.status(format_args!("Waiting for the lock held by {holder}"));
+        let holder = Holder::this_process(operation);
+        let lock = match shield.run(store.lock(&holder, self.lock_timeout, waiting)).await {
+            Ok(lock) => lock,
+            Err(error) => {
+                let withdraw = self.cloud.settled().then(|()| store.withdraw(&holder));
+                let _ = timeout(WITHDRAWAL_TIMEOUT, shield.run(withdraw)).await;
+                return Err(error);
+            }
+        };
+        let outcome = shield.run(lock.guard(Box::pin(work(&lock)))).await;
+        // The next holder must see what was sent. After a second Ctrl-C the lock expires instead.
+        let release = self.cloud.settled().then(|()| lock.release());
+        shield.insist(release).await;
+        outcome
+    }
+}

@@ -1,0 +1,71 @@
+//! Finds, before the first write, what the cloud would refuse. Everything is reported at once.
+
+mod offers;
+mod quotas;
+mod ranges;
+
+use std::collections::HashSet;
+
+use futures::join;
+
+use crate::decide::{Decision, Snapshot};
+use crate::engine::{Action, Demand, Plan, Step, Survey, Task};
+use crate::error::Error;
+use crate::resources::user_data;
+
+#[derive(Default)]
+struct Findings {
+    pub errors: Vec<Error>,
+    /// What could not be checked. That is no reason to stop.
+    pub warnings: Vec<String>,
+}
+
+impl Findings {
+    fn unchecked(&mut self, what: &str, cause: &Error) {
+        let cause = cause.to_string();
+        self.warnings
+            .push(format!("could not check {what}: {}", cause.lines().next().unwrap_or("")));
+    }
+}
+
+/// What the plan's tasks will take. A replacement first gives back what its predecessor held.
+fn demands(plan: &Plan) -> Vec<Demand> {
+    let replaced = plan.changes.iter().filter(|change| change.action == Action::Replace);
+    let replaced: HashSet<_> = replaced.map(|change| &change.key).collect();
+    let of_task = |task: &Task| match &task.step {
+        Step::Create(desired) if replaced.contains(&task.key) => {
+            let all = desired.demands(None).into_iter();
+            all.filter(|demand| matches!(demand, Demand::Offer(..))).collect()
+        }
+        Step::Create(desired) => desired.demands(None),
+        Step::Update(desired, found) => desired.demands(Some(found)),
+        Step::Delete(_) => Vec::new(),
+    };
+    plan.tasks.iter().flat_map(of_task).collect()
+}
+
+/// Asks the cloud only about what the plan needs, so a plan without changes costs nothing.
+pub async fn check(decision: &mut Decision, snapshot: &Snapshot, survey: &Survey<'_>) {
+    let Decision { plan, observed, target, refusals, warnings, .. } = decision;
+    let (Some(target), Some(inputs), Some(store)) = (target, &snapshot.update, survey.store) else {
+        return;
+    };
+    let demands = demands(plan);
+    let listings = &survey.listings;
+    let parts = join!(
+        offers::check(&demands, listings),
+        ranges::check(&demands, plan, inputs, &target.members, survey),
+        quotas::check(&demands, listings, observed),
+    );
+    let objections = plan.tasks.iter().flat_map(|task| match &task.step {
+        Step::Create(desired) => desired.objections(),
+        Step::Update(..) | Step::Delete(_) => Vec::new(),
+    });
+    refusals.extend(objections);
+    for part in [parts.0, parts.1, parts.2] {
+        refusals.extend(part.errors);
+        warnings.extend(part.warnings);
+    }
+    let obstacle = user_data::check(&target.launches, store).err();
+    warnings.extend(obstacle.map(|obstacle| format!("this cannot be applied: {obstacle}")));
+}

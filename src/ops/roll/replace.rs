@@ -1,0 +1,333 @@
+//! Replacing servers. The journal is written before each step that the cloud would not show.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures::{StreamExt, TryStreamExt, stream};
+use tokio::sync::Mutex;
+
+use super::{Confirm, Ending};
+use crate::decide::{
+    Decision, GroupRoll, Intent, Journal, Pace, Replacement, RollPlan, Selection, Step,
+    require_applied,
+};
+use crate::error::{Error, Result};
+use crate::ops::api::Kubernetes;
+use crate::ops::{ClusterHandle, Event, Options, surplus};
+use crate::resources::Instance;
+use crate::spec::{Amount, Group, Members, Role, SlotId};
+use crate::store::Lock;
+
+pub struct Roll<'a> {
+    cluster: &'a ClusterHandle<'a>,
+    lock: &'a Lock,
+    /// Absent with `--cloudonly`.
+    api: Option<&'a Kubernetes<'a>>,
+    options: Options,
+    groups: Vec<Group>,
+    /// Without the extra servers of a surge.
+    members: Members,
+    journal: RefCell<Journal>,
+    /// The journal as the store has it. Whoever holds this may also apply a plan.
+    turn: Mutex<Journal>,
+    /// The drained servers that wait for that turn, by slot.
+    drained: RefCell<BTreeMap<SlotId, String>>,
+    /// The slots that were down before the roll came to them.
+    down: RefCell<BTreeSet<SlotId>>,
+}
+
+impl<'a> Roll<'a> {
+    pub fn new(
+        cluster: &'a ClusterHandle<'a>,
+        lock: &'a Lock,
+        api: Option<&'a Kubernetes<'a>>,
+        options: Options,
+        journal: Journal,
+    ) -> Result<Self> {
+        let groups = cluster.stored.manifests.resolve()?.groups;
+        let members = Members::of(&groups);
+        let (turn, journal) = (Mutex::new(journal.clone()), RefCell::new(journal));
+        let (drained, down) = Default::default();
+        Ok(Self { cluster, members, lock, api, options, groups, journal, turn, drained, down })
+    }
+
+    pub async fn run(&self, selection: &Selection, confirm: Option<Confirm<'_>>) -> Result<Ending> {
+        let resumed = *self.journal.borrow() != Journal::default();
+        self.resume().await?;
+        let plan = self.roll_plan(selection).await?;
+        (self.cluster.operator.report)(Event::Rolling {
+            plan: &plan,
+            with_nodes: self.api.is_some(),
+        });
+        if plan.due().next().is_none() && !resumed {
+            return Ok(Ending::NothingToDo);
+        }
+        let down = plan.due().filter(|due| due.is_down);
+        self.down.replace(down.map(|due| due.instance.slot.clone()).collect());
+        self.note(|_| {}).await?;
+
+        let rolls = Vec::from_iter(plan.groups.iter().filter(|roll| !roll.due.is_empty()));
+        let first_with_nodes = rolls.iter().position(|it| it.group.role != Role::Bastion);
+        let first_with_workers = rolls.iter().position(|it| it.group.role == Role::Node);
+        for (at, roll) in rolls.into_iter().enumerate() {
+            // Add-ons move after the control planes, and before the workers.
+            let has_moved = Some(at) == first_with_workers && self.align_shared().await?;
+            if Some(at) == first_with_nodes || has_moved {
+                self.validate(roll.group.role).await?;
+            }
+            if !self.roll_group(roll, selection, confirm).await? {
+                return Ok(Ending::Declined);
+            }
+        }
+        self.finish().await?;
+        Ok(Ending::Finished)
+    }
+
+    async fn roll_plan(&self, selection: &Selection) -> Result<RollPlan> {
+        let (update, stored) = (self.plan().await?, &self.cluster.stored);
+        require_applied(update.applied, stored.revision)?;
+        selection.note_requests(
+            &stored.manifests,
+            &update.instances(),
+            &mut self.journal.borrow_mut(),
+        )?;
+        let nodes = match self.api {
+            Some(api) => Some(api.reach().await?),
+            None => None,
+        };
+        RollPlan::new(&self.groups, &update, nodes.as_deref(), &self.journal.borrow(), selection)
+    }
+
+    /// Fills the slots that an earlier run emptied, which may be what the API is waiting for. A slot
+    /// whose server, old or new, is outdated is left to the roll.
+    async fn resume(&self) -> Result<()> {
+        let begun = self.journal.borrow().begun.clone();
+        if begun.is_empty() {
+            return Ok(());
+        }
+        self.step(begun.keys().cloned().collect(), BTreeSet::new()).await?;
+        let update = self.plan().await?;
+        let instances = update.instances();
+        for (slot, old) in begun {
+            let now = instances.iter().find(|instance| instance.slot == slot);
+            match now.filter(|now| self.members.contains(&now.slot)) {
+                Some(now) if now.id == old || update.is_outdated(now) => {}
+                Some(new) => self.await_ready(new).await?,
+                None => self.note(|journal| _ = journal.begun.remove(&slot)).await?,
+            }
+        }
+        Ok(())
+    }
+
+    /// `false` if the user declined to go on.
+    async fn roll_group(
+        &self,
+        GroupRoll { group, due, .. }: &GroupRoll,
+        selection: &Selection,
+        confirm: Option<Confirm<'_>>,
+    ) -> Result<bool> {
+        if let Some(api) = self.api.filter(|_| group.role == Role::Node) {
+            for due in due {
+                api.taint(&due.instance).await?;
+            }
+        }
+        if group.rolling_update.drain_and_terminate == Some(false) && selection.instance.is_none() {
+            self.cluster.operator.status(format_args!(
+                "Leaving group {}: its drainAndTerminate is false",
+                group.name
+            ));
+            return Ok(true);
+        }
+        let mut group = group.clone();
+        let own_surge = &mut group.rolling_update.max_surge;
+        *own_surge = selection.surge.map(Amount::Count).or(*own_surge);
+        let pace = Pace::of(&group, due.len(), self.api.is_some());
+        self.add_surge(&group, pace.surge).await?;
+
+        match confirm {
+            None => {
+                let all = stream::iter(due).map(Ok);
+                all.try_for_each_concurrent(pace.at_once(), |due| self.replace(due)).await?;
+            }
+            Some(confirm) => {
+                for due in due {
+                    self.replace(due).await?;
+                    if !confirm(due.instance.name.clone()).await? {
+                        return Ok(false);
+                    }
+                }
+            }
+        }
+        self.remove_surge(&group).await.map(|()| true)
+    }
+
+    /// The extra servers take slots that the group does not have.
+    async fn add_surge(&self, group: &Group, wanted: u32) -> Result<()> {
+        let Some(api) = self.api.filter(|_| wanted > 0) else { return Ok(()) };
+        let count = wanted.max(self.journal.borrow().surge.get(&group.name).copied().unwrap_or(0));
+        self.cluster
+            .operator
+            .status(format_args!("Adding {count} to group {} while it is rolled", group.name));
+        self.note(|journal| _ = journal.surge.insert(group.name.clone(), count)).await?;
+        let slots = BTreeSet::from_iter(self.members.spare(&group.name, count));
+        // One that an earlier run left may be what made it fail.
+        let update = self.plan().await?;
+        let mut stale = update.instances();
+        stale.retain(|it| slots.contains(&it.slot) && update.is_outdated(it));
+        for instance in &stale {
+            api.drain(instance, self.options.drain).await?;
+        }
+        let made = self.step(slots.clone(), stale.into_iter().map(|it| it.id).collect()).await;
+        made.map_err(|error| {
+            error.hint("if there is no room for extra servers, lower rollingUpdate.maxSurge")
+        })?;
+        for extra in self.cluster.instances().await?.iter().filter(|it| slots.contains(&it.slot)) {
+            api.await_node(extra, self.options.gates.timeout).await?;
+        }
+        Ok(())
+    }
+
+    /// Takes the group's extra servers away again.
+    async fn remove_surge(&self, group: &Group) -> Result<()> {
+        let Some(&count) = self.journal.borrow().surge.get(&group.name) else { return Ok(()) };
+        self.cluster.operator.status(format_args!("Shrinking group {} to its size", group.name));
+        let mut journal = self.journal.borrow().clone();
+        journal.surge.remove(&group.name);
+        let slots = self.members.spare(&group.name, count).collect();
+        let step = Step { slots, cloud_only: self.api.is_none(), ..Step::default() };
+        let intent = &Intent::RollStep { journal, step };
+        let decision = &self.cluster.plan(intent).await?;
+        match self.api.filter(|_| !decision.plan.undrained.is_empty()) {
+            Some(api) => {
+                surplus::drain_and_delete(api, self.lock, (intent, decision), &self.options).await?
+            }
+            None => self.cluster.act(decision, self.lock).await?,
+        }
+        self.note(|journal| _ = journal.surge.remove(&group.name)).await
+    }
+
+    async fn replace(
+        &self,
+        Replacement { instance: old, is_down, .. }: &Replacement,
+    ) -> Result<()> {
+        let (slot, timeout) = (&old.slot, self.options.gates.timeout);
+        self.cluster.operator.status(format_args!("Replacing {}", old.name));
+        let has_peers = old.role == Role::ControlPlane
+            && self.groups.iter().any(|it| it.role == old.role && it.name != old.group);
+        let peers = self.api.filter(|_| has_peers);
+        if let Some(api) = peers {
+            api.await_quorum_without(old, timeout).await?;
+        }
+        self.note(|journal| _ = journal.begun.insert(slot.clone(), old.id.clone())).await?;
+        if has_peers {
+            self.align_shared().await?;
+        }
+        if let Some(api) = self.api.filter(|_| old.role != Role::Bastion) {
+            api.drain(old, self.options.drain).await?;
+        }
+        if let Some(api) = peers {
+            // A drain can take long enough for another to fail.
+            api.await_quorum_without(old, timeout).await?;
+            if !is_down {
+                api.stand_down(old).await?;
+            }
+        }
+        self.rebuild(old).await?;
+        let instances = self.cluster.instances().await?;
+        let new = instances.iter().find(|it| it.key == old.key && it.id != old.id);
+        let new = new.ok_or_else(|| {
+            Error::new(format!("slot {slot} has no new server")).hint("run the same command again")
+        })?;
+        self.await_ready(new).await?;
+        tokio::time::sleep(self.options.interval(old.role)).await;
+        self.validate(old.role).await
+    }
+
+    /// Servers that are drained at about the same time roll one plan.
+    async fn rebuild(&self, old: &Instance) -> Result<()> {
+        self.drained.borrow_mut().insert(old.slot.clone(), old.id.clone());
+        let _turn = self.turn.lock().await;
+        let (slots, ids): (BTreeSet<_>, _) = self.drained.take().into_iter().unzip();
+        if slots.is_empty() { Ok(()) } else { self.step(slots, ids).await.map(drop) }
+    }
+
+    /// Waits for a new server to work, and puts it into service.
+    async fn await_ready(&self, new: &Instance) -> Result<()> {
+        let (slot, timeout) = (&new.slot, self.options.gates.timeout);
+        match (self.api, new.role) {
+            (None, _) => {}
+            (Some(api), Role::Bastion) => api.disconnect(),
+            (Some(api), Role::Node) => api.await_node(new, timeout).await?,
+            (Some(api), Role::ControlPlane) => {
+                api.await_node(new, timeout).await?;
+                api.await_report(new, timeout).await?;
+            }
+        }
+        self.down.borrow_mut().remove(slot);
+        self.journal.borrow_mut().begun.remove(slot);
+        if new.role == Role::ControlPlane {
+            self.align_shared().await?;
+        }
+        self.cluster.operator.status(format_args!("{} is in service", new.name));
+        self.note(|_| {}).await
+    }
+
+    async fn validate(&self, role: Role) -> Result<()> {
+        let Some(api) = self.api.filter(|_| role != Role::Bastion) else { return Ok(()) };
+        // Extra servers are waited for when their group's turn comes.
+        let excused = || {
+            let journal = self.journal.borrow();
+            let extra = journal.surge_slots(&self.members).into_iter();
+            extra.chain(journal.begun.keys().cloned()).chain(self.down.borrow().clone()).collect()
+        };
+        api.await_health(excused, self.options.gates, self.options.interval(role)).await
+    }
+
+    /// Also tidies up after an earlier run whose last server this one did not have to replace.
+    async fn finish(&self) -> Result<()> {
+        for group in &self.groups {
+            self.remove_surge(group).await?;
+        }
+        self.align_shared().await?;
+        let left = self.cluster.instances().await?;
+        self.note(|Journal { requested, forced, surge, .. }| {
+            requested.retain(|id, _| left.iter().any(|it| it.id == *id));
+            let is_waiting = |it: &Instance| requested.contains_key(&it.id);
+            forced.retain(|group| left.iter().any(|it| it.group == *group && is_waiting(it)));
+            surge.clear();
+        })
+        .await
+    }
+
+    /// An update that leaves the roll where it is.
+    async fn plan(&self) -> Result<Decision> {
+        let journal = self.journal.borrow().clone();
+        self.cluster.plan(&Intent::UpdateDuringRoll { journal, cloud_only: false }).await
+    }
+
+    /// Brings the balancer and the add-ons in line, and no slot. Says whether anything changed.
+    async fn align_shared(&self) -> Result<bool> {
+        self.step(BTreeSet::new(), BTreeSet::new()).await
+    }
+
+    /// Brings these slots, the balancer and the add-ons in line. Says whether anything changed.
+    async fn step(&self, slots: BTreeSet<SlotId>, replace: BTreeSet<String>) -> Result<bool> {
+        let (journal, step) =
+            (self.journal.borrow().clone(), Step { slots, replace, cloud_only: false });
+        let decision =
+            self.cluster.carry_out(&Intent::RollStep { journal, step }, self.lock).await?;
+        Ok(!decision.plan.tasks.is_empty())
+    }
+
+    /// Changes the journal, and stores it if it differs from the store's.
+    async fn note(&self, change: impl FnOnce(&mut Journal)) -> Result<()> {
+        let mut stored = self.turn.lock().await;
+        change(&mut self.journal.borrow_mut());
+        let journal = self.journal.borrow().clone();
+        if journal != *stored {
+            self.cluster.store.write(self.lock, &journal).await?;
+            *stored = journal;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,129 @@
+//! Checking that a cluster works, and waiting until it does.
+
+use std::cell::Cell;
+use std::time::{Duration, Instant};
+
+use futures::future::{join_all, try_join_all};
+use nodeup_bundle::{AddonStatus, Report};
+
+use super::ClusterHandle;
+use super::api::Route;
+use super::console::Console;
+use crate::error::{Context, Result};
+use crate::health::{self, ClusterStatus, Validation};
+use crate::kubernetes::Client;
+use crate::kubernetes::objects::{Lease, NODES, PODS};
+use crate::resources::Instance;
+use crate::spec::Role;
+use crate::wait::Wait;
+
+/// When many servers fail, they mostly fail alike.
+const MAX_CONSOLES: usize = 3;
+
+/// The last look at the cluster.
+pub struct Outcome {
+    pub validation: Validation,
+    pub instances: Vec<Instance>,
+    /// What the consoles of some of the failing servers say.
+    pub consoles: Vec<String>,
+}
+
+/// Ends after `count` passes in a row, or with a failure once the time is up.
+pub async fn validate(
+    cluster: &ClusterHandle<'_>,
+    route: &Route,
+    timeout: Duration,
+    interval: Duration,
+    count: u32,
+) -> Result<Outcome> {
+    let (groups, began) = (cluster.stored.manifests.view()?.groups, Instant::now());
+    let (mut client, passes) = (None, Cell::new(0));
+    let mut look = async || {
+        let instances = cluster.instances().await?;
+        // A store that is away is reported by the look that follows.
+        let alarm = cluster.store.alarm_report(&cluster.owner.id).await;
+        let mut reports = Vec::from_iter(alarm.ok().flatten());
+        let ask = async {
+            // After a failure the client is not put back, so a broken tunnel is opened anew.
+            let open = match client.take() {
+                Some(open) => open,
+                None => route.connect(cluster, &instances).await?,
+            };
+            let status = read_status(&open, cluster.settings_revision().await?).await?;
+            reports.extend(read_reports(&open, &instances).await?);
+            client = Some(open);
+            Result::<_>::Ok(status)
+        };
+        let status = match ask.await {
+            Err(error) if !error.is_transient() => return Err(error),
+            status => status,
+        };
+        let mut validation = health::judge(&groups, &instances, status.as_ref());
+        validation.judge_etcd(&instances, &reports);
+        let is_ready = validation.failures.is_empty();
+        passes.set(if is_ready { passes.get() + 1 } else { 0 });
+        let outcome = Outcome { validation, instances, consoles: Vec::new() };
+        Ok(if is_ready { Ok(outcome) } else { Err(outcome) })
+    };
+    let mut told = String::new();
+    let mut tell = |outcome: &Outcome, _| {
+        let line = match &outcome.validation.failures[..] {
+            [] => format!("Passed {} of {count} times.", passes.get()),
+            [only] => format!("Waiting: {}", only.message),
+            [first, rest @ ..] => format!("Waiting: {}, and {} more", first.message, rest.len()),
+        };
+        if line != told {
+            cluster.operator.status(&line);
+            told = line;
+        }
+    };
+    loop {
+        let wait =
+            Wait { timeout: timeout.saturating_sub(began.elapsed()), pauses: (interval, interval) };
+        match wait.until(&mut look, &mut tell).await? {
+            Ok(passed) if passes.get() < count => tell(&passed, Duration::ZERO),
+            Ok(last) | Err(last) => return with_consoles(cluster, last).await,
+        }
+        tokio::time::sleep(interval).await;
+    }
+}
+
+/// `revision` is that of the settings which the control planes were last given.
+pub(super) async fn read_status(client: &Client, revision: Option<u64>) -> Result<ClusterStatus> {
+    let (nodes, pods, config_map) =
+        tokio::try_join!(client.list(NODES), client.list(PODS), client.get(AddonStatus::PATH))?;
+    let status = AddonStatus::from_config_map(&config_map.unwrap_or_default())
+        .context(|| "could not read the add-ons' status")?;
+    let addon_failures = health::addon_failures(&status, revision.unwrap_or(1));
+    Ok(ClusterStatus { nodes, pods, addon_failures })
+}
+
+/// Those in the control planes' Leases.
+async fn read_reports(client: &Client, instances: &[Instance]) -> Result<Vec<Report>> {
+    let planes = instances.iter().filter(|instance| instance.role == Role::ControlPlane);
+    let read = planes.map(|plane| read_report(client, &plane.node));
+    Ok(try_join_all(read).await?.into_iter().flatten().collect())
+}
+
+pub(super) async fn read_report(client: &Client, node: &str) -> Result<Option<Report>> {
+    let lease = client.get::<Lease>(&Report::path(node)).await?.unwrap_or_default();
+    let text = lease.metadata.annotations.get(Report::ANNOTATION);
+    Ok(text.and_then(|text| serde_json::from_str(text).ok()))
+}
+
+/// What an image lacks joins the failure of its server, so that JSON has it too.
+async fn with_consoles(cluster: &ClusterHandle<'_>, mut outcome: Outcome) -> Result<Outcome> {
+    let (cloud, validation) = (cluster.cloud().await?, &mut outcome.validation);
+    let suspects = outcome.instances.iter().filter(|instance| validation.suspects(instance));
+    let consoles = join_all(suspects.take(MAX_CONSOLES).map(|it| Console::read(cloud, it))).await;
+    for failure in &mut validation.failures {
+        let console = consoles.iter().find(|console| console.id == failure.name);
+        if let Some(lack) = console.and_then(|console| console.lack.as_ref()) {
+            failure.message += &format!(": {lack}");
+        }
+    }
+    Ok(Outcome {
+        consoles: consoles.into_iter().map(|console| console.report).collect(),
+        ..outcome
+    })
+}

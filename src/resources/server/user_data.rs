@@ -1,0 +1,160 @@
+//! A new server's user data. It holds signed URLs for nodeup and for the server's bundle, both of
+//! which are put into the state store first.
+
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+use std::rc::Rc;
+
+use futures::try_join;
+use nodeup_bundle::{Seed, StoreAccess, Ticket, Verb};
+use secrecy::ExposeSecret;
+
+use crate::bootstrap::{
+    self, Agent, BOOT_WINDOW, ControlPlaneFacts, Restore, SeedPin, ServerFacts, sha256,
+};
+use crate::engine::{Batch, Context, Ref, Resource};
+use crate::error::{Context as _, Error, Result};
+use crate::pki::Keys;
+use crate::resources::{CredentialRecord, Machine, Port, Server, Settings};
+use crate::spec::Role;
+use crate::store::{ClusterStore, Document, Handout};
+
+/// The nodes that a run creates, by slot.
+pub type Launches = BTreeMap<String, Rc<Machine>>;
+
+/// What a new control plane must know of etcd's other members.
+pub struct EtcdSetup {
+    /// Each control plane's port, by group.
+    pub peers: BTreeMap<String, Ref<Port>>,
+    /// The ids of the only volumes that may found etcd. `None` until the cluster has once been built
+    /// whole, and during a restore.
+    pub founders: Option<BTreeSet<String>>,
+    pub restore: Option<Restore>,
+}
+
+/// What the launches of one run share.
+#[derive(Default)]
+struct Run {
+    ready: OnceCell<(Handout, BTreeMap<&'static str, Agent>)>,
+    keys: tokio::sync::OnceCell<Keys>,
+    bundles: Batch<(String, Vec<u8>), ()>,
+}
+
+/// What can be told without a request.
+pub fn check(launches: &Launches, store: &ClusterStore) -> Result<()> {
+    let problems = |machine: &Rc<Machine>| {
+        store.require_servable().err().into_iter().chain(machine.boot.obstacles())
+    };
+    Error::all(launches.values().flat_map(problems))
+}
+
+/// Comes before the first change to the cloud, so that a store that cannot serve nodes stops the run.
+pub async fn prepare(launches: &Launches, context: &Context<'_>) -> Result<()> {
+    if launches.is_empty() {
+        return Ok(());
+    }
+    let (store, lock) = context.state()?;
+    check(launches, store)?;
+    let upload = async {
+        let mut agents = BTreeMap::new();
+        for arch in BTreeSet::from_iter(launches.values().map(|machine| machine.boot.arch)) {
+            let agent = Agent::for_architecture(arch)?;
+            if !store.has_blob(&agent.blob()).await? {
+                store.write_blob(lock, &agent.blob(), agent.program.into()).await?;
+            }
+            agents.insert(arch, agent);
+        }
+        Ok(agents)
+    };
+    let recipients = Vec::from_iter(launches.keys().cloned());
+    let (handout, agents) = try_join!(store.handout(lock, &recipients), upload)?;
+    context.shared::<Run>().ready.get_or_init(|| (handout, agents));
+    Ok(())
+}
+
+/// Called just before the server is created, because its URLs and first certificate expire.
+pub async fn of(server: &Server, name: &str, context: &Context<'_>) -> Result<Option<String>> {
+    let script = match server.machine.role {
+        Role::Bastion => None,
+        Role::ControlPlane | Role::Node => Some(script(server, name, context).await?),
+    };
+    Ok(Some(server.machine.boot.user_data(script.as_deref())?).filter(|text| !text.is_empty()))
+}
+
+async fn script(server: &Server, name: &str, context: &Context<'_>) -> Result<String> {
+    let boot = &server.machine.boot;
+    let ((store, lock), run): (_, Rc<Run>) = (context.state()?, context.shared());
+    let ready =
+        run.ready.get().and_then(|(handout, agents)| Some((handout, agents.get(boot.arch)?)));
+    let (handout, agent) = ready.ok_or_else(|| Error::new("nodeup has not been uploaded"))?;
+    let keys = run.keys.get_or_try_init(|| required(store)).await?;
+    let addresses = server.machine.api_addresses.iter().map(|address| address.value(context));
+    let facts = ServerFacts {
+        name: name.into(),
+        address: context.address(&server.port)?,
+        api_addresses: addresses.collect::<Result<_>>()?,
+        control_plane: match server.machine.role {
+            Role::ControlPlane => Some(control_plane(server, context).await?),
+            Role::Node | Role::Bastion => None,
+        },
+    };
+    let bundle = boot.bundle(&facts, keys)?;
+    let bundle = nodeup_bundle::encode(&bundle)?.into_bytes();
+    let bundle_sha256 = sha256(&bundle);
+    let blob = handout.reserve(lock, server.name()).await?;
+    let leave = async |bundles| handout.leave(lock, bundles, BOOT_WINDOW).await;
+    let left = run.bundles.join((blob.clone(), bundle), leave).await;
+    left.context(|| "could not leave the server's bundle in the state store")?;
+    let ticket = Ticket {
+        bundle_url: handout.url(Verb::Get, &blob, BOOT_WINDOW)?,
+        bundle_sha256,
+        discard_url: handout.url(Verb::Delete, &blob, BOOT_WINDOW)?,
+        egress: boot.egress().clone(),
+    };
+    bootstrap::script(&ticket, &handout.url(Verb::Get, &agent.blob(), BOOT_WINDOW)?, &agent.sha256)
+}
+
+async fn control_plane(server: &Server, context: &Context<'_>) -> Result<ControlPlaneFacts> {
+    let (cloud, (store, _)) = (context.cloud, context.state()?);
+    let credential = required::<CredentialRecord>(store).await?.store;
+    let peer = |(group, port): (&String, _)| Ok((group.clone(), context.address(port)?));
+    let peers: Result<BTreeMap<String, IpAddr>> =
+        server.machine.etcd.peers.iter().map(peer).collect();
+    let mut volumes = BTreeMap::new();
+    for (etcd, volume) in &server.volumes {
+        let id = context.id(volume)?;
+        let may_found =
+            server.machine.etcd.founders.as_ref().is_none_or(|founders| founders.contains(&id));
+        volumes.insert(etcd.clone(), (id, may_found));
+    }
+    let (mut token, mut seeds) = (context.owner.id.clone(), BTreeMap::new());
+    if let Some(restore) = &server.machine.etcd.restore {
+        token = format!("{token}-{}", restore.time);
+        for (etcd, SeedPin { sha256, revision_bump }) in restore.seeds.clone() {
+            let path = store.snapshot_path(&restore.cluster_id, &restore.backup, &etcd)?;
+            seeds.insert(etcd, Seed { path, sha256, revision_bump });
+        }
+    }
+    Ok(ControlPlaneFacts {
+        token,
+        seeds,
+        peers: peers?,
+        volumes,
+        store: StoreAccess {
+            service: store.service(cloud).await?,
+            credential_id: credential.id,
+            credential_secret: credential.secret.expose_secret().into(),
+            backups_path: store.backups_path(&context.owner.id)?,
+            published_path: store.blob_path(Settings::BLOB)?,
+        },
+    })
+}
+
+/// A document that an earlier task has made sure of.
+pub async fn required<D: Document>(store: &ClusterStore) -> Result<D> {
+    let missing = || {
+        Error::new(format!("the state store has no {}", D::NAME)).hint("run the same command again")
+    };
+    store.read().await?.ok_or_else(missing)
+}

@@ -1,0 +1,245 @@
+//! The document in the state store that control planes follow: the add-ons, and each slot's
+//! addresses and labels. Through it an update takes effect without reaching the Kubernetes API.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::rc::Rc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use nodeup_bundle::{Addons, BackupPolicy, Credential, Egress, Published, Slot};
+use secrecy::ExposeSecret;
+use serde::{Deserialize, Serialize};
+
+use super::{Address, CredentialRecord, Credentials, required};
+use crate::addons;
+use crate::bootstrap::BootConfig;
+use crate::engine::{
+    Context, Diff, Differences, Effect, Found, Key, Outputs, Ref, Removal, Resource, Sharing,
+    Survey,
+};
+use crate::error::{Context as _, Error, Result};
+use crate::openstack::ApplicationCredential;
+use crate::spec::{GoDuration, Resolved};
+
+const NAME: &str = "kubernetes";
+
+pub struct Settings {
+    pub spec: Rc<Resolved>,
+    pub setup: Rc<BootConfig>,
+    pub endpoint: CloudEndpoint,
+    pub balancers: Option<addons::ServiceBalancers>,
+    pub storage: addons::Storage,
+    pub credentials: Ref<Credentials>,
+    /// By the stem of their servers' names.
+    pub slots: BTreeMap<String, PublishedSlot>,
+    pub backups: BackupPolicy,
+}
+
+/// How the cloud is reached. Operators differ in this, so the first one's way is kept.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct CloudEndpoint {
+    pub auth_url: String,
+    pub region: String,
+    pub interface: String,
+    /// How its certificates are checked.
+    pub trust: Egress,
+}
+
+pub struct PublishedSlot {
+    pub addresses: Vec<Address>,
+    /// The floating IPs that someone else has bound to its ports.
+    pub foreign: Vec<IpAddr>,
+    pub labels: BTreeMap<String, String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct StoredSettings {
+    #[serde(flatten)]
+    pub published: Published,
+    /// These two are inside the add-ons too. With them a preview can build those again to compare.
+    #[serde(rename = "site")]
+    endpoint: CloudEndpoint,
+    credential: ApplicationCredential,
+}
+
+impl Settings {
+    pub const BLOB: &str = "published.json";
+
+    pub fn addons(
+        &self,
+        endpoint: &CloudEndpoint,
+        credential_id: &str,
+        credential_secret: &str,
+    ) -> Result<Addons> {
+        let facts = addons::CloudFacts {
+            auth_url: &endpoint.auth_url,
+            region: &endpoint.region,
+            interface: &endpoint.interface,
+            balancers: self.balancers.clone(),
+            storage: self.storage,
+            credential_id,
+            credential_secret,
+            egress: &Egress { proxy: self.setup.egress.proxy.clone(), ..endpoint.trust.clone() },
+        };
+        addons::build(&self.spec, &self.setup.versions, &facts)
+    }
+
+    /// `earlier` is the revision that is published now.
+    async fn publish(
+        &self,
+        endpoint: &CloudEndpoint,
+        earlier: u64,
+        context: &Context<'_>,
+    ) -> Result<()> {
+        let (store, lock) = context.state()?;
+        let CredentialRecord { store: own, addons: credential, .. } = required(store).await?;
+        let store_credential =
+            Some(Credential { id: own.id, secret: own.secret.expose_secret().into() });
+        let mut slots = BTreeMap::new();
+        for (name, PublishedSlot { addresses, foreign, labels }) in &self.slots {
+            let own = addresses.iter().map(|address| address.value(context));
+            let addresses = own.chain(foreign.iter().copied().map(Ok)).collect::<Result<_>>()?;
+            slots.insert(name.clone(), Slot { addresses, labels: labels.clone() });
+        }
+        let addons = self.addons(endpoint, &credential.id, credential.secret.expose_secret())?;
+        // By the clock, so that it also grows when the earlier document has been lost.
+        let revision = Timestamp::now().as_second().unsigned_abs().max(earlier.saturating_add(1));
+        let record = StoredSettings {
+            published: Published {
+                revision,
+                slots,
+                store_credential,
+                addons,
+                backups: self.backups,
+            },
+            endpoint: endpoint.clone(),
+            credential,
+        };
+        store.write_blob(lock, Self::BLOB, nodeup_bundle::encode(&record)?.into()).await
+    }
+
+    fn compare_addons(&self, found: &StoredSettings, diff: &mut Diff<'_>) -> Result<()> {
+        let live = &found.published.addons;
+        let wanted = self.addons(
+            &found.endpoint,
+            &found.credential.id,
+            found.credential.secret.expose_secret(),
+        )?;
+        if wanted != *live {
+            let (gone, new) = addons::changes(live, &wanted);
+            if !diff.set(Effect::InPlace, "addons", gone, new) {
+                diff.report(
+                    Effect::InPlace,
+                    "addons",
+                    "as they were".into(),
+                    "applied anew".into(),
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+/// One line for the addresses and one for each label.
+fn describe<'a>(
+    name: &'a str,
+    addresses: &[String],
+    labels: &'a BTreeMap<String, String>,
+) -> impl Iterator<Item = String> + use<'a> {
+    let labels = labels.iter().map(move |(key, value)| format!("{name} {key}={value}"));
+    std::iter::once(format!("{name} at {}", addresses.join(", "))).chain(labels)
+}
+
+impl Resource for Settings {
+    const KIND: &str = "settings";
+    const SHARING: Sharing = Sharing::ListsServers;
+    const REMOVAL: Removal = Removal::Implied;
+    type Details = StoredSettings;
+
+    async fn list(survey: &Survey<'_>) -> Result<Vec<Found<StoredSettings>>> {
+        let Some(store) = survey.store else { return Ok(Vec::new()) };
+        let Some(bytes) = store.read_blob(Self::BLOB).await? else { return Ok(Vec::new()) };
+        let record = nodeup_bundle::decode(&bytes).map_err(|error| {
+            // Its own words could quote the credential.
+            Error::new(format!(
+                "it is damaged near column {}, or a newer kopstack wrote it",
+                error.column()
+            ))
+            .hint("use the newest kopstack, or delete the object: an update writes it anew")
+        });
+        let record = record.context(|| format!("cannot read {} in the state store", Self::BLOB))?;
+        Ok(vec![Found::new(NAME, NAME, record)])
+    }
+
+    fn name(&self) -> &str {
+        NAME
+    }
+
+    fn needs(&self) -> Vec<Key> {
+        let addresses = self.slots.values().flat_map(|slot| &slot.addresses);
+        addresses.filter_map(Address::key).chain(self.credentials.key()).collect()
+    }
+
+    fn summary(&self) -> String {
+        let addons =
+            self.addons(&self.endpoint, "", "").map(|addons| addons.list).unwrap_or_default();
+        format!("add-ons {}", Vec::from_iter(addons.into_iter().map(|addon| addon.name)).join(", "))
+    }
+
+    fn compare(&self, found: &StoredSettings, diff: &mut Diff<'_>) {
+        if let Err(error) = self.compare_addons(found, diff) {
+            diff.report(Effect::InPlace, "addons", String::new(), error.to_string());
+        }
+        let (live, wanted) = (found.published.backups, self.backups);
+        let interval =
+            |it: BackupPolicy| GoDuration(Duration::from_secs(it.interval_seconds.into()));
+        diff.value(Effect::InPlace, "backupInterval", interval(live), interval(wanted));
+        diff.value(
+            Effect::InPlace,
+            "backupRetentionDays",
+            live.retention_days,
+            wanted.retention_days,
+        );
+        let store_id = found.published.store_credential.as_ref().map_or("", |it| &it.id);
+        let held = CredentialRecord::identity(store_id, &found.credential.id);
+        diff.link(Effect::InPlace, "credentials", Some(&held), &self.credentials);
+        let live = &found.published.slots;
+        let mut before = Vec::new();
+        let mut after = Vec::new();
+        // A slot that comes or goes is one line; its labels are its group's.
+        let none = BTreeMap::new();
+        for (name, slot) in live {
+            let addresses = Vec::from_iter(slot.addresses.iter().map(ToString::to_string));
+            before.extend(describe(
+                name,
+                &addresses,
+                if self.slots.contains_key(name) { &slot.labels } else { &none },
+            ));
+        }
+        for (name, slot) in &self.slots {
+            let own = slot.addresses.iter().map(|address| address.shown(diff));
+            let addresses = Vec::from_iter(own.chain(slot.foreign.iter().map(IpAddr::to_string)));
+            after.extend(describe(
+                name,
+                &addresses,
+                if live.contains_key(name) { &slot.labels } else { &none },
+            ));
+        }
+        diff.set(Effect::InPlace, "nodes", before, after);
+    }
+
+    async fn create(&self, context: &Context<'_>) -> Result<Outputs> {
+        self.publish(&self.endpoint, 0, context).await?;
+        Ok(Outputs::id(NAME))
+    }
+
+    async fn update(
+        &self,
+        found: &StoredSettings,
+        _: &Differences,
+        context: &Context<'_>,
+    ) -> Result<()> {
+        self.publish(&found.endpoint, found.published.revision, context).await
+    }
+}

@@ -10,32 +10,65 @@ pub struct Error {
     message: String,
     details: Vec<String>,
     hints: Vec<String>,
-    outlook: Outlook,
+    kind: ErrorKind,
+    scheduling_group: Option<Box<str>>,
+    parts: Box<[Error]>,
 }
 
-/// Whether trying again can help.
-#[derive(Debug, Clone, PartialEq)]
-enum Outlook {
-    Lasting,
+/// Why something failed, as far as a caller can act on it.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum ErrorKind {
+    Other,
+    /// It may pass by itself. A write may or may not have happened, so look before trying again.
     Transient,
-    Broken { contest: Option<String> },
+    /// The credentials were refused, or lack a right.
+    Denied,
+    Quota,
+    /// The cloud accepted a resource and then failed to build it. Another try may succeed.
+    BuildFailed,
+    /// A build failed because Nova found no host for the server.
+    NoHost,
 }
 
 impl Error {
     pub fn new(message: impl Into<String>) -> Self {
-        let (details, hints) = Default::default();
-        Self { message: message.into(), details, hints, outlook: Outlook::Lasting }
+        let (details, hints, scheduling_group, parts) = Default::default();
+        let (message, kind) = (message.into(), ErrorKind::Other);
+        Self { message, details, hints, kind, scheduling_group, parts }
     }
 
-    /// Several problems found in one pass, reported together.
+    /// Several problems found in one pass, reported together and each only once.
     pub fn all(errors: impl IntoIterator<Item = Error>) -> Result<()> {
-        let mut reports: Vec<String> = Vec::new();
-        for report in errors.into_iter().map(|error| error.to_string()) {
+        let (mut parts, mut reports) = (Vec::new(), Vec::new());
+        for error in errors {
+            let report = error.to_string();
             if !reports.contains(&report) {
                 reports.push(report);
+                parts.push(error);
             }
         }
-        if reports.is_empty() { Ok(()) } else { Err(Self::new(reports.join("\nerror: "))) }
+        if parts.is_empty() {
+            return Ok(());
+        }
+        Err(Self { parts: parts.into(), ..Self::new(reports.join("\nerror: ")) })
+    }
+
+    /// The errors that [`Self::all`] joined into this one. Empty for any other error.
+    pub fn parts(&self) -> &[Error] {
+        &self.parts
+    }
+
+    /// Joined errors have the kind that all their parts share, if there is one.
+    pub fn kind(&self) -> ErrorKind {
+        let shared = |left, right| if left == right { left } else { ErrorKind::Other };
+        match self.parts().iter().map(Self::kind).reduce(shared) {
+            Some(shared) if self.kind == ErrorKind::Other => shared,
+            _ => self.kind,
+        }
+    }
+
+    pub fn with_kind(self, kind: ErrorKind) -> Self {
+        Self { kind, ..self }
     }
 
     /// Adds a fact: the cause, or the state that things are left in.
@@ -57,33 +90,27 @@ impl Error {
         self
     }
 
-    /// Marks a failure that may pass, and after which a write may or may not have happened.
-    /// The caller must look at the result before it tries again.
-    pub fn transient(mut self) -> Self {
-        self.outlook = Outlook::Transient;
-        self
+    pub fn transient(self) -> Self {
+        self.with_kind(ErrorKind::Transient)
     }
 
     pub fn is_transient(&self) -> bool {
-        self.outlook == Outlook::Transient
+        self.kind() == ErrorKind::Transient
     }
 
-    /// Marks a resource that the cloud accepted and then failed to build; another may turn out well.
-    /// Those that name the same `contest` can spoil each other when they are built at once.
-    pub fn broken(mut self, contest: Option<&str>) -> Self {
-        self.outlook = Outlook::Broken { contest: contest.map(String::from) };
-        self
+    /// Marks a failed build. Resources of one `scheduling_group` compete for hosts, so their next
+    /// tries should not run at once.
+    pub fn broken(self, scheduling_group: Option<&str>) -> Self {
+        let kind = if self.is_broken() { self.kind() } else { ErrorKind::BuildFailed };
+        Self { kind, scheduling_group: scheduling_group.map(Into::into), ..self }
     }
 
     pub fn is_broken(&self) -> bool {
-        matches!(self.outlook, Outlook::Broken { .. })
+        matches!(self.kind(), ErrorKind::BuildFailed | ErrorKind::NoHost)
     }
 
-    pub fn contest(&self) -> Option<&str> {
-        match &self.outlook {
-            Outlook::Broken { contest } => contest.as_deref(),
-            _ => None,
-        }
+    pub fn scheduling_group(&self) -> Option<&str> {
+        self.scheduling_group.as_deref()
     }
 
     /// The message alone, without details and hints.
@@ -120,5 +147,41 @@ pub trait Context<T> {
 impl<T, E: Into<Error>> Context<T> for Result<T, E> {
     fn context<M: Into<String>>(self, message: impl FnOnce() -> M) -> Result<T> {
         self.map_err(|error| error.into().context(message()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::ErrorKind::*;
+    use super::*;
+
+    fn joined(kinds: &[ErrorKind]) -> Error {
+        let error = |(number, kind): (usize, _)| Error::new(number.to_string()).with_kind(kind);
+        Error::all(kinds.iter().copied().enumerate().map(error)).unwrap_err()
+    }
+
+    #[test]
+    fn joined_errors_keep_their_kinds() {
+        let mixed = joined(&[Quota, NoHost, Quota]).context("could not update");
+        assert_eq!(Vec::from_iter(mixed.parts().iter().map(Error::kind)), [Quota, NoHost, Quota]);
+        assert_eq!(mixed.kind(), Other);
+        assert_eq!(joined(&[Denied, Denied]).kind(), Denied);
+        assert_eq!(joined(&[Denied]).transient().kind(), Transient);
+    }
+
+    #[test]
+    fn joined_errors_print_once_each() {
+        let (first, second) = (Error::new("a").detail("why").hint("cure"), Error::new("b"));
+        let all = Error::all([first.clone(), second, first]).unwrap_err().hint("again");
+        assert_eq!(all.to_string(), "a\n  why\n  hint: cure\nerror: b\n  hint: again");
+        assert!(Error::all([]).is_ok());
+    }
+
+    #[test]
+    fn a_missing_host_is_a_failed_build_that_keeps_its_kind() {
+        let error = Error::new("x").with_kind(NoHost).broken(Some("planes"));
+        assert!(error.is_broken());
+        assert_eq!((error.kind(), error.scheduling_group()), (NoHost, Some("planes")));
+        assert_eq!(Error::new("x").broken(None).kind(), BuildFailed);
     }
 }

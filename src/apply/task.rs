@@ -53,8 +53,9 @@ async fn create(desired: &dyn Desired, context: &Context<'_>) -> Result<Facts> {
             delete(item, context).await?;
         }
         let turns = context.shared::<Turns>();
-        let queue =
-            error.contest().map(|it| turns.0.borrow_mut().entry(it.into()).or_default().clone());
+        let queue = error
+            .scheduling_group()
+            .map(|it| turns.0.borrow_mut().entry(it.into()).or_default().clone());
         let _turn = match &queue {
             Some(queue) => Some(queue.lock().await),
             None => None,

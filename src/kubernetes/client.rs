@@ -1,6 +1,6 @@
 //! A small client for the Kubernetes API.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use reqwest::header::CONTENT_TYPE;
 use reqwest::{Method, RequestBuilder, Response, StatusCode};
@@ -12,14 +12,17 @@ use url::Url;
 use super::objects::Pod;
 use super::relay::{Bastion, Relay};
 use super::tls;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::pki::Issued;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+/// An API server that has just started answers 403 until it has loaded its RBAC rules.
+const RBAC_GRACE: Duration = Duration::from_secs(5);
+const RBAC_PAUSE: Duration = Duration::from_millis(500);
 const PAGE_SIZE: &str = "500";
 
-/// Where the API is, how to know it, and who we are to it.
+/// The API's address, how its certificate is checked, and our client certificate.
 pub struct Access<'a> {
     pub server: &'a str,
     pub tls_server_name: &'a str,
@@ -27,18 +30,23 @@ pub struct Access<'a> {
     pub login: Issued,
 }
 
-/// Its errors are marked transient: any of them may pass while a cluster comes up.
+/// A 403 is [`ErrorKind::Denied`]. Every other failure is transient, since it may pass while a
+/// cluster comes up. That includes a 401: during a key rotation or a restore, only some control
+/// planes may trust our certificate.
 pub struct Client {
     http: reqwest::Client,
     base: String,
-    /// The API's place, as errors name it.
+    /// Where the API is, in the words of error messages.
     place: String,
     relay: Option<Relay>,
+    /// Whether we use our own certificate, which RBAC does not limit.
+    is_admin: bool,
 }
 
+#[derive(Debug, PartialEq)]
 pub enum Eviction {
     Begun,
-    /// For now, and for this reason.
+    /// The pod may not leave yet, for this reason.
     Refused(String),
 }
 
@@ -53,7 +61,34 @@ struct Status {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Details {
-    causes: Vec<Status>,
+    kind: String,
+    causes: Vec<Cause>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Cause {
+    reason: String,
+    message: String,
+}
+
+impl Status {
+    /// Whether an eviction failed because of the pod, and not because of the API or our rights.
+    fn protects_pod(&self, code: StatusCode) -> bool {
+        let Details { kind, causes } = &self.details;
+        // Operators hold evictions back with admission webhooks, which choose their own status.
+        self.message.contains("webhook \"")
+            || match code.as_u16() {
+                429 => true,
+                500 => self.message.contains("more than one PodDisruptionBudget"),
+                // A namespace that is being deleted takes no evictions, and soon has no pods.
+                403 => {
+                    kind == "poddisruptionbudget"
+                        || causes.iter().any(|cause| cause.reason == "NamespaceTerminating")
+                }
+                _ => false,
+            }
+    }
 }
 
 impl Client {
@@ -70,7 +105,8 @@ impl Client {
     /// Talks plain HTTP to a kubectl, which adds TLS and the user's credentials.
     pub fn through(kubectl: Relay) -> Result<Self> {
         let http = reqwest::Client::builder().tls_certs_only([]);
-        Self::new(http, "http://localhost", "through kubectl".into(), Some(kubectl))
+        let client = Self::new(http, "http://localhost", "through kubectl".into(), Some(kubectl))?;
+        Ok(Self { is_admin: false, ..client })
     }
 
     fn new(
@@ -87,7 +123,8 @@ impl Client {
         if let Some(relay) = &relay {
             http = http.no_proxy().unix_socket(relay.socket());
         }
-        Ok(Self { http: http.build()?, base: base.trim_end_matches('/').into(), place, relay })
+        let base = base.trim_end_matches('/').into();
+        Ok(Self { http: http.build()?, base, place, relay, is_admin: true })
     }
 
     /// `None` if there is no such object.
@@ -138,7 +175,7 @@ impl Client {
         Ok(self.found(Method::PATCH, path, reply).await?.is_some())
     }
 
-    /// That it is gone already is no error.
+    /// Succeeds if the object is already gone.
     pub async fn delete(&self, path: &str) -> Result<()> {
         let reply = self.send(Method::DELETE, path, |request| request).await?;
         self.found(Method::DELETE, path, reply).await.map(drop)
@@ -155,11 +192,15 @@ impl Client {
             "deleteOptions": {"preconditions": {"uid": metadata.uid}},
         });
         let reply = self.send(Method::POST, &path, |request| request.json(&eviction)).await?;
-        if reply.status().is_success() || matches!(reply.status().as_u16(), 404 | 409) {
+        let code = reply.status();
+        if code.is_success() || matches!(code.as_u16(), 404 | 409) {
             return Ok(Eviction::Begun);
         }
-        // Only the cause names the budget.
         let status: Status = reply.json().await.unwrap_or_default();
+        if !status.protects_pod(code) {
+            return Err(self.refusal(&Method::POST, &path, code, &status));
+        }
+        // Only the cause names the budget.
         let cause = status.details.causes.into_iter().next();
         Ok(Eviction::Refused(cause.map_or(status.message, |cause| cause.message)))
     }
@@ -186,24 +227,48 @@ impl Client {
         &self,
         method: Method,
         path: &str,
-        complete: impl FnOnce(RequestBuilder) -> RequestBuilder,
+        complete: impl Fn(RequestBuilder) -> RequestBuilder,
     ) -> Result<Response> {
-        let request = self.http.request(method.clone(), format!("{}{path}", self.base));
-        let reply = complete(request).send().await;
-        let reply = reply.map_err(|error| self.failure(root_cause(&error)))?;
-        tracing::debug!("Kubernetes: {method} {path}: {}", reply.status());
-        Ok(reply)
+        let started = Instant::now();
+        loop {
+            let request = self.http.request(method.clone(), format!("{}{path}", self.base));
+            let reply = complete(request).send().await;
+            let reply = reply.map_err(|error| self.failure(root_cause(&error)))?;
+            tracing::debug!("Kubernetes: {method} {path}: {}", reply.status());
+            let may_be_early = !self.is_admin && started.elapsed() < RBAC_GRACE;
+            if !(reply.status() == StatusCode::FORBIDDEN && may_be_early) {
+                return Ok(reply);
+            }
+            tokio::time::sleep(RBAC_PAUSE).await;
+        }
     }
 
     async fn found(&self, method: Method, path: &str, reply: Response) -> Result<Option<Response>> {
         match reply.status() {
             StatusCode::NOT_FOUND => Ok(None),
             status if status.is_success() => Ok(Some(reply)),
-            status => {
-                let said = reply.json().await.map(|Status { message, .. }| format!(": {message}"));
-                let said = said.unwrap_or_default();
-                Err(self.failure(Error::new(format!("{method} {path} gave {status}{said}"))))
-            }
+            code => Err(self.refusal(&method, path, code, &reply.json().await.unwrap_or_default())),
+        }
+    }
+
+    fn refusal(&self, method: &Method, path: &str, code: StatusCode, status: &Status) -> Error {
+        let colon = if status.message.is_empty() { "" } else { ": " };
+        let cause = Error::new(format!("{method} {path} gave {code}{colon}{}", status.message));
+        match code {
+            StatusCode::FORBIDDEN => cause
+                .context(format!("the Kubernetes API {} denied a request", self.place))
+                .hint(if self.is_admin {
+                    "an admin certificate was used, so look for an admission policy that forbids it"
+                } else {
+                    "grant the kubeconfig's user that right, \
+                     or leave out --use-kubeconfig and --kubeconfig to act as admin"
+                })
+                .with_kind(ErrorKind::Denied),
+            StatusCode::UNAUTHORIZED => self.failure(cause).hint(
+                "if this lasts, the kubeconfig's login has expired, \
+                 or the control planes do not trust the primary keypair of kubernetes-ca",
+            ),
+            _ => self.failure(cause),
         }
     }
 
@@ -219,3 +284,6 @@ fn root_cause(error: &(dyn std::error::Error + 'static)) -> Error {
     let root = std::iter::successors(Some(error), |error| error.source()).last();
     Error::new(root.unwrap_or(error).to_string())
 }
+
+#[cfg(test)]
+mod tests;

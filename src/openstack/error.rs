@@ -6,12 +6,12 @@ use serde_json::Value;
 
 use super::{Reply, Service};
 use crate::download::public_part;
-use crate::error::Error;
+use crate::error::{Error, ErrorKind};
 
 /// Long enough for any service's own message, short enough for a proxy's page.
 const MAX_WORDS_LENGTH: usize = 600;
 
-/// Not a `std::error::Error`, so that its conversion into [`Error`] keeps hints and the mark.
+/// Not a `std::error::Error`, so that its conversion into [`Error`] keeps its hints and kind.
 #[derive(Debug, Clone)]
 pub struct ApiError {
     status: Option<u16>,
@@ -41,10 +41,11 @@ impl ApiError {
             (false, _) => words,
         };
         let error = Error::new(format!("{service} said: {words}")).detail(reply.summary());
-        let over_quota = status == 413 && !matches!(service, Service::ObjectStore | Service::S3)
-            || words.to_lowercase().contains("quota") && matches!(status, 403 | 409);
+        let class = classify(service, status, kind.as_deref().unwrap_or_default(), &words);
         let error = match status {
-            _ if over_quota => error.hint("free some of the project's quota, or ask for more"),
+            _ if class == ErrorKind::Quota => {
+                error.hint("free some of the project's quota, or ask for more")
+            }
             300..=403 if service == Service::S3 => error.hint(
                 "check S3_ENDPOINT, S3_REGION, S3_ACCESS_KEY_ID and S3_SECRET_ACCESS_KEY, \
                  and that the key may use this bucket",
@@ -56,7 +57,7 @@ impl ApiError {
             403 => error.hint("check your roles in the project, and any access rules"),
             _ => error,
         };
-        Self { status: Some(status), kind, error: Box::new(error) }
+        Self { status: Some(status), kind, error: Box::new(error.with_kind(class)) }
     }
 
     pub(super) fn map(mut self, change: impl FnOnce(Error) -> Error) -> Self {
@@ -94,6 +95,23 @@ impl<T> OrMissing<T> for Result<T, ApiError> {
             Err(error) if error.status == Some(404) => Ok(None),
             other => other.map(Some),
         }
+    }
+}
+
+/// Nova and Octavia answer 403 both for a full quota and for a missing right, so the words decide.
+/// What is transient is decided where requests are retried.
+fn classify(service: Service, status: u16, type_name: &str, words: &str) -> ErrorKind {
+    let text = format!("{type_name} {words}").to_lowercase();
+    let says = |phrase| text.contains(phrase);
+    let names_quota = says("quota") && (says("exceed") || says("has been met"))
+        || type_name == "OverQuota"
+        || service == Service::Compute && says("maximum number of");
+    match status {
+        403 | 409 | 413 if names_quota => ErrorKind::Quota,
+        // From an object store it may only mean that the object is too large.
+        413 if !matches!(service, Service::ObjectStore | Service::S3) => ErrorKind::Quota,
+        401 | 403 => ErrorKind::Denied,
+        _ => ErrorKind::Other,
     }
 }
 
@@ -155,6 +173,33 @@ mod tests {
             ("", None, ""),
         ] {
             assert_eq!(explanation(body.as_bytes()), (kind.map(Into::into), words.into()));
+        }
+    }
+
+    #[test]
+    fn a_full_quota_is_told_from_a_missing_right() {
+        use ErrorKind::{Denied, Other, Quota};
+        use Service::*;
+        for (service, status, type_name, words, kind) in [
+            (Compute, 403, "", "Quota exceeded for cores: Requested 2, but already used 8", Quota),
+            (Compute, 403, "", "Quota exceeded, too many server groups.", Quota),
+            (Compute, 403, "", "Maximum number of ports exceeded", Quota),
+            (Compute, 403, "", "Policy doesn't allow os_compute_api:os-quota-sets:show", Denied),
+            (Compute, 401, "", "The request you have made requires authentication.", Denied),
+            (Network, 409, "OverQuota", "Kontingent überschritten", Quota),
+            (Network, 409, "SubnetPoolQuotaExceeded", "", Quota),
+            (Network, 409, "PortInUse", "Unable to complete operation on port", Other),
+            (Network, 403, "PolicyNotAuthorized", "rule:get_quota is disallowed by policy", Denied),
+            (BlockStorage, 413, "", "Maximum number of snapshots allowed (10) exceeded", Quota),
+            (LoadBalancer, 403, "", "Quota has been met for resources: Load Balancer", Quota),
+            (LoadBalancer, 403, "", "Policy does not allow this request to be performed.", Denied),
+            (Dns, 413, "over_quota", "", Quota),
+            (ObjectStore, 413, "", "Upload exceeds quota.", Quota),
+            (ObjectStore, 413, "", "Your request is too large.", Other),
+            (S3, 403, "QuotaExceeded", "Forbidden", Quota),
+            (S3, 403, "AccessDenied", "Access Denied", Denied),
+        ] {
+            assert_eq!(classify(service, status, type_name, words), kind, "{type_name} {words}");
         }
     }
 

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::listed::{Listed, Watched, or_default};
 use super::{ApiError, Cloud, OrMissing, Service};
+use crate::error::{Error, ErrorKind};
 
 /// Pike. From here on a server names its flavor, which may since have been deleted.
 const SERVERS: &str = "2.47";
@@ -51,6 +52,15 @@ pub struct Fault {
 #[derive(Clone, Debug, Deserialize)]
 pub struct AttachedVolume {
     pub id: String,
+}
+
+impl Server {
+    /// Why it is in the state ERROR.
+    pub fn failure(&self) -> Error {
+        let fault = self.fault.as_ref().map_or("it gave no reason", |fault| fault.message.trim());
+        let error = Error::new(format!("Nova said: {fault} (server {})", self.id));
+        if fault.contains("No valid host") { error.with_kind(ErrorKind::NoHost) } else { error }
+    }
 }
 
 impl Watched for Server {

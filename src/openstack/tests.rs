@@ -45,7 +45,7 @@ async fn errors_keep_the_services_words_and_say_whether_they_may_pass() {
     let cloud = mock.cloud().await;
     let error = cloud.post(Network, "/ports").send().await.err().unwrap();
     assert_eq!((error.status(), error.kind()), (Some(409), Some("OverQuota")));
-    assert!(!Error::from(error.clone()).is_transient());
+    assert_eq!(Error::from(error.clone()).kind(), crate::error::ErrorKind::Quota);
     assert_eq!(
         error.to_string().replace(&mock.origin, ""),
         "Neutron said: Quota exceeded.\n  POST /v2.0/ports: HTTP 409, request req-1\n  \

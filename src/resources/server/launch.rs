@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{
     ETCD_PREFIX, ETCD_VERSION_PREFIX, GROUP_KEY, INPUT_PREFIX, Ids, NAME_KEY, REVISION_KEY,
-    ROLE_KEY, Server, failure, keyring,
+    ROLE_KEY, Server, keyring,
 };
 use crate::apply::{Context, Seen};
 use crate::error::{Error, Result};
@@ -139,7 +139,8 @@ pub async fn active(server: &Server, id: &str, context: &Context<'_>) -> Result<
             let policy = machine.server_group.name();
             // Under a hard policy, servers that are scheduled at once can lose a race for one host.
             let contest = Some(policy).filter(|name| !name.contains("/soft-"));
-            Err(failure(found)
+            Err(found
+                .failure()
                 .detail(format!("asked for: {asked}, server group {policy}"))
                 .hint(format!(
                     "if no host fits, change one of them:  kopstack edit ig {}",

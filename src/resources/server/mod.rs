@@ -306,8 +306,3 @@ impl Resource for Server {
         removal::delete(&found.server, context).await
     }
 }
-
-fn failure(server: &nova::Server) -> Error {
-    let fault = server.fault.as_ref().map_or("it gave no reason", |fault| fault.message.trim());
-    Error::new(format!("Nova said: {fault} (server {})", server.id))
-}

@@ -8,7 +8,6 @@ use futures::future::try_join_all;
 use tokio::sync::OnceCell;
 use tokio::time::{sleep, timeout};
 
-use super::failure;
 use crate::apply::Context;
 use crate::error::{Context as _, Error, Result};
 use crate::openstack::{neutron, nova};
@@ -50,7 +49,7 @@ pub async fn delete(server: &nova::Server, context: &Context<'_>) -> Result<()> 
         nova::delete_server(cloud, id).await?;
         let was_broken = server.status == "ERROR";
         let state = |server: &nova::Server| match server.status.as_str() {
-            "ERROR" if !was_broken && server.task_state.is_none() => Err(failure(server)),
+            "ERROR" if !was_broken && server.task_state.is_none() => Err(server.failure()),
             status => Ok(status.to_owned()),
         };
         context.wait_until_gone(id, state).await?;

@@ -36,6 +36,18 @@ fn surplus_servers_are_drained_and_go_with_port_address_and_node() {
 }
 
 #[test]
+fn a_drain_that_is_denied_fails_at_once() {
+    let world = World::sandbox("");
+    let (cluster, kubernetes) = running(&world, 2, "");
+    cluster.edit("ig workers --set spec.minSize=1");
+    kubernetes.state().forbids_evictions = true;
+    let denied = kubernetes.drain(&cluster, "update cluster --yes").fails();
+    denied.says("denied a request").says("pods/eviction").omits("looser budget");
+    assert_eq!(kubernetes.diary(), ["cordon workers-2", "deny workers-2"]);
+    assert_eq!(servers(&world).len(), 3);
+}
+
+#[test]
 fn pods_are_not_evicted_before_the_servers_that_take_over_have_joined() {
     let world = World::sandbox("");
     let (cluster, kubernetes) = running(&world, 1, "");

@@ -33,6 +33,8 @@ pub struct State {
     pub broken_flavor: &'static str,
     /// The slots whose pod a disruption budget protects.
     pub protected: BTreeSet<&'static str>,
+    /// Whether the caller lacks the right to evict pods.
+    pub forbids_evictions: bool,
     /// The slots of control planes whose report stands still.
     pub silent: BTreeSet<&'static str>,
     servers: BTreeMap<String, Value>,
@@ -196,6 +198,10 @@ impl State {
     fn evict(&mut self, pod: &str) -> Value {
         let (app, node) = pod.split_once('.').unwrap();
         assert_eq!(app, "web", "only that pod may be evicted");
+        if self.forbids_evictions {
+            self.diary.push(format!("deny {}", slot(node)));
+            return json!({"code": 403, "message": "cannot create resource pods/eviction"});
+        }
         if self.protected.contains(slot(node)) {
             let cause = "The disruption budget keep-web needs 1 healthy pods and has 1 currently";
             return json!({"code": 429, "message": "Cannot evict", "details": {"causes": [{"message": cause}]}});

@@ -6,6 +6,7 @@ mod bootstrap;
 mod channel;
 mod cli;
 mod cluster;
+mod crypto;
 mod doctor;
 mod download;
 mod error;

@@ -13,7 +13,7 @@ use crate::error::{Context, Error, Result};
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ApplicationCredential {
     pub id: String,
-    #[serde(serialize_with = "crate::pki::exposed")]
+    #[serde(serialize_with = "crate::crypto::exposed")]
     pub secret: SecretString,
 }
 

@@ -9,8 +9,8 @@ use percent_encoding::percent_decode_str;
 use super::Service::ObjectStore;
 use super::swift::Container;
 use super::{ApiError, Request};
+use crate::crypto::random;
 use crate::error::{Error, Result};
-use crate::pki::random;
 
 /// Newer clouds may refuse SHA-1, and older ones know nothing else.
 static DIGESTS: [hmac::Algorithm; 2] = [hmac::HMAC_SHA256, hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY];

@@ -21,8 +21,8 @@ pub use self::description::Description;
 pub use self::keyset::{KeypairId, Keyset};
 pub use self::material::{Given, Material};
 pub use self::standing::Standing;
+use crate::crypto::{exposed, random};
 use crate::error::{Context, Error, Result};
-use crate::store::Document;
 
 // Keysets have the names that kops gives them.
 pub const KUBERNETES_CA: &str = "kubernetes-ca";
@@ -50,11 +50,6 @@ pub struct Keys {
     keysets: BTreeMap<String, Keyset>,
     #[serde(serialize_with = "exposed")]
     encryption_key: SecretString,
-}
-
-impl Document for Keys {
-    const NAME: &str = "keys";
-    const FORMAT: u32 = 1;
 }
 
 impl Keys {
@@ -144,16 +139,6 @@ impl Keys {
 fn no_keyset(name: &str) -> Error {
     Error::new(format!("the cluster has no keyset {name}"))
         .hint("`kopstack update cluster --yes` creates it")
-}
-
-pub fn random<const BYTES: usize>() -> Result<[u8; BYTES]> {
-    let mut bytes = [0; BYTES];
-    aws_lc_rs::rand::fill(&mut bytes).context(|| "could not get random numbers")?;
-    Ok(bytes)
-}
-
-pub fn exposed<S: Serializer>(secret: &SecretString, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(secret.expose_secret())
 }
 
 fn exposed_if_any<S: Serializer>(

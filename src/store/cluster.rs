@@ -7,8 +7,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::backend::Backend;
-use super::holder::{Holder, random_id};
+use super::holder::Holder;
 use super::{Document, Lock, envelope};
+use crate::crypto::random_id;
 use crate::error::{Error, Result};
 use crate::spec::Manifests;
 

@@ -1,6 +1,5 @@
 //! Who holds a lock, or wrote a revision.
 
-use std::hash::{BuildHasher, RandomState};
 use std::process::Command;
 use std::{env, fmt, fs};
 
@@ -8,6 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Document, envelope};
+use crate::crypto::random_id;
 use crate::text::one_line;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -70,10 +70,4 @@ impl fmt::Display for Holder {
 fn output_of(program: &str, argument: &str) -> Option<String> {
     let output = Command::new(program).arg(argument).output().ok()?;
     String::from_utf8(output.stdout).ok().filter(|_| output.status.success())
-}
-
-/// Twelve lower-case hex digits, unique but no secret. The hasher's keys come from the operating
-/// system; the crypto library's generator would take tens of milliseconds to start.
-pub fn random_id() -> String {
-    format!("{:012x}", RandomState::new().hash_one(()) >> 16)
 }

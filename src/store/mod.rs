@@ -26,6 +26,7 @@ pub use self::holder::Holder;
 pub use self::lock::Lock;
 use crate::error::{Context, Error, Result};
 use crate::openstack::LazyCloud;
+use crate::pki::Keys;
 
 /// Objects read or deleted at once.
 const PARALLEL_REQUESTS: usize = 6;
@@ -35,6 +36,11 @@ pub trait Document: Serialize + DeserializeOwned {
     const NAME: &str;
     /// Raised when an older kopstack would misread the document, or drop a part of it.
     const FORMAT: u32;
+}
+
+impl Document for Keys {
+    const NAME: &str = "keys";
+    const FORMAT: u32 = 1;
 }
 
 #[derive(Clone)]

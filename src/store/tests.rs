@@ -59,8 +59,11 @@ fn on_swift(cloud: &LazyCloud, place: &str) -> Store {
 
 /// In a new bucket of the server that the `S3_*` variables name.
 fn on_s3() -> Store {
-    Store::open(&format!("s3://kops-{}/team é+1", holder::random_id()), &LazyCloud::new(None))
-        .unwrap()
+    Store::open(
+        &format!("s3://kops-{}/team é+1", crate::crypto::random_id()),
+        &LazyCloud::new(None),
+    )
+    .unwrap()
 }
 
 macro_rules! on_every_backend {

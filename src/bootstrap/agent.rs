@@ -30,7 +30,7 @@ pub struct Agent {
 
 impl Agent {
     pub fn for_architecture(arch: &str) -> Result<Self> {
-        program(arch).map(|program| Self { program, sha256: super::sha256(program) })
+        program(arch).map(|program| Self { program, sha256: crate::crypto::sha256(program) })
     }
 
     /// Its name in the state store.

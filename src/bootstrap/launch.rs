@@ -12,8 +12,9 @@ use secrecy::ExposeSecret;
 
 use super::agent::{self, Agent};
 use super::bundle::{self, Place, Seat};
-use super::{BOOT_WINDOW, Boot, sha256, user_data};
+use super::{BOOT_WINDOW, Boot, user_data};
 use crate::apply::{Batch, Context};
+use crate::crypto::sha256;
 use crate::error::{Context as _, Error, Result};
 use crate::model::SeedPin;
 use crate::pki::Keys;

@@ -18,7 +18,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::time::Duration;
 
-use aws_lc_rs::digest::SHA256;
 use nodeup_bundle::Egress;
 use serde_json::Value;
 
@@ -134,11 +133,7 @@ impl Boot {
     }
 }
 
-pub fn sha256(bytes: &[u8]) -> String {
-    hex::encode(aws_lc_rs::digest::digest(&SHA256, bytes))
-}
-
 /// Stands for a value that is too long, or too secret, to keep on a server.
 pub fn digest(text: &str) -> String {
-    format!("#{:.12}", sha256(text.as_bytes()))
+    format!("#{:.12}", crate::crypto::sha256(text.as_bytes()))
 }

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use super::export_kubeconfig::{admin_certificate, keys_of};
 use super::output::{say, warn};
 use super::{Session, flags};
-use crate::bootstrap::sha256;
+use crate::crypto::sha256;
 use crate::error::{Context, Error, Result};
 
 const API_VERSION: &str = "client.authentication.k8s.io/v1";

@@ -8,8 +8,9 @@ use tokio::time::{Instant, sleep};
 
 use super::record::was_applied;
 use crate::bootstrap::{SecretKind, Secrets};
+use crate::crypto::random;
 use crate::error::{Error, Result};
-use crate::pki::{Keys, random};
+use crate::pki::Keys;
 use crate::store::{ClusterStore, Document, Lock};
 use crate::text::one_line;
 

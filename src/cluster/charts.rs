@@ -6,7 +6,7 @@ use nodeup_bundle::{Checksum, Download, Upstream};
 use serde_json::Value;
 use tokio::process::Command;
 
-use crate::bootstrap::sha256;
+use crate::crypto::sha256;
 use crate::download;
 use crate::error::{Error, Result};
 use crate::spec::yaml;

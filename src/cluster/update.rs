@@ -193,7 +193,7 @@ impl Update {
     /// A digest of what shapes new resources besides the spec, and shows in no line of the plan.
     pub fn choices(&self) -> String {
         let all = serde_json::json!([self.model.pins, self.versions, self.interim, self.secrets]);
-        bootstrap::sha256(all.to_string().as_bytes())
+        crate::crypto::sha256(all.to_string().as_bytes())
     }
 
     /// Whether workers and add-ons wait for the control planes to get another version.

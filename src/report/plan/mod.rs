@@ -9,8 +9,8 @@ use std::net::IpAddr;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::bootstrap::sha256;
 use crate::cluster::{Phase, Scope, Update};
+use crate::crypto::sha256;
 use crate::error::{Error, Result};
 use crate::openstack::Cloud;
 use crate::plan::{self, Action, Effect};

@@ -6,10 +6,10 @@ use serde_json::json;
 
 use super::{ADDONS, Origin, Record, STORE, works};
 use crate::apply::Context;
+use crate::crypto::random;
 use crate::error::{Error, Result};
 use crate::openstack::keystone::{self, AccessRule, Credential, Trial};
 use crate::openstack::{ApiError, ApplicationCredential, Service};
-use crate::pki::random;
 
 const ATTEMPTS: u32 = 3;
 const SUPPLY: &str = "kopstack create secret cloudcredential -f clouds.yaml --force";

@@ -32,11 +32,6 @@ impl Agent {
     pub fn for_architecture(arch: &str) -> Result<Self> {
         program(arch).map(|program| Self { program, sha256: crate::crypto::sha256(program) })
     }
-
-    /// Its name in the state store.
-    pub fn blob(&self) -> String {
-        format!("nodeup-{}", self.sha256)
-    }
 }
 
 pub fn supply(files: &[PathBuf]) -> Result<()> {

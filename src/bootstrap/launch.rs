@@ -18,9 +18,9 @@ use crate::crypto::sha256;
 use crate::error::{Context as _, Error, Result};
 use crate::model::SeedPin;
 use crate::pki::Keys;
-use crate::resources::{CredentialRecord, Machine, Publication, Resource, Server};
+use crate::resources::{CredentialRecord, Machine, Resource, Server};
 use crate::spec::Role;
-use crate::store::{ClusterStore, Document, Handout};
+use crate::store::{BundleUploads, ClusterStore, Document, Encoded, Object};
 
 /// The nodes that a run creates, by slot.
 pub type Launches = BTreeMap<String, Rc<Machine>>;
@@ -28,9 +28,9 @@ pub type Launches = BTreeMap<String, Rc<Machine>>;
 /// What the launches of one run share.
 #[derive(Default)]
 struct Run {
-    ready: OnceCell<(Handout, BTreeMap<&'static str, Agent>)>,
+    ready: OnceCell<(BundleUploads, BTreeMap<&'static str, Agent>)>,
     keys: tokio::sync::OnceCell<Keys>,
-    bundles: Batch<(String, Vec<u8>), ()>,
+    bundles: Batch<Encoded, ()>,
 }
 
 /// What can be told without a request.
@@ -54,16 +54,14 @@ pub async fn prepare(launches: &Launches, context: &Context<'_>) -> Result<()> {
         let mut agents = BTreeMap::new();
         for arch in BTreeSet::from_iter(launches.values().map(|machine| machine.boot.arch)) {
             let agent = Agent::for_architecture(arch)?;
-            if !store.has_blob(&agent.blob()).await? {
-                store.write_blob(lock, &agent.blob(), agent.program.into()).await?;
-            }
+            store.upload_nodeup(lock, &agent.sha256, agent.program).await?;
             agents.insert(arch, agent);
         }
         Ok(agents)
     };
     let recipients = Vec::from_iter(launches.keys().cloned());
-    let (handout, agents) = try_join!(store.handout(lock, &recipients), upload)?;
-    context.shared::<Run>().ready.get_or_init(|| (handout, agents));
+    let (uploads, agents) = try_join!(BundleUploads::start(store, lock, &recipients), upload)?;
+    context.shared::<Run>().ready.get_or_init(|| (uploads, agents));
     Ok(())
 }
 
@@ -86,8 +84,8 @@ impl Boot {
     async fn script(&self, server: &Server, name: &str, context: &Context<'_>) -> Result<String> {
         let ((store, lock), run): (_, Rc<Run>) = (context.state()?, context.shared());
         let ready =
-            run.ready.get().and_then(|(handout, agents)| Some((handout, agents.get(self.arch)?)));
-        let (handout, agent) = ready.ok_or_else(|| Error::new("nodeup has not been uploaded"))?;
+            run.ready.get().and_then(|(uploads, agents)| Some((uploads, agents.get(self.arch)?)));
+        let (uploads, agent) = ready.ok_or_else(|| Error::new("nodeup has not been uploaded"))?;
         let keys = run.keys.get_or_try_init(|| required(store)).await?;
         let addresses = server.machine.api_addresses.iter().map(|address| address.value(context));
         let place = Place {
@@ -100,21 +98,22 @@ impl Boot {
             },
         };
         let bundle = bundle::build(&self.setup, &self.group, self.arch, &place, keys)?;
-        let bundle = nodeup_bundle::encode(&bundle)?.into_bytes();
-        let bundle_sha256 = sha256(&bundle);
-        let blob = handout.reserve(lock, server.name()).await?;
-        let leave = async |bundles| handout.leave(lock, bundles, BOOT_WINDOW).await;
-        let left = run.bundles.join((blob.clone(), bundle), leave).await;
+        let bundle_name = uploads.reserve(lock, server.name()).await?;
+        let object = Object::Bundle(&bundle_name);
+        let bundle = store.encode_message(object, &bundle)?;
+        let bundle_sha256 = sha256(bundle.bytes());
+        let upload = async |bundles| uploads.upload(lock, bundles, BOOT_WINDOW).await;
+        let left = run.bundles.join(bundle, upload).await;
         left.context(|| "could not leave the server's bundle in the state store")?;
         let ticket = Ticket {
-            bundle_url: handout.url(Verb::Get, &blob, BOOT_WINDOW)?,
+            bundle_url: uploads.url(Verb::Get, object, BOOT_WINDOW)?,
             bundle_sha256,
-            discard_url: handout.url(Verb::Delete, &blob, BOOT_WINDOW)?,
+            discard_url: uploads.url(Verb::Delete, object, BOOT_WINDOW)?,
             egress: self.setup.egress.clone(),
         };
         user_data::script(
             &ticket,
-            &handout.url(Verb::Get, &agent.blob(), BOOT_WINDOW)?,
+            &uploads.url(Verb::Get, Object::Nodeup { sha256: &agent.sha256 }, BOOT_WINDOW)?,
             &agent.sha256,
         )
     }
@@ -149,7 +148,7 @@ impl Boot {
                 credential_id: credential.id,
                 credential_secret: credential.secret.expose_secret().into(),
                 backups_path: store.backups_path(&context.owner.id)?,
-                published_path: store.blob_path(Publication::BLOB)?,
+                published_path: store.control_plane_path(Object::Published)?,
             },
         })
     }

@@ -15,7 +15,7 @@ use super::{Address, CredentialRecord, Credentials, Found, Removal, Resource, Su
 use crate::addons;
 use crate::apply::Context;
 use crate::bootstrap::{self, Setup};
-use crate::error::{Context as _, Error, Result};
+use crate::error::Result;
 use crate::openstack::ApplicationCredential;
 use crate::plan::{Diff, Differences, Effect, Facts, Key, Ref};
 use crate::spec::{GoDuration, Resolved};
@@ -61,8 +61,6 @@ pub struct Record {
 }
 
 impl Publication {
-    pub const BLOB: &str = "published.json";
-
     pub fn addons(
         &self,
         site: &Site,
@@ -109,7 +107,7 @@ impl Publication {
             site: site.clone(),
             credential,
         };
-        store.write_blob(lock, Self::BLOB, nodeup_bundle::encode(&record)?.into()).await
+        store.publish(lock, &record).await
     }
 
     fn compare_addons(&self, found: &Record, diff: &mut Diff<'_>) -> Result<()> {
@@ -151,16 +149,7 @@ impl Resource for Publication {
 
     async fn list(survey: &Survey<'_>) -> Result<Vec<Found<Record>>> {
         let Some(store) = survey.store else { return Ok(Vec::new()) };
-        let Some(bytes) = store.read_blob(Self::BLOB).await? else { return Ok(Vec::new()) };
-        let record = nodeup_bundle::decode(&bytes).map_err(|error| {
-            // Its own words could quote the credential.
-            Error::new(format!(
-                "it is damaged near column {}, or a newer kopstack wrote it",
-                error.column()
-            ))
-            .hint("use the newest kopstack, or delete the object: an update writes it anew")
-        });
-        let record = record.context(|| format!("cannot read {} in the state store", Self::BLOB))?;
+        let Some(record) = store.published().await? else { return Ok(Vec::new()) };
         Ok(vec![Found::new(NAME, NAME, record)])
     }
 

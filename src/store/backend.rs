@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytes::Bytes;
 
 use super::folder::Folder;
-use super::objects::Objects;
+use super::object_store::ObjectStore;
 use crate::error::{Context, Error, Result};
 use crate::openstack::s3::Bucket;
 use crate::openstack::swift::{Container, PutOptions};
@@ -28,10 +28,10 @@ pub struct Remote {
 }
 
 impl Remote {
-    pub async fn objects(&self) -> Result<Objects> {
+    pub async fn object_store(&self) -> Result<ObjectStore> {
         let name = self.container.clone();
         if self.scheme == "s3" {
-            return Ok(Objects::S3(Bucket { client: self.cloud.s3().await?, name }));
+            return Ok(ObjectStore::S3(Bucket { client: self.cloud.s3().await?, name }));
         }
         // As in kops, this variable concerns Swift alone.
         let skip = std::env::var("KOPS_OS_TLS_INSECURE_SKIP_VERIFY");
@@ -40,7 +40,7 @@ impl Remote {
         cloud.url(Service::ObjectStore, "").map_err(|error| {
             error.hint("on a cloud without Swift, keep the state in S3:  --state s3://BUCKET")
         })?;
-        Ok(Objects::Swift(Container::new(cloud, &name)))
+        Ok(ObjectStore::Swift(Container::new(cloud, &name)))
     }
 
     pub fn name(&self, key: &str) -> String {
@@ -100,7 +100,7 @@ impl Backend {
         match self {
             Self::Folder(folder) => folder.get(key).context(failed),
             Self::Remote(remote) => {
-                remote.objects().await?.get(&remote.name(key)).await.context(failed)
+                remote.object_store().await?.get(&remote.name(key)).await.context(failed)
             }
         }
     }
@@ -110,7 +110,7 @@ impl Backend {
         match self {
             Self::Folder(_) => Ok(self.get(key).await?.unwrap_or_default()),
             Self::Remote(remote) => {
-                let part = remote.objects().await?.get_part(&remote.name(key), range).await;
+                let part = remote.object_store().await?.get_part(&remote.name(key), range).await;
                 part.context(self.failed_to("read", key))
             }
         }
@@ -121,7 +121,7 @@ impl Backend {
         match self {
             Self::Folder(folder) => folder.exists(key).context(failed),
             Self::Remote(remote) => {
-                remote.objects().await?.exists(&remote.name(key)).await.context(failed)
+                remote.object_store().await?.exists(&remote.name(key)).await.context(failed)
             }
         }
     }
@@ -132,7 +132,7 @@ impl Backend {
         match self {
             Self::Folder(folder) => folder.put(key, &content).context(failed),
             Self::Remote(remote) => {
-                let (container, name) = (remote.objects().await?, remote.name(key));
+                let (container, name) = (remote.object_store().await?, remote.name(key));
                 let kept = container.put(&name, content, PutOptions::default()).await;
                 let superseded = || {
                     Error::new("Swift holds a version with a later time, and dropped this one")
@@ -150,7 +150,7 @@ impl Backend {
         match self {
             Self::Folder(folder) => folder.delete(key).context(failed),
             Self::Remote(remote) => {
-                remote.objects().await?.delete(&remote.name(key)).await.context(failed)
+                remote.object_store().await?.delete(&remote.name(key)).await.context(failed)
             }
         }
     }
@@ -162,22 +162,22 @@ impl Backend {
         match self {
             Self::Folder(root) => root.list(folder).context(failed),
             Self::Remote(remote) => {
-                remote.objects().await?.list(&remote.name(folder)).await.context(failed)
+                remote.object_store().await?.list(&remote.name(folder)).await.context(failed)
             }
         }
     }
 
     /// `None` for a folder.
-    pub async fn objects(&self) -> Result<Option<Objects>> {
+    pub async fn object_store(&self) -> Result<Option<ObjectStore>> {
         match self {
             Self::Folder(_) => Ok(None),
-            Self::Remote(remote) => remote.objects().await.map(Some),
+            Self::Remote(remote) => remote.object_store().await.map(Some),
         }
     }
 
     /// Takes away a Swift container that we created, once nothing is left in it.
     pub async fn remove_if_unused(&self) -> Result<()> {
-        if let Some(Objects::Swift(container)) = self.objects().await? {
+        if let Some(ObjectStore::Swift(container)) = self.object_store().await? {
             container.remove_if_unused().await?;
         }
         Ok(())

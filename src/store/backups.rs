@@ -3,13 +3,12 @@
 
 use aws_lc_rs::digest::{self, SHA256};
 use futures::{StreamExt, TryStreamExt, stream};
-use nodeup_bundle::{Backup, BackupAnswer, BackupRequest, Report, Snapshot};
-use serde::de::DeserializeOwned;
+use nodeup_bundle::{Backup, BackupAnswer, BackupRequest, Report};
 
-use super::{ClusterStore, Document, Lock, PARALLEL_REQUESTS, envelope};
+use super::layout::{BACKUPS, BackupObject, backups_folder};
+use super::{ClusterStore, Document, Lock, Object, PARALLEL_REQUESTS};
 use crate::error::{Error, Result};
 
-const BACKUPS: &str = "backups/";
 /// A snapshot is read in parts, to bound both the memory and the time of each request.
 const PART: u64 = 32 << 20;
 
@@ -20,55 +19,42 @@ pub struct StoredBackup {
     pub record: Backup,
 }
 
-/// Below the cluster's own folder.
-fn backups_folder(cluster_id: &str) -> String {
-    format!("{BACKUPS}{cluster_id}/")
+#[derive(Clone, Copy)]
+pub struct Backups<'a> {
+    pub(super) store: &'a ClusterStore,
 }
 
-fn backup_object(cluster_id: &str, backup: &str, object: &str) -> String {
-    format!("{}{backup}/{object}", backups_folder(cluster_id))
-}
-
-/// By these the CLI and the control planes talk. Unlike the backups, they end with the cluster.
-pub(super) fn request_objects(cluster_id: &str) -> [String; 3] {
-    [BackupRequest::OBJECT, BackupAnswer::OBJECT, Report::ALARM_OBJECT]
-        .map(|object| backups_folder(cluster_id) + object)
-}
-
-fn kept_object<D: Document>(cluster_id: &str) -> String {
-    format!("{}{}.json", backups_folder(cluster_id), D::NAME)
-}
-
-impl ClusterStore {
-    pub fn backups_url(&self) -> String {
-        self.backend.url(&self.key(BACKUPS))
+impl Backups<'_> {
+    pub fn url(self) -> String {
+        self.store.backend.url(&self.store.key(BACKUPS))
     }
 
-    /// As a control plane names it.
-    pub fn backups_path(&self, cluster_id: &str) -> Result<String> {
-        self.served_path(&backups_folder(cluster_id))
+    /// The folder that this cluster's control planes write to, as they name it.
+    pub fn folder_path(self, cluster_id: &str) -> Result<String> {
+        Ok(self.store.remote()?.path(&self.store.key(&backups_folder(cluster_id))))
     }
 
-    pub fn snapshot_path(&self, cluster_id: &str, id: &str, etcd: &str) -> Result<String> {
-        self.served_path(&backup_object(cluster_id, id, &Snapshot::object(etcd)))
+    pub fn snapshot_path(self, cluster_id: &str, backup: &str, etcd: &str) -> Result<String> {
+        let object = Object::Backups(cluster_id, BackupObject::Snapshot { backup, etcd });
+        self.store.control_plane_path(object)
     }
 
-    /// kops keeps its own in `backups/etcd/`, which is no id.
-    async fn ids_with_backups(&self) -> Result<Vec<String>> {
+    /// Leaves out `backups/etcd/`, where kops keeps its own.
+    async fn cluster_ids(self) -> Result<Vec<String>> {
         let mut ids = self.folders_in(BACKUPS).await?;
         ids.retain(|id| id.chars().all(|c| c.is_ascii_hexdigit()));
         Ok(ids)
     }
 
-    async fn folders_in(&self, folder: &str) -> Result<Vec<String>> {
-        let listed = self.backend.list(&self.key(folder)).await?;
+    async fn folders_in(self, folder: &str) -> Result<Vec<String>> {
+        let listed = self.store.backend.list(&self.store.key(folder)).await?;
         Ok(listed.iter().filter_map(|name| name.strip_suffix('/')).map(String::from).collect())
     }
 
     /// Pairs of a cluster id and a backup id, oldest first. Some may be incomplete.
-    pub async fn backup_names(&self) -> Result<Vec<(String, String)>> {
+    pub async fn names(self) -> Result<Vec<(String, String)>> {
         let mut names = Vec::new();
-        for cluster_id in self.ids_with_backups().await? {
+        for cluster_id in self.cluster_ids().await? {
             let ids = self.folders_in(&backups_folder(&cluster_id)).await?;
             names.extend(ids.into_iter().map(|id| (cluster_id.clone(), id)));
         }
@@ -76,31 +62,32 @@ impl ClusterStore {
         Ok(names)
     }
 
-    /// `None` if it is absent or incomplete.
-    pub async fn backup(&self, cluster_id: &str, id: &str) -> Result<Option<StoredBackup>> {
-        let record = self.decoded(&backup_object(cluster_id, id, Backup::OBJECT)).await?;
-        Ok(record.map(|record| StoredBackup {
-            cluster_id: cluster_id.into(),
-            id: id.into(),
-            record,
-        }))
+    /// `None` if the backup is absent or incomplete.
+    pub async fn get(self, cluster_id: &str, id: &str) -> Result<Option<StoredBackup>> {
+        let object = Object::Backups(cluster_id, BackupObject::Summary { backup: id });
+        let record = self.store.get_message(object).await?.map_err(|error| {
+            Error::new(format!("cannot read {}: {error}", self.store.url_of(object)))
+                .hint("unless a newer kopstack wrote it, it is damaged: use another backup")
+        })?;
+        let (cluster_id, id) = (cluster_id.into(), id.into());
+        Ok(record.map(|record| StoredBackup { cluster_id, id, record }))
     }
 
-    /// Oldest first. One that cannot be read hides no other.
-    pub async fn backups(&self) -> Result<Vec<Result<StoredBackup>>> {
-        let read = stream::iter(self.backup_names().await?)
-            .map(async |(cluster_id, id)| self.backup(&cluster_id, &id).await.transpose());
+    /// Oldest first. Each has its own result, so that a damaged one hides no other.
+    pub async fn list(self) -> Result<Vec<Result<StoredBackup>>> {
+        let read = stream::iter(self.names().await?)
+            .map(async |(cluster_id, id)| self.get(&cluster_id, &id).await.transpose());
         Ok(read.buffered(PARALLEL_REQUESTS).filter_map(async |found| found).collect().await)
     }
 
-    /// Reads every byte of it.
-    pub async fn verify_backup(&self, backup: &StoredBackup) -> Result<()> {
+    /// Reads every snapshot to its end, and checks its size and hash.
+    pub async fn verify(self, backup: &StoredBackup) -> Result<()> {
         for (etcd, snapshot) in &backup.record.etcd {
-            let object = backup_object(&backup.cluster_id, &backup.id, &Snapshot::object(etcd));
-            let key = self.key(&object);
+            let object = BackupObject::Snapshot { backup: &backup.id, etcd };
+            let key = self.store.key_of(Object::Backups(&backup.cluster_id, object));
             let (mut hash, mut size) = (digest::Context::new(&SHA256), 0);
             loop {
-                let part = self.backend.get_part(&key, size..size + PART).await?;
+                let part = self.store.backend.get_part(&key, size..size + PART).await?;
                 hash.update(&part);
                 size += part.len() as u64;
                 if part.len() as u64 != PART || size >= snapshot.size {
@@ -114,103 +101,92 @@ impl ClusterStore {
                 _ => continue,
             };
             return Err(Error::new(format!("backup {} is damaged", backup.id))
-                .detail(format!("{} {fault}", self.backend.url(&key)))
-                .hint(format!("choose another:  kopstack get backups {}", self.name())));
+                .detail(format!("{} {fault}", self.store.backend.url(&key)))
+                .hint(format!("choose another:  kopstack get backups {}", self.store.name())));
         }
         Ok(())
     }
 
-    /// Keeps the control planes from thinning it out.
-    pub async fn hold_backup(&self, lock: &Lock, backup: &StoredBackup) -> Result<()> {
-        let object = backup_object(&backup.cluster_id, &backup.id, Backup::HOLD);
-        self.put_among_backups(lock, &object, Vec::new()).await
+    /// Keeps the control planes from deleting this backup when it is old.
+    pub async fn hold(self, lock: &Lock, backup: &StoredBackup) -> Result<()> {
+        let object = Object::Backups(&backup.cluster_id, BackupObject::Hold { backup: &backup.id });
+        lock.confirm().await?;
+        self.store.put(lock, self.store.encode(object, "")).await
     }
 
-    pub async fn request_backup(&self, lock: &Lock, cluster_id: &str, nonce: &str) -> Result<()> {
-        let request = nodeup_bundle::encode(&BackupRequest { nonce: nonce.into() })?;
-        let object = backups_folder(cluster_id) + BackupRequest::OBJECT;
-        self.put_among_backups(lock, &object, request.into_bytes()).await
+    /// Asks the control planes for a backup. Their answer repeats `nonce`.
+    pub async fn request(self, lock: &Lock, cluster_id: &str, nonce: &str) -> Result<()> {
+        let object = Object::Backups(cluster_id, BackupObject::Request);
+        let request = self.store.encode_message(object, &BackupRequest { nonce: nonce.into() })?;
+        lock.confirm().await?;
+        self.store.put(lock, request).await
     }
 
-    pub async fn withdraw_backup_request(&self, cluster_id: &str) -> Result<()> {
-        self.backend.delete(&self.key(&(backups_folder(cluster_id) + BackupRequest::OBJECT))).await
+    pub async fn withdraw_request(self, cluster_id: &str) -> Result<()> {
+        let key = self.store.key_of(Object::Backups(cluster_id, BackupObject::Request));
+        self.store.backend.delete(&key).await
     }
 
-    /// To the latest request that got one.
-    pub async fn backup_answer(&self, cluster_id: &str) -> Result<Option<BackupAnswer>> {
-        let key = self.key(&(backups_folder(cluster_id) + BackupAnswer::OBJECT));
-        Ok(self.backend.get(&key).await?.and_then(|bytes| nodeup_bundle::decode(&bytes).ok()))
+    /// The latest answer to a request. One that cannot be decoded counts as none.
+    pub async fn answer(self, cluster_id: &str) -> Result<Option<BackupAnswer>> {
+        let object = Object::Backups(cluster_id, BackupObject::Answer);
+        Ok(self.store.get_message(object).await?.unwrap_or_default())
     }
 
     /// The report that a control plane leaves here while etcd has an alarm.
-    pub async fn alarm_report(&self, cluster_id: &str) -> Result<Option<Report>> {
-        let key = self.key(&(backups_folder(cluster_id) + Report::ALARM_OBJECT));
-        Ok(self.backend.get(&key).await?.and_then(|bytes| nodeup_bundle::decode(&bytes).ok()))
+    pub async fn alarm_report(self, cluster_id: &str) -> Result<Option<Report>> {
+        let object = Object::Backups(cluster_id, BackupObject::Alarm);
+        Ok(self.store.get_message(object).await?.unwrap_or_default())
     }
 
-    /// Even an incomplete one counts, and one that the listing does not show yet.
-    pub async fn has_backups(&self, cluster_id: &str) -> Result<bool> {
+    /// An incomplete backup counts, and so does one that the listing does not show yet.
+    pub async fn exist_for(self, cluster_id: &str) -> Result<bool> {
         if !self.folders_in(&backups_folder(cluster_id)).await?.is_empty() {
             return Ok(true);
         }
-        match self.backup_answer(cluster_id).await?.and_then(|answer| answer.outcome.ok()) {
-            Some(id) => Ok(self.backup(cluster_id, &id).await?.is_some()),
+        match self.answer(cluster_id).await?.and_then(|answer| answer.outcome.ok()) {
+            Some(id) => Ok(self.get(cluster_id, &id).await?.is_some()),
             None => Ok(false),
         }
     }
 
-    /// Leaves a document with this id's backups.
-    pub async fn keep<D: Document>(&self, lock: &Lock, cluster_id: &str, kept: &D) -> Result<()> {
-        self.put_among_backups(lock, &kept_object::<D>(cluster_id), envelope::seal(kept)?).await
+    /// Whether anything is there for [`Self::delete`].
+    pub async fn exist(self) -> Result<bool> {
+        Ok(!self.cluster_ids().await?.is_empty())
     }
 
-    pub async fn kept<D: Document>(&self, cluster_id: &str) -> Result<Option<D>> {
-        let key = self.key(&kept_object::<D>(cluster_id));
-        let (url, cure) = (self.backend.url(&key), "put a copy of it back");
-        self.backend.get(&key).await?.map(|bytes| envelope::open(&bytes, &url, cure)).transpose()
+    /// Stores a document beside this cluster's backups, where it outlives the cluster.
+    pub async fn write<D: Document>(self, lock: &Lock, cluster_id: &str, it: &D) -> Result<()> {
+        let object = Object::Backups(cluster_id, BackupObject::Document(D::NAME));
+        lock.confirm().await?;
+        self.store.put(lock, self.store.encode_document(object, it)?).await
     }
 
-    /// Those of every cluster that had this name. What makes them usable goes last.
-    pub async fn delete_backups(&self, lock: &Lock) -> Result<()> {
-        let delete = async |key: String| {
-            lock.check()?;
-            self.backend.delete(&key).await
-        };
+    pub async fn read<D: Document>(self, cluster_id: &str) -> Result<Option<D>> {
+        let object = Object::Backups(cluster_id, BackupObject::Document(D::NAME));
+        self.store.get_document(object, "put a copy of it back").await
+    }
+
+    /// Deletes the backups of every cluster that had this name. A backup's summary goes first, so
+    /// that no half-deleted one looks whole, and the keys that open the backups go last.
+    pub async fn delete(self, lock: &Lock) -> Result<()> {
+        let store = self.store;
         let empty = async |folder: String| {
-            let mut names = self.backend.list(&folder).await?;
+            let mut names = store.backend.list(&store.key(&folder)).await?;
             names.sort_by_key(|name| name != Backup::OBJECT);
             for name in names.iter().filter(|name| !name.ends_with('/')) {
-                delete(format!("{folder}{name}")).await?;
+                store.delete_one(lock, &format!("{folder}{name}")).await?;
             }
             Ok::<_, Error>(())
         };
         lock.confirm().await?;
-        let backups = stream::iter(self.backup_names().await?)
-            .map(|(cluster_id, id)| empty(self.key(&backup_object(&cluster_id, &id, ""))));
+        let backups = stream::iter(self.names().await?)
+            .map(|(cluster_id, id)| empty(format!("{}{id}/", backups_folder(&cluster_id))));
         backups.buffer_unordered(PARALLEL_REQUESTS).try_collect::<()>().await?;
-        for cluster_id in self.ids_with_backups().await? {
-            empty(self.key(&backups_folder(&cluster_id))).await?;
+        for cluster_id in self.cluster_ids().await? {
+            empty(backups_folder(&cluster_id)).await?;
         }
-        lock.tidy_up_after_release(&self.backend);
+        lock.tidy_up_after_release(&store.backend);
         Ok(())
-    }
-
-    /// Whether anything is there for [`Self::delete_backups`].
-    pub async fn keeps_backups(&self) -> Result<bool> {
-        Ok(!self.ids_with_backups().await?.is_empty())
-    }
-
-    async fn put_among_backups(&self, lock: &Lock, object: &str, content: Vec<u8>) -> Result<()> {
-        lock.confirm().await?;
-        self.backend.put(&self.key(object), content).await
-    }
-
-    async fn decoded<T: DeserializeOwned>(&self, object: &str) -> Result<Option<T>> {
-        let key = self.key(object);
-        let decoded = self.backend.get(&key).await?.map(|bytes| nodeup_bundle::decode(&bytes));
-        decoded.transpose().map_err(|error| {
-            Error::new(format!("cannot read {}: {error}", self.backend.url(&key)))
-                .hint("unless a newer kopstack wrote it, it is damaged: use another backup")
-        })
     }
 }

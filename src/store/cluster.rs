@@ -1,4 +1,4 @@
-//! One cluster's objects: where each lives, and how it is read and written.
+//! One cluster's folder in the store: its lock, its manifests and its documents.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -7,30 +7,26 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::backend::Backend;
-use super::holder::Holder;
-use super::{Document, Lock, envelope};
+use super::backups::Backups;
+use super::kops::KopsState;
+use super::layout::REVISIONS;
+use super::{Document, Holder, Lock, Object};
 use crate::crypto::random_id;
 use crate::error::{Error, Result};
 use crate::spec::Manifests;
 
-pub(super) const MANIFESTS: &str = "manifests.json";
-pub(super) const INDEX: &str = "index.json";
-pub(super) const REVISIONS: &str = "revisions/";
-pub(super) const DOCUMENTS: &str = "documents/";
-pub(super) const BLOBS: &str = "blobs/";
-pub(super) const LOCK: &str = "lock.json";
 /// Every applied cluster has these, so they need no entry in the index.
-pub(super) const USUAL: [&str; 4] = [
-    "documents/applied.json",
-    "documents/credentials.json",
-    "documents/keys.json",
-    "blobs/published.json",
+pub(super) const UNINDEXED: [Object; 4] = [
+    Object::Document("applied"),
+    Object::Document("credentials"),
+    Object::Document("keys"),
+    Object::Published,
 ];
 
 /// One revision of a cluster's manifests.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Stored {
-    /// Random, and fixed at the first save: it tells this cluster from an earlier namesake.
+    /// Random, and fixed at the first save: it tells this cluster from an earlier one of the same name.
     pub id: String,
     /// Counts from 1.
     pub revision: u64,
@@ -44,8 +40,8 @@ impl Document for Stored {
     const FORMAT: u32 = 1;
 }
 
-/// The objects whose names cannot be worked out, each entered before it is first written,
-/// so that a delete finds them however far the listing lags.
+/// The paths of objects that differ from cluster to cluster. Each is added before the object is
+/// first written, so that a delete finds it even if listings lag.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Index(pub BTreeSet<String>);
 
@@ -54,6 +50,7 @@ impl Document for Index {
     const FORMAT: u32 = 1;
 }
 
+/// Its other methods are in `codec` (encoding), `servers` (what servers read) and `removal`.
 #[derive(Clone)]
 pub struct ClusterStore {
     pub(super) backend: Backend,
@@ -69,12 +66,29 @@ impl ClusterStore {
         &self.name
     }
 
-    pub(super) fn key(&self, object: &str) -> String {
-        format!("{}/{object}", self.name)
+    pub fn backups(&self) -> Backups<'_> {
+        Backups { store: self }
     }
 
-    pub(super) async fn exists(&self) -> Result<bool> {
-        self.backend.exists(&self.key(MANIFESTS)).await
+    pub fn kops(&self) -> KopsState<'_> {
+        KopsState { store: self }
+    }
+
+    /// The backend's key for a path below the cluster's folder.
+    pub(super) fn key(&self, path: &str) -> String {
+        format!("{}/{path}", self.name)
+    }
+
+    pub(super) fn key_of(&self, object: Object) -> String {
+        self.key(&object.path())
+    }
+
+    pub(super) fn url_of(&self, object: Object) -> String {
+        self.backend.url(&self.key_of(object))
+    }
+
+    pub(super) async fn exists(&self, object: Object<'_>) -> Result<bool> {
+        self.backend.exists(&self.key_of(object)).await
     }
 
     /// Waits up to `timeout`, telling `on_wait` of each holder in the way. The lock is renewed in
@@ -85,12 +99,12 @@ impl ClusterStore {
         timeout: Duration,
         on_wait: impl FnMut(&str),
     ) -> Result<Lock> {
-        Lock::acquire(&self.backend, &self.key(LOCK), holder, timeout, on_wait).await
+        Lock::acquire(&self.backend, &self.key_of(Object::Lock), holder, timeout, on_wait).await
     }
 
-    /// Takes back what an abandoned [`Self::lock`] may have written, so that nobody waits for it.
+    /// Removes the lock that an interrupted [`Self::lock`] may have written, so nobody waits for it.
     pub async fn withdraw(&self, holder: &Holder) -> Result<()> {
-        let key = self.key(LOCK);
+        let key = self.key_of(Object::Lock);
         match self.backend.get(&key).await? {
             Some(content) if holder.wrote(&content) => self.backend.delete(&key).await,
             _ => Ok(()),
@@ -100,11 +114,11 @@ impl ClusterStore {
     /// The current revision, in one request if there is one.
     pub async fn load(&self) -> Result<Option<Stored>> {
         let revisions = self.backend.url(&self.key(REVISIONS));
-        let cure = format!("copy the newest object in {revisions} to {MANIFESTS}");
-        let stored = self.get(MANIFESTS, &cure).await?;
+        let cure = format!("copy the newest object in {revisions} to {}", Object::Manifests.path());
+        let stored = self.get_document(Object::Manifests, &cure).await?;
         // The index is written after the manifests and deleted before them.
-        if stored.is_none() && self.backend.exists(&self.key(INDEX)).await? {
-            let [manifests, index] = [MANIFESTS, INDEX].map(|it| self.backend.url(&self.key(it)));
+        if stored.is_none() && self.exists(Object::Index).await? {
+            let [manifests, index] = [Object::Manifests, Object::Index].map(|it| self.url_of(it));
             return Err(Error::new(format!("{manifests} is missing"))
                 .detail("the cluster's other objects are still there")
                 .hint(cure)
@@ -116,7 +130,7 @@ impl ClusterStore {
     }
 
     pub async fn load_revision(&self, revision: u64) -> Result<Option<Stored>> {
-        self.get(&revision_object(revision), "use another revision").await
+        self.get_document(Object::Revision(revision), "use another revision").await
     }
 
     /// Stores the revision after `base`, which must still be current; `None` creates the cluster.
@@ -128,7 +142,7 @@ impl ClusterStore {
     ) -> Result<Stored> {
         self.require_current(base).await?;
         if base.is_none() {
-            self.refuse_kops_cluster().await?;
+            self.kops().require_absent().await?;
         }
         let stored = Stored {
             id: base.map_or_else(random_id, |base| base.id.clone()),
@@ -139,8 +153,9 @@ impl ClusterStore {
         };
         // The second write commits. A copy left by a run killed in between is overwritten later.
         lock.confirm().await?;
-        self.put(lock, &revision_object(stored.revision), &stored).await?;
-        self.put(lock, MANIFESTS, &stored).await?;
+        for object in [Object::Revision(stored.revision), Object::Manifests] {
+            self.put(lock, self.encode_document(object, &stored)?).await?;
+        }
         Ok(stored)
     }
 
@@ -161,24 +176,25 @@ impl ClusterStore {
         Err(Error::new(conflict).detail("nothing was saved"))
     }
 
-    /// One request.
+    /// Costs one request.
     pub async fn read<D: Document>(&self) -> Result<Option<D>> {
-        self.get(&document_object::<D>(), "restore it from a backup of the state store").await
+        let cure = "restore it from a backup of the state store";
+        self.get_document(Object::Document(D::NAME), cure).await
     }
 
     pub async fn write<D: Document>(&self, lock: &Lock, document: &D) -> Result<()> {
-        let object = document_object::<D>();
+        let object = Object::Document(D::NAME);
         lock.confirm().await?;
-        self.enter(lock, &object).await?;
-        self.put(lock, &object, document).await
+        self.add_to_index(lock, object).await?;
+        self.put(lock, self.encode_document(object, document)?).await
     }
 
     /// Makes sure that a delete will find the object.
-    pub(super) async fn enter(&self, lock: &Lock, object: &str) -> Result<()> {
-        if USUAL.contains(&object) {
+    pub(super) async fn add_to_index(&self, lock: &Lock, object: Object<'_>) -> Result<()> {
+        if UNINDEXED.map(Object::path).contains(&object.path()) {
             return Ok(());
         }
-        self.edit_index(lock, |index| index.extend([object.into()])).await
+        self.edit_index(lock, |index| index.extend([object.path()])).await
     }
 
     pub(super) async fn edit_index(
@@ -187,32 +203,13 @@ impl ClusterStore {
         edit: impl FnOnce(&mut BTreeSet<String>),
     ) -> Result<()> {
         let _turn = lock.index_turn.lock().await;
-        let index = self.get(INDEX, "delete it: it only helps `delete cluster` to find objects");
-        let Index(before) = index.await?.unwrap_or_default();
+        let cure = "delete it: it only helps `delete cluster` to find objects";
+        let Index(before) = self.get_document(Object::Index, cure).await?.unwrap_or_default();
         let mut entries = before.clone();
         edit(&mut entries);
         if entries != before {
-            self.put(lock, INDEX, &Index(entries)).await?;
+            self.put(lock, self.encode_document(Object::Index, &Index(entries))?).await?;
         }
         Ok(())
     }
-
-    async fn get<D: Document>(&self, object: &str, cure: &str) -> Result<Option<D>> {
-        let key = self.key(object);
-        let bytes = self.backend.get(&key).await?;
-        bytes.map(|bytes| envelope::open(&bytes, &self.backend.url(&key), cure)).transpose()
-    }
-
-    async fn put<D: Document>(&self, lock: &Lock, object: &str, document: &D) -> Result<()> {
-        lock.check()?;
-        self.backend.put(&self.key(object), envelope::seal(document)?).await
-    }
-}
-
-pub(super) fn revision_object(revision: u64) -> String {
-    format!("{REVISIONS}{revision:06}.json")
-}
-
-fn document_object<D: Document>() -> String {
-    format!("{DOCUMENTS}{}.json", D::NAME)
 }

@@ -1,4 +1,4 @@
-//! Every stored object is JSON that names its kind and its format version.
+//! The format of a document: JSON that names its kind and its format version.
 
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
@@ -13,7 +13,7 @@ struct Envelope<T> {
     data: T,
 }
 
-pub fn seal<D: Document>(data: &D) -> Result<Vec<u8>> {
+pub fn encode<D: Document>(data: &D) -> Result<Vec<u8>> {
     let envelope = Envelope { kind: D::NAME.into(), format: D::FORMAT, data };
     let mut bytes = serde_json::to_vec_pretty(&envelope)?;
     bytes.push(b'\n');
@@ -37,7 +37,7 @@ pub fn refuse_newer<D: Document>(bytes: &[u8], url: &str) -> Result<()> {
     }
 }
 
-pub fn open<D: Document>(bytes: &[u8], url: &str, cure: &str) -> Result<D> {
+pub fn decode<D: Document>(bytes: &[u8], url: &str, cure: &str) -> Result<D> {
     refuse_newer::<D>(bytes, url)?;
     let damaged = |how: String| Error::new(format!("{url} is damaged: {how}")).hint(cure);
     // serde's own words would quote the content, which may be a key.
@@ -72,23 +72,23 @@ mod tests {
     }
 
     fn error(bytes: &[u8]) -> String {
-        open::<Count>(bytes, "x", "restore it").unwrap_err().to_string()
+        decode::<Count>(bytes, "x", "restore it").unwrap_err().to_string()
     }
 
     #[test]
     fn every_truncation_is_noticed() {
-        let sealed = seal(&Count(1234)).unwrap();
-        assert_eq!(open::<Count>(&sealed, "x", "").unwrap().0, 1234);
-        for length in 0..sealed.len() - 1 {
-            assert!(error(&sealed[..length]).contains(&format!("cut off after {length} bytes")));
+        let encoded = encode(&Count(1234)).unwrap();
+        assert_eq!(decode::<Count>(&encoded, "x", "").unwrap().0, 1234);
+        for length in 0..encoded.len() - 1 {
+            assert!(error(&encoded[..length]).contains(&format!("cut off after {length} bytes")));
         }
     }
 
     #[test]
     fn fuzz_envelopes() {
-        let sealed = String::from_utf8(seal(&Count(1234)).unwrap()).unwrap();
-        crate::fuzz::parser(1000, &[&sealed], |text| {
-            if let Err(error) = open::<Count>(text.as_bytes(), "x", "restore it") {
+        let encoded = String::from_utf8(encode(&Count(1234)).unwrap()).unwrap();
+        crate::fuzz::parser(1000, &[&encoded], |text| {
+            if let Err(error) = decode::<Count>(text.as_bytes(), "x", "restore it") {
                 assert!(
                     error.to_string().starts_with("x ") && error.to_string().contains("hint: ")
                 );

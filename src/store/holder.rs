@@ -47,7 +47,7 @@ impl Holder {
 
     /// `None` for a lock that cannot be read; it is respected all the same.
     pub fn parse(content: &[u8]) -> Option<Self> {
-        envelope::open(content, "", "").ok()
+        envelope::decode(content, "", "").ok()
     }
 
     pub fn wrote(&self, content: &[u8]) -> bool {

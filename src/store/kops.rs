@@ -10,16 +10,21 @@ use crate::spec::{Document, Manifests, yaml};
 /// What makes a folder a cluster to kops. We never write it.
 const CONFIG: &str = "config";
 
-impl ClusterStore {
-    pub async fn is_kops(&self) -> Result<bool> {
-        self.backend.exists(&self.key(CONFIG)).await
+#[derive(Clone, Copy)]
+pub struct KopsState<'a> {
+    pub(super) store: &'a ClusterStore,
+}
+
+impl KopsState<'_> {
+    pub async fn exists(self) -> Result<bool> {
+        self.store.backend.exists(&self.store.key(CONFIG)).await
     }
 
-    pub async fn refuse_kops_cluster(&self) -> Result<()> {
-        if !self.is_kops().await? {
+    pub async fn require_absent(self) -> Result<()> {
+        if !self.exists().await? {
             return Ok(());
         }
-        let name = self.name();
+        let name = self.store.name();
         Err(Error::new(format!("cluster {name} in this store belongs to kops"))
             .detail("kopstack never changes or deletes it: its servers run kops's agent and etcd-manager,")
             .detail("and its cloud resources carry none of the marks by which kopstack knows its own")
@@ -27,32 +32,29 @@ impl ClusterStore {
             .hint(format!("to build a new one from its spec:  kopstack import cluster {name} --as NEW_NAME")))
     }
 
-    pub async fn load_kops(&self) -> Result<Option<Manifests>> {
+    pub async fn load(self) -> Result<Option<Manifests>> {
         let Some(config) = self.file(CONFIG).await? else { return Ok(None) };
         let (groups, addons, keys) = try_join!(
             self.files_in("instancegroup/"),
             self.file("clusteraddons/default"),
             self.files_in("pki/ssh/public/admin/"),
         )?;
+        let name = self.store.name();
         let read_key = |(url, line): &(String, Vec<u8>)| {
-            let key = yaml::decode(line).and_then(|it| Document::ssh_credential(self.name(), &it));
+            let key = yaml::decode(line).and_then(|it| Document::ssh_credential(name, &it));
             key.context(|| format!("could not read {url}"))
         };
         if keys.len() > 1 {
-            tracing::warn!(
-                "kops has {} SSH keys for {}; the first is taken",
-                keys.len(),
-                self.name()
-            );
+            tracing::warn!("kops has {} SSH keys for {name}; the first is taken", keys.len());
         }
         let key = keys.first().map(read_key).transpose()?;
         let files = Vec::from_iter([config].into_iter().chain(groups).chain(addons));
         let manifests = Manifests::unchecked(&files, key);
-        manifests.map(Some).context(|| format!("could not read kops's cluster {}", self.name()))
+        manifests.map(Some).context(|| format!("could not read kops's cluster {name}"))
     }
 
-    /// They hold the cluster's CA alone.
-    pub async fn kops_keys(&self) -> Result<Keys> {
+    /// Only the cluster's CA is read.
+    pub async fn keys(self) -> Result<Keys> {
         let object = |keyset: &str| format!("pki/private/{keyset}/keyset.yaml");
         // The second is its name up to kops 1.21.
         for keyset in [KUBERNETES_CA, "ca"] {
@@ -60,26 +62,24 @@ impl ClusterStore {
                 return Keys::from_kops(&text).context(|| format!("could not read {url}"));
             }
         }
-        let url = self.backend.url(&self.key(&object(KUBERNETES_CA)));
-        Err(Error::new(format!(
-            "kops has not built cluster {}, or keeps its keys elsewhere",
-            self.name()
-        ))
-        .detail(format!("{url} does not exist")))
+        let url = self.store.backend.url(&self.store.key(&object(KUBERNETES_CA)));
+        let name = self.store.name();
+        Err(Error::new(format!("kops has not built cluster {name}, or keeps its keys elsewhere"))
+            .detail(format!("{url} does not exist")))
     }
 
-    pub async fn kops_secret_names(&self) -> Result<Vec<String>> {
-        self.backend.list(&self.key("secrets/")).await
+    pub async fn secret_names(self) -> Result<Vec<String>> {
+        self.store.backend.list(&self.store.key("secrets/")).await
     }
 
-    /// Its URL and its content.
-    async fn file(&self, object: &str) -> Result<Option<(String, Vec<u8>)>> {
-        let key = self.key(object);
-        Ok(self.backend.get(&key).await?.map(|bytes| (self.backend.url(&key), bytes)))
+    /// An object's URL and content.
+    async fn file(self, object: &str) -> Result<Option<(String, Vec<u8>)>> {
+        let key = self.store.key(object);
+        Ok(self.store.backend.get(&key).await?.map(|bytes| (self.store.backend.url(&key), bytes)))
     }
 
-    async fn files_in(&self, folder: &str) -> Result<Vec<(String, Vec<u8>)>> {
-        let mut names = self.backend.list(&self.key(folder)).await?;
+    async fn files_in(self, folder: &str) -> Result<Vec<(String, Vec<u8>)>> {
+        let mut names = self.store.backend.list(&self.store.key(folder)).await?;
         names.retain(|name| !name.ends_with('/'));
         names.sort();
         let files =

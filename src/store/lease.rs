@@ -14,7 +14,7 @@ use tokio::time::{sleep, timeout};
 
 use super::envelope;
 use super::holder::Holder;
-use super::objects::Objects;
+use super::object_store::ObjectStore;
 use crate::error::Result;
 use crate::openstack::swift::PutOptions;
 
@@ -45,7 +45,7 @@ impl Timing {
 /// The lock's place in the store.
 #[derive(Clone)]
 struct Object {
-    container: Objects,
+    container: ObjectStore,
     name: String,
     timing: Timing,
 }
@@ -57,7 +57,7 @@ impl Object {
 
     async fn write(&self, holder: &Holder, only_if_absent: bool) -> Result<bool> {
         let options = PutOptions { only_if_absent, expire_after: Some(self.timing.expire_after) };
-        Ok(self.container.put(&self.name, envelope::seal(holder)?.into(), options).await?)
+        Ok(self.container.put(&self.name, envelope::encode(holder)?.into(), options).await?)
     }
 }
 
@@ -69,7 +69,7 @@ pub struct Bid {
 }
 
 impl Bid {
-    pub fn new(container: Objects, name: String, timing: Timing) -> Self {
+    pub fn new(container: ObjectStore, name: String, timing: Timing) -> Self {
         Self { object: Object { container: container.urgent(), name, timing }, watched: None }
     }
 

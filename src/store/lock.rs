@@ -47,13 +47,13 @@ impl Lock {
             // The guard, or else the content of the lock that is in the way.
             let outcome = match backend {
                 Backend::Folder(folder) => {
-                    match folder.try_lock(key, &envelope::seal(holder)?).context(failed)? {
+                    match folder.try_lock(key, &envelope::encode(holder)?).context(failed)? {
                         Some(lock) => Ok(Guard::File(lock)),
                         None => Err(backend.get(key).await?.unwrap_or_default()),
                     }
                 }
                 Backend::Remote(remote) => {
-                    let container = remote.objects().await?;
+                    let container = remote.object_store().await?;
                     let new = || Bid::new(container, remote.name(key), Timing::STANDARD);
                     let bid = bid.get_or_insert_with(new);
                     bid.attempt(holder.clone()).await.context(failed)?.map(Guard::Lease)

@@ -2,17 +2,19 @@
 
 mod backend;
 mod backups;
-mod blobs;
+mod bundles;
 mod cluster;
+mod codec;
 mod envelope;
 mod folder;
-mod handout;
 mod holder;
 mod kops;
+mod layout;
 mod lease;
 mod lock;
-mod objects;
+mod object_store;
 mod removal;
+mod servers;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::Serialize;
@@ -20,9 +22,11 @@ use serde::de::DeserializeOwned;
 
 use self::backend::Backend;
 pub use self::backups::StoredBackup;
+pub use self::bundles::BundleUploads;
 pub use self::cluster::{ClusterStore, Stored};
-pub use self::handout::Handout;
+pub use self::codec::Encoded;
 pub use self::holder::Holder;
+pub use self::layout::Object;
 pub use self::lock::Lock;
 use crate::error::{Context, Error, Result};
 use crate::openstack::LazyCloud;
@@ -31,7 +35,7 @@ use crate::pki::Keys;
 /// Objects read or deleted at once.
 const PARALLEL_REQUESTS: usize = 6;
 
-/// Something kept as one object beside a cluster's manifests.
+/// A value that is stored as one object, and that only kopstack reads.
 pub trait Document: Serialize + DeserializeOwned {
     const NAME: &str;
     /// Raised when an older kopstack would misread the document, or drop a part of it.
@@ -58,13 +62,14 @@ impl Store {
         self.backend.url("").trim_end_matches('/').into()
     }
 
-    /// Sorted, and kops's among them. Swift may leave out a cluster that was only just saved.
+    /// Sorted, including kops's clusters. Swift may leave out a cluster that was only just saved.
     pub async fn cluster_names(&self) -> Result<Vec<String>> {
         let listed = self.backend.list("").await?;
         let folders = listed.iter().filter_map(|name| self.cluster(name.strip_suffix('/')?).ok());
         let clusters = stream::iter(folders)
             .map(async |cluster| {
-                let is_one = cluster.exists().await? || cluster.is_kops().await?;
+                let is_one =
+                    cluster.exists(Object::Manifests).await? || cluster.kops().exists().await?;
                 Ok::<_, Error>(is_one.then(|| cluster.name().into()))
             })
             .buffered(PARALLEL_REQUESTS);

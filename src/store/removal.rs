@@ -5,12 +5,10 @@ use std::collections::BTreeSet;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::backend::Backend;
-use super::backups::request_objects;
-use super::cluster::{
-    BLOBS, DOCUMENTS, INDEX, Index, LOCK, MANIFESTS, REVISIONS, USUAL, revision_object,
-};
-use super::objects::Objects;
-use super::{ClusterStore, Document, Lock, PARALLEL_REQUESTS, Stored, envelope};
+use super::cluster::{Index, UNINDEXED};
+use super::layout::{BLOBS, BackupObject, DOCUMENTS, REVISIONS};
+use super::object_store::ObjectStore;
+use super::{ClusterStore, Document, Lock, Object, PARALLEL_REQUESTS, Stored, envelope};
 use crate::error::Result;
 
 /// The folders below a cluster's own in which every object is ours.
@@ -21,22 +19,22 @@ const RECENT_REVISIONS: u64 = 1000;
 impl ClusterStore {
     /// The manifests go last, so that a delete that was cut short can be run again.
     pub async fn delete(&self, lock: &Lock) -> Result<()> {
-        // Listings lag and the records may be damaged, so each makes up for the other.
+        // Listings lag and the index may be damaged, so each makes up for the other.
         let recorded = self.recorded_objects().await?;
         lock.confirm().await?;
         self.delete_all(lock, &recorded).await?;
         self.delete_all(lock, &(&self.listed_objects().await? - &recorded)).await?;
-        for object in [INDEX, MANIFESTS] {
-            self.delete_one(lock, object).await?;
+        for object in [Object::Index, Object::Manifests] {
+            self.delete_one(lock, &object.path()).await?;
         }
         lock.tidy_up_after_release(&self.backend);
         Ok(())
     }
 
-    /// Clears what a delete leaves when it is killed after the manifests have gone: the container,
-    /// which its lock keeps from being removed until that expires. Says whether there is such a lock.
+    /// Removes the empty container that a killed delete may have left. Returns `true` if it cannot
+    /// yet, because that run's lock is still in it.
     pub async fn tidy_up(&self) -> Result<bool> {
-        let is_locked = self.backend.exists(&self.key(LOCK)).await?;
+        let is_locked = self.exists(Object::Lock).await?;
         if !is_locked {
             self.backend.remove_if_unused().await?;
         }
@@ -45,7 +43,7 @@ impl ClusterStore {
 
     pub(super) async fn delete_all(&self, lock: &Lock, objects: &BTreeSet<String>) -> Result<()> {
         if let Backend::Remote(remote) = &self.backend
-            && let Objects::Swift(container) = remote.objects().await?
+            && let ObjectStore::Swift(container) = remote.object_store().await?
         {
             let names = Vec::from_iter(objects.iter().map(|object| remote.name(&self.key(object))));
             lock.check()?;
@@ -57,20 +55,24 @@ impl ClusterStore {
         deletes.buffer_unordered(PARALLEL_REQUESTS).try_collect().await
     }
 
-    async fn delete_one(&self, lock: &Lock, object: &str) -> Result<()> {
+    pub(super) async fn delete_one(&self, lock: &Lock, object: &str) -> Result<()> {
         lock.check()?;
         self.backend.delete(&self.key(object)).await
     }
 
     async fn recorded_objects(&self) -> Result<BTreeSet<String>> {
-        let mut objects = self.salvage::<Index>(INDEX).await?.unwrap_or_default().0;
+        let mut objects =
+            self.read_unless_damaged::<Index>(Object::Index).await?.unwrap_or_default().0;
         objects.retain(|object| is_in_own_folder(object));
-        let stored = self.salvage::<Stored>(MANIFESTS).await?;
-        objects.extend(stored.iter().flat_map(|stored| request_objects(&stored.id)));
+        let stored = self.read_unless_damaged::<Stored>(Object::Manifests).await?;
+        // Unlike the backups beside them, these messages end with the cluster.
+        for message in [BackupObject::Request, BackupObject::Answer, BackupObject::Alarm] {
+            objects.extend(stored.iter().map(|it| Object::Backups(&it.id, message).path()));
+        }
         let current = stored.map_or(0, |stored| stored.revision);
         // A killed save may have left one beyond the current.
         let recent = current.saturating_sub(RECENT_REVISIONS) + 1..=current.saturating_add(1);
-        objects.extend(recent.map(revision_object).chain(USUAL.map(String::from)));
+        objects.extend(recent.map(Object::Revision).chain(UNINDEXED).map(Object::path));
         Ok(objects)
     }
 
@@ -86,12 +88,11 @@ impl ClusterStore {
 
     /// A damaged object must not make a cluster undeletable. A newer one must: its layout may
     /// hold things that we would leave behind.
-    async fn salvage<D: Document>(&self, object: &str) -> Result<Option<D>> {
-        let key = self.key(object);
-        let Some(bytes) = self.backend.get(&key).await? else { return Ok(None) };
-        let url = self.backend.url(&key);
+    async fn read_unless_damaged<D: Document>(&self, object: Object<'_>) -> Result<Option<D>> {
+        let Some(bytes) = self.get(object).await? else { return Ok(None) };
+        let url = self.url_of(object);
         envelope::refuse_newer::<D>(&bytes, &url)?;
-        Ok(envelope::open(&bytes, &url, "").ok())
+        Ok(envelope::decode(&bytes, &url, "").ok())
     }
 }
 

@@ -10,7 +10,7 @@ use futures::future::join_all;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::cluster::{Index, USUAL};
+use super::cluster::{Index, UNINDEXED};
 use super::*;
 use crate::openstack::mock::{Mock, Seen, reply};
 use crate::openstack::{OrMissing, Service};
@@ -137,7 +137,7 @@ async fn parallel_writes_all_reach_the_index(store: Store) {
     let (note, other) = (Note("x".into()), Holder::this_process("x"));
     tokio::try_join!(cluster.write(&lock, &note), cluster.write(&lock, &other)).unwrap();
     let index = store.backend.get("a/index.json").await.unwrap().unwrap();
-    assert_eq!(envelope::open::<Index>(&index, "", "").unwrap().0.len(), 2);
+    assert_eq!(envelope::decode::<Index>(&index, "", "").unwrap().0.len(), 2);
 }
 
 async fn a_stale_base_is_a_conflict(store: Store) {
@@ -290,7 +290,9 @@ async fn delete_needs_no_listing_and_takes_the_manifests_last() {
     let requests = mock.requests();
     let mut deleted: Vec<_> =
         requests.iter().filter_map(|r| r.strip_prefix("DELETE /c/a/")).collect();
-    deleted.retain(|object| !USUAL.contains(object) && !object.starts_with("backups/"));
+    deleted.retain(|object| {
+        !UNINDEXED.iter().any(|it| it.path() == *object) && !object.starts_with("backups/")
+    });
     assert_eq!(deleted.split_off(4), ["index.json", "manifests.json"]);
     deleted.sort();
     let revisions = ["revisions/000001.json", "revisions/000002.json", "revisions/000003.json"];
@@ -314,13 +316,56 @@ async fn batches_of_bundles_share_one_limit_on_uploads() {
     let root = tempfile::tempdir().unwrap();
     let (_, lock) = locked(&on_disk(root.path()), "a").await;
     let cluster = Store::open("s3://b", &cloud).unwrap().cluster("a").unwrap();
-    let handout = cluster.handout(&lock, &[]).await.unwrap();
+    let uploads = BundleUploads::start(&cluster, &lock, &[]).await.unwrap();
     let batches = (0..4).map(|batch| {
-        let blobs = (0..10).map(|number| (format!("{batch}-{number}"), Vec::new()));
-        handout.leave(&lock, blobs.collect(), PATIENT)
+        let bundle = |number| cluster.encode(Object::Bundle(&format!("{batch}-{number}")), "");
+        uploads.upload(&lock, (0..10).map(bundle).collect(), PATIENT)
     });
     assert!(join_all(batches).await.iter().all(Result::is_ok));
     assert!(MOST.load(SeqCst) <= PARALLEL_REQUESTS);
+}
+
+#[tokio::test]
+async fn each_object_has_its_released_path_and_is_offered_to_its_readers_alone() {
+    use layout::BackupObject::{self, Alarm, Answer, Hold, Request, Snapshot, Summary};
+    let (cluster, lock) = locked(&on_swift(&sandbox().await, "kops"), "a").await;
+    cluster.save(&lock, None, &manifests(1)).await.unwrap();
+    let uploads = BundleUploads::start(&cluster, &lock, &[]).await.unwrap();
+    let (nobody, planes, by_url) = ((false, false), (true, false), (false, true));
+    let backups = |object| Object::Backups("c1", object);
+    for (object, path, offered) in [
+        (Object::Manifests, "manifests.json", nobody),
+        (Object::Revision(7), "revisions/000007.json", nobody),
+        (Object::Index, "index.json", nobody),
+        (Object::Lock, "lock.json", nobody),
+        (Object::Document("keys"), "documents/keys.json", nobody),
+        (Object::Published, "blobs/published.json", planes),
+        (Object::Nodeup { sha256: "ab" }, "blobs/nodeup-ab", by_url),
+        (Object::Bundle("9-nodes-1"), "blobs/passing-9-nodes-1", by_url),
+        (backups(BackupObject::Document("keys")), "backups/c1/keys.json", nobody),
+        (backups(Request), "backups/c1/request.json", planes),
+        (backups(Answer), "backups/c1/answer.json", planes),
+        (backups(Alarm), "backups/c1/alarm.json", planes),
+        (backups(Summary { backup: "b" }), "backups/c1/b/backup.json", planes),
+        (backups(Hold { backup: "b" }), "backups/c1/b/hold", planes),
+        (backups(Snapshot { backup: "b", etcd: "main" }), "backups/c1/b/main/main.db.gz", planes),
+    ] {
+        assert_eq!(object.path(), path);
+        let url = uploads.url(nodeup_bundle::Verb::Get, object, PATIENT);
+        assert_eq!((cluster.control_plane_path(object).is_ok(), url.is_ok()), offered, "{path}");
+    }
+}
+
+#[tokio::test]
+async fn documents_and_messages_are_stored_in_format_1() {
+    let root = tempfile::tempdir().unwrap();
+    let (cluster, lock) = locked(&on_disk(root.path()), "a").await;
+    cluster.write(&lock, &Note("x".into())).await.unwrap();
+    cluster.publish(&lock, &json!({"revision": 3})).await.unwrap();
+    let stored = |path| std::fs::read_to_string(root.path().join("state/a").join(path)).unwrap();
+    let note = "{\n  \"kind\": \"note\",\n  \"format\": 1,\n  \"data\": \"x\"\n}\n";
+    assert_eq!(stored("documents/note.json"), note);
+    assert_eq!(stored("blobs/published.json"), r#"{"format":1,"content":{"revision":3}}"#);
 }
 
 #[test]

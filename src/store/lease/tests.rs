@@ -51,7 +51,7 @@ impl Weak {
 
     async fn bid(&self, timing: Timing) -> Bid {
         Bid::new(
-            Objects::Swift(Container::new(self.mock.cloud().await, "c")),
+            ObjectStore::Swift(Container::new(self.mock.cloud().await, "c")),
             "lock".into(),
             timing,
         )
@@ -71,7 +71,7 @@ fn holder(operation: &str) -> Holder {
 }
 
 fn rival() -> Option<Vec<u8>> {
-    envelope::seal(&holder("theirs")).ok()
+    envelope::encode(&holder("theirs")).ok()
 }
 
 #[tokio::test]
@@ -143,7 +143,7 @@ async fn the_lease_does_not_queue_behind_other_requests() {
     // Polled once and then left, so they take every slot and keep it.
     let mut others = Box::pin(futures::future::join_all((0..50).map(|_| container.get("other"))));
     assert!(futures::poll!(&mut others).is_pending());
-    let mut bid = Bid::new(Objects::Swift(container.clone()), "lock".into(), QUICK);
+    let mut bid = Bid::new(ObjectStore::Swift(container.clone()), "lock".into(), QUICK);
     let attempt = timeout(Duration::from_secs(300), bid.attempt(holder("ours")));
     assert!(attempt.await.unwrap().unwrap().is_ok());
 }

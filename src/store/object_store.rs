@@ -9,12 +9,12 @@ use crate::openstack::s3::Bucket;
 use crate::openstack::swift::{Container, PutOptions};
 
 #[derive(Clone)]
-pub enum Objects {
+pub enum ObjectStore {
     Swift(Container),
     S3(Bucket),
 }
 
-impl Objects {
+impl ObjectStore {
     /// Only Swift's requests ever queue.
     pub fn urgent(self) -> Self {
         match self {

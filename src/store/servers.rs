@@ -1,0 +1,112 @@
+//! What servers read from the store, and how they reach it.
+
+use nodeup_bundle::StoreService;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::backend::{Backend, Remote};
+use super::layout::Readers;
+use super::object_store::ObjectStore;
+use super::{ClusterStore, Lock, Object};
+use crate::error::{Error, Result};
+use crate::openstack::{ApplicationCredential, Cloud, Service};
+
+impl ClusterStore {
+    pub(super) fn remote(&self) -> Result<&Remote> {
+        match &self.backend {
+            Backend::Remote(remote) => Ok(remote),
+            Backend::Folder(_) => Err(Error::new("servers cannot read a file:// state store")
+                .hint(format!(
+                    "move the cluster to Swift or S3:  kopstack get all {} -o yaml | \
+                     kopstack create --state swift://CONTAINER -f -",
+                    self.name()
+                ))),
+        }
+    }
+
+    /// Fails if servers cannot read this store. Makes no request.
+    pub fn require_servable(&self) -> Result<()> {
+        self.remote().map(drop)
+    }
+
+    /// Control planes have a credential for the store's own service alone.
+    pub fn require_within_reach(&self, url: &str) -> Result<()> {
+        match (url.split_once("://"), &self.backend) {
+            (Some((scheme @ ("swift" | "s3"), _)), Backend::Remote(it)) if it.scheme != scheme => {
+                Err(Error::new(format!("control planes cannot read the add-on {url}"))
+                    .hint(format!("serve it over https, or from {}:// like the state", it.scheme)))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub async fn service(&self, cloud: &Cloud) -> Result<StoreService> {
+        Ok(match self.remote()?.object_store().await? {
+            ObjectStore::S3(bucket) => StoreService::S3 { s3: bucket.client.site },
+            ObjectStore::Swift(_) => StoreService::Swift {
+                auth_url: cloud.auth_url().into(),
+                account_url: cloud.url(Service::ObjectStore, "")?.into(),
+            },
+        })
+    }
+
+    /// The key that this command uses, if the store is in S3.
+    pub async fn s3_key(&self) -> Result<Option<ApplicationCredential>> {
+        let Some(ObjectStore::S3(bucket)) = self.backend.object_store().await? else {
+            return Ok(None);
+        };
+        Ok(Some(bucket.client.key))
+    }
+
+    pub async fn admits_s3_key(&self, key: &ApplicationCredential) -> Result<bool> {
+        let Some(ObjectStore::S3(bucket)) = self.backend.object_store().await? else {
+            return Ok(false);
+        };
+        Ok(bucket.admits(key, &self.remote()?.name(&self.key_of(Object::Manifests))).await?)
+    }
+
+    /// The settings that control planes follow.
+    pub async fn published<T: DeserializeOwned>(&self) -> Result<Option<T>> {
+        self.get_message(Object::Published).await?.map_err(|error| {
+            // The parser's own words could quote a credential.
+            let column = error.column();
+            Error::new("cannot read published.json in the state store")
+                .detail(format!("it is damaged near column {column}, or a newer kopstack wrote it"))
+                .hint("use the newest kopstack, or delete the object: an update writes it anew")
+        })
+    }
+
+    pub async fn publish(&self, lock: &Lock, settings: &impl Serialize) -> Result<()> {
+        lock.confirm().await?;
+        self.put(lock, self.encode_message(Object::Published, settings)?).await
+    }
+
+    /// Does nothing if the store has this build already.
+    pub async fn upload_nodeup(
+        &self,
+        lock: &Lock,
+        sha256: &str,
+        program: &'static [u8],
+    ) -> Result<()> {
+        let object = Object::Nodeup { sha256 };
+        if self.exists(object).await? {
+            return Ok(());
+        }
+        lock.confirm().await?;
+        self.add_to_index(lock, object).await?;
+        self.put(lock, self.encode(object, program)).await
+    }
+
+    /// The path by which control planes ask the store for the object.
+    pub fn control_plane_path(&self, object: Object) -> Result<String> {
+        if object.readers() != Readers::ControlPlanes {
+            return Err(self.not_for(object, "control planes"));
+        }
+        Ok(self.remote()?.path(&self.key_of(object)))
+    }
+
+    pub(super) fn not_for(&self, object: Object, whom: &str) -> Error {
+        Error::new(format!("{} must not be read by {whom}", self.url_of(object)))
+            .hint("this is a bug in kopstack; please report it")
+    }
+}

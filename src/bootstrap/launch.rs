@@ -134,7 +134,8 @@ impl Boot {
         if let Some(restore) = &self.etcd.restore {
             token = format!("{token}-{}", restore.time);
             for (etcd, SeedPin { sha256, revision_bump }) in restore.seeds.clone() {
-                let path = store.snapshot_path(&restore.cluster_id, &restore.backup, &etcd)?;
+                let path =
+                    store.backups().snapshot_path(&restore.cluster_id, &restore.backup, &etcd)?;
                 seeds.insert(etcd, Seed { path, sha256, revision_bump });
             }
         }
@@ -147,7 +148,7 @@ impl Boot {
                 service: store.service(cloud).await?,
                 credential_id: credential.id,
                 credential_secret: credential.secret.expose_secret().into(),
-                backups_path: store.backups_path(&context.owner.id)?,
+                backups_path: store.backups().folder_path(&context.owner.id)?,
                 published_path: store.control_plane_path(Object::Published)?,
             },
         })

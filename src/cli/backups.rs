@@ -70,7 +70,7 @@ impl From<StoredBackup> for Row {
 /// Reads no manifests unless it finds nothing, so it works for a deleted cluster.
 pub async fn get(session: &Session, cluster: Option<&str>, format: Format) -> Result<()> {
     let store = session.store()?.cluster(&session.cluster_name(cluster)?)?;
-    let readable = store.backups().await?.into_iter().filter_map(|it| it.map_err(warn).ok());
+    let readable = store.backups().list().await?.into_iter().filter_map(|it| it.map_err(warn).ok());
     let rows: Vec<Row> = readable.map(Row::from).collect();
     if rows.is_empty() {
         session.reload(&store).await?;
@@ -97,10 +97,10 @@ pub async fn get(session: &Session, cluster: Option<&str>, format: Format) -> Re
 
 /// Says nothing if there are none.
 pub async fn tell_fate(store: &ClusterStore, are_deleted: bool) {
-    if !store.backup_names().await.is_ok_and(|names| !names.is_empty()) {
+    if !store.backups().names().await.is_ok_and(|names| !names.is_empty()) {
         return;
     }
-    let (name, url) = (store.name(), store.backups_url());
+    let (name, url) = (store.name(), store.backups().url());
     match are_deleted {
         true => say(format_args!("The backups in {url} are deleted too")),
         false => say(format_args!(
@@ -113,17 +113,17 @@ pub async fn tell_fate(store: &ClusterStore, are_deleted: bool) {
 /// Those of a cluster that is gone already.
 pub async fn delete(session: &Session, name: &str, yes: bool) -> Result<()> {
     let store = &session.store()?.cluster(name)?;
-    if !store.keeps_backups().await? {
+    if !store.backups().exist().await? {
         return Err(session.not_found(store).await);
     }
-    say(format_args!("Cluster {name} is gone, and its backups are in {}", store.backups_url()));
+    say(format_args!("Cluster {name} is gone, and its backups are in {}", store.backups().url()));
     if !yes {
         say("Must specify --yes to delete them");
         return Ok(());
     }
     let delete = async |lock: &_| match store.load().await? {
         Some(_) => Err(Error::new(format!("cluster {name} was created anew meanwhile"))),
-        None => store.delete_backups(lock).await,
+        None => store.backups().delete(lock).await,
     };
     session.locked(store, "delete cluster", delete).await?;
     say("Deleted the backups");

@@ -60,7 +60,7 @@ async fn delete(session: &Session, name: &str, args: &Args) -> Result<()> {
     };
     let state = state.await;
     if let (Ok(None), None) = (&state, &args.id) {
-        session.store()?.cluster(name)?.refuse_kops_cluster().await?;
+        session.store()?.cluster(name)?.kops().require_absent().await?;
     }
     match (state, &args.id) {
         (Ok(Some((store, stored))), id) if id.as_ref().is_none_or(|id| *id == stored.id) => {
@@ -149,7 +149,7 @@ async fn delete_with_state(
             })?;
         }
         match args.delete_backups {
-            true => store.delete_backups(lock).await?,
+            true => store.backups().delete(lock).await?,
             false => cluster::leave_keys_with_backups(store, lock, &owner.id).await?,
         }
         // Before the keys go: they tell this cluster's entries from a namesake's.

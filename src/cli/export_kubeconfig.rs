@@ -139,7 +139,7 @@ pub async fn applied_keys(store: &ClusterStore) -> Result<Keys> {
 pub async fn keys_of(store: &ClusterStore, listed: &Listed) -> Result<Keys> {
     match listed {
         Listed::Ours(_) => applied_keys(store).await,
-        Listed::Kops(_) => store.kops_keys().await,
+        Listed::Kops(_) => store.kops().keys().await,
     }
 }
 

@@ -34,7 +34,7 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
     let store =
         args.from_state.as_deref().map_or_else(|| session.store(), |it| session.store_at(it))?;
     let source = store.cluster(old)?;
-    let manifests = source.load_kops().await?.ok_or_else(|| {
+    let manifests = source.kops().load().await?.ok_or_else(|| {
         Error::new(format!("kops has no cluster {old} in {}", store.url())).hint(
             "`kopstack get clusters` lists those that are there; --from-state names another store",
         )
@@ -86,7 +86,7 @@ async fn secrets_left_behind(source: &ClusterStore, new: &str) -> Result<Vec<(St
         };
         Some((format!("secret {name}"), text))
     };
-    let mut names = source.kops_secret_names().await?;
+    let mut names = source.kops().secret_names().await?;
     names.sort();
     Ok(names.into_iter().filter_map(advice).collect())
 }

@@ -88,7 +88,7 @@ pub async fn store(
         let cluster = store.cluster(name)?;
         let stored = cluster.load().await?;
         if stored.is_none() {
-            cluster.refuse_kops_cluster().await.map_err(unsaved)?;
+            cluster.kops().require_absent().await.map_err(unsaved)?;
         }
         let before = stored.as_ref().map(|stored| &stored.manifests);
         errors.extend(input.apply(name, before, mode).err());

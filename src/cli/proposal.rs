@@ -50,7 +50,7 @@ impl Proposal {
         let store = session.store()?.cluster(&name)?;
         let base = store.load().await?;
         if base.is_none() {
-            store.refuse_kops_cluster().await?;
+            store.kops().require_absent().await?;
         }
         let before = base.as_ref().map(|base| &base.manifests);
         let change = input.apply(&name, before, Mode::CreateOrReplace)?;

@@ -28,7 +28,7 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
     let store = &session.store()?.cluster(name)?;
     let stored = match store.load().await? {
         Some(stored) => stored,
-        None if store.keeps_backups().await? => {
+        None if store.backups().exist().await? => {
             let hint = "its backups are; store its spec first, and do not update:  kopstack create -f FILE";
             return Err(session.not_found(store).await.hint(hint));
         }
@@ -40,9 +40,9 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
         let scope = Scope { restore: Some(backup.clone()), ..Scope::default() };
         let update = Update::plan(cloud, store, stored, &scope).await?;
         if let Some(lock) = lock {
-            store.hold_backup(lock, &backup).await?;
+            store.backups().hold(lock, &backup).await?;
         }
-        store.verify_backup(&backup).await?;
+        store.backups().verify(&backup).await?;
         update_cluster::show(name, cloud, &update);
         Ok::<_, Error>(update)
     };

@@ -170,14 +170,14 @@ impl Session {
         let store = self.store()?.cluster(name)?;
         let listed = match store.load().await? {
             Some(stored) => Listed::Ours(stored),
-            None => Listed::Kops(store.load_kops().await?.ok_or_else(|| self.absent(name))?),
+            None => Listed::Kops(store.kops().load().await?.ok_or_else(|| self.absent(name))?),
         };
         Ok((store, listed))
     }
 
     /// Why there is no cluster of ours by this name.
     pub async fn not_found(&self, store: &ClusterStore) -> Error {
-        store.refuse_kops_cluster().await.err().unwrap_or_else(|| self.absent(store.name()))
+        store.kops().require_absent().await.err().unwrap_or_else(|| self.absent(store.name()))
     }
 
     pub fn absent(&self, name: &str) -> Error {

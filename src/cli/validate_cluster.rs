@@ -71,7 +71,7 @@ impl Validation<'_> {
         loop {
             let instances = cluster::instances(self.site.cloud, self.site.stored).await?;
             // A store that is away is reported by the look that follows.
-            let alarm = self.site.store.alarm_report(&self.site.stored.id).await;
+            let alarm = self.site.store.backups().alarm_report(&self.site.stored.id).await;
             let mut reports = Vec::from_iter(alarm.ok().flatten());
             let seen = match self.look(&instances, &mut reports).await {
                 Err(error) if !error.is_transient() => return Err(error),

@@ -40,16 +40,16 @@ pub async fn take_backup(
             .hint(format!("kopstack update cluster {name} --yes")));
     }
     let (nonce, start) = (hex::encode(random::<8>()?), Instant::now());
-    store.request_backup(lock, cluster_id, &nonce).await?;
+    store.backups().request(lock, cluster_id, &nonce).await?;
     let answer = loop {
-        let answer = store.backup_answer(cluster_id).await?.filter(|it| it.nonce == nonce);
+        let answer = store.backups().answer(cluster_id).await?.filter(|it| it.nonce == nonce);
         if answer.is_some() || start.elapsed() >= patience {
             break answer;
         }
         sleep((start.elapsed() / 4).clamp(Duration::from_millis(200), Duration::from_secs(5)))
             .await;
     };
-    store.withdraw_backup_request(cluster_id).await?;
+    store.backups().withdraw_request(cluster_id).await?;
     let answer = answer.ok_or_else(|| {
         Error::new("no control plane answered before --wait ran out")
             .detail(
@@ -69,15 +69,15 @@ pub async fn leave_keys_with_backups(
     lock: &Lock,
     cluster_id: &str,
 ) -> Result<()> {
-    if store.has_backups(cluster_id).await? {
+    if store.backups().exist_for(cluster_id).await? {
         let keep = async {
             // Without them, an earlier run got past this point.
             let Some(keys) = store.read::<Keys>().await? else { return Ok(()) };
             let secrets: Secrets = store.read().await?.unwrap_or_default();
-            let earlier = store.kept::<KeptKeys>(cluster_id).await?;
+            let earlier = store.backups().read::<KeptKeys>(cluster_id).await?;
             let encryption_config = (secrets.get(SecretKind::EncryptionConfig).cloned())
                 .or(earlier.and_then(|earlier| earlier.encryption_config));
-            store.keep(lock, cluster_id, &KeptKeys { keys, encryption_config }).await
+            store.backups().write(lock, cluster_id, &KeptKeys { keys, encryption_config }).await
         };
         keep.await.map_err(|error| {
             error

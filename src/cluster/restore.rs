@@ -30,7 +30,7 @@ pub async fn choose_backup(
 ) -> Result<StoredBackup> {
     let name = store.name();
     let record: Record = store.read().await?.unwrap_or_default();
-    let mut candidates = store.backup_names().await?;
+    let mut candidates = store.backups().names().await?;
     match record.pins.unfinished_restore() {
         // The cluster that is being restored may have taken a later one already.
         Some(begun) if id == "latest" => {
@@ -45,7 +45,7 @@ pub async fn choose_backup(
         }
     }
     for (cluster_id, id) in candidates.iter().rev() {
-        if let Some(backup) = store.backup(cluster_id, id).await? {
+        if let Some(backup) = store.backups().get(cluster_id, id).await? {
             return Ok(backup);
         }
     }
@@ -131,11 +131,11 @@ impl Inheritance {
             return Ok(None);
         }
         let (name, backup) = (store.name(), &restore.backup);
-        let kept: KeptKeys = store.kept(&restore.cluster_id).await?.ok_or_else(|| {
+        let kept: KeptKeys = store.backups().read(&restore.cluster_id).await?.ok_or_else(|| {
             Error::new(format!("the keys of backup {backup} are not in the state store"))
                 .detail(format!(
                     "{}{}/keys.json is missing",
-                    store.backups_url(),
+                    store.backups().url(),
                     restore.cluster_id
                 ))
                 .hint("put a copy of it back: the backup's Secrets cannot be read without it")

@@ -20,7 +20,7 @@ pub struct Volume {
     pub volume_type: String,
     #[serde(default, deserialize_with = "or_default")]
     pub availability_zone: String,
-    /// What it was made from.
+    /// The snapshot that the volume was made from.
     pub snapshot_id: Option<String>,
     #[serde(default, deserialize_with = "or_default")]
     pub metadata: BTreeMap<String, String>,

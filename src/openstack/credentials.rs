@@ -22,10 +22,10 @@ pub struct Credentials {
     pub source: String,
     /// Who we claim to be, for messages.
     pub who: String,
-    pub proof: Proof,
+    pub method: AuthMethod,
 }
 
-pub enum Proof {
+pub enum AuthMethod {
     /// The JSON body of a token request.
     Request(SecretString),
     ApplicationCredential {
@@ -44,7 +44,7 @@ impl Credentials {
         }
         let auth_url = versioned_root(Service::Identity, settings.require("auth_url")?, "")
             .context(|| "`auth_url` is not valid")?;
-        let (who, proof) = match auth_type(settings).as_str() {
+        let (who, method) = match auth_type(settings).as_str() {
             "password" | "v3password" | "v3totp" | "v3multifactor" => password(settings)?,
             "v3applicationcredential" | "applicationcredential" => application(settings)?,
             "token" | "v3token" => token(settings)?,
@@ -54,11 +54,11 @@ impl Credentials {
                     .hint("with single sign-on:  openstack application credential create NAME"));
             }
         };
-        Ok(Self { auth_url, source: settings.source.clone(), who, proof })
+        Ok(Self { auth_url, source: settings.source.clone(), who, method })
     }
 
     pub fn application_credential(&self, id: Option<String>) -> Option<ApplicationCredential> {
-        let Proof::ApplicationCredential { secret, .. } = &self.proof else { return None };
+        let AuthMethod::ApplicationCredential { secret, .. } = &self.method else { return None };
         Some(ApplicationCredential { id: id?, secret: secret.clone() })
     }
 }
@@ -76,7 +76,7 @@ fn auth_type(settings: &Settings) -> String {
     settings.get("auth_type").unwrap_or(implied).to_lowercase()
 }
 
-fn password(settings: &Settings) -> Result<(String, Proof)> {
+fn password(settings: &Settings) -> Result<(String, AuthMethod)> {
     let (who, user) = user(settings)?;
     let passcode = settings.get("passcode");
     let password = match passcode {
@@ -93,7 +93,7 @@ fn password(settings: &Settings) -> Result<(String, Proof)> {
 }
 
 /// Keystone refuses any scope here, so leftover project settings are ignored.
-fn application(settings: &Settings) -> Result<(String, Proof)> {
+fn application(settings: &Settings) -> Result<(String, AuthMethod)> {
     let secret = settings.require("application_credential_secret")?;
     let id = settings.get("application_credential_id");
     let (label, credential) = match (id, settings.get("application_credential_name")) {
@@ -106,14 +106,14 @@ fn application(settings: &Settings) -> Result<(String, Proof)> {
         }
     };
     let request = request(vec![("application_credential", credential)], None);
-    let proof = Proof::ApplicationCredential { request, secret: secret.into() };
-    Ok((format!("application credential {label}"), proof))
+    let method = AuthMethod::ApplicationCredential { request, secret: secret.into() };
+    Ok((format!("application credential {label}"), method))
 }
 
-fn token(settings: &Settings) -> Result<(String, Proof)> {
+fn token(settings: &Settings) -> Result<(String, AuthMethod)> {
     let (who, token) = ("the holder of a token".to_owned(), settings.require("token")?);
     Ok(match project(settings) {
-        None => (who, Proof::Token(token.into())),
+        None => (who, AuthMethod::Token(token.into())),
         project => scoped(who, vec![("token", json!({ "id": token }))], project),
     })
 }
@@ -121,12 +121,16 @@ fn token(settings: &Settings) -> Result<(String, Proof)> {
 /// How to name something in a message, and how to name it to Keystone.
 type Reference = (String, Value);
 
-fn scoped(who: String, methods: Vec<(&str, Value)>, project: Option<Reference>) -> (String, Proof) {
+fn scoped(
+    who: String,
+    methods: Vec<(&str, Value)>,
+    project: Option<Reference>,
+) -> (String, AuthMethod) {
     match project {
         Some((name, project)) => {
-            (format!("{who} in {name}"), Proof::Request(request(methods, Some(project))))
+            (format!("{who} in {name}"), AuthMethod::Request(request(methods, Some(project))))
         }
-        None => (who, Proof::Request(request(methods, None))),
+        None => (who, AuthMethod::Request(request(methods, None))),
     }
 }
 
@@ -185,8 +189,8 @@ mod tests {
     }
 
     fn auth(pairs: &[(&str, &str)]) -> Value {
-        let (Proof::Request(request) | Proof::ApplicationCredential { request, .. }) =
-            read(pairs).unwrap().proof
+        let (AuthMethod::Request(request) | AuthMethod::ApplicationCredential { request, .. }) =
+            read(pairs).unwrap().method
         else {
             panic!("no token request")
         };
@@ -240,7 +244,7 @@ mod tests {
 
     #[test]
     fn a_token_is_exchanged_only_to_change_its_project() {
-        assert!(matches!(read(&[("token", "t")]).unwrap().proof, Proof::Token(_)));
+        assert!(matches!(read(&[("token", "t")]).unwrap().method, AuthMethod::Token(_)));
         assert_eq!(auth(&[("token", "t"), ("project_id", "42")])["identity"]["token"]["id"], "t");
     }
 

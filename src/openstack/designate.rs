@@ -71,7 +71,7 @@ impl AddressRecord {
     }
 }
 
-/// Of every type.
+/// How many record sets of any type the zone has.
 pub async fn record_set_count(cloud: &Cloud, zone: &str) -> Result<usize, ApiError> {
     #[derive(Deserialize)]
     struct Metadata {

@@ -15,7 +15,7 @@ const MAX_WORDS_LENGTH: usize = 600;
 #[derive(Debug, Clone)]
 pub struct ApiError {
     status: Option<u16>,
-    kind: Option<String>,
+    type_name: Option<String>,
     error: Box<Error>,
 }
 
@@ -26,13 +26,13 @@ impl ApiError {
     }
 
     /// The error's type as Neutron, Designate or S3 name it, such as `OverQuota`.
-    pub fn kind(&self) -> Option<&str> {
-        self.kind.as_deref()
+    pub fn type_name(&self) -> Option<&str> {
+        self.type_name.as_deref()
     }
 
     pub(super) fn refusal(reply: &Reply) -> Self {
         let (status, service) = (reply.status(), reply.service);
-        let (kind, words) = explanation(reply.body());
+        let (type_name, words) = explanation(reply.body());
         let words = match (words.is_empty(), reply.header("location")) {
             (_, Some(target)) if (300..400).contains(&status) => {
                 format!("moved to {}", public_part(target))
@@ -41,9 +41,9 @@ impl ApiError {
             (false, _) => words,
         };
         let error = Error::new(format!("{service} said: {words}")).detail(reply.summary());
-        let class = classify(service, status, kind.as_deref().unwrap_or_default(), &words);
+        let kind = classify(service, status, type_name.as_deref().unwrap_or_default(), &words);
         let error = match status {
-            _ if class == ErrorKind::Quota => {
+            _ if kind == ErrorKind::Quota => {
                 error.hint("free some of the project's quota, or ask for more")
             }
             300..=403 if service == Service::S3 => error.hint(
@@ -57,7 +57,7 @@ impl ApiError {
             403 => error.hint("check your roles in the project, and any access rules"),
             _ => error,
         };
-        Self { status: Some(status), kind, error: Box::new(error.with_kind(class)) }
+        Self { status: Some(status), type_name, error: Box::new(error.with_kind(kind)) }
     }
 
     pub(super) fn map(mut self, change: impl FnOnce(Error) -> Error) -> Self {
@@ -80,7 +80,7 @@ impl From<ApiError> for Error {
 
 impl From<Error> for ApiError {
     fn from(error: Error) -> Self {
-        Self { status: None, kind: None, error: Box::new(error) }
+        Self { status: None, type_name: None, error: Box::new(error) }
     }
 }
 
@@ -161,7 +161,7 @@ mod tests {
 
     #[test]
     fn every_services_error_body_is_understood() {
-        for (body, kind, words) in [
+        for (body, type_name, words) in [
             (r#"{"NeutronError":{"type":"InUse","message":"Busy."}}"#, Some("InUse"), "Busy."),
             (r#"{"badRequest":{"code":400,"message":"No\nflavor"}}"#, None, "No flavor"),
             (r#"{"faultcode":"Client","faultstring":"Immutable"}"#, None, "Immutable"),
@@ -172,7 +172,7 @@ mod tests {
             ("size < 1", None, "size < 1"),
             ("", None, ""),
         ] {
-            assert_eq!(explanation(body.as_bytes()), (kind.map(Into::into), words.into()));
+            assert_eq!(explanation(body.as_bytes()), (type_name.map(Into::into), words.into()));
         }
     }
 

@@ -22,7 +22,7 @@ pub struct Image {
 }
 
 impl Image {
-    /// In Go's words. Most images do not say, and are for amd64.
+    /// Under Go's names, such as `arm64`. Most images name none, and are for amd64.
     pub fn arch(&self) -> &'static str {
         match self.hw_architecture.as_deref().or(self.architecture.as_deref()) {
             Some("aarch64" | "arm64") => "arm64",

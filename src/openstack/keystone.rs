@@ -17,7 +17,7 @@ pub struct Credential {
 }
 
 impl Credential {
-    /// A Keystone that is older than access rules drops them without a word.
+    /// A Keystone that predates access rules ignores them silently.
     pub fn has_rules(&self) -> bool {
         !self.access_rules.is_empty()
     }
@@ -38,7 +38,7 @@ pub async fn list_credentials(cloud: &Cloud) -> Result<Vec<Credential>, ApiError
     cloud.get(Identity, path(cloud)).field("application_credentials").await
 }
 
-/// Without rules it may call every service.
+/// A credential without rules may call every service.
 pub async fn create_credential(
     cloud: &Cloud,
     mut fields: Value,
@@ -75,7 +75,7 @@ pub async fn delete_rules(cloud: &Cloud, text: &str) -> Result<(), ApiError> {
     }
 }
 
-/// A login with a credential other than our own.
+/// A login with another credential than our own, to find out whether that one works.
 pub struct Trial {
     token: String,
     pub project_id: String,

@@ -20,7 +20,7 @@ pub trait Watched: Listed {
     fn id(&self) -> &str;
 }
 
-/// For services that a cloud may lack, or keep from this user: then it holds nothing of ours.
+/// For optional services: one that this user may not use holds nothing of ours.
 pub(super) fn none_if_forbidden<T>(listed: Result<Vec<T>, ApiError>) -> Result<Vec<T>, ApiError> {
     match listed {
         Err(error) if error.status() == Some(403) => Ok(Vec::new()),
@@ -40,7 +40,7 @@ impl PerType {
     }
 }
 
-/// One look at the cloud. However many readers ask for a listing, it costs one call.
+/// A cache of listings. However many readers ask for one, it costs one call.
 pub struct Listings {
     pub cloud: Cloud,
     fetched: PerType,

@@ -9,7 +9,7 @@ use secrecy::ExposeSecret;
 use serde::Deserialize;
 use tokio::sync::Mutex;
 
-use super::credentials::{ApplicationCredential, Credentials, Proof};
+use super::credentials::{ApplicationCredential, AuthMethod, Credentials};
 use super::retry::with_retries;
 use super::transport::{Call, Transport, Verification};
 use super::{Service, catalog};
@@ -27,23 +27,23 @@ pub struct Named {
 
 /// What Keystone says about a token.
 #[derive(Deserialize)]
-struct Description {
+struct TokenInfo {
     expires_at: Option<Timestamp>,
     user: Named,
     project: Option<Named>,
-    application_credential: Option<Delegation>,
+    application_credential: Option<CredentialInfo>,
     #[serde(default)]
     catalog: Vec<catalog::Entry>,
 }
 
 #[derive(Deserialize)]
-struct Delegation {
+struct CredentialInfo {
     id: String,
     #[serde(default)]
     restricted: bool,
 }
 
-pub struct Grant {
+pub struct LoginInfo {
     /// The login is an application credential that may not make or delete others.
     pub is_restricted: bool,
     pub user: Named,
@@ -61,7 +61,7 @@ pub struct Token {
 pub struct Tokens {
     pub credentials: Credentials,
     pub application_credential: Option<ApplicationCredential>,
-    /// Locked during a renewal, so that parallel requests share it. A refusal is kept:
+    /// Locked during a renewal, so that parallel requests share one login. A refusal is kept:
     /// sending a revoked password once per request would lock the account.
     current: Mutex<Result<Token>>,
 }
@@ -71,7 +71,7 @@ impl Tokens {
         credentials: Credentials,
         transport: &Transport,
         verification: Verification,
-    ) -> Result<(Self, Grant)> {
+    ) -> Result<(Self, LoginInfo)> {
         let (token, described) = log_in(&credentials, transport, verification).await?;
         let project = described.project.ok_or_else(|| {
             Error::new(format!("the credentials from {} name no project", credentials.source))
@@ -84,7 +84,7 @@ impl Tokens {
         let tokens = Self { credentials, application_credential, current: Mutex::new(Ok(token)) };
         Ok((
             tokens,
-            Grant { is_restricted, user: described.user, project, catalog: described.catalog },
+            LoginInfo { is_restricted, user: described.user, project, catalog: described.catalog },
         ))
     }
 
@@ -116,10 +116,10 @@ async fn log_in(
     credentials: &Credentials,
     transport: &Transport,
     verification: Verification,
-) -> Result<(Token, Description)> {
+) -> Result<(Token, TokenInfo)> {
     #[derive(Deserialize)]
     struct Body {
-        token: Description,
+        token: TokenInfo,
     }
     let attempt = async {
         let (call, asked_at) = (token_request(credentials)?, Instant::now());
@@ -137,9 +137,9 @@ async fn log_in(
         let error = Error::from(error)
             .context(format!("could not log in to OpenStack as {}", credentials.who))
             .detail(format!("the credentials came from {}", credentials.source));
-        match (status, &credentials.proof) {
-            (Some(401 | 404), Proof::Token(_)) => error.hint("the token may have expired"),
-            (Some(401 | 404), Proof::ApplicationCredential { .. }) => {
+        match (status, &credentials.method) {
+            (Some(401 | 404), AuthMethod::Token(_)) => error.hint("the token may have expired"),
+            (Some(401 | 404), AuthMethod::ApplicationCredential { .. }) => {
                 error.hint("check the id and the secret, and that the credential has not expired")
             }
             (Some(401), _) => {
@@ -155,12 +155,12 @@ fn token_request(credentials: &Credentials) -> Result<Call> {
     let mut headers = HeaderMap::new();
     let json = HeaderValue::from_static("application/json");
     headers.insert("accept", json.clone());
-    let (method, body) = match &credentials.proof {
-        Proof::Request(request) | Proof::ApplicationCredential { request, .. } => {
+    let (method, body) = match &credentials.method {
+        AuthMethod::Request(request) | AuthMethod::ApplicationCredential { request, .. } => {
             headers.insert("content-type", json);
             (Method::POST, Some(request.expose_secret().to_owned().into()))
         }
-        Proof::Token(token) => {
+        AuthMethod::Token(token) => {
             let token = secret_header(token.expose_secret().trim())?;
             headers.insert("x-auth-token", token.clone());
             headers.insert("x-subject-token", token);

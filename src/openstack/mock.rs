@@ -15,14 +15,14 @@ use super::{Cloud, LazyCloud, Service, s3};
 use crate::error::Result;
 
 #[derive(Clone)]
-pub struct Seen {
+pub struct Received {
     pub head: Parts,
     pub body: Bytes,
     /// How many requests of its sort, logins or others, came before it.
     pub number: usize,
 }
 
-impl Seen {
+impl Received {
     pub fn header(&self, name: &str) -> &str {
         self.head.headers.get(name).map_or("", |value| value.to_str().unwrap())
     }
@@ -34,7 +34,7 @@ impl Seen {
 
 pub struct Mock {
     pub origin: String,
-    seen: Arc<Mutex<Vec<Seen>>>,
+    seen: Arc<Mutex<Vec<Received>>>,
 }
 
 pub fn reply(status: u16, body: Value) -> Response {
@@ -47,7 +47,7 @@ pub fn with_header(mut response: Response, name: &'static str, value: &str) -> R
 }
 
 /// Token `t<number>`, issued at noon in 2001 by the server's clock, for every service.
-pub fn grant(login: &Seen, expires_at: &str) -> Response {
+pub fn grant(login: &Received, expires_at: &str) -> Response {
     let url = format!("http://{}", login.header("host"));
     let catalog = Service::ALL.map(|service| {
         json!({ "type": service.types()[0], "endpoints": [{ "interface": "public", "url": url }] })
@@ -61,21 +61,21 @@ pub fn grant(login: &Seen, expires_at: &str) -> Response {
     with_header(response, "x-subject-token", &format!("t{}", login.number))
 }
 
-pub trait Script: Fn(&Seen) -> Response + Clone + Send + Sync + 'static {}
-impl<F: Fn(&Seen) -> Response + Clone + Send + Sync + 'static> Script for F {}
+pub trait Script: Fn(&Received) -> Response + Clone + Send + Sync + 'static {}
+impl<F: Fn(&Received) -> Response + Clone + Send + Sync + 'static> Script for F {}
 
 impl Mock {
     pub async fn start(services: impl Script) -> Self {
-        Self::with_keystone(|login: &Seen| grant(login, "13:00:00"), services).await
+        Self::with_keystone(|login: &Received| grant(login, "13:00:00"), services).await
     }
 
     pub async fn with_keystone(keystone: impl Script, services: impl Script) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let origin = format!("http://{}", listener.local_addr().unwrap());
-        let seen = Arc::new(Mutex::new(Vec::<Seen>::new()));
+        let seen = Arc::new(Mutex::new(Vec::<Received>::new()));
         let log = Arc::clone(&seen);
         let serve = move |head: Parts, body: Bytes| async move {
-            let (mut request, mut log) = (Seen { head, body, number: 0 }, log.lock().unwrap());
+            let (mut request, mut log) = (Received { head, body, number: 0 }, log.lock().unwrap());
             request.number = log.iter().filter(|old| old.is_login() == request.is_login()).count();
             log.push(request.clone());
             if request.is_login() { keystone(&request) } else { services(&request) }

@@ -41,7 +41,7 @@ pub use self::credentials::ApplicationCredential;
 use self::credentials::Credentials;
 pub use self::error::{ApiError, OrMissing};
 pub use self::listed::{Listed, Listings, PerType, Watched};
-use self::login::{Grant, Named, Tokens};
+use self::login::{LoginInfo, Named, Tokens};
 pub use self::request::{Request, escape, escape_path};
 pub use self::service::Service;
 use self::settings::{Environment, Settings};
@@ -57,7 +57,7 @@ const CONCURRENCY: usize = 8;
 pub struct Cloud {
     shared: Arc<Shared>,
     verification: Verification,
-    /// Whether its requests pass those that wait for a slot.
+    /// Whether its requests are exempt from [`CONCURRENCY`].
     is_urgent: bool,
 }
 
@@ -79,12 +79,12 @@ impl Cloud {
         let credentials = Credentials::read(&settings).context(unusable)?;
         let tls = Tls::read(&settings).context(unusable)?;
         let transport = Transport::new(&tls, &credentials.auth_url).context(unusable)?;
-        let (tokens, grant) = Tokens::start(credentials, &transport, verification).await?;
+        let (tokens, login) = Tokens::start(credentials, &transport, verification).await?;
         let auth_url = &tokens.credentials.auth_url;
-        let catalog = Catalog::new(&grant.catalog, &settings, auth_url, &grant.project.id)
+        let catalog = Catalog::new(&login.catalog, &settings, auth_url, &login.project.id)
             .context(unusable)?;
         let slots = Service::ALL.map(|_| Semaphore::new(CONCURRENCY));
-        let Grant { project, user, is_restricted, .. } = grant;
+        let LoginInfo { project, user, is_restricted, .. } = login;
         let shared =
             Shared { tls, transport, tokens, catalog, project, user, is_restricted, slots };
         Ok(Self { shared: Arc::new(shared), verification, is_urgent: false })

@@ -19,11 +19,11 @@ pub const LISTENER: &str = "listener";
 pub const POOL: &str = "pool";
 pub const MONITOR: &str = "healthmonitor";
 
-/// Ends the description of a balancer made in Neutron. Where Octavia is Neutron's driver, or
-/// Neutron is Octavia's proxy, both list the same balancers.
+/// Ends the description of a balancer that was made through Neutron. On some clouds both APIs list
+/// the same balancers, and this tells which of them made one.
 pub const MADE_IN_NEUTRON: &str = " (Neutron LBaaS)";
 
-/// One name for the provider that goes by three.
+/// The amphora provider has three names; this gives the same for each.
 pub fn provider(name: &str) -> &str {
     if matches!(name, "octavia" | "amphorav2") { "amphora" } else { name }
 }
@@ -33,7 +33,8 @@ pub fn members_of(pool: &str) -> String {
     format!("pools/{pool}/member")
 }
 
-/// Both serve the same paths. Neutron has no nested create, cascade, batch, allow list or timeouts.
+/// The two APIs have the same paths. Neutron lacks nested creates, cascading deletes, batch
+/// updates, allow lists and timeouts.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Api {
     Octavia,
@@ -125,8 +126,8 @@ impl Api {
     }
 }
 
-/// Asks only where a balancer may be in Neutron. One that is leaves a trace in listings that are
-/// needed anyway: its port, or itself in Octavia's, where that is behind Neutron.
+/// Whether Neutron LBaaS must be listed too. To save requests, Neutron is asked only if Octavia is
+/// absent, or if the ports or Octavia's balancers show that Neutron has made a balancer.
 async fn shows_neutron_lbaas(listings: &Listings) -> Result<bool> {
     let (ports, balancers) = try_join!(listings.all::<Port>(), listings.all::<Balancer>())?;
     let is_possible = !listings.cloud.has(Service::LoadBalancer)

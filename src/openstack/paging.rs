@@ -8,7 +8,7 @@ use super::{ApiError, Request, Service};
 
 /// Glance's pages hold 25 items and Designate's 20, unless asked for more.
 const LARGE_PAGE: usize = 1000;
-/// How often one listing puts up with a marker that has vanished.
+/// How often one listing starts a page again because its marker's item was deleted.
 const MAX_STEPS_BACK: u32 = 50;
 
 #[derive(Deserialize)]

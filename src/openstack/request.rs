@@ -69,7 +69,7 @@ impl Request {
         self
     }
 
-    /// Pins the shape of a Nova call.
+    /// Fixes Nova's microversion, and so the fields of the request and the reply.
     pub fn microversion(self, version: &str) -> Self {
         self.header("openstack-api-version", format!("compute {version}"))
             .header("x-openstack-nova-api-version", version)
@@ -91,8 +91,8 @@ impl Request {
         self
     }
 
-    /// For a request that brings its own proof, or asks for a token. A refusal of the proof is
-    /// believed the second time: callers draw lasting conclusions from it, such as a dead credential.
+    /// For a request that is signed, or that asks for a token. After a 401 it is sent once more,
+    /// because callers draw lasting conclusions from a 401, such as that a credential is revoked.
     pub async fn send_without_token(self) -> Result<Reply, ApiError> {
         let call = self.call()?;
         match self.exchange(&call).await {

@@ -10,7 +10,7 @@ const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 /// No attempt starts later than this after the first.
 const PATIENCE: Duration = Duration::from_secs(180);
-/// Throttling is no fault, and is limited by [`PATIENCE`] alone.
+/// Throttled attempts do not count as faults; only [`PATIENCE`] limits them.
 const MAX_FAULTS: u32 = 5;
 
 /// Runs `attempt` until it succeeds or may not be repeated. A request that is not `repeatable`
@@ -29,7 +29,7 @@ where
                 200..300 => return Ok(reply),
                 // 498 is Swift's rate limiter.
                 429 | 498 => (ApiError::refusal(&reply), true),
-                // 501 is Octavia's "this provider cannot", and 413 is a quota: both last.
+                // 501 is Octavia's "this provider cannot", and 413 is a quota: neither passes.
                 408 | 500 | 502.. => (ApiError::refusal(&reply), repeatable),
                 _ => return Err(ApiError::refusal(&reply)),
             },

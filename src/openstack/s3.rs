@@ -33,7 +33,7 @@ pub struct Client {
 }
 
 impl Client {
-    /// From kops's variables.
+    /// Reads the same `S3_*` variables as kops.
     pub(super) fn new(variable: impl Fn(&str) -> Option<String>, mut tls: Tls) -> Result<Self> {
         let required = |name: &str| {
             variable(name).map(|value| value.trim().to_owned()).ok_or_else(|| {
@@ -45,7 +45,7 @@ impl Client {
         let endpoint = endpoint(&required("S3_ENDPOINT")?)?;
         let region = variable("S3_REGION").unwrap_or_else(|| "us-east-1".into());
         let (id, secret) = (required("S3_ACCESS_KEY_ID")?, required("S3_SECRET_ACCESS_KEY")?);
-        // It may be another provider's.
+        // The S3 server may be another provider's, with a certificate from a public CA.
         tls.keeps_system_roots = true;
         Ok(Self {
             transport: Transport::new(&tls, &endpoint)?,
@@ -83,7 +83,7 @@ impl Bucket {
         Ok(site.signer(&self.name, &key, clock_lead.load(Relaxed))?)
     }
 
-    /// Opens the object to its holder for a while.
+    /// A presigned URL, which gives access to the object until it expires.
     pub fn url(&self, method: Verb, name: &str, lifetime: Duration) -> Result<String> {
         Ok(self.signer()?.object(method, name, lifetime).into())
     }

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use crate::error::{Context, Error, Result};
 use crate::spec::yaml;
 
-/// Former and kops's spellings, with the key that wins when both are given.
+/// Older names and kops's names of settings, each with the current name, which wins over it.
 const OLD_SPELLINGS: [(&str, &str); 8] = [
     ("tenant_id", "project_id"),
     ("tenant_name", "project_name"),

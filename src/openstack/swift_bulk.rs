@@ -13,7 +13,7 @@ use super::{ApiError, Request};
 /// Swift deletes two at a time, and the request has a deadline.
 const MOST_DELETES: usize = 200;
 
-/// The status is 200 whatever happened.
+/// The body of a bulk reply, whose HTTP status is 200 even after a failure.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Report {
@@ -26,7 +26,7 @@ struct Report {
 }
 
 impl Container {
-    /// A store may drop the lifetime without a word.
+    /// Some stores ignore `lifetime` silently, so the caller must check it.
     pub async fn put_in_bulk(
         &self,
         objects: &[(String, Vec<u8>)],

@@ -2,11 +2,11 @@ use futures::future::join_all;
 use serde_json::{Value, json};
 
 use super::Service::*;
-use super::mock::{Mock, Seen, grant, reply, with_header};
+use super::mock::{Mock, Received, grant, reply, with_header};
 use super::*;
 use crate::error::Error;
 
-fn ok(_: &Seen) -> axum::response::Response {
+fn ok(_: &Received) -> axum::response::Response {
     reply(200, json!({}))
 }
 
@@ -16,7 +16,8 @@ async fn failure(request: Request) -> Error {
 
 /// How often a request is sent when the first reply has this status and the second is good.
 async fn attempts(method: Method, status: u16) -> usize {
-    let script = move |seen: &Seen| reply(if seen.number == 0 { status } else { 200 }, json!({}));
+    let script =
+        move |seen: &Received| reply(if seen.number == 0 { status } else { 200 }, json!({}));
     let mock = Mock::start(script).await;
     let outcome = Request::new(&mock.cloud().await, method, Network, "/x".into()).send().await;
     assert_eq!(outcome.is_ok(), mock.requests().len() == 2);
@@ -36,7 +37,7 @@ async fn a_post_is_repeated_only_when_it_had_no_effect() {
 
 #[tokio::test]
 async fn errors_keep_the_services_words_and_say_whether_they_may_pass() {
-    let mock = Mock::start(|seen: &Seen| {
+    let mock = Mock::start(|seen: &Received| {
         let body = json!({ "NeutronError": { "type": "OverQuota", "message": "Quota exceeded." } });
         let status = if seen.number == 0 { 409 } else { 502 };
         with_header(reply(status, body), "x-openstack-request-id", "req-1")
@@ -44,7 +45,7 @@ async fn errors_keep_the_services_words_and_say_whether_they_may_pass() {
     .await;
     let cloud = mock.cloud().await;
     let error = cloud.post(Network, "/ports").send().await.err().unwrap();
-    assert_eq!((error.status(), error.kind()), (Some(409), Some("OverQuota")));
+    assert_eq!((error.status(), error.type_name()), (Some(409), Some("OverQuota")));
     assert_eq!(Error::from(error.clone()).kind(), crate::error::ErrorKind::Quota);
     assert_eq!(
         error.to_string().replace(&mock.origin, ""),
@@ -57,14 +58,14 @@ async fn errors_keep_the_services_words_and_say_whether_they_may_pass() {
 #[tokio::test]
 async fn a_wait_beyond_our_patience_is_reported_at_once() {
     for wait in ["86400", "18446744073709551615", "Fri, 01 Jan 2500 00:00:00 GMT"] {
-        let script = move |_: &Seen| with_header(reply(429, json!({})), "retry-after", wait);
+        let script = move |_: &Received| with_header(reply(429, json!({})), "retry-after", wait);
         let mock = Mock::start(script).await;
         assert!(failure(mock.cloud().await.get(Compute, "/servers")).await.is_transient());
         assert_eq!(mock.requests().len(), 1);
     }
 }
 
-fn refuse_first_token(seen: &Seen) -> axum::response::Response {
+fn refuse_first_token(seen: &Received) -> axum::response::Response {
     reply(if seen.header("x-auth-token") == "t0" { 401 } else { 200 }, json!({}))
 }
 
@@ -79,7 +80,7 @@ async fn parallel_requests_share_one_renewal() {
 
 #[tokio::test]
 async fn a_lasting_401_ends_after_one_renewal_and_names_the_source() {
-    let mock = Mock::start(|_: &Seen| reply(401, json!({}))).await;
+    let mock = Mock::start(|_: &Received| reply(401, json!({}))).await;
     let error = failure(mock.cloud().await.get(Compute, "/servers")).await.to_string();
     assert!(error.contains("as user ann (domain default), from the test"), "{error}");
     assert_eq!((mock.logins(), mock.requests().len()), (2, 2));
@@ -87,7 +88,7 @@ async fn a_lasting_401_ends_after_one_renewal_and_names_the_source() {
 
 #[tokio::test]
 async fn a_revoked_password_is_tried_only_once() {
-    let keystone = |login: &Seen| match login.number {
+    let keystone = |login: &Received| match login.number {
         0 => grant(login, "13:00:00"),
         _ => reply(401, json!({ "error": { "message": "No." } })),
     };
@@ -102,7 +103,7 @@ async fn a_revoked_password_is_tried_only_once() {
 
 #[tokio::test]
 async fn a_token_is_renewed_by_the_servers_clock_before_it_is_refused() {
-    let keystone = |login: &Seen| grant(login, ["12:00:00", "13:00:00"][login.number]);
+    let keystone = |login: &Received| grant(login, ["12:00:00", "13:00:00"][login.number]);
     let mock = Mock::with_keystone(keystone, refuse_first_token).await;
     let cloud = mock.cloud().await;
     for _ in 0..3 {
@@ -115,7 +116,7 @@ async fn a_token_is_renewed_by_the_servers_clock_before_it_is_refused() {
 async fn redirects_are_followed_only_within_the_origin() {
     let elsewhere = Mock::start(ok).await;
     let target = elsewhere.origin.clone();
-    let mock = Mock::start(move |seen: &Seen| match seen.head.uri.path() {
+    let mock = Mock::start(move |seen: &Received| match seen.head.uri.path() {
         "/v2/away" => with_header(reply(307, json!({})), "location", &target),
         "/v2/near" => with_header(reply(302, json!({})), "location", "/v2/here"),
         "/v2/loop" => with_header(reply(307, json!({})), "location", "/v2/loop"),
@@ -143,7 +144,7 @@ async fn a_name_cannot_change_the_path() {
 
 /// The items and the queries of a filtered listing that is answered with these pages.
 async fn paged(service: Service, key: &str, pages: Vec<Value>) -> (Vec<u8>, Vec<String>) {
-    let mock = Mock::start(move |seen: &Seen| reply(200, pages[seen.number].clone())).await;
+    let mock = Mock::start(move |seen: &Received| reply(200, pages[seen.number].clone())).await;
     let items = mock.cloud().await.get(service, "/x").query("a", "b").list(key).await.unwrap();
     (items, mock.requests().iter().map(|line| line.split_once('?').unwrap().1.into()).collect())
 }
@@ -170,7 +171,7 @@ async fn paging_stops_at_an_empty_page_or_a_repeated_marker() {
 
 #[tokio::test]
 async fn a_page_is_read_again_when_its_last_item_vanishes() {
-    let mock = Mock::start(|seen: &Seen| match (seen.number, seen.head.uri.query()) {
+    let mock = Mock::start(|seen: &Received| match (seen.number, seen.head.uri.query()) {
         (0, None) => reply(200, linked(&[1, 2], "2")),
         (1, Some("marker=2")) => reply(200, linked(&[3, 4], "4")),
         (3, Some("marker=2")) => reply(200, json!({ "x": [3, 5] })),

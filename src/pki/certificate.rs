@@ -66,8 +66,12 @@ fn as_authority(mut params: CertificateParams) -> CertificateParams {
     params
 }
 
-/// A CA's name and key, signed by another CA. `None` for a name that we cannot write again exactly.
-pub(super) fn endorse(cert: &str, ca_cert: &str, ca_key: &SecretString) -> Result<Option<String>> {
+/// A CA's name and key, signed by another CA. `None` if rcgen cannot reproduce the name.
+pub(super) fn cross_sign(
+    cert: &str,
+    ca_cert: &str,
+    ca_key: &SecretString,
+) -> Result<Option<String>> {
     let issuer = Issuer::from_ca_cert_pem(ca_cert, KeyPair::from_pem(ca_key.expose_secret())?)?;
     let der = CertificateDer::from_pem_slice(cert.as_bytes())?;
     let (_, own) = X509Certificate::from_der(&der)?;

@@ -24,7 +24,7 @@ pub struct Keyset {
 pub struct Keypair {
     pub id: KeypairId,
     pub cert_pem: String,
-    /// Without one it can be trusted, but never sign.
+    /// A keypair without a private key can be trusted, but cannot sign.
     #[serde(default, serialize_with = "super::exposed_if_any")]
     key_pem: Option<SecretString>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -65,8 +65,8 @@ impl Keyset {
         self.keys.iter().filter(|key| key.distrusted_at.is_none())
     }
 
-    /// That of a server which is given this keyset now.
-    pub fn standing(&self) -> Standing {
+    /// What a server that is created now will trust and use.
+    pub fn trust_state(&self) -> Standing {
         let trusts = self.trusted().map(|key| key.id).collect();
         Standing { trusts, uses: BTreeSet::from([self.primary_id]) }
     }
@@ -106,7 +106,7 @@ impl Keyset {
         Ok(())
     }
 
-    /// Says whether it was trusted.
+    /// Returns whether the keypair was trusted before.
     pub fn distrust(&mut self, id: KeypairId, now: Timestamp) -> Result<bool> {
         if id == self.primary_id {
             return Err(Error::new(format!("keypair {id} is the primary"))
@@ -118,7 +118,7 @@ impl Keyset {
         Ok(was_trusted)
     }
 
-    /// Says whether it was distrusted.
+    /// Returns whether the keypair was distrusted before.
     pub fn trust(&mut self, id: KeypairId) -> Result<bool> {
         Ok(self.find(id)?.distrusted_at.take().is_some())
     }

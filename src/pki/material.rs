@@ -8,7 +8,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use secrecy::SecretString;
 
-use super::{Description, KeypairId, SERVICE_ACCOUNT, certificate};
+use super::{CertificateInfo, KeypairId, SERVICE_ACCOUNT, certificate};
 use crate::error::{Error, Result};
 
 pub struct Material {
@@ -32,12 +32,12 @@ impl Material {
             return Ok(Self { cert_pem, key_pem: Some(key_pem) });
         };
         let cert_pem = read_certificate(cert)?;
-        let described = Description::of(&cert_pem)?;
+        let info = CertificateInfo::of(&cert_pem)?;
         // Of the service account's certificate, only the public key is ever read.
         if keyset != SERVICE_ACCOUNT {
-            described.check_authority(Timestamp::now())?;
+            info.check_authority(Timestamp::now())?;
         }
-        if key.as_ref().is_some_and(|(pair, _)| pair.public_key_raw() != described.public_key) {
+        if key.as_ref().is_some_and(|(pair, _)| pair.public_key_raw() != info.public_key) {
             return Err(Error::new("the private key is not that of the certificate"));
         }
         Ok(Self { cert_pem, key_pem: key.map(|(_, pem)| pem) })
@@ -71,7 +71,7 @@ fn read_key(text: &[u8]) -> Result<(KeyPair, SecretString)> {
     Ok((pair.ok_or_else(unusable)?, text.into()))
 }
 
-/// Writes it anew, so that a key in the same file never reaches a bundle of certificates.
+/// Encodes the certificate anew, so that a key in the same file is not handed out with it.
 fn read_certificate(text: &[u8]) -> Result<String> {
     match &CertificateDer::pem_slice_iter(text).collect::<Vec<_>>()[..] {
         [Ok(only)] => Ok(pem("CERTIFICATE", only)),

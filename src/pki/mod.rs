@@ -1,13 +1,13 @@
 //! A cluster's certificate authorities and keys, and the certificates they sign.
 
 mod certificate;
-mod description;
+mod certificate_info;
 mod keyset;
 mod kops;
 mod material;
-mod standing;
 #[cfg(test)]
 mod tests;
+mod trust_state;
 
 use std::collections::BTreeMap;
 
@@ -17,10 +17,10 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize, Serializer};
 
 pub use self::certificate::{Issued, Request, Usage};
-pub use self::description::Description;
+pub use self::certificate_info::CertificateInfo;
 pub use self::keyset::{KeypairId, Keyset};
 pub use self::material::{Given, Material};
-pub use self::standing::Standing;
+pub use self::trust_state::Standing;
 use crate::crypto::{exposed, random};
 use crate::error::{Context, Error, Result};
 
@@ -36,7 +36,7 @@ pub fn etcd_peers_ca(etcd_cluster: &str) -> String {
     format!("etcd-peers-ca-{etcd_cluster}")
 }
 
-/// Those that a cluster with these etcd clusters has.
+/// The names of all keysets of a cluster that has these etcd clusters.
 pub fn keyset_names(etcd_clusters: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<String> {
     let shared = [KUBERNETES_CA, AGGREGATOR_CA, SERVICE_ACCOUNT, ETCD_CLIENTS_CA];
     let peers = etcd_clusters.into_iter().map(|etcd| etcd_peers_ca(etcd.as_ref()));
@@ -124,7 +124,7 @@ impl Keys {
         let mut chain = String::new();
         for other in keyset.trusted().filter(|other| other.id != primary.id) {
             if let Ok(key) = other.private_key() {
-                chain.extend(certificate::endorse(&primary.cert_pem, &other.cert_pem, key)?);
+                chain.extend(certificate::cross_sign(&primary.cert_pem, &other.cert_pem, key)?);
             }
         }
         Ok(chain)

@@ -156,7 +156,7 @@ impl Backend {
     }
 
     /// What lies directly in `folder`, which is empty or ends in `/`, as do the names of folders.
-    /// Never proof that something is absent.
+    /// Listings can lag, so they never prove that something is absent.
     pub async fn list(&self, folder: &str) -> Result<Vec<String>> {
         let failed = self.failed_to("list", folder);
         match self {

@@ -6,7 +6,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use nodeup_bundle::{Backup, BackupAnswer, BackupRequest, Report};
 
 use super::layout::{BACKUPS, BackupObject, backups_folder};
-use super::{ClusterStore, Document, Lock, Object, PARALLEL_REQUESTS};
+use super::{ClusterStore, Lock, Object, PARALLEL_REQUESTS, StoreDocument};
 use crate::error::{Error, Result};
 
 /// A snapshot is read in parts, to bound both the memory and the time of each request.
@@ -156,13 +156,18 @@ impl Backups<'_> {
     }
 
     /// Stores a document beside this cluster's backups, where it outlives the cluster.
-    pub async fn write<D: Document>(self, lock: &Lock, cluster_id: &str, it: &D) -> Result<()> {
+    pub async fn write<D: StoreDocument>(
+        self,
+        lock: &Lock,
+        cluster_id: &str,
+        it: &D,
+    ) -> Result<()> {
         let object = Object::Backups(cluster_id, BackupObject::Document(D::NAME));
         lock.confirm().await?;
         self.store.put(lock, self.store.encode_document(object, it)?).await
     }
 
-    pub async fn read<D: Document>(self, cluster_id: &str) -> Result<Option<D>> {
+    pub async fn read<D: StoreDocument>(self, cluster_id: &str) -> Result<Option<D>> {
         let object = Object::Backups(cluster_id, BackupObject::Document(D::NAME));
         self.store.get_document(object, "put a copy of it back").await
     }

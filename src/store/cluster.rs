@@ -10,7 +10,7 @@ use super::backend::Backend;
 use super::backups::Backups;
 use super::kops::KopsState;
 use super::layout::REVISIONS;
-use super::{Document, Holder, Lock, Object};
+use super::{Holder, Lock, Object, StoreDocument};
 use crate::crypto::random_id;
 use crate::error::{Error, Result};
 use crate::spec::Manifests;
@@ -35,7 +35,7 @@ pub struct Stored {
     pub manifests: Manifests,
 }
 
-impl Document for Stored {
+impl StoreDocument for Stored {
     const NAME: &str = "manifests";
     const FORMAT: u32 = 1;
 }
@@ -45,7 +45,7 @@ impl Document for Stored {
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Index(pub BTreeSet<String>);
 
-impl Document for Index {
+impl StoreDocument for Index {
     const NAME: &str = "index";
     const FORMAT: u32 = 1;
 }
@@ -177,12 +177,12 @@ impl ClusterStore {
     }
 
     /// Costs one request.
-    pub async fn read<D: Document>(&self) -> Result<Option<D>> {
+    pub async fn read<D: StoreDocument>(&self) -> Result<Option<D>> {
         let cure = "restore it from a backup of the state store";
         self.get_document(Object::Document(D::NAME), cure).await
     }
 
-    pub async fn write<D: Document>(&self, lock: &Lock, document: &D) -> Result<()> {
+    pub async fn write<D: StoreDocument>(&self, lock: &Lock, document: &D) -> Result<()> {
         let object = Object::Document(D::NAME);
         lock.confirm().await?;
         self.add_to_index(lock, object).await?;

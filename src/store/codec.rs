@@ -9,7 +9,7 @@ use bytes::Bytes;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{ClusterStore, Document, Lock, Object, envelope};
+use super::{ClusterStore, Lock, Object, StoreDocument, envelope};
 use crate::error::Result;
 
 /// An object as the store holds it. Only this module makes one, and writes take nothing else.
@@ -34,7 +34,11 @@ impl ClusterStore {
         Encoded { key: self.key_of(object), bytes: content.into() }
     }
 
-    pub(super) fn encode_document(&self, object: Object, it: &impl Document) -> Result<Encoded> {
+    pub(super) fn encode_document(
+        &self,
+        object: Object,
+        it: &impl StoreDocument,
+    ) -> Result<Encoded> {
         Ok(self.encode(object, envelope::encode(it)?))
     }
 
@@ -53,7 +57,7 @@ impl ClusterStore {
     }
 
     /// `cure` is the hint to give if the document is damaged.
-    pub(super) async fn get_document<D: Document>(
+    pub(super) async fn get_document<D: StoreDocument>(
         &self,
         object: Object<'_>,
         cure: &str,

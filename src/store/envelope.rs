@@ -3,7 +3,7 @@
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use super::Document;
+use super::StoreDocument;
 use crate::error::{Error, Result};
 
 #[derive(Serialize, Deserialize)]
@@ -13,7 +13,7 @@ struct Envelope<T> {
     data: T,
 }
 
-pub fn encode<D: Document>(data: &D) -> Result<Vec<u8>> {
+pub fn encode<D: StoreDocument>(data: &D) -> Result<Vec<u8>> {
     let envelope = Envelope { kind: D::NAME.into(), format: D::FORMAT, data };
     let mut bytes = serde_json::to_vec_pretty(&envelope)?;
     bytes.push(b'\n');
@@ -21,7 +21,7 @@ pub fn encode<D: Document>(data: &D) -> Result<Vec<u8>> {
 }
 
 /// Refuses what a newer kopstack wrote, whatever else may be wrong with it.
-pub fn refuse_newer<D: Document>(bytes: &[u8], url: &str) -> Result<()> {
+pub fn refuse_newer<D: StoreDocument>(bytes: &[u8], url: &str) -> Result<()> {
     #[derive(Deserialize)]
     struct Version {
         format: u64,
@@ -37,7 +37,7 @@ pub fn refuse_newer<D: Document>(bytes: &[u8], url: &str) -> Result<()> {
     }
 }
 
-pub fn decode<D: Document>(bytes: &[u8], url: &str, cure: &str) -> Result<D> {
+pub fn decode<D: StoreDocument>(bytes: &[u8], url: &str, cure: &str) -> Result<D> {
     refuse_newer::<D>(bytes, url)?;
     let damaged = |how: String| Error::new(format!("{url} is damaged: {how}")).hint(cure);
     // serde's own words would quote the content, which may be a key.
@@ -66,7 +66,7 @@ mod tests {
     #[derive(Debug, Serialize, Deserialize)]
     struct Count(u32);
 
-    impl Document for Count {
+    impl StoreDocument for Count {
         const NAME: &str = "count";
         const FORMAT: u32 = 2;
     }

@@ -28,26 +28,26 @@ impl Folder {
     }
 
     pub fn put(&self, key: &str, content: &[u8]) -> io::Result<()> {
-        let (path, draft) = (self.path(key), self.draft_of(key));
+        let (path, temporary) = (self.path(key), self.temporary_file(key));
         create_parent(&path)?;
-        let mut file = private().truncate(true).open(&draft)?;
+        let mut file = private().truncate(true).open(&temporary)?;
         file.write_all(content)?;
         file.sync_all()?;
-        fs::rename(&draft, &path)?;
+        fs::rename(&temporary, &path)?;
         // The rename, and any new folder on the way, last only once their parents are synced.
         let mut folders = path.ancestors().skip(1).take_while(|path| path.starts_with(&self.root));
         folders.try_for_each(|folder| File::open(folder)?.sync_all())
     }
 
-    /// Writers hold the cluster's lock, so one name will do, and what a crash leaves is reused.
-    fn draft_of(&self, key: &str) -> PathBuf {
+    /// Writers hold the cluster's lock, so one name will do. What a crash leaves is overwritten.
+    fn temporary_file(&self, key: &str) -> PathBuf {
         self.path(&format!("{key}.new"))
     }
 
     /// Also removes the folders that this leaves empty, as an object store would seem to.
     pub fn delete(&self, key: &str) -> io::Result<()> {
         let path = self.path(key);
-        or_missing(fs::remove_file(self.draft_of(key)))?;
+        or_missing(fs::remove_file(self.temporary_file(key)))?;
         or_missing(fs::remove_file(&path))?;
         for folder in path.ancestors().skip(1).take_while(|folder| *folder != self.root) {
             if fs::remove_dir(folder).is_err() {

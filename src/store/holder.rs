@@ -6,7 +6,7 @@ use std::{env, fmt, fs};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Document, envelope};
+use super::{StoreDocument, envelope};
 use crate::crypto::random_id;
 use crate::text::one_line;
 
@@ -23,7 +23,7 @@ pub struct Holder {
     pub renewals: u64,
 }
 
-impl Document for Holder {
+impl StoreDocument for Holder {
     const NAME: &str = "lock";
     const FORMAT: u32 = 1;
 }
@@ -45,7 +45,7 @@ impl Holder {
         }
     }
 
-    /// `None` for a lock that cannot be read; it is respected all the same.
+    /// `None` for a lock that cannot be read. Such a lock still keeps others out.
     pub fn parse(content: &[u8]) -> Option<Self> {
         envelope::decode(content, "", "").ok()
     }

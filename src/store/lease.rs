@@ -1,6 +1,6 @@
 //! A lock on Swift or S3, where no compare-and-swap can be counted on.
 //!
-//! A bidder that finds no lock writes its own, pauses until any rival's write has landed, and
+//! A contender that finds no lock writes its own, pauses until any rival's write has landed, and
 //! reads back: the last writer has won, and the others see so. `If-None-Match` only narrows the
 //! race. The winner rewrites the lock while it runs, and others take over when that stops.
 //! Only durations are compared, never two machines' clocks.
@@ -24,7 +24,7 @@ const CONDITIONAL_WRITES: u32 = 2;
 
 #[derive(Clone, Copy)]
 pub struct Timing {
-    /// The least and the most to pause before reading back.
+    /// The shortest and the longest pause between writing the lock and reading it back.
     settle: (Duration, Duration),
     renew_every: Duration,
     /// How long after a renewal its holder goes on writing.
@@ -44,33 +44,33 @@ impl Timing {
 
 /// The lock's place in the store.
 #[derive(Clone)]
-struct Object {
-    container: ObjectStore,
+struct LockObject {
+    store: ObjectStore,
     name: String,
     timing: Timing,
 }
 
-impl Object {
+impl LockObject {
     async fn read(&self) -> Result<Option<Vec<u8>>> {
-        Ok(self.container.get(&self.name).await?)
+        Ok(self.store.get(&self.name).await?)
     }
 
     async fn write(&self, holder: &Holder, only_if_absent: bool) -> Result<bool> {
         let options = PutOptions { only_if_absent, expire_after: Some(self.timing.expire_after) };
-        Ok(self.container.put(&self.name, envelope::encode(holder)?.into(), options).await?)
+        Ok(self.store.put(&self.name, envelope::encode(holder)?.into(), options).await?)
     }
 }
 
-/// Attempts to take the lock, and what they have seen so far.
-pub struct Bid {
-    object: Object,
+/// Tries to take the lock, and remembers between attempts what it saw.
+pub struct Contender {
+    object: LockObject,
     /// Someone else's lock, and since when it has looked like this.
     watched: Option<(Vec<u8>, Instant)>,
 }
 
-impl Bid {
-    pub fn new(container: ObjectStore, name: String, timing: Timing) -> Self {
-        Self { object: Object { container: container.urgent(), name, timing }, watched: None }
+impl Contender {
+    pub fn new(store: ObjectStore, name: String, timing: Timing) -> Self {
+        Self { object: LockObject { store: store.urgent(), name, timing }, watched: None }
     }
 
     /// The lease, or else the content of the lock that is in the way.
@@ -99,7 +99,7 @@ impl Bid {
         }
     }
 
-    /// For stores that do not expire objects: a live holder would have rewritten it by now.
+    /// For stores that do not expire objects: a live holder would have renewed the lock by now.
     fn is_abandoned(&mut self, content: &[u8]) -> bool {
         self.watched.take_if(|(watched, _)| watched != content);
         let (_, since) = self.watched.get_or_insert_with(|| (content.to_vec(), Instant::now()));
@@ -107,7 +107,7 @@ impl Bid {
     }
 }
 
-/// Read from two clocks, because the monotonic one stands still while a laptop sleeps.
+/// A time from two clocks, because the monotonic one stands still while a laptop sleeps.
 #[derive(Clone, Copy)]
 struct Moment(Instant, SystemTime);
 
@@ -122,27 +122,27 @@ impl Moment {
 }
 
 /// What the lease and its renewing task share.
-struct Tenure {
-    object: Object,
+struct LeaseState {
+    object: LockObject,
     holder: Holder,
     /// When the last good renewal began, or why the lease is lost. A loss is final.
-    standing: watch::Sender<Result<Moment, String>>,
+    renewal: watch::Sender<Result<Moment, String>>,
 }
 
-impl Tenure {
+impl LeaseState {
     fn loss(&self) -> Option<String> {
         let trust_for = self.object.timing.trust_for;
-        self.standing.send_modify(|standing| {
-            if standing.as_ref().is_ok_and(|renewed| renewed.elapsed() > trust_for) {
-                *standing = Err(format!("it could not be renewed for {}s", trust_for.as_secs()));
+        self.renewal.send_modify(|renewal| {
+            if renewal.as_ref().is_ok_and(|renewed| renewed.elapsed() > trust_for) {
+                *renewal = Err(format!("it could not be renewed for {}s", trust_for.as_secs()));
             }
         });
-        self.standing.borrow().clone().err()
+        self.renewal.borrow().clone().err()
     }
 
-    fn record(&self, standing: Result<Moment, String>) {
+    fn record(&self, renewal: Result<Moment, String>) {
         if self.loss().is_none() {
-            self.standing.send_modify(|old| *old = standing);
+            self.renewal.send_modify(|old| *old = renewal);
         }
     }
 
@@ -181,42 +181,42 @@ impl Tenure {
 
 /// Dropped without [`Self::release`], it is no longer renewed and expires.
 pub struct Lease {
-    tenure: Arc<Tenure>,
+    state: Arc<LeaseState>,
     stop: oneshot::Sender<()>,
     renewer: JoinHandle<()>,
 }
 
 impl Lease {
-    fn start(object: Object, holder: Holder, written: Moment) -> Self {
-        let standing = watch::Sender::new(Ok(written));
-        let tenure = Arc::new(Tenure { object, holder: holder.clone(), standing });
+    fn start(object: LockObject, holder: Holder, written: Moment) -> Self {
+        let renewal = watch::Sender::new(Ok(written));
+        let state = Arc::new(LeaseState { object, holder: holder.clone(), renewal });
         let (stop, stopped) = oneshot::channel();
-        let shared = Arc::clone(&tenure);
+        let shared = Arc::clone(&state);
         let renewer = tokio::spawn(async move { shared.keep_renewing(holder, stopped).await });
-        Self { tenure, stop, renewer }
+        Self { state, stop, renewer }
     }
 
     /// Why the lease is no longer ours, if it is not.
     pub fn loss(&self) -> Option<String> {
-        self.tenure.loss()
+        self.state.loss()
     }
 
     /// Brings [`Self::loss`] up to date.
     pub async fn confirm(&self) -> Result<()> {
-        self.tenure.is_still_ours().await.map(drop)
+        self.state.is_still_ours().await.map(drop)
     }
 
     pub async fn release(self) -> Result<()> {
-        let Self { tenure, stop, renewer } = self;
+        let Self { state, stop, renewer } = self;
         drop(stop);
         let remove = async {
             renewer.await?;
-            if tenure.loss().is_none() && tenure.is_still_ours().await? {
-                tenure.object.container.delete(&tenure.object.name).await?;
+            if state.loss().is_none() && state.is_still_ours().await? {
+                state.object.store.delete(&state.object.name).await?;
             }
             Ok(())
         };
-        timeout(tenure.object.timing.trust_for, remove).await?
+        timeout(state.object.timing.trust_for, remove).await?
     }
 }
 

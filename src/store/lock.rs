@@ -11,7 +11,7 @@ use super::backend::Backend;
 use super::envelope;
 use super::folder::FileLock;
 use super::holder::Holder;
-use super::lease::{Bid, Lease, Timing};
+use super::lease::{Contender, Lease, Timing};
 use crate::error::{Context, Error, Result};
 
 const FIRST_POLL: Duration = Duration::from_millis(100);
@@ -23,7 +23,7 @@ pub struct Lock {
     pub(super) index_turn: Mutex<()>,
     url: String,
     guard: Guard,
-    /// A store that may be empty once the lock itself is gone.
+    /// Set by a delete: the store whose container is removed after the release, if it is empty.
     emptied: OnceLock<Backend>,
 }
 
@@ -42,7 +42,7 @@ impl Lock {
     ) -> Result<Self> {
         let (url, started) = (backend.url(key), Instant::now());
         let failed = || format!("could not take the lock {url}");
-        let (mut poll, mut announced, mut bid) = (FIRST_POLL, String::new(), None);
+        let (mut poll, mut announced, mut contender) = (FIRST_POLL, String::new(), None);
         loop {
             // The guard, or else the content of the lock that is in the way.
             let outcome = match backend {
@@ -54,9 +54,9 @@ impl Lock {
                 }
                 Backend::Remote(remote) => {
                     let container = remote.object_store().await?;
-                    let new = || Bid::new(container, remote.name(key), Timing::STANDARD);
-                    let bid = bid.get_or_insert_with(new);
-                    bid.attempt(holder.clone()).await.context(failed)?.map(Guard::Lease)
+                    let new = || Contender::new(container, remote.name(key), Timing::STANDARD);
+                    let contender = contender.get_or_insert_with(new);
+                    contender.attempt(holder.clone()).await.context(failed)?.map(Guard::Lease)
                 }
             };
             let other = match outcome {
@@ -95,8 +95,8 @@ impl Lock {
             .hint("run the same command again; finished work is kept"))
     }
 
-    /// Drops `work` once the lock is lost. The check comes each time that it wakes, and so before
-    /// every request that it starts, however long the process was suspended.
+    /// Cancels `work` once the lock is lost. The lock is checked at each poll, and so before
+    /// every request that `work` starts, however long the process was suspended.
     pub async fn guard<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         let mut work = pin!(work);
         std::future::poll_fn(|context| match self.check() {

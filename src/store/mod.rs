@@ -1,4 +1,5 @@
 //! The state store: each cluster's manifests, their history, its documents and its lock.
+//! `layout` lists every kind of object with its readers, and `codec` encodes them.
 
 mod backend;
 mod backups;
@@ -36,13 +37,13 @@ use crate::pki::Keys;
 const PARALLEL_REQUESTS: usize = 6;
 
 /// A value that is stored as one object, and that only kopstack reads.
-pub trait Document: Serialize + DeserializeOwned {
+pub trait StoreDocument: Serialize + DeserializeOwned {
     const NAME: &str;
     /// Raised when an older kopstack would misread the document, or drop a part of it.
     const FORMAT: u32;
 }
 
-impl Document for Keys {
+impl StoreDocument for Keys {
     const NAME: &str = "keys";
     const FORMAT: u32 = 1;
 }

@@ -1,4 +1,4 @@
-//! A container in Swift or a bucket in S3, by what the two have in common.
+//! A container in Swift or a bucket in S3, behind the operations that both have.
 
 use std::ops::Range;
 
@@ -15,7 +15,7 @@ pub enum ObjectStore {
 }
 
 impl ObjectStore {
-    /// Only Swift's requests ever queue.
+    /// Lets its requests skip the queue. Only Swift has one.
     pub fn urgent(self) -> Self {
         match self {
             Self::Swift(container) => Self::Swift(container.urgent()),

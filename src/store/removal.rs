@@ -8,7 +8,7 @@ use super::backend::Backend;
 use super::cluster::{Index, UNINDEXED};
 use super::layout::{BLOBS, BackupObject, DOCUMENTS, REVISIONS};
 use super::object_store::ObjectStore;
-use super::{ClusterStore, Document, Lock, Object, PARALLEL_REQUESTS, Stored, envelope};
+use super::{ClusterStore, Lock, Object, PARALLEL_REQUESTS, StoreDocument, Stored, envelope};
 use crate::error::Result;
 
 /// The folders below a cluster's own in which every object is ours.
@@ -88,7 +88,7 @@ impl ClusterStore {
 
     /// A damaged object must not make a cluster undeletable. A newer one must: its layout may
     /// hold things that we would leave behind.
-    async fn read_unless_damaged<D: Document>(&self, object: Object<'_>) -> Result<Option<D>> {
+    async fn read_unless_damaged<D: StoreDocument>(&self, object: Object<'_>) -> Result<Option<D>> {
         let Some(bytes) = self.get(object).await? else { return Ok(None) };
         let url = self.url_of(object);
         envelope::refuse_newer::<D>(&bytes, &url)?;

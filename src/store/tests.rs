@@ -12,7 +12,7 @@ use serde_json::json;
 
 use super::cluster::{Index, UNINDEXED};
 use super::*;
-use crate::openstack::mock::{Mock, Seen, reply};
+use crate::openstack::mock::{Mock, Received, reply};
 use crate::openstack::{OrMissing, Service};
 use crate::sandbox;
 use crate::spec::Manifests;
@@ -22,7 +22,7 @@ const PATIENT: Duration = Duration::from_secs(600);
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 struct Note(String);
 
-impl Document for Note {
+impl StoreDocument for Note {
     const NAME: &str = "note";
     const FORMAT: u32 = 1;
 }
@@ -278,7 +278,7 @@ async fn delete_needs_no_listing_and_takes_the_manifests_last() {
     revisions_are_kept_under_one_id(disk.clone()).await;
     // Serves those objects, but lists none of them.
     let state = root.path().join("state");
-    let mock = Mock::start(move |seen: &Seen| {
+    let mock = Mock::start(move |seen: &Received| {
         let content = std::fs::read(state.join(seen.head.uri.path().trim_start_matches("/c/")));
         content.map_or_else(|_| reply(404, json!({})), axum::response::IntoResponse::into_response)
     })
@@ -348,7 +348,7 @@ async fn each_object_has_its_released_path_and_is_offered_to_its_readers_alone()
         (backups(Alarm), "backups/c1/alarm.json", planes),
         (backups(Summary { backup: "b" }), "backups/c1/b/backup.json", planes),
         (backups(Hold { backup: "b" }), "backups/c1/b/hold", planes),
-        (backups(Snapshot { backup: "b", etcd: "main" }), "backups/c1/b/main/main.db.gz", planes),
+        (backups(Snapshot { backup: "b", etcd: "main" }), "backups/c1/b/main.db.gz", planes),
     ] {
         assert_eq!(object.path(), path);
         let url = uploads.url(nodeup_bundle::Verb::Get, object, PATIENT);

@@ -27,10 +27,10 @@ pub struct Entry<'a> {
     pub tls_server_name: &'a str,
     pub ca_pem: &'a str,
     pub proxy_url: Option<&'a str>,
-    pub login: Login<'a>,
+    pub login: AuthInfo<'a>,
 }
 
-pub enum Login<'a> {
+pub enum AuthInfo<'a> {
     /// Whatever the context uses already.
     Unchanged,
     /// A user entry that is there already.
@@ -86,11 +86,11 @@ impl Kubeconfig {
     pub fn merge(&self, entry: &Entry) -> Result<()> {
         let name = entry.name;
         let user = match entry.login {
-            Login::Unchanged => self.user_of(name).unwrap_or(name),
-            Login::User(user) => self.check_user(user).map(|()| user)?,
-            Login::Certificate(_) | Login::Plugin(_) => name,
+            AuthInfo::Unchanged => self.user_of(name).unwrap_or(name),
+            AuthInfo::User(user) => self.check_user(user).map(|()| user)?,
+            AuthInfo::Certificate(_) | AuthInfo::Plugin(_) => name,
         };
-        let writes_user = matches!(entry.login, Login::Certificate(_) | Login::Plugin(_))
+        let writes_user = matches!(entry.login, AuthInfo::Certificate(_) | AuthInfo::Plugin(_))
             || self.get(Section::User, user).is_none();
 
         let first = self.first_file()?;
@@ -194,9 +194,9 @@ impl Entry<'_> {
     fn fill_user(&self, fields: &mut Fields) {
         let encoded = |pem: &str| Value::from(BASE64_STANDARD.encode(pem));
         let new = match &self.login {
-            Login::Unchanged | Login::User(_) => return,
-            Login::Plugin(exec) => vec![("exec", exec.clone())],
-            Login::Certificate(Issued { cert_pem, key_pem }) => vec![
+            AuthInfo::Unchanged | AuthInfo::User(_) => return,
+            AuthInfo::Plugin(exec) => vec![("exec", exec.clone())],
+            AuthInfo::Certificate(Issued { cert_pem, key_pem }) => vec![
                 ("client-certificate-data", encoded(cert_pem)),
                 ("client-key-data", encoded(key_pem.expose_secret())),
             ],

@@ -37,7 +37,7 @@ impl Home {
         Kubeconfig::read(names.iter().map(|name| self.path(name)).collect())
     }
 
-    fn merge(&self, names: &[&str], login: Login) -> Result<()> {
+    fn merge(&self, names: &[&str], login: AuthInfo) -> Result<()> {
         self.open(names)?.merge(&Entry {
             name: NAME,
             server: "https://192.0.2.1:443",
@@ -57,8 +57,8 @@ impl Home {
     }
 }
 
-fn admin() -> Login<'static> {
-    Login::Certificate(Issued { cert_pem: "cert".into(), key_pem: "key".into() })
+fn admin() -> AuthInfo<'static> {
+    AuthInfo::Certificate(Issued { cert_pem: "cert".into(), key_pem: "key".into() })
 }
 
 #[test]
@@ -89,7 +89,7 @@ clusters: [{name: a.example, cluster: {insecure-skip-tls-verify: true, proxy-url
 contexts: [{name: a.example, context: {cluster: a.example, user: sso, namespace: shop}}]
 users: [{name: sso, user: {token: t}}]";
     let home = Home::with(&[("config", before)]);
-    home.merge(&["config"], Login::Unchanged).unwrap();
+    home.merge(&["config"], AuthInfo::Unchanged).unwrap();
     let (before, after): (Value, _) = (yaml::from_str(before).unwrap(), home.data("config"));
     assert_eq!((&after["contexts"], &after["users"]), (&before["contexts"], &before["users"]));
     let cluster = &after["clusters"][0]["cluster"];
@@ -140,8 +140,8 @@ fn kubectls_lock_is_honoured() {
 #[test]
 fn a_named_user_must_exist() {
     let home = Home::with(&[("config", OTHERS)]);
-    assert!(home.merge(&["config"], Login::User("nobody")).is_err());
-    home.merge(&["config"], Login::User("sso")).unwrap();
+    assert!(home.merge(&["config"], AuthInfo::User("nobody")).is_err());
+    home.merge(&["config"], AuthInfo::User("sso")).unwrap();
     assert_eq!(home.data("config")["contexts"][1]["context"]["user"], "sso");
 }
 

@@ -4,7 +4,7 @@ use axum::http::StatusCode;
 use axum::response::IntoResponse;
 
 use super::*;
-use crate::openstack::mock::{Mock, Script, Seen, with_header};
+use crate::openstack::mock::{Mock, Received, Script, with_header};
 
 fn client(endpoint: &str) -> Result<Client> {
     let variable = |name: &str| match name {
@@ -31,7 +31,7 @@ fn the_endpoint_is_required_and_plain() {
 
 #[tokio::test]
 async fn a_wrong_clock_is_corrected_by_the_servers() {
-    let (bucket, mock) = bucket(|seen: &Seen| {
+    let (bucket, mock) = bucket(|seen: &Received| {
         let in_time = seen.head.uri.query().unwrap().contains("X-Amz-Date=20010101T115");
         let status = if in_time { StatusCode::OK } else { StatusCode::FORBIDDEN };
         with_header(status.into_response(), "date", "Mon, 01 Jan 2001 12:00:00 GMT")
@@ -43,7 +43,7 @@ async fn a_wrong_clock_is_corrected_by_the_servers() {
 
 #[tokio::test]
 async fn a_refusal_names_the_variables_and_no_signature() {
-    let (bucket, _mock) = bucket(|seen: &Seen| {
+    let (bucket, _mock) = bucket(|seen: &Received| {
         let echo = format!("<Request>{}</Request>", seen.head.uri);
         let body = format!("<Error><Code>No</Code><Message>Wrong key.</Message>{echo}</Error>");
         (StatusCode::FORBIDDEN, body).into_response()
@@ -56,7 +56,7 @@ async fn a_refusal_names_the_variables_and_no_signature() {
 
 #[tokio::test]
 async fn a_listing_follows_its_pages() {
-    let (bucket, _mock) = bucket(|seen: &Seen| {
+    let (bucket, _mock) = bucket(|seen: &Received| {
         let items = match seen.head.uri.query().unwrap().contains("continuation-token=t") {
             false => {
                 "<NextContinuationToken>t</NextContinuationToken>\
@@ -74,7 +74,7 @@ async fn a_listing_follows_its_pages() {
 #[tokio::test]
 async fn a_condition_is_kept_where_the_server_knows_it() {
     for (refusal, is_written) in [(412, false), (409, false), (501, true)] {
-        let (bucket, _mock) = bucket(move |seen: &Seen| {
+        let (bucket, _mock) = bucket(move |seen: &Received| {
             let status = if seen.header("if-none-match") == "*" { refusal } else { 200 };
             StatusCode::from_u16(status).unwrap().into_response()
         })
@@ -88,7 +88,7 @@ async fn a_key_is_admitted_only_if_it_sees_the_object() {
     let key = ApplicationCredential { id: "other".into(), secret: "s".into() };
     for (status, is_admitted) in [(200, true), (403, false), (404, false)] {
         let (bucket, _mock) =
-            bucket(move |_: &Seen| StatusCode::from_u16(status).unwrap().into_response()).await;
+            bucket(move |_: &Received| StatusCode::from_u16(status).unwrap().into_response()).await;
         assert_eq!(bucket.admits(&key, "a").await.unwrap(), is_admitted, "{status}");
     }
 }

@@ -6,7 +6,7 @@ use axum::response::IntoResponse;
 use serde_json::json;
 
 use super::*;
-use crate::openstack::mock::{Mock, Seen, reply};
+use crate::openstack::mock::{Mock, Received, reply};
 use crate::openstack::swift::Container;
 
 const MOMENT: Duration = Duration::from_millis(20);
@@ -31,7 +31,7 @@ impl Weak {
     async fn new(state: State) -> Self {
         let state = Arc::new(Mutex::new(state));
         let shared = Arc::clone(&state);
-        let mock = Mock::start(move |seen: &Seen| {
+        let mock = Mock::start(move |seen: &Received| {
             let mut state = shared.lock().unwrap();
             match (seen.head.method.as_str(), state.content.clone()) {
                 ("GET", Some(content)) if seen.header("x-newest") == "true" => {
@@ -49,8 +49,8 @@ impl Weak {
         Self { state, mock: mock.await }
     }
 
-    async fn bid(&self, timing: Timing) -> Bid {
-        Bid::new(
+    async fn contender(&self, timing: Timing) -> Contender {
+        Contender::new(
             ObjectStore::Swift(Container::new(self.mock.cloud().await, "c")),
             "lock".into(),
             timing,
@@ -58,7 +58,7 @@ impl Weak {
     }
 
     async fn lease(&self, timing: Timing) -> Lease {
-        self.bid(timing).await.attempt(holder("ours")).await.unwrap().ok().unwrap()
+        self.contender(timing).await.attempt(holder("ours")).await.unwrap().ok().unwrap()
     }
 
     fn holder(&self) -> Option<Holder> {
@@ -88,7 +88,8 @@ async fn a_rival_that_came_first_or_wrote_last_wins() {
         [State { content: rival(), ..<_>::default() }, State { rival: rival(), ..<_>::default() }]
     {
         let store = Weak::new(state).await;
-        let other = store.bid(QUICK).await.attempt(holder("ours")).await.unwrap().err().unwrap();
+        let other =
+            store.contender(QUICK).await.attempt(holder("ours")).await.unwrap().err().unwrap();
         assert!(Holder::describe(&other).contains("running `theirs`"));
     }
 }
@@ -102,13 +103,13 @@ async fn a_false_refusal_does_not_block_for_ever() {
 #[tokio::test]
 async fn only_a_lock_that_stops_changing_is_taken_over() {
     let store = Weak::new(State::default()).await;
-    let mut bid = store.bid(Timing { expire_after: MOMENT, ..QUICK }).await;
+    let mut contender = store.contender(Timing { expire_after: MOMENT, ..QUICK }).await;
     for content in [rival(), rival(), Some(b"unreadable".to_vec())] {
         store.state.lock().unwrap().content = content;
-        assert!(bid.attempt(holder("ours")).await.unwrap().is_err());
+        assert!(contender.attempt(holder("ours")).await.unwrap().is_err());
         sleep(MOMENT).await;
     }
-    assert!(bid.attempt(holder("ours")).await.unwrap().is_ok());
+    assert!(contender.attempt(holder("ours")).await.unwrap().is_ok());
 }
 
 #[tokio::test]
@@ -132,7 +133,7 @@ async fn a_lease_is_renewed_until_it_is_displaced_and_then_leaves_the_lock_alone
 async fn a_lease_that_was_not_renewed_in_time_stays_lost() {
     let store = Weak::new(State::default()).await;
     let lease = store.lease(Timing { trust_for: MOMENT / 2, ..QUICK }).await;
-    lease.tenure.renew(&holder("ours")).await.unwrap();
+    lease.state.renew(&holder("ours")).await.unwrap();
     assert!(lease.loss().unwrap().contains("could not be renewed"));
 }
 
@@ -143,7 +144,7 @@ async fn the_lease_does_not_queue_behind_other_requests() {
     // Polled once and then left, so they take every slot and keep it.
     let mut others = Box::pin(futures::future::join_all((0..50).map(|_| container.get("other"))));
     assert!(futures::poll!(&mut others).is_pending());
-    let mut bid = Bid::new(ObjectStore::Swift(container.clone()), "lock".into(), QUICK);
-    let attempt = timeout(Duration::from_secs(300), bid.attempt(holder("ours")));
+    let mut contender = Contender::new(ObjectStore::Swift(container.clone()), "lock".into(), QUICK);
+    let attempt = timeout(Duration::from_secs(300), contender.attempt(holder("ours")));
     assert!(attempt.await.unwrap().unwrap().is_ok());
 }

@@ -1,4 +1,4 @@
-//! Where one server stands with one keyset. Its text is kept in the server's metadata.
+//! Which keypairs of a keyset one server trusts and uses. It is kept in the server's metadata.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -7,13 +7,13 @@ use super::KeypairId;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Standing {
-    /// Whose signatures it accepts. Empty if it verifies none.
+    /// The keypairs whose signatures the server accepts. Empty if it verifies none.
     pub trusts: BTreeSet<KeypairId>,
-    /// Whose signatures it may show.
+    /// The keypairs that may have signed the server's own certificates and tokens.
     pub uses: BTreeSet<KeypairId>,
 }
 
-/// That of a keyset that was never rotated.
+/// A keyset that was never rotated has only keypair 1.
 impl Default for Standing {
     fn default() -> Self {
         Self { trusts: [1].into(), uses: [1].into() }
@@ -54,9 +54,9 @@ mod tests {
             ("uses 1 2", &[], &[1, 2]),
         ] {
             let set = |ids: &[KeypairId]| ids.iter().copied().collect();
-            let standing = Standing { trusts: set(trusts), uses: set(uses) };
-            assert_eq!(standing.to_string(), text);
-            assert_eq!(Standing::parse(text), standing);
+            let state = Standing { trusts: set(trusts), uses: set(uses) };
+            assert_eq!(state.to_string(), text);
+            assert_eq!(Standing::parse(text), state);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What a certificate says of itself.
+//! A certificate's subject, issuer, validity and key.
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -10,14 +10,14 @@ use crate::error::{Error, Result};
 /// Serialized, it has the keys of `kops get keypairs -o json`.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Description {
+pub struct CertificateInfo {
     subject: String,
     issuer: String,
     #[serde(rename = "isCA")]
     is_ca: bool,
     pub not_before: Timestamp,
     pub not_after: Timestamp,
-    /// Of an RSA key.
+    /// In bits, and only for an RSA key.
     #[serde(skip_serializing_if = "Option::is_none")]
     key_length: Option<usize>,
     #[serde(skip)]
@@ -26,7 +26,7 @@ pub struct Description {
     may_sign: bool,
 }
 
-impl Description {
+impl CertificateInfo {
     pub fn of(cert_pem: &str) -> Result<Self> {
         let unreadable = || Error::new("the certificate cannot be read as X.509");
         let (_, pem) =

@@ -113,10 +113,10 @@ fn control_plane(
     let client = |ca, user| identity(keys, ca, &lasting(user, Usage::Client, &[]));
     let admin =
         pki::Request { org: Some("system:masters"), ..lasting("nodeup", Usage::Client, &[]) };
-    let endorsements = keys.endorsements(KUBERNETES_CA)?;
+    let cross_certificates = keys.cross_certificates(KUBERNETES_CA)?;
     let serving = |cn: &str, names: &[String]| -> Result<Identity> {
         let issued = keys.issue(KUBERNETES_CA, &lasting(cn, Usage::Server, names))?;
-        Ok(issued.cert_pem + &endorsements + issued.key_pem.expose_secret())
+        Ok(issued.cert_pem + &cross_certificates + issued.key_pem.expose_secret())
     };
     let signer = keys.keyset(KUBERNETES_CA)?.primary()?;
     let service_account = keys.keyset(SERVICE_ACCOUNT)?;

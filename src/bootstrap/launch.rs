@@ -20,7 +20,7 @@ use crate::model::SeedPin;
 use crate::pki::Keys;
 use crate::resources::{CredentialRecord, Machine, Resource, Server};
 use crate::spec::Role;
-use crate::store::{BundleUploads, ClusterStore, Document, Encoded, Object};
+use crate::store::{BundleUploads, ClusterStore, Encoded, Object, StoreDocument};
 
 /// The nodes that a run creates, by slot.
 pub type Launches = BTreeMap<String, Rc<Machine>>;
@@ -156,7 +156,7 @@ impl Boot {
 }
 
 /// A document that an earlier task has made sure of.
-pub async fn required<D: Document>(store: &ClusterStore) -> Result<D> {
+pub async fn required<D: StoreDocument>(store: &ClusterStore) -> Result<D> {
     let missing = || {
         Error::new(format!("the state store has no {}", D::NAME)).hint("run the same command again")
     };

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::error::{Error, Result};
 use crate::openstack::ApplicationCredential;
 use crate::spec::yaml;
-use crate::store::Document;
+use crate::store::StoreDocument;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -64,7 +64,7 @@ pub struct Secrets {
     pub given: BTreeMap<SecretKind, Value>,
 }
 
-impl Document for Secrets {
+impl StoreDocument for Secrets {
     const NAME: &str = "secrets";
     const FORMAT: u32 = 1;
 }

@@ -9,7 +9,7 @@ use super::session::Listed;
 use super::{Session, auth_plugin, flags};
 use crate::cluster;
 use crate::error::{Context, Error, Result};
-use crate::kubernetes::kubeconfig::{Entry, Kubeconfig, Login};
+use crate::kubernetes::kubeconfig::{AuthInfo, Entry, Kubeconfig};
 use crate::model;
 use crate::pki::{Issued, KUBERNETES_CA, Keys, Request, Usage};
 use crate::store::ClusterStore;
@@ -92,13 +92,13 @@ pub async fn export(
         None => server_url(session, listed, options.internal).await?,
     };
     let login = match (options.admin.filter(|ttl| !ttl.is_zero()), &options.user) {
-        _ if options.auth_plugin => Login::Plugin(auth_plugin::exec_config(session, name)?),
-        (Some(ttl), _) => Login::Certificate(admin_certificate(&keys, ttl)?),
-        (None, Some(user)) => Login::User(user),
-        (None, None) => Login::Unchanged,
+        _ if options.auth_plugin => AuthInfo::Plugin(auth_plugin::exec_config(session, name)?),
+        (Some(ttl), _) => AuthInfo::Certificate(admin_certificate(&keys, ttl)?),
+        (None, Some(user)) => AuthInfo::User(user),
+        (None, None) => AuthInfo::Unchanged,
     };
     let kubeconfig = Kubeconfig::load(options.kubeconfig.as_deref())?;
-    let anonymous = matches!(login, Login::Unchanged) && !kubeconfig.has_credentials(name);
+    let anonymous = matches!(login, AuthInfo::Unchanged) && !kubeconfig.has_credentials(name);
     kubeconfig.merge(&Entry {
         name,
         server: &server,

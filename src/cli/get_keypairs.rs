@@ -7,7 +7,7 @@ use super::Session;
 use super::output::Format;
 use super::table::Table;
 use crate::error::{Error, Result};
-use crate::pki::{Description, Keys};
+use crate::pki::{CertificateInfo, Keys};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,7 +29,7 @@ struct Item<'a> {
     is_primary: bool,
     has_private_key: bool,
     #[serde(flatten)]
-    certificate: Description,
+    certificate: CertificateInfo,
 }
 
 pub async fn run(session: &Session, args: Args, format: Format) -> Result<()> {
@@ -47,7 +47,7 @@ pub async fn run(session: &Session, args: Args, format: Format) -> Result<()> {
                 distrust_timestamp: key.distrusted_at,
                 is_primary: key.id == primary,
                 has_private_key: key.private_key().is_ok(),
-                certificate: Description::of(&key.cert_pem)?,
+                certificate: CertificateInfo::of(&key.cert_pem)?,
             });
         }
     }

@@ -7,7 +7,7 @@ use super::manifests::read_local;
 use super::output::{note, say};
 use crate::cluster::{self, Holders};
 use crate::error::{Context, Error, Result};
-use crate::pki::{self, Given, KUBERNETES_CA, KeypairId, Keys, Keyset, Material};
+use crate::pki::{self, KUBERNETES_CA, KeyMaterial, KeypairId, Keys, Keyset, PemFiles};
 
 const ALL: &str = "all";
 
@@ -108,7 +108,7 @@ pub async fn create(session: &Session, args: CreateArgs) -> Result<()> {
         let read = |path| read_local(path).context(|| format!("could not read {path}"));
         path.as_deref().map(read).transpose()
     };
-    let given = Given { cert: read(&cert)?, key: read(&key)? };
+    let given = PemFiles { cert: read(&cert)?, key: read(&key)? };
     change(session, &target, "create", primary && !force.force, async |mut edit| {
         let existing = edit.keys.keyset(edit.name).ok().map(Keyset::next_id);
         if existing.is_none() && !primary {
@@ -117,7 +117,7 @@ pub async fn create(session: &Session, args: CreateArgs) -> Result<()> {
         }
         let (cluster, name, given) = (edit.cluster.to_owned(), edit.name.to_owned(), given.clone());
         // Finding an RSA key can take seconds, in which the lease must go on.
-        let make = move || Material::new(&cluster, &name, existing.unwrap_or(1), &given);
+        let make = move || KeyMaterial::new(&cluster, &name, existing.unwrap_or(1), &given);
         let material = tokio::task::spawn_blocking(make).await??;
         let id = edit.keys.add(edit.name, material)?;
         if primary {

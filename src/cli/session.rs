@@ -15,7 +15,7 @@ use crate::error::{Context, Error, Result};
 use crate::kubernetes::kubeconfig::Kubeconfig;
 use crate::openstack::{Cloud, LazyCloud};
 use crate::spec::{Manifests, yaml};
-use crate::store::{self, ClusterStore, Holder, Lock, Store, Stored};
+use crate::store::{self, ClusterStore, Lock, LockHolder, Store, Stored};
 
 /// After this, a lock that we may have written is left to expire.
 const WITHDRAWAL_TIMEOUT: Duration = Duration::from_secs(15);
@@ -196,7 +196,7 @@ impl Session {
     ) -> Result<T> {
         let mut shield = Shield::raise()?;
         let waiting = |holder: &str| note(format_args!("Waiting for the lock held by {holder}"));
-        let holder = Holder::this_process(operation);
+        let holder = LockHolder::this_process(operation);
         let lock = match shield.run(store.lock(&holder, self.globals.lock_timeout, waiting)).await {
             Ok(lock) => lock,
             Err(error) => {

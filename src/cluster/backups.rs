@@ -11,7 +11,7 @@ use crate::bootstrap::{SecretKind, Secrets};
 use crate::crypto::random;
 use crate::error::{Error, Result};
 use crate::pki::Keys;
-use crate::store::{ClusterStore, Document, Lock};
+use crate::store::{ClusterStore, Lock, StoreDocument};
 use crate::text::one_line;
 
 /// What a deleted cluster leaves with its backups: without these, their Secrets cannot be read.
@@ -22,7 +22,7 @@ pub struct KeptKeys {
     pub encryption_config: Option<Value>,
 }
 
-impl Document for KeptKeys {
+impl StoreDocument for KeptKeys {
     const NAME: &str = "keys";
     const FORMAT: u32 = Keys::FORMAT;
 }

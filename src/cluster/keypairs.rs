@@ -2,7 +2,7 @@
 
 use crate::error::{Error, Result};
 use crate::openstack::Cloud;
-use crate::pki::{KeypairId, Standing};
+use crate::pki::{KeypairId, TrustState};
 use crate::resources::{Observed, Server, Survey};
 use crate::store::Stored;
 use crate::text::abridged;
@@ -24,7 +24,7 @@ impl Holders {
     }
 
     pub fn check_promotion(&self, keyset: &str, id: KeypairId) -> Result<()> {
-        let doubts = |held: &Standing| !held.trusts.is_empty() && !held.trusts.contains(&id);
+        let doubts = |held: &TrustState| !held.trusts.is_empty() && !held.trusts.contains(&id);
         self.refuse(keyset, &format!("keypair {id} is not yet trusted by"), doubts)
     }
 
@@ -32,9 +32,15 @@ impl Holders {
         self.refuse(keyset, &format!("keypair {id} is still used by"), |it| it.uses.contains(&id))
     }
 
-    fn refuse(&self, keyset: &str, what: &str, objects: impl Fn(&Standing) -> bool) -> Result<()> {
+    fn refuse(
+        &self,
+        keyset: &str,
+        what: &str,
+        objects: impl Fn(&TrustState) -> bool,
+    ) -> Result<()> {
         let servers = self.servers.iter().filter_map(Observed::details::<Server>);
-        let objectors = servers.filter(|it| it.standing(keyset).is_some_and(|held| objects(&held)));
+        let objectors =
+            servers.filter(|it| it.trust_state(keyset).is_some_and(|held| objects(&held)));
         let mut names: Vec<String> = objectors.map(|it| it.server.name.clone()).collect();
         names.sort();
         if names.is_empty() {

@@ -7,7 +7,7 @@ use super::etcd_skew::EtcdVersions;
 use crate::channel::Versions;
 use crate::error::Result;
 use crate::model::Pins;
-use crate::store::{ClusterStore, Document};
+use crate::store::{ClusterStore, StoreDocument};
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -31,7 +31,7 @@ impl Record {
     }
 }
 
-impl Document for Record {
+impl StoreDocument for Record {
     const NAME: &str = "applied";
     const FORMAT: u32 = 1;
 }

@@ -76,13 +76,13 @@ pub async fn delete_rules(cloud: &Cloud, text: &str) -> Result<(), ApiError> {
 }
 
 /// A login with another credential than our own, to find out whether that one works.
-pub struct Trial {
+pub struct TrialLogin {
     token: String,
     pub project_id: String,
     pub user_name: String,
 }
 
-impl Trial {
+impl TrialLogin {
     /// `None` if Keystone refuses the credential.
     pub async fn start(
         cloud: &Cloud,

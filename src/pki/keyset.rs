@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 
-use super::{Material, Standing};
+use super::{KeyMaterial, TrustState};
 use crate::error::{Error, Result};
 
 /// Counts from 1 in each keyset, so a plan knows the ids of keys that its apply will make.
@@ -39,7 +39,7 @@ impl Keypair {
 }
 
 impl Keyset {
-    pub fn new(first: Material) -> Result<Self> {
+    pub fn new(first: KeyMaterial) -> Result<Self> {
         let mut keyset = Self { primary_id: 0, keys: Vec::new() };
         let id = keyset.add(first)?;
         keyset.promote(id).map(|()| keyset)
@@ -66,16 +66,16 @@ impl Keyset {
     }
 
     /// What a server that is created now will trust and use.
-    pub fn trust_state(&self) -> Standing {
+    pub fn trust_state(&self) -> TrustState {
         let trusts = self.trusted().map(|key| key.id).collect();
-        Standing { trusts, uses: BTreeSet::from([self.primary_id]) }
+        TrustState { trusts, uses: BTreeSet::from([self.primary_id]) }
     }
 
     pub fn next_id(&self) -> KeypairId {
         self.keys.iter().map(|key| key.id).max().unwrap_or(0).saturating_add(1)
     }
 
-    pub fn add(&mut self, Material { cert_pem, key_pem }: Material) -> Result<KeypairId> {
+    pub fn add(&mut self, KeyMaterial { cert_pem, key_pem }: KeyMaterial) -> Result<KeypairId> {
         if let Some(same) = self.keys.iter().find(|key| key.cert_pem == cert_pem) {
             return Err(Error::new(format!("keypair {} has this certificate already", same.id)));
         }

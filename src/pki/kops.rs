@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 
-use super::{KUBERNETES_CA, Keys, Material};
+use super::{KUBERNETES_CA, KeyMaterial, Keys};
 use crate::error::{Error, Result};
 use crate::spec::yaml;
 
@@ -54,7 +54,7 @@ impl Keys {
         for key in &keys {
             let cert_pem = key.public_material.as_deref().and_then(pem).ok_or_else(unreadable)?;
             let key_pem = key.private_material.as_deref().and_then(pem).map(Into::into);
-            all.add(KUBERNETES_CA, Material { cert_pem, key_pem })?;
+            all.add(KUBERNETES_CA, KeyMaterial { cert_pem, key_pem })?;
         }
         Ok(all)
     }

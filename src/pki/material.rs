@@ -11,20 +11,20 @@ use secrecy::SecretString;
 use super::{CertificateInfo, KeypairId, SERVICE_ACCOUNT, certificate};
 use crate::error::{Error, Result};
 
-pub struct Material {
+pub struct KeyMaterial {
     pub cert_pem: String,
     pub key_pem: Option<SecretString>,
 }
 
 /// The PEM files of `--cert` and `--key`.
 #[derive(Clone, Default)]
-pub struct Given {
+pub struct PemFiles {
     pub cert: Option<Vec<u8>>,
     pub key: Option<Vec<u8>>,
 }
 
-impl Material {
-    pub fn new(cluster: &str, keyset: &str, id: KeypairId, given: &Given) -> Result<Self> {
+impl KeyMaterial {
+    pub fn new(cluster: &str, keyset: &str, id: KeypairId, given: &PemFiles) -> Result<Self> {
         let key = given.key.as_deref().map(read_key).transpose()?;
         let Some(cert) = &given.cert else {
             let (pair, key_pem) = key.map_or_else(|| generate_key(keyset), Ok)?;

@@ -19,8 +19,8 @@ use serde::{Deserialize, Serialize, Serializer};
 pub use self::certificate::{Issued, Request, Usage};
 pub use self::certificate_info::CertificateInfo;
 pub use self::keyset::{KeypairId, Keyset};
-pub use self::material::{Given, Material};
-pub use self::trust_state::Standing;
+pub use self::material::{KeyMaterial, PemFiles};
+pub use self::trust_state::TrustState;
 use crate::crypto::{exposed, random};
 use crate::error::{Context, Error, Result};
 
@@ -76,7 +76,7 @@ impl Keys {
         let before = self.keysets.len();
         for name in keyset_names(etcd_clusters) {
             if !self.keysets.contains_key(&name) {
-                let material = Material::new(cluster, &name, 1, &Given::default());
+                let material = KeyMaterial::new(cluster, &name, 1, &PemFiles::default());
                 self.add(&name, material.context(|| format!("could not generate keyset {name}"))?)?;
             }
         }
@@ -84,7 +84,7 @@ impl Keys {
     }
 
     /// The first keypair of a keyset becomes its primary.
-    pub fn add(&mut self, keyset: &str, material: Material) -> Result<KeypairId> {
+    pub fn add(&mut self, keyset: &str, material: KeyMaterial) -> Result<KeypairId> {
         if let Some(keyset) = self.keysets.get_mut(keyset) {
             return keyset.add(material);
         }
@@ -118,7 +118,7 @@ impl Keys {
 
     /// The primary's certificate as signed by each other trusted keypair, in PEM. A server that
     /// sends these along is accepted even by a client that read its CA file before the rotation.
-    pub fn endorsements(&self, keyset: &str) -> Result<String> {
+    pub fn cross_certificates(&self, keyset: &str) -> Result<String> {
         let keyset = self.keyset(keyset)?;
         let primary = keyset.primary()?;
         let mut chain = String::new();

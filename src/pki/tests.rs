@@ -108,12 +108,12 @@ fn verifies(chain: &str, ca: &str) -> bool {
 fn a_client_that_knows_only_the_old_ca_is_served_until_that_is_distrusted() {
     let mut keys = KEYS.clone();
     let old = keys.keyset(KUBERNETES_CA).unwrap().certificates();
-    let material = Material::new("a.example", KUBERNETES_CA, 2, &Given::default()).unwrap();
+    let material = KeyMaterial::new("a.example", KUBERNETES_CA, 2, &PemFiles::default()).unwrap();
     let new = material.cert_pem.clone();
     let id = keys.add(KUBERNETES_CA, material).unwrap();
     let accepted_by = |keys: &Keys| {
         let leaf = keys.issue(KUBERNETES_CA, &request(Usage::Server, &[])).unwrap().cert_pem;
-        let chain = leaf + &keys.endorsements(KUBERNETES_CA).unwrap();
+        let chain = leaf + &keys.cross_certificates(KUBERNETES_CA).unwrap();
         [&old, &new].map(|ca| verifies(&chain, ca))
     };
     assert_eq!(accepted_by(&keys), [true, true]);

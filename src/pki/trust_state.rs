@@ -6,7 +6,7 @@ use std::fmt;
 use super::KeypairId;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Standing {
+pub struct TrustState {
     /// The keypairs whose signatures the server accepts. Empty if it verifies none.
     pub trusts: BTreeSet<KeypairId>,
     /// The keypairs that may have signed the server's own certificates and tokens.
@@ -14,13 +14,13 @@ pub struct Standing {
 }
 
 /// A keyset that was never rotated has only keypair 1.
-impl Default for Standing {
+impl Default for TrustState {
     fn default() -> Self {
         Self { trusts: [1].into(), uses: [1].into() }
     }
 }
 
-impl Standing {
+impl TrustState {
     pub fn parse(text: &str) -> Self {
         let ids = |verb: &str| {
             let list = text.split(", ").find_map(|part| part.strip_prefix(verb));
@@ -30,7 +30,7 @@ impl Standing {
     }
 }
 
-impl fmt::Display for Standing {
+impl fmt::Display for TrustState {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         if !self.trusts.is_empty() {
             out.write_str("trusts")?;
@@ -54,9 +54,9 @@ mod tests {
             ("uses 1 2", &[], &[1, 2]),
         ] {
             let set = |ids: &[KeypairId]| ids.iter().copied().collect();
-            let state = Standing { trusts: set(trusts), uses: set(uses) };
+            let state = TrustState { trusts: set(trusts), uses: set(uses) };
             assert_eq!(state.to_string(), text);
-            assert_eq!(Standing::parse(text), state);
+            assert_eq!(TrustState::parse(text), state);
         }
     }
 }

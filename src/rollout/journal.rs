@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::cluster::Scope;
 use crate::error::Result;
-use crate::store::{ClusterStore, Document};
+use crate::store::{ClusterStore, StoreDocument};
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -21,7 +21,7 @@ pub struct Journal {
     pub surge: BTreeMap<String, u32>,
 }
 
-impl Document for Journal {
+impl StoreDocument for Journal {
     const NAME: &str = "roll";
     const FORMAT: u32 = 1;
 }

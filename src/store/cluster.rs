@@ -10,7 +10,7 @@ use super::backend::Backend;
 use super::backups::Backups;
 use super::kops::KopsState;
 use super::layout::REVISIONS;
-use super::{Holder, Lock, Object, StoreDocument};
+use super::{Lock, LockHolder, Object, StoreDocument};
 use crate::crypto::random_id;
 use crate::error::{Error, Result};
 use crate::spec::Manifests;
@@ -95,7 +95,7 @@ impl ClusterStore {
     /// the background, so nothing may block the runtime for long while it is held.
     pub async fn lock(
         &self,
-        holder: &Holder,
+        holder: &LockHolder,
         timeout: Duration,
         on_wait: impl FnMut(&str),
     ) -> Result<Lock> {
@@ -103,7 +103,7 @@ impl ClusterStore {
     }
 
     /// Removes the lock that an interrupted [`Self::lock`] may have written, so nobody waits for it.
-    pub async fn withdraw(&self, holder: &Holder) -> Result<()> {
+    pub async fn withdraw(&self, holder: &LockHolder) -> Result<()> {
         let key = self.key_of(Object::Lock);
         match self.backend.get(&key).await? {
             Some(content) if holder.wrote(&content) => self.backend.delete(&key).await,

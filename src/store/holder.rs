@@ -11,7 +11,7 @@ use crate::crypto::random_id;
 use crate::text::one_line;
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Holder {
+pub struct LockHolder {
     /// Random, and new for each lock taken.
     pub id: String,
     pub who: String,
@@ -23,12 +23,12 @@ pub struct Holder {
     pub renewals: u64,
 }
 
-impl StoreDocument for Holder {
+impl StoreDocument for LockHolder {
     const NAME: &str = "lock";
     const FORMAT: u32 = 1;
 }
 
-impl Holder {
+impl LockHolder {
     pub fn this_process(operation: &str) -> Self {
         let user = ["USER", "LOGNAME"].into_iter().find_map(|name| env::var(name).ok());
         let user = user.or_else(|| output_of("id", "-un"));
@@ -59,7 +59,7 @@ impl Holder {
     }
 }
 
-impl fmt::Display for Holder {
+impl fmt::Display for LockHolder {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { who, pid, operation, since, .. } = self;
         let text = format!("{who} (pid {pid}), running `{operation}` since {since:.0}");

@@ -13,7 +13,7 @@ use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
 use super::envelope;
-use super::holder::Holder;
+use super::holder::LockHolder;
 use super::object_store::ObjectStore;
 use crate::error::Result;
 use crate::openstack::swift::PutOptions;
@@ -55,7 +55,7 @@ impl LockObject {
         Ok(self.store.get(&self.name).await?)
     }
 
-    async fn write(&self, holder: &Holder, only_if_absent: bool) -> Result<bool> {
+    async fn write(&self, holder: &LockHolder, only_if_absent: bool) -> Result<bool> {
         let options = PutOptions { only_if_absent, expire_after: Some(self.timing.expire_after) };
         Ok(self.store.put(&self.name, envelope::encode(holder)?.into(), options).await?)
     }
@@ -74,7 +74,7 @@ impl Contender {
     }
 
     /// The lease, or else the content of the lock that is in the way.
-    pub async fn attempt(&mut self, holder: Holder) -> Result<Result<Lease, Vec<u8>>> {
+    pub async fn attempt(&mut self, holder: LockHolder) -> Result<Result<Lease, Vec<u8>>> {
         let mut vanished_writes = 0;
         loop {
             let started = Moment::now();
@@ -124,7 +124,7 @@ impl Moment {
 /// What the lease and its renewing task share.
 struct LeaseState {
     object: LockObject,
-    holder: Holder,
+    holder: LockHolder,
     /// When the last good renewal began, or why the lease is lost. A loss is final.
     renewal: watch::Sender<Result<Moment, String>>,
 }
@@ -149,13 +149,15 @@ impl LeaseState {
     async fn is_still_ours(&self) -> Result<bool> {
         match self.object.read().await? {
             Some(content) if self.holder.wrote(&content) => {}
-            Some(other) => self.record(Err(format!("it is held by {}", Holder::describe(&other)))),
+            Some(other) => {
+                self.record(Err(format!("it is held by {}", LockHolder::describe(&other))))
+            }
             None => self.record(Err("it has expired or was removed".into())),
         }
         Ok(self.loss().is_none())
     }
 
-    async fn renew(&self, holder: &Holder) -> Result<()> {
+    async fn renew(&self, holder: &LockHolder) -> Result<()> {
         let started = Moment::now();
         if self.is_still_ours().await? && self.object.write(holder, false).await? {
             self.record(Ok(started));
@@ -164,7 +166,7 @@ impl LeaseState {
     }
 
     /// Stops only between renewals, so that no write can land after the release.
-    async fn keep_renewing(&self, mut holder: Holder, mut stop: oneshot::Receiver<()>) {
+    async fn keep_renewing(&self, mut holder: LockHolder, mut stop: oneshot::Receiver<()>) {
         let period = self.object.timing.renew_every;
         let mut pause = period;
         while timeout(pause, &mut stop).await.is_err() && self.loss().is_none() {
@@ -187,7 +189,7 @@ pub struct Lease {
 }
 
 impl Lease {
-    fn start(object: LockObject, holder: Holder, written: Moment) -> Self {
+    fn start(object: LockObject, holder: LockHolder, written: Moment) -> Self {
         let renewal = watch::Sender::new(Ok(written));
         let state = Arc::new(LeaseState { object, holder: holder.clone(), renewal });
         let (stop, stopped) = oneshot::channel();

@@ -10,7 +10,7 @@ use tokio::sync::Mutex;
 use super::backend::Backend;
 use super::envelope;
 use super::folder::FileLock;
-use super::holder::Holder;
+use super::holder::LockHolder;
 use super::lease::{Contender, Lease, Timing};
 use crate::error::{Context, Error, Result};
 
@@ -36,7 +36,7 @@ impl Lock {
     pub(super) async fn acquire(
         backend: &Backend,
         key: &str,
-        holder: &Holder,
+        holder: &LockHolder,
         timeout: Duration,
         mut on_wait: impl FnMut(&str),
     ) -> Result<Self> {
@@ -65,7 +65,7 @@ impl Lock {
                     let author = holder.who.clone();
                     return Ok(Self { author, index_turn, url, guard, emptied });
                 }
-                Err(content) => Holder::describe(&content),
+                Err(content) => LockHolder::describe(&content),
             };
             let left = timeout.saturating_sub(started.elapsed());
             if left.is_zero() {

@@ -26,7 +26,7 @@ pub use self::backups::StoredBackup;
 pub use self::bundles::BundleUploads;
 pub use self::cluster::{ClusterStore, Stored};
 pub use self::codec::Encoded;
-pub use self::holder::Holder;
+pub use self::holder::LockHolder;
 pub use self::layout::Object;
 pub use self::lock::Lock;
 use crate::error::{Context, Error, Result};

@@ -35,7 +35,7 @@ fn manifests(version: u32) -> Manifests {
 
 async fn locked(store: &Store, name: &str) -> (ClusterStore, Lock) {
     let cluster = store.cluster(name).unwrap();
-    let lock = cluster.lock(&Holder::this_process("test"), PATIENT, |_| ()).await.unwrap();
+    let lock = cluster.lock(&LockHolder::this_process("test"), PATIENT, |_| ()).await.unwrap();
     (cluster, lock)
 }
 
@@ -134,7 +134,7 @@ async fn revisions_are_kept_under_one_id(store: Store) {
 
 async fn parallel_writes_all_reach_the_index(store: Store) {
     let (cluster, lock) = locked(&store, "a").await;
-    let (note, other) = (Note("x".into()), Holder::this_process("x"));
+    let (note, other) = (Note("x".into()), LockHolder::this_process("x"));
     tokio::try_join!(cluster.write(&lock, &note), cluster.write(&lock, &other)).unwrap();
     let index = store.backend.get("a/index.json").await.unwrap().unwrap();
     assert_eq!(envelope::decode::<Index>(&index, "", "").unwrap().0.len(), 2);
@@ -165,7 +165,7 @@ async fn a_kops_cluster_is_left_alone(store: Store) {
 async fn the_lock_names_its_holder_and_passes_on(store: Store) {
     let (cluster, lock) = locked(&store, "a").await;
     let refusal =
-        message(cluster.lock(&Holder::this_process("second"), Duration::ZERO, |_| ()).await);
+        message(cluster.lock(&LockHolder::this_process("second"), Duration::ZERO, |_| ()).await);
     assert!(refusal.contains(&format!("(pid {}), running `test`", std::process::id())));
     locked(&store, "ab").await.1.release().await;
 
@@ -174,7 +174,7 @@ async fn the_lock_names_its_holder_and_passes_on(store: Store) {
         waiting.notified().await;
         lock.release().await;
     };
-    let next = Holder::this_process("next");
+    let next = LockHolder::this_process("next");
     let (next, ()) = tokio::join!(cluster.lock(&next, PATIENT, |_| waiting.notify_one()), leave);
     next.unwrap().check().unwrap();
 }

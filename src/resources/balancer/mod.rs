@@ -147,7 +147,7 @@ fn merged(mut fields: Value, more: Value) -> Value {
 }
 
 fn explained(error: ApiError) -> Error {
-    match (error.status(), error.kind()) {
+    match (error.status(), error.type_name()) {
         (_, Some("OverQuota")) => error.into(),
         // Someone else's change, or an earlier try of ours, still has the balancer busy.
         (Some(409), _) => Error::from(error).transient(),

@@ -8,7 +8,7 @@ use super::{ADDONS, Origin, Record, STORE, works};
 use crate::apply::Context;
 use crate::crypto::random;
 use crate::error::{Error, Result};
-use crate::openstack::keystone::{self, AccessRule, Credential, Trial};
+use crate::openstack::keystone::{self, AccessRule, Credential, TrialLogin};
 use crate::openstack::{ApiError, ApplicationCredential, Service};
 
 const ATTEMPTS: u32 = 3;
@@ -127,7 +127,7 @@ async fn adopt(
         Error::new(format!("application credential {} {why}", credential.id))
             .hint(format!("store another:  {SUPPLY}"))
     };
-    let trial = Trial::start(context.cloud, credential).await?;
+    let trial = TrialLogin::start(context.cloud, credential).await?;
     let trial = trial.ok_or_else(|| unusable("is refused by Keystone"))?;
     if trial.project_id != context.cloud.project_id() {
         return Err(unusable("belongs to another project"));
@@ -228,7 +228,7 @@ async fn gets_through(
     context: &Context<'_>,
 ) -> Result<bool, ApiError> {
     let cloud = context.cloud;
-    let Some(trial) = Trial::start(cloud, credential).await? else { return Ok(false) };
+    let Some(trial) = TrialLogin::start(cloud, credential).await? else { return Ok(false) };
     let trials = purpose.trials.iter().filter(|(service, _)| cloud.has(*service));
     let admitted =
         try_join_all(trials.map(|(service, path)| trial.is_admitted(cloud, *service, path)));

@@ -13,7 +13,7 @@ pub use self::record::Record;
 use super::{Found, Owner, Resource, Survey};
 use crate::apply::Context;
 use crate::error::{Error, Result};
-use crate::openstack::keystone::{self, Trial};
+use crate::openstack::keystone::{self, TrialLogin};
 use crate::openstack::{ApplicationCredential, Cloud};
 use crate::plan::{Diff, Effect, Facts};
 use crate::store::ClusterStore;
@@ -63,7 +63,7 @@ async fn own_ids(cloud: &Cloud, owner: &Owner) -> Result<Vec<String>> {
 }
 
 async fn works(cloud: &Cloud, credential: &ApplicationCredential) -> Result<bool> {
-    Ok(!credential.id.is_empty() && Trial::start(cloud, credential).await?.is_some())
+    Ok(!credential.id.is_empty() && TrialLogin::start(cloud, credential).await?.is_some())
 }
 
 /// Whether the store's and the add-ons' work. Keystone deletes a credential that it would refuse,

@@ -9,7 +9,7 @@ use super::{ADDONS, STORE, own_ids, works};
 use crate::error::Result;
 use crate::openstack::{ApplicationCredential, Cloud, keystone};
 use crate::resources::Owner;
-use crate::store::{ClusterStore, Document};
+use crate::store::{ClusterStore, StoreDocument};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Record {
@@ -43,7 +43,7 @@ pub(super) enum Origin {
     Reused,
 }
 
-impl Document for Record {
+impl StoreDocument for Record {
     const NAME: &str = "credentials";
     const FORMAT: u32 = 1;
 }
@@ -151,7 +151,7 @@ mod tests {
 
     use super::*;
     use crate::openstack::LazyCloud;
-    use crate::openstack::mock::{Mock, Seen, reply};
+    use crate::openstack::mock::{Mock, Received, reply};
     use crate::store::Store;
 
     fn with_s3_secret(secret: &str) -> Record {
@@ -163,7 +163,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_dead_s3_key_ends_its_lineage_even_if_its_id_returns() {
-        let cloud = Mock::start(|_: &Seen| reply(404, json!({}))).await.cloud().await;
+        let cloud = Mock::start(|_: &Received| reply(404, json!({}))).await.cloud().await;
         // No S3 key opens a folder.
         let store = Store::open("file:///unused", &LazyCloud::new(None)).unwrap();
         let store = store.cluster("a").unwrap();

@@ -92,7 +92,7 @@ impl Rules {
             let all: Vec<_> = missing.iter().map(|rule| rule.fields(&group.id, &mark)).collect();
             neutron::create_many::<neutron::Rule>(context.cloud, &all).await.map_err(|error| {
                 // One rule that appeared meanwhile fails them all; look again.
-                let raced = error.kind() == Some("SecurityGroupRuleExists");
+                let raced = error.type_name() == Some("SecurityGroupRuleExists");
                 if raced { Error::from(error).transient() } else { error.into() }
             })?;
         }

@@ -8,7 +8,9 @@ use super::{Details, Server};
 use crate::apply::Context;
 use crate::bootstrap::{CONTROL_PLANE_LIFETIME, required};
 use crate::error::Result;
-use crate::pki::{self, Description, KUBERNETES_CA, KeypairId, Keys, SERVICE_ACCOUNT, Standing};
+use crate::pki::{
+    self, CertificateInfo, KUBERNETES_CA, KeypairId, Keys, SERVICE_ACCOUNT, TrustState,
+};
 use crate::plan::{Diff, Effect};
 use crate::resources::{ClusterKeys, CredentialRecord, Credentials, Observed};
 use crate::spec::Role;
@@ -34,7 +36,7 @@ pub struct Keyring {
 
 /// What the servers of one role are to hold.
 pub struct Holdings {
-    standings: BTreeMap<String, Standing>,
+    states: BTreeMap<String, TrustState>,
     lineage: Option<String>,
     now: Timestamp,
 }
@@ -44,8 +46,8 @@ impl Keyring {
         let servers = || observed.iter().filter_map(Observed::details::<Server>);
         let signers = [KUBERNETES_CA, SERVICE_ACCOUNT].map(|keyset| {
             let planes = servers().filter(|server| server.role() == Some(Role::ControlPlane));
-            let standings = planes.filter_map(|plane| plane.standing(keyset));
-            (keyset, standings.flat_map(|standing| standing.uses).collect())
+            let states = planes.filter_map(|plane| plane.trust_state(keyset));
+            (keyset, states.flat_map(|state| state.uses).collect())
         });
         let credentials = observed.iter().find_map(Observed::details::<Credentials>);
         Self {
@@ -58,23 +60,23 @@ impl Keyring {
     }
 
     pub fn holdings(&self, role: Role, etcd_clusters: &[String]) -> Holdings {
-        let standing = |name: String| {
+        let state = |name: String| {
             let keyset = self.keys.as_ref().and_then(|keys| keys.keyset(&name).ok());
-            let mut standing = keyset.map(pki::Keyset::standing).unwrap_or_default();
+            let mut state = keyset.map(pki::Keyset::trust_state).unwrap_or_default();
             if role == Role::Node {
                 // Its kubelet's certificates and its pods' tokens come from any control plane.
-                standing.uses.extend(self.signers.get(&*name).into_iter().flatten());
+                state.uses.extend(self.signers.get(&*name).into_iter().flatten());
             }
-            Some((name.clone(), as_held(role, &name, standing)?))
+            Some((name.clone(), as_held(role, &name, state)?))
         };
-        let standings = pki::keyset_names(etcd_clusters).into_iter().filter_map(standing).collect();
-        Holdings { standings, lineage: self.lineage.clone(), now: self.now }
+        let states = pki::keyset_names(etcd_clusters).into_iter().filter_map(state).collect();
+        Holdings { states, lineage: self.lineage.clone(), now: self.now }
     }
 
     /// Of CAs that are near their end, and of credentials that wait for theirs.
     pub fn warnings(&self) -> Vec<String> {
         let warning = |(name, keyset): (&String, &pki::Keyset)| {
-            let end = Description::of(&keyset.primary().ok()?.cert_pem).ok()?.not_after;
+            let end = CertificateInfo::of(&keyset.primary().ok()?.cert_pem).ok()?.not_after;
             let expires = if end < self.now { "expired" } else { "expires" };
             (end.duration_since(self.now) < NOTICE).then(|| {
                 let day = end.strftime("%F");
@@ -89,20 +91,20 @@ impl Keyring {
     }
 }
 
-/// The part of a standing that concerns a server of this role.
-fn as_held(role: Role, keyset: &str, standing: Standing) -> Option<Standing> {
+/// The part of a state that concerns a server of this role.
+fn as_held(role: Role, keyset: &str, state: TrustState) -> Option<TrustState> {
     match (role, keyset) {
-        (Role::ControlPlane, _) | (Role::Node, KUBERNETES_CA) => Some(standing),
-        (Role::Node, SERVICE_ACCOUNT) => Some(Standing { trusts: BTreeSet::new(), ..standing }),
+        (Role::ControlPlane, _) | (Role::Node, KUBERNETES_CA) => Some(state),
+        (Role::Node, SERVICE_ACCOUNT) => Some(TrustState { trusts: BTreeSet::new(), ..state }),
         _ => None,
     }
 }
 
 impl Details {
     /// `None` if it has nothing to do with the keyset.
-    pub fn standing(&self, keyset: &str) -> Option<Standing> {
+    pub fn trust_state(&self, keyset: &str) -> Option<TrustState> {
         let noted = self.server.metadata.get(&format!("{KEYSET_PREFIX}{keyset}"));
-        as_held(self.role()?, keyset, noted.map(|text| Standing::parse(text)).unwrap_or_default())
+        as_held(self.role()?, keyset, noted.map(|text| TrustState::parse(text)).unwrap_or_default())
     }
 
     /// Whether it was given this store credential, or one that led to it without a break.
@@ -113,11 +115,10 @@ impl Details {
 
 /// The metadata of a server that is about to be created.
 pub async fn notes(server: &Server, context: &Context<'_>) -> Result<BTreeMap<String, String>> {
-    let Holdings { standings, now, .. } = &server.machine.holdings;
-    let note = |(keyset, standing): (_, &Standing)| {
-        (format!("{KEYSET_PREFIX}{keyset}"), standing.to_string())
-    };
-    let mut notes: BTreeMap<_, _> = standings.iter().map(note).collect();
+    let Holdings { states, now, .. } = &server.machine.holdings;
+    let note =
+        |(keyset, state): (_, &TrustState)| (format!("{KEYSET_PREFIX}{keyset}"), state.to_string());
+    let mut notes: BTreeMap<_, _> = states.iter().map(note).collect();
     if server.machine.role == Role::ControlPlane {
         let record = required::<CredentialRecord>(context.state()?.0).await?;
         let end = now.checked_add(CONTROL_PLANE_LIFETIME)?;
@@ -128,10 +129,10 @@ pub async fn notes(server: &Server, context: &Context<'_>) -> Result<BTreeMap<St
 }
 
 pub fn compare(wanted: &Server, found: &Details, diff: &mut Diff<'_>) {
-    let Holdings { standings, lineage, now } = &wanted.machine.holdings;
-    for (keyset, standing) in standings {
-        if let Some(held) = found.standing(keyset) {
-            diff.value(Effect::Outdated, &format!("keypairs.{keyset}"), &held, standing);
+    let Holdings { states, lineage, now } = &wanted.machine.holdings;
+    for (keyset, state) in states {
+        if let Some(held) = found.trust_state(keyset) {
+            diff.value(Effect::Outdated, &format!("keypairs.{keyset}"), &held, state);
         }
     }
     let end = found.noted(EXPIRY_KEY).parse::<Timestamp>().ok();

@@ -61,13 +61,13 @@ impl Weak {
         self.contender(timing).await.attempt(holder("ours")).await.unwrap().ok().unwrap()
     }
 
-    fn holder(&self) -> Option<Holder> {
-        Holder::parse(self.state.lock().unwrap().content.as_ref()?)
+    fn holder(&self) -> Option<LockHolder> {
+        LockHolder::parse(self.state.lock().unwrap().content.as_ref()?)
     }
 }
 
-fn holder(operation: &str) -> Holder {
-    Holder::this_process(operation)
+fn holder(operation: &str) -> LockHolder {
+    LockHolder::this_process(operation)
 }
 
 fn rival() -> Option<Vec<u8>> {
@@ -90,7 +90,7 @@ async fn a_rival_that_came_first_or_wrote_last_wins() {
         let store = Weak::new(state).await;
         let other =
             store.contender(QUICK).await.attempt(holder("ours")).await.unwrap().err().unwrap();
-        assert!(Holder::describe(&other).contains("running `theirs`"));
+        assert!(LockHolder::describe(&other).contains("running `theirs`"));
     }
 }
 

@@ -20,7 +20,7 @@ const BUILDS: u32 = 3;
 #[derive(Default)]
 struct Repeated(RefCell<Vec<(Kind, Key, Option<String>)>>);
 
-/// One turn at a time for each contest.
+/// One turn at a time for each scheduling group.
 #[derive(Default)]
 struct Turns(RefCell<HashMap<String, Rc<Mutex<()>>>>);
 

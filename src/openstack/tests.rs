@@ -209,3 +209,17 @@ async fn a_reply_without_the_list_is_not_an_empty_list() {
     let listed = mock.cloud().await.get(Network, "/ports").list::<Value>("ports").await;
     assert!(listed.unwrap_err().to_string().contains("it has no `ports`"));
 }
+
+#[test]
+fn a_server_without_a_host_is_told_from_other_failed_builds() {
+    use crate::error::ErrorKind::{BuildFailed, NoHost};
+    for (message, kind) in [
+        ("No valid host was found. There are not enough hosts available.", NoHost),
+        ("Build of instance 1 aborted: Volume 2 did not finish being created", BuildFailed),
+    ] {
+        let server =
+            json!({"id": "1", "name": "a", "status": "ERROR", "fault": {"message": message}});
+        let server: nova::Server = serde_json::from_value(server).unwrap();
+        assert_eq!(server.failure().broken(None).kind(), kind);
+    }
+}

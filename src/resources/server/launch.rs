@@ -138,7 +138,7 @@ pub async fn active(server: &Server, id: &str, context: &Context<'_>) -> Result<
             let asked = format!("{} in zone {zone}", machine.hardware.flavor);
             let policy = machine.server_group.name();
             // Under a hard policy, servers that are scheduled at once can lose a race for one host.
-            let contest = Some(policy).filter(|name| !name.contains("/soft-"));
+            let scheduling_group = Some(policy).filter(|name| !name.contains("/soft-"));
             Err(found
                 .failure()
                 .detail(format!("asked for: {asked}, server group {policy}"))
@@ -146,7 +146,7 @@ pub async fn active(server: &Server, id: &str, context: &Context<'_>) -> Result<
                     "if no host fits, change one of them:  kopstack edit ig {}",
                     machine.group
                 ))
-                .broken(contest))
+                .broken(scheduling_group))
         }
         found => Ok(Seen::still(found.map(|it| it.status.as_str()))),
     };

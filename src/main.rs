@@ -4,6 +4,7 @@ mod addons;
 mod bootstrap;
 mod channel;
 mod cli;
+mod crypto;
 mod decide;
 mod doctor;
 mod download;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::spec::{Members, SlotId};
-use crate::store::Document;
+use crate::store::StoreDocument;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -21,7 +21,7 @@ pub struct Journal {
     pub surge: BTreeMap<String, u32>,
 }
 
-impl Document for Journal {
+impl StoreDocument for Journal {
     const NAME: &str = "roll";
     const FORMAT: u32 = 1;
 }

@@ -7,14 +7,14 @@ use jiff::Timestamp;
 use super::{Decision, Snapshot};
 use crate::error::{Context, Error, Result};
 use crate::guards::keys::Holders;
-use crate::pki::{self, KeypairId, Keys, Material};
+use crate::pki::{self, KeypairId, Keys, KeyMaterial};
 use crate::spec::Manifests;
 
 #[derive(Clone)]
 pub enum KeyChange {
     /// One new keypair for each keyset. The caller makes them, since that takes randomness.
     Create {
-        keypairs: BTreeMap<String, Material>,
+        keypairs: BTreeMap<String, KeyMaterial>,
         primary: bool,
     },
     /// By default the newest.

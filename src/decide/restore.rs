@@ -15,7 +15,7 @@ use crate::model::Pins;
 use crate::pki::Keys;
 use crate::resources::{ClusterKeys, Server, Volume};
 use crate::spec::Role;
-use crate::store::{Document, StoredBackup};
+use crate::store::{StoreDocument, StoredBackup};
 
 /// A restore moves etcd's revision to the time, counted in these. No cluster writes that fast, so it
 /// never goes back, whichever backups are restored in whichever order.
@@ -31,7 +31,7 @@ pub struct KeptKeys {
     pub encryption_config: Option<Value>,
 }
 
-impl Document for KeptKeys {
+impl StoreDocument for KeptKeys {
     const NAME: &str = "keys";
     const FORMAT: u32 = Keys::FORMAT;
 }

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::restore::{self, Inheritance};
 use super::{Decision, Intent, Snapshot, UpdateInputs};
 use crate::addons;
-use crate::bootstrap::sha256;
+use crate::crypto::sha256;
 use crate::engine::{History, Observed, Plan, Removal};
 use crate::error::{Error, Result};
 use crate::guards::{Evidence, etcd_skew, skew};

@@ -2,7 +2,7 @@
 
 use crate::engine::Observed;
 use crate::error::{Error, Result};
-use crate::pki::{KeypairId, Standing};
+use crate::pki::{KeypairId, TrustState};
 use crate::resources::Server;
 use crate::text::abridged;
 
@@ -17,7 +17,7 @@ pub struct Holders<'a> {
 
 impl Holders<'_> {
     pub fn check_promotion(&self, id: KeypairId) -> Result<()> {
-        let doubts = |held: &Standing| !held.trusts.is_empty() && !held.trusts.contains(&id);
+        let doubts = |held: &TrustState| !held.trusts.is_empty() && !held.trusts.contains(&id);
         self.refuse(&format!("keypair {id} is not yet trusted by"), doubts)
     }
 
@@ -25,10 +25,10 @@ impl Holders<'_> {
         self.refuse(&format!("keypair {id} is still used by"), |it| it.uses.contains(&id))
     }
 
-    fn refuse(&self, what: &str, objects: impl Fn(&Standing) -> bool) -> Result<()> {
+    fn refuse(&self, what: &str, objects: impl Fn(&TrustState) -> bool) -> Result<()> {
         let mut servers =
             Vec::from_iter(self.observed.iter().filter_map(Observed::details::<Server>));
-        servers.retain(|it| it.standing(self.keyset).is_some_and(|held| objects(&held)));
+        servers.retain(|it| it.trust_state(self.keyset).is_some_and(|held| objects(&held)));
         let mut names: Vec<String> = servers.iter().map(|it| it.server.name.clone()).collect();
         names.sort();
         if names.is_empty() {

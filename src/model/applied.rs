@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Pins;
 use crate::channel::Versions;
-use crate::store::Document;
+use crate::store::StoreDocument;
 
 /// By etcd cluster. One whose version is unknown is left out.
 pub type EtcdVersions = BTreeMap<String, Version>;
@@ -65,7 +65,7 @@ impl AppliedState {
     }
 }
 
-impl Document for AppliedState {
+impl StoreDocument for AppliedState {
     const NAME: &str = "applied";
     const FORMAT: u32 = 1;
 }

@@ -9,7 +9,8 @@ use crate::bootstrap::{SecretKind, Secrets};
 use crate::decide::{Intent, KeptKeys, Snapshot, decide};
 use crate::engine::Owner;
 use crate::error::{Error, Result};
-use crate::pki::{Keys, random};
+use crate::crypto::random;
+use crate::pki::Keys;
 use crate::store::{ClusterStore, Lock, StoredBackup};
 use crate::text::one_line;
 use crate::wait::Wait;
@@ -21,12 +22,12 @@ pub async fn take(cluster: &ClusterHandle<'_>, timeout: Duration) -> Result<Stri
         let (store, id) = (&cluster.store, &cluster.owner.id);
         cluster.operator.status("Asking the control planes for a backup");
         cluster.plan(&Intent::TakeBackup).await?;
-        store.request_backup(lock, id, &nonce).await?;
+        store.backups().request(lock, id, &nonce).await?;
         let look =
-            async || Ok(store.backup_answer(id).await?.filter(|it| it.nonce == nonce).ok_or(()));
+            async || Ok(store.backups().answer(id).await?.filter(|it| it.nonce == nonce).ok_or(()));
         let pauses = (Duration::from_millis(200), Duration::from_secs(5));
         let answer = Wait { timeout, pauses }.until(look, |(), _| {}).await?;
-        store.withdraw_backup_request(id).await.map(|()| answer)
+        store.backups().withdraw_request(id).await.map(|()| answer)
     };
     let answer = cluster.locked("create backup", ask).await?.map_err(|()| {
         Error::new("no control plane answered before --wait ran out")
@@ -44,7 +45,7 @@ pub async fn take(cluster: &ClusterHandle<'_>, timeout: Duration) -> Result<Stri
 /// Finds the backup that `--backup` names.
 pub(super) async fn choose(cluster: &ClusterHandle<'_>, id: &str) -> Result<StoredBackup> {
     let (name, store, applied) = (cluster.name(), &cluster.store, cluster.applied().await?);
-    let mut candidates = store.backup_names().await?;
+    let mut candidates = store.backups().names().await?;
     match applied.pins.unfinished_restore() {
         // The cluster that is being restored may have taken a later one already.
         Some(begun) if id == "latest" => {
@@ -59,7 +60,7 @@ pub(super) async fn choose(cluster: &ClusterHandle<'_>, id: &str) -> Result<Stor
         }
     }
     for (cluster_id, id) in candidates.iter().rev() {
-        if let Some(backup) = store.backup(cluster_id, id).await? {
+        if let Some(backup) = store.backups().get(cluster_id, id).await? {
             return Ok(backup);
         }
     }
@@ -73,22 +74,22 @@ pub async fn delete(operator: &Operator, store: &ClusterStore) -> Result<()> {
         let owner = Owner { cluster: store.name().into(), id: String::new() };
         let snapshot = Snapshot { owner, stored: store.load().await?, ..Snapshot::default() };
         decide(&snapshot, &Intent::DeleteBackups, Timestamp::now())?;
-        store.delete_backups(lock).await
+        store.backups().delete(lock).await
     };
     operator.locked(store, "delete cluster", delete).await
 }
 
 /// Comes before the cluster's documents are deleted.
 pub(super) async fn leave_keys(store: &ClusterStore, lock: &Lock, cluster_id: &str) -> Result<()> {
-    if store.has_backups(cluster_id).await? {
+    if store.backups().exist_for(cluster_id).await? {
         let keep = async {
             // Without them, an earlier run got past this point.
             let Some(keys) = store.read::<Keys>().await? else { return Ok(()) };
             let secrets: Secrets = store.read().await?.unwrap_or_default();
-            let earlier = store.kept::<KeptKeys>(cluster_id).await?;
+            let earlier = store.backups().read::<KeptKeys>(cluster_id).await?;
             let encryption_config = (secrets.get(SecretKind::EncryptionConfig).cloned())
                 .or(earlier.and_then(|earlier| earlier.encryption_config));
-            store.keep(lock, cluster_id, &KeptKeys { keys, encryption_config }).await
+            store.backups().write(lock, cluster_id, &KeptKeys { keys, encryption_config }).await
         };
         keep.await.map_err(|error| {
             error

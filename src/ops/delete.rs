@@ -65,7 +65,7 @@ impl Deletion {
             }
             let store = &cluster.store;
             match self.with_backups {
-                true => store.delete_backups(lock).await?,
+                true => store.backups().delete(lock).await?,
                 false => backups::leave_keys(store, lock, id).await?,
             }
             // Before the keys go: they tell this cluster's entries from a namesake's.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::ClusterHandle;
 use crate::decide::{Decision, Intent, KeyChange, chosen_keysets};
 use crate::error::{Context, Result};
-use crate::pki::{Given, Keys, Keyset, Material};
+use crate::pki::{PemFiles, Keys, Keyset, KeyMaterial};
 use crate::store::Lock;
 
 pub async fn change(
@@ -20,7 +20,7 @@ pub async fn change(
 pub async fn create(
     cluster: &ClusterHandle<'_>,
     keyset: &str,
-    given: &Given,
+    given: &PemFiles,
     primary: bool,
     force: bool,
 ) -> Result<Decision> {
@@ -32,7 +32,7 @@ pub async fn create(
             let (cluster, keyset, given) = (cluster.name().to_owned(), name.clone(), given.clone());
             // Finding an RSA key can take seconds, in which the lease must go on.
             let made =
-                tokio::task::spawn_blocking(move || Material::new(&cluster, &keyset, id, &given));
+                tokio::task::spawn_blocking(move || KeyMaterial::new(&cluster, &keyset, id, &given));
             let made = made.await?.context(|| format!("cannot create a keypair of {name}"))?;
             keypairs.insert(name, made);
         }

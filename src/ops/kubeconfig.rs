@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{ClusterHandle, Event, Listed, Operator, endpoint};
 use crate::error::{Context, Error, Result};
-use crate::kubernetes::kubeconfig::{Entry, Kubeconfig, Login};
+use crate::kubernetes::kubeconfig::{Entry, Kubeconfig, AuthInfo};
 use crate::pki::{Issued, KUBERNETES_CA, Keys, Request, Usage};
 use crate::spec::internal_name;
 use crate::store::ClusterStore;
@@ -41,13 +41,13 @@ pub async fn export(operator: &Operator, name: &str, export: Export<'_>) -> Resu
         }
     };
     let login = match (export.plugin, export.admin, export.user) {
-        (Some(exec), ..) => Login::Plugin(exec),
-        (_, Some(lifetime), _) => Login::Certificate(admin_certificate(&keys, lifetime)?),
-        (.., Some(user)) => Login::User(user),
-        _ => Login::Unchanged,
+        (Some(exec), ..) => AuthInfo::Plugin(exec),
+        (_, Some(lifetime), _) => AuthInfo::Certificate(admin_certificate(&keys, lifetime)?),
+        (.., Some(user)) => AuthInfo::User(user),
+        _ => AuthInfo::Unchanged,
     };
     let kubeconfig = Kubeconfig::load(export.file)?;
-    let anonymous = matches!(login, Login::Unchanged) && !kubeconfig.has_credentials(name);
+    let anonymous = matches!(login, AuthInfo::Unchanged) && !kubeconfig.has_credentials(name);
     kubeconfig.merge(&Entry {
         name,
         server: &server,
@@ -88,7 +88,7 @@ pub async fn applied_keys(store: &ClusterStore) -> Result<Keys> {
 pub async fn keys_of(store: &ClusterStore, listed: &Listed) -> Result<Keys> {
     match listed {
         Listed::Ours(_) => applied_keys(store).await,
-        Listed::Kops(_) => store.kops_keys().await,
+        Listed::Kops(_) => store.kops().keys().await,
     }
 }
 

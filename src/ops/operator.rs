@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::interrupt::Shield;
 use crate::openstack::{Cloud, LazyCloud};
 use crate::spec::Manifests;
-use crate::store::{self, ClusterStore, Holder, Lock, Store, Stored};
+use crate::store::{self, ClusterStore, LockHolder, Lock, Store, Stored};
 
 /// After this, a lock that we may have written is left to expire.
 const WITHDRAWAL_TIMEOUT: Duration = Duration::from_secs(15);
@@ -103,14 +103,14 @@ impl Operator {
         let store = self.store()?.cluster(name)?;
         let listed = match store.load().await? {
             Some(stored) => Listed::Ours(stored),
-            None => Listed::Kops(store.load_kops().await?.ok_or_else(|| self.absent(name))?),
+            None => Listed::Kops(store.kops().load().await?.ok_or_else(|| self.absent(name))?),
         };
         Ok((store, listed))
     }
 
     /// Why there is no cluster of ours by this name.
     pub async fn not_found(&self, store: &ClusterStore) -> Error {
-        store.refuse_kops_cluster().await.err().unwrap_or_else(|| self.absent(store.name()))
+        store.kops().require_absent().await.err().unwrap_or_else(|| self.absent(store.name()))
     }
 
     pub fn absent(&self, name: &str) -> Error {
@@ -130,7 +130,7 @@ impl Operator {
         let mut shield = Shield::raise()?;
         let waiting =
             |holder: &str| self.status(format_args!("Waiting for the lock held by {holder}"));
-        let holder = Holder::this_process(operation);
+        let holder = LockHolder::this_process(operation);
         let lock = match shield.run(store.lock(&holder, self.lock_timeout, waiting)).await {
             Ok(lock) => lock,
             Err(error) => {

@@ -44,9 +44,9 @@ pub async fn plan_restore(
     let backup = backups::choose(cluster, id).await?;
     let decision = cluster.plan(&Intent::Restore(backup.clone())).await?;
     if let Some(lock) = lock {
-        cluster.store.hold_backup(lock, &backup).await?;
+        cluster.store.backups().hold(lock, &backup).await?;
     }
-    cluster.store.verify_backup(&backup).await.map(|_| decision)
+    cluster.store.backups().verify(&backup).await.map(|_| decision)
 }
 
 pub async fn restore(cluster: &ClusterHandle<'_>, id: &str, review: Review<'_>) -> Result<()> {

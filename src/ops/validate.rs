@@ -41,7 +41,7 @@ pub async fn validate(
     let mut look = async || {
         let instances = cluster.instances().await?;
         // A store that is away is reported by the look that follows.
-        let alarm = cluster.store.alarm_report(&cluster.owner.id).await;
+        let alarm = cluster.store.backups().alarm_report(&cluster.owner.id).await;
         let mut reports = Vec::from_iter(alarm.ok().flatten());
         let ask = async {
             // After a failure the client is not put back, so a broken tunnel is opened anew.

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 
-use super::{Material, Standing};
+use super::{KeyMaterial, TrustState};
 use crate::error::{Error, Result};
 
 /// Counts from 1 in each keyset, so a plan knows the ids of keys that its apply will make.
@@ -24,7 +24,7 @@ pub struct Keyset {
 pub struct Keypair {
     pub id: KeypairId,
     pub cert_pem: String,
-    /// Without one it can be trusted, but never sign.
+    /// A keypair without a private key can be trusted, but cannot sign.
     #[serde(default, serialize_with = "super::exposed_if_any")]
     key_pem: Option<SecretString>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -39,7 +39,7 @@ impl Keypair {
 }
 
 impl Keyset {
-    pub fn new(first: Material) -> Result<Self> {
+    pub fn new(first: KeyMaterial) -> Result<Self> {
         let mut keyset = Self { primary_id: 0, keys: Vec::new() };
         let id = keyset.add(first)?;
         keyset.promote(id).map(|()| keyset)
@@ -65,17 +65,17 @@ impl Keyset {
         self.keys.iter().filter(|key| key.distrusted_at.is_none())
     }
 
-    /// That of a server which is given this keyset now.
-    pub fn standing(&self) -> Standing {
+    /// What a server that is created now will trust and use.
+    pub fn trust_state(&self) -> TrustState {
         let trusts = self.trusted().map(|key| key.id).collect();
-        Standing { trusts, uses: BTreeSet::from([self.primary_id]) }
+        TrustState { trusts, uses: BTreeSet::from([self.primary_id]) }
     }
 
     pub fn next_id(&self) -> KeypairId {
         self.keys.iter().map(|key| key.id).max().unwrap_or(0).saturating_add(1)
     }
 
-    pub fn add(&mut self, Material { cert_pem, key_pem }: Material) -> Result<KeypairId> {
+    pub fn add(&mut self, KeyMaterial { cert_pem, key_pem }: KeyMaterial) -> Result<KeypairId> {
         if let Some(same) = self.keys.iter().find(|key| key.cert_pem == cert_pem) {
             return Err(Error::new(format!("keypair {} has this certificate already", same.id)));
         }
@@ -106,7 +106,7 @@ impl Keyset {
         Ok(())
     }
 
-    /// Says whether it was trusted.
+    /// Returns whether the keypair was trusted before.
     pub fn distrust(&mut self, id: KeypairId, now: Timestamp) -> Result<bool> {
         if id == self.primary_id {
             return Err(Error::new(format!("keypair {id} is the primary"))
@@ -118,7 +118,7 @@ impl Keyset {
         Ok(was_trusted)
     }
 
-    /// Says whether it was distrusted.
+    /// Returns whether the keypair was distrusted before.
     pub fn trust(&mut self, id: KeypairId) -> Result<bool> {
         Ok(self.find(id)?.distrusted_at.take().is_some())
     }

@@ -8,24 +8,24 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use secrecy::SecretString;
 
-use super::{Description, KeypairId, SERVICE_ACCOUNT, certificate};
+use super::{CertificateInfo, KeypairId, SERVICE_ACCOUNT, certificate};
 use crate::error::{Error, Result};
 
 #[derive(Clone)]
-pub struct Material {
+pub struct KeyMaterial {
     pub cert_pem: String,
     pub key_pem: Option<SecretString>,
 }
 
 /// The PEM files of `--cert` and `--key`.
 #[derive(Clone, Default)]
-pub struct Given {
+pub struct PemFiles {
     pub cert: Option<Vec<u8>>,
     pub key: Option<Vec<u8>>,
 }
 
-impl Material {
-    pub fn new(cluster: &str, keyset: &str, id: KeypairId, given: &Given) -> Result<Self> {
+impl KeyMaterial {
+    pub fn new(cluster: &str, keyset: &str, id: KeypairId, given: &PemFiles) -> Result<Self> {
         let key = given.key.as_deref().map(read_key).transpose()?;
         let Some(cert) = &given.cert else {
             let (pair, key_pem) = key.map_or_else(|| generate_key(keyset), Ok)?;
@@ -33,12 +33,12 @@ impl Material {
             return Ok(Self { cert_pem, key_pem: Some(key_pem) });
         };
         let cert_pem = read_certificate(cert)?;
-        let described = Description::of(&cert_pem)?;
+        let info = CertificateInfo::of(&cert_pem)?;
         // Of the service account's certificate, only the public key is ever read.
         if keyset != SERVICE_ACCOUNT {
-            described.check_authority(Timestamp::now())?;
+            info.check_authority(Timestamp::now())?;
         }
-        if key.as_ref().is_some_and(|(pair, _)| pair.public_key_raw() != described.public_key) {
+        if key.as_ref().is_some_and(|(pair, _)| pair.public_key_raw() != info.public_key) {
             return Err(Error::new("the private key is not that of the certificate"));
         }
         Ok(Self { cert_pem, key_pem: key.map(|(_, pem)| pem) })
@@ -72,7 +72,7 @@ fn read_key(text: &[u8]) -> Result<(KeyPair, SecretString)> {
     Ok((pair.ok_or_else(unusable)?, text.into()))
 }
 
-/// Writes it anew, so that a key in the same file never reaches a bundle of certificates.
+/// Encodes the certificate anew, so that a key in the same file is not handed out with it.
 fn read_certificate(text: &[u8]) -> Result<String> {
     match &CertificateDer::pem_slice_iter(text).collect::<Vec<_>>()[..] {
         [Ok(only)] => Ok(pem("CERTIFICATE", only)),

@@ -1,13 +1,13 @@
 //! A cluster's certificate authorities and keys, and the certificates they sign.
 
 mod certificate;
-mod description;
+mod certificate_info;
 mod keyset;
 mod kops;
 mod material;
-mod standing;
 #[cfg(test)]
 mod tests;
+mod trust_state;
 
 use std::collections::BTreeMap;
 
@@ -17,12 +17,12 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize, Serializer};
 
 pub use self::certificate::{Issued, Request, Usage};
-pub use self::description::Description;
+pub use self::certificate_info::CertificateInfo;
 pub use self::keyset::{KeypairId, Keyset};
-pub use self::material::{Given, Material};
-pub use self::standing::Standing;
+pub use self::material::{KeyMaterial, PemFiles};
+pub use self::trust_state::TrustState;
+use crate::crypto::{exposed, random};
 use crate::error::{Context, Error, Result};
-use crate::store::Document;
 
 // Keysets have the names that kops gives them.
 pub const KUBERNETES_CA: &str = "kubernetes-ca";
@@ -36,7 +36,7 @@ pub fn etcd_peers_ca(etcd_cluster: &str) -> String {
     format!("etcd-peers-ca-{etcd_cluster}")
 }
 
-/// Those that a cluster with these etcd clusters has.
+/// The names of all keysets of a cluster that has these etcd clusters.
 pub fn keyset_names(etcd_clusters: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<String> {
     let shared = [KUBERNETES_CA, AGGREGATOR_CA, SERVICE_ACCOUNT, ETCD_CLIENTS_CA];
     let peers = etcd_clusters.into_iter().map(|etcd| etcd_peers_ca(etcd.as_ref()));
@@ -50,11 +50,6 @@ pub struct Keys {
     keysets: BTreeMap<String, Keyset>,
     #[serde(serialize_with = "exposed")]
     encryption_key: SecretString,
-}
-
-impl Document for Keys {
-    const NAME: &str = "keys";
-    const FORMAT: u32 = 1;
 }
 
 impl Keys {
@@ -81,7 +76,7 @@ impl Keys {
         let before = self.keysets.len();
         for name in keyset_names(etcd_clusters) {
             if !self.keysets.contains_key(&name) {
-                let material = Material::new(cluster, &name, 1, &Given::default());
+                let material = KeyMaterial::new(cluster, &name, 1, &PemFiles::default());
                 self.add(&name, material.context(|| format!("could not generate keyset {name}"))?)?;
             }
         }
@@ -89,7 +84,7 @@ impl Keys {
     }
 
     /// The first keypair of a keyset becomes its primary.
-    pub fn add(&mut self, keyset: &str, material: Material) -> Result<KeypairId> {
+    pub fn add(&mut self, keyset: &str, material: KeyMaterial) -> Result<KeypairId> {
         if let Some(keyset) = self.keysets.get_mut(keyset) {
             return keyset.add(material);
         }
@@ -123,13 +118,13 @@ impl Keys {
 
     /// The primary's certificate as signed by each other trusted keypair, in PEM. A server that
     /// sends these along is accepted even by a client that read its CA file before the rotation.
-    pub fn endorsements(&self, keyset: &str) -> Result<String> {
+    pub fn cross_certificates(&self, keyset: &str) -> Result<String> {
         let keyset = self.keyset(keyset)?;
         let primary = keyset.primary()?;
         let mut chain = String::new();
         for other in keyset.trusted().filter(|other| other.id != primary.id) {
             if let Ok(key) = other.private_key() {
-                chain.extend(certificate::endorse(&primary.cert_pem, &other.cert_pem, key)?);
+                chain.extend(certificate::cross_sign(&primary.cert_pem, &other.cert_pem, key)?);
             }
         }
         Ok(chain)
@@ -144,16 +139,6 @@ impl Keys {
 fn no_keyset(name: &str) -> Error {
     Error::new(format!("the cluster has no keyset {name}"))
         .hint("`kopstack update cluster --yes` creates it")
-}
-
-pub fn random<const BYTES: usize>() -> Result<[u8; BYTES]> {
-    let mut bytes = [0; BYTES];
-    aws_lc_rs::rand::fill(&mut bytes).context(|| "could not get random numbers")?;
-    Ok(bytes)
-}
-
-pub fn exposed<S: Serializer>(secret: &SecretString, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(secret.expose_secret())
 }
 
 fn exposed_if_any<S: Serializer>(

@@ -11,16 +11,13 @@ use nodeup_bundle::{Addons, BackupPolicy, Credential, Egress, Published, Slot};
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
 
-use super::{Address, CredentialRecord, Credentials, required};
 use crate::addons;
 use crate::bootstrap::BootConfig;
-use crate::engine::{
-    Context, Diff, Differences, Effect, Found, Key, Outputs, Ref, Removal, Resource, Sharing,
-    Survey,
-};
-use crate::error::{Context as _, Error, Result};
+use crate::engine::{Context, Diff, Differences, Effect, Found, Key, Outputs, Ref, Removal, Resource, Sharing, Survey};
+use crate::error::Result;
 use crate::openstack::ApplicationCredential;
 use crate::spec::{GoDuration, Resolved};
+use super::{Address, CredentialRecord, Credentials, required};
 
 const NAME: &str = "kubernetes";
 
@@ -64,8 +61,6 @@ pub struct StoredSettings {
 }
 
 impl Settings {
-    pub const BLOB: &str = "published.json";
-
     pub fn addons(
         &self,
         endpoint: &CloudEndpoint,
@@ -116,7 +111,7 @@ impl Settings {
             endpoint: endpoint.clone(),
             credential,
         };
-        store.write_blob(lock, Self::BLOB, nodeup_bundle::encode(&record)?.into()).await
+        store.publish(lock, &record).await
     }
 
     fn compare_addons(&self, found: &StoredSettings, diff: &mut Diff<'_>) -> Result<()> {
@@ -159,16 +154,7 @@ impl Resource for Settings {
 
     async fn list(survey: &Survey<'_>) -> Result<Vec<Found<StoredSettings>>> {
         let Some(store) = survey.store else { return Ok(Vec::new()) };
-        let Some(bytes) = store.read_blob(Self::BLOB).await? else { return Ok(Vec::new()) };
-        let record = nodeup_bundle::decode(&bytes).map_err(|error| {
-            // Its own words could quote the credential.
-            Error::new(format!(
-                "it is damaged near column {}, or a newer kopstack wrote it",
-                error.column()
-            ))
-            .hint("use the newest kopstack, or delete the object: an update writes it anew")
-        });
-        let record = record.context(|| format!("cannot read {} in the state store", Self::BLOB))?;
+        let Some(record) = store.published().await? else { return Ok(Vec::new()) };
         Ok(vec![Found::new(NAME, NAME, record)])
     }
 

@@ -1,17 +1,17 @@
 //! Who holds a lock, or wrote a revision.
 
-use std::hash::{BuildHasher, RandomState};
 use std::process::Command;
 use std::{env, fmt, fs};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Document, envelope};
+use super::{StoreDocument, envelope};
+use crate::crypto::random_id;
 use crate::text::one_line;
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Holder {
+pub struct LockHolder {
     /// Random, and new for each lock taken.
     pub id: String,
     pub who: String,
@@ -23,12 +23,12 @@ pub struct Holder {
     pub renewals: u64,
 }
 
-impl Document for Holder {
+impl StoreDocument for LockHolder {
     const NAME: &str = "lock";
     const FORMAT: u32 = 1;
 }
 
-impl Holder {
+impl LockHolder {
     pub fn this_process(operation: &str) -> Self {
         let user = ["USER", "LOGNAME"].into_iter().find_map(|name| env::var(name).ok());
         let user = user.or_else(|| output_of("id", "-un"));
@@ -45,9 +45,9 @@ impl Holder {
         }
     }
 
-    /// `None` for a lock that cannot be read; it is respected all the same.
+    /// `None` for a lock that cannot be read. Such a lock still keeps others out.
     pub fn parse(content: &[u8]) -> Option<Self> {
-        envelope::open(content, "", "").ok()
+        envelope::decode(content, "", "").ok()
     }
 
     pub fn wrote(&self, content: &[u8]) -> bool {
@@ -59,7 +59,7 @@ impl Holder {
     }
 }
 
-impl fmt::Display for Holder {
+impl fmt::Display for LockHolder {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { who, pid, operation, since, .. } = self;
         let text = format!("{who} (pid {pid}), running `{operation}` since {since:.0}");
@@ -70,10 +70,4 @@ impl fmt::Display for Holder {
 fn output_of(program: &str, argument: &str) -> Option<String> {
     let output = Command::new(program).arg(argument).output().ok()?;
     String::from_utf8(output.stdout).ok().filter(|_| output.status.success())
-}
-
-/// Twelve lower-case hex digits, unique but no secret. The hasher's keys come from the operating
-/// system; the crypto library's generator would take tens of milliseconds to start.
-pub fn random_id() -> String {
-    format!("{:012x}", RandomState::new().hash_one(()) >> 16)
 }

@@ -1,18 +1,21 @@
 //! The state store: each cluster's manifests, their history, its documents and its lock.
+//! `layout` lists every kind of object with its readers, and `codec` encodes them.
 
 mod backend;
 mod backups;
-mod blobs;
+mod bundles;
 mod cluster;
+mod codec;
 mod envelope;
 mod folder;
-mod handout;
 mod holder;
 mod kops;
+mod layout;
 mod lease;
 mod lock;
-mod objects;
+mod object_store;
 mod removal;
+mod servers;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::Serialize;
@@ -20,21 +23,29 @@ use serde::de::DeserializeOwned;
 
 use self::backend::Backend;
 pub use self::backups::StoredBackup;
+pub use self::bundles::BundleUploads;
 pub use self::cluster::{ClusterStore, Stored};
-pub use self::handout::Handout;
-pub use self::holder::Holder;
+pub use self::codec::Encoded;
+pub use self::holder::LockHolder;
+pub use self::layout::Object;
 pub use self::lock::Lock;
 use crate::error::{Context, Error, Result};
 use crate::openstack::LazyCloud;
+use crate::pki::Keys;
 
 /// Objects read or deleted at once.
 const PARALLEL_REQUESTS: usize = 6;
 
-/// Something kept as one object beside a cluster's manifests.
-pub trait Document: Serialize + DeserializeOwned {
+/// A value that is stored as one object, and that only kopstack reads.
+pub trait StoreDocument: Serialize + DeserializeOwned {
     const NAME: &str;
     /// Raised when an older kopstack would misread the document, or drop a part of it.
     const FORMAT: u32;
+}
+
+impl StoreDocument for Keys {
+    const NAME: &str = "keys";
+    const FORMAT: u32 = 1;
 }
 
 #[derive(Clone)]
@@ -52,13 +63,14 @@ impl Store {
         self.backend.url("").trim_end_matches('/').into()
     }
 
-    /// Sorted, and kops's among them. Swift may leave out a cluster that was only just saved.
+    /// Sorted, including kops's clusters. Swift may leave out a cluster that was only just saved.
     pub async fn cluster_names(&self) -> Result<Vec<String>> {
         let listed = self.backend.list("").await?;
         let folders = listed.iter().filter_map(|name| self.cluster(name.strip_suffix('/')?).ok());
         let clusters = stream::iter(folders)
             .map(async |cluster| {
-                let is_one = cluster.exists().await? || cluster.is_kops().await?;
+                let is_one =
+                    cluster.exists(Object::Manifests).await? || cluster.kops().exists().await?;
                 Ok::<_, Error>(is_one.then(|| cluster.name().into()))
             })
             .buffered(PARALLEL_REQUESTS);

@@ -12,7 +12,7 @@ use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::bootstrap::sha256;
+use crate::crypto::sha256;
 use crate::cli::common::flags;
 use crate::cli::common::kubeconfig::EXEC_API_VERSION;
 use crate::cli::common::output::{say, warn};

@@ -6,7 +6,7 @@ use crate::cli::common::session::Session;
 use crate::decide::{Decision, Intent, KeyChange, KeyOutcome};
 use crate::error::{Context, Error, Result};
 use crate::ops::keys;
-use crate::pki::{Given, KUBERNETES_CA, KeypairId};
+use crate::pki::{PemFiles, KUBERNETES_CA, KeypairId};
 
 #[derive(clap::Args)]
 pub struct Target {
@@ -85,7 +85,7 @@ pub async fn create(session: &Session, args: CreateArgs) -> Result<()> {
         let read = |path| read_local(path).context(|| format!("could not read {path}"));
         path.as_deref().map(read).transpose()
     };
-    let given = Given { cert: read(&cert)?, key: read(&key)? };
+    let given = PemFiles { cert: read(&cert)?, key: read(&key)? };
     let cluster = session.load(None).await?;
     let decision = keys::create(&cluster, &target.keyset, &given, primary, force.force).await?;
     show(cluster.name(), "Created", &decision);

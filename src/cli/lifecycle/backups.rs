@@ -66,7 +66,7 @@ impl From<StoredBackup> for Row {
 /// Reads no manifests unless it finds nothing, so it works for a deleted cluster.
 pub async fn get(session: &Session, cluster: Option<&str>, format: Format) -> Result<()> {
     let store = session.store()?.cluster(&session.cluster_name(cluster)?)?;
-    let readable = store.backups().await?.into_iter().filter_map(|it| it.map_err(warn).ok());
+    let readable = store.backups().list().await?.into_iter().filter_map(|it| it.map_err(warn).ok());
     let rows: Vec<Row> = readable.map(Row::from).collect();
     if rows.is_empty() {
         session.reopen(&store).await?;

@@ -55,7 +55,7 @@ async fn delete(session: &Session, name: &str, args: &Args) -> Result<()> {
     };
     let state = state.await;
     if let (Ok(None), None) = (&state, &args.id) {
-        session.store()?.cluster(name)?.refuse_kops_cluster().await?;
+        session.store()?.cluster(name)?.kops().require_absent().await?;
     }
     let deletion = Deletion {
         unregister: args.unregister,
@@ -108,10 +108,10 @@ async fn delete(session: &Session, name: &str, args: &Args) -> Result<()> {
 
 /// Says nothing if there are none.
 async fn show_backups(store: &ClusterStore, are_deleted: bool) {
-    if !store.backup_names().await.is_ok_and(|names| !names.is_empty()) {
+    if !store.backups().names().await.is_ok_and(|names| !names.is_empty()) {
         return;
     }
-    let (name, url) = (store.name(), store.backups_url());
+    let (name, url) = (store.name(), store.backups().url());
     match are_deleted {
         true => say(format_args!("The backups in {url} are deleted too")),
         false => say(format_args!(
@@ -124,10 +124,10 @@ async fn show_backups(store: &ClusterStore, are_deleted: bool) {
 /// Those of a cluster that is gone already.
 async fn delete_backups(session: &Session, name: &str, yes: bool) -> Result<()> {
     let store = &session.store()?.cluster(name)?;
-    if !store.keeps_backups().await? {
+    if !store.backups().exist().await? {
         return Err(session.not_found(store).await);
     }
-    say(format_args!("Cluster {name} is gone, and its backups are in {}", store.backups_url()));
+    say(format_args!("Cluster {name} is gone, and its backups are in {}", store.backups().url()));
     if !yes {
         say("Must specify --yes to delete them");
         return Ok(());

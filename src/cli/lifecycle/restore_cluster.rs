@@ -30,7 +30,7 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
     let store = &session.store()?.cluster(name)?;
     let stored = match store.load().await? {
         Some(stored) => stored,
-        None if store.keeps_backups().await? => {
+        None if store.backups().exist().await? => {
             let hint = "its backups are; store its spec first, and do not update:  kopstack create -f FILE";
             return Err(session.not_found(store).await.hint(hint));
         }

@@ -52,7 +52,7 @@ async fn create(desired: &dyn Desired, context: &Context<'_>) -> Result<Outputs>
         }
         let turns = context.shared::<Turns>();
         let queue =
-            error.contest().map(|it| turns.0.borrow_mut().entry(it.into()).or_default().clone());
+            error.scheduling_group().map(|it| turns.0.borrow_mut().entry(it.into()).or_default().clone());
         let _turn = match &queue {
             Some(queue) => Some(queue.lock().await),
             None => None,

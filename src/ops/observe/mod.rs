@@ -102,12 +102,12 @@ async fn for_update(
     let revisions = BTreeMap::from_iter(earlier.map(|it| (it.revision, it.manifests)));
     let has_keys = observed.iter().find_map(Observed::details::<ClusterKeys>).is_some();
     let kept_keys = match restored_cluster(&applied.pins, intent.backup()) {
-        Some(id) if id != stored.id || !has_keys => store.kept(id).await?,
+        Some(id) if id != stored.id || !has_keys => store.backups().read(id).await?,
         _ => None,
     };
     let reach = spec.cluster.addons.iter().map(|it| store.require_within_reach(&it.manifest));
     let unreachable_addons = reach.filter_map(Result::err).collect();
-    let backups_url = store.backups_url();
+    let backups_url = store.backups().url();
     Ok(Snapshot {
         applied,
         secrets: secrets.unwrap_or_default(),

@@ -10,7 +10,7 @@ use std::net::IpAddr;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::bootstrap::sha256;
+use crate::crypto::sha256;
 use crate::decide::{Decision, Filter};
 use crate::engine::{self, Action, Effect, Observed, Phase};
 use crate::error::{Error, Result};

@@ -12,7 +12,7 @@ pub use self::record::CredentialRecord;
 use self::record::Origin;
 use crate::engine::{Context, Diff, Effect, Found, Outputs, Owner, Resource, Survey};
 use crate::error::{Error, Result};
-use crate::openstack::keystone::{self, Trial};
+use crate::openstack::keystone::{self, TrialLogin};
 use crate::openstack::{ApplicationCredential, Cloud};
 use crate::store::ClusterStore;
 
@@ -61,7 +61,7 @@ async fn own_ids(cloud: &Cloud, owner: &Owner) -> Result<Vec<String>> {
 }
 
 async fn works(cloud: &Cloud, credential: &ApplicationCredential) -> Result<bool> {
-    Ok(!credential.id.is_empty() && Trial::start(cloud, credential).await?.is_some())
+    Ok(!credential.id.is_empty() && TrialLogin::start(cloud, credential).await?.is_some())
 }
 
 /// Whether the store's and the add-ons' work. Keystone deletes a credential that it would refuse,

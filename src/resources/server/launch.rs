@@ -6,14 +6,11 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
-use super::{
-    ETCD_PREFIX, ETCD_VERSION_PREFIX, GROUP_KEY, INPUT_PREFIX, Ids, NAME_KEY, REVISION_KEY,
-    ROLE_KEY, Server, failure, keyring, user_data,
-};
 use crate::engine::{Context, Readiness, Resource, mark};
 use crate::error::{Error, Result};
 use crate::openstack::nova;
 use crate::resources::Address;
+use super::{ETCD_PREFIX, ETCD_VERSION_PREFIX, GROUP_KEY, INPUT_PREFIX, Ids, NAME_KEY, REVISION_KEY, ROLE_KEY, Server, keyring, user_data};
 
 const LONGEST_HOST_NAME: usize = 63;
 const SUFFIX_LENGTH: usize = 6;
@@ -138,14 +135,14 @@ pub async fn active(server: &Server, id: &str, context: &Context<'_>) -> Result<
             let asked = format!("{} in zone {zone}", machine.hardware.flavor);
             let policy = machine.server_group.name();
             // Under a hard policy, servers that are scheduled at once can lose a race for one host.
-            let contest = Some(policy).filter(|name| !name.contains("/soft-"));
-            Err(failure(found)
+            let scheduling_group = Some(policy).filter(|name| !name.contains("/soft-"));
+            Err(found.failure()
                 .detail(format!("asked for: {asked}, server group {policy}"))
                 .hint(format!(
                     "if no host fits, change one of them:  kopstack edit ig {}",
                     machine.group
                 ))
-                .broken(contest))
+                .broken(scheduling_group))
         }
         found => Ok(Readiness::still(found.map(|it| it.status.as_str()))),
     };

@@ -7,7 +7,6 @@ use std::time::Duration;
 use futures::future::try_join_all;
 use tokio::sync::OnceCell;
 
-use super::failure;
 use crate::engine::{Context, Found, Survey, mark};
 use crate::error::{Context as _, Error, Result};
 use crate::openstack::{neutron, nova};
@@ -51,7 +50,7 @@ pub async fn delete(server: &nova::Server, context: &Context<'_>) -> Result<()> 
         nova::delete_server(cloud, id).await?;
         let was_broken = server.status == "ERROR";
         let state = |server: &nova::Server| match server.status.as_str() {
-            "ERROR" if !was_broken && server.task_state.is_none() => Err(failure(server)),
+            "ERROR" if !was_broken && server.task_state.is_none() => Err(server.failure()),
             status => Ok(status.to_owned()),
         };
         context.wait_until_gone(id, state).await?;

@@ -10,15 +10,14 @@ use futures::try_join;
 use nodeup_bundle::{Seed, StoreAccess, Ticket, Verb};
 use secrecy::ExposeSecret;
 
-use crate::bootstrap::{
-    self, Agent, BOOT_WINDOW, ControlPlaneFacts, Restore, SeedPin, ServerFacts, sha256,
-};
+use crate::bootstrap::{Agent, BOOT_WINDOW, ControlPlaneFacts, Restore, SeedPin, ServerFacts, self};
+use crate::crypto::sha256;
 use crate::engine::{Batch, Context, Ref, Resource};
 use crate::error::{Context as _, Error, Result};
 use crate::pki::Keys;
-use crate::resources::{CredentialRecord, Machine, Port, Server, Settings};
+use crate::resources::{CredentialRecord, Machine, Port, Server};
 use crate::spec::Role;
-use crate::store::{ClusterStore, Document, Handout};
+use crate::store::{BundleUploads, ClusterStore, Encoded, Object, StoreDocument};
 
 /// The nodes that a run creates, by slot.
 pub type Launches = BTreeMap<String, Rc<Machine>>;
@@ -36,9 +35,9 @@ pub struct EtcdSetup {
 /// What the launches of one run share.
 #[derive(Default)]
 struct Run {
-    ready: OnceCell<(Handout, BTreeMap<&'static str, Agent>)>,
+    ready: OnceCell<(BundleUploads, BTreeMap<&'static str, Agent>)>,
     keys: tokio::sync::OnceCell<Keys>,
-    bundles: Batch<(String, Vec<u8>), ()>,
+    bundles: Batch<Encoded, ()>,
 }
 
 /// What can be told without a request.
@@ -60,16 +59,14 @@ pub async fn prepare(launches: &Launches, context: &Context<'_>) -> Result<()> {
         let mut agents = BTreeMap::new();
         for arch in BTreeSet::from_iter(launches.values().map(|machine| machine.boot.arch)) {
             let agent = Agent::for_architecture(arch)?;
-            if !store.has_blob(&agent.blob()).await? {
-                store.write_blob(lock, &agent.blob(), agent.program.into()).await?;
-            }
+            store.upload_nodeup(lock, &agent.sha256, agent.program).await?;
             agents.insert(arch, agent);
         }
         Ok(agents)
     };
     let recipients = Vec::from_iter(launches.keys().cloned());
-    let (handout, agents) = try_join!(store.handout(lock, &recipients), upload)?;
-    context.shared::<Run>().ready.get_or_init(|| (handout, agents));
+    let (uploads, agents) = try_join!(BundleUploads::start(store, lock, &recipients), upload)?;
+    context.shared::<Run>().ready.get_or_init(|| (uploads, agents));
     Ok(())
 }
 
@@ -86,8 +83,8 @@ async fn script(server: &Server, name: &str, context: &Context<'_>) -> Result<St
     let boot = &server.machine.boot;
     let ((store, lock), run): (_, Rc<Run>) = (context.state()?, context.shared());
     let ready =
-        run.ready.get().and_then(|(handout, agents)| Some((handout, agents.get(boot.arch)?)));
-    let (handout, agent) = ready.ok_or_else(|| Error::new("nodeup has not been uploaded"))?;
+        run.ready.get().and_then(|(uploads, agents)| Some((uploads, agents.get(boot.arch)?)));
+    let (uploads, agent) = ready.ok_or_else(|| Error::new("nodeup has not been uploaded"))?;
     let keys = run.keys.get_or_try_init(|| required(store)).await?;
     let addresses = server.machine.api_addresses.iter().map(|address| address.value(context));
     let facts = ServerFacts {
@@ -100,19 +97,20 @@ async fn script(server: &Server, name: &str, context: &Context<'_>) -> Result<St
         },
     };
     let bundle = boot.bundle(&facts, keys)?;
-    let bundle = nodeup_bundle::encode(&bundle)?.into_bytes();
-    let bundle_sha256 = sha256(&bundle);
-    let blob = handout.reserve(lock, server.name()).await?;
-    let leave = async |bundles| handout.leave(lock, bundles, BOOT_WINDOW).await;
-    let left = run.bundles.join((blob.clone(), bundle), leave).await;
+    let bundle_name = uploads.reserve(lock, server.name()).await?;
+    let object = Object::Bundle(&bundle_name);
+    let bundle = store.encode_message(object, &bundle)?;
+    let bundle_sha256 = sha256(bundle.bytes());
+    let upload = async |bundles| uploads.upload(lock, bundles, BOOT_WINDOW).await;
+    let left = run.bundles.join(bundle, upload).await;
     left.context(|| "could not leave the server's bundle in the state store")?;
     let ticket = Ticket {
-        bundle_url: handout.url(Verb::Get, &blob, BOOT_WINDOW)?,
+        bundle_url: uploads.url(Verb::Get, object, BOOT_WINDOW)?,
         bundle_sha256,
-        discard_url: handout.url(Verb::Delete, &blob, BOOT_WINDOW)?,
+        discard_url: uploads.url(Verb::Delete, object, BOOT_WINDOW)?,
         egress: boot.egress().clone(),
     };
-    bootstrap::script(&ticket, &handout.url(Verb::Get, &agent.blob(), BOOT_WINDOW)?, &agent.sha256)
+    bootstrap::script(&ticket, &uploads.url(Verb::Get, Object::Nodeup { sha256: &agent.sha256 }, BOOT_WINDOW)?, &agent.sha256)
 }
 
 async fn control_plane(server: &Server, context: &Context<'_>) -> Result<ControlPlaneFacts> {
@@ -132,7 +130,7 @@ async fn control_plane(server: &Server, context: &Context<'_>) -> Result<Control
     if let Some(restore) = &server.machine.etcd.restore {
         token = format!("{token}-{}", restore.time);
         for (etcd, SeedPin { sha256, revision_bump }) in restore.seeds.clone() {
-            let path = store.snapshot_path(&restore.cluster_id, &restore.backup, &etcd)?;
+            let path = store.backups().snapshot_path(&restore.cluster_id, &restore.backup, &etcd)?;
             seeds.insert(etcd, Seed { path, sha256, revision_bump });
         }
     }
@@ -145,14 +143,14 @@ async fn control_plane(server: &Server, context: &Context<'_>) -> Result<Control
             service: store.service(cloud).await?,
             credential_id: credential.id,
             credential_secret: credential.secret.expose_secret().into(),
-            backups_path: store.backups_path(&context.owner.id)?,
-            published_path: store.blob_path(Settings::BLOB)?,
+            backups_path: store.backups().folder_path(&context.owner.id)?,
+            published_path: store.control_plane_path(Object::Published)?,
         },
     })
 }
 
 /// A document that an earlier task has made sure of.
-pub async fn required<D: Document>(store: &ClusterStore) -> Result<D> {
+pub async fn required<D: StoreDocument>(store: &ClusterStore) -> Result<D> {
     let missing = || {
         Error::new(format!("the state store has no {}", D::NAME)).hint("run the same command again")
     };

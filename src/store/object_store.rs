@@ -1,4 +1,4 @@
-//! A container in Swift or a bucket in S3, by what the two have in common.
+//! A container in Swift or a bucket in S3, behind the operations that both have.
 
 use std::ops::Range;
 
@@ -9,13 +9,13 @@ use crate::openstack::s3::Bucket;
 use crate::openstack::swift::{Container, PutOptions};
 
 #[derive(Clone)]
-pub enum Objects {
+pub enum ObjectStore {
     Swift(Container),
     S3(Bucket),
 }
 
-impl Objects {
-    /// Only Swift's requests ever queue.
+impl ObjectStore {
+    /// Lets its requests skip the queue. Only Swift has one.
     pub fn urgent(self) -> Self {
         match self {
             Self::Swift(container) => Self::Swift(container.urgent()),

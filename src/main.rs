@@ -26,6 +26,7 @@ mod sandbox;
 mod spec;
 mod store;
 mod text;
+mod yaml;
 
 fn main() -> std::process::ExitCode {
     cli::main()

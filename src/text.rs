@@ -1,4 +1,19 @@
-//! Fitting text into one line of a terminal.
+//! Turns a user's file into text, and fits text into one line of a terminal.
+
+use crate::error::{Error, Result};
+
+/// Decodes UTF-8, or UTF-16 with a byte order mark, which is what PowerShell's `>` writes.
+pub fn decode(bytes: &[u8]) -> Result<String> {
+    match encoding_rs::UTF_8.decode(bytes) {
+        (text, _, false) => Ok(text.into()),
+        _ => Err(Error::new("this is not UTF-8 text").hint("save the file as UTF-8")),
+    }
+}
+
+/// The same for a PEM file. Its data is ASCII, and the comments around it may be in any encoding.
+pub fn decode_pem(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.into()
+}
 
 /// Names and messages that others wrote must neither break a line nor steer the terminal.
 pub fn one_line(text: &str) -> String {

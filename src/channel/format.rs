@@ -6,7 +6,7 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
-use crate::spec::yaml;
+use crate::yaml;
 
 const FORMAT: u32 = 1;
 

@@ -18,7 +18,7 @@ use self::format::Minor;
 pub use self::versions::Versions;
 use crate::download;
 use crate::error::{Context, Error, Result};
-use crate::spec::yaml;
+use crate::text;
 
 const STABLE: &str = include_str!("../../channels/stable");
 /// The names under which a spec gets that one.
@@ -88,9 +88,9 @@ async fn read(reference: &str) -> Result<String> {
     match url.scheme() {
         "file" => {
             let file = File::open(url.to_file_path().map_err(|()| unknown())?)?;
-            yaml::decode(&download::read_within_limit(file)?)
+            text::decode(&download::read_within_limit(file)?)
         }
-        "https" | "http" => yaml::decode(&download::get(reference).await?),
+        "https" | "http" => text::decode(&download::get(reference).await?),
         _ => Err(unknown()),
     }
 }

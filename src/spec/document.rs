@@ -12,9 +12,9 @@ use super::check::check;
 use super::findings::{Findings, printable};
 use super::shape::Shape;
 use super::source::Source;
-use super::yaml::tree::Node;
 use super::{Cluster, Group, SshKey, Subnet};
 use crate::error::{Error, Result};
+use crate::yaml::tree::Node;
 
 pub(super) const API_VERSION: &str = "kops.k8s.io/v1alpha2";
 pub(super) const LEGACY_API_VERSION: &str = "kops/v1alpha2";

@@ -2,8 +2,8 @@
 
 use super::document::Document;
 use super::source::{locate, with_note};
-use super::yaml::limits::MAX_MISTAKES;
 use crate::error::Error;
+use crate::yaml::limits::MAX_MISTAKES;
 
 pub struct Findings<'d> {
     pub document: &'d Document,

@@ -3,9 +3,10 @@
 use super::document::CLUSTER_LABEL;
 use super::findings::Findings;
 use super::resolve::{Demand, resolve};
-use super::yaml::limits::MAX_MISTAKES;
-use super::{Document, Kind, Manifests, names, yaml};
+use super::{Document, Kind, Manifests, names};
 use crate::error::{Error, Result};
+use crate::text;
+use crate::yaml::limits::MAX_MISTAKES;
 
 /// In the input of one command.
 const MAX_DOCUMENTS: usize = 2000;
@@ -46,7 +47,7 @@ impl From<Vec<Document>> for Input {
 impl Input {
     /// Adds a file. Its errors are held back, to be reported together with all others.
     pub fn read(&mut self, name: &str, bytes: &[u8]) {
-        match yaml::decode(bytes) {
+        match text::decode(bytes) {
             Ok(text) => {
                 let (documents, errors) = Document::read(name, &text);
                 self.documents.extend(documents);

@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::resolve::{Demand, resolve};
-use super::{Cluster, Document, Kind, Resolved, SshKey, names, yaml};
+use super::{Cluster, Document, Kind, Resolved, SshKey, names};
 use crate::error::{Context, Error, Result};
+use crate::text;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -27,7 +28,7 @@ impl Manifests {
     pub fn unchecked(files: &[(String, Vec<u8>)], ssh_key: Option<Document>) -> Result<Self> {
         let mut documents = Vec::new();
         for (name, bytes) in files {
-            let text = yaml::decode(bytes).context(|| format!("could not read {name}"))?;
+            let text = text::decode(bytes).context(|| format!("could not read {name}"))?;
             let (found, errors) = Document::read(name, &text);
             Error::all(errors)?;
             documents.extend(found);

@@ -23,7 +23,6 @@ mod ssh;
 mod tests;
 mod types;
 mod v1alpha3;
-pub mod yaml;
 
 pub use components::configures_anonymous;
 pub use document::{Document, Kind};
@@ -35,3 +34,5 @@ pub use schema::json_schema;
 pub use shape::{Block, Field, Shape};
 pub use ssh::SshKey;
 pub use types::*;
+
+pub use crate::yaml;

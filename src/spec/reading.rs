@@ -4,20 +4,19 @@ use std::sync::Arc;
 
 use super::document::{API_VERSION, KINDS, LEGACY_API_VERSION, Origin};
 use super::source::{Source, locate};
-use super::yaml::limits::MAX_MISTAKES;
-use super::yaml::tree::{self, Data, Node, Scalars};
 use super::{Document, names, v1alpha3};
 use crate::error::{Error, Result};
+use crate::yaml::limits::MAX_MISTAKES;
+use crate::yaml::scalar::Scalars;
+use crate::yaml::tree::{self, Data, Node, Strictness, SyntaxError};
 
 impl Document {
     /// Splits a file into documents. Their fields are checked later, along with their meaning.
     pub(super) fn read(name: &str, text: &str) -> (Vec<Self>, Vec<Error>) {
-        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
         let source = Arc::new(Source { name: name.into(), text: text.into() });
-        let (nodes, faults) = tree::parse(text);
-        let syntax =
-            |fault: tree::Fault| source.error("invalid YAML".into(), fault.at, 1, &fault.message);
-        let mut errors: Vec<_> = faults.into_iter().map(syntax).collect();
+        let (nodes, errors) = tree::parse(text, Strictness::Strict);
+        let syntax = |it: SyntaxError| source.error("invalid YAML".into(), it.at, 1, &it.message);
+        let mut errors: Vec<_> = errors.into_iter().map(syntax).collect();
         let mut documents = Vec::new();
         for node in nodes.into_iter().flat_map(unlisted) {
             if errors.len() > MAX_MISTAKES {

@@ -3,9 +3,10 @@
 use serde_json::{Map, Value};
 
 use super::shape::Shape;
-use super::yaml::tree::{self, Scalars};
 use super::{Document, Kind, names, v1alpha3};
 use crate::error::{Context, Error, Result};
+use crate::yaml::scalar::{self, Scalars};
+use crate::yaml::tree::{self, Strictness};
 
 const MAX_STEPS: usize = 32;
 
@@ -44,7 +45,7 @@ impl Document {
 }
 
 fn negated(text: &str) -> &str {
-    tree::boolean(text).map_or(text, |is_on| if is_on { "false" } else { "true" })
+    scalar::boolean(text).map_or(text, |is_on| if is_on { "false" } else { "true" })
 }
 
 fn yaml_path(kind: Kind, path: &str) -> String {
@@ -162,14 +163,14 @@ fn assign(value: &mut Value, shape: &Shape, text: Option<&str>) -> Result<()> {
     };
     *value = match shape {
         Shape::Text(wanted) if !wanted.or_integer => text.into(),
-        Shape::Text(_) | Shape::Flag | Shape::Integer { .. } if !tree::is_null(text) => {
+        Shape::Text(_) | Shape::Flag | Shape::Integer { .. } if !scalar::is_null(text) => {
             shape.read_plain(text)
         }
         Shape::Text(_) | Shape::Flag | Shape::Integer { .. } => {
             return Err(Error::new("a value is missing"));
         }
-        _ if text.starts_with(['{', '[']) => match tree::parse(text) {
-            (nodes, faults) if faults.is_empty() => {
+        _ if text.starts_with(['{', '[']) => match tree::parse(text, Strictness::Strict) {
+            (nodes, errors) if errors.is_empty() => {
                 nodes.first().map(|n| shape.read(n)).unwrap_or_default()
             }
             _ => return Err(Error::new("the value is not valid YAML")),
@@ -198,7 +199,7 @@ fn assign(value: &mut Value, shape: &Shape, text: Option<&str>) -> Result<()> {
         Shape::Block(_) => {
             return Err(Error::new("this is a block; set one of its fields, or give {…}"));
         }
-        Shape::Any => tree::plain_value(text, Scalars::KeepDigits),
+        Shape::Any => scalar::plain_value(text, Scalars::KeepDigits),
     };
     Ok(())
 }

@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::Value;
 
-use super::yaml::tree::{self, Data, Node, Scalars};
+use crate::yaml::scalar::{self, Scalars};
+use crate::yaml::tree::{Data, Node};
 
 #[derive(Debug)]
 pub enum Shape {
@@ -109,7 +110,7 @@ impl Shape {
     }
 
     pub fn read_plain(&self, text: &str) -> Value {
-        let value = tree::plain_value(text, Scalars::KeepDigits);
+        let value = scalar::plain_value(text, Scalars::KeepDigits);
         match self {
             Self::Text(wanted) if !(value.is_null() || wanted.or_integer && value.is_i64()) => {
                 text.into()

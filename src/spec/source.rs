@@ -1,9 +1,9 @@
 //! The text that a document came from, and errors that point into it.
 
-use super::yaml::tree::{Data, Node, Spot};
 use crate::error::Error;
+use crate::yaml::tree::{Data, Node, Position};
 
-/// How many characters of a long line are shown on each side of the spot.
+/// How many characters of a long line are shown on each side of the position.
 const CONTEXT: usize = 80;
 
 #[derive(Debug)]
@@ -14,7 +14,7 @@ pub struct Source {
 
 impl Source {
     /// An error with the line at `at`, `width` characters underlined and `note` beside them.
-    pub fn error(&self, message: String, at: Spot, width: usize, note: &str) -> Error {
+    pub fn error(&self, message: String, at: Position, width: usize, note: &str) -> Error {
         let line = self.text.lines().nth(at.line.saturating_sub(1)).unwrap_or_default();
         if line.trim().is_empty() || line.contains("PRIVATE KEY") {
             return self.error_without_text(message, at, note);
@@ -35,14 +35,14 @@ impl Source {
         self.with_paste_hint(Error::new(report.trim_end()), at)
     }
 
-    pub fn error_without_text(&self, message: String, at: Spot, note: &str) -> Error {
+    pub fn error_without_text(&self, message: String, at: Position, note: &str) -> Error {
         let error = Error::new(with_note(message, note)).detail(format!("--> {}", self.place(at)));
         self.with_paste_hint(error, at)
     }
 
     /// Text pasted from a web page may hold a blank that YAML does not take for one. It cannot
     /// be seen, and the parser often stumbles only on the next line.
-    fn with_paste_hint(&self, error: Error, at: Spot) -> Error {
+    fn with_paste_hint(&self, error: Error, at: Position) -> Error {
         let mut nearby = (1..).zip(self.text.lines()).skip(at.line.saturating_sub(2)).take(3);
         match nearby.find(|(_, line): &(usize, _)| line.contains('\u{a0}')) {
             Some((number, _)) => error
@@ -51,7 +51,7 @@ impl Source {
         }
     }
 
-    fn place(&self, at: Spot) -> String {
+    fn place(&self, at: Position) -> String {
         format!("{}:{}:{}", self.name, at.line, at.column)
     }
 }
@@ -62,7 +62,7 @@ pub fn with_note(message: String, note: &str) -> String {
 
 /// Where `path` was written and how wide it is there: the value, or the key if `on_key` or the
 /// value is not on the key's line. For a path that is absent, the nearest key above it.
-pub fn locate(root: &Node, path: &str, on_key: bool) -> (Spot, usize) {
+pub fn locate(root: &Node, path: &str, on_key: bool) -> (Position, usize) {
     let (mut node, mut rest, mut mark) = (root, path, (root.at, 1));
     while !rest.is_empty() {
         match &node.data {

@@ -3,7 +3,8 @@
 
 use super::Kind;
 use super::shape::Shape;
-use super::yaml::tree::{self, Data, Entry, Node, Scalars};
+use crate::yaml::scalar::{self, Scalars};
+use crate::yaml::tree::{Data, Entry, Node};
 
 pub const API_VERSION: &str = "kops.k8s.io/v1alpha3";
 
@@ -99,7 +100,8 @@ pub fn convert(root: &mut Node, kind: Kind) {
 /// The values that have another type in v1alpha2.
 fn reshape(root: &mut Node) {
     if let Some(dns) = find(root, "spec.topology.dns").filter(|dns| dns.text().is_some()) {
-        dns.data = Data::Map(vec![Entry { key: "type".into(), at: dns.at, node: dns.clone() }]);
+        let entry = Entry { key: "type".into(), is_plain: true, at: dns.at, node: dns.clone() };
+        dns.data = Data::Map(vec![entry]);
     }
     if let Some(claims) = find(root, "spec.kubeAPIServer.oidcGroupsClaim")
         && let Data::List(items) = &claims.data
@@ -107,7 +109,7 @@ fn reshape(root: &mut Node) {
     {
         claims.data = Data::Text(names.join(","));
     }
-    let pair = |Entry { key, at, node }: &Entry| {
+    let pair = |Entry { key, at, node, .. }: &Entry| {
         Some(Node { at: *at, data: Data::Text(format!("{key}={}", node.text()?)) })
     };
     if let Some(claims) = find(root, "spec.kubeAPIServer.oidcRequiredClaim")
@@ -142,7 +144,7 @@ fn respell(node: &mut Node, shape: &Shape) {
 fn invert(root: &mut Node, from: &str, to: &str) {
     if let Some(node) = shift(root, from, to)
         && let Data::Plain(text) = &mut node.data
-        && let Some(is_on) = tree::plain_value(text, Scalars::KeepDigits).as_bool()
+        && let Some(is_on) = scalar::plain_value(text, Scalars::KeepDigits).as_bool()
     {
         *text = (!is_on).to_string();
     }
@@ -157,7 +159,7 @@ fn shift<'a>(root: &'a mut Node, from: &str, to: &str) -> Option<&'a mut Node> {
         let siblings = entries(place)?;
         if !siblings.iter().any(|entry| entry.key == step) {
             let node = Node { at, data: Data::Map(Vec::new()) };
-            siblings.push(Entry { key: step.into(), at, node });
+            siblings.push(Entry { key: step.into(), is_plain: true, at, node });
         }
         place = find(place, step)?;
         if place.is_null() {

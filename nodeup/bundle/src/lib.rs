@@ -1,7 +1,9 @@
-//! The documents that kopstack hands to nodeup. Internal to the two; not a public API.
+//! The documents that kopstack hands to nodeup, and the code that both programs need to agree on.
+//! Internal to the two; not a public API.
 //!
-//! User data holds a [`Ticket`], which buys the server's [`Bundle`] once. Control planes then follow
-//! the [`Published`] document in the state store. Types that hold secrets do not implement `Debug`.
+//! User data holds a [`Ticket`], with which a server downloads its [`Bundle`] once. Control planes
+//! then follow the [`Published`] document in the state store. Types that hold secrets do not
+//! implement `Debug`.
 
 #![doc(hidden)]
 
@@ -14,6 +16,7 @@ mod published;
 mod report;
 mod s3;
 mod server;
+pub mod yaml;
 
 use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Serialize};

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use nodeup_bundle::{Addons, Bundled, Download, Upstream};
+use nodeup_bundle::{Addons, Bundled, Download, Upstream, yaml};
 use serde_json::Value;
 
-use super::{patch, yaml};
+use super::patch;
 use crate::http::Client;
 use crate::{command, download, files};
 
@@ -25,7 +25,7 @@ impl Renderer<'_> {
     pub fn objects(&self, set: &Addons, name: &str, addon: &Bundled) -> Result<Vec<Value>> {
         let mut objects = match &addon.upstream {
             None => Vec::new(),
-            Some(Upstream::Manifest(file)) => yaml::documents(&fs::read(self.fetch(file)?)?)?,
+            Some(Upstream::Manifest(file)) => yaml::objects(&fs::read(self.fetch(file)?)?)?,
             Some(Upstream::Chart { download, values }) => {
                 self.chart(set, name, download, values)?
             }
@@ -56,7 +56,7 @@ impl Renderer<'_> {
         helm.args(["template", name]).arg(self.fetch(chart)?).arg("--values").arg(values_file);
         helm.args(["--namespace", NAMESPACE, "--kube-version", &set.kubernetes]);
         helm.args(["--include-crds", "--no-hooks"]);
-        yaml::documents(command::output(&mut helm)?.as_bytes())
+        Ok(yaml::objects(command::output(&mut helm)?.as_bytes())?)
     }
 
     fn helm(&self, set: &Addons) -> Result<PathBuf> {

@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use nodeup_bundle::yaml;
 use semver::{Version, VersionReq};
 use serde_json::Value;
-
-use super::yaml;
 
 /// As much as could be read. One bad entry of an index does not hold back the others.
 #[derive(Default)]
@@ -39,7 +38,7 @@ pub fn load(url: &str, kubernetes: &str, read: Read) -> Result<Found> {
 }
 
 fn manifest(url: &str, read: Read) -> Result<Vec<Value>> {
-    let documents = yaml::documents(&read(url)?)?;
+    let documents = yaml::objects(&read(url)?)?;
     // More likely a failed upload than a wish to delete everything.
     ensure!(!documents.is_empty(), "the file is empty");
     Ok(documents)

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::fs;
 
-use nodeup_bundle::{Bundled, Checksum, Download, ImageMirror, PodNetwork, Upstream, decode};
+use nodeup_bundle::{Bundled, Checksum, Download, ImageMirror, PodNetwork, Upstream, decode, yaml};
 
 use super::*;
 
@@ -86,7 +86,7 @@ fn failing(status: &AddonStatus) -> Vec<&str> {
 #[test]
 #[ignore = "needs tests/lab/addons"]
 fn what_left_is_pruned_but_for_definitions_namespaces_and_claims() {
-    let all = yaml::documents(
+    let all = yaml::objects(
         b"
 {apiVersion: lab.test/v1, kind: Thing, metadata: {name: thing, namespace: kept}}
 ---

@@ -10,7 +10,6 @@ mod custom;
 mod lab;
 mod lease;
 mod patch;
-mod yaml;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

@@ -59,11 +59,12 @@ pub fn is_provided(cluster: &Cluster, group: &Group, path: &str) -> bool {
 pub fn configures_anonymous(cluster: &Cluster, group: &Group) -> bool {
     let path = cluster.kube_api_server.text("authenticationConfigFile");
     let text = path.and_then(|path| asset(cluster, group, path)).and_then(|file| {
-        if !file.is_base64 {
-            return Some(file.content.clone());
-        }
-        String::from_utf8(BASE64_STANDARD.decode(file.content.replace(['\r', '\n'], "")).ok()?).ok()
+        let bytes = match file.is_base64 {
+            true => BASE64_STANDARD.decode(file.content.replace(['\r', '\n'], "")).ok()?,
+            false => file.content.clone().into(),
+        };
+        crate::text::decode(&bytes).ok()
     });
-    let config = text.and_then(|text| crate::spec::yaml::documents(&text).ok()).unwrap_or_default();
+    let config = text.and_then(|text| crate::yaml::documents(&text).ok()).unwrap_or_default();
     config.first().is_some_and(|config| config["anonymous"].is_object())
 }

@@ -6,8 +6,8 @@ use ipnet::IpNet;
 use serde_json::Value;
 
 use super::known::{self, Table};
-use crate::spec::yaml::limits::MAX_MISTAKES;
 use crate::spec::{GoDuration, Quantity, flag_text, names};
+use crate::yaml::limits::MAX_MISTAKES;
 
 pub struct Fault {
     pub note: String,

@@ -1,7 +1,8 @@
 use serde_json::Value;
 
 use crate::error::Result;
-use crate::spec::{Change, Input, Mode, yaml};
+use crate::spec::{Change, Input, Mode};
+use crate::yaml;
 
 const FILE: &str = include_str!("../tests/cluster.yaml");
 

@@ -23,9 +23,9 @@ pub use self::containerd::refusals as containerd_refusals;
 pub(super) use self::group::default_subnets;
 use super::document::{Credential, Manifest};
 use super::findings::Findings;
-use super::yaml::limits::MAX_MISTAKES;
 use super::{Cluster, Document, Group, Manifests, Role, SshKey, Subnet, components};
 use crate::error::{Context, Error, Result};
+use crate::yaml::limits::MAX_MISTAKES;
 
 /// Twice what Kubernetes supports.
 const MAX_SERVERS: u64 = 10_000;

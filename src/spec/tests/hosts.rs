@@ -1,6 +1,7 @@
 //! `containerd`, `volumeMounts` and `ntp`.
 
-use crate::spec::{Containerd, Input, Mode, containerd_refusals, yaml};
+use crate::spec::{Containerd, Input, Mode, containerd_refusals};
+use crate::yaml;
 
 const OLD: &str = r#"plugins."io.containerd.grpc.v1.cri""#;
 const NEW: &str = r#"plugins."io.containerd.cri.v1.runtime""#;

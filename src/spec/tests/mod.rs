@@ -10,6 +10,7 @@ mod v1alpha3;
 
 use super::*;
 use crate::error::Result;
+use crate::yaml;
 
 const NAME: &str = "shop.example.org";
 const FILE: &str = include_str!("cluster.yaml");

@@ -1,15 +1,16 @@
-//! The only module that knows YAML.
+//! Reads YAML into values, with the reader that nodeup shares, and prints values as YAML.
 
 mod emit;
-pub(super) mod limits;
-pub(super) mod tree;
 
+pub use nodeup_bundle::yaml::{limits, objects, scalar, tree};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use self::tree::{Node, Scalars};
+use self::scalar::Scalars;
+use self::tree::{Node, Strictness};
 use crate::error::{Error, Result};
+pub use crate::text::decode;
 
 /// Reads a single document; an empty text reads as null. Merge keys work, a repeated key is an
 /// error, and `1.30` or `007` keep their digits. Syntax errors quote no text: it may be secret.
@@ -38,16 +39,15 @@ fn single(text: &str, scalars: Scalars) -> Result<Value> {
     }
 }
 
-/// Reads a stream of Kubernetes objects as kubectl does, leaving out empty documents.
+/// Reads a stream of Kubernetes objects with kubectl's scalars, leaving out empty documents.
+/// Unlike [`objects`], it refuses a repeated key.
 pub fn documents(text: &str) -> Result<Vec<Value>> {
     Ok(parse(text)?.iter().map(|node| node.to_value(Scalars::AsKubectl)).collect())
 }
 
 fn parse(text: &str) -> Result<Vec<Node>> {
-    let (nodes, faults) = tree::parse(text);
-    Error::all(faults.into_iter().map(|fault| {
-        Error::new(format!("line {}, column {}: {}", fault.at.line, fault.at.column, fault.message))
-    }))?;
+    let (nodes, errors) = tree::parse(text, Strictness::Strict);
+    Error::all(errors.into_iter().map(Error::from))?;
     Ok(nodes)
 }
 
@@ -60,19 +60,4 @@ pub fn to_string<T: Serialize + ?Sized>(value: &T) -> Result<String> {
 pub fn join<T: Serialize>(values: impl IntoIterator<Item = T>) -> Result<String> {
     let documents: Result<Vec<_>> = values.into_iter().map(|value| to_string(&value)).collect();
     Ok(documents?.join("\n---\n\n"))
-}
-
-/// Decodes UTF-8, or UTF-16 with a byte order mark, which is what PowerShell's `>` writes.
-pub fn decode(bytes: &[u8]) -> Result<String> {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let (pairs, odd) = bytes.as_chunks();
-        let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
-        String::from_utf16(&units).ok().filter(|_| odd.is_empty())
-    };
-    let text = match bytes {
-        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xEF, 0xBB, 0xBF, rest @ ..] | rest => String::from_utf8(rest.into()).ok(),
-    };
-    text.ok_or_else(|| Error::new("this is not UTF-8 text").hint("save the file as UTF-8"))
 }

@@ -16,7 +16,7 @@ pub const MAX_MISTAKES: usize = 100;
 const MAX_PUNCTUATION: usize = 250_000;
 
 /// The line at which the text cannot be given to the parser, and why.
-pub fn obstacle(text: &str) -> Option<(usize, String)> {
+pub(super) fn check_text(text: &str) -> Option<(usize, String)> {
     if text.len() > MAX_BYTES {
         return Some((1, format!("larger than {} MiB", MAX_BYTES >> 20)));
     }
@@ -29,17 +29,18 @@ pub fn obstacle(text: &str) -> Option<(usize, String)> {
 }
 
 /// The parser holds all tokens of a `[...]` or `{...}` before it gives out the first, which can take
-/// a hundred times the text's size. So a large text is first tried with its input rationed.
+/// a hundred times the text's size. So a large text is first parsed on trial, and cut off
+/// when too much punctuation goes in without an event coming out.
 fn overlong_value(text: &str) -> Option<usize> {
     if text.len() <= MAX_PUNCTUATION {
         return None;
     }
     let marks = Cell::new(0);
-    let rationed = text.chars().take_while(|&c| {
+    let limited = text.chars().take_while(|&c| {
         marks.set(marks.get() + usize::from(",[]{}:?&*!\"'#-".contains(c)));
         marks.get() <= MAX_PUNCTUATION
     });
-    let (mut parser, mut line) = (Parser::new_from_iter(rationed), 1);
+    let (mut parser, mut line) = (Parser::new_from_iter(limited), 1);
     // No text within the other limits has more events than this.
     for _ in 0..4 * MAX_VALUES {
         let event = parser.next_event();

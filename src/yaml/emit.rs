@@ -4,7 +4,7 @@
 
 use serde_json::Value;
 
-use super::tree::{Scalars, plain_value};
+use super::scalar::{Scalars, plain_value};
 
 /// YAML limits a key without the `?` mark to 1024 characters.
 const MAX_SIMPLE_KEY: usize = 1000;
@@ -86,7 +86,7 @@ fn fits_plain(text: &str) -> bool {
     let digits_and = |others: &str| text.chars().all(|c| c.is_ascii_digit() || others.contains(c));
     let base_60 = text.contains(':') && digits_and("+-:._");
     let timestamp = text.get(4..5) == Some("-") && digits_and("+-:.TtZ ");
-    let special = matches!(text, "y" | "Y" | "n" | "N" | "=" | "<<");
+    let special = matches!(text, "=" | "<<");
     !(base_60 || timestamp || special || text.contains(needs_escape))
         && plain_value(text, Scalars::AsKubectl).is_string()
         && serde_yaml::to_string(text).is_ok_and(|yaml| yaml.strip_suffix('\n') == Some(text))

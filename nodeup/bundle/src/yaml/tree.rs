@@ -1,24 +1,26 @@
 //! YAML as a tree that remembers where each node was written and leaves scalars as text.
 
 use std::collections::{HashMap, HashSet};
+use std::fmt;
 
 use saphyr_parser::{Event, Marker, Parser, ScalarStyle, StrInput};
-use serde_json::{Number, Value};
+use serde_json::Value;
 
 use super::limits::{self, MAX_COPIED, MAX_DEPTH, MAX_MISTAKES, MAX_VALUES, NODE_WEIGHT};
+use super::scalar::{Scalars, is_null, plain_value};
 
 /// Line and column, both from 1.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Spot {
+pub struct Position {
     pub line: usize,
     pub column: usize,
 }
 
-impl Spot {
-    const START: Self = Self { line: 1, column: 1 };
+impl Position {
+    pub(super) const START: Self = Self { line: 1, column: 1 };
 }
 
-impl From<Marker> for Spot {
+impl From<Marker> for Position {
     fn from(marker: Marker) -> Self {
         Self { line: marker.line(), column: marker.col() + 1 }
     }
@@ -26,7 +28,7 @@ impl From<Marker> for Spot {
 
 #[derive(Debug, Clone)]
 pub struct Node {
-    pub at: Spot,
+    pub at: Position,
     pub data: Data,
 }
 
@@ -42,23 +44,50 @@ pub enum Data {
 #[derive(Debug, Clone)]
 pub struct Entry {
     pub key: String,
-    pub at: Spot,
+    /// Whether the key is unquoted.
+    pub is_plain: bool,
+    pub at: Position,
     pub node: Node,
 }
 
-pub struct Fault {
-    pub at: Spot,
+impl Entry {
+    /// kubectl reads a key like any scalar and prints it again, so `on` becomes `true`.
+    fn json_key(&self, scalars: Scalars) -> String {
+        let is_read = self.is_plain && scalars == Scalars::AsKubectl;
+        match is_read.then(|| plain_value(&self.key, scalars)) {
+            Some(key @ (Value::Bool(_) | Value::Number(_))) => key.to_string(),
+            _ => self.key.clone(),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct SyntaxError {
+    pub at: Position,
     pub message: String,
 }
 
-/// How to read an unquoted scalar when no type is asked for.
+impl SyntaxError {
+    pub(super) fn new(at: Position, message: impl Into<String>) -> Self {
+        Self { at, message: message.into() }
+    }
+}
+
+impl std::error::Error for SyntaxError {}
+
+impl fmt::Display for SyntaxError {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "line {}, column {}: {}", self.at.line, self.at.column, self.message)
+    }
+}
+
+/// What to do about a repeated key or an unknown tag.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Scalars {
-    /// Everything but null is text.
-    Text,
-    /// A number that would not print as it was written, such as `1.30` or `0644`, is text.
-    KeepDigits,
-    AsKubectl,
+pub enum Strictness {
+    /// Both are errors, for files that the user can correct.
+    Strict,
+    /// The last value wins and the tag is dropped, as with kubectl. Published charts rely on that.
+    Lenient,
 }
 
 impl Node {
@@ -84,12 +113,12 @@ impl Node {
             Data::Text(text) => text.as_str().into(),
             Data::List(items) => items.iter().map(|item| item.to_value(scalars)).collect(),
             Data::Map(entries) => {
-                entries.iter().map(|entry| (&entry.key, entry.node.to_value(scalars))).collect()
+                entries.iter().map(|it| (it.json_key(scalars), it.node.to_value(scalars))).collect()
             }
         }
     }
 
-    /// Its weight and its depth.
+    /// The bytes that a copy of it is charged, and its depth.
     fn size(&self) -> (usize, usize) {
         let add = |(weight, depth): (usize, usize), (key, node): (usize, &Node)| {
             let size = node.size();
@@ -104,86 +133,44 @@ impl Node {
     }
 }
 
-pub fn is_null(plain: &str) -> bool {
-    matches!(plain, "" | "~" | "null" | "Null" | "NULL")
-}
-
-/// By YAML 1.1, which kops, kubectl and the `openstack` client all read.
-pub fn boolean(plain: &str) -> Option<bool> {
-    match plain {
-        "true" | "True" | "TRUE" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" => Some(true),
-        "false" | "False" | "FALSE" | "no" | "No" | "NO" | "off" | "Off" | "OFF" => Some(false),
-        _ => None,
-    }
-}
-
-pub fn plain_value(text: &str, scalars: Scalars) -> Value {
-    if is_null(text) {
-        return Value::Null;
-    }
-    if scalars == Scalars::Text {
-        return text.into();
-    }
-    let exact = text.parse::<Number>().ok().filter(|number| number.to_string() == text);
-    let number = exact.or_else(|| (scalars == Scalars::AsKubectl).then(|| loose_number(text))?);
-    number.map(Value::Number).or(boolean(text).map(Value::Bool)).unwrap_or_else(|| text.into())
-}
-
-fn loose_number(text: &str) -> Option<Number> {
-    if !text.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c)) {
-        return None;
-    }
-    let text = text.replace('_', "");
-    let prefixed = [("0x", 16), ("0o", 8), ("0b", 2), ("0", 8), ("", 10)];
-    let integer = prefixed.iter().find_map(|(prefix, radix)| {
-        let digits = text.strip_prefix(prefix)?;
-        let signed = !prefix.is_empty() && digits.starts_with(['+', '-']);
-        i64::from_str_radix(digits, *radix).ok().filter(|_| !signed)
-    });
-    integer.map(Number::from).or_else(|| Number::from_f64(text.parse().ok()?))
-}
-
-/// Gives the documents that are not empty, up to the first syntax error, and the faults found.
-pub fn parse(text: &str) -> (Vec<Node>, Vec<Fault>) {
-    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+/// Gives the documents that are not empty, up to the first syntax error, and the errors found.
+pub fn parse(text: &str, strictness: Strictness) -> (Vec<Node>, Vec<SyntaxError>) {
     let mut reader = Reader {
         parser: Parser::new_from_str(text),
+        strictness,
         anchors: HashMap::new(),
         copied: 0,
         values: 0,
-        faults: Vec::new(),
+        errors: Vec::new(),
     };
     let mut documents = Vec::new();
-    let end = match limits::obstacle(text) {
-        Some((line, why)) => Some(fault(Spot { line, column: 1 }, why)),
+    let end = match limits::check_text(text) {
+        Some((line, why)) => Some(SyntaxError::new(Position { line, column: 1 }, why)),
         None => reader.stream(&mut documents).err(),
     };
-    reader.faults.extend(end);
-    (documents, reader.faults)
-}
-
-fn fault(at: Spot, message: impl Into<String>) -> Fault {
-    Fault { at, message: message.into() }
+    reader.errors.extend(end);
+    (documents, reader.errors)
 }
 
 struct Reader<'t> {
     parser: Parser<'t, StrInput<'t>>,
+    strictness: Strictness,
     anchors: HashMap<usize, Node>,
     copied: usize,
     values: usize,
-    faults: Vec<Fault>,
+    errors: Vec<SyntaxError>,
 }
 
 impl<'t> Reader<'t> {
-    fn next(&mut self) -> Result<(Event<'t>, Spot), Fault> {
+    fn next(&mut self) -> Result<(Event<'t>, Position), SyntaxError> {
         match self.parser.next_event() {
             Some(Ok((event, span))) => Ok((event, span.start.into())),
-            Some(Err(error)) => Err(fault((*error.marker()).into(), error.info())),
-            None => Ok((Event::StreamEnd, Spot::START)),
+            Some(Err(error)) => Err(SyntaxError::new((*error.marker()).into(), error.info())),
+            None => Ok((Event::StreamEnd, Position::START)),
         }
     }
 
-    fn stream(&mut self, documents: &mut Vec<Node>) -> Result<(), Fault> {
+    fn stream(&mut self, documents: &mut Vec<Node>) -> Result<(), SyntaxError> {
         loop {
             match self.next()?.0 {
                 Event::StreamEnd => return Ok(()),
@@ -196,9 +183,9 @@ impl<'t> Reader<'t> {
     }
 
     /// The next node, or `None` at the end of the list or map around it.
-    fn node(&mut self, depth: usize) -> Result<Option<Node>, Fault> {
+    fn node(&mut self, depth: usize) -> Result<Option<Node>, SyntaxError> {
         let (event, at) = self.next()?;
-        let too_deep = || fault(at, format!("nested more than {MAX_DEPTH} levels deep"));
+        let too_deep = || SyntaxError::new(at, format!("nested more than {MAX_DEPTH} levels deep"));
         if depth > MAX_DEPTH {
             return Err(too_deep());
         }
@@ -209,8 +196,12 @@ impl<'t> Reader<'t> {
                     None => style == ScalarStyle::Plain,
                     Some((true, "str" | "timestamp")) => false,
                     Some((true, "int" | "float" | "bool" | "null")) => true,
+                    Some(_) if self.strictness == Strictness::Lenient => false,
                     Some(_) => {
-                        return Err(fault(at, "unknown tag; quote text that starts with `!`"));
+                        return Err(SyntaxError::new(
+                            at,
+                            "unknown tag; quote text that starts with `!`",
+                        ));
                     }
                 };
                 (if plain { Data::Plain(text.into()) } else { Data::Text(text.into()) }, anchor)
@@ -222,7 +213,8 @@ impl<'t> Reader<'t> {
             Event::MappingStart(anchor, _) => (Data::Map(self.entries(depth + 1)?), anchor),
             Event::Alias(anchor) => {
                 let node = self.anchors.get(&anchor).cloned();
-                let node = node.ok_or_else(|| fault(at, "an alias inside its own anchor"))?;
+                let node =
+                    node.ok_or_else(|| SyntaxError::new(at, "an alias inside its own anchor"))?;
                 if depth + self.count_copy(&node, at)? > MAX_DEPTH {
                     return Err(too_deep());
                 }
@@ -232,7 +224,7 @@ impl<'t> Reader<'t> {
         };
         self.values += 1;
         if self.values > MAX_VALUES {
-            return Err(fault(at, format!("more than {MAX_VALUES} values in one file")));
+            return Err(SyntaxError::new(at, format!("more than {MAX_VALUES} values in one file")));
         }
         let node = Node { at, data };
         if anchor != 0 {
@@ -243,33 +235,37 @@ impl<'t> Reader<'t> {
     }
 
     /// Charges a copy of `node` to the limit, and gives its depth.
-    fn count_copy(&mut self, node: &Node, at: Spot) -> Result<usize, Fault> {
+    fn count_copy(&mut self, node: &Node, at: Position) -> Result<usize, SyntaxError> {
         let (weight, depth) = node.size();
         self.copied += weight;
         if self.copied > MAX_COPIED {
-            return Err(fault(at, "aliases expand to too much data"));
+            return Err(SyntaxError::new(at, "aliases expand to too much data"));
         }
         Ok(depth)
     }
 
-    fn entries(&mut self, depth: usize) -> Result<Vec<Entry>, Fault> {
+    fn entries(&mut self, depth: usize) -> Result<Vec<Entry>, SyntaxError> {
         let (mut entries, mut merged, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
         while let Some(Node { at, data }) = self.node(depth)? {
-            let node = self.node(depth)?.ok_or_else(|| fault(at, "a key without a value"))?;
-            match data {
-                Data::Plain(key) if key == "<<" => merged.extend(merge_sources(node)?),
-                Data::Plain(key) | Data::Text(key) if seen.contains(&key) => {
-                    let repeated = fault(at, format!("the key {key:?} is given twice"));
-                    if self.faults.len() + 1 >= MAX_MISTAKES {
-                        return Err(repeated);
-                    }
-                    self.faults.push(repeated);
+            let node =
+                self.node(depth)?.ok_or_else(|| SyntaxError::new(at, "a key without a value"))?;
+            let is_plain = matches!(data, Data::Plain(_));
+            let (Data::Plain(key) | Data::Text(key)) = data else {
+                return Err(SyntaxError::new(
+                    at,
+                    "a key must be text; is this an unfilled template?",
+                ));
+            };
+            if is_plain && key == "<<" {
+                merged.extend(merge_sources(node)?);
+            } else if seen.insert(key.clone()) || self.strictness == Strictness::Lenient {
+                entries.push(Entry { key, is_plain, at, node });
+            } else {
+                let repeated = SyntaxError::new(at, format!("the key {key:?} is given twice"));
+                if self.errors.len() + 1 >= MAX_MISTAKES {
+                    return Err(repeated);
                 }
-                Data::Plain(key) | Data::Text(key) => {
-                    seen.insert(key.clone());
-                    entries.push(Entry { key, at, node });
-                }
-                _ => return Err(fault(at, "a key must be text; is this an unfilled template?")),
+                self.errors.push(repeated);
             }
         }
         entries.extend(merged.into_iter().filter(|entry| seen.insert(entry.key.clone())));
@@ -277,13 +273,13 @@ impl<'t> Reader<'t> {
     }
 }
 
-/// The entries that `<<: node` brings in, the strongest first.
-fn merge_sources(node: Node) -> Result<Vec<Entry>, Fault> {
+/// The entries that `<<: node` brings in, those that take precedence first.
+fn merge_sources(node: Node) -> Result<Vec<Entry>, SyntaxError> {
     match node.data {
         Data::Map(entries) => Ok(entries),
         Data::List(maps) => {
             Ok(maps.into_iter().map(merge_sources).collect::<Result<Vec<_>, _>>()?.concat())
         }
-        _ => Err(fault(node.at, "`<<` takes a map or a list of maps")),
+        _ => Err(SyntaxError::new(node.at, "`<<` takes a map or a list of maps")),
     }
 }

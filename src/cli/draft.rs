@@ -67,8 +67,8 @@ impl Draft {
     }
 
     fn read(&self) -> Result<String> {
-        let text = fs::read_to_string(&self.path).context(|| "could not read the edited file")?;
-        Ok(text.trim_start_matches('\u{feff}').to_owned())
+        let read = || crate::text::decode(&fs::read(&self.path)?);
+        read().context(|| "could not read the edited file")
     }
 
     /// Replaces the file in one step: a full disk must not cost the former content.

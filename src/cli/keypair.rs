@@ -106,7 +106,8 @@ pub async fn create(session: &Session, args: CreateArgs) -> Result<()> {
     }
     let read = |path: &Option<String>| {
         let read = |path| read_local(path).context(|| format!("could not read {path}"));
-        path.as_deref().map(read).transpose()
+        let pem = |bytes: Vec<u8>| crate::text::decode_pem(&bytes).into_bytes();
+        path.as_deref().map(|path| read(path).map(pem)).transpose()
     };
     let given = Given { cert: read(&cert)?, key: read(&key)? };
     change(session, &target, "create", primary && !force.force, async |mut edit| {

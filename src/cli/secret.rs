@@ -6,7 +6,6 @@ use super::output::{Format, print, say};
 use super::table::Table;
 use crate::bootstrap::{SecretKind, Secrets};
 use crate::error::{Context, Error, Result};
-use crate::spec::yaml;
 use crate::store::ClusterStore;
 
 #[derive(clap::Args)]
@@ -21,7 +20,7 @@ pub struct Args {
 }
 
 pub async fn create(session: &Session, kind: SecretKind, args: Args) -> Result<()> {
-    let read = || kind.read(&yaml::decode(&read_local(&args.filename)?)?);
+    let read = || kind.read(&crate::text::decode(&read_local(&args.filename)?)?);
     let content = read().context(|| format!("could not read {}", args.filename))?;
     let (store, _) = session.load(args.cluster.as_deref()).await?;
     let (name, cluster) = (kind.name(), store.name());

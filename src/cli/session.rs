@@ -116,7 +116,7 @@ impl Session {
             |name| Some(env::home_dir()?.join(name)).filter(|path: &PathBuf| path.exists());
         let usual = || [".kops.yaml", ".kops/config"].into_iter().find_map(in_home);
         let Some(path) = self.globals.config.clone().or_else(usual) else { return Ok(None) };
-        let read = || yaml::from_str::<Option<Config>>(&yaml::decode(&fs::read(&path)?)?);
+        let read = || yaml::from_str::<Option<Config>>(&crate::text::decode(&fs::read(&path)?)?);
         let config = read().context(|| format!("could not read {}", path.display()))?;
         Ok(config.and_then(|config| config.kops_state_store))
     }

@@ -4,7 +4,7 @@ use super::Session;
 use super::manifests::{self, read_local};
 use super::output::say;
 use crate::error::{Context, Error, Result};
-use crate::spec::{Document, Input, Mode, yaml};
+use crate::spec::{Document, Input, Mode};
 
 #[derive(clap::Args)]
 pub struct CreateArgs {
@@ -41,7 +41,7 @@ pub struct DeleteArgs {
 }
 
 pub fn read(cluster: &str, path: &str) -> Result<Document> {
-    let read = || Document::ssh_credential(cluster, &yaml::decode(&read_local(path)?)?);
+    let read = || Document::ssh_credential(cluster, &crate::text::decode(&read_local(path)?)?);
     read().context(|| format!("could not read an SSH public key from {path}"))
 }
 

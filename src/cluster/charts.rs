@@ -31,7 +31,7 @@ pub async fn objects(name: &str, upstream: &Upstream, kubernetes: &str) -> Resul
             output.stdout
         }
     };
-    yaml::documents(&yaml::decode(&text)?)
+    Ok(yaml::objects(&text)?)
 }
 
 async fn verified(Download { url, checksum }: &Download) -> Result<Vec<u8>> {

@@ -72,7 +72,7 @@ impl Environment {
             .find_map(|path| Some((std::fs::read(&path).ok()?, path)))
             .map(|(bytes, path)| {
                 let unreadable = || format!("cannot read {}", path.display());
-                let text = String::from_utf8(bytes).context(unreadable)?;
+                let text = crate::text::decode(&bytes).context(unreadable)?;
                 let tree = yaml::text_tree(&text).context(unreadable)?;
                 Ok((path, tree))
             })
@@ -165,7 +165,7 @@ impl Settings {
         let read = |path: &str| {
             let bytes = std::fs::read(expand_home(path))
                 .context(|| format!("cannot read `{key}` file {path}"))?;
-            Ok(String::from_utf8_lossy(&bytes).into_owned())
+            Ok(crate::text::decode_pem(&bytes))
         };
         self.get(key).map(read).transpose()
     }

@@ -35,7 +35,7 @@ impl Keys {
     /// From the `keyset.yaml` of the cluster's CA. No error quotes the text.
     pub fn from_kops(text: &[u8]) -> Result<Self> {
         let unreadable = || Error::new("it is not a kops Keyset");
-        let keyset = yaml::decode(text).and_then(|text| yaml::from_str(&text));
+        let keyset = crate::text::decode(text).and_then(|text| yaml::from_str(&text));
         let Keyset { spec: Spec { primary_id, mut keys } } = keyset.map_err(|_| unreadable())?;
         keys.retain(|key| key.distrust_timestamp.is_none() && key.public_material.is_some());
         if keys.is_empty() {

@@ -5,7 +5,7 @@ use futures::{StreamExt, TryStreamExt, stream, try_join};
 use super::{ClusterStore, PARALLEL_REQUESTS};
 use crate::error::{Context, Error, Result};
 use crate::pki::{KUBERNETES_CA, Keys};
-use crate::spec::{Document, Manifests, yaml};
+use crate::spec::{Document, Manifests};
 
 /// What makes a folder a cluster to kops. We never write it.
 const CONFIG: &str = "config";
@@ -35,7 +35,8 @@ impl ClusterStore {
             self.files_in("pki/ssh/public/admin/"),
         )?;
         let read_key = |(url, line): &(String, Vec<u8>)| {
-            let key = yaml::decode(line).and_then(|it| Document::ssh_credential(self.name(), &it));
+            let key =
+                crate::text::decode(line).and_then(|it| Document::ssh_credential(self.name(), &it));
             key.context(|| format!("could not read {url}"))
         };
         if keys.len() > 1 {

@@ -10,7 +10,6 @@ use serde_json::Value;
 use self::scalar::Scalars;
 use self::tree::{Node, Strictness};
 use crate::error::{Error, Result};
-pub use crate::text::decode;
 
 /// Reads a single document; an empty text reads as null. Merge keys work, a repeated key is an
 /// error, and `1.30` or `007` keep their digits. Syntax errors quote no text: it may be secret.

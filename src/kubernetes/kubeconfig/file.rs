@@ -47,8 +47,8 @@ impl Content {
         if !path.is_file() {
             return Ok(Self::default());
         }
-        let content = fs::read_to_string(path).map_err(Error::from).and_then(|t| Self::parse(&t));
-        content.map_err(|error| {
+        let read = || Self::parse(&crate::text::decode(&fs::read(path)?)?);
+        read().map_err(|error| {
             error
                 .context(format!("could not read the kubeconfig {}", path.display()))
                 .hint("it was left as it is; repair it, or point KUBECONFIG at another file")

@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::openstack::Cloud;
 use crate::plan::{self, Action, Effect};
 use crate::resources::Observed;
-use crate::spec::{Role, yaml};
+use crate::spec::Role;
 use crate::store::Stored;
 
 const KIND: &str = "Plan";
@@ -193,7 +193,7 @@ impl PlanReport {
             let (line, column) = (error.line(), error.column());
             not_a_plan(format!("it is damaged, or no plan, at line {line}, column {column}"))
         };
-        let text = yaml::decode(bytes)?;
+        let text = crate::text::decode(bytes)?;
         let header: Value = serde_json::from_str(&text).map_err(damaged)?;
         if header["kind"] != KIND {
             return Err(not_a_plan("it is not a plan".into()));

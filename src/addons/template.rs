@@ -9,7 +9,8 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
 use crate::error::Result;
-use crate::spec::{flag_text, yaml};
+use crate::spec::flag_text;
+use crate::yaml;
 
 macro_rules! templates {
     ($($name:literal)*) => {

@@ -4,7 +4,8 @@ use base64::prelude::*;
 use url::Url;
 
 use super::*;
-use crate::spec::{Group, Input, Mode, yaml};
+use crate::spec::{Group, Input, Mode};
+use crate::yaml;
 
 const CLUSTER: &str = "
 apiVersion: kops.k8s.io/v1alpha2

@@ -9,7 +9,8 @@ use serde_json::json;
 use super::bundle::{Place, Seat};
 use super::*;
 use crate::pki::Keys;
-use crate::spec::{Group, Input, Mode, Role, yaml};
+use crate::spec::{Group, Input, Mode, Role};
+use crate::yaml;
 
 const MANIFEST: &str = include_str!("tests.yaml");
 

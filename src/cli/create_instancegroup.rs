@@ -5,7 +5,8 @@ use super::output::{DryRun, note};
 use super::{Session, create, manifests};
 use crate::error::Result;
 use crate::spec::generate::{self, GroupOptions};
-use crate::spec::{Document, Input, Manifests, Mode, Role, yaml};
+use crate::spec::{Document, Input, Manifests, Mode, Role};
+use crate::yaml;
 
 #[derive(clap::Args)]
 pub struct Args {

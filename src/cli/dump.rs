@@ -19,8 +19,8 @@ use crate::openstack::{Cloud, nova};
 use crate::report::{PlanReport, Resource, Versioned, redact};
 use crate::resources::Survey;
 use crate::rollout::Site;
-use crate::spec::yaml;
 use crate::store::{ClusterStore, Stored};
+use crate::yaml;
 
 const CONSOLE_LINES: u32 = 2000;
 

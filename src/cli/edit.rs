@@ -8,8 +8,9 @@ use super::overrides::Overrides;
 use super::{Session, manifests};
 use crate::error::{Error, Result};
 use crate::report::history;
-use crate::spec::{Change, Document, Input, Manifests, Mode, yaml};
+use crate::spec::{Change, Document, Input, Manifests, Mode};
 use crate::store::ClusterStore;
+use crate::yaml;
 
 #[derive(Subcommand)]
 pub enum Noun {

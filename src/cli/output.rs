@@ -11,7 +11,7 @@ use console::style;
 use serde::Serialize;
 
 use crate::error::{Error, Result};
-use crate::spec::yaml;
+use crate::yaml;
 
 /// The first failure to write a result, reported once the verb has finished its work.
 static LOST_OUTPUT: OnceLock<String> = OnceLock::new();

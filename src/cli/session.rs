@@ -14,8 +14,9 @@ use super::output::note;
 use crate::error::{Context, Error, Result};
 use crate::kubernetes::kubeconfig::Kubeconfig;
 use crate::openstack::{Cloud, LazyCloud};
-use crate::spec::{Manifests, yaml};
+use crate::spec::Manifests;
 use crate::store::{self, ClusterStore, Holder, Lock, Store, Stored};
+use crate::yaml;
 
 /// After this, a lock that we may have written is left to expire.
 const WITHDRAWAL_TIMEOUT: Duration = Duration::from_secs(15);

@@ -9,7 +9,7 @@ use tokio::process::Command;
 use crate::bootstrap::sha256;
 use crate::download;
 use crate::error::{Error, Result};
-use crate::spec::yaml;
+use crate::yaml;
 
 pub async fn objects(name: &str, upstream: &Upstream, kubernetes: &str) -> Result<Vec<Value>> {
     let text = match upstream {

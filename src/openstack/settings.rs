@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value};
 
 use crate::error::{Context, Error, Result};
-use crate::spec::yaml;
+use crate::yaml;
 
 /// Former and kops's spellings, with the key that wins when both are given.
 const OLD_SPELLINGS: [(&str, &str); 8] = [

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::{KUBERNETES_CA, Keys, Material};
 use crate::error::{Error, Result};
-use crate::spec::yaml;
+use crate::yaml;
 
 #[derive(Deserialize)]
 struct Keyset {

@@ -7,7 +7,8 @@ use serde_json::Value;
 use similar::TextDiff;
 
 use crate::error::Result;
-use crate::spec::{Document, Manifests, yaml};
+use crate::spec::{Document, Manifests};
+use crate::yaml;
 
 /// One document that came, went or changed.
 #[derive(Serialize)]

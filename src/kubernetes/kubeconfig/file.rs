@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde_json::{Map, Value, json};
 
 use crate::error::{Context, Error, Result};
-use crate::spec::yaml;
+use crate::yaml;
 
 const CURRENT_CONTEXT: &str = "current-context";
 const LOCK_ATTEMPTS: u32 = 40;

@@ -34,5 +34,3 @@ pub use schema::json_schema;
 pub use shape::{Block, Field, Shape};
 pub use ssh::SshKey;
 pub use types::*;
-
-pub use crate::yaml;

@@ -11,12 +11,13 @@ use ureq::http::Request;
 use crate::files;
 use crate::http::Client;
 
-pub fn sha256(bytes: &[u8]) -> String {
-    hex::encode(digest::digest(&SHA256, bytes))
-}
-
 pub fn to_file(client: &Client, download: &Download, path: &Path, mode: u32) -> Result<()> {
-    let expected = expected_hash(client, download)?;
+    let expected = match &download.checksum {
+        Checksum::Sha256(hash) => hash.clone(),
+        Checksum::File(url) => download
+            .hash_in(&client.get(url)?)
+            .with_context(|| format!("{url} holds no checksum for {}", download.file_name()))?,
+    };
     let reply = client.call(Request::get(&download.url).body(())?)?;
     files::replace(path, mode, |file| {
         let found = copy_and_hash(reply.into_body().into_reader(), file)?;
@@ -42,44 +43,14 @@ fn copy_and_hash(mut from: impl Read, to: &mut impl Write) -> Result<String> {
     }
 }
 
-fn expected_hash(client: &Client, download: &Download) -> Result<String> {
-    match &download.checksum {
-        Checksum::Sha256(hash) => Ok(hash.clone()),
-        Checksum::File(url) => {
-            let name = download.url.rsplit('/').next().unwrap_or_default();
-            let hash = find_hash(&String::from_utf8_lossy(&client.get(url)?), name);
-            hash.with_context(|| format!("{url} holds no checksum for {name}"))
-        }
-    }
-}
-
-/// Publishers write a bare hash, lines of `sha256sum`, or helm's `name: sha256:hash`.
-fn find_hash(text: &str, name: &str) -> Option<String> {
-    text.lines().find_map(|line| {
-        let words = || line.split([' ', '\t', ':', '*', '/']).filter(|word| !word.is_empty());
-        let hash = words().find(|word| word.len() == 64 && hex::decode(word).is_ok())?;
-        (line.trim() == hash || words().any(|word| word == name)).then(|| hash.to_owned())
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use std::io::{BufRead, BufReader};
     use std::net::TcpListener;
 
-    use super::*;
+    use nodeup_bundle::sha256;
 
-    #[test]
-    fn finds_the_hash_of_the_right_file() {
-        let (a, b) = ("a".repeat(64), "b".repeat(64));
-        assert_eq!(find_hash(&a, "kubelet"), Some(a.clone()));
-        let signed = format!("-----BEGIN PGP\nHash: SHA256\n\n{a}  runc.amd64\n{b} *runc.arm64\n");
-        assert_eq!(find_hash(&signed, "runc.arm64"), Some(b));
-        let provenance = format!("files:\n  chart-1.tgz: sha256:{a}\n");
-        assert_eq!(find_hash(&provenance, "chart-1.tgz"), Some(a));
-        assert_eq!(find_hash(&signed, "runc.s390x"), None);
-        assert_eq!(find_hash("<html>Not found</html>", "kubelet"), None);
-    }
+    use super::*;
 
     #[test]
     fn only_a_download_with_the_right_hash_is_kept() {

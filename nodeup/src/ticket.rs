@@ -8,7 +8,7 @@ use nodeup_bundle::{Bundle, TICKET_PATH, Ticket, decode};
 use ureq::http::Request;
 
 use crate::http::{self, Client};
-use crate::{clock, download, files, join, log, paths};
+use crate::{clock, files, join, log, paths};
 
 pub fn redeem() -> Result<Bundle> {
     fs::set_permissions(paths::STATE, Permissions::from_mode(0o700))
@@ -51,7 +51,7 @@ fn fetch(ticket: &Ticket) -> Result<Vec<u8>> {
     }
     let bundle = http::read(reply)?;
     ensure!(
-        download::sha256(&bundle) == ticket.bundle_sha256,
+        nodeup_bundle::sha256(&bundle) == ticket.bundle_sha256,
         "the bundle in the store is not the one that was made for this server"
     );
     Ok(bundle)

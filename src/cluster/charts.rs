@@ -2,11 +2,10 @@
 
 use std::fs;
 
-use nodeup_bundle::{Checksum, Download, Upstream};
+use nodeup_bundle::{Checksum, Download, Upstream, sha256};
 use serde_json::Value;
 use tokio::process::Command;
 
-use crate::bootstrap::sha256;
 use crate::download;
 use crate::error::{Error, Result};
 use crate::yaml;
@@ -34,17 +33,18 @@ pub async fn objects(name: &str, upstream: &Upstream, kubernetes: &str) -> Resul
     Ok(yaml::objects(&text)?)
 }
 
-async fn verified(Download { url, checksum }: &Download) -> Result<Vec<u8>> {
+async fn verified(file: &Download) -> Result<Vec<u8>> {
+    let Download { url, checksum } = file;
     let fetch = async |url: &str| {
         let failed = || format!("could not download {}", download::public_part(url));
         download::get(url).await.map_err(|error| error.context(failed()))
     };
     let bytes = fetch(url).await?;
     let expected = match checksum {
-        Checksum::Sha256(sum) => sum.clone(),
-        Checksum::File(sums) => String::from_utf8_lossy(&fetch(sums).await?).into(),
+        Checksum::Sha256(sum) => Some(sum.clone()),
+        Checksum::File(sums) => file.hash_in(&fetch(sums).await?),
     };
-    if !expected.to_lowercase().contains(&sha256(&bytes)) {
+    if !expected.is_some_and(|it| it.eq_ignore_ascii_case(&sha256(&bytes))) {
         return Err(Error::new(format!("{} has the wrong checksum", download::public_part(url))));
     }
     Ok(bytes)

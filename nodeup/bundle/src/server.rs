@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::ControlPlane;
+use crate::{ControlPlane, Download};
 
 /// Command-line flags without their dashes. A flag is repeated for each of its values.
 pub type Flags = BTreeMap<String, Vec<String>>;
@@ -132,20 +132,6 @@ pub enum Disk {
         /// Whether another one has the same size.
         needs_tag: bool,
     },
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Download {
-    pub url: String,
-    pub checksum: Checksum,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Checksum {
-    Sha256(String),
-    /// The URL of the publisher's checksum file: a bare hash, or the output of `sha256sum`.
-    File(String),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use nodeup_bundle::{Addons, Bundled, Download, Upstream, yaml};
+use nodeup_bundle::{Addons, Bundled, Download, Upstream, sha256, yaml};
 use serde_json::Value;
 
 use super::patch;
@@ -74,7 +74,7 @@ impl Renderer<'_> {
     }
 
     fn fetch(&self, download: &Download) -> Result<PathBuf> {
-        let path = self.cache.join(download::sha256(&serde_json::to_vec(download)?));
+        let path = self.cache.join(sha256(&serde_json::to_vec(download)?));
         if !path.exists() {
             download::to_file(self.client, download, &path, 0o600)?;
         }

@@ -16,14 +16,13 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail};
-use nodeup_bundle::{Addon, AddonContent, AddonState, AddonStatus, Addons, ObjectRef};
+use nodeup_bundle::{Addon, AddonContent, AddonState, AddonStatus, Addons, ObjectRef, sha256};
 use serde_json::{Value, json};
 
 use self::bundled::Renderer;
 use self::cluster::Cluster;
 use self::custom::Found;
 use self::lease::Lease;
-use crate::download::sha256;
 use crate::http::{Client, unless_status};
 use crate::kube::Api;
 use crate::log;

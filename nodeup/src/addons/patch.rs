@@ -1,10 +1,8 @@
 //! Adjusts upstream's objects where their values do not reach.
 
 use anyhow::{Context, Result};
-use nodeup_bundle::ImageMirror;
+use nodeup_bundle::{ImageMirror, sha256};
 use serde_json::{Value, json};
-
-use crate::download::sha256;
 
 /// A patch that finds no object is an error: upstream has changed, and a setting would be lost.
 pub fn apply(objects: &mut Vec<Value>, patch: &Value) -> Result<()> {

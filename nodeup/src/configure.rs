@@ -8,9 +8,8 @@ use anyhow::{Context, Result};
 use nodeup_bundle::containerd::DROP_INS;
 use nodeup_bundle::{Bundle, HookAction, console};
 
-use crate::render::{self, File};
-use crate::server::Facts;
-use crate::{command, disks, files, image, log, paths, programs, volume};
+use crate::render::{self, Facts, File};
+use crate::{command, disks, files, image, log, paths, programs, server, volume};
 
 /// Answers anything on the server with its user data.
 const METADATA_SERVICE: &str = "169.254.169.254";
@@ -22,7 +21,7 @@ pub fn run(bundle: &Bundle, has_time_daemon: bool) -> Result<()> {
     mount_disks(bundle, &etcd_devices)?;
     programs::install(bundle)?;
 
-    let facts = Facts::gather(image::containerd_release(bundle)?)?;
+    let facts = server::inspect(image::containerd_release(bundle)?)?;
     let mut rendered = render::server(bundle, &facts)?;
     rendered.extend(members.iter().zip(&etcd_devices).map(|(it, at)| render::etcd_mount(it, at)));
     write(&rendered)?;

@@ -1,4 +1,4 @@
-//! Writes that a power cut leaves either undone or whole.
+//! Reads and writes the server's files. A power cut leaves a write either undone or whole.
 
 use std::fs::{self, File, Permissions};
 use std::io::{ErrorKind, Write};
@@ -7,6 +7,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
+use crate::paths;
+
 /// The file's content, or `None` if there is no such file.
 pub fn read(path: impl AsRef<Path>) -> Result<Option<Vec<u8>>> {
     match fs::read(&path) {
@@ -14,6 +16,18 @@ pub fn read(path: impl AsRef<Path>) -> Result<Option<Vec<u8>>> {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         Err(error) => Err(error).context(format!("cannot read {}", path.as_ref().display())),
     }
+}
+
+/// The image's CA bundle, wherever its distribution keeps it.
+pub fn ca_bundle() -> Option<&'static str> {
+    let places = [
+        paths::HOST_CERTIFICATES,
+        "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
+        "/etc/pki/tls/certs/ca-bundle.crt",
+        "/etc/ssl/ca-bundle.pem",
+        "/etc/ssl/cert.pem",
+    ];
+    places.into_iter().find(|path| fs::metadata(path).is_ok_and(|file| file.len() > 0))
 }
 
 pub fn is_current(path: impl AsRef<Path>, content: &[u8], mode: u32) -> bool {

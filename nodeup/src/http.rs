@@ -12,7 +12,7 @@ use ureq::http::{Request, Response, Uri};
 use ureq::tls::{self, Certificate, ClientCert, PemItem, PrivateKey, RootCerts, TlsConfig};
 use ureq::{Agent, AsSendBody, Body};
 
-use crate::{files, paths};
+use crate::files;
 
 const PATIENCE: Option<Duration> = Some(Duration::from_secs(30));
 
@@ -42,7 +42,7 @@ impl Client {
     }
 
     fn outbound(egress: &Egress, insecure: bool) -> Result<Self> {
-        let mut roots = paths::ca_bundle().map_or(Ok(None), files::read)?.unwrap_or_default();
+        let mut roots = files::ca_bundle().map_or(Ok(None), files::read)?.unwrap_or_default();
         roots.push(b'\n');
         roots.extend(egress.cloud_ca.iter().flat_map(|ca| ca.bytes()));
         let tls = tls_trusting(&roots).disable_verification(insecure).build();

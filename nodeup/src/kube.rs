@@ -2,20 +2,16 @@
 //! accepts connections and then closes them.
 
 use anyhow::Result;
-use nodeup_bundle::API_PORT;
 use serde_json::Value;
 use ureq::http::Request;
 
+use crate::endpoints::local_api;
 use crate::http::{self, Client};
 
 const JSON: &str = "application/json";
 
 pub struct Api {
     client: Client,
-}
-
-pub fn local_url() -> String {
-    format!("https://127.0.0.1:{API_PORT}")
 }
 
 /// [`http::unless_status`] tells a 404 or a 409 from other errors.
@@ -49,16 +45,16 @@ impl Api {
     }
 
     pub fn check_ready(&self) -> Result<()> {
-        self.client.get(&format!("{}/readyz", local_url())).map(drop)
+        self.client.get(&format!("{}/readyz", local_api())).map(drop)
     }
 
     fn get_as(&self, path: &str, accept: &str) -> Result<Value> {
-        let request = Request::get(local_url() + path).header("Accept", accept).body(())?;
+        let request = Request::get(local_api() + path).header("Accept", accept).body(())?;
         Ok(serde_json::from_slice(&http::read(self.client.call(request)?)?)?)
     }
 
     fn send_as(&self, method: &str, path: &str, content_type: &str, body: &Value) -> Result<Value> {
-        let request = Request::builder().method(method).uri(local_url() + path);
+        let request = Request::builder().method(method).uri(local_api() + path);
         let request = request.header("Content-Type", content_type).body(body.to_string())?;
         Ok(serde_json::from_slice(&http::read(self.client.call(request)?)?)?)
     }

@@ -10,15 +10,14 @@ use std::io::{self, ErrorKind};
 use anyhow::{Context, Result};
 
 use crate::http::{self, Client};
-use crate::{kube, paths};
-
-/// The argument that makes nodeup the probe.
-pub const COMMAND: &str = "probe-api-server";
-pub const IDENTITY: &str = "/etc/kubernetes/kube-apiserver/probe.pem";
+use crate::{endpoints, paths};
 
 pub fn run() -> Result<()> {
     let read = |path| fs::read_to_string(path).with_context(|| format!("cannot read {path}"));
-    ask(&Client::mutual(&read(paths::CA)?, &read(IDENTITY)?)?, &kube::local_url())
+    ask(
+        &Client::mutual(&read(paths::CA)?, &read(paths::LIVENESS_IDENTITY)?)?,
+        &endpoints::local_api(),
+    )
 }
 
 /// Fails only for what a restart may cure: not for etcd, a refusal or a certificate.

@@ -2,13 +2,13 @@
 //! fails is tried again, so each step first looks at what is already done.
 
 mod addons;
-mod capacity;
 mod clock;
 mod command;
 mod configure;
 mod control_plane;
 mod disks;
 mod download;
+mod endpoints;
 mod etcd;
 mod files;
 mod http;
@@ -21,6 +21,7 @@ mod paths;
 mod programs;
 mod render;
 mod server;
+mod store;
 mod ticket;
 mod volume;
 
@@ -50,7 +51,7 @@ fn main() -> ExitCode {
 
 fn run() -> Result<()> {
     http::use_built_in_resolvers();
-    if std::env::args_os().skip(1).eq([liveness::COMMAND]) {
+    if std::env::args_os().skip(1).eq([endpoints::LIVENESS_COMMAND]) {
         return liveness::run();
     }
     ensure!(std::env::args_os().len() == 1, "{AGENT} takes no arguments; nodeup.service starts it");

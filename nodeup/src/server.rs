@@ -6,46 +6,36 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use nodeup_bundle::containerd::Release;
 
-use crate::capacity::Capacity;
 use crate::files;
+use crate::paths::{BRIDGE_FILTER, RESOLVED_UPSTREAMS};
+use crate::render::{Capacity, Facts};
 
-pub const RESOLVED_UPSTREAMS: &str = "/run/systemd/resolve/resolv.conf";
-pub const BRIDGE_FILTER: &str = "/proc/sys/net/bridge/bridge-nf-call-iptables";
-
-pub struct Facts {
-    /// Nova's id of this server.
-    pub id: String,
-    pub capacity: Capacity,
-    pub hosts: String,
-    /// Whether /etc/resolv.conf may name a stub on loopback, which pods cannot reach.
-    pub has_resolved: bool,
-    pub has_apt: bool,
-    /// Flatcar, which reboots after each update unless told not to.
-    pub has_locksmith: bool,
-    pub has_networkd: bool,
-    pub has_network_manager: bool,
-    pub has_bridge_filter: bool,
-    /// Of the one that nodeup installed, if it tells.
-    pub containerd: Option<Release>,
+pub fn inspect(containerd: Option<Release>) -> Result<Facts> {
+    let hosts = files::read("/etc/hosts")?.unwrap_or_default();
+    Ok(Facts {
+        id: server_id()?,
+        capacity: capacity()?,
+        hosts: String::from_utf8_lossy(&hosts).into_owned(),
+        has_resolved: Path::new(RESOLVED_UPSTREAMS).exists(),
+        has_apt: Path::new("/etc/apt/apt.conf.d").exists(),
+        has_locksmith: Path::new("/usr/lib/systemd/system/locksmithd.service").exists(),
+        has_networkd: Path::new("/etc/systemd/networkd.conf").exists()
+            || Path::new("/run/systemd/netif/state").exists(),
+        has_network_manager: Path::new("/etc/NetworkManager").exists(),
+        has_bridge_filter: Path::new(BRIDGE_FILTER).exists(),
+        containerd,
+    })
 }
 
-impl Facts {
-    pub fn gather(containerd: Option<Release>) -> Result<Self> {
-        let hosts = files::read("/etc/hosts")?.unwrap_or_default();
-        Ok(Self {
-            id: server_id()?,
-            capacity: Capacity::measure()?,
-            hosts: String::from_utf8_lossy(&hosts).into_owned(),
-            has_resolved: Path::new(RESOLVED_UPSTREAMS).exists(),
-            has_apt: Path::new("/etc/apt/apt.conf.d").exists(),
-            has_locksmith: Path::new("/usr/lib/systemd/system/locksmithd.service").exists(),
-            has_networkd: Path::new("/etc/systemd/networkd.conf").exists()
-                || Path::new("/run/systemd/netif/state").exists(),
-            has_network_manager: Path::new("/etc/NetworkManager").exists(),
-            has_bridge_filter: Path::new(BRIDGE_FILTER).exists(),
-            containerd,
-        })
-    }
+fn capacity() -> Result<Capacity> {
+    let memory = fs::read_to_string("/proc/meminfo").context("cannot read /proc/meminfo")?;
+    let total = memory.lines().find_map(|line| line.strip_prefix("MemTotal:"));
+    let kib = total.and_then(|total| total.split_whitespace().next()?.parse::<u64>().ok());
+    let cores = std::thread::available_parallelism().context("cannot count the cores")?;
+    Ok(Capacity {
+        cores: cores.get().try_into()?,
+        memory_mib: kib.context("/proc/meminfo has no MemTotal")? / 1024,
+    })
 }
 
 /// Images without cloud-init have the id from Nova's libvirt driver, as the machine's UUID.

@@ -37,7 +37,10 @@ pub struct Slot {
     pub labels: BTreeMap<String, String>,
 }
 
-/// A server, and so its Node, is named `<stem>-<suffix>`. The stem stands for its slot.
+/// A server, and so its Node, is named `<stem>-<suffix>`. The stem is its slot's key in [`Slots`].
+///
+/// Only this function takes such a name apart. A control plane has nothing else to go by: the
+/// published document names no servers, and a certificate request names only the Node.
 pub fn stem_of(node: &str) -> Option<&str> {
     node.rsplit_once('-').map(|(stem, _)| stem)
 }

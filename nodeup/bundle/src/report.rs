@@ -49,9 +49,13 @@ impl Report {
     pub const ANNOTATION: &str = "kopstack.io/report";
     pub const INTERVAL: Duration = Duration::from_secs(3);
 
+    pub fn lease_name(node: &str) -> String {
+        format!("kopstack-slot-{}", crate::stem_of(node).unwrap_or(node))
+    }
+
     pub fn path(node: &str) -> String {
-        let slot = crate::stem_of(node).unwrap_or(node);
-        format!("/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/kopstack-slot-{slot}")
+        let name = Self::lease_name(node);
+        format!("/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/{name}")
     }
 }
 

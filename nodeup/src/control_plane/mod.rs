@@ -4,9 +4,8 @@
 mod credential;
 mod health;
 mod nodes;
-pub mod report;
+mod report;
 mod serving;
-pub mod store;
 
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::Path;
@@ -18,12 +17,10 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use nodeup_bundle::{Bundle, ControlPlane, Published, Report, decode};
 
-use self::store::Store;
 use crate::http::Client;
 use crate::kube::Api;
-use crate::{addons, etcd, files, join, log, paths};
-
-pub const HEALTH_PORT: u16 = 3990;
+use crate::store::Store;
+use crate::{addons, endpoints, etcd, files, join, log, paths};
 
 /// While it is not, one line says so for all the jobs that need it.
 static API_IS_READY: AtomicBool = AtomicBool::new(false);
@@ -32,7 +29,7 @@ pub fn serve(bundle: &Bundle, plane: &ControlPlane) -> Result<()> {
     let api = Api::new(&bundle.ca, &plane.keys.admin)?;
     let store = Store::new(&plane.store, &bundle.egress)?;
     let latest = Latest::from_disk()?;
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, HEALTH_PORT))
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, endpoints::READINESS_PORT))
         .context("cannot listen for the API server's readiness probe")?;
     let mut labeller = nodes::Labeller::default();
     let sites = Client::public(&bundle.egress)?;
@@ -40,7 +37,7 @@ pub fn serve(bundle: &Bundle, plane: &ControlPlane) -> Result<()> {
     let mut addons = addons::Manager::new(&bundle.name, &api, &sites, cache);
     let (condition, pods) = (&etcd::Condition::default(), &etcd::Pods { bundle, api: &api });
     let reporter = report::Reporter::new(&bundle.name, plane, &api, condition)?;
-    let mut alarms = report::AlarmReporter::new(&bundle.name, plane, &store, condition);
+    let mut alarms = etcd::AlarmReporter::new(&bundle.name, plane, &store, condition);
     let mut growth = crate::volume::Growth::default();
     let mut backups =
         etcd::Backups::new(plane, &store, condition, Path::new(paths::STATE).join("backup.gz"));

@@ -2,61 +2,19 @@
 //! also tells a validation how etcd and its backups fare.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 use std::{fs, process, thread};
 
 use anyhow::{Context, Result};
-use nodeup_bundle::{ControlPlane, Report, STAND_DOWN, encode};
+use nodeup_bundle::{ControlPlane, Report, STAND_DOWN};
 use serde_json::json;
 
-use super::store::Store;
 use crate::kube::Api;
 use crate::{etcd, log, paths};
 
 /// If the server is still there after this long, the roll has been given up.
 const REPRIEVE: Duration = Duration::from_mins(3);
 const STOPPED: [&str; 3] = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"];
-
-fn report(node: &str, condition: &etcd::Condition) -> Report {
-    let beat = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-    let (etcd, backup_problem) =
-        (condition.members(), condition.backup_problem(beat.cast_signed()));
-    Report { node: node.into(), beat, voters: BTreeMap::new(), etcd, backup_problem }
-}
-
-/// Keeps a report in the state store for as long as etcd has an alarm.
-pub struct AlarmReporter<'a> {
-    node: &'a str,
-    store: &'a Store<'a>,
-    path: String,
-    condition: &'a etcd::Condition,
-    /// An earlier nodeup may have left one.
-    is_cleared: bool,
-}
-
-impl<'a> AlarmReporter<'a> {
-    pub fn new(
-        node: &'a str,
-        plane: &ControlPlane,
-        store: &'a Store<'a>,
-        condition: &'a etcd::Condition,
-    ) -> Self {
-        let path = format!("{}{}", plane.store.backups_path, Report::ALARM_OBJECT);
-        Self { node, store, path, condition, is_cleared: false }
-    }
-
-    pub fn run(&mut self) -> Result<()> {
-        let report = report(self.node, self.condition);
-        if report.etcd.values().any(|member| !member.alarms.is_empty()) {
-            self.is_cleared = false;
-            self.store.write(&self.path, &encode(&report)?)?;
-        } else if !self.is_cleared && !report.etcd.is_empty() {
-            self.store.delete(&self.path)?;
-            self.is_cleared = true;
-        }
-        Ok(())
-    }
-}
 
 pub struct Reporter<'a> {
     node: &'a str,
@@ -84,13 +42,12 @@ impl<'a> Reporter<'a> {
             voters.insert((*cluster).to_owned(), health.voters.len());
         }
         self.api.check_ready().context("the API server is not ready")?;
-        let report =
-            serde_json::to_string(&Report { voters, ..report(self.node, self.condition) })?;
+        let report = serde_json::to_string(&Report { voters, ..self.condition.report(self.node) })?;
         let path = Report::path(self.node);
         let lease = json!({
             "apiVersion": "coordination.k8s.io/v1",
             "kind": "Lease",
-            "metadata": {"name": path.rsplit('/').next(), "annotations": {Report::ANNOTATION: report}},
+            "metadata": {"name": Report::lease_name(self.node), "annotations": {Report::ANNOTATION: report}},
         });
         if self.api.apply(&path, &lease)?["metadata"]["annotations"][STAND_DOWN] == self.node {
             self.stand_down(&path)?;

@@ -16,7 +16,7 @@ use time::UtcDateTime;
 use super::backup_id::BackupId;
 use super::retention::{self, State};
 use super::{Client, Condition, snapshot};
-use crate::control_plane::store::Store;
+use crate::store::Store;
 use crate::{http, log};
 
 /// A new cluster gets its first backup after its interval, or after this if that is sooner.

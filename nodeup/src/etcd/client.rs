@@ -1,7 +1,7 @@
 //! etcd's JSON gateway, which 3.5 and 3.6 both serve on the client port.
 
 use std::io::Read;
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
@@ -12,6 +12,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 use ureq::http::Request;
 
+use crate::endpoints::url;
 use crate::{http, log};
 
 /// etcd itself gives up on a request after 7 s.
@@ -100,10 +101,6 @@ impl Status {
 #[derive(Deserialize)]
 struct Members {
     members: Vec<Member>,
-}
-
-pub fn url(address: IpAddr, port: u16) -> String {
-    format!("https://{}", SocketAddr::new(address, port))
 }
 
 impl Client {

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::SystemTime;
 
-use nodeup_bundle::EtcdState;
+use nodeup_bundle::{EtcdState, Report};
 
 /// A large backup takes a while, and so does a change of leader.
 const GRACE_MINUTES: i64 = 30;
@@ -24,8 +25,12 @@ impl Condition {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn members(&self) -> BTreeMap<String, EtcdState> {
-        self.seen().members.clone()
+    /// A report without the voters, which only etcd itself can count.
+    pub fn report(&self, node: &str) -> Report {
+        let beat = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+        let backup_problem = self.backup_problem(beat.cast_signed());
+        let etcd = self.seen().members.clone();
+        Report { node: node.into(), beat, voters: BTreeMap::new(), etcd, backup_problem }
     }
 
     pub fn backup_problem(&self, now: i64) -> Option<String> {

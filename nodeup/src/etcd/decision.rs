@@ -1,35 +1,8 @@
 //! What a member does next on its way into the cluster. Pure, and worked out anew at every step, so
 //! that nodeup can be killed between any two.
 
-use std::collections::BTreeMap;
-
-use nodeup_bundle::EtcdMember;
-use serde::{Deserialize, Serialize};
-
-use super::client::{Member, url};
-
-/// How etcd is started. It reads this only while it has no data.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Start {
-    pub founds: bool,
-    /// Peer URLs by member name.
-    pub members: BTreeMap<String, String>,
-    /// Until this member has been seen to vote.
-    pub is_joining: bool,
-}
-
-impl Start {
-    /// With the members that the spec names.
-    pub fn founding(member: &EtcdMember) -> Self {
-        let peers = member.peers.iter();
-        let members = peers.map(|(name, ip)| (name.clone(), url(*ip, member.peer_port)));
-        Self { founds: true, members: members.collect(), is_joining: false }
-    }
-
-    pub fn list(&self) -> String {
-        Vec::from_iter(self.members.iter().map(|(name, url)| format!("{name}={url}"))).join(",")
-    }
-}
+use super::client::Member;
+use crate::render::Start;
 
 pub struct Own<'a> {
     pub name: &'a str,

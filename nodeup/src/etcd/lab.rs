@@ -19,7 +19,8 @@ use serde_json::json;
 use super::upkeep::Host;
 use super::*;
 use crate::command;
-use crate::control_plane::store::Store;
+use crate::render::Start;
+use crate::store::Store;
 
 fn lab_file(name: &str) -> String {
     format!("{}/{name}", std::env::var("LAB_ETCD_DIR").unwrap())

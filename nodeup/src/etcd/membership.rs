@@ -8,8 +8,9 @@ use anyhow::{Context, Result, bail};
 use nodeup_bundle::{ControlPlane, EtcdMember, decode, encode};
 
 use super::client::{self, Client, Member};
-use super::decision::{self, Own, Start, Step};
-use crate::{files, log};
+use super::decision::{self, Own, Step};
+use crate::render::Start;
+use crate::{endpoints, files, log};
 
 /// Founders boot together and find nobody. This passes while their kubelets start.
 const FOUNDERS_PATIENCE: Duration = Duration::from_secs(2);
@@ -92,7 +93,7 @@ impl Membership<'_> {
         let (plane, member) = (self.plane, self.member);
         let ask = move |address| {
             let peer =
-                Client::at(plane, client::url(address, member.client_port), patience).ok()?;
+                Client::at(plane, endpoints::url(address, member.client_port), patience).ok()?;
             peer.members().ok().map(|members| (peer, members))
         };
         let others = member.peers.iter().filter(|(name, _)| **name != member.name);

@@ -1,5 +1,6 @@
 //! This server's etcd members: how they enter their clusters, their upkeep and their backups.
 
+mod alarm;
 mod backup;
 mod backup_id;
 mod chores;
@@ -10,7 +11,7 @@ mod decision;
 mod lab;
 mod membership;
 mod pods;
-pub mod quota;
+mod quota;
 mod restore;
 mod retention;
 mod snapshot;
@@ -21,10 +22,10 @@ use std::thread;
 use anyhow::Result;
 use nodeup_bundle::{Bundle, ControlPlane};
 
+pub use self::alarm::AlarmReporter;
 pub use self::backup::Backups;
-pub use self::client::{Client, url};
+pub use self::client::Client;
 pub use self::condition::Condition;
-pub use self::decision::Start;
 use self::membership::Membership;
 pub use self::pods::Pods;
 pub use self::upkeep::Upkeep;

@@ -7,10 +7,11 @@ use anyhow::{Context, Result};
 use nodeup_bundle::{Bundle, EtcdMember};
 
 use super::upkeep::Host;
-use super::{Start, membership, quota};
+use super::{membership, quota};
 use crate::kube::{self, Api};
+use crate::render::{self, Start};
 use crate::volume::{self, Space};
-use crate::{configure, files, paths, render};
+use crate::{configure, files, paths};
 
 const CORDONED_CONTROL_PLANES: &str = "/api/v1/nodes\
     ?labelSelector=node-role.kubernetes.io/control-plane&fieldSelector=spec.unschedulable%3Dtrue";

@@ -2,7 +2,7 @@
 
 use nodeup_bundle::EtcdMember;
 
-pub const VARIABLE: &str = "ETCD_QUOTA_BACKEND_BYTES";
+use crate::render::QUOTA_VARIABLE;
 
 const MIB: u64 = 1 << 20;
 const GIB: u64 = 1 << 30;
@@ -15,7 +15,7 @@ const RESERVE: u64 = GIB;
 
 /// The quota that the spec sets, read as etcd reads it.
 pub fn given(member: &EtcdMember) -> Option<u64> {
-    member.env.get(VARIABLE).map(|text| match text.parse::<i64>() {
+    member.env.get(QUOTA_VARIABLE).map(|text| match text.parse::<i64>() {
         Ok(0) | Err(_) => USUAL,
         Ok(bytes) => bytes.try_into().unwrap_or(u64::MAX),
     })
@@ -57,7 +57,7 @@ mod tests {
         let mut member: EtcdMember = serde_json::from_value(member).unwrap();
         assert_eq!(given(&member), None);
         for (text, quota) in [("123", 123), ("0", USUAL), ("", USUAL), ("-1", u64::MAX)] {
-            member.env.insert(VARIABLE.into(), text.into());
+            member.env.insert(QUOTA_VARIABLE.into(), text.into());
             assert_eq!(given(&member), Some(quota), "{text}");
         }
     }

@@ -7,9 +7,10 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use nodeup_bundle::{Bundle, ControlPlane, EtcdMember, Seed};
 
-use super::{Start, snapshot};
-use crate::control_plane::store::Store;
-use crate::{command, log, paths, render};
+use super::snapshot;
+use crate::render::{self, Start};
+use crate::store::Store;
+use crate::{command, log, paths};
 
 /// The data directory is either whole or as it was.
 pub fn from_seed(

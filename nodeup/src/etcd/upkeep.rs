@@ -9,8 +9,8 @@ use nodeup_bundle::{ControlPlane, EtcdMember, EtcdState, MAIN_ETCD};
 use super::chores::{self, Chore, Facts, Move, Turn};
 use super::client::{self, Client, Member, Status};
 use super::{Condition, quota};
-use crate::log;
 use crate::volume::Space;
+use crate::{endpoints, log};
 
 /// Between two defragmentations of one member, in rounds.
 const REST: u64 = 30;
@@ -96,7 +96,7 @@ impl<'a> Upkeep<'a> {
     /// Also does what takes no member out of service.
     fn look(&self, member: &'a EtcdMember) -> Result<Own<'a>> {
         let address = member.peers.get(&member.name).context("it is not among its own peers")?;
-        let url = client::url(*address, member.client_port);
+        let url = endpoints::url(*address, member.client_port);
         let client = Client::at(self.plane, url, client::PATIENCE)?;
         let (status, alarms) = (client.status()?, client.alarms()?);
         let state = EtcdState {

@@ -12,7 +12,7 @@ use nodeup_bundle::containerd::Release;
 
 use self::needs::{Image, Lack, MODULES};
 use crate::log::{self, Lasting};
-use crate::{clock, command, paths};
+use crate::{clock, command, files, paths};
 
 /// Loads the kernel's modules, and fails if the node cannot work on this image.
 pub fn check(bundle: &Bundle, has_time_daemon: bool) -> Result<()> {
@@ -34,7 +34,7 @@ pub fn check(bundle: &Bundle, has_time_daemon: bool) -> Result<()> {
         kernel,
         has_program: &has_program,
         has_cgroup_v2: Path::new("/sys/fs/cgroup/cgroup.controllers").exists(),
-        has_ca_bundle: paths::ca_bundle().is_some(),
+        has_ca_bundle: files::ca_bundle().is_some(),
         keeps_time: has_time_daemon
             || !bundle.host.manages_time
             || clock::is_synchronised() == Some(true),
@@ -59,7 +59,7 @@ fn has_program(name: &str) -> bool {
 /// The static pods look for it where Debian keeps it.
 fn link_ca_bundle() -> Result<()> {
     let usual = Path::new(paths::HOST_CERTIFICATES);
-    let Some(found) = paths::ca_bundle().filter(|_| usual.symlink_metadata().is_err()) else {
+    let Some(found) = files::ca_bundle().filter(|_| usual.symlink_metadata().is_err()) else {
         return Ok(());
     };
     let folder = usual.parent().map_or(Ok(()), fs::create_dir_all);

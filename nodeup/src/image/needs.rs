@@ -4,7 +4,7 @@ use nodeup_bundle::Bundle;
 use nodeup_bundle::console::LACKS;
 use nodeup_bundle::containerd::Release;
 
-use crate::server::BRIDGE_FILTER;
+use crate::paths::BRIDGE_FILTER;
 
 /// From this minor on, the kubelet refuses cgroup v1.
 const CGROUP_V2_FROM: u64 = 35;

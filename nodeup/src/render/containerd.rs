@@ -6,9 +6,8 @@ use nodeup_bundle::containerd::{DROP_INS, IMAGES, Key, RUNTIME, Release, for_rel
 use nodeup_bundle::{Bundle, Containerd};
 use serde_json::{Value, json};
 
-use super::{File, systemd};
+use super::{Facts, File, systemd};
 use crate::paths;
-use crate::server::Facts;
 
 pub const UNIT: &str = "containerd.service";
 pub const HOSTS: &str = "/etc/containerd/certs.d";

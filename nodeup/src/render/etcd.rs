@@ -4,11 +4,37 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use nodeup_bundle::{Bundle, ControlPlane, EtcdMember};
+use serde::{Deserialize, Serialize};
 
 use super::File;
 use super::pod::{self, Mount, Pod};
-use crate::etcd::{Start, quota, url};
+use crate::endpoints::url;
 use crate::paths;
+
+pub const QUOTA_VARIABLE: &str = "ETCD_QUOTA_BACKEND_BYTES";
+
+/// How etcd is started. It reads this only while it has no data.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Start {
+    pub founds: bool,
+    /// Peer URLs by member name.
+    pub members: BTreeMap<String, String>,
+    /// Until this member has been seen to vote.
+    pub is_joining: bool,
+}
+
+impl Start {
+    /// With the members that the spec names.
+    pub fn founding(member: &EtcdMember) -> Self {
+        let peers = member.peers.iter();
+        let members = peers.map(|(name, ip)| (name.clone(), url(*ip, member.peer_port)));
+        Self { founds: true, members: members.collect(), is_joining: false }
+    }
+
+    pub fn list(&self) -> String {
+        Vec::from_iter(self.members.iter().map(|(name, url)| format!("{name}={url}"))).join(",")
+    }
+}
 
 pub fn mount_unit(member: &EtcdMember) -> String {
     let path = paths::etcd_mount(&member.cluster).replace('-', "\\x2d");
@@ -80,7 +106,7 @@ pub fn environment(
         ("PEER_KEY_FILE", key("peer.pem")),
     ];
     let mut env = BTreeMap::from(own.map(|(name, value)| (format!("ETCD_{name}"), value)));
-    env.insert(quota::VARIABLE.into(), quota.to_string());
+    env.insert(QUOTA_VARIABLE.into(), quota.to_string());
     env.extend(member.env.clone());
     check_for_corruption(member, &mut env);
     // The probes use a listener of their own, beside any that the user asks for.
@@ -161,6 +187,6 @@ mod tests {
     fn the_specs_own_quota_wins() {
         let with = |given| settings(Value::Null, given, &["QUOTA"]);
         assert_eq!(with(json!({})), ["ETCD_QUOTA_BACKEND_BYTES=5"]);
-        assert_eq!(with(json!({quota::VARIABLE: "7"})), ["ETCD_QUOTA_BACKEND_BYTES=7"]);
+        assert_eq!(with(json!({QUOTA_VARIABLE: "7"})), ["ETCD_QUOTA_BACKEND_BYTES=7"]);
     }
 }

@@ -4,9 +4,8 @@ use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use nodeup_bundle::Bundle;
 
-use super::File;
+use super::{Facts, File};
 use crate::paths;
-use crate::server::Facts;
 
 const SYSCTLS: &str = "\
 net.ipv4.ip_forward=1

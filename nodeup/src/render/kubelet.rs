@@ -3,9 +3,8 @@
 use nodeup_bundle::{API_PORT, Bundle};
 use serde_json::{Map, Value, json};
 
-use super::{File, command_line, containerd, kubeconfig, reserved, systemd};
-use crate::paths;
-use crate::server::{Facts, RESOLVED_UPSTREAMS};
+use super::{Facts, File, command_line, containerd, kubeconfig, reserved, systemd};
+use crate::paths::{self, RESOLVED_UPSTREAMS};
 
 pub const UNIT: &str = "kubelet.service";
 const CONFIG: &str = "/etc/kubernetes/kubelet.json";

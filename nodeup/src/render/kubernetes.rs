@@ -5,13 +5,13 @@ use serde_json::{Value, json};
 
 use super::pod::{self, Mount, Pod};
 use super::{File, command_line, etcd, kubeconfig, visible};
-use crate::{control_plane, kube, liveness, paths};
+use crate::{endpoints, paths};
 
 pub fn files(bundle: &Bundle, plane: &ControlPlane) -> Vec<File> {
     let admin = "/etc/kubernetes/admin.pem";
     let mut files = vec![
         File::private(admin, &*plane.keys.admin),
-        File::json(paths::ADMIN_KUBECONFIG, &kubeconfig(&kube::local_url(), admin)),
+        File::json(paths::ADMIN_KUBECONFIG, &kubeconfig(&endpoints::local_api(), admin)),
     ];
     files.extend(api_server(bundle, plane));
     files.extend(controller_manager(bundle, plane));
@@ -68,12 +68,12 @@ fn api_server(bundle: &Bundle, plane: &ControlPlane) -> Vec<File> {
             .map(|folder| Mount::read("DirectoryOrCreate", folder)),
     );
     // An admin's request waits for no authorizer and in no queue.
-    pod.files.push(File::private(liveness::IDENTITY, &*keys.admin));
+    pod.files.push(File::private(paths::LIVENESS_IDENTITY, &*keys.admin));
     let nodeup = format!("{}/nodeup", paths::BIN);
     pod.mounts.push(Mount::read("File", &nodeup));
-    let alive = json!({"exec": {"command": [nodeup, liveness::COMMAND]}});
+    let alive = json!({"exec": {"command": [nodeup, endpoints::LIVENESS_COMMAND]}});
     // HTTP probes are anonymous, so readiness goes through nodeup's relay.
-    let ready = pod::probe("HTTP", control_plane::HEALTH_PORT, "/readyz");
+    let ready = pod::probe("HTTP", endpoints::READINESS_PORT, "/readyz");
     pod.finish(bundle, &plane.api_server, alive, ready)
 }
 
@@ -131,7 +131,7 @@ impl Builder {
         port: u16,
     ) -> Vec<File> {
         let identity = self.key("client.pem", identity, &[]);
-        let config = format!("{:#}\n", kubeconfig(&kube::local_url(), &identity));
+        let config = format!("{:#}\n", kubeconfig(&endpoints::local_api(), &identity));
         self.key(
             "kubeconfig",
             &config,

@@ -14,20 +14,44 @@ mod tests;
 mod visible;
 
 use anyhow::Result;
+use nodeup_bundle::containerd::Release;
 use nodeup_bundle::{Bundle, ControlPlane, EtcdMember, Flags};
 use serde_json::{Value, json};
 
 pub use self::containerd::HOSTS as REGISTRY_HOSTS;
 #[cfg(test)]
 pub use self::etcd::environment as etcd_environment;
-pub use self::etcd::{mount as etcd_mount, mount_unit as etcd_mount_unit};
+pub use self::etcd::{QUOTA_VARIABLE, Start, mount as etcd_mount, mount_unit as etcd_mount_unit};
 pub use self::mounts::{unit as disk_mount, unit_name as disk_mount_unit};
 pub use self::systemd::{TARGET, variables as environment};
 #[cfg(test)]
 pub use self::tests::{control_plane as sample_control_plane, worker as sample_worker};
-use crate::etcd::Start;
 use crate::paths;
-use crate::server::Facts;
+
+/// What rendering needs to know about the server besides its bundle.
+pub struct Facts {
+    /// Nova's id of this server.
+    pub id: String,
+    pub capacity: Capacity,
+    pub hosts: String,
+    /// Whether /etc/resolv.conf may name a stub on loopback, which pods cannot reach.
+    pub has_resolved: bool,
+    pub has_apt: bool,
+    /// Flatcar, which reboots after each update unless told not to.
+    pub has_locksmith: bool,
+    pub has_networkd: bool,
+    pub has_network_manager: bool,
+    pub has_bridge_filter: bool,
+    /// The release that nodeup installed, if that prints its version.
+    pub containerd: Option<Release>,
+}
+
+/// The server's size, as the kubelet will count it.
+#[derive(Clone, Copy)]
+pub struct Capacity {
+    pub cores: u64,
+    pub memory_mib: u64,
+}
 
 pub struct File {
     pub path: String,

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::capacity::Capacity;
+use super::Capacity;
 
 /// GKE's scale: so many cores, and the share of each in hundredths of a percent.
 const CORES: [(u64, u64); 4] = [(1, 600), (1, 100), (2, 50), (u64::MAX, 25)];

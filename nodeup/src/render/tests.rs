@@ -7,7 +7,7 @@ use super::*;
 fn facts() -> Facts {
     Facts {
         id: "7c1e09b2-0000-4000-8000-000000000001".into(),
-        capacity: crate::capacity::Capacity { cores: 2, memory_mib: 4096 },
+        capacity: Capacity { cores: 2, memory_mib: 4096 },
         hosts: "127.0.0.1 localhost\n10.9.9.9 api.internal.old # kopstack\n".into(),
         has_resolved: true,
         has_apt: true,

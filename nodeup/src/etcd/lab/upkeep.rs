@@ -3,7 +3,6 @@
 use nodeup_bundle::{EtcdState, Report};
 
 use super::*;
-use crate::control_plane::report::AlarmReporter;
 use crate::volume::Space;
 
 const MIB: u64 = 1 << 20;

@@ -8,14 +8,15 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::{Context, Result, bail};
 use nodeup_bundle::{
     Credential, Egress, S3_REQUEST_LIFETIME, S3Page, S3Site, StoreAccess, StoreService, Verb,
+    decode, encode,
 };
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde_json::{Value, json};
 use ureq::http::{Request, Response};
 use ureq::{AsSendBody, Body};
 
-use super::credential;
 use crate::http::{self, Client};
+use crate::{files, paths};
 
 pub struct Store<'a> {
     access: &'a StoreAccess,
@@ -37,7 +38,12 @@ fn parts(path: &str) -> Result<[String; 2]> {
 
 impl<'a> Store<'a> {
     pub fn new(access: &'a StoreAccess, egress: &Egress) -> Result<Self> {
-        Ok(Self::with(access, Client::cloud(egress)?, credential::current(access)?))
+        let rotated = files::read(paths::STORE_CREDENTIAL)?.and_then(|bytes| decode(&bytes).ok());
+        let credential = rotated.unwrap_or_else(|| Credential {
+            id: access.credential_id.clone(),
+            secret: access.credential_secret.clone(),
+        });
+        Ok(Self::with(access, Client::cloud(egress)?, credential))
     }
 
     fn with(access: &'a StoreAccess, client: Client, credential: Credential) -> Self {
@@ -53,9 +59,11 @@ impl<'a> Store<'a> {
         trial.read(&self.access.published_path).map(drop)
     }
 
-    pub fn change_to(&self, credential: &Credential) {
+    pub fn change_to(&self, credential: &Credential) -> Result<()> {
+        files::write(paths::STORE_CREDENTIAL, encode(credential)?.as_bytes(), 0o600)?;
         *self.credential.lock().unwrap_or_else(PoisonError::into_inner) = credential.clone();
         *self.token.lock().unwrap_or_else(PoisonError::into_inner) = None;
+        Ok(())
     }
 
     /// A `path` is `container/object`, percent-encoded.

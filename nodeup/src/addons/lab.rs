@@ -1,7 +1,9 @@
 //! The manager against a real API server. `tests/lab/addons` starts one and runs these one by one.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::fs;
+use std::time::Duration;
 
 use nodeup_bundle::{Bundled, Checksum, Download, ImageMirror, PodNetwork, Upstream, decode, yaml};
 
@@ -37,7 +39,7 @@ impl Lab {
 
     /// One turn, as if every pause were over.
     fn turn(&self, manager: &mut Manager, revision: u64, set: &Addons) -> AddonStatus {
-        manager.tried.clear();
+        manager.schedule = Schedule::default();
         let store = |url: &str| {
             Ok(self
                 .swift

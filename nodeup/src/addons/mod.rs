@@ -1,7 +1,7 @@
 //! Keeps the cluster's add-ons as the newest published revision says.
 //!
-//! All that a successor needs is in the status ConfigMap, so any control plane can carry on from
-//! wherever another was stopped.
+//! All progress is in the status ConfigMap, so any control plane can carry on from wherever another
+//! was stopped.
 
 mod bundled;
 mod cluster;
@@ -10,10 +10,9 @@ mod custom;
 mod lab;
 mod lease;
 mod patch;
+mod schedule;
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail};
 use nodeup_bundle::{Addon, AddonContent, AddonState, AddonStatus, Addons, ObjectRef, sha256};
@@ -23,14 +22,10 @@ use self::bundled::Renderer;
 use self::cluster::Cluster;
 use self::custom::Found;
 use self::lease::Lease;
+use self::schedule::Schedule;
 use crate::http::{Client, unless_status};
 use crate::kube::Api;
 use crate::log;
-
-const FIRST_RETRY: Duration = Duration::from_secs(5);
-/// Also the longest wait before a retry.
-const POLL: Duration = Duration::from_secs(60);
-const PENDING: &str = "not applied yet";
 
 /// Reads a `swift://` or `s3://` URL.
 pub type ReadStore<'a> = &'a dyn Fn(&str) -> Result<Vec<u8>>;
@@ -43,8 +38,7 @@ pub struct Manager<'a> {
     status: AddonStatus,
     /// The ConfigMap as it was last read or written.
     saved: Value,
-    /// By add-on: the digest of what was last tried, when, and how long to leave it then.
-    tried: BTreeMap<String, (String, Instant, Duration)>,
+    schedule: Schedule,
 }
 
 impl<'a> Manager<'a> {
@@ -56,7 +50,7 @@ impl<'a> Manager<'a> {
             lease: Lease::new(api, node),
             status: AddonStatus::default(),
             saved: Value::Null,
-            tried: BTreeMap::new(),
+            schedule: Schedule::default(),
         }
     }
 
@@ -69,28 +63,16 @@ impl<'a> Manager<'a> {
         if applied > revision || !self.lease.acquire((applied < revision).then_some(applied))? {
             return Ok(());
         }
-        (self.status.revision, self.status.node) = (revision, self.node.into());
-        for addon in &set.list {
-            let state = self.state(&addon.name);
-            if applied < revision || state.digest.is_empty() {
-                state.problem.get_or_insert(PENDING.into());
-            }
-        }
-        let is_gone = |name: &&String| set.list.iter().all(|addon| addon.name != **name);
-        let gone: Vec<String> = self.status.addons.keys().filter(is_gone).cloned().collect();
-        for name in &gone {
-            self.state(name).problem.get_or_insert("not removed yet".into());
-        }
+        self.status.node = self.node.into();
+        let gone = self.schedule.begin(&mut self.status, revision, set);
         self.save()?;
 
         // Everything is applied before anything is pruned, so an object can move between add-ons.
         let mut cluster = Cluster::new(self.api);
         let mut finished = Vec::new();
         for addon in &set.list {
-            // The revision counts, so that every update also repairs what was changed by hand.
-            let input = json!([revision, addon, set.kubernetes]);
-            let input = sha256(input.to_string().as_bytes());
-            if self.is_due(addon, &input) {
+            let input = schedule::input_digest(set, addon);
+            if self.schedule.is_due(&self.status, &addon.name, &input) {
                 self.lease.keep()?;
                 match self.apply(&mut cluster, set, addon, input, store) {
                     Ok(outcome) => finished.push((&addon.name, outcome)),
@@ -116,26 +98,6 @@ impl<'a> Manager<'a> {
 
     fn state(&mut self, name: &str) -> &mut AddonState {
         self.status.addons.entry(name.into()).or_default()
-    }
-
-    /// A changed add-on is due at once; a failed one, and a URL, after a pause.
-    fn is_due(&mut self, addon: &Addon, input: &str) -> bool {
-        let state = self.state(&addon.name);
-        let healthy = state.problem.is_none();
-        if healthy && state.digest == input {
-            return false;
-        }
-        let pause = match self.tried.get(&addon.name) {
-            Some((tried, at, pause)) if tried == input => {
-                if at.elapsed() < if healthy { POLL } else { *pause } {
-                    return false;
-                }
-                if healthy { FIRST_RETRY } else { POLL.min(*pause * 2) }
-            }
-            _ => FIRST_RETRY,
-        };
-        self.tried.insert(addon.name.clone(), (input.into(), Instant::now(), pause));
-        true
     }
 
     /// Returns the digest to record, and the objects that are now wanted.
@@ -173,6 +135,7 @@ impl<'a> Manager<'a> {
             state.objects.extend(wanted.iter().cloned());
             state.objects.sort();
             state.objects.dedup();
+            self.schedule.reapply_overrides(&mut self.status, set, name, &wanted);
             self.save()?;
             for (reference, object) in objects {
                 self.lease.keep()?;
@@ -200,7 +163,7 @@ impl<'a> Manager<'a> {
             let mut others =
                 set.list.iter().map(|other| &other.name).filter(|other| *other != name);
             match others.find(|other| self.state(other).objects.contains(&reference)) {
-                // Say, a user's version of CoreDNS's ConfigMap: the other add-on restores its own.
+                // This add-on had overridden the object, so the other one must restore it.
                 Some(other) => self.state(other).digest.clear(),
                 None => {
                     self.lease.keep()?;
@@ -213,7 +176,8 @@ impl<'a> Manager<'a> {
         Ok(())
     }
 
-    /// Waits for what may be the replacement: the pod network for kube-proxy, one URL for another.
+    /// An add-on stays until its possible replacement is applied. The pod network may replace
+    /// kube-proxy, and one URL another.
     fn remove(&mut self, cluster: &mut Cluster, set: &Addons, name: &str) -> Result<()> {
         let is_url = |name: &str| name.contains("://");
         let replaces = |other: &str| match name {
@@ -225,7 +189,6 @@ impl<'a> Manager<'a> {
         }
         self.prune(cluster, set, name, Vec::new())?;
         self.status.addons.remove(name);
-        self.tried.remove(name);
         log::info(format_args!("add-on {name} is removed"));
         Ok(())
     }

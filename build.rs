@@ -19,12 +19,15 @@ fn main() -> io::Result<()> {
     for (arch, cpu) in ARCHITECTURES {
         let supplied = format!("KOPSTACK_NODEUP_{}", arch.to_uppercase());
         tell(&format!("rerun-if-env-changed={supplied}"))?;
-        let program = match env::var(supplied) {
+        let program = match env::var(&supplied) {
+            Ok(path) if path.is_empty() => Vec::new(),
             Ok(path) => {
                 tell(&format!("rerun-if-changed={path}"))?;
-                fs::read(&path).map_err(|error| io::Error::other(format!("{path}: {error}")))?
+                fs::read(&path).or_else(|error| fail(&format!("{supplied}={path}: {error}")))?
             }
-            Err(_) if host.starts_with(cpu) && host.contains("-linux-") => build(&host, &out)?,
+            Err(_) if host.starts_with(cpu) && host.contains("-linux-") => {
+                build(&host, &out, &supplied)?
+            }
             Err(_) => Vec::new(),
         };
         fs::write(out.join(format!("nodeup-{arch}")), program)?;
@@ -32,8 +35,7 @@ fn main() -> io::Result<()> {
     Ok(())
 }
 
-/// Empty if it fails: kopstack can still do all but create servers, and says so.
-fn build(target: &str, out: &Path) -> io::Result<Vec<u8>> {
+fn build(target: &str, out: &Path, supplied: &str) -> io::Result<Vec<u8>> {
     for path in ["nodeup", "Cargo.toml", "Cargo.lock"] {
         tell(&format!("rerun-if-changed={path}"))?;
     }
@@ -66,14 +68,21 @@ fn build(target: &str, out: &Path) -> io::Result<Vec<u8>> {
     if output.status.success() {
         return fs::read(directory.join(target).join(folder).join("nodeup"));
     }
-    tell("warning=nodeup could not be built, so this kopstack needs --nodeup to create servers:")?;
     let said = String::from_utf8_lossy(&output.stderr);
-    for line in said.lines().skip_while(|line| !line.starts_with("error")).take(30) {
-        tell(&format!("warning={line}"))?;
-    }
-    // A missing file makes Cargo try again next time.
-    tell(&format!("rerun-if-changed={}", out.join("never").display()))?;
-    Ok(Vec::new())
+    // Progress lines come first. A cargo that was killed prints no error at all.
+    let cause = said.find("\nerror").map_or(&*said, |at| &said[at..]).trim();
+    let cause = Vec::from_iter(cause.lines().take(30)).join("\n");
+    fail(&format!(
+        "could not build nodeup, the node agent, as a static program ({}):\n{cause}\n\
+         hint: it needs a static C library (glibc-static on Fedora and RHEL), and its crates\n\
+         hint: or set {supplied} to a nodeup that is built already, or to '' to embed none",
+        output.status
+    ))
+}
+
+/// Cargo shows these lines and fails the build when this script ends.
+fn fail(message: &str) -> io::Result<Vec<u8>> {
+    message.lines().try_for_each(|line| tell(&format!("error={line}"))).map(|()| Vec::new())
 }
 
 fn variable(name: &str) -> io::Result<String> {

@@ -10,7 +10,7 @@ use nodeup_bundle::console::LACKS;
 
 use crate::{command, log};
 
-/// An image that has two means the first.
+/// Of two daemons that an image has, the earlier in this list is started.
 const DAEMONS: [&str; 6] = [
     "chrony.service",
     "chronyd.service",

@@ -8,10 +8,10 @@ use anyhow::{Context, Result};
 use nodeup_bundle::containerd::DROP_INS;
 use nodeup_bundle::{Bundle, HookAction, console};
 
-use crate::render::{self, Facts, File};
+use crate::render::{self, File, HostInfo};
 use crate::{command, disks, files, image, log, paths, programs, server, volume};
 
-/// Answers anything on the server with its user data.
+/// It gives the user data to any process on the server that asks.
 const METADATA_SERVICE: &str = "169.254.169.254";
 
 pub fn run(bundle: &Bundle, has_time_daemon: bool) -> Result<()> {
@@ -21,8 +21,8 @@ pub fn run(bundle: &Bundle, has_time_daemon: bool) -> Result<()> {
     mount_disks(bundle, &etcd_devices)?;
     programs::install(bundle)?;
 
-    let facts = server::inspect(image::containerd_release(bundle)?)?;
-    let mut rendered = render::server(bundle, &facts)?;
+    let host_info = server::inspect(image::containerd_release(bundle)?)?;
+    let mut rendered = render::server(bundle, &host_info)?;
     rendered.extend(members.iter().zip(&etcd_devices).map(|(it, at)| render::etcd_mount(it, at)));
     write(&rendered)?;
     fs::create_dir_all(DROP_INS).context("cannot create containerd's drop-in folder")?;
@@ -30,7 +30,7 @@ pub fn run(bundle: &Bundle, has_time_daemon: bool) -> Result<()> {
     systemctl(["daemon-reload"])?;
     prepare_kernel(bundle)?;
     hide_metadata_from_pods()?;
-    for unit in units_to_turn_off(bundle, &facts) {
+    for unit in units_to_turn_off(bundle, &host_info) {
         systemctl(["mask", "--now", unit])?;
     }
     for member in members {
@@ -46,7 +46,7 @@ pub fn run(bundle: &Bundle, has_time_daemon: bool) -> Result<()> {
     Ok(())
 }
 
-/// Comes before anything is written, which a mount would hide.
+/// This comes first, since a mount would hide the files written below it.
 fn mount_disks(bundle: &Bundle, etcd_devices: &[String]) -> Result<()> {
     let mounts = &bundle.host.mounts;
     for (mount, device) in mounts.iter().zip(disks::prepare(mounts, etcd_devices)?) {
@@ -62,8 +62,9 @@ fn systemctl<const N: usize>(args: [&str; N]) -> Result<()> {
     command::run("systemctl", args).map(drop)
 }
 
-/// Outlives a killed nodeup, but not a reboot, which restarts everything anyway.
-fn restart_note(unit: &str) -> String {
+/// This file says that the unit is due for a restart. It outlives a killed nodeup, but not a
+/// reboot, which restarts everything anyway.
+fn restart_marker(unit: &str) -> String {
     format!("/run/kopstack/restart/{unit}")
 }
 
@@ -71,7 +72,7 @@ pub fn write(rendered: &[File]) -> Result<()> {
     for file in rendered {
         if !files::is_current(&file.path, &file.content, file.mode) {
             if let Some(unit) = file.read_by {
-                files::write(restart_note(unit), b"", 0o600)?;
+                files::write(restart_marker(unit), b"", 0o600)?;
             }
             files::write(&file.path, &file.content, file.mode)?;
         }
@@ -81,9 +82,9 @@ pub fn write(rendered: &[File]) -> Result<()> {
 
 fn restart_what_changed(rendered: &[File]) -> Result<()> {
     for unit in rendered.iter().filter_map(|file| file.read_by) {
-        if Path::new(&restart_note(unit)).exists() {
+        if Path::new(&restart_marker(unit)).exists() {
             systemctl(["try-restart", unit])?;
-            fs::remove_file(restart_note(unit))?;
+            fs::remove_file(restart_marker(unit))?;
         }
     }
     Ok(())
@@ -120,10 +121,10 @@ fn hide_metadata_from_pods() -> Result<()> {
     Ok(())
 }
 
-fn units_to_turn_off<'a>(bundle: &'a Bundle, facts: &Facts) -> Vec<&'a str> {
+fn units_to_turn_off<'a>(bundle: &'a Bundle, host_info: &HostInfo) -> Vec<&'a str> {
     let disabled = bundle.hooks.iter().filter(|hook| matches!(hook.action, HookAction::Disable));
     let mut units: Vec<&str> = disabled.map(|hook| hook.unit.as_str()).collect();
-    if facts.has_locksmith {
+    if host_info.has_locksmith {
         units.push("locksmithd.service");
         if !bundle.automatic_updates {
             units.push("update-engine.service");

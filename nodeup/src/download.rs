@@ -1,4 +1,4 @@
-//! Downloads that reach their place only if their checksum is right.
+//! Downloads a file, and keeps it only if its checksum is right.
 
 use std::io::{Read, Write};
 use std::path::Path;

@@ -14,7 +14,7 @@ use ureq::{Agent, AsSendBody, Body};
 
 use crate::files;
 
-const PATIENCE: Option<Duration> = Some(Duration::from_secs(30));
+const TIMEOUT: Option<Duration> = Some(Duration::from_secs(30));
 
 #[derive(Clone)]
 pub struct Client {
@@ -83,14 +83,14 @@ impl Client {
 
 /// A reply whose status is not a success.
 #[derive(Debug)]
-pub struct Refusal {
+pub struct StatusError {
     pub status: u16,
     said: String,
 }
 
-impl std::error::Error for Refusal {}
+impl std::error::Error for StatusError {}
 
-impl std::fmt::Display for Refusal {
+impl std::fmt::Display for StatusError {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(out, "status {}: {}", self.status, self.said)
     }
@@ -98,7 +98,7 @@ impl std::fmt::Display for Refusal {
 
 /// The HTTP status behind an error, if a server answered at all.
 pub fn status_of(error: &anyhow::Error) -> Option<u16> {
-    error.downcast_ref::<Refusal>().map(|refusal| refusal.status)
+    error.downcast_ref::<StatusError>().map(|refusal| refusal.status)
 }
 
 /// Turns one HTTP status into `None`.
@@ -121,7 +121,7 @@ fn successful(reply: Response<Body>) -> Result<Response<Body>> {
     let json: serde_json::Value = serde_json::from_slice(&said).unwrap_or_default();
     let said = json["message"].as_str().map_or_else(|| String::from_utf8_lossy(&said), Into::into);
     let said = said.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(400).collect();
-    bail!(Refusal { status, said })
+    bail!(StatusError { status, said })
 }
 
 pub fn read(reply: Response<Body>) -> Result<Vec<u8>> {
@@ -155,10 +155,10 @@ fn agent(tls: TlsConfig, proxy: Option<ureq::Proxy>) -> Agent {
         .proxy(proxy)
         .user_agent("nodeup")
         .http_status_as_error(false)
-        .timeout_resolve(PATIENCE)
-        .timeout_connect(PATIENCE)
-        .timeout_per_read(PATIENCE)
-        .timeout_per_write(PATIENCE)
+        .timeout_resolve(TIMEOUT)
+        .timeout_connect(TIMEOUT)
+        .timeout_per_read(TIMEOUT)
+        .timeout_per_write(TIMEOUT)
         .build()
         .new_agent()
 }

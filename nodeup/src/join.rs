@@ -10,7 +10,7 @@ use nodeup_bundle::{API_PORT, Bundle};
 use x509_parser::pem::Pem;
 use x509_parser::time::ASN1Time;
 
-use crate::log::{self, Lasting, Repeated};
+use crate::log::{self, Permanent, RetryLog};
 use crate::{command, paths};
 
 /// A new control plane pulls its images and waits for its peers within this time.
@@ -18,8 +18,8 @@ pub const USUAL_WAIT: Duration = Duration::from_mins(6);
 pub const REPLACE: &str = "delete this server and run `kopstack update cluster --yes`";
 
 pub fn wait(bundle: &Bundle) {
-    let mut kubelet = Repeated::new("start the kubelet");
-    let mut cluster = Repeated::new("join the cluster").expecting(USUAL_WAIT);
+    let mut kubelet = RetryLog::new("start the kubelet");
+    let mut cluster = RetryLog::new("join the cluster").expecting(USUAL_WAIT);
     while kubelet.report(check_kubelet()).and_then(|()| cluster.report(check(bundle))).is_none() {
         thread::sleep(Duration::from_secs(5));
     }
@@ -54,7 +54,7 @@ fn check_expiry(identity: &[u8], is_renewed: bool, now: ASN1Time) -> Result<()> 
         true => format!("the kubelet's certificate expired on {end} and cannot be renewed"),
         false => "the kubelet's first certificate has expired".into(),
     };
-    Err(anyhow!(Lasting(format!("{problem}; {REPLACE}"))))
+    Err(anyhow!(Permanent(format!("{problem}; {REPLACE}"))))
 }
 
 /// A renewed certificate proves that the control plane accepts the kubelet.
@@ -84,7 +84,7 @@ mod tests {
             check_expiry(identity.as_bytes(), is_renewed, rcgen::date_time_ymd(year, 6, 1).into())
         };
         check(2029, true).unwrap();
-        let said = check(2030, true).unwrap_err().downcast::<Lasting>().unwrap().0;
+        let said = check(2030, true).unwrap_err().downcast::<Permanent>().unwrap().0;
         assert!(said.contains("expired on Jan  1") && said.ends_with(REPLACE), "{said}");
         assert!(check(2030, false).unwrap_err().to_string().contains("first certificate"));
     }

@@ -8,11 +8,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-/// How long a job may fail without a word, once what it needs has been there.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// How long a job that has succeeded before may fail until that is logged.
+const QUIET_PERIOD: Duration = Duration::from_secs(60);
 /// An error whose text keeps changing gets no more lines than one in this time.
 const PAUSE: Duration = Duration::from_secs(30);
-/// A lasting error is said again, so that it stays near the end of the console.
+/// An unchanged error is logged again, so that it stays near the end of the console.
 const REMINDER: Duration = Duration::from_mins(10);
 
 pub fn info(message: impl Display) {
@@ -20,10 +20,10 @@ pub fn info(message: impl Display) {
     let _ = std::io::stderr().write_all(format!("{message}\n").as_bytes());
 }
 
-/// For a step that is tried again and again.
+/// Logs a message only the first time, for a step that is retried.
 pub fn once(message: impl Display) {
-    static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-    if SAID.lock().unwrap_or_else(PoisonError::into_inner).insert(message.to_string()) {
+    static LOGGED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    if LOGGED.lock().unwrap_or_else(PoisonError::into_inner).insert(message.to_string()) {
         info(message);
     }
 }
@@ -42,32 +42,32 @@ fn one_line(message: impl Display) -> String {
 
 /// An error that waiting does not cure, so that it is shown at once.
 #[derive(Debug)]
-pub struct Lasting(pub String);
+pub struct Permanent(pub String);
 
-impl std::error::Error for Lasting {}
+impl std::error::Error for Permanent {}
 
-impl Display for Lasting {
+impl Display for Permanent {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(&self.0)
     }
 }
 
 /// Reports the failures of a repeated job, once they have lasted unusually long.
-pub struct Repeated {
+pub struct RetryLog {
     job: String,
-    patience: Duration,
+    quiet_period: Duration,
     failing_since: Option<Instant>,
-    said: Option<(String, Instant)>,
+    logged: Option<(String, Instant)>,
 }
 
-impl Repeated {
+impl RetryLog {
     pub fn new(job: impl Into<String>) -> Self {
-        Self { job: job.into(), patience: PATIENCE, failing_since: None, said: None }
+        Self { job: job.into(), quiet_period: QUIET_PERIOD, failing_since: None, logged: None }
     }
 
     /// How long the wait for the first success may take on a healthy server.
-    pub fn expecting(self, patience: Duration) -> Self {
-        Self { patience, ..self }
+    pub fn expecting(self, quiet_period: Duration) -> Self {
+        Self { quiet_period, ..self }
     }
 
     pub fn report<T>(&mut self, outcome: Result<T>) -> Option<T> {
@@ -79,20 +79,19 @@ impl Repeated {
 
     fn line(&mut self, error: Option<&anyhow::Error>, now: Instant) -> Option<String> {
         let Some(error) = error else {
-            (self.failing_since, self.patience) = (None, self.patience.min(PATIENCE));
-            return self.said.take().map(|_| format!("now able to {}", self.job));
+            (self.failing_since, self.quiet_period) = (None, self.quiet_period.min(QUIET_PERIOD));
+            return self.logged.take().map(|_| format!("now able to {}", self.job));
         };
         let waited = now - *self.failing_since.get_or_insert(now);
-        let line = match error.downcast_ref::<Lasting>() {
+        let line = match error.downcast_ref::<Permanent>() {
             Some(_) => format!("error: {}", one_line(error)),
-            None if waited < self.patience => return None,
+            None if waited < self.quiet_period => return None,
             None => format!("waiting to {}: {}", self.job, one_line(error)),
         };
-        let is_due = self
-            .said
-            .as_ref()
-            .is_none_or(|(said, when)| now - *when >= if *said == line { REMINDER } else { PAUSE });
-        is_due.then(|| self.said.insert((line, now)).0.clone())
+        let is_due = self.logged.as_ref().is_none_or(|(logged, when)| {
+            now - *when >= if *logged == line { REMINDER } else { PAUSE }
+        });
+        is_due.then(|| self.logged.insert((line, now)).0.clone())
     }
 }
 
@@ -105,11 +104,11 @@ mod tests {
     /// An empty text is a success.
     fn lines(outcomes: &[(u64, &str)]) -> Vec<(u64, String)> {
         let (mut job, start) =
-            (Repeated::new("join").expecting(Duration::from_mins(5)), Instant::now());
+            (RetryLog::new("join").expecting(Duration::from_mins(5)), Instant::now());
         let lines = outcomes.iter().filter_map(|(second, text)| {
             let error = match *text {
                 "" => None,
-                "expired" => Some(Lasting(text.to_string()).into()),
+                "expired" => Some(Permanent(text.to_string()).into()),
                 _ => Some(anyhow!(text.to_string())),
             };
             Some((*second, job.line(error.as_ref(), start + Duration::from_secs(*second))?))

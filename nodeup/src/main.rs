@@ -35,7 +35,7 @@ use nodeup_bundle::AGENT;
 use nodeup_bundle::console::CONFIGURING;
 
 fn main() -> ExitCode {
-    // A job that died alone would stay dead; systemd restarts a whole process.
+    // A panic in one thread ends the whole process, since systemd cannot restart a thread.
     std::panic::set_hook(Box::new(|panic| {
         log::info(panic);
         std::process::abort()
@@ -55,12 +55,12 @@ fn run() -> Result<()> {
         return liveness::run();
     }
     ensure!(std::env::args_os().len() == 1, "{AGENT} takes no arguments; nodeup.service starts it");
-    let bundle = Arc::new(persist("fetch the bundle", ticket::redeem));
+    let bundle = Arc::new(retry_forever("fetch the bundle", ticket::fetch_bundle));
     log::info(format_args!("{CONFIGURING}{}", bundle.name));
     let has_time_daemon = bundle.host.manages_time && clock::start_daemon();
-    persist("configure this server", || configure::run(&bundle, has_time_daemon));
+    retry_forever("configure this server", || configure::run(&bundle, has_time_daemon));
     let shared = Arc::clone(&bundle);
-    let chores = thread::spawn(move || {
+    let background = thread::spawn(move || {
         programs::install_crictl(&shared);
         if has_time_daemon || !shared.host.manages_time {
             clock::watch();
@@ -73,14 +73,14 @@ fn run() -> Result<()> {
         }
         None => {
             join::wait(&bundle);
-            chores.join().map_err(|_| anyhow!("a thread crashed"))
+            background.join().map_err(|_| anyhow!("a thread crashed"))
         }
     }
 }
 
-/// Ending and being restarted would fill the console with the same lines.
-fn persist<T>(job: &str, mut attempt: impl FnMut() -> Result<T>) -> T {
-    let mut progress = log::Repeated::new(job).expecting(Duration::from_secs(15));
+/// Retries within the process, since each restart would print the same lines on the console.
+fn retry_forever<T>(job: &str, mut attempt: impl FnMut() -> Result<T>) -> T {
+    let mut progress = log::RetryLog::new(job).expecting(Duration::from_secs(15));
     loop {
         match progress.report(attempt()) {
             Some(done) => return done,

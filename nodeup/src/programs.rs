@@ -40,8 +40,8 @@ fn install_one(client: &Client, Program { kind, download }: &Program) -> Result<
         ProgramKind::Kubelet => ("kubelet", None),
         ProgramKind::Kubectl => ("kubectl", None),
     };
-    let receipt = format!("{}/installed/{name}", paths::STATE);
-    if files::is_current(&receipt, download.url.as_bytes(), 0o600) {
+    let marker = format!("{}/installed/{name}", paths::STATE);
+    if files::is_current(&marker, download.url.as_bytes(), 0o600) {
         return Ok(());
     }
     log::once(format_args!("installing {name}"));
@@ -55,9 +55,9 @@ fn install_one(client: &Client, Program { kind, download }: &Program) -> Result<
         let strip = format!("--strip-components={strip}");
         command::run("tar", ["-xzf", &file, "--no-same-owner", &strip, "-C", directory])?;
         fs::remove_file(&file)?;
-        // The receipt must not reach the disk before what it vouches for.
+        // The marker says that the files are installed, so they must reach the disk first.
         command::run("sync", ["--file-system", directory]).map(drop)
     };
     attempt().with_context(|| format!("cannot install {name}"))?;
-    files::write(&receipt, download.url.as_bytes(), 0o600)
+    files::write(&marker, download.url.as_bytes(), 0o600)
 }

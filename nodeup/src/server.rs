@@ -8,11 +8,11 @@ use nodeup_bundle::containerd::Release;
 
 use crate::files;
 use crate::paths::{BRIDGE_FILTER, RESOLVED_UPSTREAMS};
-use crate::render::{Capacity, Facts};
+use crate::render::{Capacity, HostInfo};
 
-pub fn inspect(containerd: Option<Release>) -> Result<Facts> {
+pub fn inspect(containerd: Option<Release>) -> Result<HostInfo> {
     let hosts = files::read("/etc/hosts")?.unwrap_or_default();
-    Ok(Facts {
+    Ok(HostInfo {
         id: server_id()?,
         capacity: capacity()?,
         hosts: String::from_utf8_lossy(&hosts).into_owned(),

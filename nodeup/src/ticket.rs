@@ -1,4 +1,4 @@
-//! Trades the ticket in user data for the bundle, once. After that the ticket is worth nothing.
+//! Downloads the bundle that the ticket in user data points to, and deletes it from the store.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
@@ -10,7 +10,7 @@ use ureq::http::Request;
 use crate::http::{self, Client};
 use crate::{clock, files, join, log, paths};
 
-pub fn redeem() -> Result<Bundle> {
+pub fn fetch_bundle() -> Result<Bundle> {
     fs::set_permissions(paths::STATE, Permissions::from_mode(0o700))
         .with_context(|| format!("cannot protect {}", paths::STATE))?;
     let path = format!("{}/bundle.json", paths::STATE);
@@ -39,7 +39,7 @@ fn fetch(ticket: &Ticket) -> Result<Vec<u8>> {
     let reply =
         Client::cloud(&ticket.egress)?.call(request).map_err(|error| {
             match http::status_of(&error) {
-                Some(401 | 403 | 404) => error.context(log::Lasting(format!(
+                Some(401 | 403 | 404) => error.context(log::Permanent(format!(
                     "the ticket in user data has expired or was used; {}",
                     join::REPLACE
                 ))),

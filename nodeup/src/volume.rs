@@ -52,12 +52,12 @@ fn space_at(path: &str) -> Result<Space> {
 
 /// Grows the mounted file systems to the size of their devices.
 #[derive(Default)]
-pub struct Growth {
+pub struct Resizer {
     /// The size that each device had when its file system was last made to fill it.
     filled: BTreeMap<String, u64>,
 }
 
-impl Growth {
+impl Resizer {
     pub fn follow(&mut self, members: &[EtcdMember]) -> Result<()> {
         for member in members {
             let device = find(member)?;

@@ -4,7 +4,7 @@ use nodeup_bundle::{Checksum, Download, ImageMirror};
 use url::Url;
 
 use super::Versions;
-use super::format::Source;
+use super::format::UrlPatterns;
 use crate::error::{Context, Result};
 use crate::spec;
 
@@ -40,7 +40,7 @@ pub struct Assets<'a> {
 }
 
 impl Assets<'_> {
-    /// A recorded hash holds on a mirror too: a mirror is a place, not an authority.
+    /// A hash that the channel records is checked on a mirror too.
     pub fn file(&self, name: &str, version: Option<&str>, arch: &str) -> Result<Download> {
         let fill = |part, what| {
             self.pattern(name, version, part, what).map(|text| text.replace("{arch}", arch))
@@ -78,7 +78,7 @@ impl Assets<'_> {
         &self,
         name: &str,
         version: Option<&str>,
-        part: fn(&Source) -> &Option<String>,
+        part: fn(&UrlPatterns) -> &Option<String>,
         what: &str,
     ) -> Result<String> {
         let version = version.map_or_else(|| self.versions.version(name), Ok)?;

@@ -16,7 +16,7 @@ pub struct Channel {
     kind: String,
     format: u32,
     pub(super) default_kubernetes: Option<String>,
-    pub(super) sources: BTreeMap<String, Source>,
+    pub(super) sources: BTreeMap<String, UrlPatterns>,
     /// By component, for every minor that names no other.
     pub(super) versions: BTreeMap<String, String>,
     pub(super) kubernetes: BTreeMap<String, Minor>,
@@ -34,7 +34,7 @@ pub(super) struct Minor {
 /// Patterns, in which `{version}` and `{arch}` are filled in, and `{url}` in `checksums`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Source {
+pub(super) struct UrlPatterns {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub url: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -82,7 +82,7 @@ impl Channel {
     }
 
     fn merged(mut self, top: Self) -> Result<Self> {
-        // What the upper channel says for all minors outranks what the lower one says for one.
+        // A version that `top` gives for all minors also replaces those given for single minors.
         for minor in self.kubernetes.values_mut() {
             minor.versions.retain(|name, _| !top.versions.contains_key(name));
         }

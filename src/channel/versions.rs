@@ -6,7 +6,7 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 
 use super::assets::Mirrors;
-use super::format::Source;
+use super::format::UrlPatterns;
 use super::{Assets, BUILT_IN, Channel};
 use crate::error::{Error, Result};
 use crate::spec;
@@ -23,7 +23,7 @@ pub struct Versions {
     /// The channel's newest patch of each minor of etcd. Earlier versions of kopstack stored none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     etcd_patches: Vec<Version>,
-    pub(super) sources: BTreeMap<String, Source>,
+    pub(super) sources: BTreeMap<String, UrlPatterns>,
     pub(super) sha256: BTreeMap<String, String>,
 }
 
@@ -72,7 +72,7 @@ impl Versions {
         self.raised_etcd(etcd).or_else(|| self.etcd_as_written(etcd))
     }
 
-    /// The same, where a pinned patch is taken at its word.
+    /// The same, but a patch that the spec pins is never raised.
     pub fn etcd_as_written(&self, etcd: &spec::EtcdCluster) -> Option<Version> {
         let pinned = etcd.version.as_deref().and_then(release);
         match &etcd.image {
@@ -109,7 +109,7 @@ impl Versions {
     }
 }
 
-/// Less the `v`, and the suffix that counts an image's builds.
+/// The version without the `v`, and without the suffix that counts an image's builds.
 fn release(text: &str) -> Option<Version> {
     let version = Version::parse(text.trim_start_matches('v')).ok()?;
     Some(Version::new(version.major, version.minor, version.patch))

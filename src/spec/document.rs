@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::check::check;
 use super::findings::{Findings, printable};
 use super::shape::Shape;
-use super::source::Source;
+use super::source::SourceFile;
 use super::{Cluster, Group, SshKey, Subnet};
 use crate::error::{Error, Result};
 use crate::yaml::tree::Node;
@@ -99,7 +99,7 @@ pub struct Document {
 
 #[derive(Debug)]
 pub(super) struct Origin {
-    pub source: Arc<Source>,
+    pub source: Arc<SourceFile>,
     pub tree: Node,
 }
 
@@ -190,7 +190,7 @@ impl Document {
         self
     }
 
-    /// Gives each subnet of a Cluster that has neither range nor id its namesake's range.
+    /// A Cluster's subnet with neither range nor id gets the range of the earlier one of that name.
     pub(super) fn pin_cidrs(&mut self, known: &[Subnet]) {
         let subnets = self.value.pointer_mut("/spec/subnets").and_then(Value::as_array_mut);
         for subnet in subnets.into_iter().flatten().filter(|subnet| subnet.is_object()) {

@@ -7,14 +7,14 @@ use crate::yaml::limits::MAX_MISTAKES;
 
 pub struct Findings<'d> {
     pub document: &'d Document,
-    faults: Vec<Fault>,
+    mistakes: Vec<Mistake>,
     /// Paths whose value could not be read. Whatever follows from their absence is not reported.
     muted: Vec<String>,
     ignored: Vec<String>,
     warnings: Vec<String>,
 }
 
-struct Fault {
+struct Mistake {
     path: String,
     headline: String,
     note: String,
@@ -23,17 +23,17 @@ struct Fault {
 
 impl<'d> Findings<'d> {
     pub fn new(document: &'d Document) -> Self {
-        Self { document, faults: vec![], muted: vec![], ignored: vec![], warnings: vec![] }
+        Self { document, mistakes: vec![], muted: vec![], ignored: vec![], warnings: vec![] }
     }
 
     fn push(&mut self, path: &str, headline: String, note: String, on_key: bool) {
         if !self.is_full() {
-            self.faults.push(Fault { path: path.into(), headline, note, on_key });
+            self.mistakes.push(Mistake { path: path.into(), headline, note, on_key });
         }
     }
 
     pub fn mistakes(&self) -> usize {
-        self.faults.len()
+        self.mistakes.len()
     }
 
     /// Whether further mistakes go unreported, so that looking for them is wasted.
@@ -123,7 +123,7 @@ impl<'d> Findings<'d> {
     /// In the order of the file, if there is one.
     pub fn errors(&self) -> Vec<Error> {
         let mut errors = Vec::new();
-        for Fault { path, headline, note, on_key } in &self.faults {
+        for Mistake { path, headline, note, on_key } in &self.mistakes {
             let message = format!("{headline} in {}", self.document.title());
             errors.push(match self.document.origin() {
                 Some(origin) => {

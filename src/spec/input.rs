@@ -2,13 +2,13 @@
 
 use super::document::CLUSTER_LABEL;
 use super::findings::Findings;
-use super::resolve::{Demand, resolve};
+use super::resolve::{Requirement, resolve};
 use super::{Document, Kind, Manifests, names};
 use crate::error::{Error, Result};
 use crate::text;
 use crate::yaml::limits::MAX_MISTAKES;
 
-/// In the input of one command.
+/// These limits apply to the input of one command.
 const MAX_DOCUMENTS: usize = 2000;
 const MAX_CLUSTERS: usize = 100;
 
@@ -31,7 +31,7 @@ pub enum Mode {
 #[derive(Debug)]
 pub struct Change {
     pub manifests: Manifests,
-    /// About the input's documents only.
+    /// Warnings about the input's documents, not about those already stored.
     pub warnings: Vec<String>,
     /// As `kind/name`.
     pub created: Vec<String>,
@@ -78,7 +78,7 @@ impl Input {
         if errors.is_empty() && self.documents.iter().all(placed) {
             return Ok(names.into_iter().map(String::from).collect());
         }
-        // The command ends here, so this is the one pass: add all that shows without the store.
+        // The command is about to fail, so add every error that can be found without the store.
         let clusters = Vec::from_iter(self.documents.iter().filter(|d| d.kind() == Kind::Cluster));
         let whole = |name: &str| clusters.iter().any(|d| d.cluster_name() == Some(name));
         for name in names.iter().filter(|name| whole(name)) {
@@ -153,7 +153,7 @@ impl Input {
         if let Some(stored) = stored {
             manifests.pin_cidrs(&stored.view()?.cluster);
         }
-        let outcome = resolve(&manifests, Demand::Storable)?;
+        let outcome = resolve(&manifests, Requirement::Storable)?;
         Error::all(errors.into_iter().chain(outcome.errors()))?;
         let warnings = outcome.warnings(|document| seen.contains(&document.key()));
         let cluster = outcome.resolved.cluster;

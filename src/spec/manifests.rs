@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::resolve::{Demand, resolve};
+use super::resolve::{Requirement, resolve};
 use super::{Cluster, Document, Kind, Resolved, SshKey, names};
 use crate::error::{Context, Error, Result};
 use crate::text;
@@ -77,7 +77,7 @@ impl Manifests {
         groups.chain(self.ssh_credential()).chain(self.objects())
     }
 
-    /// Adds a document, or replaces its namesake and says so.
+    /// Adds a document, or replaces the one with the same key. Returns whether it replaced one.
     pub(super) fn put(&mut self, document: Document) -> bool {
         let list = match document.kind() {
             Kind::Cluster => {
@@ -132,14 +132,14 @@ impl Manifests {
 
     /// The typed view, checked to be complete enough to build a cluster from.
     pub fn resolve(&self) -> Result<Resolved> {
-        let outcome = resolve(self, Demand::Complete)?;
+        let outcome = resolve(self, Requirement::Complete)?;
         Error::all(outcome.errors())?;
         Ok(outcome.resolved)
     }
 
     /// The typed view of whatever is there, unchecked: for listing, never for building.
     pub fn view(&self) -> Result<Resolved> {
-        Ok(resolve(self, Demand::Storable)?.resolved)
+        Ok(resolve(self, Requirement::Storable)?.resolved)
     }
 
     /// The Cluster document with its defaults written out.

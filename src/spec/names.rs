@@ -52,7 +52,7 @@ pub fn label(key: &str, value: &str) -> Checked {
     part(value).map_err(|expected| format!("in the value, {expected}"))
 }
 
-/// The known name that `word` is most likely a slip for.
+/// The known name that `word` is most likely a typo of.
 pub fn nearest<'k>(word: &str, known: impl IntoIterator<Item = &'k str>) -> Option<&'k str> {
     const LONGEST_NAME: usize = 253;
     if word.len() > LONGEST_NAME {

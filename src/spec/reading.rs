@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::document::{API_VERSION, KINDS, LEGACY_API_VERSION, Origin};
-use super::source::{Source, locate};
+use super::source::{SourceFile, locate};
 use super::{Document, names, v1alpha3};
 use crate::error::{Error, Result};
 use crate::yaml::limits::MAX_MISTAKES;
@@ -13,7 +13,7 @@ use crate::yaml::tree::{self, Data, Node, Strictness, SyntaxError};
 impl Document {
     /// Splits a file into documents. Their fields are checked later, along with their meaning.
     pub(super) fn read(name: &str, text: &str) -> (Vec<Self>, Vec<Error>) {
-        let source = Arc::new(Source { name: name.into(), text: text.into() });
+        let source = Arc::new(SourceFile { name: name.into(), text: text.into() });
         let (nodes, errors) = tree::parse(text, Strictness::Strict);
         let syntax = |it: SyntaxError| source.error("invalid YAML".into(), it.at, 1, &it.message);
         let mut errors: Vec<_> = errors.into_iter().map(syntax).collect();
@@ -30,7 +30,7 @@ impl Document {
         (documents, errors)
     }
 
-    fn from_node(mut tree: Node, source: &Arc<Source>) -> Result<Self> {
+    fn from_node(mut tree: Node, source: &Arc<SourceFile>) -> Result<Self> {
         let field = |key| tree.get(key).and_then(Node::text);
         let (Some(version), Some(kind)) = (field("apiVersion"), field("kind")) else {
             // No excerpt: a file given by mistake may hold secrets.
@@ -43,7 +43,7 @@ impl Document {
         };
         let known = KINDS.iter().find(|(name, _)| *name == kind);
         let group = version.split_once('/').map_or("", |(group, _)| group);
-        // A slip in kops's group must not turn an instance group into an add-on object.
+        // A typo in kops's group must not turn an instance group into an add-on object.
         let meant_kops = matches!(group, "kops" | "kops.k8s.io")
             || known.is_some()
                 && (group.is_empty() || strsim::levenshtein(group, "kops.k8s.io") < 4);

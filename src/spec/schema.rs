@@ -45,7 +45,7 @@ fn of(shape: &Shape) -> Value {
             }
             schema
         }
-        // An editor reads `1.30` and `true` by their looks; we read them by their place.
+        // An editor takes `1.30` for a number and `true` for a boolean, even in a text field.
         Shape::Text(text) if text.choices.is_empty() => {
             json!({"type": ["string", "number", "boolean", "null"]})
         }

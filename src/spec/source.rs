@@ -7,12 +7,12 @@ use crate::yaml::tree::{Data, Node, Position};
 const CONTEXT: usize = 80;
 
 #[derive(Debug)]
-pub struct Source {
+pub struct SourceFile {
     pub name: String,
     pub text: String,
 }
 
-impl Source {
+impl SourceFile {
     /// An error with the line at `at`, `width` characters underlined and `note` beside them.
     pub fn error(&self, message: String, at: Position, width: usize, note: &str) -> Error {
         let line = self.text.lines().nth(at.line.saturating_sub(1)).unwrap_or_default();

@@ -107,7 +107,7 @@ pub struct AddonState {
     /// Why it is not as the spec says, if it is not.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub problem: Option<String>,
-    /// Of what was last applied in full.
+    /// The digest of what was last applied in full. Empty means that it must be applied.
     pub digest: String,
     /// Everything that may exist. An object is listed before it is made.
     pub objects: Vec<ObjectRef>,

@@ -29,17 +29,17 @@ pub struct Backup {
 
 impl Backup {
     pub const OBJECT: &str = "backup.json";
-    /// Empty. A restore leaves it, so that its backup is not thinned out under it.
+    /// An empty object that a restore writes, so that retention does not delete its backup.
     pub const HOLD: &str = "hold";
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Snapshot {
     pub etcd_version: String,
-    /// etcd's, just before the snapshot.
+    /// etcd's revision just before the snapshot.
     pub revision: u64,
     pub database_size: u64,
-    /// Of the stored object, as is the hash.
+    /// The size and the hash are those of the stored, gzipped object.
     pub size: u64,
     pub sha256: String,
 }
@@ -70,7 +70,7 @@ impl BackupAnswer {
     pub const OBJECT: &str = "answer.json";
 }
 
-/// The snapshot from which a founder starts.
+/// The snapshot from which the members of a restored etcd cluster start.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Seed {
     /// In the state store, like [`crate::StoreAccess::published_path`].

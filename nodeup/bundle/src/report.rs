@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Report {
     pub node: String,
-    /// Differs each time. No reader compares it with a clock.
+    /// A heartbeat: it differs in each report. No reader compares it with a clock.
     pub beat: u64,
     /// The number of voting members, by etcd cluster.
     pub voters: BTreeMap<String, usize>,
@@ -26,9 +26,9 @@ pub struct Report {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct EtcdState {
-    /// Those of the whole etcd cluster, by etcd's names for them.
+    /// The alarms of the whole etcd cluster, by etcd's names for them.
     pub alarms: BTreeSet<String>,
-    /// Of the database's file, which is what the quota limits.
+    /// The size of the database's file, which is what the quota limits.
     pub size: u64,
     pub in_use: u64,
     pub quota: u64,
@@ -44,7 +44,7 @@ impl EtcdState {
 
 impl Report {
     /// An alarm stops all writes to etcd, and so to the Lease. While it lasts, a report lies under
-    /// this name among the backups. That one proves no health.
+    /// this name among the backups. Such a report does not show that the node is healthy.
     pub const ALARM_OBJECT: &str = "alarm.json";
     pub const ANNOTATION: &str = "kopstack.io/report";
     pub const INTERVAL: Duration = Duration::from_secs(3);

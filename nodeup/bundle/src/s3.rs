@@ -13,7 +13,7 @@ use crate::Credential;
 
 /// A signature is dated this far back, for a server whose clock is behind.
 const LEEWAY: Duration = Duration::from_mins(5);
-/// Of a URL that is used at once.
+/// How long a URL is valid that is used at once.
 pub const S3_REQUEST_LIFETIME: Duration = Duration::from_mins(10);
 
 /// An HTTP method.
@@ -80,7 +80,7 @@ impl S3Signer {
 }
 
 pub struct S3Page {
-    /// Of objects and folders, less the prefix.
+    /// The names of objects and folders, without the prefix.
     pub names: Vec<String>,
     pub next: Option<String>,
 }

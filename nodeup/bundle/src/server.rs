@@ -103,11 +103,11 @@ pub struct Host {
     pub kubernetes_minor: u64,
     /// The key under `spec.networking`.
     pub pod_network: String,
-    /// The first and the last.
+    /// The first and the last port.
     pub node_ports: Option<(u16, u16)>,
     /// Whether nodeup starts the image's time daemon.
     pub manages_time: bool,
-    /// Each comes after those that it lies in.
+    /// A mount comes after the mounts that contain it.
     pub mounts: Vec<VolumeMount>,
 }
 
@@ -129,7 +129,7 @@ pub enum Disk {
     Volume {
         tag: Option<String>,
         gib: u32,
-        /// Whether another one has the same size.
+        /// Whether another of the group's volumes has the same size.
         needs_tag: bool,
     },
 }

@@ -15,7 +15,7 @@ const OWNER: &str = "kopstack.io/addon";
 /// Deleting one of these would delete users' data with it.
 const SPARED: [&str; 4] =
     ["CustomResourceDefinition", "Namespace", "PersistentVolume", "PersistentVolumeClaim"];
-/// What others need comes first; what would call pods that do not run yet comes last.
+/// Kinds that others depend on come first. Those that would call pods not yet running come last.
 const FIRST: [&str; 6] = [
     "Namespace",
     "CustomResourceDefinition",

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 /// As much as could be read. One bad entry of an index does not hold back the others.
 #[derive(Default)]
-pub struct Found {
+pub struct Loaded {
     pub objects: Vec<Value>,
     pub errors: Vec<anyhow::Error>,
 }
@@ -20,21 +20,21 @@ pub fn is_in_store(url: &str) -> bool {
     url.starts_with("swift://") || url.starts_with("s3://")
 }
 
-pub fn load(url: &str, kubernetes: &str, read: Read) -> Result<Found> {
-    let mut found = Found::default();
+pub fn load(url: &str, kubernetes: &str, read: Read) -> Result<Loaded> {
+    let mut loaded = Loaded::default();
     for document in manifest(url, read)? {
         if document["kind"] != "Addons" || document.get("apiVersion").is_some() {
-            found.objects.push(document);
+            loaded.objects.push(document);
             continue;
         }
         for (name, entry) in newest_entries(&document, kubernetes)? {
             match load_entry(url, entry, read) {
-                Ok(objects) => found.objects.extend(objects),
-                Err(error) => found.errors.push(error.context(format!("index entry {name}"))),
+                Ok(objects) => loaded.objects.extend(objects),
+                Err(error) => loaded.errors.push(error.context(format!("index entry {name}"))),
             }
         }
     }
-    Ok(found)
+    Ok(loaded)
 }
 
 fn manifest(url: &str, read: Read) -> Result<Vec<Value>> {
@@ -137,8 +137,8 @@ spec:
             "missing.yaml" => Err(anyhow!("status 404")),
             _ => Ok(url.into()),
         };
-        let found = load(url, "1.34.0-rc.1", &read).unwrap();
-        (found.objects, found.errors.iter().map(|error| format!("{error:#}")).collect())
+        let loaded = load(url, "1.34.0-rc.1", &read).unwrap();
+        (loaded.objects, loaded.errors.iter().map(|error| format!("{error:#}")).collect())
     }
 
     #[test]

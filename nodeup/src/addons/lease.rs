@@ -1,5 +1,5 @@
 //! Lets one control plane at a time apply add-ons. No two clocks are compared: a lease has lapsed
-//! when this server has watched it stand still for its duration.
+//! when this server has seen it unchanged for its duration.
 
 use std::time::{Duration, Instant, SystemTime};
 
@@ -65,9 +65,9 @@ impl<'a> Lease<'a> {
         Ok(())
     }
 
-    fn has_lapsed(&mut self, sign: Value) -> bool {
-        self.watched.take_if(|(seen, _)| *seen != sign);
-        self.watched.get_or_insert((sign, Instant::now())).1.elapsed() >= DURATION
+    fn has_lapsed(&mut self, heartbeat: Value) -> bool {
+        self.watched.take_if(|(seen, _)| *seen != heartbeat);
+        self.watched.get_or_insert((heartbeat, Instant::now())).1.elapsed() >= DURATION
     }
 }
 

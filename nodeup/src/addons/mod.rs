@@ -20,7 +20,7 @@ use serde_json::{Value, json};
 
 use self::bundled::Renderer;
 use self::cluster::Cluster;
-use self::custom::Found;
+use self::custom::Loaded;
 use self::lease::Lease;
 use self::schedule::Schedule;
 use crate::http::{Client, unless_status};
@@ -109,23 +109,23 @@ impl<'a> Manager<'a> {
         input: String,
         store: ReadStore,
     ) -> Result<(String, Vec<ObjectRef>)> {
-        let whole = |objects| Found { objects, errors: Vec::new() };
-        let (found, digest, namespace) = match content {
+        let whole = |objects| Loaded { objects, errors: Vec::new() };
+        let (loaded, digest, namespace) = match content {
             AddonContent::Bundled(addon) => {
                 (whole(self.renderer.objects(set, name, addon)?), input, bundled::NAMESPACE)
             }
             AddonContent::Objects(objects) => (whole(objects.clone()), input, "default"),
             AddonContent::Url(url) => {
-                let found =
+                let loaded =
                     custom::load(url, &set.kubernetes, &|url| match custom::is_in_store(url) {
                         true => store(url),
                         false => self.renderer.client.get(url),
                     })?;
-                let digest = sha256(json!([input, found.objects]).to_string().as_bytes());
-                (found, digest, "default")
+                let digest = sha256(json!([input, loaded.objects]).to_string().as_bytes());
+                (loaded, digest, "default")
             }
         };
-        let Found { objects, mut errors } = found;
+        let Loaded { objects, mut errors } = loaded;
         let objects = cluster::in_order(objects, namespace)?;
         let wanted: Vec<ObjectRef> =
             objects.iter().map(|(reference, _)| reference.clone()).collect();

@@ -22,25 +22,25 @@ use crate::kube::Api;
 use crate::store::Store;
 use crate::{addons, endpoints, etcd, files, join, log, paths};
 
-/// While it is not, one line says so for all the jobs that need it.
+/// While the API server is not ready, one job logs that, and those that need it stay quiet.
 static API_IS_READY: AtomicBool = AtomicBool::new(false);
 
 pub fn serve(bundle: &Bundle, plane: &ControlPlane) -> Result<()> {
     let api = Api::new(&bundle.ca, &plane.keys.admin)?;
     let store = Store::new(&plane.store, &bundle.egress)?;
-    let latest = Latest::from_disk()?;
+    let latest = LatestPublished::from_disk()?;
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, endpoints::READINESS_PORT))
         .context("cannot listen for the API server's readiness probe")?;
     let mut labeller = nodes::Labeller::default();
     let sites = Client::public(&bundle.egress)?;
     let cache = Path::new(paths::STATE).join("addons");
     let mut addons = addons::Manager::new(&bundle.name, &api, &sites, cache);
-    let (condition, pods) = (&etcd::Condition::default(), &etcd::Pods { bundle, api: &api });
-    let reporter = report::Reporter::new(&bundle.name, plane, &api, condition)?;
-    let mut alarms = etcd::AlarmReporter::new(&bundle.name, plane, &store, condition);
-    let mut growth = crate::volume::Growth::default();
+    let (monitor, pods) = (&etcd::Monitor::default(), &etcd::Pods { bundle, api: &api });
+    let reporter = report::Reporter::new(&bundle.name, plane, &api, monitor)?;
+    let mut alarms = etcd::AlarmReporter::new(&bundle.name, plane, &store, monitor);
+    let mut resizer = crate::volume::Resizer::default();
     let mut backups =
-        etcd::Backups::new(plane, &store, condition, Path::new(paths::STATE).join("backup.gz"));
+        etcd::Backups::new(plane, &store, monitor, Path::new(paths::STATE).join("backup.gz"));
     thread::scope(|scope| {
         scope.spawn(|| health::relay(&listener, &api));
         scope.spawn(|| join::wait(bundle));
@@ -55,14 +55,15 @@ pub fn serve(bundle: &Bundle, plane: &ControlPlane) -> Result<()> {
             })
         });
         scope.spawn(|| repeat("grant the kubelets' rights", 300, || nodes::bind_roles(&api)));
-        scope.spawn(|| repeat("take backups", 5, || backups.tend(&latest.get()?.backups)));
+        scope.spawn(|| repeat("take backups", 5, || backups.run(&latest.get()?.backups)));
         scope.spawn(|| {
-            let mut upkeep = etcd::Upkeep::new(plane, pods, condition);
-            repeat("look after etcd", etcd::Upkeep::ROUND_SECONDS, || upkeep.run())
+            let mut maintenance = etcd::Maintenance::new(plane, pods, monitor);
+            repeat("look after etcd", etcd::Maintenance::ROUND_SECONDS, || maintenance.run())
         });
         scope.spawn(|| repeat_without_api("report etcd's alarms", 10, || alarms.run()));
-        scope
-            .spawn(|| repeat_without_api("grow etcd's volumes", 20, || growth.follow(&plane.etcd)));
+        scope.spawn(|| {
+            repeat_without_api("grow etcd's volumes", 20, || resizer.follow(&plane.etcd))
+        });
         scope.spawn(|| repeat("label nodes", 5, || labeller.run(&api, &latest.get()?.slots)));
         scope.spawn(|| {
             repeat("approve certificates", 5, || serving::approve(&api, &latest.get()?.slots))
@@ -78,7 +79,7 @@ pub fn serve(bundle: &Bundle, plane: &ControlPlane) -> Result<()> {
 }
 
 fn watch_api(api: &Api) {
-    let mut progress = log::Repeated::new("reach the API server").expecting(join::USUAL_WAIT);
+    let mut progress = log::RetryLog::new("reach the API server").expecting(join::USUAL_WAIT);
     loop {
         API_IS_READY.store(progress.report(api.check_ready()).is_some(), Ordering::Relaxed);
         thread::sleep(Duration::from_secs(10));
@@ -87,26 +88,26 @@ fn watch_api(api: &Api) {
 
 /// Runs a job every so many seconds, and sooner after a failure.
 fn repeat(job: &'static str, seconds: u64, run: impl FnMut() -> Result<()>) {
-    repeat_unless_excused(job, seconds, run, || !API_IS_READY.load(Ordering::Relaxed));
+    repeat_with_quiet(job, seconds, run, || !API_IS_READY.load(Ordering::Relaxed));
 }
 
-/// The same for a job whose failure is news even while the API server is away.
+/// The same for a job whose failure is logged even while the API server is down.
 fn repeat_without_api(job: &'static str, seconds: u64, run: impl FnMut() -> Result<()>) {
-    repeat_unless_excused(job, seconds, run, || false);
+    repeat_with_quiet(job, seconds, run, || false);
 }
 
-fn repeat_unless_excused(
+fn repeat_with_quiet(
     job: &'static str,
     seconds: u64,
     mut run: impl FnMut() -> Result<()>,
-    is_excused: fn() -> bool,
+    is_quiet: fn() -> bool,
 ) {
-    let mut progress = log::Repeated::new(job);
+    let mut progress = log::RetryLog::new(job);
     let mut failures = 0;
     loop {
         let outcome = run();
         failures = if outcome.is_ok() { 0 } else { failures + 1 };
-        if outcome.is_ok() || !is_excused() {
+        if outcome.is_ok() || !is_quiet() {
             progress.report(outcome);
         }
         let pause = if failures == 0 { seconds } else { (2 + failures / 10).min(seconds).min(30) };
@@ -115,9 +116,9 @@ fn repeat_unless_excused(
 }
 
 /// The newest published document. A copy on disk keeps the cluster working while the store is away.
-struct Latest(Mutex<Option<Arc<Published>>>);
+struct LatestPublished(Mutex<Option<Arc<Published>>>);
 
-impl Latest {
+impl LatestPublished {
     fn path() -> String {
         format!("{}/published.json", paths::STATE)
     }

@@ -1,4 +1,4 @@
-//! What kubelets need and may not do for themselves.
+//! Grants kubelets their rights, and sets the labels that they may not set themselves.
 
 use std::collections::BTreeMap;
 

@@ -1,5 +1,5 @@
 //! Tells a roll that this control plane serves, and stops serving when the roll asks. The report
-//! also tells a validation how etcd and its backups fare.
+//! also gives `validate cluster` the state of etcd and its backups.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -13,14 +13,14 @@ use crate::kube::Api;
 use crate::{etcd, log, paths};
 
 /// If the server is still there after this long, the roll has been given up.
-const REPRIEVE: Duration = Duration::from_mins(3);
+const STAND_DOWN_TIMEOUT: Duration = Duration::from_mins(3);
 const STOPPED: [&str; 3] = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"];
 
 pub struct Reporter<'a> {
     node: &'a str,
     api: &'a Api,
     members: Vec<(&'a str, etcd::Client)>,
-    condition: &'a etcd::Condition,
+    monitor: &'a etcd::Monitor,
 }
 
 impl<'a> Reporter<'a> {
@@ -28,10 +28,10 @@ impl<'a> Reporter<'a> {
         node: &'a str,
         plane: &'a ControlPlane,
         api: &'a Api,
-        condition: &'a etcd::Condition,
+        monitor: &'a etcd::Monitor,
     ) -> Result<Self> {
         let members = plane.etcd.iter().map(|it| Ok((&*it.cluster, etcd::Client::new(plane, it)?)));
-        Ok(Self { node, api, condition, members: members.collect::<Result<_>>()? })
+        Ok(Self { node, api, monitor, members: members.collect::<Result<_>>()? })
     }
 
     pub fn run(&self) -> Result<()> {
@@ -42,7 +42,7 @@ impl<'a> Reporter<'a> {
             voters.insert((*cluster).to_owned(), health.voters.len());
         }
         self.api.check_ready().context("the API server is not ready")?;
-        let report = serde_json::to_string(&Report { voters, ..self.condition.report(self.node) })?;
+        let report = serde_json::to_string(&Report { voters, ..self.monitor.report(self.node) })?;
         let path = Report::path(self.node);
         let lease = json!({
             "apiVersion": "coordination.k8s.io/v1",
@@ -68,7 +68,7 @@ impl<'a> Reporter<'a> {
                 log::error(&anyhow::Error::new(error).context(format!("cannot stop {pod}")));
             }
         }
-        thread::sleep(REPRIEVE);
+        thread::sleep(STAND_DOWN_TIMEOUT);
         log::info("not replaced after all; serving again");
         // systemd starts nodeup again, and that writes the pods.
         process::exit(1)

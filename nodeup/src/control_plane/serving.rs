@@ -106,7 +106,7 @@ AgNJADBGAiEAzDeweCgzZYnPTl52vHRlsrwYOhmXXt3tor45TcwsEf4CIQC9LGd9
 /rNnqXfOalexBDlnBg/sbk7jr7wse9ZnuuQiUg==
 -----END CERTIFICATE REQUEST-----";
 
-    fn verdict(user: &str, request: &str, slot_address: [u8; 4]) -> String {
+    fn decision(user: &str, request: &str, slot_address: [u8; 4]) -> String {
         let slot = Slot { addresses: vec![slot_address.into()], labels: Default::default() };
         let spec = json!({"username": user, "request": BASE64_STANDARD.encode(request)});
         let outcome = check(&spec, &[("nodes-1".into(), slot)].into());
@@ -116,11 +116,11 @@ AgNJADBGAiEAzDeweCgzZYnPTl52vHRlsrwYOhmXXt3tor45TcwsEf4CIQC9LGd9
     #[test]
     fn approves_only_a_known_nodes_own_name_and_address() {
         let (me, here) = ("system:node:nodes-1-abc", [10, 0, 0, 7]);
-        assert_eq!(verdict(me, OWN, here), "approved");
-        assert!(verdict(me, OWN, [10, 0, 0, 8]).ends_with("not its own"));
-        assert!(verdict(me, GREEDY, here).ends_with("not its own"));
-        assert!(verdict("system:node:nodes-1-xyz", OWN, here).ends_with("another's certificate"));
-        assert!(verdict("system:node:nodes-2-abc", OWN, here).ends_with("not in the spec"));
-        assert!(verdict("alice", OWN, here).ends_with("not a node"));
+        assert_eq!(decision(me, OWN, here), "approved");
+        assert!(decision(me, OWN, [10, 0, 0, 8]).ends_with("not its own"));
+        assert!(decision(me, GREEDY, here).ends_with("not its own"));
+        assert!(decision("system:node:nodes-1-xyz", OWN, here).ends_with("another's certificate"));
+        assert!(decision("system:node:nodes-2-abc", OWN, here).ends_with("not in the spec"));
+        assert!(decision("alice", OWN, here).ends_with("not a node"));
     }
 }

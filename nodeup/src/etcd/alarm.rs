@@ -3,14 +3,14 @@
 use anyhow::Result;
 use nodeup_bundle::{ControlPlane, Report, encode};
 
-use super::Condition;
+use super::Monitor;
 use crate::store::Store;
 
 pub struct AlarmReporter<'a> {
     node: &'a str,
     store: &'a Store<'a>,
     path: String,
-    condition: &'a Condition,
+    monitor: &'a Monitor,
     /// An earlier nodeup may have left a report.
     is_cleared: bool,
 }
@@ -20,14 +20,14 @@ impl<'a> AlarmReporter<'a> {
         node: &'a str,
         plane: &ControlPlane,
         store: &'a Store<'a>,
-        condition: &'a Condition,
+        monitor: &'a Monitor,
     ) -> Self {
         let path = format!("{}{}", plane.store.backups_path, Report::ALARM_OBJECT);
-        Self { node, store, path, condition, is_cleared: false }
+        Self { node, store, path, monitor, is_cleared: false }
     }
 
     pub fn run(&mut self) -> Result<()> {
-        let report = self.condition.report(self.node);
+        let report = self.monitor.report(self.node);
         if report.etcd.values().any(|member| !member.alarms.is_empty()) {
             self.is_cleared = false;
             self.store.write(&self.path, &encode(&report)?)?;

@@ -15,7 +15,7 @@ use time::UtcDateTime;
 
 use super::backup_id::BackupId;
 use super::retention::{self, State};
-use super::{Client, Condition, snapshot};
+use super::{Client, Monitor, snapshot};
 use crate::store::Store;
 use crate::{http, log};
 
@@ -28,7 +28,7 @@ const NODE_KEYS: &str = "/registry/minions";
 pub struct Backups<'a> {
     plane: &'a ControlPlane,
     store: &'a Store<'a>,
-    condition: &'a Condition,
+    monitor: &'a Monitor,
     /// Holds a snapshot until it is uploaded.
     scratch: PathBuf,
     started: i64,
@@ -46,13 +46,13 @@ impl<'a> Backups<'a> {
     pub fn new(
         plane: &'a ControlPlane,
         store: &'a Store<'a>,
-        condition: &'a Condition,
+        monitor: &'a Monitor,
         scratch: PathBuf,
     ) -> Self {
         Self {
             plane,
             store,
-            condition,
+            monitor,
             scratch,
             leads_since: None,
             started: now(),
@@ -61,18 +61,18 @@ impl<'a> Backups<'a> {
         }
     }
 
-    pub fn tend(&mut self, policy: &BackupPolicy) -> Result<()> {
+    pub fn run(&mut self, policy: &BackupPolicy) -> Result<()> {
         if !Client::new(self.plane, self.main()?)?.status()?.leads() {
             self.leads_since = None;
-            self.condition.note_backup_due(None);
-            self.condition.note_backup_failure(None);
+            self.monitor.note_backup_due(None);
+            self.monitor.note_backup_failure(None);
             return Ok(());
         }
         let since = *self.leads_since.get_or_insert_with(now);
-        self.condition.note_backup_due(Some(self.due(policy).max(since)));
+        self.monitor.note_backup_due(Some(self.due(policy).max(since)));
         let outcome = self.lead(policy);
-        self.condition.note_backup_due(Some(self.due(policy).max(since)));
-        self.condition.note_backup_failure(outcome.as_ref().err().map(|it| format!("{it:#}")));
+        self.monitor.note_backup_due(Some(self.due(policy).max(since)));
+        self.monitor.note_backup_failure(outcome.as_ref().err().map(|it| format!("{it:#}")));
         outcome
     }
 
@@ -136,7 +136,7 @@ impl<'a> Backups<'a> {
             let name = &member.cluster;
             match self.upload(id, member).context(format!("cannot back up etcd {name}")) {
                 Ok(snapshot) => drop(etcd.insert(name.clone(), snapshot)),
-                // Events are not worth going without a backup.
+                // A backup is kept even if the snapshot of events fails.
                 Err(error) if name != MAIN_ETCD => log::error(&error),
                 Err(error) => return Err(error),
             }
@@ -159,17 +159,17 @@ impl<'a> Backups<'a> {
             let path = self.path(&format!("{id}/{}", Snapshot::object(&member.cluster)));
             self.store.upload(&path, &self.scratch).map(|()| packed)
         })();
-        // The next one overwrites whatever stays.
+        // If this fails, the next snapshot overwrites the file.
         let _ = fs::remove_file(&self.scratch);
         let snapshot::Packed { size, sha256, database_size } = outcome?;
         let revision = status.header.revision.parse().context("etcd names no revision")?;
         Ok(Snapshot { etcd_version: status.version, revision, database_size, size, sha256 })
     }
 
-    /// The record goes first, so that half a backup never looks whole.
+    /// `backup.json` is deleted first, so that half a backup never looks whole.
     fn remove(&self, id: BackupId, listed: State, objects: &[String]) -> Result<()> {
         let record = format!("{id}/{}", Backup::OBJECT);
-        // Listings lag.
+        // A listing may be stale, so the object that would protect this backup is read directly.
         let unseen = if listed == State::Incomplete { Backup::OBJECT } else { Backup::HOLD };
         if listed != State::Held && self.fetch(&format!("{id}/{unseen}"))?.is_some() {
             return Ok(());

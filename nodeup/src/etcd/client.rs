@@ -16,12 +16,12 @@ use crate::endpoints::url;
 use crate::{http, log};
 
 /// etcd itself gives up on a request after 7 s.
-pub const PATIENCE: Duration = Duration::from_secs(10);
+pub const TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Client {
     http: http::Client,
     url: String,
-    patience: Duration,
+    timeout: Duration,
 }
 
 pub struct Health {
@@ -45,7 +45,7 @@ pub struct Member {
 }
 
 impl Member {
-    /// A founder has its name from the start, so only these tell.
+    /// A founder is listed with its name before it runs, so only the client URLs show this.
     pub fn has_started(&self) -> bool {
         !self.client_urls.is_empty()
     }
@@ -106,12 +106,12 @@ struct Members {
 impl Client {
     /// For the member on this server.
     pub fn new(plane: &ControlPlane, member: &EtcdMember) -> Result<Self> {
-        Self::at(plane, url(Ipv4Addr::LOCALHOST.into(), member.client_port), PATIENCE)
+        Self::at(plane, url(Ipv4Addr::LOCALHOST.into(), member.client_port), TIMEOUT)
     }
 
-    pub(super) fn at(plane: &ControlPlane, url: String, patience: Duration) -> Result<Self> {
+    pub(super) fn at(plane: &ControlPlane, url: String, timeout: Duration) -> Result<Self> {
         let http = http::Client::mutual(&plane.keys.etcd_clients_ca, &plane.keys.etcd_client)?;
-        Ok(Self { http, url, patience })
+        Ok(Self { http, url, timeout })
     }
 
     /// Fails unless this member votes, and has a quorum behind it.
@@ -139,7 +139,7 @@ impl Client {
         outcome
     }
 
-    /// Only the leader takes this order.
+    /// Only the leader accepts this request.
     pub(super) fn pass_leadership(&self, id: &str) -> Result<()> {
         self.order("maintenance/transfer-leadership", json!({"targetID": id}))
     }
@@ -149,7 +149,7 @@ impl Client {
         self.order("kv/range", json!({"key": BASE64_STANDARD.encode("health")}))
     }
 
-    /// Of all members.
+    /// The alarms of all members.
     pub(super) fn alarms(&self) -> Result<Vec<Alarm>> {
         Ok(self.ask::<Alarms>("maintenance/alarm", json!({"action": "GET"}))?.alarms)
     }
@@ -198,7 +198,7 @@ impl Client {
 
     /// The keys below `folder`, without it and the slash.
     pub(super) fn names_in(&self, folder: &str) -> Result<Vec<String>> {
-        // `0` follows `/`.
+        // The range ends at `0`, the character after `/`.
         let [from, to] = ['/', '0'].map(|end| BASE64_STANDARD.encode(format!("{folder}{end}")));
         let found: Value =
             self.ask("kv/range", json!({"key": from, "range_end": to, "keys_only": true}))?;
@@ -221,7 +221,7 @@ impl Client {
     }
 
     pub(super) fn ask<T: DeserializeOwned>(&self, path: &str, body: Value) -> Result<T> {
-        let reply = http::read(self.http.call_within(self.request(path, &body)?, self.patience)?)?;
+        let reply = http::read(self.http.call_within(self.request(path, &body)?, self.timeout)?)?;
         serde_json::from_slice(&reply).with_context(|| format!("unreadable reply for {path}"))
     }
 

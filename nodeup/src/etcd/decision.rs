@@ -2,15 +2,16 @@
 //! that nodeup can be killed between any two.
 
 use super::client::Member;
-use crate::render::Start;
+use crate::render::InitialCluster;
 
-pub struct Own<'a> {
+/// This server's member, on its way in.
+pub struct Candidate<'a> {
     pub name: &'a str,
     pub peer_url: &'a str,
     pub may_found: bool,
     pub has_data: bool,
     /// What an earlier step chose.
-    pub start: Option<&'a Start>,
+    pub start: Option<&'a InitialCluster>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -19,13 +20,13 @@ pub enum Step {
     /// By member id: a predecessor whose data is gone.
     Remove(String),
     AddLearner,
-    Start(Start),
+    Start(InitialCluster),
     Promote(String),
     Wait(String),
 }
 
 /// For a member that is blank or joining. `live` is the list of a cluster that has a quorum.
-pub fn next(own: &Own<'_>, live: Option<&[Member]>) -> Step {
+pub fn next(own: &Candidate<'_>, live: Option<&[Member]>) -> Step {
     let Some(live) = live else {
         return match own.start {
             None if own.may_found => Step::Found,
@@ -36,7 +37,7 @@ pub fn next(own: &Own<'_>, live: Option<&[Member]>) -> Step {
             ),
         };
     };
-    let Some(seat) = live.iter().find(|member| own.is(member)) else {
+    let Some(entry) = live.iter().find(|member| own.is(member)) else {
         return match live.iter().find(|member| member.is_learner) {
             _ if own.has_data => Step::Wait(
                 "this member was removed from etcd; delete its server and volume, \
@@ -50,28 +51,32 @@ pub fn next(own: &Own<'_>, live: Option<&[Member]>) -> Step {
     let joining = own.joining(live);
     match own.start {
         // A founder that comes late: the others have kept its place.
-        None if own.may_found && !seat.has_started() && !seat.is_learner => Step::Start(joining),
-        None => Step::Remove(seat.id.clone()),
+        None if own.may_found && !entry.has_started() && !entry.is_learner => Step::Start(joining),
+        None => Step::Remove(entry.id.clone()),
         // etcd refuses to start from a list that is not the live one.
         Some(start) if !own.has_data && *start != joining => Step::Start(joining),
-        Some(_) if !seat.has_started() => Step::Wait("its pod has not started yet".into()),
-        Some(_) if seat.is_learner => Step::Promote(seat.id.clone()),
-        Some(start) => Step::Start(Start { is_joining: false, ..start.clone() }),
+        Some(_) if !entry.has_started() => Step::Wait("its pod has not started yet".into()),
+        Some(_) if entry.is_learner => Step::Promote(entry.id.clone()),
+        Some(start) => Step::Start(InitialCluster { is_joining: false, ..start.clone() }),
     }
 }
 
-impl Own<'_> {
+impl Candidate<'_> {
     fn is(&self, member: &Member) -> bool {
         member.peer_urls.iter().any(|url| url == self.peer_url)
     }
 
-    pub fn joining(&self, live: &[Member]) -> Start {
+    pub fn joining(&self, live: &[Member]) -> InitialCluster {
         let entry = |member: &Member| {
             // etcd matches the list by URL, so the others' names only have to differ.
             let name = if self.is(member) { self.name.into() } else { format!("_{}", member.id) };
             (name, member.peer_urls.first().cloned().unwrap_or_default())
         };
-        Start { founds: false, members: live.iter().map(entry).collect(), is_joining: true }
+        InitialCluster {
+            founds: false,
+            members: live.iter().map(entry).collect(),
+            is_joining: true,
+        }
     }
 }
 
@@ -79,9 +84,9 @@ impl Own<'_> {
 mod tests {
     use super::*;
 
-    const BLANK: Own<'_> =
-        Own { name: "c", peer_url: "url-c", may_found: false, has_data: false, start: None };
-    const FOUNDER: Own<'_> = Own { may_found: true, ..BLANK };
+    const BLANK: Candidate<'_> =
+        Candidate { name: "c", peer_url: "url-c", may_found: false, has_data: false, start: None };
+    const FOUNDER: Candidate<'_> = Candidate { may_found: true, ..BLANK };
 
     /// A letter for each member; `?` marks one that never started, and `+` a learner.
     fn cluster(members: &str) -> Vec<Member> {
@@ -95,7 +100,7 @@ mod tests {
         members.split(' ').map(member).collect()
     }
 
-    fn step(own: &Own<'_>, members: &str) -> Step {
+    fn step(own: &Candidate<'_>, members: &str) -> Step {
         next(own, Some(&cluster(members)))
     }
 
@@ -106,7 +111,7 @@ mod tests {
         assert_eq!(step(&FOUNDER, "a"), Step::AddLearner);
         assert_eq!(step(&FOUNDER, "a b c"), Step::Remove("c".into()));
         let start = FOUNDER.joining(&cluster("a c+?"));
-        assert!(matches!(next(&Own { start: Some(&start), ..FOUNDER }, None), Step::Wait(_)));
+        assert!(matches!(next(&Candidate { start: Some(&start), ..FOUNDER }, None), Step::Wait(_)));
     }
 
     #[test]
@@ -128,24 +133,24 @@ mod tests {
         let start = BLANK.joining(&cluster("a b c+?"));
         assert_eq!(start.members["c"], "url-c");
         let (added, running) = (
-            Own { start: Some(&start), ..BLANK },
-            Own { start: Some(&start), has_data: true, ..BLANK },
+            Candidate { start: Some(&start), ..BLANK },
+            Candidate { start: Some(&start), has_data: true, ..BLANK },
         );
         assert!(matches!(step(&added, "a b c+?"), Step::Wait(_)));
         assert_eq!(step(&running, "a b c+"), Step::Promote("c".into()));
-        let settled = Start { is_joining: false, ..start.clone() };
+        let settled = InitialCluster { is_joining: false, ..start.clone() };
         assert_eq!(step(&running, "a b c d+?"), Step::Start(settled));
     }
 
     #[test]
     fn a_joiner_follows_the_cluster_until_it_has_data_which_it_never_drops() {
         let start = BLANK.joining(&cluster("a b c+?"));
-        let added = Own { start: Some(&start), ..BLANK };
+        let added = Candidate { start: Some(&start), ..BLANK };
         for members in ["a c+?", "a d c+?"] {
             assert_eq!(step(&added, members), Step::Start(BLANK.joining(&cluster(members))));
         }
         assert_eq!(step(&added, "a b"), Step::AddLearner);
-        let removed = step(&Own { has_data: true, ..added }, "a b");
+        let removed = step(&Candidate { has_data: true, ..added }, "a b");
         assert!(matches!(removed, Step::Wait(why) if why.contains("was removed")));
     }
 }

@@ -1,7 +1,7 @@
-//! Membership, upkeep, backups and restores against real etcd processes on loopback. `tests/lab/etcd` runs
-//! these one by one.
+//! Membership, maintenance, backups and restores against real etcd processes on loopback.
+//! `tests/lab/etcd` runs these one by one.
 
-mod upkeep;
+mod maintenance;
 
 use std::cell::{Cell, RefCell};
 use std::fs::{self, File};
@@ -16,10 +16,10 @@ use nodeup_bundle::{Backup, BackupAnswer, BackupPolicy, BackupRequest, EtcdMembe
 use nodeup_bundle::{decode, encode};
 use serde_json::json;
 
-use super::upkeep::Host;
+use super::maintenance::Host;
 use super::*;
 use crate::command;
-use crate::render::Start;
+use crate::render::InitialCluster;
 use crate::store::Store;
 
 fn lab_file(name: &str) -> String {
@@ -45,7 +45,7 @@ fn eventually<T>(mut attempt: impl FnMut() -> Result<T>) -> T {
 struct Server {
     plane: ControlPlane,
     volume: tempfile::TempDir,
-    etcd: RefCell<Option<(Start, Child)>>,
+    etcd: RefCell<Option<(InitialCluster, Child)>>,
     quota: Cell<u64>,
     /// What its volume is taken to hold.
     volume_size: Cell<u64>,
@@ -84,7 +84,7 @@ impl Server {
     }
 
     fn client(&self) -> Client {
-        Client::at(&self.plane, self.url(2379), client::PATIENCE).unwrap()
+        Client::at(&self.plane, self.url(2379), client::TIMEOUT).unwrap()
     }
 
     fn stop(&self) {
@@ -95,7 +95,7 @@ impl Server {
     }
 
     /// As the kubelet would: again if it has ended, or if its settings differ.
-    fn run(&self, start: &Start) -> Result<()> {
+    fn run(&self, start: &InitialCluster) -> Result<()> {
         if let Some((with, etcd)) = &mut *self.etcd.borrow_mut()
             && (with.founds, &with.members) == (start.founds, &start.members)
             && etcd.try_wait()?.is_none()
@@ -121,7 +121,7 @@ impl Server {
         Ok(())
     }
 
-    fn seed(&self, start: &Start) -> Result<()> {
+    fn seed(&self, start: &InitialCluster) -> Result<()> {
         let Some(seed) = &self.member().seed else { return Ok(()) };
         let store = Store::new(&self.plane.store, &Default::default())?;
         let work: &Path = self.volume.path();
@@ -207,29 +207,27 @@ fn a_backup_seeds_new_founders_and_old_ones_are_pruned() {
     }
     let request = encode(&BackupRequest { nonce: "n".into() }).unwrap();
     store.write(&path(BackupRequest::OBJECT), &request).unwrap();
-    let condition = Condition::default();
+    let monitor = Monitor::default();
     let mut backups =
-        Backups::new(&first.plane, &store, &condition, first.volume.path().join("scratch"));
-    let mut tend =
-        |interval_seconds| backups.tend(&BackupPolicy { interval_seconds, retention_days: 9 });
+        Backups::new(&first.plane, &store, &monitor, first.volume.path().join("scratch"));
+    let mut run =
+        |interval_seconds| backups.run(&BackupPolicy { interval_seconds, retention_days: 9 });
     let listed = |count| {
         eventually(|| {
             let objects = store.list(&path(""))?;
             (objects.len() == count).then_some(()).with_context(|| format!("{objects:?}"))
         })
     };
-    tend(3600).and_then(|()| tend(3600)).unwrap();
+    run(3600).and_then(|()| run(3600)).unwrap();
     listed(2 + 2 * 7);
-    tend(0).unwrap();
+    run(0).unwrap();
     listed(2 + 2 * 5);
     let now = time::UtcDateTime::now().unix_timestamp();
-    assert_eq!(condition.backup_problem(now), None);
-    assert!(condition.backup_problem(now + 3600).is_some_and(|it| it.contains("overdue")));
-    let mut failing = Backups::new(&first.plane, &store, &condition, "/no/such/folder".into());
-    failing.tend(&BackupPolicy { interval_seconds: 0, retention_days: 9 }).unwrap_err();
-    assert!(
-        condition.backup_problem(now).is_some_and(|it| it.contains("cannot back up etcd main"))
-    );
+    assert_eq!(monitor.backup_problem(now), None);
+    assert!(monitor.backup_problem(now + 3600).is_some_and(|it| it.contains("overdue")));
+    let mut failing = Backups::new(&first.plane, &store, &monitor, "/no/such/folder".into());
+    failing.run(&BackupPolicy { interval_seconds: 0, retention_days: 9 }).unwrap_err();
+    assert!(monitor.backup_problem(now).is_some_and(|it| it.contains("cannot back up etcd main")));
 
     let answer: BackupAnswer = decode(&store.read(&path(BackupAnswer::OBJECT)).unwrap()).unwrap();
     let folder = path(&answer.outcome.unwrap());

@@ -8,12 +8,12 @@ use anyhow::{Context, Result, bail};
 use nodeup_bundle::{ControlPlane, EtcdMember, decode, encode};
 
 use super::client::{self, Client, Member};
-use super::decision::{self, Own, Step};
-use crate::render::Start;
+use super::decision::{self, Candidate, Step};
+use crate::render::InitialCluster;
 use crate::{endpoints, files, log};
 
-/// Founders boot together and find nobody. This passes while their kubelets start.
-const FOUNDERS_PATIENCE: Duration = Duration::from_secs(2);
+/// Founders boot together, so no peer answers them. This short wait overlaps the kubelet's start.
+const FOUNDER_TIMEOUT: Duration = Duration::from_secs(2);
 /// Enough for a learner to pull its image and catch up.
 const USUAL_WAIT: Duration = Duration::from_mins(2);
 
@@ -23,16 +23,16 @@ pub struct Membership<'a> {
     /// Where the member's volume is mounted.
     pub volume: PathBuf,
     /// Starts etcd, unless it runs with these settings already.
-    pub run: &'a dyn Fn(&Start) -> Result<()>,
+    pub run: &'a dyn Fn(&InitialCluster) -> Result<()>,
     /// Fills the data directory from the backup, if the founders have one.
-    pub seed: &'a dyn Fn(&Start) -> Result<()>,
+    pub seed: &'a dyn Fn(&InitialCluster) -> Result<()>,
 }
 
 impl Membership<'_> {
     /// Returns once etcd has been started as a voter, however long that takes.
     pub fn establish(&self) {
         let job = format!("start etcd {}", self.member.cluster);
-        let mut progress = log::Repeated::new(job).expecting(USUAL_WAIT);
+        let mut progress = log::RetryLog::new(job).expecting(USUAL_WAIT);
         loop {
             match progress.report(self.advance()) {
                 Some(true) => return,
@@ -46,8 +46,8 @@ impl Membership<'_> {
     /// Takes one step, and says whether it was the last.
     pub(super) fn advance(&self) -> Result<bool> {
         let EtcdMember { cluster, name, may_found, .. } = self.member;
-        let (start, has_data) = (chosen(&self.volume)?, self.has_data()?);
-        let planned = Start::founding(self.member);
+        let (start, has_data) = (saved_start(&self.volume)?, self.has_data()?);
+        let planned = InitialCluster::founding(self.member);
         match &start {
             Some(start) => {
                 (self.run)(start)?;
@@ -55,19 +55,22 @@ impl Membership<'_> {
                     return Ok(true);
                 }
             }
-            None if has_data => return self.choose(&Start { founds: false, ..planned }),
+            None if has_data => {
+                return self.save_start(&InitialCluster { founds: false, ..planned });
+            }
             None => {}
         }
         let peer_url = planned.members.get(name).context("it is not among its own peers")?;
-        let own = Own { name, peer_url, may_found: *may_found, has_data, start: start.as_ref() };
+        let own =
+            Candidate { name, peer_url, may_found: *may_found, has_data, start: start.as_ref() };
         let is_founder = *may_found && start.is_none();
-        let live = self.find_quorum(if is_founder { FOUNDERS_PATIENCE } else { client::PATIENCE });
+        let live = self.find_quorum(if is_founder { FOUNDER_TIMEOUT } else { client::TIMEOUT });
         let peer = || live.as_ref().map(|(peer, _)| peer).context("there is no quorum");
         match decision::next(&own, live.as_ref().map(|(_, members)| &members[..])) {
             Step::Found => {
                 (self.seed)(&planned)?;
                 log::info(format_args!("founding etcd {cluster}"));
-                return self.choose(&planned);
+                return self.save_start(&planned);
             }
             Step::Remove(id) => {
                 peer()?.remove(&id)?;
@@ -76,9 +79,9 @@ impl Membership<'_> {
             Step::AddLearner => {
                 let members = peer()?.add_learner(peer_url)?;
                 log::info(format_args!("joining etcd {cluster} as a learner"));
-                return self.choose(&own.joining(&members));
+                return self.save_start(&own.joining(&members));
             }
-            Step::Start(start) => return self.choose(&start),
+            Step::Start(start) => return self.save_start(&start),
             Step::Promote(id) => {
                 peer()?.promote(&id)?;
                 log::info(format_args!("{name} now votes in etcd {cluster}"));
@@ -89,11 +92,11 @@ impl Membership<'_> {
     }
 
     /// Asks all other members at once.
-    fn find_quorum(&self, patience: Duration) -> Option<(Client, Vec<Member>)> {
+    fn find_quorum(&self, timeout: Duration) -> Option<(Client, Vec<Member>)> {
         let (plane, member) = (self.plane, self.member);
         let ask = move |address| {
             let peer =
-                Client::at(plane, endpoints::url(address, member.client_port), patience).ok()?;
+                Client::at(plane, endpoints::url(address, member.client_port), timeout).ok()?;
             peer.members().ok().map(|members| (peer, members))
         };
         let others = member.peers.iter().filter(|(name, _)| **name != member.name);
@@ -104,22 +107,22 @@ impl Membership<'_> {
         })
     }
 
-    /// As etcd tells: by its log.
+    /// etcd itself judges this by its write-ahead log.
     fn has_data(&self) -> Result<bool> {
         Ok(fs::exists(self.volume.join("data/member/wal"))?)
     }
 
-    fn choose(&self, start: &Start) -> Result<bool> {
-        files::write(record(&self.volume), encode(start)?.as_bytes(), 0o600).map(|()| false)
+    fn save_start(&self, start: &InitialCluster) -> Result<bool> {
+        files::write(start_file(&self.volume), encode(start)?.as_bytes(), 0o600).map(|()| false)
     }
 }
 
-/// On the volume, so that a server's successor finishes what it began.
-fn record(volume: &Path) -> PathBuf {
+/// It is on the volume, so that a server's replacement can finish the join.
+fn start_file(volume: &Path) -> PathBuf {
     volume.join("start.json")
 }
 
-pub fn chosen(volume: &Path) -> Result<Option<Start>> {
-    let start = files::read(record(volume))?.map(|bytes| decode(&bytes)).transpose();
-    start.with_context(|| format!("cannot read {}", record(volume).display()))
+pub fn saved_start(volume: &Path) -> Result<Option<InitialCluster>> {
+    let start = files::read(start_file(volume))?.map(|bytes| decode(&bytes)).transpose();
+    start.with_context(|| format!("cannot read {}", start_file(volume).display()))
 }

@@ -1,21 +1,21 @@
-//! This server's etcd members: how they enter their clusters, their upkeep and their backups.
+//! This server's etcd members: how they enter their clusters, their maintenance and their backups.
 
 mod alarm;
 mod backup;
 mod backup_id;
-mod chores;
 mod client;
-mod condition;
 mod decision;
 #[cfg(test)]
 mod lab;
+mod maintenance;
 mod membership;
+mod monitor;
 mod pods;
 mod quota;
 mod restore;
 mod retention;
 mod snapshot;
-mod upkeep;
+mod tasks;
 
 use std::thread;
 
@@ -25,10 +25,10 @@ use nodeup_bundle::{Bundle, ControlPlane};
 pub use self::alarm::AlarmReporter;
 pub use self::backup::Backups;
 pub use self::client::Client;
-pub use self::condition::Condition;
+pub use self::maintenance::Maintenance;
 use self::membership::Membership;
+pub use self::monitor::Monitor;
 pub use self::pods::Pods;
-pub use self::upkeep::Upkeep;
 use crate::{configure, paths, render};
 
 /// Starts the members, and then Kubernetes: a balancer must find no API server that lacks etcd.

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use nodeup_bundle::{Bundle, ControlPlane, EtcdMember, Seed};
 
 use super::snapshot;
-use crate::render::{self, Start};
+use crate::render::{self, InitialCluster};
 use crate::store::Store;
 use crate::{command, log, paths};
 
@@ -17,7 +17,7 @@ pub fn from_seed(
     bundle: &Bundle,
     plane: &ControlPlane,
     member: &EtcdMember,
-    start: &Start,
+    start: &InitialCluster,
 ) -> Result<()> {
     let Some(seed) = &member.seed else { return Ok(()) };
     let ctr = |args: &[&str]| {
@@ -54,7 +54,12 @@ pub fn from_seed(
 }
 
 /// Every founder gets the same list, token and bump, and so the same cluster.
-pub fn arguments(member: &EtcdMember, seed: &Seed, start: &Start, work: &Path) -> Vec<String> {
+pub fn arguments(
+    member: &EtcdMember,
+    seed: &Seed,
+    start: &InitialCluster,
+    work: &Path,
+) -> Vec<String> {
     let own_url = start.members.get(&member.name).cloned().unwrap_or_default();
     vec![
         "snapshot".into(),

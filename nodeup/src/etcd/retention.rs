@@ -24,7 +24,7 @@ pub enum State {
 pub fn surplus(backups: &BTreeMap<BackupId, State>, now: i64, days: u32) -> Vec<BackupId> {
     let whole = backups.iter().filter(|(_, state)| **state != State::Incomplete);
     let newest: Vec<&BackupId> = whole.rev().take(NEWEST).map(|(id, _)| id).collect();
-    // The first of each period stands for it, so that no later backup displaces one that was kept.
+    // The first backup of each period is kept, so that no later backup displaces one that was kept.
     let mut periods = BTreeSet::new();
     let mut goes = |id: &BackupId, state: State| {
         let age = now - id.time;

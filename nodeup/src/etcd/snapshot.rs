@@ -1,4 +1,4 @@
-//! A snapshot on its way: from the gateway's messages into a gzipped file, and back out of one.
+//! Packs the snapshot that etcd's gateway streams into a gzipped file, and unpacks such a file.
 
 use std::io::{self, BufReader, Read, Write};
 
@@ -10,19 +10,19 @@ use flate2::write::{GzDecoder, GzEncoder};
 use serde_json::Value;
 
 /// Measures and hashes what passes through.
-struct Tally<W> {
+struct HashingWriter<W> {
     to: W,
     size: u64,
     hash: digest::Context,
 }
 
-impl<W> Tally<W> {
+impl<W> HashingWriter<W> {
     fn new(to: W) -> Self {
         Self { to, size: 0, hash: digest::Context::new(&SHA256) }
     }
 }
 
-impl<W: Write> Write for Tally<W> {
+impl<W: Write> Write for HashingWriter<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.to.write_all(bytes)?;
         self.hash.update(bytes);
@@ -43,7 +43,8 @@ pub struct Packed {
 
 /// etcd ends the stream with the database's hash. It stays in the file, where etcdutl checks it again.
 pub fn pack(messages: impl Read, to: impl Write) -> Result<Packed> {
-    let mut database = Tally::new(GzEncoder::new(Tally::new(to), Compression::fast()));
+    let mut database =
+        HashingWriter::new(GzEncoder::new(HashingWriter::new(to), Compression::fast()));
     let mut held = Vec::new();
     for message in serde_json::Deserializer::from_reader(BufReader::new(messages)).into_iter() {
         let message: Value = message.context("the snapshot broke off")?;
@@ -56,18 +57,18 @@ pub fn pack(messages: impl Read, to: impl Write) -> Result<Packed> {
         let sure = held.len().saturating_sub(SHA256_OUTPUT_LEN);
         database.write_all(held.drain(..sure).as_slice())?;
     }
-    let Tally { to: mut gzip, size: database_size, hash } = database;
+    let HashingWriter { to: mut gzip, size: database_size, hash } = database;
     ensure!(hash.finish().as_ref() == held, "the snapshot does not match etcd's hash of it");
     gzip.write_all(&held)?;
-    let Tally { size, hash, .. } = gzip.finish()?;
+    let HashingWriter { size, hash, .. } = gzip.finish()?;
     Ok(Packed { size, sha256: hex::encode(hash.finish()), database_size })
 }
 
 pub fn unpack(mut packed: impl Read, sha256: &str, to: impl Write) -> Result<()> {
-    let mut tally = Tally::new(GzDecoder::new(to));
-    io::copy(&mut packed, &mut tally)?;
-    ensure!(hex::encode(tally.hash.finish()) == sha256, "it does not match its recorded hash");
-    Ok(tally.to.try_finish()?)
+    let mut hashing = HashingWriter::new(GzDecoder::new(to));
+    io::copy(&mut packed, &mut hashing)?;
+    ensure!(hex::encode(hashing.hash.finish()) == sha256, "it does not match its recorded hash");
+    Ok(hashing.to.try_finish()?)
 }
 
 #[cfg(test)]

@@ -10,8 +10,8 @@ use anyhow::{Context, Result, bail};
 use nodeup_bundle::Bundle;
 use nodeup_bundle::containerd::Release;
 
-use self::needs::{Image, Lack, MODULES};
-use crate::log::{self, Lasting};
+use self::needs::{Deficiency, Image, MODULES};
+use crate::log::{self, Permanent};
 use crate::{clock, command, files, paths};
 
 /// Loads the kernel's modules, and fails if the node cannot work on this image.
@@ -43,10 +43,10 @@ pub fn check(bundle: &Bundle, has_time_daemon: bool) -> Result<()> {
     let (fatal, others): (Vec<_>, _) =
         needs::lacks(bundle, &image).into_iter().partition(|lack| lack.is_fatal);
     if !others.is_empty() {
-        log::warn(Lack::line(&others));
+        log::warn(Deficiency::line(&others));
     }
     if !fatal.is_empty() {
-        bail!(Lasting(Lack::line(&fatal)));
+        bail!(Permanent(Deficiency::line(&fatal)));
     }
     link_ca_bundle()
 }
@@ -71,7 +71,7 @@ pub fn containerd_release(bundle: &Bundle) -> Result<Option<Release>> {
     let version = |name| {
         command::run(&format!("{}/{name}", paths::BIN), ["--version"]).map_err(|error| {
             match needs::library(name, &format!("{error:#}")) {
-                Some(lack) => Lasting(Lack::line(&[lack])).into(),
+                Some(lack) => Permanent(Deficiency::line(&[lack])).into(),
                 None => error,
             }
         })

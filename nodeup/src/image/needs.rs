@@ -1,4 +1,4 @@
-//! What a node needs of its image, and the cure for each lack. Pure.
+//! What a node needs of its image, and how to supply what is missing. Pure.
 
 use nodeup_bundle::Bundle;
 use nodeup_bundle::console::LACKS;
@@ -85,7 +85,7 @@ pub struct Image<'a> {
     pub has_cgroup_v2: bool,
     pub has_ca_bundle: bool,
     pub keeps_time: bool,
-    /// Of the state store's clock.
+    /// The seconds by which the server's clock is ahead of the state store's.
     pub seconds_ahead: Option<i64>,
 }
 
@@ -103,23 +103,24 @@ impl Image<'_> {
     }
 }
 
-pub struct Lack {
+pub struct Deficiency {
     what: String,
     cure: String,
     pub is_fatal: bool,
 }
 
-impl Lack {
+impl Deficiency {
     pub fn line(lacks: &[Self]) -> String {
         let parts = lacks.iter().map(|Self { what, cure, .. }| format!("{what} ({cure})"));
         format!("{LACKS}{}", Vec::from_iter(parts).join(", and "))
     }
 }
 
-pub fn lacks(bundle: &Bundle, image: &Image) -> Vec<Lack> {
+pub fn lacks(bundle: &Bundle, image: &Image) -> Vec<Deficiency> {
     let (host, kernel) = (&bundle.host, &image.kernel);
     let mut lacks = programs(bundle, image);
-    let mut lack = |what: String, cure: String, is_fatal| lacks.push(Lack { what, cure, is_fatal });
+    let mut lack =
+        |what: String, cure: String, is_fatal| lacks.push(Deficiency { what, cure, is_fatal });
 
     for module in &image.missing_modules {
         let package = MODULE_PACKAGES.iter().find(|(name, _)| image.is_like(name));
@@ -166,7 +167,7 @@ pub fn lacks(bundle: &Bundle, image: &Image) -> Vec<Lack> {
     lacks
 }
 
-fn programs(bundle: &Bundle, image: &Image) -> Vec<Lack> {
+fn programs(bundle: &Bundle, image: &Image) -> Vec<Deficiency> {
     let mut filesystems = Vec::from_iter(bundle.host.mounts.iter().map(|it| &*it.filesystem));
     filesystems.extend(bundle.control_plane.as_ref().map(|_| "ext4"));
     let formatters = FORMATTERS.iter().filter(|(name, _)| filesystems.contains(name));
@@ -183,7 +184,7 @@ fn programs(bundle: &Bundle, image: &Image) -> Vec<Lack> {
         wanted.push((("containerd".into(), "containerd"), false));
     }
     let missing = wanted.into_iter().filter(|((name, _), _)| !(image.has_program)(name));
-    let lack = |((name, package), is_fatal)| Lack {
+    let lack = |((name, package), is_fatal)| Deficiency {
         what: format!("the program {name}"),
         cure: image.add(package),
         is_fatal,
@@ -192,7 +193,7 @@ fn programs(bundle: &Bundle, image: &Image) -> Vec<Lack> {
 }
 
 /// What the loader's complaint about containerd or runc says is lacking.
-pub fn library(program: &str, said: &str) -> Option<Lack> {
+pub fn library(program: &str, said: &str) -> Option<Deficiency> {
     let glibc = said.split("GLIBC_").skip(1).filter_map(Release::parse).max();
     let other = said.split_once("loading shared libraries: ").and_then(|it| it.1.split(':').next());
     let what = match (glibc, other) {
@@ -203,7 +204,7 @@ pub fn library(program: &str, said: &str) -> Option<Lack> {
         (None, None) => return None,
     };
     let field = if program == "runc" { "containerd.runc" } else { "containerd" };
-    Some(Lack {
+    Some(Deficiency {
         what: format!("{what}, which this build of {program} needs"),
         cure: format!("use a newer image, or name a static build in spec.{field}.packages"),
         is_fatal: true,
@@ -255,7 +256,7 @@ mod tests {
                 format!(
                     "  {}: {}\n",
                     if lack.is_fatal { "stops" } else { "warns" },
-                    Lack::line(&[lack])
+                    Deficiency::line(&[lack])
                 )
             });
             format!("1.{minor}, {network}, {}\n{}", image.kernel, String::from_iter(lines))
@@ -265,7 +266,7 @@ mod tests {
 
     #[test]
     fn the_loaders_complaint_becomes_one_line() {
-        let line = |said| library("containerd", said).map(|lack| Lack::line(&[lack]));
+        let line = |said| library("containerd", said).map(|lack| Deficiency::line(&[lack]));
         let old = "c: /lib/libc.so.6: version `GLIBC_2.34' not found (required by c)\n\
                    c: /lib/libc.so.6: version `GLIBC_2.32' not found (required by c)";
         assert!(line(old).unwrap().starts_with("the image lacks glibc 2.34, which this build of"));

@@ -6,7 +6,7 @@ use nodeup_bundle::containerd::{DROP_INS, IMAGES, Key, RUNTIME, Release, for_rel
 use nodeup_bundle::{Bundle, Containerd};
 use serde_json::{Value, json};
 
-use super::{Facts, File, systemd};
+use super::{File, HostInfo, systemd};
 use crate::paths;
 
 pub const UNIT: &str = "containerd.service";
@@ -16,7 +16,7 @@ const CRICTL: &str = "runtime-endpoint: unix:///run/containerd/containerd.sock\n
 /// For a build that does not tell its version.
 const ASSUMED: Release = Release(2, 1);
 
-pub fn files(bundle: &Bundle, facts: &Facts) -> Vec<File> {
+pub fn files(bundle: &Bundle, host_info: &HostInfo) -> Vec<File> {
     let crictl = File::public("/etc/crictl.yaml", CRICTL);
     let Some(containerd) = &bundle.containerd else { return vec![crictl] };
     let unit = format!(
@@ -37,7 +37,7 @@ OOMScoreAdjust=-999
         systemd::environment(bundle),
         paths::BIN,
     );
-    let own = || config(bundle, containerd, facts.containerd.unwrap_or(ASSUMED));
+    let own = || config(bundle, containerd, host_info.containerd.unwrap_or(ASSUMED));
     let config = containerd.config_override.clone().unwrap_or_else(own);
     let mut files = vec![
         File::unit(UNIT, unit).read_by(UNIT),

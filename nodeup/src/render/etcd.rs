@@ -13,17 +13,18 @@ use crate::paths;
 
 pub const QUOTA_VARIABLE: &str = "ETCD_QUOTA_BACKEND_BYTES";
 
-/// How etcd is started. It reads this only while it has no data.
+/// etcd's `initial-cluster` settings, which it reads only while it has no data.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Start {
+pub struct InitialCluster {
+    /// Whether the member starts a new cluster. Such a member is called a founder.
     pub founds: bool,
     /// Peer URLs by member name.
     pub members: BTreeMap<String, String>,
-    /// Until this member has been seen to vote.
+    /// True until this member has been seen to vote.
     pub is_joining: bool,
 }
 
-impl Start {
+impl InitialCluster {
     /// With the members that the spec names.
     pub fn founding(member: &EtcdMember) -> Self {
         let peers = member.peers.iter();
@@ -77,7 +78,7 @@ fn health_port(member: &EtcdMember) -> u16 {
 pub fn environment(
     address: IpAddr,
     member: &EtcdMember,
-    start: &Start,
+    start: &InitialCluster,
     quota: u64,
 ) -> BTreeMap<String, String> {
     let key = |file| key_path(member, file);
@@ -134,7 +135,7 @@ fn check_for_corruption(member: &EtcdMember, env: &mut BTreeMap<String, String>)
     }
 }
 
-pub fn pod(bundle: &Bundle, member: &EtcdMember, start: &Start, quota: u64) -> File {
+pub fn pod(bundle: &Bundle, member: &EtcdMember, start: &InitialCluster, quota: u64) -> File {
     let (name, health_port) = (pod_name(member), health_port(member));
     let env = environment(bundle.address, member, start, quota);
     let pod = Pod {
@@ -161,7 +162,8 @@ mod tests {
         let mut member = crate::render::sample_control_plane()["etcd"][0].take();
         (member["version"], member["env"]) = (version, given);
         let member: EtcdMember = serde_json::from_value(member).unwrap();
-        let mut env = environment([10, 0, 0, 7].into(), &member, &Start::founding(&member), 5);
+        let mut env =
+            environment([10, 0, 0, 7].into(), &member, &InitialCluster::founding(&member), 5);
         env.retain(|name, _| words.iter().any(|word| name.contains(word)));
         env.iter().map(|(name, value)| format!("{name}={value}")).collect()
     }

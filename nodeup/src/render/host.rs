@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use nodeup_bundle::Bundle;
 
-use super::{Facts, File};
+use super::{File, HostInfo};
 use crate::paths;
 
 const SYSCTLS: &str = "\
@@ -35,14 +35,14 @@ const DEVICES: &str =
 
 const HOSTS_MARK: &str = " # kopstack";
 
-pub fn files(bundle: &Bundle, facts: &Facts) -> Vec<File> {
+pub fn files(bundle: &Bundle, host_info: &HostInfo) -> Vec<File> {
     let mut files = vec![
         File::private(paths::CA, &*bundle.ca),
-        File::public(paths::SYSCTLS, sysctls(bundle, facts)),
-        File::public("/etc/hosts", hosts(bundle, &facts.hosts)),
+        File::public(paths::SYSCTLS, sysctls(bundle, host_info)),
+        File::public("/etc/hosts", hosts(bundle, &host_info.hosts)),
         File::public("/etc/profile.d/kopstack.sh", format!("PATH=$PATH:{}\n", paths::BIN)),
     ];
-    if facts.has_apt {
+    if host_info.has_apt {
         let mut policy = String::from("Unattended-Upgrade::Automatic-Reboot \"false\";\n");
         if !bundle.automatic_updates {
             policy.push_str("APT::Periodic::Unattended-Upgrade \"0\";\n");
@@ -52,10 +52,10 @@ pub fn files(bundle: &Bundle, facts: &Facts) -> Vec<File> {
         let proxy = bundle.egress.proxy.iter().map(|proxy| proxy.apt_settings());
         files.extend(proxy.map(|text| File::private("/etc/apt/apt.conf.d/99kopstack-proxy", text)));
     }
-    if facts.has_networkd {
+    if host_info.has_networkd {
         files.push(File::public("/etc/systemd/networkd.conf.d/kopstack.conf", NETWORKD));
     }
-    if facts.has_network_manager {
+    if host_info.has_network_manager {
         let devices = DEVICES.split(' ').map(|name| format!("interface-name:{name}"));
         let text = format!("[keyfile]\nunmanaged-devices+={}\n", Vec::from_iter(devices).join(";"));
         let file = File::public("/etc/NetworkManager/conf.d/kopstack.conf", text);
@@ -64,9 +64,9 @@ pub fn files(bundle: &Bundle, facts: &Facts) -> Vec<File> {
     files
 }
 
-fn sysctls(bundle: &Bundle, facts: &Facts) -> String {
+fn sysctls(bundle: &Bundle, host_info: &HostInfo) -> String {
     let mut text = format!("{SYSCTLS}{KUBELET_SYSCTLS}");
-    if facts.has_bridge_filter {
+    if host_info.has_bridge_filter {
         text += "net.bridge.bridge-nf-call-iptables=1\n";
     }
     // A very wide range would leave outgoing connections too few ports.

@@ -3,7 +3,7 @@
 use nodeup_bundle::{API_PORT, Bundle};
 use serde_json::{Map, Value, json};
 
-use super::{Facts, File, command_line, containerd, kubeconfig, reserved, systemd};
+use super::{File, HostInfo, command_line, containerd, kubeconfig, reserved, systemd};
 use crate::paths::{self, RESOLVED_UPSTREAMS};
 
 pub const UNIT: &str = "kubelet.service";
@@ -11,10 +11,10 @@ const CONFIG: &str = "/etc/kubernetes/kubelet.json";
 const KUBECONFIG: &str = "/etc/kubernetes/kubelet.conf";
 const SERVING: &str = "/etc/kubernetes/kubelet-server.pem";
 
-pub fn files(bundle: &Bundle, facts: &Facts) -> Vec<File> {
+pub fn files(bundle: &Bundle, host_info: &HostInfo) -> Vec<File> {
     let api = format!("https://{}:{API_PORT}", bundle.api_name);
     let mut files = vec![
-        File::json(CONFIG, &config(bundle, facts)).read_by(UNIT),
+        File::json(CONFIG, &config(bundle, host_info)).read_by(UNIT),
         File::json(KUBECONFIG, &kubeconfig(&api, paths::KUBELET_IDENTITY)).read_by(UNIT),
         File::unit(UNIT, unit(bundle)).read_by(UNIT),
     ];
@@ -28,19 +28,19 @@ pub fn files(bundle: &Bundle, facts: &Facts) -> Vec<File> {
     files
 }
 
-fn config(bundle: &Bundle, facts: &Facts) -> Value {
+fn config(bundle: &Bundle, host_info: &HostInfo) -> Value {
     let mut config = json!({
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
         "kind": "KubeletConfiguration",
         // Set from the first registration: a Node's provider id cannot change.
-        "providerID": format!("openstack:///{}", facts.id),
+        "providerID": format!("openstack:///{}", host_info.id),
         "authentication": {"x509": {"clientCAFile": paths::CA}},
         "cgroupDriver": "systemd",
         "rotateCertificates": true,
         "serverTLSBootstrap": true,
         "staticPodPath": paths::MANIFESTS,
         "volumePluginDir": "/var/lib/kubelet/volumeplugins",
-        "resolvConf": if facts.has_resolved { RESOLVED_UPSTREAMS } else { "/etc/resolv.conf" },
+        "resolvConf": if host_info.has_resolved { RESOLVED_UPSTREAMS } else { "/etc/resolv.conf" },
     });
     if bundle.control_plane.is_some() {
         config["serverTLSBootstrap"] = false.into();
@@ -50,7 +50,7 @@ fn config(bundle: &Bundle, facts: &Facts) -> Value {
     let given = &bundle.kubelet.config;
     overlay(
         &mut config,
-        &reserved::defaults(facts.capacity, bundle.control_plane.is_some(), given),
+        &reserved::defaults(host_info.capacity, bundle.control_plane.is_some(), given),
     );
     overlay(&mut config, given);
     config

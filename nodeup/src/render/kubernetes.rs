@@ -137,7 +137,7 @@ impl Builder {
             &config,
             &["kubeconfig", "authentication-kubeconfig", "authorization-kubeconfig"],
         );
-        // The look-up ends the process whenever the API server is not up yet.
+        // Looking up the authentication settings ends the process if the API server is not up yet.
         self.flag("authentication-skip-lookup", true);
         self.flag("client-ca-file", paths::CA);
         let given = component.flags.get("secure-port").and_then(|ports| ports.last()?.parse().ok());

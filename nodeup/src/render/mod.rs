@@ -21,7 +21,9 @@ use serde_json::{Value, json};
 pub use self::containerd::HOSTS as REGISTRY_HOSTS;
 #[cfg(test)]
 pub use self::etcd::environment as etcd_environment;
-pub use self::etcd::{QUOTA_VARIABLE, Start, mount as etcd_mount, mount_unit as etcd_mount_unit};
+pub use self::etcd::{
+    InitialCluster, QUOTA_VARIABLE, mount as etcd_mount, mount_unit as etcd_mount_unit,
+};
 pub use self::mounts::{unit as disk_mount, unit_name as disk_mount_unit};
 pub use self::systemd::{TARGET, variables as environment};
 #[cfg(test)]
@@ -29,7 +31,7 @@ pub use self::tests::{control_plane as sample_control_plane, worker as sample_wo
 use crate::paths;
 
 /// What rendering needs to know about the server besides its bundle.
-pub struct Facts {
+pub struct HostInfo {
     /// Nova's id of this server.
     pub id: String,
     pub capacity: Capacity,
@@ -88,13 +90,13 @@ impl File {
     }
 }
 
-/// All but the static pods, which wait for their turn.
-pub fn server(bundle: &Bundle, facts: &Facts) -> Result<Vec<File>> {
-    let mut files = host::files(bundle, facts);
+/// All but the static pods, which are written later: etcd's first, then those of Kubernetes.
+pub fn server(bundle: &Bundle, host_info: &HostInfo) -> Result<Vec<File>> {
+    let mut files = host::files(bundle, host_info);
     files.extend(systemd::files(bundle));
     files.extend(mounts::files(bundle));
-    files.extend(containerd::files(bundle, facts));
-    files.extend(kubelet::files(bundle, facts));
+    files.extend(containerd::files(bundle, host_info));
+    files.extend(kubelet::files(bundle, host_info));
     if let Some(plane) = &bundle.control_plane {
         files.extend(plane.etcd.iter().flat_map(|member| etcd::keys(plane, member)));
         files.extend(kubernetes::files(bundle, plane).into_iter().filter(|file| !file.is_pod()));
@@ -102,7 +104,12 @@ pub fn server(bundle: &Bundle, facts: &Facts) -> Result<Vec<File>> {
     Ok(host::assets(bundle)?.into_iter().chain(unless_given(bundle, files)).collect())
 }
 
-pub fn etcd_pod(bundle: &Bundle, member: &EtcdMember, start: &Start, quota: u64) -> Vec<File> {
+pub fn etcd_pod(
+    bundle: &Bundle,
+    member: &EtcdMember,
+    start: &InitialCluster,
+    quota: u64,
+) -> Vec<File> {
     unless_given(bundle, [etcd::pod(bundle, member, start, quota)])
 }
 
@@ -110,7 +117,7 @@ pub fn kubernetes_pods(bundle: &Bundle, plane: &ControlPlane) -> Vec<File> {
     unless_given(bundle, kubernetes::files(bundle, plane).into_iter().filter(File::is_pod))
 }
 
-/// One of the user's files takes the place of ours.
+/// Leaves out each file whose path one of the user's `fileAssets` has.
 fn unless_given(bundle: &Bundle, files: impl IntoIterator<Item = File>) -> Vec<File> {
     let is_ours = |file: &File| bundle.files.iter().all(|asset| asset.path != file.path);
     files.into_iter().filter(is_ours).collect()

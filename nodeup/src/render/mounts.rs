@@ -9,7 +9,7 @@ pub fn unit_name(mount: &VolumeMount) -> String {
     format!("{}.mount", mount.path.trim_start_matches('/').replace('-', "\\x2d").replace('/', "-"))
 }
 
-/// Enabled nowhere: nodeup starts it at each boot, once it has found the disk.
+/// It is not enabled: nodeup starts it at each boot, once it has found the disk.
 pub fn unit(mount: &VolumeMount, device: &str) -> File {
     let VolumeMount { path, filesystem, options, .. } = mount;
     let options = options.join(",").replace('%', "%%");
@@ -18,7 +18,7 @@ pub fn unit(mount: &VolumeMount, device: &str) -> File {
     File::unit(&unit_name(mount), text)
 }
 
-/// Keeps both from writing to the root disk in a mount's place.
+/// Keeps containerd and the kubelet from writing to the root disk while a mount is missing.
 pub fn files(bundle: &Bundle) -> Vec<File> {
     if bundle.host.mounts.is_empty() {
         return Vec::new();

@@ -41,7 +41,7 @@ pub fn defaults(
         let is_given = ["kubeReserved", "systemReserved"]
             .into_iter()
             .any(|name| field(name).get(resource).is_some());
-        // An enforced reservation is a limit, which nobody asked us to set.
+        // An enforced reservation is also a limit, so only the spec may set it.
         let owner = name.trim_end_matches("Reserved");
         let is_enforced = enforced.iter().any(|level| level.starts_with(owner));
         if let Some(amount) = amount.filter(|_| !is_given && !is_enforced) {

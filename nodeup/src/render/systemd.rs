@@ -5,7 +5,7 @@ use nodeup_bundle::{Bundle, Hook, HookAction};
 use super::{File, containerd, kubelet};
 use crate::paths;
 
-/// Enabled nowhere: nodeup starts it once the kernel, /etc/hosts and the volumes are ready.
+/// It is not enabled: nodeup starts it once the kernel, /etc/hosts and the volumes are ready.
 pub const TARGET: &str = "kopstack.target";
 
 pub fn files(bundle: &Bundle) -> Vec<File> {

@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use super::*;
 
-fn facts() -> Facts {
-    Facts {
+fn host_info() -> HostInfo {
+    HostInfo {
         id: "7c1e09b2-0000-4000-8000-000000000001".into(),
         capacity: Capacity { cores: 2, memory_mib: 4096 },
         hosts: "127.0.0.1 localhost\n10.9.9.9 api.internal.old # kopstack\n".into(),
@@ -77,14 +77,15 @@ pub fn control_plane() -> Value {
     })
 }
 
-fn render(bundle: Value, facts: &Facts) -> Vec<File> {
+fn render(bundle: Value, host_info: &HostInfo) -> Vec<File> {
     let bundle: Bundle = serde_json::from_value(bundle).unwrap();
-    let mut files = server(&bundle, facts).unwrap();
+    let mut files = server(&bundle, host_info).unwrap();
     assert!(!files.iter().any(File::is_pod));
     files.extend(bundle.host.mounts.iter().map(|mount| disk_mount(mount, "/dev/vdb")));
     if let Some(plane) = &bundle.control_plane {
         for member in &plane.etcd {
-            let start = Start { founds: member.may_found, ..Start::founding(member) };
+            let start =
+                InitialCluster { founds: member.may_found, ..InitialCluster::founding(member) };
             files.extend(etcd_pod(&bundle, member, &start, 1 << 30));
         }
         files.extend(kubernetes_pods(&bundle, plane));
@@ -106,24 +107,24 @@ fn show<'a>(files: impl IntoIterator<Item = &'a File>) -> String {
 
 #[test]
 fn worker_files() {
-    insta::assert_snapshot!(show(&render(worker(), &facts())));
+    insta::assert_snapshot!(show(&render(worker(), &host_info())));
 }
 
 #[test]
 fn what_a_control_plane_adds() {
     let mut bundle = worker();
     bundle["egress"]["proxy"] = Value::Null;
-    let common = render(bundle.clone(), &facts());
+    let common = render(bundle.clone(), &host_info());
     bundle["control_plane"] = control_plane();
-    let files = render(bundle, &facts());
+    let files = render(bundle, &host_info());
     let is_new =
         |file: &&File| !common.iter().any(|c| c.path == file.path && c.content == file.content);
     insta::assert_snapshot!(show(files.iter().filter(is_new)));
     assert!(files.iter().all(|file| !file.path.starts_with("/usr/")));
 }
 
-fn text_of(path: &str, bundle: Value, facts: &Facts) -> String {
-    show(render(bundle, facts).iter().filter(|file| file.path == path))
+fn text_of(path: &str, bundle: Value, host_info: &HostInfo) -> String {
+    show(render(bundle, host_info).iter().filter(|file| file.path == path))
 }
 
 #[test]
@@ -136,8 +137,8 @@ fn each_containerd_gets_both_styles_of_addition_in_its_own() {
         "plugins.'io.containerd.cri.v1.images'.registry.configs.'r.example'.auth.username": "me",
     });
     let files = [Release(1, 7), Release(2, 0), Release(2, 3)].map(|release| {
-        let facts = Facts { containerd: Some(release), ..facts() };
-        format!("{release} {}", text_of("/etc/containerd/config.toml", bundle.clone(), &facts))
+        let host_info = HostInfo { containerd: Some(release), ..host_info() };
+        format!("{release} {}", text_of("/etc/containerd/config.toml", bundle.clone(), &host_info))
     });
     insta::assert_snapshot!(files.concat());
 }
@@ -146,14 +147,16 @@ fn each_containerd_gets_both_styles_of_addition_in_its_own() {
 fn no_sysctl_stops_the_boot_or_takes_every_local_port() {
     let mut bundle = worker();
     bundle["host"]["node_ports"] = json!([1024, 65535]);
-    let text = text_of(paths::SYSCTLS, bundle, &Facts { has_bridge_filter: false, ..facts() });
+    let text =
+        text_of(paths::SYSCTLS, bundle, &HostInfo { has_bridge_filter: false, ..host_info() });
     assert!(!text.contains("reserved_ports") && !text.contains("bridge"), "{text}");
 }
 
 #[test]
 fn a_second_run_changes_nothing() {
-    let first = render(worker(), &facts());
+    let first = render(worker(), &host_info());
     let hosts = first.iter().find(|file| file.path == "/etc/hosts").unwrap();
-    let facts = Facts { hosts: String::from_utf8(hosts.content.clone()).unwrap(), ..facts() };
-    assert_eq!(show(&render(worker(), &facts)), show(&first));
+    let host_info =
+        HostInfo { hosts: String::from_utf8(hosts.content.clone()).unwrap(), ..host_info() };
+    assert_eq!(show(&render(worker(), &host_info)), show(&first));
 }

@@ -7,19 +7,19 @@ use nodeup_bundle::API_PORT;
 use url::Url;
 
 use super::known::{ADMISSION_PLUGINS, API_VERSIONS};
+use super::relation::Fields;
 use super::relation::Relation::{Excludes, Gated, Needs, Other};
-use super::relation::View;
 use super::rule::Rule::{
     Amount, Caution, Cidr, Commas, Entry, File, Named, OneOf, Only, Since, Text,
 };
-use super::rule::{COUNT, Checked, Fault, POSITIVE, QUANTITY, require};
-use super::{Facts, common, gates};
+use super::rule::{COUNT, Checked, POSITIVE, QUANTITY, Violation, require};
+use super::{RuleSet, common, gates};
 use crate::spec::{Quantity, flag_text, go_bool};
 
 const OIDC: &str = "oidcIssuerURL oidcClientID oidcCAFile oidcGroupsClaim oidcGroupsPrefix \
     oidcRequiredClaim oidcUsernameClaim oidcUsernamePrefix";
 
-pub const FACTS: Facts = Facts {
+pub const RULES: RuleSet = RuleSet {
     rules: &[
         (
             "admissionControlConfigFile auditPolicyFile auditWebhookConfigFile \
@@ -118,7 +118,7 @@ fn privileged(is_allowed: &str) -> Checked {
     if is_allowed == "true" {
         return Ok(());
     }
-    Err(Fault::warning("kube-proxy, the pod network and the CSI driver need privileged pods"))
+    Err(Violation::warning("kube-proxy, the pod network and the CSI driver need privileged pods"))
 }
 
 fn decimal(text: &str) -> Checked {
@@ -222,7 +222,7 @@ fn api_switch(key: &str, value: &str, minor: u64) -> Checked {
     }
 }
 
-fn needed_apis(view: View) -> Checked {
+fn needed_apis(view: Fields) -> Checked {
     let switch = |key: &&str| go_bool(&flag_text(view.get("runtimeConfig")?.get(*key)?));
     let deciding = ["flowcontrol.apiserver.k8s.io/v1", "api/ga", "api/all"].iter().find_map(switch);
     require(
@@ -231,7 +231,7 @@ fn needed_apis(view: View) -> Checked {
     )
 }
 
-fn modes(view: View) -> Checked {
+fn modes(view: Fields) -> Checked {
     let modes = view.items("authorizationMode");
     let has = |mode: &str| modes.iter().any(|given| given == mode);
     require(BTreeSet::from_iter(&modes).len() == modes.len(), "a mode is listed twice")?;
@@ -239,10 +239,12 @@ fn modes(view: View) -> Checked {
     if modes.is_empty() || has("AlwaysAllow") || has("Webhook") || has("Node") && has("RBAC") {
         return Ok(());
     }
-    Err(Fault::warning("without both `Node` and `RBAC`, kubelets or controllers are locked out"))
+    Err(Violation::warning(
+        "without both `Node` and `RBAC`, kubelets or controllers are locked out",
+    ))
 }
 
-fn plugins(view: View) -> Checked {
+fn plugins(view: Fields) -> Checked {
     let enabled =
         [view.items("enableAdmissionPlugins"), view.items("appendAdmissionPlugins")].concat();
     require(!enabled.iter().any(|name| name == "AlwaysDeny"), "`AlwaysDeny` lets no node join")?;
@@ -252,7 +254,7 @@ fn plugins(view: View) -> Checked {
     }
 }
 
-fn issuers(view: View) -> Checked {
+fn issuers(view: Fields) -> Checked {
     let keys = ["serviceAccountIssuer", "additionalServiceAccountIssuers", "oidcIssuerURL"];
     let all = keys.map(|key| view.items(key)).concat();
     require(
@@ -261,22 +263,22 @@ fn issuers(view: View) -> Checked {
     )
 }
 
-fn some_requests(view: View) -> Checked {
+fn some_requests(view: Fields) -> Checked {
     require(
         !(view.has("maxRequestsInflight=0") && view.has("maxMutatingRequestsInflight=0")),
         "the two limits on requests in flight cannot both be 0",
     )
 }
 
-fn audit_policy(view: View) -> Checked {
+fn audit_policy(view: Fields) -> Checked {
     let has_sink = view.has("auditLogPath") || view.has("auditWebhookConfigFile");
     if has_sink && !view.has("auditPolicyFile") {
-        return Err(Fault::warning("nothing is audited without `auditPolicyFile`"));
+        return Err(Violation::warning("nothing is audited without `auditPolicyFile`"));
     }
     Ok(())
 }
 
-fn audit_batches(view: View) -> Checked {
+fn audit_batches(view: Fields) -> Checked {
     let is_batched = view.has("auditWebhookConfigFile")
         && view.text("auditWebhookMode").is_none_or(|mode| mode == "batch");
     let is_throttled = is_batched && !view.has("auditWebhookBatchThrottleEnable=false");

@@ -1,9 +1,9 @@
 //! Rules that several components share.
 
-use super::Facts;
+use super::RuleSet;
 use super::gates;
 use super::relation::Relation::{AtMost, Gated, Needs, Other};
-use super::relation::{View, order};
+use super::relation::{Fields, order};
 use super::rule::Rule::{Commas, Entry, File, OneOf, Only, Text};
 use super::rule::{COUNT, Checked, QUANTITY, require, seconds};
 
@@ -21,13 +21,13 @@ const CIPHER_SUITES: &str = "
     TLS_RSA_WITH_AES_128_CBC_SHA256 TLS_RSA_WITH_AES_128_GCM_SHA256 TLS_RSA_WITH_AES_256_CBC_SHA
     TLS_RSA_WITH_AES_256_GCM_SHA384 TLS_RSA_WITH_RC4_128_SHA";
 
-pub const EVERY: Facts = Facts {
+pub const EVERY: RuleSet = RuleSet {
     rules: &[("logLevel", COUNT)],
     relations: &[Other("featureGates", gates::dependencies)],
 };
 
 /// For the components that serve TLS.
-pub const SERVER: Facts = Facts {
+pub const SERVER: RuleSet = RuleSet {
     rules: &[
         ("logFormat", OneOf("text json")),
         ("tlsCertFile tlsPrivateKeyFile", File),
@@ -42,7 +42,7 @@ pub const SERVER: Facts = Facts {
     ],
 };
 
-pub const POD: Facts = Facts {
+pub const POD: RuleSet = RuleSet {
     rules: &[("cpuLimit cpuRequest memoryLimit memoryRequest", QUANTITY), ("image", Text(image))],
     relations: &[
         AtMost(("cpuRequest", ""), ("cpuLimit", "")),
@@ -51,7 +51,7 @@ pub const POD: Facts = Facts {
 };
 
 /// For the controller manager and the scheduler.
-pub const CLIENT: Facts = Facts {
+pub const CLIENT: RuleSet = RuleSet {
     rules: &[
         ("authenticationKubeconfig authorizationKubeconfig", File),
         ("authorizationAlwaysAllowPaths", Commas(&Text(open_path))),
@@ -65,7 +65,7 @@ pub const CLIENT: Facts = Facts {
     relations: &[Other("leaderElection", leader_election)],
 };
 
-fn http2(view: View) -> Checked {
+fn http2(view: Fields) -> Checked {
     let needed =
         ["TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256", "TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256"];
     let suites = view.items("tlsCipherSuites");
@@ -98,7 +98,7 @@ pub fn server(text: &str) -> Checked {
     require(is_valid, "expected a URL such as https://127.0.0.1:443")
 }
 
-fn leader_election(view: View) -> Checked {
+fn leader_election(view: Fields) -> Checked {
     const LEASE: (&str, &str) = ("leaderElection.leaderElectLeaseDuration", "15s");
     const RENEWAL: (&str, &str) = ("leaderElection.leaderElectRenewDeadlineDuration", "10s");
     const RETRY: (&str, &str) = ("leaderElection.leaderElectRetryPeriod", "2s");

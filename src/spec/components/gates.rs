@@ -1,7 +1,7 @@
 //! Feature gates. Every component knows all of its minor's, whether it uses them or not.
 
 use super::known::{self, FEATURE_GATES, GATE_DEPENDENCIES};
-use super::relation::View;
+use super::relation::Fields;
 use super::rule::{Checked, Rule, require};
 use crate::spec::{flag_text, go_bool};
 
@@ -23,13 +23,13 @@ pub fn entry_with_family(gate: &str, value: &str, minor: u64) -> Checked {
     entry(gate.strip_prefix(FAMILY).filter(|_| minor != 30).unwrap_or(gate), value, minor)
 }
 
-fn given(view: View, gate: &str) -> Option<bool> {
+fn given(view: Fields, gate: &str) -> Option<bool> {
     let gates = view.get("featureGates")?;
     go_bool(&flag_text(gates.get(gate).or_else(|| gates.get(format!("{FAMILY}{gate}")))?))
 }
 
 /// `None` where the tables cannot tell.
-fn is_on(view: View, gate: &str) -> Option<bool> {
+fn is_on(view: Fields, gate: &str) -> Option<bool> {
     given(view, gate).or_else(|| {
         let is_wholesale = ["AllAlpha", "AllBeta"].iter().any(|all| given(view, all).is_some());
         let mark = FEATURE_GATES.look_up(gate, view.minor).ok();
@@ -38,7 +38,7 @@ fn is_on(view: View, gate: &str) -> Option<bool> {
     })
 }
 
-pub fn require_on(view: View, gate: &str) -> Checked {
+pub fn require_on(view: Fields, gate: &str) -> Checked {
     // A gate that has been dropped is on for good; one that is yet to come is off.
     let mut having =
         (known::OLDEST..=known::NEWEST).filter(|it| FEATURE_GATES.look_up(gate, *it).is_ok());
@@ -46,7 +46,7 @@ pub fn require_on(view: View, gate: &str) -> Checked {
     require(is_on(view, gate) != Some(false), format!("it needs the feature gate `{gate}`"))
 }
 
-pub fn dependencies(view: View) -> Checked {
+pub fn dependencies(view: Fields) -> Checked {
     if !view.has("featureGates") {
         return Ok(());
     }

@@ -3,7 +3,7 @@
 //! A line of a table has one mark for each minor from [`OLDEST`] to [`NEWEST`], then the name. A dot
 //! means that the minor lacks it. A new minor takes one more mark on every line.
 
-use super::rule::Fault;
+use super::rule::Violation;
 use crate::spec::names;
 
 pub const OLDEST: u64 = 30;
@@ -40,7 +40,7 @@ impl Table {
     }
 
     /// The name's mark in that minor.
-    pub fn look_up(self, name: &str, minor: u64) -> Result<char, Fault> {
+    pub fn look_up(self, name: &str, minor: u64) -> Result<char, Violation> {
         let Some((marks, _)) = self.rows().find(|(_, known)| *known == name) else {
             let advice = match names::nearest(name, self.names(minor)) {
                 Some(nearest) => format!("did you mean `{nearest}`?"),
@@ -48,11 +48,11 @@ impl Table {
             };
             let minor_read = if covers(minor) { minor } else { NEWEST };
             let note = format!("Kubernetes 1.{minor_read} has no such name; {advice}");
-            return Err(Fault::unknown(note, minor));
+            return Err(Violation::unknown(note, minor));
         };
         mark(marks, minor).ok_or_else(|| {
             let mut having = (OLDEST..=NEWEST).filter(|minor| mark(marks, *minor).is_some());
-            Fault::from(match (having.clone().find(|it| *it > minor), having.next_back()) {
+            Violation::from(match (having.clone().find(|it| *it > minor), having.next_back()) {
                 (Some(first), _) if covers(minor) => format!("it needs Kubernetes 1.{first}"),
                 (_, Some(last)) => format!("Kubernetes dropped it after 1.{last}; remove it"),
                 _ => "Kubernetes has dropped it; remove it".into(),

@@ -4,15 +4,16 @@ use std::collections::BTreeSet;
 
 use super::others::EXTERNAL_CLOUD;
 use super::relation::Relation::{AtMost, Below, Excludes, Gated, Needs, Other};
-use super::relation::{View, order};
+use super::relation::{Fields, order};
 use super::rule::Rule::{
     Address, Amount, Cidr, Commas, Entry, File, OneOf, Only, OrZero, Path, Text, Time, Versioned,
     Whole,
 };
 use super::rule::{
-    COUNT, Checked, FOREVER, Fault, INT32, POSITIVE, QUANTITY, at_least, one_of, require, seconds,
+    COUNT, Checked, FOREVER, INT32, POSITIVE, QUANTITY, Violation, at_least, one_of, require,
+    seconds,
 };
-use super::{Facts, gates};
+use super::{RuleSet, gates};
 use crate::spec::{Quantity, Taint, flag_text, names};
 
 const SIGNALS: &str = "memory.available allocatableMemory.available nodefs.available \
@@ -25,7 +26,7 @@ const KUBE: &str =
 const SYSTEM: &str =
     "enforceNodeAllocatable=system-reserved enforceNodeAllocatable=system-reserved-compressible";
 
-pub const FACTS: Facts = Facts {
+pub const RULES: RuleSet = RuleSet {
     rules: &[
         (
             "eventBurst eventQPS eventRecordQPS kubeAPIQPS maxPods nodeLeaseDurationSeconds \
@@ -98,10 +99,10 @@ pub const FACTS: Facts = Facts {
 };
 
 /// A control plane's serving certificate comes from nodeup.
-pub const OF_WORKER: Facts =
-    Facts { rules: &[], relations: &[Other("featureGates", serving_certificate)] };
+pub const OF_WORKER: RuleSet =
+    RuleSet { rules: &[], relations: &[Other("featureGates", serving_certificate)] };
 
-fn serving_certificate(view: View) -> Checked {
+fn serving_certificate(view: Fields) -> Checked {
     const GATE: &str = "RotateKubeletServerCertificate";
     let is_on = !view.has("featureGates") || gates::require_on(view, GATE).is_ok();
     require(is_on, format!("a worker gets no serving certificate without `{GATE}`"))
@@ -145,7 +146,9 @@ fn cgroup_root(name: &str) -> Checked {
     if name == "/" {
         return Ok(());
     }
-    Err(Fault::warning("the kubelet does not start unless the image or a hook makes this cgroup"))
+    Err(Violation::warning(
+        "the kubelet does not start unless the image or a hook makes this cgroup",
+    ))
 }
 
 fn enforced(level: &str, minor: u64) -> Checked {
@@ -157,14 +160,14 @@ fn reservation(resource: &str, amount: &str, minor: u64) -> Checked {
     QUANTITY.check(amount, minor)
 }
 
-fn signal(pair: &str, sign: char, minor: u64) -> Result<&str, Fault> {
+fn signal(pair: &str, sign: char, minor: u64) -> Result<&str, Violation> {
     let (signal, value) = (pair.split_once(sign))
         .ok_or_else(|| format!("expected signal{sign}value, separated by commas"))?;
     one_of(signal.trim(), SIGNALS, minor)?;
     Ok(value.trim())
 }
 
-fn percentage(value: &str) -> Option<Result<f64, Fault>> {
+fn percentage(value: &str) -> Option<Result<f64, Violation>> {
     let number = value.strip_suffix('%')?.parse();
     Some(number.map_err(|_| "expected a percentage such as 10%".into()))
 }
@@ -190,7 +193,7 @@ fn grace(pair: &str, minor: u64) -> Checked {
     Time("0s", FOREVER).check(signal(pair, '=', minor)?, minor)
 }
 
-fn soft_eviction(view: View) -> Checked {
+fn soft_eviction(view: Fields) -> Checked {
     let periods = view.items("evictionSoftGracePeriod");
     let waits =
         |signal| periods.iter().any(|pair| pair.split('=').next().map(str::trim) == Some(signal));
@@ -204,24 +207,24 @@ fn soft_eviction(view: View) -> Checked {
     })
 }
 
-fn enforcement(view: View) -> Checked {
+fn enforcement(view: Fields) -> Checked {
     let levels = view.items("enforceNodeAllocatable");
     require(BTreeSet::from_iter(&levels).len() == levels.len(), "an item is listed twice")?;
     require(levels.len() == 1 || !view.has("enforceNodeAllocatable=none"), "`none` stands alone")
 }
 
-fn time(view: View, key: &str) -> Option<f64> {
+fn time(view: Fields, key: &str) -> Option<f64> {
     seconds(&view.text(key)?)
 }
 
-fn quota_period(view: View) -> Checked {
+fn quota_period(view: Fields) -> Checked {
     if time(view, "cpuCFSQuotaPeriod").is_none_or(|period| Some(period) == seconds("100ms")) {
         return Ok(());
     }
     gates::require_on(view, "CustomCPUCFSQuotaPeriod")
 }
 
-fn image_ages(view: View) -> Checked {
+fn image_ages(view: Fields) -> Checked {
     if time(view, "imageMaximumGCAge") <= Some(0.0) {
         return Ok(());
     }
@@ -229,7 +232,7 @@ fn image_ages(view: View) -> Checked {
     order(view, ("imageMinimumGCAge", "120s"), ("imageMaximumGCAge", "0s"), false)
 }
 
-fn shutdown(view: View) -> Checked {
+fn shutdown(view: Fields) -> Checked {
     let periods = ["shutdownGracePeriod", "shutdownGracePeriodCriticalPods"];
     if periods.iter().all(|key| time(view, key) <= Some(0.0)) {
         return Ok(());
@@ -237,7 +240,7 @@ fn shutdown(view: View) -> Checked {
     gates::require_on(view, "GracefulNodeShutdown")
 }
 
-fn parallel_pulls(view: View) -> Checked {
+fn parallel_pulls(view: Fields) -> Checked {
     let is_parallel = view.get("maxParallelImagePulls").is_some_and(|pulls| *pulls != 1);
     require(
         !(is_parallel && view.has("serializeImagePulls=true")),
@@ -246,7 +249,7 @@ fn parallel_pulls(view: View) -> Checked {
 }
 
 /// nodeup reserves CPU unless the spec gives an amount, or enforces `kubeReserved`.
-fn pinning(view: View) -> Checked {
+fn pinning(view: Fields) -> Checked {
     let cpu = |key| Quantity::amount(&flag_text(view.get(key)?.get("cpu")?));
     let given = Vec::from_iter(["kubeReserved", "systemReserved"].into_iter().filter_map(cpu));
     let has_default = given.is_empty() && !KUBE.split(' ').any(|term| view.has(term));

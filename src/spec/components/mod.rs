@@ -1,6 +1,6 @@
 //! Refuses settings that would stop one of Kubernetes' components, by the cluster's minor.
 //!
-//! Each component's file holds its facts, taken from the validation in Kubernetes' source. The
+//! Each component's file holds its rules, taken from the validation in Kubernetes' source. The
 //! `tables` hold the names that change from minor to minor.
 
 mod api_server;
@@ -20,28 +20,28 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 pub use self::files::configures_anonymous;
-use self::relation::{Broken, Relation, View};
-use self::rule::{Fault, Rule};
+use self::relation::{Conflict, Fields, Relation};
+use self::rule::{Rule, Violation};
 use super::findings::{Findings, printable};
 use super::{Cluster, Group, Role, Settings, flag_text};
 
-struct Facts {
+struct RuleSet {
     /// Fields, separated by white space, and what each must be.
     rules: &'static [(&'static str, Rule)],
     relations: &'static [Relation],
 }
 
-type Component = &'static [Facts];
+type Component = &'static [RuleSet];
 
-const API_SERVER: Component = &[common::EVERY, common::SERVER, common::POD, api_server::FACTS];
+const API_SERVER: Component = &[common::EVERY, common::SERVER, common::POD, api_server::RULES];
 const CONTROLLER_MANAGER: Component =
     &[common::EVERY, common::SERVER, common::POD, common::CLIENT, others::CONTROLLER_MANAGER];
 const SCHEDULER: Component =
     &[common::EVERY, common::SERVER, common::POD, common::CLIENT, others::SCHEDULER];
 const PROXY: Component = &[common::EVERY, common::POD, others::PROXY];
-const KUBELET: Component = &[common::EVERY, common::SERVER, kubelet::FACTS];
+const KUBELET: Component = &[common::EVERY, common::SERVER, kubelet::RULES];
 const WORKER_KUBELET: Component =
-    &[common::EVERY, common::SERVER, kubelet::FACTS, kubelet::OF_WORKER];
+    &[common::EVERY, common::SERVER, kubelet::RULES, kubelet::OF_WORKER];
 
 fn static_pods(cluster: &Cluster) -> [(&'static str, &Settings, Component); 3] {
     [
@@ -58,7 +58,7 @@ pub fn check_cluster(cluster: &Cluster, found: &mut Findings) {
     let proxy = Some(("spec.kubeProxy", &cluster.kube_proxy, PROXY))
         .filter(|(_, settings, _)| settings.flag("enabled") != Some(false));
     for (at, settings, component) in static_pods(cluster).into_iter().chain(proxy) {
-        let view = View { settings, minor };
+        let view = Fields { settings, minor };
         check_fields(at, view, component, found);
         for broken in broken(view, component) {
             report_broken(at, view, broken, found);
@@ -67,10 +67,10 @@ pub fn check_cluster(cluster: &Cluster, found: &mut Findings) {
     for (at, settings) in
         [("spec.kubelet", &cluster.kubelet), ("spec.masterKubelet", &cluster.master_kubelet)]
     {
-        check_fields(at, View { settings, minor }, KUBELET, found);
+        check_fields(at, Fields { settings, minor }, KUBELET, found);
     }
     let own_issuer = format!("https://api.internal.{}", cluster.name);
-    let api = View { settings: &cluster.kube_api_server, minor };
+    let api = Fields { settings: &cluster.kube_api_server, minor };
     if !api.has("serviceAccountIssuer")
         && api.items("additionalServiceAccountIssuers").contains(&own_issuer)
     {
@@ -79,8 +79,8 @@ pub fn check_cluster(cluster: &Cluster, found: &mut Findings) {
     }
 }
 
-/// A group's kubelet is judged as laid over the cluster's. A fault goes to the group if it gives
-/// one of the fields.
+/// A group's kubelet is judged as laid over the cluster's. A violation is reported on the group if
+/// that sets one of the fields.
 pub fn check_group<'d>(
     group: &Group,
     cluster: &Cluster,
@@ -92,13 +92,13 @@ pub fn check_group<'d>(
         _ => ("spec.kubelet", &cluster.kubelet, WORKER_KUBELET),
     };
     let minor = cluster.kubernetes_version.minor;
-    let own = View { settings: &group.kubelet, minor };
+    let own = Fields { settings: &group.kubelet, minor };
     check_fields("spec.kubelet", own, KUBELET, found);
     if group.role == Role::Bastion {
         return;
     }
     let merged = shared.under(&group.kubelet);
-    let view = View { settings: &merged, minor };
+    let view = Fields { settings: &merged, minor };
     for broken in broken(view, component) {
         if !broken
             .keys
@@ -130,7 +130,7 @@ pub fn check_files(cluster: &Cluster, groups: &[Group], found: &mut Findings) {
         planes.push(&bare);
     }
     for (at, settings, component) in static_pods(cluster) {
-        let view = View { settings, minor: cluster.kubernetes_version.minor };
+        let view = Fields { settings, minor: cluster.kubernetes_version.minor };
         for (key, path) in named_files(view, component) {
             let without = planes.iter().filter(|group| !files::is_provided(cluster, group, &path));
             let without = Vec::from_iter(without.map(|group| group.name.as_str()));
@@ -158,11 +158,11 @@ fn lacking(field: &str, path: &str, place: &str) -> String {
 }
 
 fn rules(component: Component) -> impl Iterator<Item = (&'static str, &'static Rule)> {
-    let rules = component.iter().flat_map(|facts| facts.rules);
+    let rules = component.iter().flat_map(|set| set.rules);
     rules.flat_map(|(keys, rule)| keys.split_whitespace().map(move |key| (key, rule)))
 }
 
-fn named_files(view: View, component: Component) -> Vec<(&'static str, String)> {
+fn named_files(view: Fields, component: Component) -> Vec<(&'static str, String)> {
     let keys = rules(component).filter(|(_, rule)| matches!(rule, Rule::File));
     let paths = keys.flat_map(|(key, _)| {
         let paths = match view.get(key) {
@@ -174,22 +174,22 @@ fn named_files(view: View, component: Component) -> Vec<(&'static str, String)> 
     paths.collect()
 }
 
-fn check_fields(at: &str, view: View, component: Component, found: &mut Findings) {
-    // The first fault of a value is the one to mend.
-    let mut faults = BTreeMap::new();
+fn check_fields(at: &str, view: Fields, component: Component, found: &mut Findings) {
+    // Only the first violation of each value is reported.
+    let mut violations = BTreeMap::new();
     for (key, rule) in rules(component) {
         let Some(value) = view.get(key) else { continue };
-        for (within, fault) in rule::faults(rule, value, view.minor) {
-            faults.entry(format!("{at}.{key}{within}")).or_insert(fault);
+        for (within, violation) in rule::violations(rule, value, view.minor) {
+            violations.entry(format!("{at}.{key}{within}")).or_insert(violation);
         }
     }
-    for (path, fault) in faults {
-        report(&path, fault, found);
+    for (path, violation) in violations {
+        report(&path, violation, found);
     }
 }
 
-fn broken(view: View<'_>, component: Component) -> impl Iterator<Item = Broken> {
-    let relations = component.iter().flat_map(|facts| facts.relations);
+fn broken(view: Fields<'_>, component: Component) -> impl Iterator<Item = Conflict> {
+    let relations = component.iter().flat_map(|set| set.relations);
     relations.filter_map(move |relation| relation.broken(view))
 }
 
@@ -197,15 +197,20 @@ fn is_sound(at: &str, key: &str, found: &Findings) -> bool {
     found.is_sound(&format!("{at}.{key}"))
 }
 
-/// At the first of its fields that `view` gives.
-fn report_broken(at: &str, view: View, Broken { keys, fault }: Broken, found: &mut Findings) {
+/// Reports a conflict at the first of its fields that `view` sets.
+fn report_broken(
+    at: &str,
+    view: Fields,
+    Conflict { keys, violation }: Conflict,
+    found: &mut Findings,
+) {
     if keys.iter().all(|key| is_sound(at, key, found)) {
         let key = keys.iter().find(|key| view.has(key));
-        report(&key.map_or(at.into(), |key| format!("{at}.{key}")), fault, found);
+        report(&key.map_or(at.into(), |key| format!("{at}.{key}")), violation, found);
     }
 }
 
-fn report(path: &str, Fault { note, is_fatal }: Fault, found: &mut Findings) {
+fn report(path: &str, Violation { note, is_fatal }: Violation, found: &mut Findings) {
     if !is_fatal {
         found.warn(format!("{}: {note}", printable(path)));
     } else if found.is_sound(path) {

@@ -2,18 +2,18 @@
 
 use super::known::CONTROLLERS;
 use super::relation::Relation::{AtMost, Gated, Other};
-use super::relation::{View, order};
+use super::relation::{Fields, order};
 use super::rule::Rule::{
     Address, AddressAndPort, Cidr, Commas, Entry, File, OneOf, Only, Time, Versioned, Whole,
 };
 use super::rule::{
-    COUNT, Checked, FOREVER, Fault, INT32, POSITIVE, QUANTITY, Rule, require, seconds,
+    COUNT, Checked, FOREVER, INT32, POSITIVE, QUANTITY, Rule, Violation, require, seconds,
 };
-use super::{Facts, gates};
+use super::{RuleSet, gates};
 
 pub const EXTERNAL_CLOUD: Rule = Only("external", "the cloud controller runs as an add-on");
 
-pub const CONTROLLER_MANAGER: Facts = Facts {
+pub const CONTROLLER_MANAGER: RuleSet = RuleSet {
     rules: &[
         (
             "concurrentDeploymentSyncs concurrentEndpointSyncs concurrentNamespaceSyncs \
@@ -36,10 +36,10 @@ pub const CONTROLLER_MANAGER: Facts = Facts {
     relations: &[Other("controllers", signs_certificates)],
 };
 
-pub const SCHEDULER: Facts =
-    Facts { rules: &[("burst kubeAPIBurst", COUNT), ("qps", QUANTITY)], relations: &[] };
+pub const SCHEDULER: RuleSet =
+    RuleSet { rules: &[("burst kubeAPIBurst", COUNT), ("qps", QUANTITY)], relations: &[] };
 
-pub const PROXY: Facts = Facts {
+pub const PROXY: RuleSet = RuleSet {
     rules: &[
         ("bindAddress", Address),
         ("clusterCIDR ipvsExcludeCidrs", Commas(&Cidr)),
@@ -64,7 +64,7 @@ fn controller(name: &str, minor: u64) -> Checked {
 }
 
 /// A kubelet's first certificate lasts an hour.
-fn signs_certificates(view: View) -> Checked {
+fn signs_certificates(view: Fields) -> Checked {
     let listed = view.items("controllers");
     let needed = [
         ["certificatesigningrequest-approving-controller", "csrapproving"],
@@ -77,11 +77,11 @@ fn signs_certificates(view: View) -> Checked {
             None => listed.is_empty() || view.has("controllers=*"),
         };
         let note = format!("kubelets cannot renew their certificates without `{}`", names[0]);
-        if runs { Ok(()) } else { Err(Fault::warning(note)) }
+        if runs { Ok(()) } else { Err(Violation::warning(note)) }
     })
 }
 
-fn ipvs_periods(view: View) -> Checked {
+fn ipvs_periods(view: Fields) -> Checked {
     if !view.has("proxyMode=ipvs") {
         return Ok(());
     }

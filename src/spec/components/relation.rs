@@ -3,17 +3,17 @@
 use serde_json::Value;
 
 use super::gates;
-use super::rule::{Checked, Fault, require, seconds};
+use super::rule::{Checked, Violation, require, seconds};
 use crate::spec::{Quantity, Settings, flag_text};
 
 /// A component's fields as it will get them.
 #[derive(Clone, Copy)]
-pub struct View<'s> {
+pub struct Fields<'s> {
     pub settings: &'s Settings,
     pub minor: u64,
 }
 
-impl<'s> View<'s> {
+impl<'s> Fields<'s> {
     /// `key` may be a path into a block. An empty list or map gives no flag.
     pub fn get(self, key: &str) -> Option<&'s Value> {
         let value = match key.split_once('.') {
@@ -54,13 +54,13 @@ pub enum Relation {
     /// The term needs a feature gate.
     Gated(&'static str, &'static str),
     /// The check, and the fields that it reads.
-    Other(&'static str, fn(View) -> Checked),
+    Other(&'static str, fn(Fields) -> Checked),
 }
 
-pub struct Broken {
+pub struct Conflict {
     /// The fields that take part.
     pub keys: Vec<&'static str>,
-    pub fault: Fault,
+    pub violation: Violation,
 }
 
 fn key_of(term: &str) -> &str {
@@ -72,7 +72,7 @@ fn shown(term: &str) -> String {
 }
 
 impl Relation {
-    pub fn broken(&self, view: View) -> Option<Broken> {
+    pub fn broken(&self, view: Fields) -> Option<Conflict> {
         let first = |terms: &'static str| terms.split_whitespace().find(|term| view.has(term));
         let (keys, outcome) = match *self {
             Self::Needs(terms, other) => {
@@ -92,15 +92,15 @@ impl Relation {
             }
             Self::Other(keys, check) => (keys.split_whitespace().collect(), check(view)),
         };
-        Some(Broken { keys, fault: outcome.err()? })
+        Some(Conflict { keys, violation: outcome.err()? })
     }
 }
 
 /// Keys and their defaults.
-pub fn order(view: View, low: (&str, &str), high: (&str, &str), may_equal: bool) -> Checked {
+pub fn order(view: Fields, low: (&str, &str), high: (&str, &str), may_equal: bool) -> Checked {
     let read = |(key, default): (&str, &str)| {
         let text = view.text(key).unwrap_or_else(|| default.into());
-        // A duration's default tells its `5m` from a quantity's.
+        // The default shows whether `5m` is a duration or a quantity.
         let is_time = default.ends_with('s');
         let number = if is_time { seconds(&text) } else { Quantity::amount(&text) };
         let origin = if view.has(key) { "" } else { " by default" };

@@ -9,13 +9,13 @@ use super::known::{self, Table};
 use crate::spec::{GoDuration, Quantity, flag_text, names};
 use crate::yaml::limits::MAX_MISTAKES;
 
-pub struct Fault {
+pub struct Violation {
     pub note: String,
     /// Otherwise it is a warning.
     pub is_fatal: bool,
 }
 
-impl Fault {
+impl Violation {
     pub fn warning(note: impl Into<String>) -> Self {
         Self { note: note.into(), is_fatal: false }
     }
@@ -29,19 +29,19 @@ impl Fault {
     }
 }
 
-impl From<String> for Fault {
+impl From<String> for Violation {
     fn from(note: String) -> Self {
         Self { note, is_fatal: true }
     }
 }
 
-impl From<&str> for Fault {
+impl From<&str> for Violation {
     fn from(note: &str) -> Self {
         note.to_owned().into()
     }
 }
 
-pub type Checked = Result<(), Fault>;
+pub type Checked = Result<(), Violation>;
 
 pub fn require(holds: bool, note: impl Into<String>) -> Checked {
     if holds { Ok(()) } else { Err(note.into().into()) }
@@ -92,8 +92,8 @@ pub const fn at_least(least: i64) -> Rule {
     Rule::Whole(least, i32::MAX as i64)
 }
 
-/// The faults of a field's value, each with what its path adds to the field's.
-pub fn faults(rule: &Rule, value: &Value, minor: u64) -> Vec<(String, Fault)> {
+/// The violations in a field's value, each with its path below the field.
+pub fn violations(rule: &Rule, value: &Value, minor: u64) -> Vec<(String, Violation)> {
     let parts: Vec<(String, &str, &Value)> = match value {
         Value::Object(entries) => {
             entries.iter().map(|(key, value)| (format!(".{key}"), key.as_str(), value)).collect()
@@ -103,14 +103,14 @@ pub fn faults(rule: &Rule, value: &Value, minor: u64) -> Vec<(String, Fault)> {
         }
         _ => vec![(String::new(), "", value)],
     };
-    let faults = parts.into_iter().filter_map(|(at, key, value)| {
+    let violations = parts.into_iter().filter_map(|(at, key, value)| {
         let outcome = match rule {
             Rule::Entry(check) => check(key, &flag_text(value), minor),
             _ => rule.check(&flag_text(value), minor),
         };
         Some((at, outcome.err()?))
     });
-    faults.take(MAX_MISTAKES).collect()
+    violations.take(MAX_MISTAKES).collect()
 }
 
 pub fn seconds(text: &str) -> Option<f64> {
@@ -162,7 +162,7 @@ impl Rule {
                 !(known::OLDEST..first).contains(&minor),
                 format!("it needs Kubernetes 1.{first}"),
             ),
-            Self::Caution(note) => Err(Fault::warning(note)),
+            Self::Caution(note) => Err(Violation::warning(note)),
             Self::Text(check) => check(text),
             Self::Versioned(check) => check(text, minor),
             Self::Entry(_) => Ok(()),
@@ -179,10 +179,10 @@ pub fn one_of(text: &str, words: &str, minor: u64) -> Checked {
         return Rule::Since(first).check(text, minor);
     }
     let words = dated.filter(|(_, first)| *first <= minor.max(known::OLDEST)).map(|(word, _)| word);
-    // `1.2` for `VersionTLS12` is too short for a distance to find.
+    // `1.2` for `VersionTLS12` is too short for edit distance to match.
     let bare = text.replace(|c: char| !c.is_ascii_digit(), "");
     let by_digits = words.clone().find(|word| word.strip_prefix("VersionTLS") == Some(&bare));
-    Err(Fault::unknown(names::choose(by_digits.unwrap_or(text), words), minor))
+    Err(Violation::unknown(names::choose(by_digits.unwrap_or(text), words), minor))
 }
 
 fn not_a_quantity(text: &str) -> String {

@@ -39,7 +39,7 @@ pub struct ClusterOptions {
     pub external_network: Option<String>,
     pub external_subnet: Option<String>,
     pub dns_servers: Option<String>,
-    /// Whether the cloud's balancers are used. By default they are when any flag speaks of
+    /// Whether the cloud's balancers are used. By default they are when any flag refers to
     /// them, or when the topology is private.
     pub octavia: Option<bool>,
     pub octavia_provider: Option<String>,

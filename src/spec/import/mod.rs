@@ -1,4 +1,4 @@
-//! The manifests of a kops cluster, made over for a new one that can run beside it.
+//! The manifests of a kops cluster, rewritten for a new one that can run beside it.
 
 mod differences;
 
@@ -8,7 +8,7 @@ pub use self::differences::differences;
 use super::document::CLUSTER_LABEL;
 use super::{Document, Kind, Manifests};
 
-pub struct Copied {
+pub struct Imported {
     /// The Cluster comes first.
     pub documents: Vec<Document>,
     /// A line for each field that was changed, besides the name.
@@ -16,7 +16,7 @@ pub struct Copied {
 }
 
 /// `config_base` is the new cluster's folder in its store.
-pub fn copy(source: &Manifests, name: &str, config_base: &str) -> Copied {
+pub fn copy(source: &Manifests, name: &str, config_base: &str) -> Imported {
     let mut rewritten = Vec::new();
     let copy = |document: &Document| {
         let mut value = document.value().clone();
@@ -37,7 +37,7 @@ pub fn copy(source: &Manifests, name: &str, config_base: &str) -> Copied {
         }
         Document::with_value(value)
     };
-    Copied { documents: source.documents().map(copy).collect(), rewritten }
+    Imported { documents: source.documents().map(copy).collect(), rewritten }
 }
 
 struct Rewrite<'a> {
@@ -69,7 +69,7 @@ impl Rewrite<'_> {
             }
         }
         let moved = |name: &str| Some(format!("{}.{new}", name.strip_suffix(&format!(".{old}"))?));
-        // Any other name stays the old cluster's, whose record it is.
+        // Any other name is left as it is, since its DNS record belongs to the old cluster.
         self.field("masterPublicName", |given| moved(given?));
         self.field("topology.bastion.bastionPublicName", |given| moved(given?));
         self.field("dnsZone", |given| given.filter(|zone| *zone != old).map(String::from));

@@ -9,7 +9,7 @@ use crate::spec::{
     Cluster, Direction, FloatingIpPool, Group, PROTOCOLS, SecurityGroupRule, names, protocol_number,
 };
 
-/// What a description has left beside the longest mark.
+/// The room that is left in a description beside the longest ownership mark.
 const LONGEST_POOL_NAME: usize = 24;
 /// Nova's limits. Neutron's are the same or wider.
 const LONGEST_TAG: usize = 60;

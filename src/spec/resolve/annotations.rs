@@ -49,7 +49,7 @@ pub fn resolve(group: &mut Group, annotations: &BTreeMap<String, String>, found:
     group.boot_volume = boot_volume(group, from_volume, size, found);
 }
 
-/// Where both speak, the annotations win over the fields, since kops reads only the annotations.
+/// If both are set, an annotation wins over its field, since kops reads only the annotations.
 fn boot_volume(
     group: &Group,
     from_volume: Option<bool>,

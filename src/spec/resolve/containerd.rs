@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use nodeup_bundle::containerd::{self as file, CRI, DROP_INS, IMAGES, Key, RUNTIME, Release};
 use serde_json::{Value, json};
 
-use super::containerd_keys::{self as keys, FILE_VERSIONS, Kind, PLUGINS, TESTED};
+use super::containerd_keys::{self as keys, FILE_VERSIONS, PLUGINS, TESTED, ValueType};
 use super::host;
 use crate::spec::findings::{Findings, printable};
 use crate::spec::{Cluster, Containerd, GoDuration, Group, Role, names};
 
 const SOCKET: &str = "/run/containerd/containerd.sock";
-/// The first with the version of CRI that the kubelet speaks.
+/// The first release with the version of CRI that the kubelet speaks.
 const OLDEST: Release = Release(1, 6);
 
 /// Each with its field below `containerd`.
@@ -33,7 +33,7 @@ pub fn check(given: &Containerd, cluster: &Cluster, found: &mut Findings) {
     problems.report(found);
 }
 
-/// What shows only once the group's fields lie over the cluster's.
+/// Checks what shows only after the group's fields are merged over the cluster's.
 pub fn check_merged(group: &Group, cluster: &Cluster, found: &mut Findings) {
     if group.role == Role::Bastion {
         return;
@@ -49,7 +49,7 @@ pub fn check_merged(group: &Group, cluster: &Cluster, found: &mut Findings) {
     problems.report(found);
 }
 
-/// What `version`, which may be the channel's, cannot take.
+/// The settings that containerd `version` refuses. The version may come from the channel.
 pub fn refusals(given: &Containerd, version: &str) -> Vec<String> {
     let mut problems = Problems::default();
     problems.check_settings(given, Release::parse(version));
@@ -148,10 +148,12 @@ impl Problems {
             } else if value.as_array().is_some_and(|items| !items.iter().all(is_scalar)) {
                 self.error(&field, "a list can hold only text, numbers and booleans");
             } else {
-                match judge(&key, &value, release) {
+                match check_setting(&key, &value, release) {
                     Ok(()) => {}
-                    Err(Fault::Unknown(note)) => self.warn(&field, note),
-                    Err(Fault::Stops(note) | Fault::Ignored(note)) => self.error(&field, note),
+                    Err(BadSetting::Unknown(note)) => self.warn(&field, note),
+                    Err(BadSetting::Fatal(note) | BadSetting::Ignored(note)) => {
+                        self.error(&field, note)
+                    }
                 }
             }
         }
@@ -191,7 +193,7 @@ impl Problems {
                 continue;
             }
             let (key, value) = file::newest(name.clone(), value);
-            if let Err(Fault::Stops(note)) = judge(&key, &value, release) {
+            if let Err(BadSetting::Fatal(note)) = check_setting(&key, &value, release) {
                 self.error(FIELD, format!("{}: {note}", printable(&name.to_string())));
             }
             settings.insert(key, value);
@@ -291,55 +293,58 @@ fn flatten(path: Vec<String>, value: Value, into: &mut BTreeMap<Key, Value>) {
     }
 }
 
-enum Fault {
-    Stops(String),
+enum BadSetting {
+    Fatal(String),
     /// Surely not what was meant, though containerd would pass over it.
     Ignored(String),
     /// A later release may know it.
     Unknown(String),
 }
 
-fn judge(key: &Key, value: &Value, release: Option<Release>) -> Result<(), Fault> {
+fn check_setting(key: &Key, value: &Value, release: Option<Release>) -> Result<(), BadSetting> {
     let plugin = key.0.get(1).filter(|_| key.0[0] == "plugins");
     if plugin.is_some_and(|plugin| plugin.split('.').count() < 4) {
         let note =
             format!("expected a plugin's whole name in quotes, as in plugins.\"{CRI}\".NAME");
-        return Err(Fault::Stops(note));
+        return Err(BadSetting::Fatal(note));
     }
     if plugin.is_some_and(|plugin| !PLUGINS.contains(&plugin.as_str())) {
         let meant = plugin.and_then(|plugin| {
             PLUGINS.into_iter().find(|known| strsim::damerau_levenshtein(known, plugin) <= 2)
         });
-        return meant
-            .map_or(Ok(()), |it| Err(Fault::Ignored(format!("did you mean the plugin `{it}`?"))));
+        return meant.map_or(Ok(()), |it| {
+            Err(BadSetting::Ignored(format!("did you mean the plugin `{it}`?")))
+        });
     }
-    let fits = |(known, kind, _): &(Key, Kind, _)| {
-        key.is_within(known) && (key.0.len() == known.0.len() || matches!(kind, Kind::Free))
+    let fits = |(known, kind, _): &(Key, ValueType, _)| {
+        key.is_within(known) && (key.0.len() == known.0.len() || matches!(kind, ValueType::Free))
     };
     let Some((known, kind, (from, until))) = keys::known().find(fits) else {
         return Err(unknown(key));
     };
     if let Some(release) = release {
         if release < from {
-            return Err(Fault::Ignored(format!(
+            return Err(BadSetting::Ignored(format!(
                 "containerd {release} lacks it; it came in {from}"
             )));
         } else if release >= until {
-            return Err(Fault::Ignored(format!("containerd {until} dropped it; remove it")));
+            return Err(BadSetting::Ignored(format!("containerd {until} dropped it; remove it")));
         } else if release < Release(2, 1)
             && *key == Key::of(RUNTIME, "cni.bin_dirs")
             && value.as_array().is_some_and(|folders| folders.len() != 1)
         {
-            return Err(Fault::Ignored(format!("containerd {release} takes exactly one folder")));
+            return Err(BadSetting::Ignored(format!(
+                "containerd {release} takes exactly one folder"
+            )));
         }
     }
-    if matches!(kind, Kind::Free) && key.0.len() == known.0.len() {
-        return Err(Fault::Stops("this is a table; name a setting in it".into()));
+    if matches!(kind, ValueType::Free) && key.0.len() == known.0.len() {
+        return Err(BadSetting::Fatal("this is a table; name a setting in it".into()));
     }
-    check_kind(kind, value).and_then(|()| check_meaning(key, value)).map_err(Fault::Stops)
+    check_type(kind, value).and_then(|()| check_meaning(key, value)).map_err(BadSetting::Fatal)
 }
 
-fn unknown(key: &Key) -> Fault {
+fn unknown(key: &Key) -> BadSetting {
     let known = Vec::from_iter(keys::known().map(|(known, ..)| known));
     let shared = |known: &Key| {
         let pairs = key.0.iter().zip(&known.0);
@@ -347,33 +352,37 @@ fn unknown(key: &Key) -> Fault {
     };
     let depth = known.iter().map(shared).max().unwrap_or_default();
     let Some(part) = key.0.get(depth) else {
-        return Fault::Stops("this is a table; name a setting in it".into());
+        return BadSetting::Fatal("this is a table; name a setting in it".into());
     };
     let beside = Vec::from_iter(known.iter().filter(|known| shared(known) == depth));
     if beside.iter().any(|known| known.0.len() == depth) {
-        return Fault::Stops(
+        return BadSetting::Fatal(
             "what it lies in is a setting, not a table; put a name that has dots in quotes".into(),
         );
     }
     match names::nearest(part, beside.iter().map(|known| known.0[depth].as_str())) {
         Some(meant) => {
-            Fault::Ignored(format!("containerd has no such setting; did you mean `{meant}`?"))
+            BadSetting::Ignored(format!("containerd has no such setting; did you mean `{meant}`?"))
         }
-        None => Fault::Unknown("containerd up to 2.3 has no such setting, and ignores it".into()),
+        None => {
+            BadSetting::Unknown("containerd up to 2.3 has no such setting, and ignores it".into())
+        }
     }
 }
 
-fn check_kind(kind: Kind, value: &Value) -> Result<(), String> {
+fn check_type(kind: ValueType, value: &Value) -> Result<(), String> {
     let is_texts = || value.as_array().is_some_and(|items| items.iter().all(Value::is_string));
     let expected = match (kind, value.as_str()) {
-        (Kind::Duration, text) => return text.unwrap_or_default().parse::<GoDuration>().map(drop),
-        (Kind::Choice(choices), text) if !choices.contains(&text.unwrap_or_default()) => {
+        (ValueType::Duration, text) => {
+            return text.unwrap_or_default().parse::<GoDuration>().map(drop);
+        }
+        (ValueType::Choice(choices), text) if !choices.contains(&text.unwrap_or_default()) => {
             return Err(names::choose(text.unwrap_or_default(), choices.iter().copied()));
         }
-        (Kind::Flag, _) if !value.is_boolean() => "`true` or `false`",
-        (Kind::Number, _) if !value.is_i64() => "a whole number, without quotes",
-        (Kind::Text, None) => "text; put it in quotes",
-        (Kind::List, _) if !is_texts() => "a list of texts, such as '[\"a\", \"b\"]'",
+        (ValueType::Flag, _) if !value.is_boolean() => "`true` or `false`",
+        (ValueType::Number, _) if !value.is_i64() => "a whole number, without quotes",
+        (ValueType::Text, None) => "text; put it in quotes",
+        (ValueType::List, _) if !is_texts() => "a list of texts, such as '[\"a\", \"b\"]'",
         _ => return Ok(()),
     };
     Err(format!("expected {expected}"))

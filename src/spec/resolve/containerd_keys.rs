@@ -3,7 +3,7 @@
 use nodeup_bundle::containerd::{CRI, IMAGES, Key, RUNTIME, Release};
 
 #[derive(Clone, Copy)]
-pub enum Kind {
+pub enum ValueType {
     Flag,
     Number,
     Text,
@@ -14,16 +14,16 @@ pub enum Kind {
     Free,
 }
 
-use Kind::*;
+use ValueType::*;
 
 /// The first release that has a setting, and the first that no longer has it.
-pub type Life = (Release, Release);
+pub type Releases = (Release, Release);
 const NEVER: Release = Release(u64::MAX, 0);
-const ALWAYS: Life = (Release(0, 0), NEVER);
-const ONLY_1: Life = (Release(0, 0), Release(2, 0));
-const FROM_2_0: Life = (Release(2, 0), NEVER);
-const FROM_2_1: Life = (Release(2, 1), NEVER);
-const AFTER_2_1: Life = (Release(2, 2), NEVER);
+const ALWAYS: Releases = (Release(0, 0), NEVER);
+const ONLY_1: Releases = (Release(0, 0), Release(2, 0));
+const FROM_2_0: Releases = (Release(2, 0), NEVER);
+const FROM_2_1: Releases = (Release(2, 1), NEVER);
+const AFTER_2_1: Releases = (Release(2, 2), NEVER);
 
 pub const NRI: &str = "io.containerd.nri.v1.nri";
 /// The plugins whose settings are all listed here.
@@ -33,7 +33,7 @@ const EACH_RUNTIME: &str = "containerd.runtimes.*";
 
 /// The plugin (none for the top of the file), a table in it, and settings of one kind there.
 #[rustfmt::skip]
-const KEYS: &[(&str, &str, Kind, Life, &str)] = &[
+const KEYS: &[(&str, &str, ValueType, Releases, &str)] = &[
     ("", "", Text, ALWAYS, "root state temp cgroup.path"),
     ("", "", Text, ONLY_1, "plugin_dir"),
     ("", "", Number, ALWAYS, "version oom_score"),
@@ -132,10 +132,10 @@ fn key(plugin: &str, name: &str) -> Key {
 }
 
 /// In a key, `*` stands for any one part. Of several that fit, the first counts.
-pub fn known() -> impl Iterator<Item = (Key, Kind, Life)> {
-    KEYS.iter().flat_map(|(plugin, table, kind, life, names)| {
+pub fn known() -> impl Iterator<Item = (Key, ValueType, Releases)> {
+    KEYS.iter().flat_map(|(plugin, table, kind, releases, names)| {
         let path = move |name| format!("{table}.{name}").trim_start_matches('.').to_owned();
-        names.split_whitespace().map(move |name| (key(plugin, &path(name)), *kind, *life))
+        names.split_whitespace().map(move |name| (key(plugin, &path(name)), *kind, *releases))
     })
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Demand, check_unique, host};
+use super::{Requirement, check_unique, host};
 use crate::spec::findings::Findings;
 use crate::spec::{Cluster, GoDuration, Group, Role, names};
 
@@ -100,10 +100,15 @@ fn check_backups(cluster: &Cluster, found: &mut Findings) {
     }
 }
 
-pub fn check_placement(cluster: &Cluster, groups: &[Group], demand: Demand, found: &mut Findings) {
+pub fn check_placement(
+    cluster: &Cluster,
+    groups: &[Group],
+    requirement: Requirement,
+    found: &mut Findings,
+) {
     let planes = groups.iter().filter(|group| group.role == Role::ControlPlane);
     let planes: Vec<&str> = planes.map(|group| &*group.name).collect();
-    let strict = demand == Demand::Complete;
+    let strict = requirement == Requirement::Complete;
     for (index, etcd) in cluster.etcd_clusters.iter().enumerate() {
         let list = format!("{PATH}[{index}].etcdMembers");
         let mut vacant = planes.clone();
@@ -114,7 +119,7 @@ pub fn check_placement(cluster: &Cluster, groups: &[Group], demand: Demand, foun
                 Some(group) if group.role == Role::ControlPlane => {}
                 Some(group) => found
                     .error(&path, format!("{name} is a {} group, not a control plane", group.role)),
-                // A member without a group beside a group without a member is a slip of the pen.
+                // A member without a group beside a group without a member is most likely a typo.
                 None if !vacant.is_empty() => {
                     let advice = names::choose(name, vacant.iter().copied());
                     found.error(&path, format!("there is no group {name:?}; {advice}"));

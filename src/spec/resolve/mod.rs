@@ -57,19 +57,19 @@ impl Resolved {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Demand {
-    /// What is there is right. Groups and the key may follow later.
+pub(super) enum Requirement {
+    /// The documents given must be valid. Groups and the SSH key may follow later.
     Storable,
     Complete,
 }
 
-pub(super) struct Outcome<'m> {
+pub(super) struct Resolution<'m> {
     pub resolved: Resolved,
     findings: Vec<Findings<'m>>,
     lacking: Vec<Error>,
 }
 
-impl Outcome<'_> {
+impl Resolution<'_> {
     pub fn errors(&self) -> Vec<Error> {
         self.findings.iter().flat_map(Findings::errors).chain(self.lacking.clone()).collect()
     }
@@ -89,8 +89,8 @@ impl Outcome<'_> {
     }
 }
 
-/// Mistakes in the documents are in the outcome, beside as much of the view as could be read.
-pub(super) fn resolve(manifests: &Manifests, demand: Demand) -> Result<Outcome<'_>> {
+/// Mistakes in the documents are in the result, beside as much of the view as could be read.
+pub(super) fn resolve(manifests: &Manifests, requirement: Requirement) -> Result<Resolution<'_>> {
     let (Manifest { metadata, spec, .. }, mut of_cluster) = typed(manifests.cluster())?;
     let mut cluster = Cluster { name: metadata.name, ..spec };
     cluster::resolve(&mut cluster, &mut of_cluster);
@@ -124,7 +124,7 @@ pub(super) fn resolve(manifests: &Manifests, demand: Demand) -> Result<Outcome<'
         last.error("spec.minSize", note);
     }
     if mistakes < MAX_MISTAKES && findings.iter().all(|found| found.is_sound("spec.role")) {
-        etcd::check_placement(&cluster, &groups, demand, &mut of_cluster);
+        etcd::check_placement(&cluster, &groups, requirement, &mut of_cluster);
     }
     components::check_files(&cluster, &groups, &mut of_cluster);
     findings.insert(0, of_cluster);
@@ -143,8 +143,9 @@ pub(super) fn resolve(manifests: &Manifests, demand: Demand) -> Result<Outcome<'
     let objects = manifests.objects().iter().map(|object| object.value().clone()).collect();
     let ssh_key = manifests.ssh_key();
     let resolved = Resolved { cluster, groups, ssh_key, objects, warnings: Vec::new() };
-    let lacking = if demand == Demand::Complete { lacking(&resolved) } else { Vec::new() };
-    let mut outcome = Outcome { resolved, findings, lacking };
+    let lacking =
+        if requirement == Requirement::Complete { lacking(&resolved) } else { Vec::new() };
+    let mut outcome = Resolution { resolved, findings, lacking };
     outcome.resolved.warnings = outcome.warnings(|_| true);
     Ok(outcome)
 }

@@ -86,7 +86,7 @@ pub fn flag_text(value: &Value) -> String {
 
 /// Key names, separated by white space.
 #[derive(Default)]
-struct Keys {
+struct KeysByType {
     text: &'static str,
     flags: &'static str,
     numbers: &'static str,
@@ -98,7 +98,7 @@ struct Keys {
     ignored: &'static str,
 }
 
-impl Keys {
+impl KeysByType {
     fn schema(self) -> Schema {
         let typed = [
             (self.text, json!({"type": "string"})),
@@ -119,7 +119,7 @@ impl Keys {
 }
 
 pub fn api_server(generator: &mut SchemaGenerator) -> Schema {
-    Keys {
+    KeysByType {
         text: "admissionControlConfigFile advertiseAddress auditLogFormat auditLogPath \
             auditPolicyFile auditWebhookConfigFile auditWebhookMode authenticationConfigFile \
             authenticationTokenWebhookConfigFile authorizationMode \
@@ -160,7 +160,7 @@ pub fn api_server(generator: &mut SchemaGenerator) -> Schema {
 }
 
 pub fn controller_manager(_: &mut SchemaGenerator) -> Schema {
-    Keys {
+    KeysByType {
         text: "authenticationKubeconfig authorizationKubeconfig bindAddress cidrAllocatorType \
             cloudProvider clusterCIDR clusterName externalCloudVolumePlugin image logFormat \
             master minResyncPeriod rootCAFile serviceAccountPrivateKeyFile tlsCertFile \
@@ -192,7 +192,7 @@ pub fn controller_manager(_: &mut SchemaGenerator) -> Schema {
 }
 
 pub fn scheduler(_: &mut SchemaGenerator) -> Schema {
-    Keys {
+    KeysByType {
         text: "authenticationKubeconfig authorizationKubeconfig bindAddress image logFormat \
             master tlsCertFile tlsMinVersion tlsPrivateKeyFile",
         flags: "enableContentionProfiling enableProfiling",
@@ -202,13 +202,13 @@ pub fn scheduler(_: &mut SchemaGenerator) -> Schema {
         maps: "featureGates",
         ignored: "maxPersistentVolumes usePolicyConfigMap",
         nested: Some(("leaderElection", leader_election())),
-        ..Keys::default()
+        ..KeysByType::default()
     }
     .schema()
 }
 
 pub fn proxy(_: &mut SchemaGenerator) -> Schema {
-    Keys {
+    KeysByType {
         text: "bindAddress clusterCIDR image ipvsScheduler metricsBindAddress proxyMode",
         ignored: "hostnameOverride master",
         flags: "enabled",
@@ -217,13 +217,13 @@ pub fn proxy(_: &mut SchemaGenerator) -> Schema {
         quantities: "cpuLimit cpuRequest memoryLimit memoryRequest",
         lists: "ipvsExcludeCidrs",
         maps: "featureGates",
-        ..Keys::default()
+        ..KeysByType::default()
     }
     .schema()
 }
 
 pub fn cloud_controller(_: &mut SchemaGenerator) -> Schema {
-    Keys {
+    KeysByType {
         text: "clusterName image",
         numbers: "concurrentNodeSyncs logLevel",
         durations: "nodeStatusUpdateFrequency",
@@ -233,13 +233,13 @@ pub fn cloud_controller(_: &mut SchemaGenerator) -> Schema {
             cloudProvider clusterCIDR configureCloudRoutes enableLeaderMigration master \
             useServiceAccountCredentials",
         nested: Some(("leaderElection", leader_election())),
-        ..Keys::default()
+        ..KeysByType::default()
     }
     .schema()
 }
 
 pub fn kubelet(_: &mut SchemaGenerator) -> Schema {
-    Keys {
+    KeysByType {
         text: "authorizationMode cgroupDriver cgroupRoot clientCaFile \
             cloudProvider clusterDNS clusterDomain containerLogMaxSize cpuManagerPolicy \
             enforceNodeAllocatable evictionHard evictionMinimumReclaim evictionSoft \
@@ -268,18 +268,18 @@ pub fn kubelet(_: &mut SchemaGenerator) -> Schema {
             networkPluginName nonMasqueradeCIDR nvidiaGPUs podInfraContainerImage reconcileCIDR \
             registerSchedulable requireKubeconfig seccompProfileRoot \
             bootstrapKubeconfig hostnameOverride kubeconfigPath podManifestPath",
-        ..Keys::default()
+        ..KeysByType::default()
     }
     .schema()
 }
 
 fn leader_election() -> Schema {
-    Keys {
+    KeysByType {
         text: "leaderElectResourceLock leaderElectResourceName leaderElectResourceNamespace",
         flags: "leaderElect",
         durations: "leaderElectLeaseDuration leaderElectRenewDeadlineDuration \
             leaderElectRetryPeriod",
-        ..Keys::default()
+        ..KeysByType::default()
     }
     .schema()
 }

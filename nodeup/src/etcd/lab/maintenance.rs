@@ -65,11 +65,11 @@ fn full_cluster(key: impl Fn(u32) -> String) -> [Server; 3] {
     servers
 }
 
-fn rounds_until(upkeeps: &mut [Upkeep<'_>], mut is_done: impl FnMut() -> bool) {
+fn rounds_until(jobs: &mut [Maintenance<'_>], mut is_done: impl FnMut() -> bool) {
     eventually(|| {
         let mut outcome = Ok(());
-        for upkeep in upkeeps.iter_mut() {
-            outcome = outcome.and(upkeep.run());
+        for maintenance in jobs.iter_mut() {
+            outcome = outcome.and(maintenance.run());
             if is_done() {
                 return Ok(());
             }
@@ -83,21 +83,21 @@ fn rounds_until(upkeeps: &mut [Upkeep<'_>], mut is_done: impl FnMut() -> bool) {
 fn a_database_full_of_history_is_defragmented_and_takes_writes_again() {
     let servers = full_cluster(|_| "junk".into());
     let [a, b, c] = &servers;
-    let conditions = <[Condition; 3]>::default();
-    let mut upkeeps =
-        [0, 1, 2].map(|at| Upkeep::new(&servers[at].plane, &servers[at], &conditions[at]));
+    let monitors = <[Monitor; 3]>::default();
+    let mut jobs =
+        [0, 1, 2].map(|at| Maintenance::new(&servers[at].plane, &servers[at], &monitors[at]));
 
     c.stop();
     for _ in 0..10 {
-        upkeeps[..2].iter_mut().for_each(|upkeep| drop(upkeep.run()));
+        jobs[..2].iter_mut().for_each(|maintenance| drop(maintenance.run()));
     }
     eventually(|| {
-        upkeeps[0].run().err().filter(|it| it.to_string().contains("member c")).context("c")
+        jobs[0].run().err().filter(|it| it.to_string().contains("member c")).context("c")
     });
     assert!([a, b].iter().all(|it| it.size() > 3 * MIB), "none may pause while one is down");
 
     let store = Store::new(&a.plane.store, &Default::default()).unwrap();
-    let mut reporter = AlarmReporter::new("node-a", &a.plane, &store, &conditions[0]);
+    let mut reporter = AlarmReporter::new("node-a", &a.plane, &store, &monitors[0]);
     let stored = || store.read(&format!("{}{}", a.plane.store.backups_path, Report::ALARM_OBJECT));
     reporter.run().unwrap();
     let report: Report = decode(&stored().unwrap()).unwrap();
@@ -105,9 +105,9 @@ fn a_database_full_of_history_is_defragmented_and_takes_writes_again() {
     assert!(main.alarms.contains(EtcdState::NO_SPACE) && main.is_near_quota(), "{report:?}");
 
     establish(&[c]);
-    let is_quiet = |it: &Condition| it.members().get("main").is_some_and(|it| it.alarms.is_empty());
-    rounds_until(&mut upkeeps, || {
-        conditions.iter().all(is_quiet) && servers.iter().all(|it| it.size() < 2 * MIB)
+    let is_quiet = |it: &Monitor| it.members().get("main").is_some_and(|it| it.alarms.is_empty());
+    rounds_until(&mut jobs, || {
+        monitors.iter().all(is_quiet) && servers.iter().all(|it| it.size() < 2 * MIB)
     });
     b.put("/registry/minions/later");
     assert_eq!(c.nodes(), ["kept", "later"]);
@@ -119,18 +119,18 @@ fn a_database_full_of_history_is_defragmented_and_takes_writes_again() {
 #[ignore = "needs tests/lab/etcd"]
 fn members_take_the_room_of_grown_volumes_one_at_a_time() {
     let servers = full_cluster(|count| format!("junk-{count}"));
-    let conditions = <[Condition; 3]>::default();
+    let monitors = <[Monitor; 3]>::default();
     // Each call stands for nodeups that were killed, and remember nothing.
     let fresh =
-        || [0, 1, 2].map(|at| Upkeep::new(&servers[at].plane, &servers[at], &conditions[at]));
+        || [0, 1, 2].map(|at| Maintenance::new(&servers[at].plane, &servers[at], &monitors[at]));
     let down = || servers.iter().filter(|server| !server.is_running()).count();
     servers.iter().for_each(|server| server.volume_size.set(256 * MIB));
 
     for _ in &servers {
         rounds_until(&mut fresh(), || down() > 0);
-        let mut upkeeps = fresh();
+        let mut jobs = fresh();
         for _ in 0..15 {
-            upkeeps.iter_mut().for_each(|upkeep| drop(upkeep.run()));
+            jobs.iter_mut().for_each(|maintenance| drop(maintenance.run()));
         }
         assert_eq!(down(), 1);
         establish(&servers.each_ref());

@@ -19,6 +19,7 @@ use serde_json::json;
 use super::maintenance::Host;
 use super::*;
 use crate::command;
+use crate::endpoints::url;
 use crate::render::InitialCluster;
 use crate::store::Store;
 

@@ -105,7 +105,8 @@ fn a_database_full_of_history_is_defragmented_and_takes_writes_again() {
     assert!(main.alarms.contains(EtcdState::NO_SPACE) && main.is_near_quota(), "{report:?}");
 
     establish(&[c]);
-    let is_quiet = |it: &Monitor| it.members().get("main").is_some_and(|it| it.alarms.is_empty());
+    let is_quiet =
+        |it: &Monitor| it.report("node").etcd.get("main").is_some_and(|it| it.alarms.is_empty());
     rounds_until(&mut jobs, || {
         monitors.iter().all(is_quiet) && servers.iter().all(|it| it.size() < 2 * MIB)
     });

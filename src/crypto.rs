@@ -2,7 +2,7 @@
 
 use std::hash::{BuildHasher, RandomState};
 
-use aws_lc_rs::digest::{SHA256, digest};
+pub use nodeup_bundle::sha256;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Serializer;
 
@@ -19,11 +19,6 @@ pub fn random<const BYTES: usize>() -> Result<[u8; BYTES]> {
 /// system; the crypto library's generator would take tens of milliseconds to start.
 pub fn random_id() -> String {
     format!("{:012x}", RandomState::new().hash_one(()) >> 16)
-}
-
-/// The digest in lower-case hex.
-pub fn sha256(bytes: &[u8]) -> String {
-    hex::encode(digest(&SHA256, bytes))
 }
 
 /// For `#[serde(serialize_with)]`: a `SecretString` is written only where a field asks for it.

@@ -28,6 +28,7 @@ mod spec;
 mod store;
 mod text;
 mod wait;
+mod yaml;
 
 fn main() -> std::process::ExitCode {
     cli::main()

@@ -10,6 +10,7 @@ use std::sync::OnceLock;
 
 use nodeup_bundle::AGENT;
 
+use crate::crypto::sha256;
 use crate::error::{Context, Error, Result};
 
 /// Empty where none could be built.
@@ -30,7 +31,7 @@ pub struct Agent {
 
 impl Agent {
     pub fn for_architecture(arch: &str) -> Result<Self> {
-        program(arch).map(|program| Self { program, sha256: crate::crypto::sha256(program) })
+        program(arch).map(|program| Self { program, sha256: sha256(program) })
     }
 }
 

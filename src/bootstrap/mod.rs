@@ -30,6 +30,7 @@ pub use self::restore::{Restore, SeedPin};
 pub use self::secrets::{SecretKind, Secrets};
 pub use self::user_data::script;
 use crate::channel::{Assets, Versions};
+use crate::crypto::sha256;
 use crate::error::{Error, Result};
 use crate::pki::Keys;
 use crate::spec::{Cluster, Group, Role};
@@ -143,5 +144,5 @@ impl Boot {
 
 /// Stands for a value that is too long, or too secret, to keep on a server.
 pub fn digest(text: &str) -> String {
-    format!("#{:.12}", crate::crypto::sha256(text.as_bytes()))
+    format!("#{:.12}", sha256(text.as_bytes()))
 }

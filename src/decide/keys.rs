@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::{Decision, Snapshot};
 use crate::error::{Context, Error, Result};
 use crate::guards::keys::Holders;
-use crate::pki::{self, KeypairId, Keys, KeyMaterial};
+use crate::pki::{self, KeyMaterial, KeypairId, Keys};
 use crate::spec::Manifests;
 
 #[derive(Clone)]

@@ -6,10 +6,10 @@ use jiff::Timestamp;
 
 use super::{ClusterHandle, Operator};
 use crate::bootstrap::{SecretKind, Secrets};
+use crate::crypto::random;
 use crate::decide::{Intent, KeptKeys, Snapshot, decide};
 use crate::engine::Owner;
 use crate::error::{Error, Result};
-use crate::crypto::random;
 use crate::pki::Keys;
 use crate::store::{ClusterStore, Lock, StoredBackup};
 use crate::text::one_line;

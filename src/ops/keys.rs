@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::ClusterHandle;
 use crate::decide::{Decision, Intent, KeyChange, chosen_keysets};
 use crate::error::{Context, Result};
-use crate::pki::{PemFiles, Keys, Keyset, KeyMaterial};
+use crate::pki::{KeyMaterial, Keys, Keyset, PemFiles};
 use crate::store::Lock;
 
 pub async fn change(
@@ -31,8 +31,9 @@ pub async fn create(
             let id = keys.as_ref().and_then(|it| it.keyset(&name).ok()).map_or(1, Keyset::next_id);
             let (cluster, keyset, given) = (cluster.name().to_owned(), name.clone(), given.clone());
             // Finding an RSA key can take seconds, in which the lease must go on.
-            let made =
-                tokio::task::spawn_blocking(move || KeyMaterial::new(&cluster, &keyset, id, &given));
+            let made = tokio::task::spawn_blocking(move || {
+                KeyMaterial::new(&cluster, &keyset, id, &given)
+            });
             let made = made.await?.context(|| format!("cannot create a keypair of {name}"))?;
             keypairs.insert(name, made);
         }

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{ClusterHandle, Event, Listed, Operator, endpoint};
 use crate::error::{Context, Error, Result};
-use crate::kubernetes::kubeconfig::{Entry, Kubeconfig, AuthInfo};
+use crate::kubernetes::kubeconfig::{AuthInfo, Entry, Kubeconfig};
 use crate::pki::{Issued, KUBERNETES_CA, Keys, Request, Usage};
 use crate::spec::internal_name;
 use crate::store::ClusterStore;

@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::interrupt::Shield;
 use crate::openstack::{Cloud, LazyCloud};
 use crate::spec::Manifests;
-use crate::store::{self, ClusterStore, LockHolder, Lock, Store, Stored};
+use crate::store::{self, ClusterStore, Lock, LockHolder, Store, Stored};
 
 /// After this, a lock that we may have written is left to expire.
 const WITHDRAWAL_TIMEOUT: Duration = Duration::from_secs(15);

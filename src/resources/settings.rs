@@ -11,13 +11,16 @@ use nodeup_bundle::{Addons, BackupPolicy, Credential, Egress, Published, Slot};
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
 
+use super::{Address, CredentialRecord, Credentials, required};
 use crate::addons;
 use crate::bootstrap::BootConfig;
-use crate::engine::{Context, Diff, Differences, Effect, Found, Key, Outputs, Ref, Removal, Resource, Sharing, Survey};
+use crate::engine::{
+    Context, Diff, Differences, Effect, Found, Key, Outputs, Ref, Removal, Resource, Sharing,
+    Survey,
+};
 use crate::error::Result;
 use crate::openstack::ApplicationCredential;
 use crate::spec::{GoDuration, Resolved};
-use super::{Address, CredentialRecord, Credentials, required};
 
 const NAME: &str = "kubernetes";
 

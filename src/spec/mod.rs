@@ -25,7 +25,6 @@ mod ssh;
 mod tests;
 mod types;
 mod v1alpha3;
-pub mod yaml;
 
 pub use api_names::{internal_name, public_name};
 pub use components::configures_anonymous;

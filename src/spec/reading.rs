@@ -3,21 +3,20 @@
 use std::sync::Arc;
 
 use super::document::{API_VERSION, KINDS, LEGACY_API_VERSION, Origin};
-use super::source::{Source, locate};
-use super::yaml::limits::MAX_MISTAKES;
-use super::yaml::tree::{self, Data, Node, Scalars};
+use super::source::{SourceFile, locate};
 use super::{Document, names, v1alpha3};
 use crate::error::{Error, Result};
+use crate::yaml::limits::MAX_MISTAKES;
+use crate::yaml::scalar::Scalars;
+use crate::yaml::tree::{self, Data, Node, Strictness, SyntaxError};
 
 impl Document {
     /// Splits a file into documents. Their fields are checked later, along with their meaning.
     pub(super) fn read(name: &str, text: &str) -> (Vec<Self>, Vec<Error>) {
-        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-        let source = Arc::new(Source { name: name.into(), text: text.into() });
-        let (nodes, faults) = tree::parse(text);
-        let syntax =
-            |fault: tree::Fault| source.error("invalid YAML".into(), fault.at, 1, &fault.message);
-        let mut errors: Vec<_> = faults.into_iter().map(syntax).collect();
+        let source = Arc::new(SourceFile { name: name.into(), text: text.into() });
+        let (nodes, errors) = tree::parse(text, Strictness::Strict);
+        let syntax = |it: SyntaxError| source.error("invalid YAML".into(), it.at, 1, &it.message);
+        let mut errors: Vec<_> = errors.into_iter().map(syntax).collect();
         let mut documents = Vec::new();
         for node in nodes.into_iter().flat_map(unlisted) {
             if errors.len() > MAX_MISTAKES {
@@ -31,7 +30,7 @@ impl Document {
         (documents, errors)
     }
 
-    fn from_node(mut tree: Node, source: &Arc<Source>) -> Result<Self> {
+    fn from_node(mut tree: Node, source: &Arc<SourceFile>) -> Result<Self> {
         let field = |key| tree.get(key).and_then(Node::text);
         let (Some(version), Some(kind)) = (field("apiVersion"), field("kind")) else {
             // No excerpt: a file given by mistake may hold secrets.
@@ -44,7 +43,7 @@ impl Document {
         };
         let known = KINDS.iter().find(|(name, _)| *name == kind);
         let group = version.split_once('/').map_or("", |(group, _)| group);
-        // A slip in kops's group must not turn an instance group into an add-on object.
+        // A typo in kops's group must not turn an instance group into an add-on object.
         let meant_kops = matches!(group, "kops" | "kops.k8s.io")
             || known.is_some()
                 && (group.is_empty() || strsim::levenshtein(group, "kops.k8s.io") < 4);

@@ -5,7 +5,7 @@ use futures::{StreamExt, TryStreamExt, stream, try_join};
 use super::{ClusterStore, PARALLEL_REQUESTS};
 use crate::error::{Context, Error, Result};
 use crate::pki::{KUBERNETES_CA, Keys};
-use crate::spec::{Document, Manifests, yaml};
+use crate::spec::{Document, Manifests};
 
 /// What makes a folder a cluster to kops. We never write it.
 const CONFIG: &str = "config";
@@ -41,7 +41,7 @@ impl KopsState<'_> {
         )?;
         let name = self.store.name();
         let read_key = |(url, line): &(String, Vec<u8>)| {
-            let key = yaml::decode(line).and_then(|it| Document::ssh_credential(name, &it));
+            let key = crate::text::decode(line).and_then(|it| Document::ssh_credential(name, &it));
             key.context(|| format!("could not read {url}"))
         };
         if keys.len() > 1 {

@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::ControlPlane;
+use crate::{ControlPlane, Download};
 
 /// Command-line flags without their dashes. A flag is repeated for each of its values.
 pub type Flags = BTreeMap<String, Vec<String>>;
@@ -103,11 +103,11 @@ pub struct Host {
     pub kubernetes_minor: u64,
     /// The key under `spec.networking`.
     pub pod_network: String,
-    /// The first and the last.
+    /// The first and the last port.
     pub node_ports: Option<(u16, u16)>,
     /// Whether nodeup starts the image's time daemon.
     pub manages_time: bool,
-    /// Each comes after those that it lies in.
+    /// A mount comes after the mounts that contain it.
     pub mounts: Vec<VolumeMount>,
 }
 
@@ -129,23 +129,9 @@ pub enum Disk {
     Volume {
         tag: Option<String>,
         gib: u32,
-        /// Whether another one has the same size.
+        /// Whether another of the group's volumes has the same size.
         needs_tag: bool,
     },
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Download {
-    pub url: String,
-    pub checksum: Checksum,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Checksum {
-    Sha256(String),
-    /// The URL of the publisher's checksum file: a bare hash, or the output of `sha256sum`.
-    File(String),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,9 +1,11 @@
 //! The manager against a real API server. `tests/lab/addons` starts one and runs these one by one.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::fs;
+use std::time::Duration;
 
-use nodeup_bundle::{Bundled, Checksum, Download, ImageMirror, PodNetwork, Upstream, decode};
+use nodeup_bundle::{Bundled, Checksum, Download, ImageMirror, PodNetwork, Upstream, decode, yaml};
 
 use super::*;
 
@@ -37,7 +39,7 @@ impl Lab {
 
     /// One turn, as if every pause were over.
     fn turn(&self, manager: &mut Manager, revision: u64, set: &Addons) -> AddonStatus {
-        manager.tried.clear();
+        manager.schedule = Schedule::default();
         let store = |url: &str| {
             Ok(self
                 .swift
@@ -86,7 +88,7 @@ fn failing(status: &AddonStatus) -> Vec<&str> {
 #[test]
 #[ignore = "needs tests/lab/addons"]
 fn what_left_is_pruned_but_for_definitions_namespaces_and_claims() {
-    let all = yaml::documents(
+    let all = yaml::objects(
         b"
 {apiVersion: lab.test/v1, kind: Thing, metadata: {name: thing, namespace: kept}}
 ---

@@ -7,16 +7,17 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use nodeup_bundle::{Bundle, ControlPlane, EtcdMember, Seed};
 
-use super::{Start, snapshot};
-use crate::control_plane::store::Store;
-use crate::{command, log, paths, render};
+use super::snapshot;
+use crate::render::{self, InitialCluster};
+use crate::store::Store;
+use crate::{command, log, paths};
 
 /// The data directory is either whole or as it was.
 pub fn from_seed(
     bundle: &Bundle,
     plane: &ControlPlane,
     member: &EtcdMember,
-    start: &Start,
+    start: &InitialCluster,
 ) -> Result<()> {
     let Some(seed) = &member.seed else { return Ok(()) };
     let ctr = |args: &[&str]| {
@@ -53,7 +54,12 @@ pub fn from_seed(
 }
 
 /// Every founder gets the same list, token and bump, and so the same cluster.
-pub fn arguments(member: &EtcdMember, seed: &Seed, start: &Start, work: &Path) -> Vec<String> {
+pub fn arguments(
+    member: &EtcdMember,
+    seed: &Seed,
+    start: &InitialCluster,
+    work: &Path,
+) -> Vec<String> {
     let own_url = start.members.get(&member.name).cloned().unwrap_or_default();
     vec![
         "snapshot".into(),

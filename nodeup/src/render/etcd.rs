@@ -4,11 +4,38 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use nodeup_bundle::{Bundle, ControlPlane, EtcdMember};
+use serde::{Deserialize, Serialize};
 
 use super::File;
 use super::pod::{self, Mount, Pod};
-use crate::etcd::{Start, quota, url};
+use crate::endpoints::url;
 use crate::paths;
+
+pub const QUOTA_VARIABLE: &str = "ETCD_QUOTA_BACKEND_BYTES";
+
+/// etcd's `initial-cluster` settings, which it reads only while it has no data.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct InitialCluster {
+    /// Whether the member starts a new cluster. Such a member is called a founder.
+    pub founds: bool,
+    /// Peer URLs by member name.
+    pub members: BTreeMap<String, String>,
+    /// True until this member has been seen to vote.
+    pub is_joining: bool,
+}
+
+impl InitialCluster {
+    /// With the members that the spec names.
+    pub fn founding(member: &EtcdMember) -> Self {
+        let peers = member.peers.iter();
+        let members = peers.map(|(name, ip)| (name.clone(), url(*ip, member.peer_port)));
+        Self { founds: true, members: members.collect(), is_joining: false }
+    }
+
+    pub fn list(&self) -> String {
+        Vec::from_iter(self.members.iter().map(|(name, url)| format!("{name}={url}"))).join(",")
+    }
+}
 
 pub fn mount_unit(member: &EtcdMember) -> String {
     let path = paths::etcd_mount(&member.cluster).replace('-', "\\x2d");
@@ -51,7 +78,7 @@ fn health_port(member: &EtcdMember) -> u16 {
 pub fn environment(
     address: IpAddr,
     member: &EtcdMember,
-    start: &Start,
+    start: &InitialCluster,
     quota: u64,
 ) -> BTreeMap<String, String> {
     let key = |file| key_path(member, file);
@@ -80,7 +107,7 @@ pub fn environment(
         ("PEER_KEY_FILE", key("peer.pem")),
     ];
     let mut env = BTreeMap::from(own.map(|(name, value)| (format!("ETCD_{name}"), value)));
-    env.insert(quota::VARIABLE.into(), quota.to_string());
+    env.insert(QUOTA_VARIABLE.into(), quota.to_string());
     env.extend(member.env.clone());
     check_for_corruption(member, &mut env);
     // The probes use a listener of their own, beside any that the user asks for.
@@ -108,7 +135,7 @@ fn check_for_corruption(member: &EtcdMember, env: &mut BTreeMap<String, String>)
     }
 }
 
-pub fn pod(bundle: &Bundle, member: &EtcdMember, start: &Start, quota: u64) -> File {
+pub fn pod(bundle: &Bundle, member: &EtcdMember, start: &InitialCluster, quota: u64) -> File {
     let (name, health_port) = (pod_name(member), health_port(member));
     let env = environment(bundle.address, member, start, quota);
     let pod = Pod {
@@ -135,7 +162,8 @@ mod tests {
         let mut member = crate::render::sample_control_plane()["etcd"][0].take();
         (member["version"], member["env"]) = (version, given);
         let member: EtcdMember = serde_json::from_value(member).unwrap();
-        let mut env = environment([10, 0, 0, 7].into(), &member, &Start::founding(&member), 5);
+        let mut env =
+            environment([10, 0, 0, 7].into(), &member, &InitialCluster::founding(&member), 5);
         env.retain(|name, _| words.iter().any(|word| name.contains(word)));
         env.iter().map(|(name, value)| format!("{name}={value}")).collect()
     }
@@ -161,6 +189,6 @@ mod tests {
     fn the_specs_own_quota_wins() {
         let with = |given| settings(Value::Null, given, &["QUOTA"]);
         assert_eq!(with(json!({})), ["ETCD_QUOTA_BACKEND_BYTES=5"]);
-        assert_eq!(with(json!({quota::VARIABLE: "7"})), ["ETCD_QUOTA_BACKEND_BYTES=7"]);
+        assert_eq!(with(json!({QUOTA_VARIABLE: "7"})), ["ETCD_QUOTA_BACKEND_BYTES=7"]);
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::capacity::Capacity;
+use super::Capacity;
 
 /// GKE's scale: so many cores, and the share of each in hundredths of a percent.
 const CORES: [(u64, u64); 4] = [(1, 600), (1, 100), (2, 50), (u64::MAX, 25)];
@@ -41,7 +41,7 @@ pub fn defaults(
         let is_given = ["kubeReserved", "systemReserved"]
             .into_iter()
             .any(|name| field(name).get(resource).is_some());
-        // An enforced reservation is a limit, which nobody asked us to set.
+        // An enforced reservation is also a limit, so only the spec may set it.
         let owner = name.trim_end_matches("Reserved");
         let is_enforced = enforced.iter().any(|level| level.starts_with(owner));
         if let Some(amount) = amount.filter(|_| !is_given && !is_enforced) {

@@ -12,11 +12,11 @@ use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::crypto::sha256;
 use crate::cli::common::flags;
 use crate::cli::common::kubeconfig::EXEC_API_VERSION;
 use crate::cli::common::output::{say, warn};
 use crate::cli::common::session::Session;
+use crate::crypto::sha256;
 use crate::error::{Context, Error, Result};
 use crate::ops::kubeconfig::{admin_certificate, keys_of};
 

@@ -6,7 +6,7 @@ use crate::cli::common::session::Session;
 use crate::decide::{Decision, Intent, KeyChange, KeyOutcome};
 use crate::error::{Context, Error, Result};
 use crate::ops::keys;
-use crate::pki::{PemFiles, KUBERNETES_CA, KeypairId};
+use crate::pki::{KUBERNETES_CA, KeypairId, PemFiles};
 
 #[derive(clap::Args)]
 pub struct Target {
@@ -83,7 +83,8 @@ pub async fn create(session: &Session, args: CreateArgs) -> Result<()> {
     }
     let read = |path: &Option<String>| {
         let read = |path| read_local(path).context(|| format!("could not read {path}"));
-        path.as_deref().map(read).transpose()
+        let pem = |bytes: Vec<u8>| crate::text::decode_pem(&bytes).into_bytes();
+        path.as_deref().map(|path| read(path).map(pem)).transpose()
     };
     let given = PemFiles { cert: read(&cert)?, key: read(&key)? };
     let cluster = session.load(None).await?;

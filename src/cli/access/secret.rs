@@ -8,7 +8,6 @@ use crate::cli::common::table::Table;
 use crate::decide::{Intent, named_secrets};
 use crate::error::{Context, Error, Result};
 use crate::ops::keys;
-use crate::spec::yaml;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,7 +21,7 @@ pub struct Args {
 }
 
 pub async fn create(session: &Session, kind: SecretKind, args: Args) -> Result<()> {
-    let read = || kind.read(&yaml::decode(&read_local(&args.filename)?)?);
+    let read = || kind.read(&crate::text::decode(&read_local(&args.filename)?)?);
     let content = read().context(|| format!("could not read {}", args.filename))?;
     let handle = session.load(args.cluster.as_deref()).await?;
     let (name, cluster) = (kind.name(), handle.name());

@@ -10,7 +10,7 @@ use super::session::Session;
 use crate::download::{self, MAX_BYTES, within_limit};
 use crate::error::{Context, Error, Result};
 use crate::ops::manifests;
-use crate::spec::{Change, Document, Input, Mode, yaml};
+use crate::spec::{Change, Document, Input, Mode};
 
 #[derive(clap::Args)]
 pub struct Files {
@@ -75,7 +75,7 @@ fn expand_home(path: &str) -> PathBuf {
 }
 
 pub fn read_ssh_key(cluster: &str, path: &str) -> Result<Document> {
-    let read = || Document::ssh_credential(cluster, &yaml::decode(&read_local(path)?)?);
+    let read = || Document::ssh_credential(cluster, &crate::text::decode(&read_local(path)?)?);
     read().context(|| format!("could not read an SSH public key from {path}"))
 }
 

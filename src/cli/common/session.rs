@@ -13,7 +13,7 @@ use crate::error::{Context, Error, Result};
 use crate::kubernetes::kubeconfig::Kubeconfig;
 use crate::openstack::LazyCloud;
 use crate::ops::{ClusterHandle, Operator};
-use crate::spec::yaml;
+use crate::yaml;
 
 pub struct Session {
     globals: Globals,
@@ -102,7 +102,7 @@ fn configured_store(globals: &Globals) -> Result<Option<String>> {
     let in_home = |name| Some(env::home_dir()?.join(name)).filter(|path: &PathBuf| path.exists());
     let usual = || [".kops.yaml", ".kops/config"].into_iter().find_map(in_home);
     let Some(path) = globals.config.clone().or_else(usual) else { return Ok(None) };
-    let read = || yaml::from_str::<Option<Config>>(&yaml::decode(&fs::read(&path)?)?);
+    let read = || yaml::from_str::<Option<Config>>(&crate::text::decode(&fs::read(&path)?)?);
     let config = read().context(|| format!("could not read {}", path.display()))?;
     Ok(config.and_then(|config| config.kops_state_store))
 }

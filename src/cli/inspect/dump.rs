@@ -21,8 +21,8 @@ use crate::openstack::{Cloud, nova};
 use crate::ops::ClusterHandle;
 use crate::report::{PlanReport, Resource, Versioned, redact};
 use crate::resources::{Instance, KINDS};
-use crate::spec::yaml;
 use crate::store::Stored;
+use crate::yaml;
 
 const CONSOLE_LINES: u32 = 2000;
 

@@ -7,7 +7,8 @@ use crate::cli::common::session::Session;
 use crate::error::Result;
 use crate::ops::manifests;
 use crate::spec::generate::{self, GroupOptions};
-use crate::spec::{Document, Input, Manifests, Mode, Role, yaml};
+use crate::spec::{Document, Input, Manifests, Mode, Role};
+use crate::yaml;
 
 #[derive(clap::Args)]
 pub struct Args {

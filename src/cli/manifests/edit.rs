@@ -9,7 +9,8 @@ use crate::cli::common::session::Session;
 use crate::error::{Error, Result};
 use crate::ops::{ClusterHandle, manifests};
 use crate::report::history;
-use crate::spec::{Change, Document, Input, Manifests, Mode, yaml};
+use crate::spec::{Change, Document, Input, Manifests, Mode};
+use crate::yaml;
 
 #[derive(Subcommand)]
 pub enum Noun {

@@ -1,5 +1,5 @@
 use super::*;
-use crate::pki::{PemFiles, KUBERNETES_CA, KeyMaterial};
+use crate::pki::{KUBERNETES_CA, KeyMaterial, PemFiles};
 
 #[test]
 fn edits_that_would_harm_a_live_cluster_are_refused_there_alone() {

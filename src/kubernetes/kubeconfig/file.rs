@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde_json::{Map, Value, json};
 
 use crate::error::{Context, Error, Result};
-use crate::spec::yaml;
+use crate::yaml;
 
 const CURRENT_CONTEXT: &str = "current-context";
 const LOCK_ATTEMPTS: u32 = 40;
@@ -47,8 +47,8 @@ impl Content {
         if !path.is_file() {
             return Ok(Self::default());
         }
-        let content = fs::read_to_string(path).map_err(Error::from).and_then(|t| Self::parse(&t));
-        content.map_err(|error| {
+        let read = || Self::parse(&crate::text::decode(&fs::read(path)?)?);
+        read().map_err(|error| {
             error
                 .context(format!("could not read the kubeconfig {}", path.display()))
                 .hint("it was left as it is; repair it, or point KUBECONFIG at another file")

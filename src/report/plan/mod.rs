@@ -15,7 +15,7 @@ use crate::decide::{Decision, Filter};
 use crate::engine::{self, Action, Effect, Observed, Phase};
 use crate::error::{Error, Result};
 use crate::openstack::Cloud;
-use crate::spec::{Role, yaml};
+use crate::spec::Role;
 use crate::store::Stored;
 
 pub use text::Rendered;
@@ -195,7 +195,7 @@ impl PlanReport {
             let (line, column) = (error.line(), error.column());
             not_a_plan(format!("it is damaged, or no plan, at line {line}, column {column}"))
         };
-        let text = yaml::decode(bytes)?;
+        let text = crate::text::decode(bytes)?;
         let header: Value = serde_json::from_str(&text).map_err(damaged)?;
         if header["kind"] != KIND {
             return Err(not_a_plan("it is not a plan".into()));

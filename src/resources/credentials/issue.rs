@@ -5,11 +5,11 @@ use secrecy::ExposeSecret;
 use serde_json::json;
 
 use super::{ADDONS, CredentialRecord, Origin, STORE, works};
+use crate::crypto::random;
 use crate::engine::Context;
 use crate::error::{Error, Result};
 use crate::openstack::keystone::{self, AccessRule, Credential, TrialLogin};
 use crate::openstack::{ApiError, ApplicationCredential, Service};
-use crate::crypto::random;
 
 const ATTEMPTS: u32 = 3;
 const SUPPLY: &str = "kopstack create secret cloudcredential -f clouds.yaml --force";

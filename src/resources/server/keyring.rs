@@ -8,7 +8,9 @@ use super::{Details, Server};
 use crate::bootstrap::CONTROL_PLANE_LIFETIME;
 use crate::engine::{Context, Diff, Effect, Observed};
 use crate::error::Result;
-use crate::pki::{self, CertificateInfo, KUBERNETES_CA, KeypairId, Keys, SERVICE_ACCOUNT, TrustState};
+use crate::pki::{
+    self, CertificateInfo, KUBERNETES_CA, KeypairId, Keys, SERVICE_ACCOUNT, TrustState,
+};
 use crate::resources::{ClusterKeys, CredentialRecord, Credentials, required};
 use crate::spec::Role;
 
@@ -115,9 +117,8 @@ impl Details {
 /// The metadata of a server that is about to be created.
 pub async fn notes(server: &Server, context: &Context<'_>) -> Result<BTreeMap<String, String>> {
     let ExpectedKeys { states, now, .. } = &server.machine.expected_keys;
-    let note = |(keyset, state): (_, &TrustState)| {
-        (format!("{KEYSET_PREFIX}{keyset}"), state.to_string())
-    };
+    let note =
+        |(keyset, state): (_, &TrustState)| (format!("{KEYSET_PREFIX}{keyset}"), state.to_string());
     let mut notes: BTreeMap<_, _> = states.iter().map(note).collect();
     if server.machine.role == Role::ControlPlane {
         let record = required::<CredentialRecord>(context.state()?.0).await?;

@@ -6,11 +6,14 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
+use super::{
+    ETCD_PREFIX, ETCD_VERSION_PREFIX, GROUP_KEY, INPUT_PREFIX, Ids, NAME_KEY, REVISION_KEY,
+    ROLE_KEY, Server, keyring, user_data,
+};
 use crate::engine::{Context, Readiness, Resource, mark};
 use crate::error::{Error, Result};
 use crate::openstack::nova;
 use crate::resources::Address;
-use super::{ETCD_PREFIX, ETCD_VERSION_PREFIX, GROUP_KEY, INPUT_PREFIX, Ids, NAME_KEY, REVISION_KEY, ROLE_KEY, Server, keyring, user_data};
 
 const LONGEST_HOST_NAME: usize = 63;
 const SUFFIX_LENGTH: usize = 6;
@@ -136,7 +139,8 @@ pub async fn active(server: &Server, id: &str, context: &Context<'_>) -> Result<
             let policy = machine.server_group.name();
             // Under a hard policy, servers that are scheduled at once can lose a race for one host.
             let scheduling_group = Some(policy).filter(|name| !name.contains("/soft-"));
-            Err(found.failure()
+            Err(found
+                .failure()
                 .detail(format!("asked for: {asked}, server group {policy}"))
                 .hint(format!(
                     "if no host fits, change one of them:  kopstack edit ig {}",

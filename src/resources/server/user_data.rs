@@ -10,7 +10,9 @@ use futures::try_join;
 use nodeup_bundle::{Seed, StoreAccess, Ticket, Verb};
 use secrecy::ExposeSecret;
 
-use crate::bootstrap::{Agent, BOOT_WINDOW, ControlPlaneFacts, Restore, SeedPin, ServerFacts, self};
+use crate::bootstrap::{
+    self, Agent, BOOT_WINDOW, ControlPlaneFacts, Restore, SeedPin, ServerFacts,
+};
 use crate::crypto::sha256;
 use crate::engine::{Batch, Context, Ref, Resource};
 use crate::error::{Context as _, Error, Result};
@@ -110,7 +112,11 @@ async fn script(server: &Server, name: &str, context: &Context<'_>) -> Result<St
         discard_url: uploads.url(Verb::Delete, object, BOOT_WINDOW)?,
         egress: boot.egress().clone(),
     };
-    bootstrap::script(&ticket, &uploads.url(Verb::Get, Object::Nodeup { sha256: &agent.sha256 }, BOOT_WINDOW)?, &agent.sha256)
+    bootstrap::script(
+        &ticket,
+        &uploads.url(Verb::Get, Object::Nodeup { sha256: &agent.sha256 }, BOOT_WINDOW)?,
+        &agent.sha256,
+    )
 }
 
 async fn control_plane(server: &Server, context: &Context<'_>) -> Result<ControlPlaneFacts> {
@@ -130,7 +136,8 @@ async fn control_plane(server: &Server, context: &Context<'_>) -> Result<Control
     if let Some(restore) = &server.machine.etcd.restore {
         token = format!("{token}-{}", restore.time);
         for (etcd, SeedPin { sha256, revision_bump }) in restore.seeds.clone() {
-            let path = store.backups().snapshot_path(&restore.cluster_id, &restore.backup, &etcd)?;
+            let path =
+                store.backups().snapshot_path(&restore.cluster_id, &restore.backup, &etcd)?;
             seeds.insert(etcd, Seed { path, sha256, revision_bump });
         }
     }

@@ -16,7 +16,7 @@ use crate::error::{Context, Error, Result};
 /// Empty where none could be built.
 static AMD64: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/nodeup-amd64"));
 static ARM64: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/nodeup-arm64"));
-/// By architecture. They stand in for the embedded ones, and so live as long.
+/// The programs given with `--nodeup`, by architecture. They replace the embedded ones.
 static SUPPLIED: OnceLock<BTreeMap<&str, Vec<u8>>> = OnceLock::new();
 
 /// Well above a build with debugging information.

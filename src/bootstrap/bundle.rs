@@ -35,7 +35,7 @@ pub struct ServerFacts {
 
 /// A control plane's part of its [`ServerFacts`].
 pub struct ControlPlaneFacts {
-    /// New at each founding, so that no member of an earlier etcd is taken for one of this.
+    /// New whenever etcd starts from nothing or from a backup, so that no earlier member can join.
     pub token: String,
     /// Every control plane's address, by group.
     pub peers: BTreeMap<String, IpAddr>,

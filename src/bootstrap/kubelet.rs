@@ -131,7 +131,7 @@ pub fn configuration(cluster: &Cluster, group: &Group) -> Result<(Map<String, Va
         config["shutdownGracePeriodCriticalPods"] = json!("0s");
     }
     if settings.contains_key("systemCgroups") {
-        // The kubelet wants it said, although it is the default.
+        // The kubelet needs this set, although it is the default.
         config["cgroupRoot"] = json!("/");
     }
     let (as_flags, fields): (Vec<_>, Vec<_>) =

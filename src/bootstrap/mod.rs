@@ -77,7 +77,7 @@ impl BootConfig {
 
 /// Shared by the servers of one group.
 pub struct Boot {
-    setup: Rc<BootConfig>,
+    config: Rc<BootConfig>,
     group: Group,
     /// `amd64` or `arm64`.
     pub arch: &'static str,
@@ -88,39 +88,40 @@ pub struct Boot {
 
 impl Boot {
     /// Finds now what would otherwise fail at the launch.
-    pub fn new(setup: &Rc<BootConfig>, group: &Group, arch: &'static str) -> Result<Self> {
+    pub fn new(config: &Rc<BootConfig>, group: &Group, arch: &'static str) -> Result<Self> {
         if group.role != Role::Bastion {
-            let containerd = host::containerd_settings(&setup.cluster, group)?;
-            host::programs(&containerd, group.role, &setup.assets(), arch)?;
-            host::check_containerd(&containerd, group, &setup.assets())?;
+            let containerd = host::containerd_settings(&config.cluster, group)?;
+            host::programs(&containerd, group.role, &config.assets(), arch)?;
+            host::check_containerd(&containerd, group, &config.assets())?;
         }
-        user_data::check_size(&setup.cluster, group, &Egress::default())?;
-        let inputs = inputs::of(setup, group)?;
-        let (setup, group, awaited) = (Rc::clone(setup), group.clone(), BTreeMap::new());
-        Ok(Self { setup, group, arch, inputs, awaited })
+        user_data::check_size(&config.cluster, group, &Egress::default())?;
+        let inputs = inputs::of(config, group)?;
+        let (config, group, awaited) = (Rc::clone(config), group.clone(), BTreeMap::new());
+        Ok(Self { config, group, arch, inputs, awaited })
     }
 
     /// What would keep this kopstack, with this login, from starting the servers.
     pub fn obstacles(&self) -> impl Iterator<Item = Error> + use<> {
         // Only now is the operator's CA counted: its size matters to no other run.
-        let fits = user_data::check_size(&self.setup.cluster, &self.group, &self.setup.egress);
+        let fits = user_data::check_size(&self.config.cluster, &self.group, &self.config.egress);
         agent::program(self.arch).err().into_iter().chain(fits.err())
     }
 
     pub fn egress(&self) -> &Egress {
-        &self.setup.egress
+        &self.config.egress
     }
 
     pub fn bundle(&self, server: &ServerFacts, keys: &Keys) -> Result<Bundle> {
-        bundle::build(&self.setup, &self.group, self.arch, server, keys)
+        bundle::build(&self.config, &self.group, self.arch, server, keys)
     }
 
     /// A bastion has no `script`.
     pub fn user_data(&self, script: Option<&str>) -> Result<String> {
-        user_data::assemble(&self.setup.cluster, &self.group, script)
+        user_data::assemble(&self.config.cluster, &self.group, script)
     }
 
-    /// Makes this a stopgap: its servers count as outdated unless they have what `later` gives.
+    /// For workers that boot with the older Kubernetes: they count as outdated until they have what
+    /// `later` gives.
     pub fn until(self, later: &BootConfig) -> Result<Self> {
         Ok(Self { awaited: inputs::of(later, &self.group)?, ..self })
     }
@@ -131,7 +132,7 @@ impl Boot {
 
     /// What its members run, by etcd cluster.
     pub fn etcd_versions(&self) -> impl Iterator<Item = (&String, semver::Version)> {
-        let BootConfig { cluster, versions, .. } = &*self.setup;
+        let BootConfig { cluster, versions, .. } = &*self.config;
         let own = cluster.etcd_clusters.iter().filter(|_| self.group.role == Role::ControlPlane);
         own.filter_map(|etcd| Some((&etcd.name, versions.etcd(etcd)?)))
     }

@@ -22,7 +22,7 @@ pub enum Intent {
     },
     RollStep {
         journal: Journal,
-        step: Step,
+        step: RollStep,
     },
     /// Finish an intent whose surplus servers, with these ids, have now been drained. Only the
     /// changes that were `shown` for it are made.
@@ -69,7 +69,7 @@ pub struct Filter {
 
 /// Brings some slots in line, and whatever lists or serves the servers.
 #[derive(Clone, Default)]
-pub struct Step {
+pub struct RollStep {
     pub slots: BTreeSet<SlotId>,
     /// The ids of servers to replace, whether they differ or not.
     pub replace: BTreeSet<String>,
@@ -104,7 +104,7 @@ impl Intent {
         match self {
             Self::Update(Filter { cloud_only, .. })
             | Self::UpdateDuringRoll { cloud_only, .. }
-            | Self::RollStep { step: Step { cloud_only, .. }, .. } => *cloud_only,
+            | Self::RollStep { step: RollStep { cloud_only, .. }, .. } => *cloud_only,
             Self::DeleteDrained { after, servers, .. } => {
                 servers.contains(id) || after.skips_drain(id)
             }
@@ -139,7 +139,7 @@ impl Filter {
     }
 }
 
-impl Step {
+impl RollStep {
     pub(super) fn includes(&self, key: &Key, slot: Option<&SlotId>) -> bool {
         matches!(traits(key).1, Sharing::Servers | Sharing::ListsServers)
             || slot.is_some_and(|slot| self.slots.contains(slot))

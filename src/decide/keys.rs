@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::{Decision, Snapshot};
 use crate::error::{Context, Error, Result};
-use crate::guards::keys::Holders;
+use crate::guards::keys::KeyGuard;
 use crate::pki::{self, KeyMaterial, KeypairId, Keys};
 use crate::spec::Manifests;
 
@@ -73,8 +73,8 @@ pub fn change(
     let observed = if force { &[][..] } else { &snapshot.observed };
     let mut key_outcomes = Vec::new();
     for keyset in &chosen_keysets(&snapshot.stored()?.manifests, wanted)? {
-        let holders = Holders { cluster: &snapshot.owner.cluster, keyset, observed };
-        let outcomes = change_keyset(&mut keys, change, &holders, now);
+        let guard = KeyGuard { cluster: &snapshot.owner.cluster, keyset, observed };
+        let outcomes = change_keyset(&mut keys, change, &guard, now);
         key_outcomes.extend(
             outcomes.context(|| format!("cannot {} a keypair of {keyset}", change.verb()))?,
         );
@@ -86,10 +86,10 @@ pub fn change(
 fn change_keyset(
     keys: &mut Keys,
     change: &KeyChange,
-    holders: &Holders<'_>,
+    guard: &KeyGuard<'_>,
     now: Timestamp,
 ) -> Result<Vec<KeyOutcome>> {
-    let name = holders.keyset;
+    let name = guard.keyset;
     let mut changed = Vec::new();
     match change {
         KeyChange::Create { primary: false, .. } if keys.keyset(name).is_err() => {
@@ -99,7 +99,7 @@ fn change_keyset(
         KeyChange::Create { keypairs, primary } => {
             changed.extend(keypairs.get(name).map(|it| keys.add(name, it.clone())).transpose()?);
             for &id in changed.iter().filter(|_| *primary) {
-                holders.check_promotion(id).map_err(|_| {
+                guard.check_promotion(id).map_err(|_| {
                     Error::new("the running servers do not trust a new keypair")
                         .hint("leave out --primary, reconcile the cluster, then `promote keypair`")
                         .hint("--force goes on, at the price of an outage until all are replaced")
@@ -113,7 +113,7 @@ fn change_keyset(
                 return Ok(vec![KeyOutcome::NoneNewerThan(name.into(), keyset.primary()?.id)]);
             };
             keyset.promote(id)?;
-            holders.check_promotion(id)?;
+            guard.check_promotion(id)?;
             changed.push(id);
         }
         KeyChange::Distrust(ids) => {
@@ -124,7 +124,7 @@ fn change_keyset(
             }
             for id in ids {
                 if keyset.distrust(id, now)? {
-                    holders.check_distrust(id)?;
+                    guard.check_distrust(id)?;
                     changed.push(id);
                 }
             }

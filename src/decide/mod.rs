@@ -18,7 +18,7 @@ mod update;
 
 use jiff::Timestamp;
 
-pub use self::intent::{Filter, Intent, Step};
+pub use self::intent::{Filter, Intent, RollStep};
 pub use self::journal::Journal;
 pub use self::keys::{KeyChange, KeyOutcome, chosen_keysets};
 pub use self::pace::Pace;
@@ -26,11 +26,11 @@ pub use self::restore::{KeptKeys, restored_cluster};
 pub use self::roll::{GroupRoll, Replacement, RollPlan, Selection};
 pub use self::secrets::named_secrets;
 pub use self::snapshot::{Snapshot, UpdateInputs};
-pub use self::update::{Target, require_applied};
+pub use self::update::{UpdateTarget, require_applied};
 use crate::bootstrap::Secrets;
 use crate::engine::{Action, Observed, Plan};
 use crate::error::{Error, Result};
-use crate::model::Status;
+use crate::model::ApplyStatus;
 use crate::pki::Keys;
 use crate::resources::Instance;
 use crate::spec::Manifests;
@@ -42,9 +42,9 @@ pub struct Decision {
     /// The resources that the plan is about.
     pub observed: Vec<Observed>,
     /// How far the cloud was in line with the spec before.
-    pub applied: Status,
+    pub applied: ApplyStatus,
     /// What an update brings the cloud in line with.
-    pub target: Option<Target>,
+    pub target: Option<UpdateTarget>,
     /// New documents for the store.
     pub secrets: Option<Secrets>,
     pub keys: Option<Keys>,
@@ -88,7 +88,7 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
         Intent::DeleteBackups if snapshot.stored.is_some() => {
             return Err(Error::new(format!("cluster {name} was created anew meanwhile")));
         }
-        Intent::TakeBackup if snapshot.applied.status == Status::Draft => {
+        Intent::TakeBackup if snapshot.applied.status == ApplyStatus::Draft => {
             return Err(Error::new(format!(
                 "cluster {name} has not been built, so it has no etcd"
             ))

@@ -17,8 +17,8 @@ use crate::resources::{ClusterKeys, Server, Volume};
 use crate::spec::Role;
 use crate::store::{StoreDocument, StoredBackup};
 
-/// A restore moves etcd's revision to the time, counted in these. No cluster writes that fast, so it
-/// never goes back, whichever backups are restored in whichever order.
+/// A restore sets etcd's revision to the time, at this many revisions a second. No cluster writes
+/// that fast, so the revision never goes back, whichever backup is restored.
 const REVISIONS_PER_SECOND: u64 = 10_000;
 /// For a clock that is behind.
 const LEAST_BUMP: u64 = 1_000_000;
@@ -81,7 +81,7 @@ pub fn pin(
     Ok(pins)
 }
 
-/// It is never rotated, so it tells whether two sets of keys descend from one.
+/// The encryption key is never rotated, so it shows whether two sets of keys belong to one cluster.
 fn secret_of(keys: &Keys) -> &str {
     keys.encryption_key().expose_secret()
 }

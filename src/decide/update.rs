@@ -12,11 +12,11 @@ use crate::crypto::sha256;
 use crate::engine::{History, Observed, Plan, Removal};
 use crate::error::{Error, Result};
 use crate::guards::{Evidence, etcd_skew, skew};
-use crate::model::{AppliedState, Inputs, Model, Status};
-use crate::resources::{FloatingIp, Keyring, Launches, Server};
+use crate::model::{AppliedState, ApplyStatus, Inputs, Model};
+use crate::resources::{FloatingIp, KeyState, Launches, Server};
 use crate::spec::{Members, Role};
 
-pub struct Target {
+pub struct UpdateTarget {
     pub model: Model,
     pub members: Members,
     /// The nodes that the plan creates.
@@ -67,7 +67,7 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
         members.extend(journal.surge_slots(&members));
         out_of_balancer.extend(journal.begun.keys().cloned());
     }
-    let keyring = &Keyring::new(&observed, now);
+    let key_state = &KeyState::new(&observed, now);
     let inputs = Inputs {
         spec,
         members: &members,
@@ -78,7 +78,7 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
         versions,
         interim: interim.as_ref(),
         secrets,
-        keyring,
+        key_state,
         out_of_balancer: &out_of_balancer,
     };
     let model = Model::build(&inputs);
@@ -93,7 +93,7 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
         }
     }
     let earlier = earlier_model(applied, read, &inputs);
-    let is_settled = applied.status == Status::Settled(revision);
+    let is_settled = applied.status == ApplyStatus::Settled(revision);
     let history = match earlier.as_ref().or(is_settled.then_some(&model)) {
         // What an unfinished roll has deleted was not deleted outside kopstack.
         Some(last) if out_of_balancer.is_empty() => History::Applied(&last.blueprint),
@@ -133,7 +133,7 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
         spec.warnings.clone(),
         model.warnings.clone(),
         evidence.warnings(),
-        keyring.warnings(),
+        key_state.warnings(),
         etcd_skew::warnings(&spec.cluster, versions),
     ];
 
@@ -155,13 +155,13 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
     let etcd_after = running.after(&plan, &planes, &etcd_skew::wanted(&spec.cluster, versions));
     let awaited = interim.as_ref().map(|_| versions.kubernetes.clone());
     // A step of a roll leaves the rest as settled as it found it.
-    let status = if is_step && is_settled { applied.status } else { Status::Partial };
+    let status = if is_step && is_settled { applied.status } else { ApplyStatus::Partial };
     let (pins, versions) = (model.pins.clone(), Some(versions.clone()));
     let during = AppliedState { status, pins, versions, interim, etcd };
-    let status = if is_whole { Status::Settled(revision) } else { status };
+    let status = if is_whole { ApplyStatus::Settled(revision) } else { status };
     let after = AppliedState { status, etcd: etcd_after, ..during.clone() };
     let runs = is_step || !plan.tasks.is_empty();
-    let target = Target {
+    let target = UpdateTarget {
         model,
         members,
         launches,
@@ -202,13 +202,13 @@ fn earlier_model(applied: &AppliedState, read: &UpdateInputs, now: &Inputs<'_>) 
 }
 
 /// A roll would make new servers for a network, firewall or add-ons that are not there yet.
-pub fn require_applied(applied: Status, revision: u64) -> Result<()> {
+pub fn require_applied(applied: ApplyStatus, revision: u64) -> Result<()> {
     match applied {
-        Status::Settled(applied) if applied != revision => Err(Error::new(format!(
+        ApplyStatus::Settled(applied) if applied != revision => Err(Error::new(format!(
             "the spec is at revision {revision}, and the cloud at {applied}"
         ))
         .hint("apply it first:  kopstack update cluster --yes")
         .hint("or do both in one:  kopstack reconcile cluster --yes")),
-        Status::Settled(_) | Status::Partial | Status::Draft => Ok(()),
+        ApplyStatus::Settled(_) | ApplyStatus::Partial | ApplyStatus::Draft => Ok(()),
     }
 }

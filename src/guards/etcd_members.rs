@@ -35,8 +35,8 @@ pub fn none_moved(Evidence { pins, model, .. }: &Evidence<'_>) -> Result<()> {
     }))
 }
 
-/// The volumes that held a member's data and are gone. By id, so that it holds when a run that was
-/// interrupted has made their blank successors already.
+/// The volumes that held a member's data and are gone. They are compared by id, since an
+/// interrupted run may have made blank ones with the same names.
 fn lost(etcd: &EtcdCluster, pins: &Pins, plan: &Plan) -> Vec<String> {
     let earlier = pins.etcd_members.get(&etcd.name).into_iter().flatten();
     let volumes = earlier.map(|(member, id)| (volume_name(etcd, member), id));

@@ -9,13 +9,13 @@ use crate::text::abridged;
 const NAMED_SERVERS: usize = 5;
 
 /// The servers that a change to one keyset must not cut off.
-pub struct Holders<'a> {
+pub struct KeyGuard<'a> {
     pub cluster: &'a str,
     pub keyset: &'a str,
     pub observed: &'a [Observed],
 }
 
-impl Holders<'_> {
+impl KeyGuard<'_> {
     pub fn check_promotion(&self, id: KeypairId) -> Result<()> {
         let doubts = |held: &TrustState| !held.trusts.is_empty() && !held.trusts.contains(&id);
         self.refuse(&format!("keypair {id} is not yet trusted by"), doubts)

@@ -4,7 +4,7 @@ use super::Evidence;
 use crate::addons;
 use crate::engine::{Action, Key, Observed};
 use crate::error::{Error, Result};
-use crate::model::{API, Entrance};
+use crate::model::{API, ApiEndpoint};
 use crate::resources::{FloatingIp, Port, Settings};
 
 pub fn same_pod_network(Evidence { model, observed, .. }: &Evidence<'_>) -> Result<()> {
@@ -30,14 +30,17 @@ pub fn same_api_address(Evidence { pins, model, plan, .. }: &Evidence<'_>) -> Re
         "the balancer's floating IP, which clients have in their kubeconfigs, would go"
     } else {
         let mut control_planes = model.stable_ports.iter();
-        match (pins.entrance, model.pins.entrance) {
-            (Some(Entrance::ControlPlanes), Some(Entrance::Vip | Entrance::FloatingIp)) => {
+        match (pins.api_endpoint, model.pins.api_endpoint) {
+            (
+                Some(ApiEndpoint::ControlPlanes),
+                Some(ApiEndpoint::Vip | ApiEndpoint::FloatingIp),
+            ) => {
                 "its nodes and clients connect to the control planes, whose certificates name no balancer"
             }
-            (Some(Entrance::Vip), Some(Entrance::FloatingIp)) => {
+            (Some(ApiEndpoint::Vip), Some(ApiEndpoint::FloatingIp)) => {
                 "its clients connect to the VIP, and its certificates name no floating IP"
             }
-            (Some(Entrance::ControlPlanes), _)
+            (Some(ApiEndpoint::ControlPlanes), _)
                 if control_planes.any(|port| goes(Key::of::<FloatingIp>(port.name()))) =>
             {
                 "a control plane's floating IP, which clients have in their kubeconfigs, would go"

@@ -21,7 +21,7 @@ pub const API: &str = Balancer::NAME;
 /// What clients connect to.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Entrance {
+pub enum ApiEndpoint {
     ControlPlanes,
     Vip,
     FloatingIp,
@@ -58,7 +58,7 @@ pub fn build(
     let wanted = cluster.api.load_balancer.as_ref();
     let fixed = wanted.and_then(|it| it.fixed_ip).map(IpAddr::V4);
     let Some((wanted, subnet)) = wanted.zip(vip_subnet(inputs, layout, fixed)) else {
-        model.pins.entrance = Some(Entrance::ControlPlanes);
+        model.pins.api_endpoint = Some(ApiEndpoint::ControlPlanes);
         let floating = servers().filter_map(|slot| slot.floating_ip.clone()).map(Address::Floating);
         let floating: Vec<Address> = floating.collect();
         let public = if floating.is_empty() { control_planes.clone() } else { floating };
@@ -100,7 +100,8 @@ pub fn build(
     };
 
     let floating = floating_ip(inputs, layout, wanted, subnet, &vip, model);
-    model.pins.entrance = Some(floating.as_ref().map_or(Entrance::Vip, |_| Entrance::FloatingIp));
+    model.pins.api_endpoint =
+        Some(floating.as_ref().map_or(ApiEndpoint::Vip, |_| ApiEndpoint::FloatingIp));
     let balancer: Vec<Address> =
         [Address::Fixed(vip)].into_iter().chain(floating.map(Address::Floating)).collect();
     Endpoints { public: balancer.last().cloned().into_iter().collect(), balancer, control_planes }
@@ -189,7 +190,7 @@ fn held_ip(
             "make it yours:  openstack floating ip set --description '' {address}"
         )));
     }
-    // Neutron would take it from there without a word.
+    // Neutron would move the address from that port without an error.
     if let Some(port) = &ip.port_id
         && Bindings::of(inputs).port_of(ip) != Some(API)
     {

@@ -15,7 +15,7 @@ pub type EtcdVersions = BTreeMap<String, Version>;
 /// How far the cloud has been brought in line with the spec.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(from = "Option<u64>", into = "Option<u64>")]
-pub enum Status {
+pub enum ApplyStatus {
     /// No apply has begun, so the store has no such document and the cloud holds nothing.
     #[default]
     Draft,
@@ -25,20 +25,20 @@ pub enum Status {
     Settled(u64),
 }
 
-impl Status {
+impl ApplyStatus {
     pub fn revision(self) -> Option<u64> {
         if let Self::Settled(revision) = self { Some(revision) } else { None }
     }
 }
 
-impl From<Option<u64>> for Status {
+impl From<Option<u64>> for ApplyStatus {
     fn from(revision: Option<u64>) -> Self {
         revision.map_or(Self::Partial, Self::Settled)
     }
 }
 
-impl From<Status> for Option<u64> {
-    fn from(status: Status) -> Self {
+impl From<ApplyStatus> for Option<u64> {
+    fn from(status: ApplyStatus) -> Self {
         status.revision()
     }
 }
@@ -47,7 +47,7 @@ impl From<Status> for Option<u64> {
 #[serde(rename_all = "camelCase")]
 pub struct AppliedState {
     #[serde(rename = "revision")]
-    pub status: Status,
+    pub status: ApplyStatus,
     pub pins: Pins,
     pub versions: Option<Versions>,
     /// What all control planes last had, while some have yet to get `versions`.

@@ -23,12 +23,12 @@ impl Pins {
         self.restore.as_ref().filter(|restore| restore.discard.is_some())
     }
 
-    /// Whether the volumes that are made now found etcd, rather than join it.
+    /// Whether the members that are made now start a new etcd cluster, rather than join one.
     pub fn is_founding(&self) -> bool {
         !self.in_service || self.unfinished_restore().is_some()
     }
 
-    /// At the end of a whole update.
+    /// Records the members, at the end of an update of the whole cluster.
     pub fn settle_etcd(&mut self, members: EtcdMembers) {
         if self.is_founding() {
             self.founders = members.values().flat_map(BTreeMap::values).cloned().collect();

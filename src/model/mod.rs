@@ -27,8 +27,8 @@ use std::rc::Rc;
 use nodeup_bundle::PodNetwork;
 use serde::{Deserialize, Serialize};
 
-pub use api::{API, Entrance};
-pub use applied::{AppliedState, EtcdVersions, Status};
+pub use api::{API, ApiEndpoint};
+pub use applied::{AppliedState, ApplyStatus, EtcdVersions};
 pub use dns::NO_DOMAIN;
 pub use etcd::{EtcdMembers, traffic as etcd_traffic, volume_name};
 pub use firewall::KUBELET;
@@ -40,7 +40,7 @@ use crate::bootstrap::{BootConfig, Restore, Secrets};
 use crate::channel::Versions;
 use crate::engine::{Blueprint, Key, Owner, Ref};
 use crate::error::{Error, Result};
-use crate::resources::{Credentials, Keyring, Machine, Port, Tags, Volume};
+use crate::resources::{Credentials, KeyState, Machine, Port, Tags, Volume};
 use crate::spec::{Members, Resolved, SlotId};
 
 /// Choices that the spec leaves open. They are stored, so that they move only when the spec does.
@@ -59,7 +59,8 @@ pub struct Pins {
     /// The cluster was once built whole, so etcd may hold data and clients may know its address.
     pub in_service: bool,
     /// What its clients connect to.
-    pub entrance: Option<Entrance>,
+    #[serde(rename = "entrance")]
+    pub api_endpoint: Option<ApiEndpoint>,
     /// The provider of the API's balancer, if the spec names none.
     pub balancer_provider: Option<String>,
     /// The same for the balancers of Services.
@@ -74,12 +75,13 @@ pub struct Pins {
     /// The tags that are ours to remove: the spec's, and an earlier one's until an update is done.
     #[serde(default)]
     pub tags: BTreeSet<String>,
-    /// The ids of the etcd volumes that it had then, or after a restore. No other may found etcd.
+    /// The ids of the etcd volumes at the first build, or at the last restore. Only these may start
+    /// a new etcd cluster.
     pub founders: BTreeSet<String>,
-    /// As of the last whole update.
+    /// The volume of each member, as of the last update of the whole cluster.
     #[serde(default)]
     pub etcd_members: EtcdMembers,
-    /// The last one: its backup is what the founders start from.
+    /// The last restore. The volumes in `founders` start from its backup.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restore: Option<Restore>,
 }
@@ -87,7 +89,7 @@ pub struct Pins {
 impl Pins {
     /// A cluster that was built without a balancer for its API gets none by implication.
     pub fn fit(&self, mut spec: Resolved) -> Resolved {
-        if self.in_service && self.entrance == Some(Entrance::ControlPlanes) {
+        if self.in_service && self.api_endpoint == Some(ApiEndpoint::ControlPlanes) {
             spec.cluster.api.drop_implied_balancer();
         }
         spec
@@ -105,7 +107,7 @@ pub struct Inputs<'a> {
     /// What add-ons and new workers keep to, while a control plane has yet to get `versions`.
     pub interim: Option<&'a Versions>,
     pub secrets: &'a Secrets,
-    pub keyring: &'a Keyring,
+    pub key_state: &'a KeyState,
     /// The slots of control planes that stay out of the balancer.
     pub out_of_balancer: &'a BTreeSet<SlotId>,
 }
@@ -125,7 +127,7 @@ pub struct Model {
     pub nodes: BTreeMap<Key, Rc<Machine>>,
     pub pod_network: Option<PodNetwork>,
     pub warnings: Vec<String>,
-    /// With any, the blueprint is incomplete: good for finding more problems, and for nothing else.
+    /// If there are any, the blueprint is incomplete and must not be applied.
     pub problems: Vec<Error>,
     /// The retained addresses that slots take.
     claimed: BTreeSet<IpAddr>,
@@ -148,19 +150,19 @@ impl Model {
         let names = dns::build(inputs, &api, &mut model);
         let ready = firewall.rules.into_iter().chain(names).collect();
         let Inputs { spec, versions, secrets, offerings, .. } = inputs;
-        let set_up = |versions| {
+        let configure = |versions| {
             Rc::new(BootConfig::new(&spec.cluster, versions, secrets, &offerings.endpoint.trust))
         };
-        let (setup, interim) = (set_up(versions), inputs.interim.map(set_up));
+        let (config, interim) = (configure(versions), inputs.interim.map(configure));
         let credentials = model.blueprint.add(Credentials {
             supplied: secrets.credential(),
             operator: offerings.operator.clone(),
             reuses_login: offerings.is_restricted,
             s3_key: offerings.s3_key.clone(),
         });
-        let published = interim.as_ref().unwrap_or(&setup);
+        let published = interim.as_ref().unwrap_or(&config);
         settings::build(inputs, &network, published, &credentials, &slots, &mut model);
-        let shared = servers::ServerInputs { setup, interim, credentials, ready };
+        let shared = servers::ServerInputs { config, interim, credentials, ready };
         servers::build(inputs, &network, &slots, &api, shared, &mut model);
         model.keep_borrowed(inputs);
         model.tag(inputs);

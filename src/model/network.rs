@@ -80,7 +80,8 @@ impl Layout {
     }
 }
 
-/// What cannot be found is a problem, and gets a stand-in so that the other problems show too.
+/// A network or subnet that is not found is reported. A placeholder takes its place, so that other
+/// problems show too.
 pub fn build(inputs: &Inputs<'_>, model: &mut Model) -> Layout {
     let (cluster, offerings) = (&inputs.spec.cluster, inputs.offerings);
     let openstack = cluster.openstack();

@@ -120,7 +120,7 @@ impl<'a> Pool<'a> {
 
     /// For each slot, the address of this pool that it has already.
     fn held_by(&self, slots: &[&mut Slot<'_>]) -> Vec<Option<&'a Ip>> {
-        // The bound ones go last, and so win over those that a slot only had once.
+        // Bound addresses come last, so that they override those that a slot only had earlier.
         let mut borrowed = self.pre_allocated.clone();
         borrowed.sort_by_key(|ip| ip.port_id.is_some());
         let borrowed: HashMap<&str, &'a Ip> =

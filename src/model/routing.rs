@@ -96,7 +96,7 @@ pub fn exits(inputs: &Inputs<'_>, subnet: &neutron::Subnet) -> Option<Vec<String
     Some(routers.into_iter().flat_map(|it| Route::through(it, inputs).exits()).collect())
 }
 
-/// Between two things of the user's, nothing could show that an interface is the cluster's.
+/// An interface between a supplied subnet and a supplied router could not be recognised as ours.
 pub fn check_attached(inputs: &Inputs<'_>, route: &Route, subnet: &neutron::Subnet) -> Result<()> {
     let id = route.router.supplied_id().unwrap_or_default();
     if interfaces(inputs, subnet).any(|port| port.device_id == id) {

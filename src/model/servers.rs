@@ -17,8 +17,8 @@ use crate::resources::{
 use crate::spec::Role;
 
 pub struct ServerInputs {
-    pub setup: Rc<BootConfig>,
-    /// What workers boot with for now, if not with `setup`.
+    pub config: Rc<BootConfig>,
+    /// What workers boot with for now, if not with `config`.
     pub interim: Option<Rc<BootConfig>>,
     pub credentials: Ref<Credentials>,
     /// What must be in place before any server boots.
@@ -30,7 +30,7 @@ pub fn build(
     layout: &Layout,
     slots: &[Slot<'_>],
     api: &Endpoints,
-    ServerInputs { setup, interim, credentials, mut ready }: ServerInputs,
+    ServerInputs { config, interim, credentials, mut ready }: ServerInputs,
     model: &mut Model,
 ) {
     let cluster = &inputs.spec.cluster;
@@ -82,8 +82,8 @@ pub fn build(
         let hardware = machine::hardware(inputs, group, model);
         let arch = hardware.ids.as_ref().map_or("amd64", |ids| ids.arch);
         let boot = match interim.as_ref().filter(|_| group.role == Role::Node) {
-            Some(interim) => Boot::new(interim, group, arch).and_then(|boot| boot.until(&setup)),
-            None => Boot::new(&setup, group, arch),
+            Some(interim) => Boot::new(interim, group, arch).and_then(|boot| boot.until(&config)),
+            None => Boot::new(&config, group, arch),
         };
         let Some(boot) = model.check(boot) else { continue };
         let machine = Rc::new(Machine {
@@ -98,7 +98,7 @@ pub fn build(
             labels,
             api_addresses,
             credentials: (group.role == Role::ControlPlane).then(|| credentials.clone()),
-            expected_keys: inputs.keyring.expected_keys(group.role, &etcd_clusters),
+            expected_keys: inputs.key_state.expected_keys(group.role, &etcd_clusters),
             boot,
             etcd: Rc::clone(&etcd),
             prerequisites: ready.clone(),

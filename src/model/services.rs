@@ -8,7 +8,8 @@ use crate::spec::Cluster;
 /// The service controller's old name and its new one.
 const CONTROLLER: [&str; 2] = ["service", "service-lb-controller"];
 
-/// The one condition for the controller, its settings and the firewall's rule.
+/// Whether Services get balancers. It decides the controller, its settings and the firewall's rule
+/// alike.
 pub fn are_balanced(inputs: &Inputs<'_>) -> bool {
     inputs.offerings.has_octavia && runs_controller(&inputs.spec.cluster)
 }
@@ -36,7 +37,7 @@ pub fn build(inputs: &Inputs<'_>, layout: &Layout, model: &mut Model) -> Option<
     };
     let floating_network_id =
         settings.floating_network_id.or_else(|| Some(network?.supplied_id()?.into()));
-    // Only of the spec's own router is it known that it leads nowhere.
+    // Only for the cluster's own router do we know that it has no gateway.
     let knows_routing =
         cluster.openstack().router.is_some() && cluster.subnets.iter().all(|it| it.id.is_none());
     let are_internal = knows_routing && floating_network_id.is_none();

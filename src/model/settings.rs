@@ -18,7 +18,7 @@ const NETWORK_SETTINGS: &str = "cloudConfig.openstack.network";
 pub fn build(
     inputs: &Inputs<'_>,
     layout: &Layout,
-    setup: &Rc<BootConfig>,
+    config: &Rc<BootConfig>,
     credentials: &Ref<Credentials>,
     slots: &[Slot<'_>],
     model: &mut Model,
@@ -38,7 +38,7 @@ pub fn build(
     });
     let settings = Settings {
         spec: Rc::clone(inputs.spec),
-        setup: Rc::clone(setup),
+        config: Rc::clone(config),
         endpoint: inputs.offerings.endpoint.clone(),
         balancers: services::build(inputs, layout, model),
         storage: storage::build(inputs, model),

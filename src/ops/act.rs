@@ -1,7 +1,7 @@
 //! Carries out a decision. It chooses nothing.
 
 use super::{ClusterHandle, Event, Operator};
-use crate::decide::{Decision, Target};
+use crate::decide::{Decision, UpdateTarget};
 use crate::engine::{self, Context};
 use crate::error::{Error, Result};
 use crate::model::{AppliedState, EtcdMembers, Model};
@@ -55,7 +55,7 @@ async fn store_secrets(decision: &Decision, store: &ClusterStore, lock: &Lock) -
 async fn update(
     operator: &Operator,
     decision: &Decision,
-    target: &Target,
+    target: &UpdateTarget,
     context: &Context<'_>,
 ) -> Result<()> {
     let (store, lock) = context.state()?;

@@ -1,6 +1,6 @@
 //! One revision of a stored cluster, with the way to its cloud.
 
-use futures::try_join;
+use futures::{FutureExt, try_join};
 use jiff::Timestamp;
 use tokio::sync::OnceCell;
 
@@ -49,16 +49,17 @@ impl<'a> ClusterHandle<'a> {
 
     /// Observes and decides, and asks the cloud whether it has room for that. Writes nothing.
     pub async fn plan(&self, intent: &Intent) -> Result<Decision> {
-        let (snapshot, survey) = observe::for_intent(self, intent).await?;
+        // These futures are large. Unboxed, every caller would hold them on its stack.
+        let (snapshot, survey) = observe::for_intent(self, intent).boxed_local().await?;
         let mut decision = decide(&snapshot, intent, Timestamp::now())?;
         if let Some(survey) = survey {
-            preflight::check(&mut decision, &snapshot, &survey).await;
+            preflight::check(&mut decision, &snapshot, &survey).boxed_local().await;
         }
         Error::all(decision.refusals.clone()).map(|()| decision)
     }
 
     pub(super) async fn act(&self, decision: &Decision, lock: &Lock) -> Result<()> {
-        act::on_cluster(self, decision, lock).await
+        act::on_cluster(self, decision, lock).boxed_local().await
     }
 
     /// For an intent that has no preview.

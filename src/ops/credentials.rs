@@ -6,7 +6,7 @@ use nodeup_bundle::{AddonStatus, CREDENTIAL_ANNOTATION};
 use serde_json::Value;
 
 use super::ClusterHandle;
-use super::api::{Kubernetes, Route};
+use super::api::{ApiRoute, Kubernetes};
 use crate::bootstrap::Secrets;
 use crate::decide::{Decision, Intent};
 use crate::engine::{Context, Known, Observed};
@@ -30,7 +30,7 @@ const USERS: [(&str, &str); 2] = [
 /// and the control planes are taken to have lost their way into the store.
 pub async fn rotate(
     cluster: &ClusterHandle<'_>,
-    route: Option<&Route>,
+    route: Option<&ApiRoute>,
     timeout: Duration,
     show: impl FnOnce(&Decision),
 ) -> Result<Vec<String>> {
@@ -75,7 +75,7 @@ fn check_followed(cluster: &str, observed: &[Observed], record: &CredentialRecor
 
 async fn await_change(
     cluster: &ClusterHandle<'_>,
-    route: &Route,
+    route: &ApiRoute,
     instances: &[Instance],
     record: &CredentialRecord,
     timeout: Duration,

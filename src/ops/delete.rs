@@ -4,8 +4,10 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::api::{Kubernetes, Route};
-use super::{ClusterHandle, Event, Operator, Options, act, backups, kubeconfig, observe, surplus};
+use super::api::{ApiRoute, Kubernetes};
+use super::{
+    ClusterHandle, Event, Operator, RollOptions, act, backups, kubeconfig, observe, surplus,
+};
 use crate::decide::{Decision, Intent, Snapshot, decide};
 use crate::engine::{Context, Known, Owner, Survey};
 use crate::error::{Error, Result};
@@ -173,8 +175,8 @@ pub async fn with_ids_in_cloud(operator: &Operator, name: &str, error: Error) ->
 pub async fn group(
     cluster: &ClusterHandle<'_>,
     name: &str,
-    route: Option<&Route>,
-    options: Options,
+    route: Option<&ApiRoute>,
+    options: RollOptions,
 ) -> Result<()> {
     let work = async |cluster: &ClusterHandle<'_>, lock: &Lock| {
         let decision = cluster.plan(&Intent::DeleteGroup(name.into())).await?;

@@ -27,4 +27,4 @@ pub mod validate;
 pub use cluster::ClusterHandle;
 pub use event::Event;
 pub use operator::{Listed, Operator};
-pub use options::{DrainOptions, GateOptions, Options};
+pub use options::{DrainOptions, GateOptions, RollOptions};

@@ -21,7 +21,7 @@ pub struct GateOptions {
 }
 
 #[derive(Clone, Copy)]
-pub struct Options {
+pub struct RollOptions {
     pub drain: DrainOptions,
     pub gates: GateOptions,
     pub bastion_interval: Duration,
@@ -29,7 +29,7 @@ pub struct Options {
     pub node_interval: Duration,
 }
 
-impl Options {
+impl RollOptions {
     pub(super) fn interval(&self, role: Role) -> Duration {
         match role {
             Role::Bastion => self.bastion_interval,

@@ -1,6 +1,6 @@
 //! Removing servers that nothing replaces.
 
-use super::Options;
+use super::RollOptions;
 use super::api::Kubernetes;
 use crate::decide::{Decision, Intent};
 use crate::error::Result;
@@ -9,7 +9,11 @@ use crate::spec::Role;
 use crate::store::Lock;
 
 /// Drains these servers and removes their Nodes, after which they can be deleted.
-pub async fn release(api: &Kubernetes<'_>, leaving: &[Instance], options: &Options) -> Result<()> {
+pub async fn release(
+    api: &Kubernetes<'_>,
+    leaving: &[Instance],
+    options: &RollOptions,
+) -> Result<()> {
     // Nova lists servers in the order in which they happened to be made.
     let mut leaving = Vec::from_iter(leaving);
     leaving.sort_by_key(|it| &it.slot);
@@ -31,7 +35,7 @@ pub async fn drain_and_delete(
     api: &Kubernetes<'_>,
     lock: &Lock,
     (intent, decision): (&Intent, &Decision),
-    options: &Options,
+    options: &RollOptions,
 ) -> Result<()> {
     let (cluster, plan) = (api.cluster, &decision.plan);
     if plan.undrained.is_empty() {

@@ -1,8 +1,8 @@
 //! Bringing the cloud in line with the spec: by an update, a restore, or an update and a roll.
 
-use super::api::{Kubernetes, Route};
+use super::api::{ApiRoute, Kubernetes};
 use super::roll::Roll;
-use super::{ClusterHandle, Event, Options, backups, surplus};
+use super::{ClusterHandle, Event, RollOptions, backups, surplus};
 use crate::decide::{Decision, Filter, Intent, Journal, Selection};
 use crate::error::{Context, Result};
 use crate::openstack::Cloud;
@@ -10,19 +10,19 @@ use crate::spec::Role;
 use crate::store::Lock;
 
 /// Is shown a decision before anything is changed, and may refuse it.
-pub type Review<'a> = &'a dyn Fn(&ClusterHandle<'_>, &Cloud, &Decision) -> Result<()>;
+pub type Approve<'a> = &'a dyn Fn(&ClusterHandle<'_>, &Cloud, &Decision) -> Result<()>;
 
 /// Without `draining`, surplus servers stay.
 pub async fn update(
     cluster: &ClusterHandle<'_>,
     intent: &Intent,
-    draining: Option<(&Route, Options)>,
-    review: Review<'_>,
+    draining: Option<(&ApiRoute, RollOptions)>,
+    approve: Approve<'_>,
 ) -> Result<Decision> {
     cluster.cloud().await?;
     let work = async |cluster: &ClusterHandle<'_>, lock: &Lock| {
         let decision = cluster.plan(intent).await?;
-        review(cluster, cluster.cloud().await?, &decision)?;
+        approve(cluster, cluster.cloud().await?, &decision)?;
         cluster.act(&decision, lock).await?;
         if let Some((route, options)) = draining {
             let api = Kubernetes::new(cluster, route);
@@ -49,11 +49,11 @@ pub async fn plan_restore(
     cluster.store.backups().verify(&backup).await.map(|_| decision)
 }
 
-pub async fn restore(cluster: &ClusterHandle<'_>, id: &str, review: Review<'_>) -> Result<()> {
+pub async fn restore(cluster: &ClusterHandle<'_>, id: &str, approve: Approve<'_>) -> Result<()> {
     cluster.cloud().await?;
     let work = async |cluster: &ClusterHandle<'_>, lock: &Lock| {
         let decision = plan_restore(cluster, id, Some(lock)).await?;
-        review(cluster, cluster.cloud().await?, &decision)?;
+        approve(cluster, cluster.cloud().await?, &decision)?;
         cluster.act(&decision, lock).await
     };
     cluster.locked("restore cluster", work).await
@@ -63,8 +63,8 @@ pub async fn restore(cluster: &ClusterHandle<'_>, id: &str, review: Review<'_>) 
 /// left out.
 pub async fn reconcile(
     cluster: &ClusterHandle<'_>,
-    route: Option<&Route>,
-    options: Options,
+    route: Option<&ApiRoute>,
+    options: RollOptions,
 ) -> Result<()> {
     cluster.cloud().await?;
     let work = async |cluster: &ClusterHandle<'_>, lock: &Lock| {

@@ -7,7 +7,7 @@ use futures::future::{join_all, try_join_all};
 use nodeup_bundle::{AddonStatus, Report};
 
 use super::ClusterHandle;
-use super::api::Route;
+use super::api::ApiRoute;
 use super::console::Console;
 use crate::error::{Context, Result};
 use crate::health::{self, ClusterStatus, Validation};
@@ -21,7 +21,7 @@ use crate::wait::Wait;
 const MAX_CONSOLES: usize = 3;
 
 /// The last look at the cluster.
-pub struct Outcome {
+pub struct LastLook {
     pub validation: Validation,
     pub instances: Vec<Instance>,
     /// What the consoles of some of the failing servers say.
@@ -31,11 +31,11 @@ pub struct Outcome {
 /// Ends after `count` passes in a row, or with a failure once the time is up.
 pub async fn validate(
     cluster: &ClusterHandle<'_>,
-    route: &Route,
+    route: &ApiRoute,
     timeout: Duration,
     interval: Duration,
     count: u32,
-) -> Result<Outcome> {
+) -> Result<LastLook> {
     let (groups, began) = (cluster.stored.manifests.view()?.groups, Instant::now());
     let (mut client, passes) = (None, Cell::new(0));
     let mut look = async || {
@@ -62,12 +62,12 @@ pub async fn validate(
         validation.judge_etcd(&instances, &reports);
         let is_ready = validation.failures.is_empty();
         passes.set(if is_ready { passes.get() + 1 } else { 0 });
-        let outcome = Outcome { validation, instances, consoles: Vec::new() };
-        Ok(if is_ready { Ok(outcome) } else { Err(outcome) })
+        let last = LastLook { validation, instances, consoles: Vec::new() };
+        Ok(if is_ready { Ok(last) } else { Err(last) })
     };
     let mut told = String::new();
-    let mut tell = |outcome: &Outcome, _| {
-        let line = match &outcome.validation.failures[..] {
+    let mut tell = |last: &LastLook, _| {
+        let line = match &last.validation.failures[..] {
             [] => format!("Passed {} of {count} times.", passes.get()),
             [only] => format!("Waiting: {}", only.message),
             [first, rest @ ..] => format!("Waiting: {}, and {} more", first.message, rest.len()),
@@ -112,9 +112,9 @@ pub(super) async fn read_report(client: &Client, node: &str) -> Result<Option<Re
 }
 
 /// What an image lacks joins the failure of its server, so that JSON has it too.
-async fn with_consoles(cluster: &ClusterHandle<'_>, mut outcome: Outcome) -> Result<Outcome> {
-    let (cloud, validation) = (cluster.cloud().await?, &mut outcome.validation);
-    let suspects = outcome.instances.iter().filter(|instance| validation.suspects(instance));
+async fn with_consoles(cluster: &ClusterHandle<'_>, mut last: LastLook) -> Result<LastLook> {
+    let (cloud, validation) = (cluster.cloud().await?, &mut last.validation);
+    let suspects = last.instances.iter().filter(|instance| validation.suspects(instance));
     let consoles = join_all(suspects.take(MAX_CONSOLES).map(|it| Console::read(cloud, it))).await;
     for failure in &mut validation.failures {
         let console = consoles.iter().find(|console| console.id == failure.name);
@@ -122,8 +122,5 @@ async fn with_consoles(cluster: &ClusterHandle<'_>, mut outcome: Outcome) -> Res
             failure.message += &format!(": {lack}");
         }
     }
-    Ok(Outcome {
-        consoles: consoles.into_iter().map(|console| console.report).collect(),
-        ..outcome
-    })
+    Ok(LastLook { consoles: consoles.into_iter().map(|console| console.report).collect(), ..last })
 }

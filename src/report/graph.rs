@@ -121,7 +121,7 @@ fn items<'a>(blueprint: &Blueprint, observed: &'a [Observed], plan: &'a Plan) ->
     for change in &plan.changes {
         items.entry(change.key.clone()).or_default().changes.push(change);
     }
-    // What is made only on demand, and is not in demand.
+    // Leaves out what is created only on demand, if nothing needs it now.
     items.retain(|_, item| item.is_supplied || item.found.is_some() || !item.changes.is_empty());
     items
 }

@@ -38,7 +38,7 @@ pub use router::Router;
 pub use router_interface::RouterInterface;
 pub use security_group::SecurityGroup;
 pub use server::user_data::{self, Launches, required};
-pub use server::{EtcdSetup, Hardware, Ids, Instance, Keyring, Machine, Server, SshLogin};
+pub use server::{EtcdSetup, Hardware, Ids, Instance, KeyState, Machine, Server, SshLogin};
 pub use server_group::ServerGroup;
 pub use settings::{CloudEndpoint, PublishedSlot, Settings};
 pub use subnet::Subnet;

@@ -78,7 +78,7 @@ impl Resource for RouterInterface {
         let subnet = context.id(&self.subnet)?;
         match neutron::add_interface(context.cloud, &context.id(&self.router)?, &subnet).await {
             Ok(()) => Ok(Outputs::id(id_on(&subnet))),
-            // So answers the repeat of a request whose reply was lost.
+            // Neutron answers this when a request whose reply was lost is repeated.
             Err(error) if matches!(error.status(), Some(400 | 409)) => {
                 Err(Error::from(error).transient())
             }

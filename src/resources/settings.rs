@@ -26,7 +26,7 @@ const NAME: &str = "kubernetes";
 
 pub struct Settings {
     pub spec: Rc<Resolved>,
-    pub setup: Rc<BootConfig>,
+    pub config: Rc<BootConfig>,
     pub endpoint: CloudEndpoint,
     pub balancers: Option<addons::ServiceBalancers>,
     pub storage: addons::Storage,
@@ -36,7 +36,8 @@ pub struct Settings {
     pub backups: BackupPolicy,
 }
 
-/// How the cloud is reached. Operators differ in this, so the first one's way is kept.
+/// How the cloud is reached. Operators may differ in this, so the values of the first update are
+/// kept.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct CloudEndpoint {
     pub auth_url: String,
@@ -57,7 +58,8 @@ pub struct PublishedSlot {
 pub struct StoredSettings {
     #[serde(flatten)]
     pub published: Published,
-    /// These two are inside the add-ons too. With them a preview can build those again to compare.
+    /// The add-ons hold these two as well. A preview needs them to build the add-ons again and
+    /// compare.
     #[serde(rename = "site")]
     endpoint: CloudEndpoint,
     credential: ApplicationCredential,
@@ -78,9 +80,9 @@ impl Settings {
             storage: self.storage,
             credential_id,
             credential_secret,
-            egress: &Egress { proxy: self.setup.egress.proxy.clone(), ..endpoint.trust.clone() },
+            egress: &Egress { proxy: self.config.egress.proxy.clone(), ..endpoint.trust.clone() },
         };
-        addons::build(&self.spec, &self.setup.versions, &facts)
+        addons::build(&self.spec, &self.config.versions, &facts)
     }
 
     /// `earlier` is the revision that is published now.
@@ -101,7 +103,8 @@ impl Settings {
             slots.insert(name.clone(), Slot { addresses, labels: labels.clone() });
         }
         let addons = self.addons(endpoint, &credential.id, credential.secret.expose_secret())?;
-        // By the clock, so that it also grows when the earlier document has been lost.
+        // The revision is taken from the clock, so that it grows even if the earlier document was
+        // lost.
         let revision = Timestamp::now().as_second().unsigned_abs().max(earlier.saturating_add(1));
         let record = StoredSettings {
             published: Published {

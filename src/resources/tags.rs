@@ -50,7 +50,7 @@ struct Tagged {
 
 impl Tagged {
     /// A write replaces all tags, so they are read just before it.
-    async fn mend(&self, id: &str, context: &Context<'_>) -> Result<()> {
+    async fn repair(&self, id: &str, context: &Context<'_>) -> Result<()> {
         let cloud = context.cloud;
         match self.api {
             TagApi::Collection(service, collection) => {
@@ -139,7 +139,7 @@ impl Desired for Tagged {
         Box::pin(async {
             let facts = self.inner.create(context).await?;
             if let Some(id) = &facts.id {
-                self.mend(id, context).await?;
+                self.repair(id, context).await?;
             }
             Ok(facts)
         })
@@ -156,7 +156,7 @@ impl Desired for Tagged {
                 self.inner.update(found, differs, context).await?;
             }
             if differs.at(FIELD) {
-                self.mend(&found.id, context).await?;
+                self.repair(&found.id, context).await?;
             }
             Ok(())
         })

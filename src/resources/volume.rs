@@ -49,7 +49,7 @@ async fn settled(id: &str, context: &Context<'_>) -> Result<()> {
 }
 
 impl Volume {
-    /// Looks first, since a run that was killed may have asked for the same.
+    /// Reads the volume first, since a run that was killed may have sent the same request.
     async fn grow(&self, id: &str, context: &Context<'_>) -> Result<()> {
         let look = async || {
             let volume = cinder::show_volume(context.cloud, id).await?;

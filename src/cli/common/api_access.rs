@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::flags;
-use crate::ops::api::Route;
+use crate::ops::api::ApiRoute;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reaching the Kubernetes API")]
@@ -35,8 +35,8 @@ pub struct Tunnel {
 }
 
 impl ApiAccess {
-    pub fn route(&self) -> Route {
-        Route {
+    pub fn route(&self) -> ApiRoute {
+        ApiRoute {
             api_server: self.api_server.clone(),
             uses_kubectl: self.use_kubeconfig || self.kubeconfig.is_some(),
             kubeconfig: self.kubeconfig.clone(),
@@ -46,8 +46,8 @@ impl ApiAccess {
 }
 
 impl Tunnel {
-    pub fn route(&self) -> Route {
+    pub fn route(&self) -> ApiRoute {
         let Self { via_bastion, ssh_user, private_key } = self.clone();
-        Route { via_bastion, ssh_user, private_key, ..Route::default() }
+        ApiRoute { via_bastion, ssh_user, private_key, ..ApiRoute::default() }
     }
 }

@@ -7,8 +7,8 @@ use super::flags::duration;
 use super::output::say;
 use crate::decide::{Decision, Intent, Journal, Selection, require_applied};
 use crate::error::Result;
-use crate::ops::api::Route;
-use crate::ops::{ClusterHandle, DrainOptions, GateOptions, Options, roll};
+use crate::ops::api::ApiRoute;
+use crate::ops::{ClusterHandle, DrainOptions, GateOptions, RollOptions, roll};
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Draining")]
@@ -54,8 +54,8 @@ pub struct Rolling {
 
 impl Draining {
     /// For a verb that replaces nothing.
-    pub fn options(&self) -> Options {
-        Options {
+    pub fn options(&self) -> RollOptions {
+        RollOptions {
             drain: DrainOptions {
                 timeout: self.drain_timeout,
                 delay: self.post_drain_delay,
@@ -70,10 +70,10 @@ impl Draining {
 }
 
 impl Rolling {
-    pub fn options(&self) -> Options {
-        let Options { drain, gates, .. } = self.draining.options();
+    pub fn options(&self) -> RollOptions {
+        let RollOptions { drain, gates, .. } = self.draining.options();
         let (count, must_pass) = (self.validate_count, self.fail_on_validate_error);
-        Options {
+        RollOptions {
             drain,
             gates: GateOptions { count, must_pass, ..gates },
             bastion_interval: self.bastion_interval,
@@ -93,7 +93,7 @@ pub struct How {
 
 impl How {
     /// Absent with `--cloudonly`.
-    pub fn route(&self) -> Option<Route> {
+    pub fn route(&self) -> Option<ApiRoute> {
         (!self.rolling.draining.cloudonly).then(|| self.api.route())
     }
 

@@ -11,8 +11,8 @@ use crate::decide::{Decision, Filter, Intent};
 use crate::engine::Action;
 use crate::error::{Context, Result};
 use crate::openstack::Cloud;
-use crate::ops::api::Route;
-use crate::ops::{self, ClusterHandle, Options};
+use crate::ops::api::ApiRoute;
+use crate::ops::{self, ClusterHandle, RollOptions};
 
 pub async fn preview(
     Subject { cluster, is_new }: &Subject<'_>,
@@ -35,7 +35,7 @@ pub async fn apply(
     cluster: &ClusterHandle<'_>,
     filter: &Filter,
     review: &Review,
-    draining: Option<(&Route, Options)>,
+    draining: Option<(&ApiRoute, RollOptions)>,
     export: Option<&kubeconfig::Options>,
 ) -> Result<bool> {
     let show = |cluster: &ClusterHandle<'_>, cloud: &Cloud, decision: &Decision| {

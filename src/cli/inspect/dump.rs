@@ -16,7 +16,7 @@ use crate::engine::Survey;
 use crate::error::{Context, Error, Result};
 use crate::interrupt::shielded;
 use crate::kubernetes::objects::{NODES, SYSTEM_PODS};
-use crate::model::Status;
+use crate::model::ApplyStatus;
 use crate::openstack::{Cloud, nova};
 use crate::ops::ClusterHandle;
 use crate::report::{PlanReport, Resource, Versioned, redact};
@@ -141,7 +141,8 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
 
 /// Without the channel's long list of checksums. Null for a draft.
 async fn last_applied(cluster: &ClusterHandle<'_>) -> Result<Value> {
-    let mut applied = json!(Some(cluster.applied().await?).filter(|it| it.status != Status::Draft));
+    let mut applied =
+        json!(Some(cluster.applied().await?).filter(|it| it.status != ApplyStatus::Draft));
     let parts = applied.as_object_mut().into_iter().flat_map(|applied| applied.values_mut());
     for part in parts.filter_map(|part| part.as_object_mut()) {
         part.remove("sha256");

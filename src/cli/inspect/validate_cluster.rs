@@ -11,7 +11,7 @@ use crate::cli::common::table::{Table, group_row};
 use crate::error::{Error, Result};
 use crate::health::{Failure, FailureKind, Validation};
 use crate::interrupt::shielded;
-use crate::ops::validate::{Outcome, validate};
+use crate::ops::validate::{LastLook, validate};
 use crate::spec::Group;
 
 #[derive(clap::Args)]
@@ -41,7 +41,7 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
     if args.output == Format::Table {
         say(format_args!("Validating cluster {name}\n"));
     }
-    let Outcome { validation, instances, consoles } =
+    let LastLook { validation, instances, consoles } =
         shielded(validate(cluster, &route, args.wait, args.interval, args.count)).await??;
     args.output.print(&validation, || tables(name, &groups, &validation))?;
     if validation.failures.is_empty() {

@@ -11,7 +11,7 @@ use crate::cli::common::{kubeconfig, update};
 use crate::decide::Filter;
 use crate::engine::Phase;
 use crate::error::{Error, Result};
-use crate::ops::api::Route;
+use crate::ops::api::ApiRoute;
 use crate::spec::Role;
 
 #[derive(clap::Args)]
@@ -122,7 +122,7 @@ pub async fn run(session: &Session, args: Args) -> Result<ExitCode> {
     });
     let export =
         (args.create_kube_config && filter.phase == Phase::Cluster).then_some(&args.kubeconfig);
-    let route = Route {
+    let route = ApiRoute {
         api_server: args.kubeconfig.api_server.clone(),
         internal: args.kubeconfig.internal,
         uses_kubectl: args.use_kubeconfig,

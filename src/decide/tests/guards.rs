@@ -4,14 +4,14 @@ use crate::pki::{KUBERNETES_CA, KeyMaterial, PemFiles};
 #[test]
 fn edits_that_would_harm_a_live_cluster_are_refused_there_alone() {
     assert!(allowed(&live(&[]), &Intent::update()).is_ok());
-    let balancer = "  api: {loadBalancer: {type: Internal}}\n  sshKeyName";
+    let balancer = with_balancer("Internal");
     for (old, new, why) in [
         ("1.35.7", "1.34.10", "cannot be downgraded"),
         ("{name: main,", "{name: main, version: 3.5.31,", "etcd main cannot be downgraded"),
-        ("flannel: {backend: vxlan}", "calico: {}", "pod network"),
+        ("flannel: {backend: vxlan}", "calico: {}", "cannot change from flannel to calico"),
         ("{name: a, instanceGroup", "{name: b, instanceGroup", "members cannot be taken out"),
         ("subnets: [east]}", "subnets: [west]}", "cannot move to another subnet"),
-        ("  sshKeyName", balancer, "would move the API address"),
+        (OPENSTACK, &balancer, "would move the API address"),
     ] {
         assert_refused(&live(&[(old, new)]), &Intent::update(), why);
         assert!(allowed(&draft(&[(old, new)]), &Intent::update()).is_ok(), "{new}");
@@ -74,9 +74,9 @@ fn a_restore_has_guards_of_its_own() {
 #[test]
 fn rolls_and_rotations_wait_for_the_spec_to_be_applied() {
     let mut snapshot = live(&[]);
-    let step = Intent::RollStep { journal: Journal::default(), step: Step::default() };
+    let step = Intent::RollStep { journal: Journal::default(), step: RollStep::default() };
     assert!(allowed(&snapshot, &step).is_ok());
-    snapshot.applied.status = Status::Settled(1);
+    snapshot.applied.status = ApplyStatus::Settled(1);
     assert_refused(&snapshot, &step, "the spec is at revision 2, and the cloud at 1");
     assert_refused(&snapshot, &Intent::RotateCredentials, "has changes that are not applied");
 }

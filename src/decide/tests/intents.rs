@@ -10,28 +10,31 @@ fn on_servers(decision: &Decision) -> Vec<String> {
     tasks.map(|task| format!("{} {}", task.step.verb(), task.key.name)).collect()
 }
 
-fn status_after(decision: &Decision) -> Status {
+fn status_after(decision: &Decision) -> ApplyStatus {
     decision.target.as_ref().unwrap().after.as_ref().unwrap().status
 }
 
 #[test]
 fn only_a_whole_update_settles_the_cluster() {
     for (filter, servers, status) in [
-        (Filter::default(), 3, Status::Settled(2)),
-        (Filter { phase: Phase::Security, ..Filter::default() }, 0, Status::Partial),
-        (Filter { roles: vec![Role::ControlPlane], ..Filter::default() }, 1, Status::Partial),
-        (Filter { groups: vec!["work-1".into()], ..Filter::default() }, 2, Status::Partial),
+        (Filter::default(), 3, ApplyStatus::Settled(2)),
+        (Filter { phase: Phase::Security, ..Filter::default() }, 0, ApplyStatus::Partial),
+        (Filter { roles: vec![Role::ControlPlane], ..Filter::default() }, 1, ApplyStatus::Partial),
+        (Filter { groups: vec!["work-1".into()], ..Filter::default() }, 2, ApplyStatus::Partial),
     ] {
         let decision = allowed(&draft(&[]), &Intent::Update(filter)).unwrap();
         assert_eq!((on_servers(&decision).len(), status_after(&decision)), (servers, status));
-        assert_eq!(decision.target.unwrap().during.unwrap().status, Status::Partial);
+        assert_eq!(decision.target.unwrap().during.unwrap().status, ApplyStatus::Partial);
     }
 }
 
 #[test]
 fn the_status_is_stored_as_a_revision_or_none() {
-    assert_eq!(json!([Status::Settled(3), Status::Partial]), json!([3, null]));
-    assert_eq!(parse::<[Status; 2]>(json!([3, null])), [Status::Settled(3), Status::Partial]);
+    assert_eq!(json!([ApplyStatus::Settled(3), ApplyStatus::Partial]), json!([3, null]));
+    assert_eq!(
+        parse::<[ApplyStatus; 2]>(json!([3, null])),
+        [ApplyStatus::Settled(3), ApplyStatus::Partial]
+    );
 }
 
 #[test]
@@ -55,12 +58,12 @@ fn a_surplus_server_goes_after_its_drain_or_on_request() {
 #[test]
 fn a_step_of_a_roll_touches_only_its_slots_and_leaves_the_cluster_settled() {
     let (slots, replace) = ([SlotId::new("work-1", 2)].into(), ["work-1-2".into()].into());
-    let step = Step { slots, replace, cloud_only: false };
+    let step = RollStep { slots, replace, cloud_only: false };
     let snapshot = live(&[("minSize: 2", "minSize: 3")]);
     let decision =
         allowed(&snapshot, &Intent::RollStep { journal: Journal::default(), step }).unwrap();
     assert_eq!(on_servers(&decision), ["delete work-1-2", "create work-1-2"]);
-    assert_eq!(status_after(&decision), Status::Settled(2));
+    assert_eq!(status_after(&decision), ApplyStatus::Settled(2));
 }
 
 #[test]

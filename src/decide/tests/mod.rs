@@ -21,7 +21,15 @@ use crate::spec::{Input, Mode};
 use crate::store::{Stored, StoredBackup};
 
 const NAME: &str = "c.k8s.local";
+const OPENSTACK: &str = "  cloudConfig:\n    openstack:\n";
 const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
+
+/// What takes the place of [`OPENSTACK`], for a balancer of this type.
+fn with_balancer(kind: &str) -> String {
+    format!(
+        "  api: {{loadBalancer: {{type: {kind}}}}}\n{OPENSTACK}      loadbalancer: {{provider: amphora}}\n"
+    )
+}
 
 fn parse<T: DeserializeOwned>(value: Value) -> T {
     serde_json::from_value(value).unwrap()

@@ -16,14 +16,13 @@ fn graph(edits: &[(&str, &str)]) -> String {
 
 #[test]
 fn each_topology_has_its_graph() {
-    let balancer = |kind| format!("  api: {{loadBalancer: {{type: {kind}}}}}\n  sshKeyName");
-    let (internal, public) = (balancer("Internal"), balancer("Public"));
+    let (internal, public) = (with_balancer("Internal"), with_balancer("Public"));
     let bastion = [("role: Node", "role: Bastion"), ("minSize: 2", "minSize: 1")];
     for (name, edits) in [
         ("private", &[][..]),
         ("public", &[("type: Private", "type: Public")]),
-        ("internal_balancer", &[("  sshKeyName", &internal)]),
-        ("public_balancer", &[("  sshKeyName", &public)]),
+        ("internal_balancer", &[(OPENSTACK, &internal)]),
+        ("public_balancer", &[(OPENSTACK, &public)]),
         ("bastion", &bastion),
     ] {
         insta::assert_snapshot!(name, graph(edits));

@@ -33,7 +33,7 @@ impl<Item, Reply: Clone> Batch<Item, Reply> {
         self.waiting.borrow_mut().push((item, reply_to));
         tokio::time::sleep(GATHERING).await;
 
-        // Everyone who joins also takes a load off the queue, so nothing is left on it.
+        // Every caller sends one batch if any is waiting, so no item is left behind.
         let (items, senders): (Vec<_>, Vec<_>) = {
             let mut waiting = self.waiting.borrow_mut();
             let count = waiting.len().min(LARGEST);

@@ -16,7 +16,7 @@ const DEADLINE: Duration = Duration::from_secs(20 * 60);
 /// Listings that lack an item for this long are not just lagging.
 const LONGEST_ABSENCE: Duration = Duration::from_secs(60);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(150);
-/// A listing that was slow earns the service a rest of twice as long, up to this.
+/// After a listing, the next waits twice as long as that one took, but at most this.
 const LONGEST_REST: Duration = Duration::from_secs(4);
 /// The pause, in seconds, after one second of waiting for something to come up, or to go.
 const COMING: f64 = 0.4;
@@ -39,7 +39,7 @@ struct Listing<T> {
     asked: Instant,
     answered: Instant,
     items: HashMap<String, T>,
-    /// When the oldest wait began that this listing has not ended.
+    /// The start of the oldest wait that still goes on after this listing.
     oldest_wait: Cell<Option<Instant>>,
 }
 
@@ -108,8 +108,8 @@ impl Context<'_> {
         }
     }
 
-    /// Whoever is first in the queue pauses and asks for all, at the pace of the oldest wait: what
-    /// was asked for later will hardly be ready sooner.
+    /// The first waiter to get here lists for all of them. The oldest wait sets the pause, since
+    /// what was requested later will hardly be ready sooner.
     async fn listing_after<T: Watched>(
         &self,
         last_look: Instant,

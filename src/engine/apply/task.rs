@@ -1,4 +1,4 @@
-//! One task, carried through passing faults.
+//! Runs one task, and retries it after transient errors.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -14,7 +14,7 @@ const ATTEMPTS: u32 = 5;
 /// How often a new resource is built before the cloud's failure to do so is final.
 const BUILDS: u32 = 3;
 
-/// The resources whose create was sent again with the first outcome unknown, and the ids that count.
+/// The resources whose create was sent twice, each with the id of the copy that is in use.
 #[derive(Default)]
 struct Repeated(RefCell<Vec<(ResourceKind, Key, Option<String>)>>);
 

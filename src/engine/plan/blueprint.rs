@@ -70,7 +70,7 @@ impl<R: Resource> Ref<R> {
 #[derive(Default)]
 pub struct Blueprint {
     resources: Vec<Rc<dyn Desired>>,
-    /// The same, as they were added.
+    /// The same resources without their tags, so that `all` can find them by type.
     typed: Vec<Rc<dyn Any>>,
     pub(super) slots: Vec<(Key, SlotId)>,
 }
@@ -140,7 +140,7 @@ impl Known {
         self.0.get(&target.key()?)?.address
     }
 
-    /// For tasks, whose dependencies have all finished.
+    /// A task may rely on these outputs, because all that it depends on has finished.
     pub fn require<R: Resource, T>(target: &Ref<R>, fact: Option<T>) -> Result<T> {
         fact.ok_or_else(|| {
             Error::new(format!("{} {} has no id or address yet", R::KIND, target.name))

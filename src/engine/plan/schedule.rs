@@ -46,7 +46,8 @@ pub fn tasks(comparisons: &[Comparison], removals: &Removals<'_>) -> Vec<Task> {
 
     for (task, &at) in doomed.iter().enumerate() {
         for user in removals.users_of(at) {
-            // An update that moves to a replacement waits for it, so the reverse would be a cycle.
+            // A user that moves to the replacement waits for it, so waiting for that user would be
+            // a cycle.
             let release = update_of.get(user).filter(|_| !removals.is_replaced(at));
             tasks[task].after.extend(deletion_of.get(user).or(release));
         }

@@ -10,7 +10,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::Duration;
 
-pub use self::route::Route;
+pub use self::route::ApiRoute;
 use super::ClusterHandle;
 use crate::error::{Error, Result};
 use crate::kubernetes::Client;
@@ -28,14 +28,14 @@ const PAUSES: (Duration, Duration) = (Duration::from_millis(250), Duration::from
 
 pub struct Kubernetes<'a> {
     pub(super) cluster: &'a ClusterHandle<'a>,
-    route: &'a Route,
+    route: &'a ApiRoute,
     client: RefCell<Option<Rc<Client>>>,
     attempt: Cell<usize>,
 }
 
 impl<'a> Kubernetes<'a> {
     /// Connects on first use.
-    pub(super) fn new(cluster: &'a ClusterHandle<'a>, route: &'a Route) -> Self {
+    pub(super) fn new(cluster: &'a ClusterHandle<'a>, route: &'a ApiRoute) -> Self {
         Self { cluster, route, client: RefCell::default(), attempt: Cell::default() }
     }
 

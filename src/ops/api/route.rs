@@ -19,7 +19,7 @@ const IMAGE_USERS: [(&str, &str); 3] =
     [("ubuntu", "ubuntu"), ("debian", "debian"), ("flatcar", "core")];
 
 #[derive(Default)]
-pub struct Route {
+pub struct ApiRoute {
     pub api_server: Option<String>,
     /// Use the API's address on the cluster's own network.
     pub internal: bool,
@@ -31,7 +31,7 @@ pub struct Route {
     pub private_key: Option<PathBuf>,
 }
 
-impl Route {
+impl ApiRoute {
     /// An error marked transient may pass while the cluster comes up.
     pub async fn connect(
         &self,

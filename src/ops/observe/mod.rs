@@ -16,7 +16,7 @@ use crate::decide::{Intent, Snapshot, UpdateInputs, restored_cluster};
 use crate::engine::{Observed, Removal, Survey};
 use crate::error::{Error, Result};
 use crate::guards::{Namesakes, etcd_skew};
-use crate::model::{AppliedState, Status};
+use crate::model::{AppliedState, ApplyStatus};
 use crate::openstack::nova;
 use crate::pki::Keys;
 use crate::resources::leftovers::{self, Aliases};
@@ -48,13 +48,13 @@ pub async fn for_intent<'a>(
         }
         Intent::DeleteGroup(_) => {
             snapshot.applied = cluster.applied().await?;
-            if snapshot.applied.status != Status::Draft {
+            if snapshot.applied.status != ApplyStatus::Draft {
                 snapshot.observed = cluster.survey().await?.all(KINDS).await?;
             }
         }
         Intent::ChangeKeys { change, force, .. } => {
             let is_guarded = change.can_cut_off_servers() && !force;
-            if is_guarded && cluster.applied().await?.status != Status::Draft {
+            if is_guarded && cluster.applied().await?.status != ApplyStatus::Draft {
                 snapshot.observed = cluster.survey().await?.kind::<Server>().await?;
             }
             snapshot.keys = Some(store.read().await?.map_or_else(Keys::without_keysets, Ok)?);
@@ -128,7 +128,7 @@ async fn for_update(
 
 /// A cluster whose applied state is damaged may well have resources.
 pub async fn is_draft(cluster: &ClusterHandle<'_>) -> bool {
-    matches!(cluster.applied().await, Ok(AppliedState { status: Status::Draft, .. }))
+    matches!(cluster.applied().await, Ok(AppliedState { status: ApplyStatus::Draft, .. }))
 }
 
 /// It needs no state. What the cluster's controllers made has no mark, and is known by `aliases`.

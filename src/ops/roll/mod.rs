@@ -5,8 +5,8 @@ mod replace;
 use futures::future::LocalBoxFuture;
 
 pub(super) use self::replace::Roll;
-use super::api::{Kubernetes, Route};
-use super::{ClusterHandle, Event, Options};
+use super::api::{ApiRoute, Kubernetes};
+use super::{ClusterHandle, Event, RollOptions};
 use crate::decide::{Decision, Journal, RollPlan, Selection};
 use crate::error::Result;
 use crate::interrupt::shielded;
@@ -29,7 +29,7 @@ pub async fn preview(
     update: &Decision,
     mut journal: Journal,
     selection: &Selection,
-    route: Option<&Route>,
+    route: Option<&ApiRoute>,
 ) -> Result<bool> {
     let (manifests, instances) = (&cluster.stored.manifests, update.instances());
     selection.note_requests(manifests, &instances, &mut journal)?;
@@ -48,8 +48,8 @@ pub async fn preview(
 pub async fn roll(
     cluster: &ClusterHandle<'_>,
     selection: &Selection,
-    route: Option<&Route>,
-    options: Options,
+    route: Option<&ApiRoute>,
+    options: RollOptions,
     confirm: Option<Confirm<'_>>,
 ) -> Result<Ending> {
     let work = async |cluster: &ClusterHandle<'_>, lock: &Lock| {

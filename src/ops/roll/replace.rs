@@ -8,12 +8,12 @@ use tokio::sync::Mutex;
 
 use super::{Confirm, Ending};
 use crate::decide::{
-    Decision, GroupRoll, Intent, Journal, Pace, Replacement, RollPlan, Selection, Step,
+    Decision, GroupRoll, Intent, Journal, Pace, Replacement, RollPlan, RollStep, Selection,
     require_applied,
 };
 use crate::error::{Error, Result};
 use crate::ops::api::Kubernetes;
-use crate::ops::{ClusterHandle, Event, Options, surplus};
+use crate::ops::{ClusterHandle, Event, RollOptions, surplus};
 use crate::resources::Instance;
 use crate::spec::{Amount, Group, Members, Role, SlotId};
 use crate::store::Lock;
@@ -23,7 +23,7 @@ pub struct Roll<'a> {
     lock: &'a Lock,
     /// Absent with `--cloudonly`.
     api: Option<&'a Kubernetes<'a>>,
-    options: Options,
+    options: RollOptions,
     groups: Vec<Group>,
     /// Without the extra servers of a surge.
     members: Members,
@@ -41,7 +41,7 @@ impl<'a> Roll<'a> {
         cluster: &'a ClusterHandle<'a>,
         lock: &'a Lock,
         api: Option<&'a Kubernetes<'a>>,
-        options: Options,
+        options: RollOptions,
         journal: Journal,
     ) -> Result<Self> {
         let groups = cluster.stored.manifests.resolve()?.groups;
@@ -194,7 +194,7 @@ impl<'a> Roll<'a> {
         let mut journal = self.journal.borrow().clone();
         journal.surge.remove(&group.name);
         let slots = self.members.spare(&group.name, count).collect();
-        let step = Step { slots, cloud_only: self.api.is_none(), ..Step::default() };
+        let step = RollStep { slots, cloud_only: self.api.is_none(), ..RollStep::default() };
         let intent = &Intent::RollStep { journal, step };
         let decision = &self.cluster.plan(intent).await?;
         match self.api.filter(|_| !decision.plan.undrained.is_empty()) {
@@ -313,7 +313,7 @@ impl<'a> Roll<'a> {
     /// Brings these slots, the balancer and the add-ons in line. Says whether anything changed.
     async fn step(&self, slots: BTreeSet<SlotId>, replace: BTreeSet<String>) -> Result<bool> {
         let (journal, step) =
-            (self.journal.borrow().clone(), Step { slots, replace, cloud_only: false });
+            (self.journal.borrow().clone(), RollStep { slots, replace, cloud_only: false });
         let decision =
             self.cluster.carry_out(&Intent::RollStep { journal, step }, self.lock).await?;
         Ok(!decision.plan.tasks.is_empty())

@@ -24,7 +24,7 @@ use crate::error::{Error, Result};
 use crate::openstack::octavia::{self, Api, Listener};
 use crate::openstack::{ApiError, Service};
 use crate::spec::{ApiLoadBalancer, ApiMonitor};
-use repair::Mender;
+use repair::Repairer;
 use tree::{Backend, Tree};
 pub use vip::{Lent, Vip};
 
@@ -245,8 +245,8 @@ impl Resource for Balancer {
         }
 
         let id = api.create(context.cloud, octavia::BALANCER, &fields).await.map_err(explained)?;
-        let mender = Mender::new(api, &id, context);
-        mender.settle().await?;
+        let repairer = Repairer::new(api, &id, context);
+        repairer.settle().await?;
         match api {
             // Zed's amphora driver leaves the parts that came in the same call pending for good,
             // and the API unserved. An update of each sets it up.
@@ -262,13 +262,13 @@ impl Resource for Balancer {
                 }
                 for found in listed {
                     if let Some(tree) = found.details::<Self>().filter(|_| found.id == id) {
-                        mender.mend(self, tree, &context.differences(self, &found)).await?;
+                        repairer.repair(self, tree, &context.differences(self, &found)).await?;
                     }
                 }
             }
             Api::Neutron => {
                 for &port in &self.ports {
-                    mender.add_service(self, port).await?;
+                    repairer.add_service(self, port).await?;
                 }
             }
         }
@@ -281,16 +281,16 @@ impl Resource for Balancer {
         differs: &Differences,
         context: &Context<'_>,
     ) -> Result<()> {
-        Mender::new(found.api, &found.balancer.id, context).mend(self, found, differs).await
+        Repairer::new(found.api, &found.balancer.id, context).repair(self, found, differs).await
     }
 
     async fn delete(found: &Tree, context: &Context<'_>) -> Result<()> {
         let parts = Some(found).filter(|_| found.api == Api::Neutron);
-        Mender::new(found.api, &found.balancer.id, context).remove(parts).await
+        Repairer::new(found.api, &found.balancer.id, context).remove(parts).await
     }
 }
 
 /// Deletes any of Octavia's balancers with all its parts, and waits until it is gone.
 pub async fn remove(balancer: &octavia::Balancer, context: &Context<'_>) -> Result<()> {
-    Mender::new(Api::Octavia, &balancer.id, context).remove(None).await
+    Repairer::new(Api::Octavia, &balancer.id, context).remove(None).await
 }

@@ -11,7 +11,7 @@ use crate::openstack::octavia::{
     self, Api, BALANCER, InNeutron, LISTENER, Listener, MONITOR, Member, POOL,
 };
 
-pub struct Mender<'a> {
+pub struct Repairer<'a> {
     api: Api,
     id: &'a str,
     context: &'a Context<'a>,
@@ -19,7 +19,7 @@ pub struct Mender<'a> {
     doomed: bool,
 }
 
-impl<'a> Mender<'a> {
+impl<'a> Repairer<'a> {
     pub fn new(api: Api, id: &'a str, context: &'a Context<'a>) -> Self {
         Self { api, id, context, doomed: false }
     }
@@ -90,16 +90,16 @@ impl<'a> Mender<'a> {
     /// Returns when the balancer is gone. `parts` are those that do not go with it.
     pub async fn remove(self, parts: Option<&Tree>) -> Result<()> {
         let (api, id) = (self.api, self.id);
-        let mender = Self { doomed: true, ..self };
+        let repairer = Self { doomed: true, ..self };
         if let Some((listeners, backends)) = parts.map(|tree| tree.parts_but(|_| false)) {
-            mender.settle().await?;
-            mender.prune(listeners, backends).await?;
+            repairer.settle().await?;
+            repairer.prune(listeners, backends).await?;
         }
-        let delete = || api.delete(mender.context.cloud, BALANCER, id);
+        let delete = || api.delete(repairer.context.cloud, BALANCER, id);
         if let Err(error) = delete().await {
             // Busy, perhaps with an earlier try at this very delete.
             let Some(409) = error.status() else { return Err(error.into()) };
-            mender.settle().await?;
+            repairer.settle().await?;
             delete().await.map_err(explained)?;
         }
         let state = |it: &octavia::Balancer| match it.provisioning_status.as_str() {
@@ -107,14 +107,19 @@ impl<'a> Mender<'a> {
             status => Ok(status.to_owned()),
         };
         match api {
-            Api::Octavia => mender.context.wait_until_gone(id, state).await,
+            Api::Octavia => repairer.context.wait_until_gone(id, state).await,
             Api::Neutron => {
-                mender.context.wait_until_gone(id, |it: &InNeutron<_>| state(&it.0)).await
+                repairer.context.wait_until_gone(id, |it: &InNeutron<_>| state(&it.0)).await
             }
         }
     }
 
-    pub async fn mend(&self, wanted: &Balancer, found: &Tree, differs: &Differences) -> Result<()> {
+    pub async fn repair(
+        &self,
+        wanted: &Balancer,
+        found: &Tree,
+        differs: &Differences,
+    ) -> Result<()> {
         let broken = found.balancer.provisioning_status == "ERROR";
         if differs.at(compare::STATUS) && !broken {
             self.settle().await?;
@@ -135,11 +140,12 @@ impl<'a> Mender<'a> {
                         .await?;
                 }
                 Some(Service { listener, backend: Some(backend) }) => {
-                    // First: a change of the pool would call it ACTIVE without opening its port.
+                    // The listener comes first: a change of the pool would mark it ACTIVE without
+                    // opening its port.
                     if differs(compare::LISTENER) {
                         self.update(LISTENER, &listener.id, wanted.listener(port)).await?;
                     }
-                    self.mend_backend(wanted, port, backend, differs).await?;
+                    self.repair_backend(wanted, port, backend, differs).await?;
                 }
             }
         }
@@ -161,7 +167,7 @@ impl<'a> Mender<'a> {
         Ok(pool)
     }
 
-    async fn mend_backend(
+    async fn repair_backend(
         &self,
         wanted: &Balancer,
         port: u16,

@@ -65,7 +65,8 @@ async fn list_in(api: Api, survey: &Survey<'_>) -> Result<Vec<Found<Tree>>> {
         survey
             .claim(balancers, |it| made_here(&it.description).then_some((&it.id, &it.description)))
     };
-    // A delete, which surveys without the store, ends with a look that should find no balancer.
+    // Only a delete surveys without the store. Its last survey expects no balancer, and so lists no
+    // parts ahead.
     if survey.store.is_none() && ours(&api.all(listings).await?).is_empty() {
         return Ok(Vec::new());
     }

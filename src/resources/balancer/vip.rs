@@ -12,7 +12,7 @@ use crate::openstack::octavia::Api;
 use crate::resources::{SecurityGroup, Subnet};
 
 pub struct Vip {
-    /// Once made, the port stays on any of these, in whatever order.
+    /// The subnets that an existing port may stay on.
     pub subnets: Vec<Ref<Subnet>>,
     /// The address that the spec asks for.
     pub fixed: Option<IpAddr>,

@@ -1,4 +1,4 @@
-//! Makes the cluster's credentials, or settles for one that exists. A password is never copied.
+//! Makes the cluster's credentials, or reuses one that exists. A password is never copied.
 
 use futures::future::try_join_all;
 use secrecy::ExposeSecret;
@@ -17,7 +17,7 @@ const SUPPLY: &str = "kopstack create secret cloudcredential -f clouds.yaml --fo
 /// What one credential is for.
 struct Purpose {
     name: &'static str,
-    /// By the types that services may call themselves.
+    /// Each service is named by every type that a catalog may list it under.
     services: &'static [&'static str],
     methods: &'static [&'static str],
     /// Further ones, for the cluster's own backups alone.
@@ -161,10 +161,11 @@ async fn make_own(
         kept_or_unmade(kept.map(|it| &it.addons)).await?,
     ];
     let mut record = CredentialRecord::new(origin, cloud.user_name(), pair);
-    // So that none is made for Swift.
+    // With a store in S3, no credential is needed for Swift.
     record.use_s3_key(store.s3_key().await?);
     if earlier.is_none() {
-        // Stored first, so that whoever comes after a kill knows whose credentials to look for.
+        // The record is stored first, so that the run after a kill knows whose credentials to look
+        // for.
         store.write(lock, &record).await?;
     }
     let wanted = [(&mut record.store, &READING_THE_STORE), (&mut record.addons, &RUNNING_ADDONS)];
@@ -235,7 +236,7 @@ async fn gets_through(
     Ok(admitted.await?.into_iter().all(|admitted| admitted))
 }
 
-/// The secret is ours, so a credential whose reply was lost is as good as any.
+/// We chose the secret, so a credential can be used even if the reply to its creation was lost.
 async fn post(
     credential: &ApplicationCredential,
     name: &str,

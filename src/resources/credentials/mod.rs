@@ -64,8 +64,8 @@ async fn works(cloud: &Cloud, credential: &ApplicationCredential) -> Result<bool
     Ok(!credential.id.is_empty() && TrialLogin::start(cloud, credential).await?.is_some())
 }
 
-/// Whether the store's and the add-ons' work. Keystone deletes a credential that it would refuse,
-/// so their owner learns it from one listing, which costs Keystone less than two logins.
+/// Whether each of the two credentials works. Keystone deletes one that it would refuse, so their
+/// owner can tell from one listing, which is cheaper than two logins.
 async fn health(
     record: &CredentialRecord,
     store: &ClusterStore,
@@ -161,7 +161,7 @@ impl Resource for Credentials {
     }
 
     async fn create(&self, context: &Context<'_>) -> Result<Outputs> {
-        // What may pass has been tried again inside, where the secrets are at hand.
+        // Transient errors have been retried already, while the new secrets were still known.
         let record = issue::run(self.supplied.as_ref(), Keep::WhatWorks, context).await;
         record
             .map(|record| {

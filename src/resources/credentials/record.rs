@@ -24,8 +24,8 @@ pub struct CredentialRecord {
     /// How often they were replaced. It keeps new names apart from those still in use.
     #[serde(default)]
     edition: u32,
-    /// The first of an unbroken line of store credentials, in which a control plane could read
-    /// each with the one before.
+    /// The id of the oldest store credential from which a control plane could have followed every
+    /// rotation since.
     #[serde(default)]
     pub lineage: String,
     /// The ids of former ones that the cluster may still be using.
@@ -128,7 +128,7 @@ impl CredentialRecord {
         Ok(std::mem::take(&mut self.retiring).into_iter().filter(|id| !own.contains(id)).collect())
     }
 
-    /// What to tell an operator who is done with these, but cannot delete them.
+    /// The warning for an operator who no longer needs these credentials, but may not delete them.
     pub fn notice(&self, cloud: &Cloud, owner: &Owner) -> Option<String> {
         let Origin::Own(user_id) = &self.origin else { return None };
         let names = match self.is_finished() {

@@ -47,7 +47,7 @@ pub async fn list(survey: &Survey<'_>, footprint: &Footprint) -> Result<Vec<Foun
                     && own_subnets().any(|subnet| subnet.details.cidr.contains(&route.nexthop))
         };
         let routes: Vec<Route> = router.routes.iter().filter(leads_to_us).cloned().collect();
-        // The ports are the proof, so they outlive the routes.
+        // The routes are recognised by our ports' addresses, so the ports are deleted after them.
         let ports = footprint.ports.iter().map(|port| port.id.clone());
         let uses = own_subnets().map(|it| router_interface::id_on(&it.id)).chain(ports).collect();
         let (name, id) =

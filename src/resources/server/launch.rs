@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{
     ETCD_PREFIX, ETCD_VERSION_PREFIX, GROUP_KEY, INPUT_PREFIX, Ids, NAME_KEY, REVISION_KEY,
-    ROLE_KEY, Server, keyring, user_data,
+    ROLE_KEY, Server, key_state, user_data,
 };
 use crate::engine::{Context, Readiness, Resource, mark};
 use crate::error::{Error, Result};
@@ -105,7 +105,7 @@ pub async fn launch(server: &Server, context: &Context<'_>) -> Result<String> {
     let ports = [&server.port].into_iter().chain(&server.additional_ports);
     let networks = ports.map(|port| Ok(json!({ "port": context.id(port)? })));
     let mut metadata = metadata(server, &name, context);
-    metadata.extend(keyring::notes(server, context).await?);
+    metadata.extend(key_state::notes(server, context).await?);
     let mut fields = json!({
         "name": name,
         "flavorRef": ids.flavor.id,

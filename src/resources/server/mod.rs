@@ -1,7 +1,7 @@
 //! The server in one slot of an instance group.
 
 mod instance;
-mod keyring;
+mod key_state;
 mod launch;
 mod removal;
 mod repair;
@@ -14,7 +14,7 @@ use futures::try_join;
 use semver::Version;
 
 pub use self::instance::Instance;
-pub use self::keyring::{ExpectedKeys, Keyring};
+pub use self::key_state::{ExpectedKeys, KeyState};
 pub use self::user_data::EtcdSetup;
 use super::{Address, Credentials, KeyPair, Labels, Port, ServerGroup, Volume};
 use crate::bootstrap::Boot;
@@ -70,7 +70,7 @@ pub struct Hardware {
     pub image: String,
     pub root_volume: Option<BootVolume>,
     pub volumes: Vec<ExtraVolume>,
-    /// What the names stand for, or why they stand for nothing.
+    /// The flavor and image that the names stand for, or why they were not found.
     pub ids: Result<Ids, Vec<Error>>,
 }
 
@@ -310,7 +310,7 @@ impl Resource for Server {
         differs: &Differences,
         context: &Context<'_>,
     ) -> Result<()> {
-        repair::mend(self, found, differs, context).await
+        repair::update(self, found, differs, context).await
     }
 
     async fn delete(found: &Details, context: &Context<'_>) -> Result<()> {

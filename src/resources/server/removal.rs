@@ -58,7 +58,8 @@ pub async fn delete(server: &nova::Server, context: &Context<'_>) -> Result<()> 
         let is_hidden = async || -> Result<bool> {
             Ok(nova::show_server(cloud, id).await?.is_some_and(|it| it.status == SOFT_DELETED))
         };
-        // Nova may delete a server in another state for real, so that one speaks only for itself.
+        // Nova may delete a server that is not ACTIVE for real, so such a one says nothing about
+        // the others.
         let lingers = match server.status.as_str() {
             "ACTIVE" => *context.shared::<Hides>().0.get_or_try_init(is_hidden).await?,
             _ => is_hidden().await?,

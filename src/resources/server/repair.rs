@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::removal::SOFT_DELETED;
 use super::{
-    Details, ETCD_PREFIX, INPUT_PREFIX, NAME_KEY, NETWORKS_INPUT, Server, brief, keyring, launch,
+    Details, ETCD_PREFIX, INPUT_PREFIX, NAME_KEY, NETWORKS_INPUT, Server, brief, key_state, launch,
 };
 use crate::bootstrap::NTP_INPUT;
 use crate::engine::{Context, Diff, Differences, Effect, Readiness};
@@ -49,7 +49,7 @@ pub fn compare(wanted: &Server, found: &Details, diff: &mut Diff<'_>) {
 
     let mut has_new_volume = false;
     for (etcd, volume) in &wanted.volumes {
-        // If someone has removed the note, nothing says that it is the wrong one.
+        // If someone has removed this metadata, the volume is taken to be the right one.
         if let Some(noted) = server.metadata.get(&format!("{ETCD_PREFIX}{etcd}")) {
             has_new_volume |= diff.link(Effect::Replace, volume.name(), Some(noted), volume);
         }
@@ -86,7 +86,7 @@ pub fn compare(wanted: &Server, found: &Details, diff: &mut Diff<'_>) {
 
     let flavor = &wanted.machine.hardware.flavor;
     diff.value(Effect::Outdated, "machineType", &server.flavor.original_name, flavor);
-    keyring::compare(wanted, found, diff);
+    key_state::compare(wanted, found, diff);
     if found.noted(&format!("{INPUT_PREFIX}{NTP_INPUT}")).is_empty() {
         inputs.remove(NTP_INPUT);
     }
@@ -97,7 +97,7 @@ pub fn compare(wanted: &Server, found: &Details, diff: &mut Diff<'_>) {
     }
 }
 
-pub async fn mend(
+pub async fn update(
     wanted: &Server,
     found: &Details,
     differs: &Differences,

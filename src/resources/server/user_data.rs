@@ -42,7 +42,7 @@ struct Run {
     bundles: Batch<Encoded, ()>,
 }
 
-/// What can be told without a request.
+/// Finds what would keep these servers from booting. It sends no request.
 pub fn check(launches: &Launches, store: &ClusterStore) -> Result<()> {
     let problems = |machine: &Rc<Machine>| {
         store.require_servable().err().into_iter().chain(machine.boot.obstacles())
@@ -156,7 +156,7 @@ async fn control_plane(server: &Server, context: &Context<'_>) -> Result<Control
     })
 }
 
-/// A document that an earlier task has made sure of.
+/// Reads a document that an earlier task has written.
 pub async fn required<D: StoreDocument>(store: &ClusterStore) -> Result<D> {
     let missing = || {
         Error::new(format!("the state store has no {}", D::NAME)).hint("run the same command again")

@@ -1,3 +1,5 @@
+use serde_json::json;
+
 use super::{running, servers};
 use crate::support::World;
 
@@ -33,6 +35,29 @@ fn surplus_servers_are_drained_and_go_with_port_address_and_node() {
     assert!(!holds(&world, "workers"));
     assert_eq!(cluster.preview().stdout, "No changes need to be applied\n");
     kubernetes.roll(&cluster, "rolling-update cluster --yes --force --ig workers").succeeds();
+}
+
+#[test]
+fn a_node_is_found_by_its_provider_id_whatever_its_server_is_called() {
+    let world = World::sandbox("");
+    let (cluster, kubernetes) = running(&world, 3, "");
+    kubernetes.drain(&cluster, "rolling-update cluster").succeeds();
+    let server = |slot| format!("/servers/{}", cluster.server(slot)["id"].as_str().unwrap());
+    let (second, third) = (server("workers-2"), server("workers-3"));
+    world.api.put("compute", &second, json!({"server": {"name": "renamed"}}));
+    // This one loses the metadata with its first name too.
+    world.api.put("compute", &third, json!({"server": {"name": "other"}}));
+    world.api.post(
+        "compute",
+        &format!("{third}/metadata"),
+        json!({"metadata": {"kopstack.name": "other"}}),
+    );
+    kubernetes.state().joined.insert("other".into());
+
+    cluster.edit("ig workers --set spec.minSize=1");
+    kubernetes.drain(&cluster, "update cluster --yes").succeeds();
+    let steps = ["cordon workers-2", "cordon workers-3", "evict workers-2", "delete workers-2"];
+    assert_eq!(kubernetes.diary(), [&steps[..], &["evict workers-3", "delete workers-3"]].concat());
 }
 
 #[test]

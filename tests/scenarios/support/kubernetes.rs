@@ -38,7 +38,7 @@ pub struct State {
     /// The slots of control planes whose report stands still.
     pub silent: BTreeSet<&'static str>,
     servers: BTreeMap<String, Value>,
-    joined: BTreeSet<String>,
+    pub joined: BTreeSet<String>,
     evicted: BTreeSet<String>,
     beat: u64,
 }
@@ -145,7 +145,9 @@ impl State {
 
     fn follow(&mut self, cloud: &Api) {
         let servers = cloud.list("compute", "/servers/detail").into_iter();
-        self.servers = servers.map(|server| (text(&server["name"]).to_owned(), server)).collect();
+        // A kubelet keeps the name that its server was created with.
+        let name = |server: &Value| text(&server["metadata"]["kopstack.name"]).to_owned();
+        self.servers = servers.map(|server| (name(&server), server)).collect();
         for (name, server) in &self.servers {
             let boots = server["status"] == "ACTIVE"
                 && server["flavor"]["original_name"] != self.broken_flavor

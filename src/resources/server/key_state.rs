@@ -23,7 +23,7 @@ const CREDENTIAL_KEY: &str = "kopstack.credential";
 const NOTICE: SignedDuration = SignedDuration::from_hours(365 * 24);
 
 /// The cluster's keys and credential as a plan finds them.
-pub struct Keyring {
+pub struct KeyState {
     keys: Option<Keys>,
     /// By keyset, what the running control planes sign with.
     signers: BTreeMap<&'static str, BTreeSet<KeypairId>>,
@@ -40,7 +40,7 @@ pub struct ExpectedKeys {
     now: Timestamp,
 }
 
-impl Keyring {
+impl KeyState {
     pub fn new(observed: &[Observed], now: Timestamp) -> Self {
         let servers = || observed.iter().filter_map(Observed::details::<Server>);
         let signers = [KUBERNETES_CA, SERVICE_ACCOUNT].map(|keyset| {
@@ -74,7 +74,7 @@ impl Keyring {
         ExpectedKeys { states, lineage: self.lineage.clone(), now: self.now }
     }
 
-    /// Of CAs that are near their end, and of credentials that wait for theirs.
+    /// Warns of CAs that will soon expire, and of former credentials that still work.
     pub fn warnings(&self) -> Vec<String> {
         let warning = |(name, keyset): (&String, &pki::Keyset)| {
             let end = CertificateInfo::of(&keyset.primary().ok()?.cert_pem).ok()?.not_after;
@@ -108,7 +108,8 @@ impl Details {
         as_held(self.role()?, keyset, noted.map(|text| TrustState::parse(text)).unwrap_or_default())
     }
 
-    /// Whether it was given this store credential, or one that led to it without a break.
+    /// Whether the server can read the store: it follows each new credential as long as the one
+    /// before still works.
     pub fn follows(&self, lineage: &str) -> bool {
         self.server.metadata.get(CREDENTIAL_KEY).is_none_or(|noted| noted == lineage)
     }

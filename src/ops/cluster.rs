@@ -1,12 +1,13 @@
 //! One revision of a stored cluster, with the way to its cloud.
 
-use futures::{FutureExt, try_join};
+use futures::FutureExt;
+use futures::future::try_join_all;
 use jiff::Timestamp;
 use tokio::sync::OnceCell;
 
 use super::{Operator, act, observe, preflight};
 use crate::decide::{Decision, Intent, decide};
-use crate::engine::{Owner, Resource, Survey};
+use crate::engine::{Owner, Resource, ResourceKind, Survey};
 use crate::error::{Error, Result};
 use crate::model::AppliedState;
 use crate::openstack::Cloud;
@@ -21,6 +22,7 @@ pub struct ClusterHandle<'a> {
     cloud: OnceCell<Cloud>,
 }
 
+// The futures of requests are large, so they are boxed here. Callers would hold many on the stack.
 impl<'a> ClusterHandle<'a> {
     pub fn new(operator: &'a Operator, store: ClusterStore, stored: Stored) -> Self {
         let owner = Owner { cluster: stored.manifests.name().into(), id: stored.id.clone() };
@@ -33,7 +35,9 @@ impl<'a> ClusterHandle<'a> {
 
     /// Logs in on first use.
     pub async fn cloud(&self) -> Result<&Cloud> {
-        self.cloud.get_or_try_init(|| self.operator.cloud_for(&self.stored.manifests)).await
+        self.cloud
+            .get_or_try_init(|| self.operator.cloud_for(&self.stored.manifests).boxed_local())
+            .await
     }
 
     /// Gives `work` the revision that is newest under the lock: someone may have edited or deleted
@@ -43,13 +47,14 @@ impl<'a> ClusterHandle<'a> {
         operation: &str,
         work: impl AsyncFnOnce(&Self, &Lock) -> Result<T>,
     ) -> Result<T> {
-        let work = async |lock: &Lock| work(&self.operator.reopen(&self.store).await?, lock).await;
+        let work = async |lock: &Lock| {
+            work(&self.operator.reopen(&self.store).boxed_local().await?, lock).await
+        };
         self.operator.locked(&self.store, operation, work).await
     }
 
     /// Observes and decides, and asks the cloud whether it has room for that. Writes nothing.
     pub async fn plan(&self, intent: &Intent) -> Result<Decision> {
-        // These futures are large. Unboxed, every caller would hold them on its stack.
         let (snapshot, survey) = observe::for_intent(self, intent).boxed_local().await?;
         let mut decision = decide(&snapshot, intent, Timestamp::now())?;
         if let Some(survey) = survey {
@@ -79,14 +84,22 @@ impl<'a> ClusterHandle<'a> {
     /// Lists only what it takes to describe the servers.
     pub async fn instances(&self) -> Result<Vec<Instance>> {
         let survey = self.survey().await?;
-        let (servers, ports, ips) =
-            try_join!(survey.kind::<Server>(), survey.kind::<Port>(), survey.kind::<FloatingIp>())?;
-        Ok(Instance::all(&[servers, ports, ips].concat()))
+        let kinds = [
+            ResourceKind::of::<Server>(),
+            ResourceKind::of::<Port>(),
+            ResourceKind::of::<FloatingIp>(),
+        ];
+        let lists = try_join_all(kinds.iter().map(|kind| (kind.list)(&survey))).await?;
+        Ok(Instance::all(&lists.concat()))
     }
 
     /// The revision of the settings that the control planes were last given, if any.
     pub(super) async fn settings_revision(&self) -> Result<Option<u64>> {
         let survey = Survey::new(self.cloud().await?, &self.owner, Some(&self.store));
-        Ok(Settings::list(&survey).await?.first().map(|found| found.details.published.revision))
+        Ok(Settings::list(&survey)
+            .boxed_local()
+            .await?
+            .first()
+            .map(|found| found.details.published.revision))
     }
 }

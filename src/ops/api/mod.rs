@@ -73,7 +73,8 @@ impl<'a> Kubernetes<'a> {
             None => {
                 let attempt = self.attempt.replace(self.attempt.get() + 1);
                 let instances = self.cluster.instances().await?;
-                let client = Rc::new(self.route.dial(self.cluster, &instances, attempt).await?);
+                let client =
+                    Rc::new(Box::pin(self.route.dial(self.cluster, &instances, attempt)).await?);
                 self.client.replace(Some(Rc::clone(&client)));
                 client
             }

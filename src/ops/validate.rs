@@ -9,7 +9,7 @@ use nodeup_bundle::{AddonStatus, Report};
 use super::ClusterHandle;
 use super::api::ApiRoute;
 use super::console::Console;
-use crate::error::{Context, Result};
+use crate::error::{Context, ErrorKind, Result};
 use crate::health::{self, ClusterStatus, Validation};
 use crate::kubernetes::Client;
 use crate::kubernetes::objects::{Lease, NODES, PODS};
@@ -54,8 +54,11 @@ pub async fn validate(
             client = Some(open);
             Result::<_>::Ok(status)
         };
-        let status = match ask.await {
-            Err(error) if !error.is_transient() => return Err(error),
+        let status = ask.await;
+        // Waiting does not cure this, but it is reported like any other failure of the API.
+        let is_denied = status.as_ref().is_err_and(|error| error.kind() == ErrorKind::Denied);
+        let status = match status {
+            Err(error) if !error.is_transient() && !is_denied => return Err(error),
             status => status,
         };
         let mut validation = health::judge(&groups, &instances, status.as_ref());
@@ -63,7 +66,7 @@ pub async fn validate(
         let is_ready = validation.failures.is_empty();
         passes.set(if is_ready { passes.get() + 1 } else { 0 });
         let last = LastLook { validation, instances, consoles: Vec::new() };
-        Ok(if is_ready { Ok(last) } else { Err(last) })
+        Ok(if is_ready || is_denied { Ok(last) } else { Err(last) })
     };
     let mut told = String::new();
     let mut tell = |last: &LastLook, _| {
@@ -81,7 +84,7 @@ pub async fn validate(
         let wait =
             Wait { timeout: timeout.saturating_sub(began.elapsed()), pauses: (interval, interval) };
         match wait.until(&mut look, &mut tell).await? {
-            Ok(passed) if passes.get() < count => tell(&passed, Duration::ZERO),
+            Ok(passed) if (1..count).contains(&passes.get()) => tell(&passed, Duration::ZERO),
             Ok(last) | Err(last) => return with_consoles(cluster, last).await,
         }
         tokio::time::sleep(interval).await;

@@ -76,7 +76,7 @@ fn no_verb_imports_another() {
 #[test]
 fn the_core_is_pure_and_only_the_command_line_prints() {
     for (path, code) in sources("src") {
-        let impure = [".await", "::now()", "std::fs", "std::env", "fastrand", "random::"];
+        let impure = ["async ", "::now()", "std::fs", "std::env", "fastrand", "random::"];
         let printing = ["stdout()", "stderr()", "indicatif"];
         let mut banned = Vec::from_iter(impure.iter().filter(|_| PURE.contains(&top(&path))));
         banned.extend(printing.iter().filter(|_| top(&path) != "cli"));

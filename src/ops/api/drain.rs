@@ -6,11 +6,12 @@ use futures::future::try_join_all;
 use serde_json::json;
 
 use super::{Kubernetes, node_of};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::kubernetes::objects::{Node, PODS, Pod};
 use crate::kubernetes::{Client, Eviction};
 use crate::ops::DrainOptions;
 use crate::resources::Instance;
+use crate::text::joined_lines;
 use crate::wait::Look;
 
 /// The cloud controller takes a node with this label out of Services' balancers.
@@ -70,8 +71,13 @@ impl Kubernetes<'_> {
         let evict = async |client: &Client| evict(client, name).await;
         let timeout = if options.timeout.is_zero() { Duration::MAX } else { options.timeout };
         // However short the time, the pods are asked before it is judged whether they have left.
-        _ = self.call(evict).await?;
-        let outcome = self.wait(timeout, evict).await?;
+        let outcome = match self.call(evict).await {
+            Ok(_) => self.wait(timeout, evict).await?,
+            Err(error) if error.kind() == ErrorKind::Denied && !options.must_succeed => {
+                Err(joined_lines(&error))
+            }
+            Err(error) => return Err(error),
+        };
         match outcome {
             Ok(()) => tokio::time::sleep(options.delay).await,
             Err(why) if !options.must_succeed => {

@@ -70,6 +70,9 @@ fn a_drain_that_is_denied_fails_at_once() {
     denied.says("denied a request").says("pods/eviction").omits("looser budget");
     assert_eq!(kubernetes.diary(), ["cordon workers-2", "deny workers-2"]);
     assert_eq!(servers(&world).len(), 3);
+    let regardless = kubernetes.drain(&cluster, "update cluster --yes --fail-on-drain-error=false");
+    regardless.succeeds().says("goes undrained");
+    assert_eq!(servers(&world).len(), 2);
 }
 
 #[test]

@@ -146,7 +146,9 @@ impl State {
     fn follow(&mut self, cloud: &Api) {
         let servers = cloud.list("compute", "/servers/detail").into_iter();
         // A kubelet keeps the name that its server was created with.
-        let name = |server: &Value| text(&server["metadata"]["kopstack.name"]).to_owned();
+        let name = |server: &Value| {
+            text(server["metadata"].get("kopstack.name").unwrap_or(&server["name"])).to_owned()
+        };
         self.servers = servers.map(|server| (name(&server), server)).collect();
         for (name, server) in &self.servers {
             let boots = server["status"] == "ACTIVE"

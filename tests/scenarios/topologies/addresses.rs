@@ -130,7 +130,7 @@ fn a_live_clusters_address_does_not_move() {
     assert_refused(
         &world,
         &bare,
-        &format!("--set {OPENSTACK}.loadbalancer.useOctavia=true"),
+        &format!("--set {OPENSTACK}.loadbalancer.useOctavia=true --set {BALANCER}.type=Public"),
         moves,
     );
     assert_refused(&world, &bare, "--set spec.subnets[0].type=Private", moves);

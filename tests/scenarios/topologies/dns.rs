@@ -46,6 +46,7 @@ fn no_balancer_on_a_cloud_without_octavia_or_designate() {
     cluster.edit("cluster --set spec.masterPublicName=k8s.example.org");
     cluster.kopstack("update cluster").fails().says("this cloud has no Designate");
     cluster.edit("cluster --set spec.cloudConfig.openstack.loadbalancer.useOctavia=true");
+    cluster.edit("cluster --set spec.api.loadBalancer.type=Public");
     cluster.kopstack("update cluster").fails().says("this cloud has no Octavia");
     cluster.delete();
     assert_eq!(world.holdings(), [""; 0]);

@@ -35,7 +35,8 @@ def section(balancer: Json, listener: Json, pool: Json, cloud: Cloud) -> Iterato
     yield f"timeout connect {listener['timeout_member_connect']}"
     yield f"timeout server {listener['timeout_member_data']}"
     yield f"balance {ALGORITHMS.get(pool['lb_algorithm'], 'source')}"
-    if monitor := cloud.monitors.get(pool["healthmonitor_id"]):
+    # Octavia leaves the key out while a pool has no monitor.
+    if monitor := cloud.monitors.get(pool.get("healthmonitor_id")):
         yield from health_check(monitor)
     for member in cloud.admin.octavia.list(f"/pools/{pool['id']}/members"):
         if member["admin_state_up"]:

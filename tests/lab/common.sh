@@ -7,6 +7,7 @@ export LAB_DIR
 # The scripts change directory.
 [[ -z ${LAB_UPSTREAM:-} ]] || LAB_UPSTREAM=$(realpath -m "$LAB_UPSTREAM")
 [[ -z ${LAB_IMAGE:-} ]] || LAB_IMAGE=$(realpath -m "$LAB_IMAGE")
+[[ -z ${LAB_RELEASED:-} ]] || LAB_RELEASED=$(realpath -m "$LAB_RELEASED")
 # Names the namespaces and cgroups, so that labs in different directories don't meet.
 LAB_ID=lab-$(cksum <<<"$LAB_DIR" | cut -d' ' -f1)
 

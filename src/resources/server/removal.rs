@@ -72,10 +72,10 @@ pub async fn delete(server: &nova::Server, context: &Context<'_>) -> Result<()> 
     forced
         .context(|| format!("it is soft-deleted, and keeps its ports and volumes (server {id})"))?;
     let look = async || Ok(nova::show_server(cloud, id).await?.map_or(Ok(()), |_| Err(())));
-    FORCED_DELETE.until(look, |(), _| {}).await?.or_else(|()| {
-        Err(Error::new(format!(
+    FORCED_DELETE.until(look, |(), _| {}).await?.map_err(|()| {
+        Error::new(format!(
             "it was still soft-deleted {} minutes after a forced delete",
             FORCED_DELETE.timeout.as_secs() / 60
-        )))
+        ))
     })
 }

@@ -83,7 +83,11 @@ pub fn write(rendered: &[File]) -> Result<()> {
 fn restart_what_changed(rendered: &[File]) -> Result<()> {
     for unit in rendered.iter().filter_map(|file| file.read_by) {
         if Path::new(&restart_marker(unit)).exists() {
-            systemctl(["try-restart", unit])?;
+            // A service's folder can exist without it: cloud-init brings NetworkManager's.
+            let show = ["show", "--value", "--property=LoadState", unit];
+            if command::run("systemctl", show)?.trim() == "loaded" {
+                systemctl(["try-restart", unit])?;
+            }
             fs::remove_file(restart_marker(unit))?;
         }
     }

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::{NONE, Probe, at, with};
-use crate::support::text;
+use crate::support::{World, text};
 
 const OCTAVIA: &str = "load-balancer";
 const BALANCERS: &str = "/lbaas/loadbalancers";
@@ -71,8 +71,10 @@ fn one_call_makes_a_balancer_on_the_callers_port() {
         json!({"default_pool_id": pool["id"], "loadbalancers": balancers, "allowed_cidrs": null}),
     );
     probe.shows(&listener, json!({"timeout_client_data": 50000}));
-    // Zed builds a listener that came with its balancer only once it is changed.
-    probe.shows(&listener, json!({"provisioning_status": "PENDING_CREATE"}));
+    // Zed builds a listener that came with its balancer only once it is changed. The sandbox
+    // keeps that fault, and the lab mends it for the cloud controller's sake.
+    let status = if World::is_lab() { "ACTIVE" } else { "PENDING_CREATE" };
+    probe.shows(&listener, json!({"provisioning_status": status}));
     probe.put(OCTAVIA, &at("/lbaas/listeners", &listener), json!({"listener": {"name": "api"}}));
     probe.wait_for(OCTAVIA, &path, "ACTIVE");
     probe.wait_for(OCTAVIA, &at("/lbaas/listeners", &listener), "ACTIVE");

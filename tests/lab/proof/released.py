@@ -6,7 +6,9 @@ import shutil
 from proof import day2, lifecycle, workload
 from proof.cluster import HOME, Cluster, eventually, expect
 
-AGENT = "sha256sum </proc/$(systemctl show --value --property=MainPID nodeup)/exe"
+RUNNING = "sha256sum </proc/$(systemctl show --value --property=MainPID nodeup)/exe"
+# A worker's nodeup ends once it has joined, so only its file is left to look at.
+INSTALLED = "sha256sum </opt/kopstack/bin/nodeup"
 
 
 def create_released(cluster: Cluster) -> None:
@@ -22,7 +24,7 @@ def create_released(cluster: Cluster) -> None:
 def take_over(cluster: Cluster) -> None:
     """An update outdates no server, and the release's nodeup follows a change of add-ons."""
     (plane,) = cluster.control_planes()
-    servers, agent = cluster.servers().keys(), cluster.shell(plane, AGENT)
+    servers, agent = cluster.servers().keys(), cluster.shell(plane, RUNNING)
     cluster.kopstack("edit", "cluster", "--set=spec.kubeDNS.cpuRequest=77m")
     plan = cluster.kopstack("update", "cluster", "--yes")
     expect("outdated" not in plan, f"no outdated server in:\n{plan}")
@@ -32,16 +34,17 @@ def take_over(cluster: Cluster) -> None:
     cluster.validate()
     day2.expect_quiet(cluster)
     expect(cluster.servers().keys() == servers, "the same servers")
-    expect(cluster.shell(plane, AGENT) == agent, "the same nodeup")
+    expect(cluster.shell(plane, RUNNING) == agent, "the same nodeup")
 
 
 def roll_released(cluster: Cluster) -> None:
     """A forced roll gives every node this build's nodeup."""
     (plane,) = cluster.control_planes()
-    servers, agent = cluster.servers().keys(), cluster.shell(plane, AGENT)
+    servers, agent = cluster.servers().keys(), cluster.shell(plane, RUNNING)
     day2.follow(cluster, "rolling-update", "cluster", "--yes", "--force", *day2.BRISK)
     cluster.validate()
     day2.expect_quiet(cluster)
     expect(servers.isdisjoint(cluster.servers()), "only new servers")
-    expect(all(cluster.shell(it, AGENT) != agent for it in cluster.nodes()), "another nodeup")
+    agents = {cluster.shell(name, INSTALLED) for name in cluster.nodes()}
+    expect(len(agents) == 1 and agent not in agents, f"one new nodeup, not {agents}")
     workload.pods(cluster)

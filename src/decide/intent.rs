@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Journal, KeyChange};
 use crate::bootstrap::SecretKind;
-use crate::engine::{Key, Phase, Sharing};
+use crate::engine::{Key, Phase, Plan, Sharing};
 use crate::resources::KINDS;
 use crate::spec::{Group, Manifests, Role, SlotId};
 use crate::store::StoredBackup;
@@ -95,6 +95,26 @@ impl Intent {
         }
     }
 
+    pub(super) fn step(&self) -> Option<&RollStep> {
+        if let Self::RollStep { step, .. } = self.original() { Some(step) } else { None }
+    }
+
+    pub(super) fn is_whole(&self) -> bool {
+        if let Self::Update(it) = self.original() { it.is_whole() } else { self.step().is_none() }
+    }
+
+    /// Keeps the part of the plan that is asked for.
+    pub(super) fn restrict(&self, plan: &mut Plan, groups: &[Group]) {
+        match self.original() {
+            Self::Update(filter) => plan.restrict(|key, slot| filter.includes(groups, key, slot)),
+            Self::RollStep { step, .. } => plan.restrict(|key, slot| step.includes(key, slot)),
+            _ => {}
+        }
+        if let Self::DeleteDrained { shown, .. } = self {
+            plan.restrict(|key, _| shown.contains(key));
+        }
+    }
+
     pub fn backup(&self) -> Option<&StoredBackup> {
         if let Self::Restore(backup) = self { Some(backup) } else { None }
     }
@@ -124,11 +144,11 @@ impl Filter {
         self.groups.is_empty() && self.roles.is_empty()
     }
 
-    pub(super) fn is_whole(&self) -> bool {
+    fn is_whole(&self) -> bool {
         self.phase == Phase::Cluster && self.has_all_groups()
     }
 
-    pub(super) fn includes(&self, groups: &[Group], key: &Key, slot: Option<&SlotId>) -> bool {
+    fn includes(&self, groups: &[Group], key: &Key, slot: Option<&SlotId>) -> bool {
         let is_chosen = |SlotId { group: name, .. }: &SlotId| {
             self.groups.iter().any(|it| **it == **name)
                 || groups.iter().any(|it| *it.name == **name && self.roles.contains(&it.role))
@@ -140,7 +160,7 @@ impl Filter {
 }
 
 impl RollStep {
-    pub(super) fn includes(&self, key: &Key, slot: Option<&SlotId>) -> bool {
+    fn includes(&self, key: &Key, slot: Option<&SlotId>) -> bool {
         matches!(traits(key).1, Sharing::Servers | Sharing::ListsServers)
             || slot.is_some_and(|slot| self.slots.contains(slot))
     }

@@ -34,7 +34,7 @@ pub fn run(bundle: &Bundle, has_time_daemon: bool) -> Result<()> {
         systemctl(["mask", "--now", unit])?;
     }
     for member in members {
-        systemctl(["start", &render::etcd_mount_unit(member)])?;
+        systemctl(["start", &render::mount_unit(&paths::etcd_mount(&member.cluster))])?;
         let data = paths::etcd_data(&member.cluster);
         command::run("install", ["-d", "-m", "700", &data])?;
     }
@@ -52,7 +52,7 @@ fn mount_disks(bundle: &Bundle, etcd_devices: &[String]) -> Result<()> {
     for (mount, device) in mounts.iter().zip(disks::prepare(mounts, etcd_devices)?) {
         write(&[render::disk_mount(mount, &device)])?;
         systemctl(["daemon-reload"])?;
-        systemctl(["start", &render::disk_mount_unit(mount)])
+        systemctl(["start", &render::mount_unit(&mount.path)])
             .with_context(|| format!("cannot mount {}; check its mountOptions", mount.path))?;
     }
     Ok(())

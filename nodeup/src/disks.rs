@@ -12,13 +12,11 @@ use anyhow::{Context, Result, bail, ensure};
 use nodeup_bundle::{Disk, VolumeMount};
 use serde_json::Value;
 
-use crate::{command, files, log, paths, volume};
+use crate::volume::{self, BY_ID, serial};
+use crate::{command, files, log, paths};
 
-const BY_ID: &str = "/dev/disk/by-id";
 /// cloud-init's copy of Nova's metadata, from the config drive or the metadata service.
 const METADATA: &str = "/run/cloud-init/instance-data.json";
-/// virtio keeps this much of a volume's id.
-const SERIAL_LENGTH: usize = 20;
 
 /// Returns each mount's source, as mount(8) takes it. `taken` are the devices of etcd.
 pub fn prepare(mounts: &[VolumeMount], taken: &[String]) -> Result<Vec<String>> {
@@ -118,7 +116,7 @@ fn is_volume(link: &str) -> bool {
         link.len() > shape.len() && link.chars().rev().zip(shape.chars().rev()).all(fits)
     };
     let id = "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx";
-    ends_in(id) || ends_in(&id[..SERIAL_LENGTH])
+    ends_in(id) || ends_in(serial(id))
 }
 
 /// Goes by Nova's tag if the metadata has it. Otherwise the size tells, since no claim's volume is
@@ -130,7 +128,7 @@ fn choose(
     tags: &BTreeMap<String, String>,
     blank: &BTreeMap<String, u64>,
 ) -> Result<String> {
-    let has = |link: &str, id: &String| link.contains(id.get(..SERIAL_LENGTH).unwrap_or(id));
+    let has = |link: &str, id: &String| link.contains(serial(id));
     let found = match tag.and_then(|tag| tags.get(tag)) {
         Some(id) => blank.keys().find(|link| has(link, id)),
         None if needs_tag => bail!(

@@ -82,18 +82,11 @@ impl Client {
 }
 
 /// A reply whose status is not a success.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("status {status}: {said}")]
 pub struct StatusError {
     pub status: u16,
     said: String,
-}
-
-impl std::error::Error for StatusError {}
-
-impl std::fmt::Display for StatusError {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(out, "status {}: {}", self.status, self.said)
-    }
 }
 
 /// The HTTP status behind an error, if a server answered at all.

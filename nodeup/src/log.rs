@@ -1,7 +1,7 @@
 //! One line per event on stderr, which systemd copies to the journal and the console.
 
 use std::collections::BTreeSet;
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::io::Write;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -41,16 +41,9 @@ fn one_line(message: impl Display) -> String {
 }
 
 /// An error that waiting does not cure, so that it is shown at once.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 pub struct Permanent(pub String);
-
-impl std::error::Error for Permanent {}
-
-impl Display for Permanent {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(&self.0)
-    }
-}
 
 /// Reports the failures of a repeated job, once they have lasted unusually long.
 pub struct RetryLog {

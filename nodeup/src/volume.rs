@@ -11,7 +11,7 @@ use nodeup_bundle::EtcdMember;
 
 use crate::{command, log, paths};
 
-const BY_ID: &str = "/dev/disk/by-id";
+pub const BY_ID: &str = "/dev/disk/by-id";
 
 /// Returns the device's path.
 pub fn prepare(member: &EtcdMember) -> Result<String> {
@@ -90,9 +90,12 @@ fn rescan(device: &str) {
 }
 
 /// virtio keeps the first 20 characters of a volume's id; SCSI keeps those or all.
+pub fn serial(volume_id: &str) -> &str {
+    volume_id.get(..20).unwrap_or(volume_id)
+}
+
 fn link_to(volume_id: &str, links: impl Iterator<Item = String>) -> Option<String> {
-    let serial = volume_id.get(..20).unwrap_or(volume_id);
-    links.filter(|link| link.ends_with(serial) || link.ends_with(volume_id)).min()
+    links.filter(|link| link.ends_with(serial(volume_id)) || link.ends_with(volume_id)).min()
 }
 
 pub fn is_blank(device: &str) -> Result<bool> {

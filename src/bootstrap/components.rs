@@ -7,8 +7,7 @@ use super::flags;
 use crate::channel::Assets;
 use crate::error::Result;
 use crate::spec::{
-    Authorization, Cluster, Group, Quantity, Role, Settings, configures_anonymous, flag_text,
-    internal_name,
+    Authorization, Cluster, Group, Quantity, Role, Settings, configures_anonymous, internal_name,
 };
 
 /// The API server refuses `--anonymous-auth` beside an authentication file that says the same.
@@ -115,10 +114,8 @@ fn component(name: &str, defaults: Value, given: &Settings, assets: &Assets) -> 
         }
     }
     settings.extend(given.0.clone().into_iter().filter(|(_, value)| value != ""));
-    let image = match settings.remove("image") {
-        Some(image) => assets.mirrors.image(&flag_text(&image)),
-        None => assets.image(name, None)?,
-    };
+    let image =
+        assets.image_unless(settings.remove("image").as_ref().and_then(Value::as_str), name)?;
     let env = settings.remove("env").map(serde_json::from_value).transpose()?.unwrap_or_default();
     let mut resources = json!({});
     for (kind, suffix) in [("limits", "Limit"), ("requests", "Request")] {

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use nodeup_bundle::containerd::{Key, newest};
+use nodeup_bundle::containerd::{Key, NRI, RUNTIME, newest};
 use nodeup_bundle::{
     self as bundle, Checksum, Disk, Download, HookAction, Program, ProgramKind, Proxy,
 };
@@ -76,33 +75,21 @@ pub fn containerd(given: &Containerd, assets: &Assets) -> Result<Option<bundle::
     }
     let nri = given.nri.clone().unwrap_or_default();
     let named = [
-        ("root", json!(given.root)),
-        ("state", json!(given.state)),
-        ("debug.level", json!(given.log_level)),
-        ("plugins.'io.containerd.grpc.v1.cri'.enable_selinux", json!(given.selinux_enabled)),
-        ("plugins.'io.containerd.nri.v1.nri'.disable", json!(nri.enabled.map(|on| !on))),
-        (
-            "plugins.'io.containerd.nri.v1.nri'.plugin_registration_timeout",
-            json!(nri.plugin_registration_timeout),
-        ),
-        (
-            "plugins.'io.containerd.nri.v1.nri'.plugin_request_timeout",
-            json!(nri.plugin_request_timeout),
-        ),
+        (Key::parse("root"), json!(given.root)),
+        (Key::parse("state"), json!(given.state)),
+        (Key::parse("debug.level"), json!(given.log_level)),
+        (Key::of(RUNTIME, "enable_selinux"), json!(given.selinux_enabled)),
+        (Key::of(NRI, "disable"), json!(nri.enabled.map(|on| !on))),
+        (Key::of(NRI, "plugin_registration_timeout"), json!(nri.plugin_registration_timeout)),
+        (Key::of(NRI, "plugin_request_timeout"), json!(nri.plugin_request_timeout)),
     ];
     let named = named.into_iter().filter(|(_, value)| !value.is_null());
-    let additions = given
-        .config_additions
-        .iter()
-        .map(|(key, value)| (key.as_str(), Containerd::value_of(value)));
     // Under one name each, so that an addition takes the place of a field.
-    let settings = named.chain(additions).map(|(key, value)| newest(Key::parse(key), value));
-    let sandbox_image = match &given.sandbox_image {
-        Some(image) => assets.mirrors.image(image),
-        None => assets.image("pause", None)?,
-    };
+    let addition =
+        |(key, value): (&String, _)| newest(Key::parse(key), Containerd::value_of(value));
+    let settings = named.chain(given.config_additions.iter().map(addition));
     Ok(Some(bundle::Containerd {
-        sandbox_image,
+        sandbox_image: assets.image_unless(given.sandbox_image.as_deref(), "pause")?,
         mirrors: given.registry_mirrors.clone(),
         settings: settings.map(|(key, value)| (key.to_string(), value)).collect(),
         config_override: given.config_override.clone(),
@@ -111,8 +98,6 @@ pub fn containerd(given: &Containerd, assets: &Assets) -> Result<Option<bundle::
 
 pub fn system(setup: &BootConfig, group: &Group) -> bundle::Host {
     let cluster = &setup.cluster;
-    let range = cluster.kube_api_server.text("serviceNodePortRange").unwrap_or("30000-32767");
-    let ends = range.split_once('-');
     let mount = |mount: &VolumeMount| {
         let disk = match group.volume_of(mount).and_then(|at| group.volumes.get(at)) {
             Some(ExtraVolume { name, size, .. }) => {
@@ -135,7 +120,7 @@ pub fn system(setup: &BootConfig, group: &Group) -> bundle::Host {
     bundle::Host {
         kubernetes_minor: setup.versions.kubernetes.minor,
         pod_network: cluster.networking.name().into(),
-        node_ports: ends.and_then(|(first, last)| first.parse().ok().zip(last.parse().ok())),
+        node_ports: Some(cluster.node_ports()),
         manages_time: cluster.ntp.managed != Some(false),
         mounts,
     }
@@ -168,30 +153,12 @@ pub fn sysctls(cluster: &Cluster, group: &Group) -> Vec<String> {
     [&cluster.sysctl_parameters[..], &group.sysctl_parameters].concat()
 }
 
-fn applies(roles: &[Role], group: &Group) -> bool {
-    roles.is_empty() || roles.contains(&group.role)
-}
-
-/// By path. A group's file takes the place of the cluster's.
-pub fn file_assets<'a>(cluster: &'a Cluster, group: &'a Group) -> BTreeMap<String, &'a FileAsset> {
-    let assets = cluster.file_assets.iter().chain(&group.file_assets);
-    let path = |asset: &FileAsset| {
-        asset.path.clone().unwrap_or_else(|| format!("/srv/kubernetes/assets/{}", asset.name))
-    };
-    assets.filter(|asset| applies(&asset.roles, group)).map(|asset| (path(asset), asset)).collect()
-}
-
 pub fn files(cluster: &Cluster, group: &Group) -> Result<Vec<bundle::FileAsset>> {
     let file = |(path, asset): (String, &FileAsset)| {
-        let base64 = if asset.is_base64 {
-            asset.content.replace(['\r', '\n'], "")
-        } else {
-            BASE64_STANDARD.encode(&asset.content)
-        };
         let mode = u32::from_str_radix(asset.mode.as_deref().unwrap_or("0440"), 8)?;
-        Ok(bundle::FileAsset { path, mode, base64 })
+        Ok(bundle::FileAsset { path, mode, base64: asset.base64() })
     };
-    file_assets(cluster, group).into_iter().map(file).collect()
+    group.files(cluster).into_iter().map(file).collect()
 }
 
 /// By unit name. A group's hook takes the place of the cluster's.
@@ -200,7 +167,7 @@ pub fn hook_settings<'a>(cluster: &'a Cluster, group: &'a Group) -> BTreeMap<Str
         "service socket device mount automount swap target path timer slice scope";
     let mut hooks = BTreeMap::new();
     for (listed, scope) in [(&cluster.hooks, ""), (&group.hooks, "-ig")] {
-        for (at, hook) in listed.iter().filter(|hook| applies(&hook.roles, group)).enumerate() {
+        for (at, hook) in listed.iter().filter(|hook| group.is_among(&hook.roles)).enumerate() {
             let name = hook.name.clone().unwrap_or_else(|| format!("kops-hook-{at}{scope}"));
             let suffix = name.rsplit_once('.').map(|(_, suffix)| suffix);
             let is_unit = SUFFIXES.split(' ').any(|known| Some(known) == suffix);

@@ -72,7 +72,7 @@ fn of_node(setup: &BootConfig, group: &Group) -> Result<Named> {
     let chosen = |given: Option<String>, name| -> Result<Value> {
         Ok(json!(given.as_deref().map_or_else(|| versions.version(name), Ok)?))
     };
-    let files = host::file_assets(cluster, group).into_iter();
+    let files = group.files(cluster).into_iter();
     let files = files.map(|(path, file)| json!([path, file.content, file.is_base64, file.mode]));
     let hooks = host::hook_settings(cluster, group).into_iter().map(|(unit, hook)| {
         let body =

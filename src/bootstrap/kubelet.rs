@@ -54,8 +54,8 @@ fn layers<'a>(cluster: &'a Cluster, group: &'a Group) -> [&'a Settings; 2] {
 /// The taints that the spec names. Of two with one key and effect, the group's counts.
 pub fn taints(cluster: &Cluster, group: &Group) -> Vec<Taint> {
     let blocks = [&cluster.kubelet].into_iter().chain(layers(cluster, group));
-    let listed = blocks.filter_map(|block| block.get("taints")?.as_array()).flatten();
-    let all = listed.filter_map(|taint| taint.as_str()?.parse().ok()).chain(group.taints.clone());
+    let listed = blocks.flat_map(|block| block.list("taints"));
+    let all = listed.filter_map(|taint| taint.parse().ok()).chain(group.taints.clone());
     let unique = all.map(|taint: Taint| ((taint.key.clone(), taint.effect.clone()), taint));
     BTreeMap::from_iter(unique).into_values().collect()
 }

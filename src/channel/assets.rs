@@ -70,6 +70,11 @@ impl Assets<'_> {
         Ok(self.mirrors.image(&self.upstream_image(name, version)?))
     }
 
+    /// The image that the spec gives, or else the channel's of that name.
+    pub fn image_unless(&self, given: Option<&str>, name: &str) -> Result<String> {
+        given.map_or_else(|| self.image(name, None), |image| Ok(self.mirrors.image(image)))
+    }
+
     pub fn upstream_image(&self, name: &str, version: Option<&str>) -> Result<String> {
         self.pattern(name, version, |source| &source.image, "image")
     }

@@ -1,19 +1,16 @@
 //! One security group per role, letting in only what that role must answer.
 
-use std::ops::RangeInclusive;
-
 use ipnet::IpNet;
 
 use super::network::Layout;
 use super::{Inputs, Model, balancer, etcd, pod_network, services};
 use crate::engine::{Key, Ref};
 use crate::resources::{Declared, Firewall, Peer, Rule, SecurityGroup, Traffic};
-use crate::spec::{Cluster, Role, SecurityGroupRule};
+use crate::spec::{Role, SecurityGroupRule};
 
 const SSH: Traffic = Traffic::tcp(22);
 pub const KUBELET: Traffic = Traffic::tcp(10250);
 const CSI_METRICS: Traffic = Traffic::tcp(9809);
-const NODE_PORTS: RangeInclusive<u16> = 30000..=32767;
 const NO_BASTION: &str =
     "securityGroupRules: those for or from the bastion have no effect without one";
 
@@ -69,15 +66,6 @@ fn ranges(ranges: &[IpNet]) -> Vec<Peer> {
     ranges.iter().copied().map(Peer::Range).collect()
 }
 
-fn node_ports(cluster: &Cluster) -> [Traffic; 2] {
-    let given = cluster.kube_api_server.text("serviceNodePortRange").and_then(|text| {
-        let (low, high) = text.split_once('-')?;
-        Some(low.trim().parse().ok()?..=high.trim().parse().ok()?)
-    });
-    let ports = given.unwrap_or(NODE_PORTS);
-    [Traffic::Tcp(ports.clone()), Traffic::Udp(ports)]
-}
-
 pub fn build(
     inputs: &Inputs<'_>,
     layout: &Layout,
@@ -128,7 +116,9 @@ pub fn build(
     if services::are_balanced(inputs) || cluster.openstack().loadbalancer.is_some() {
         node_port_clients.extend(ranges(&layout.inside));
     }
-    let to_nodes = allow(&node_ports(cluster), &node_port_clients);
+    let (first, last) = cluster.node_ports();
+    let node_ports = [Traffic::Tcp(first..=last), Traffic::Udp(first..=last)];
+    let to_nodes = allow(&node_ports, &node_port_clients);
 
     let mut firewall = SecurityGroups { control_plane, nodes, bastion, rules: Vec::new() };
     for (role, ingress) in [

@@ -16,8 +16,7 @@ pub fn are_balanced(inputs: &Inputs<'_>) -> bool {
 
 /// As in upstream, the first entry that names the controller decides, and otherwise `*` does.
 fn runs_controller(cluster: &Cluster) -> bool {
-    let listed = cluster.cloud_controller_manager.get("controllers").and_then(|it| it.as_array());
-    let names = Vec::from_iter(listed.into_iter().flatten().filter_map(|name| name.as_str()));
+    let names = cluster.cloud_controller_manager.list("controllers");
     let named = names.iter().find(|name| CONTROLLER.contains(&name.trim_start_matches('-')));
     named.map_or(names.is_empty() || names.contains(&"*"), |name| !name.starts_with('-'))
 }

@@ -7,13 +7,9 @@ use crate::addons::Storage;
 use crate::spec::{Resolved, Role};
 
 /// The zones of the servers that have one of these roles, or will when their groups grow.
-pub fn zones_of<'a>(spec: &'a Resolved, roles: &[Role]) -> BTreeSet<&'a String> {
+pub fn zones_of<'a>(spec: &'a Resolved, roles: &[Role]) -> BTreeSet<&'a str> {
     let groups = spec.groups.iter().filter(|group| roles.contains(&group.role));
-    let zones = groups.flat_map(|group| {
-        let subnets = group.subnets.iter().filter_map(|name| spec.subnet(name));
-        subnets.map(|subnet| &subnet.zone).filter(|_| group.zones.is_empty()).chain(&group.zones)
-    });
-    zones.collect()
+    groups.flat_map(|group| spec.zones(group)).collect()
 }
 
 pub fn build(inputs: &Inputs<'_>, model: &mut Model) -> Storage {

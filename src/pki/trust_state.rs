@@ -3,21 +3,19 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
+use smart_default::SmartDefault;
+
 use super::KeypairId;
 
-#[derive(Clone, Debug, PartialEq)]
+/// The default is that of a keyset that was never rotated, which has only keypair 1.
+#[derive(Clone, Debug, PartialEq, SmartDefault)]
 pub struct TrustState {
     /// The keypairs whose signatures the server accepts. Empty if it verifies none.
+    #[default([1].into())]
     pub trusts: BTreeSet<KeypairId>,
     /// The keypairs that may have signed the server's own certificates and tokens.
+    #[default([1].into())]
     pub uses: BTreeSet<KeypairId>,
-}
-
-/// A keyset that was never rotated has only keypair 1.
-impl Default for TrustState {
-    fn default() -> Self {
-        Self { trusts: [1].into(), uses: [1].into() }
-    }
 }
 
 impl TrustState {

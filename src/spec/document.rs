@@ -223,10 +223,14 @@ impl Document {
         (self.kind(), parts)
     }
 
-    /// Whether a field, named as in `spec.subnets[0].cidr`, has a value.
+    /// The field that is named as in `spec.subnets[0].cidr`.
+    pub(super) fn at(&self, path: &str) -> Option<&Value> {
+        self.value.pointer(&format!("/{}", path.replace(['.', '['], "/").replace(']', "")))
+    }
+
+    /// Whether such a field has a value.
     pub(super) fn gives(&self, path: &str) -> bool {
-        let pointer = format!("/{}", path.replace(['.', '['], "/").replace(']', ""));
-        self.value.pointer(&pointer).is_some_and(|value| {
+        self.at(path).is_some_and(|value| {
             !value.is_null() && value != "" && !value.as_array().is_some_and(Vec::is_empty)
         })
     }

@@ -25,7 +25,7 @@ impl Document {
         self.change(path, None).context(|| format!("cannot unset {path}"))
     }
 
-    fn change(&mut self, path: &str, text: Option<&str>) -> Result<()> {
+    pub(super) fn change(&mut self, path: &str, text: Option<&str>) -> Result<()> {
         let path = yaml_path(self.kind(), path);
         if path.is_empty() || path.matches(['.', '[']).count() > MAX_STEPS {
             return Err(Error::new("expected a path such as spec.kubelet.maxPods"));

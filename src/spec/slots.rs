@@ -1,14 +1,15 @@
 //! A slot is one server's place in its group. Its ports and its floating IP outlive the server.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 use std::rc::Rc;
 
+use derive_more::Display;
 use serde::{Deserialize, Serialize};
 
 use super::Group;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, Serialize, Deserialize)]
+#[display("{group}-{number}")]
 #[serde(into = "String", try_from = "String")]
 pub struct SlotId {
     pub group: Rc<str>,
@@ -31,12 +32,6 @@ impl SlotId {
     /// Slots take their group's subnets and zones in turn, so a gap moves no other slot.
     pub fn pick<'a, T>(&self, choices: &'a [T]) -> Option<&'a T> {
         choices.get((self.number.checked_sub(1)? as usize).checked_rem(choices.len())?)
-    }
-}
-
-impl fmt::Display for SlotId {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}-{}", self.group, self.number)
     }
 }
 

@@ -9,6 +9,7 @@ pub const DROP_INS: &str = "/etc/containerd/conf.d";
 pub const CRI: &str = "io.containerd.grpc.v1.cri";
 pub const RUNTIME: &str = "io.containerd.cri.v1.runtime";
 pub const IMAGES: &str = "io.containerd.cri.v1.images";
+pub const NRI: &str = "io.containerd.nri.v1.nri";
 
 /// From a name below [`CRI`] in version 2 to its plugin and name in version 3. The first that
 /// fits counts, and `*` stands for any one part.

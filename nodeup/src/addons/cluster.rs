@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use nodeup_bundle::ObjectRef;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::patch;
@@ -44,10 +45,8 @@ pub fn in_order(documents: Vec<Value>, namespace: &str) -> Result<Vec<(ObjectRef
             bail!("a document lacks its apiVersion, kind or metadata.name");
         };
         let namespace = text("/metadata/namespace").unwrap_or(namespace);
-        objects.push((
-            ObjectRef(version.into(), kind.into(), namespace.into(), name.into()),
-            document,
-        ));
+        let reference = ObjectRef(version.into(), kind.into(), namespace.into(), name.into());
+        objects.push((reference, document));
     }
     objects.sort_by_key(|(ObjectRef(_, kind, ..), _)| {
         let first = FIRST.iter().position(|first| first == kind);
@@ -105,10 +104,8 @@ impl<'a> Cluster<'a> {
     }
 
     /// `None` if the cluster does not serve the kind.
-    fn path(
-        &mut self,
-        ObjectRef(version, kind, namespace, name): &ObjectRef,
-    ) -> Result<Option<String>> {
+    fn path(&mut self, reference: &ObjectRef) -> Result<Option<String>> {
+        let ObjectRef(version, kind, namespace, name) = reference;
         let root = match version.split_once('/') {
             Some((group, version)) => format!("/apis/{}/{}", escaped(group), escaped(version)),
             None => format!("/api/{}", escaped(version)),
@@ -131,10 +128,7 @@ impl<'a> Cluster<'a> {
     }
 }
 
-fn escaped(segment: &str) -> String {
-    let escape = |byte: u8| match byte.is_ascii_alphanumeric() || b"-._:".contains(&byte) {
-        true => char::from(byte).to_string(),
-        false => format!("%{byte:02X}"),
-    };
-    segment.bytes().map(escape).collect()
+fn escaped(segment: &str) -> PercentEncode<'_> {
+    const ODD: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b':');
+    utf8_percent_encode(segment, ODD)
 }

@@ -1,9 +1,10 @@
 //! Lets one control plane at a time apply add-ons. No two clocks are compared: a lease has lapsed
 //! when this server has seen it unchanged for its duration.
 
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::http::unless_status;
@@ -50,7 +51,8 @@ impl<'a> Lease<'a> {
             "spec": {
                 "holderIdentity": self.holder,
                 "leaseDurationSeconds": DURATION.as_secs(),
-                "renewTime": now(),
+                // The API takes exactly six decimals.
+                "renewTime": format!("{:.6}", Timestamp::now()),
             },
         });
         let (method, path) = if found.is_some() { ("PUT", &*path) } else { ("POST", LEASES) };
@@ -69,11 +71,4 @@ impl<'a> Lease<'a> {
         self.watched.take_if(|(seen, _)| *seen != heartbeat);
         self.watched.get_or_insert((heartbeat, Instant::now())).1.elapsed() >= DURATION
     }
-}
-
-/// The API takes exactly six decimals.
-fn now() -> String {
-    let now = time::OffsetDateTime::from(SystemTime::now());
-    let (hour, minute, second, micro) = now.to_hms_micro();
-    format!("{}T{hour:02}:{minute:02}:{second:02}.{micro:06}Z", now.date())
 }

@@ -37,9 +37,9 @@ impl<'a> Reporter<'a> {
     pub fn run(&self) -> Result<()> {
         let mut voters = BTreeMap::new();
         for (cluster, member) in &self.members {
-            let health =
-                member.health().with_context(|| format!("etcd {cluster} is not healthy"))?;
-            voters.insert((*cluster).to_owned(), health.voters.len());
+            let unhealthy = || format!("etcd {cluster} is not healthy");
+            let names = member.voters_if_healthy().with_context(unhealthy)?;
+            voters.insert((*cluster).to_owned(), names.len());
         }
         self.api.check_ready().context("the API server is not ready")?;
         let report = serde_json::to_string(&Report { voters, ..self.monitor.report(self.node) })?;

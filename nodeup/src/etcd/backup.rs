@@ -11,7 +11,6 @@ use nodeup_bundle::{
     Snapshot, decode, encode,
 };
 use serde::de::DeserializeOwned;
-use time::UtcDateTime;
 
 use super::backup_id::BackupId;
 use super::retention::{self, State};
@@ -39,7 +38,7 @@ pub struct Backups<'a> {
 }
 
 fn now() -> i64 {
-    UtcDateTime::now().unix_timestamp()
+    jiff::Timestamp::now().as_second()
 }
 
 impl<'a> Backups<'a> {
@@ -152,7 +151,7 @@ impl<'a> Backups<'a> {
 
     fn upload(&self, id: BackupId, member: &EtcdMember) -> Result<Snapshot> {
         let client = Client::new(self.plane, member)?;
-        client.health()?;
+        client.voters_if_healthy()?;
         let status = client.status()?;
         let outcome = (|| {
             let packed = snapshot::pack(client.snapshot()?, File::create(&self.scratch)?)?;

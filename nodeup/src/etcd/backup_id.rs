@@ -2,8 +2,11 @@
 
 use std::fmt;
 
-use time::{Date, UtcDateTime};
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::Offset;
 
+const TIME: &str = "%Y%m%d-%H%M%S";
 const MANUAL: &str = "-manual";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -15,21 +18,16 @@ pub struct BackupId {
 
 impl fmt::Display for BackupId {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let time = UtcDateTime::from_unix_timestamp(self.time).unwrap_or(UtcDateTime::UNIX_EPOCH);
-        let (year, month, day) = (time.year(), u8::from(time.month()), time.day());
-        let (hour, minute, second) = time.as_hms();
-        let kind = if self.is_manual { MANUAL } else { "" };
-        write!(out, "{year:04}{month:02}{day:02}-{hour:02}{minute:02}{second:02}{kind}")
+        let time = Timestamp::from_second(self.time).unwrap_or_default();
+        write!(out, "{}{}", time.strftime(TIME), if self.is_manual { MANUAL } else { "" })
     }
 }
 
 impl BackupId {
     /// `None` for any name that nodeup would not have given.
     pub fn parse(name: &str) -> Option<Self> {
-        let two = |at: usize| name.get(at..at + 2)?.parse::<u8>().ok();
-        let (year, month) = (name.get(..4)?.parse().ok()?, two(4)?.try_into().ok()?);
-        let date = Date::from_calendar_date(year, month, two(6)?).ok()?;
-        let time = date.with_hms(two(9)?, two(11)?, two(13)?).ok()?.as_utc().unix_timestamp();
+        let time = DateTime::strptime(TIME, name.trim_end_matches(MANUAL)).ok()?;
+        let time = Offset::UTC.to_timestamp(time).ok()?.as_second();
         Some(Self { time, is_manual: name.ends_with(MANUAL) }).filter(|id| id.to_string() == name)
     }
 }

@@ -24,11 +24,6 @@ pub struct Client {
     timeout: Duration,
 }
 
-pub struct Health {
-    /// The names of the voting members, whether they are up or not.
-    pub voters: Vec<String>,
-}
-
 /// The gateway leaves out what is empty or false, and sends 64-bit numbers as text.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
@@ -114,11 +109,12 @@ impl Client {
         Ok(Self { http, url, timeout })
     }
 
-    /// Fails unless this member votes, and has a quorum behind it.
-    pub fn health(&self) -> Result<Health> {
+    /// The names of the voting members, whether they are up or not. Fails unless this member votes,
+    /// and has a quorum behind it.
+    pub fn voters_if_healthy(&self) -> Result<Vec<String>> {
         // A learner refuses this call.
         let voters = self.members()?.into_iter().filter(|member| !member.is_learner);
-        Ok(Health { voters: voters.map(|member| member.name).collect() })
+        Ok(voters.map(|member| member.name).collect())
     }
 
     /// Spares the cluster an election when this member is about to stop.

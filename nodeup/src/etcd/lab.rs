@@ -161,7 +161,7 @@ fn establish(servers: &[&Server]) {
 }
 
 fn voters(server: &Server) -> String {
-    let mut names = eventually(|| server.client().health()).voters;
+    let mut names = eventually(|| server.client().voters_if_healthy());
     names.sort();
     names.concat()
 }
@@ -188,7 +188,7 @@ fn one_member_grows_to_three_and_a_blank_one_rejoins() {
     b.stop();
     assert_eq!((voters(&a), a.nodes().len()), ("abc".into(), 2));
     c.stop();
-    assert!(a.client().health().is_err());
+    assert!(a.client().voters_if_healthy().is_err());
     establish(&[&b]);
     assert_eq!(voters(&b), "abc");
 }

@@ -7,6 +7,7 @@ use nodeup_bundle::{Bundle, ControlPlane, EtcdMember};
 use serde::{Deserialize, Serialize};
 
 use super::File;
+use super::mounts::mount_unit;
 use super::pod::{self, Mount, Pod};
 use crate::endpoints::url;
 use crate::paths;
@@ -37,15 +38,10 @@ impl InitialCluster {
     }
 }
 
-pub fn mount_unit(member: &EtcdMember) -> String {
-    let path = paths::etcd_mount(&member.cluster).replace('-', "\\x2d");
-    format!("{}.mount", path.trim_start_matches('/').replace('/', "-"))
-}
-
 /// A unit and not a line of fstab, so that the kubelet can require it.
 pub fn mount(member: &EtcdMember, device: &str) -> File {
     let target = paths::etcd_mount(&member.cluster);
-    File::unit(&mount_unit(member), format!("[Mount]\nWhat={device}\nWhere={target}\nType=ext4\n"))
+    File::unit(&mount_unit(&target), format!("[Mount]\nWhat={device}\nWhere={target}\nType=ext4\n"))
 }
 
 pub fn local_url(member: &EtcdMember) -> String {

@@ -1,6 +1,6 @@
 //! The API server, controller manager and scheduler: their keys and static pods.
 
-use nodeup_bundle::{AGGREGATOR_USER, API_PORT, Bundle, Component, ControlPlane};
+use nodeup_bundle::{AGGREGATOR_USER, API_PORT, Bundle, Component, ControlPlane, NODEUP_PATH};
 use serde_json::{Value, json};
 
 use super::pod::{self, Mount, Pod};
@@ -21,32 +21,20 @@ pub fn files(bundle: &Bundle, plane: &ControlPlane) -> Vec<File> {
 
 fn api_server(bundle: &Bundle, plane: &ControlPlane) -> Vec<File> {
     let keys = &plane.keys;
-    let mut pod = Builder::new("kube-apiserver");
-    pod.key("server.pem", &keys.api_server, &["tls-cert-file", "tls-private-key-file"]);
-    pod.key(
-        "kubelet.pem",
-        &keys.kubelet_client,
-        &["kubelet-client-certificate", "kubelet-client-key"],
-    );
-    pod.key("etcd.pem", &keys.etcd_client, &["etcd-certfile", "etcd-keyfile"]);
-    pod.key("etcd-ca.crt", &keys.etcd_clients_ca, &["etcd-cafile"]);
+    let mut pod = Builder::new("kube-apiserver", bundle, &plane.api_server);
+    pod.key("server.pem", &keys.api_server, "tls-cert-file tls-private-key-file");
+    pod.key("kubelet.pem", &keys.kubelet_client, "kubelet-client-certificate kubelet-client-key");
+    pod.key("etcd.pem", &keys.etcd_client, "etcd-certfile etcd-keyfile");
+    pod.key("etcd-ca.crt", &keys.etcd_clients_ca, "etcd-cafile");
     pod.key(
         "aggregator.pem",
         &keys.aggregator_client,
-        &["proxy-client-cert-file", "proxy-client-key-file"],
+        "proxy-client-cert-file proxy-client-key-file",
     );
-    pod.key("aggregator-ca.crt", &keys.aggregator_ca, &["requestheader-client-ca-file"]);
-    pod.key(
-        "service-account.key",
-        &keys.service_account_key,
-        &["service-account-signing-key-file"],
-    );
-    pod.key(
-        "service-account.crt",
-        &keys.service_account_certificates,
-        &["service-account-key-file"],
-    );
-    pod.key("encryption.yaml", &plane.encryption_config, &["encryption-provider-config"]);
+    pod.key("aggregator-ca.crt", &keys.aggregator_ca, "requestheader-client-ca-file");
+    pod.key("service-account.key", &keys.service_account_key, "service-account-signing-key-file");
+    pod.key("service-account.crt", &keys.service_account_certificates, "service-account-key-file");
+    pod.key("encryption.yaml", &plane.encryption_config, "encryption-provider-config");
     pod.flag("advertise-address", bundle.address);
     pod.flag("secure-port", API_PORT);
     pod.flag("client-ca-file", paths::CA);
@@ -69,89 +57,76 @@ fn api_server(bundle: &Bundle, plane: &ControlPlane) -> Vec<File> {
     );
     // An admin's request waits for no authorizer and in no queue.
     pod.files.push(File::private(paths::LIVENESS_IDENTITY, &*keys.admin));
-    let nodeup = format!("{}/nodeup", paths::BIN);
-    pod.mounts.push(Mount::read("File", &nodeup));
-    let alive = json!({"exec": {"command": [nodeup, endpoints::LIVENESS_COMMAND]}});
+    pod.mounts.push(Mount::read("File", NODEUP_PATH));
+    let alive = json!({"exec": {"command": [NODEUP_PATH, endpoints::LIVENESS_COMMAND]}});
     // HTTP probes are anonymous, so readiness goes through nodeup's relay.
     let ready = pod::probe("HTTP", endpoints::READINESS_PORT, "/readyz");
-    pod.finish(bundle, &plane.api_server, alive, ready)
+    pod.finish(alive, ready)
 }
 
 fn controller_manager(bundle: &Bundle, plane: &ControlPlane) -> Vec<File> {
     let keys = &plane.keys;
-    let mut pod = Builder::new("kube-controller-manager");
-    pod.key("signing.crt", &keys.signing_certificate, &["cluster-signing-cert-file"]);
-    pod.key("signing.key", &keys.signing_key, &["cluster-signing-key-file"]);
-    pod.key(
-        "service-account.key",
-        &keys.service_account_key,
-        &["service-account-private-key-file"],
-    );
+    let mut pod = Builder::new("kube-controller-manager", bundle, &plane.controller_manager);
+    pod.key("signing.crt", &keys.signing_certificate, "cluster-signing-cert-file");
+    pod.key("signing.key", &keys.signing_key, "cluster-signing-key-file");
+    pod.key("service-account.key", &keys.service_account_key, "service-account-private-key-file");
     pod.flag("root-ca-file", paths::CA);
     pod.flag("cloud-provider", "external");
     pod.flag("use-service-account-credentials", true);
-    pod.finish_as_client(bundle, &plane.controller_manager, &keys.controller_manager, 10257)
+    pod.finish_as_client(&keys.controller_manager, 10257)
 }
 
 fn scheduler(bundle: &Bundle, plane: &ControlPlane) -> Vec<File> {
-    let pod = Builder::new("kube-scheduler");
-    pod.finish_as_client(bundle, &plane.scheduler, &plane.keys.scheduler, 10259)
+    let pod = Builder::new("kube-scheduler", bundle, &plane.scheduler);
+    pod.finish_as_client(&plane.keys.scheduler, 10259)
 }
 
 /// Collects a component's own flags along with the files that they name.
-struct Builder {
+struct Builder<'a> {
     name: &'static str,
+    bundle: &'a Bundle,
+    component: &'a Component,
     flags: Vec<(&'static str, String)>,
     files: Vec<File>,
     mounts: Vec<Mount>,
 }
 
-impl Builder {
-    fn new(name: &'static str) -> Self {
-        Self { name, flags: Vec::new(), files: Vec::new(), mounts: Vec::new() }
+impl<'a> Builder<'a> {
+    fn new(name: &'static str, bundle: &'a Bundle, component: &'a Component) -> Self {
+        Self { name, bundle, component, flags: Vec::new(), files: Vec::new(), mounts: Vec::new() }
     }
 
     fn flag(&mut self, name: &'static str, value: impl ToString) {
         self.flags.push((name, value.to_string()));
     }
 
-    fn key(&mut self, file: &str, content: &str, flags: &[&'static str]) -> String {
+    /// Adds a file, which each of the space-separated `flags` names.
+    fn key(&mut self, file: &str, content: &str, flags: &'static str) -> String {
         let path = format!("{}/{file}", pod::keys_of(self.name));
-        self.flags.extend(flags.iter().map(|flag| (*flag, path.clone())));
+        self.flags.extend(flags.split_whitespace().map(|flag| (flag, path.clone())));
         self.files.push(File::private(&path, content));
         path
     }
 
     /// For a component that calls the API server and serves its health on `port`.
-    fn finish_as_client(
-        mut self,
-        bundle: &Bundle,
-        component: &Component,
-        identity: &str,
-        port: u16,
-    ) -> Vec<File> {
-        let identity = self.key("client.pem", identity, &[]);
+    fn finish_as_client(mut self, identity: &str, port: u16) -> Vec<File> {
+        let identity = self.key("client.pem", identity, "");
         let config = format!("{:#}\n", kubeconfig(&endpoints::local_api(), &identity));
         self.key(
             "kubeconfig",
             &config,
-            &["kubeconfig", "authentication-kubeconfig", "authorization-kubeconfig"],
+            "kubeconfig authentication-kubeconfig authorization-kubeconfig",
         );
         // Looking up the authentication settings ends the process if the API server is not up yet.
         self.flag("authentication-skip-lookup", true);
         self.flag("client-ca-file", paths::CA);
-        let given = component.flags.get("secure-port").and_then(|ports| ports.last()?.parse().ok());
+        let given = self.component.flags.get("secure-port").and_then(|it| it.last()?.parse().ok());
         let health = pod::probe("HTTPS", given.unwrap_or(port), "/healthz");
-        self.finish(bundle, component, health.clone(), health)
+        self.finish(health.clone(), health)
     }
 
-    fn finish(
-        mut self,
-        bundle: &Bundle,
-        component: &Component,
-        alive: Value,
-        ready: Value,
-    ) -> Vec<File> {
+    fn finish(mut self, alive: Value, ready: Value) -> Vec<File> {
+        let Self { bundle, component, .. } = self;
         let own: Vec<_> = self.flags.iter().map(|(name, value)| (*name, value.as_str())).collect();
         let proxy = bundle.egress.proxy.iter().flat_map(|proxy| proxy.environment());
         let proxy = proxy.map(|(name, value)| pod::variable(&name, &value));

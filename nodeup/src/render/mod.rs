@@ -21,10 +21,8 @@ use serde_json::{Value, json};
 pub use self::containerd::HOSTS as REGISTRY_HOSTS;
 #[cfg(test)]
 pub use self::etcd::environment as etcd_environment;
-pub use self::etcd::{
-    InitialCluster, QUOTA_VARIABLE, mount as etcd_mount, mount_unit as etcd_mount_unit,
-};
-pub use self::mounts::{unit as disk_mount, unit_name as disk_mount_unit};
+pub use self::etcd::{InitialCluster, QUOTA_VARIABLE, mount as etcd_mount};
+pub use self::mounts::{mount_unit, unit as disk_mount};
 pub use self::systemd::{TARGET, variables as environment};
 #[cfg(test)]
 pub use self::tests::{control_plane as sample_control_plane, worker as sample_worker};

@@ -5,8 +5,8 @@ use nodeup_bundle::{Bundle, VolumeMount};
 use super::{File, containerd, kubelet};
 
 /// systemd demands this name. The spec allows no other character that it would escape.
-pub fn unit_name(mount: &VolumeMount) -> String {
-    format!("{}.mount", mount.path.trim_start_matches('/').replace('-', "\\x2d").replace('/', "-"))
+pub fn mount_unit(path: &str) -> String {
+    format!("{}.mount", path.trim_start_matches('/').replace('-', "\\x2d").replace('/', "-"))
 }
 
 /// It is not enabled: nodeup starts it at each boot, once it has found the disk.
@@ -15,7 +15,7 @@ pub fn unit(mount: &VolumeMount, device: &str) -> File {
     let options = options.join(",").replace('%', "%%");
     let text =
         format!("[Mount]\nWhat={device}\nWhere={path}\nType={filesystem}\nOptions={options}\n");
-    File::unit(&unit_name(mount), text)
+    File::unit(&mount_unit(path), text)
 }
 
 /// Keeps containerd and the kubelet from writing to the root disk while a mount is missing.

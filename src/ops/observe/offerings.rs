@@ -70,11 +70,11 @@ pub async fn fetch(
 /// A zone that holds a volume exists, so Cinder is asked only about others.
 async fn volume_zones(listings: &Listings, spec: &Resolved) -> Result<Rc<[cinder::Zone]>> {
     let mut wanted = zones_of(spec, &[Role::ControlPlane, Role::Node]);
-    wanted.extend(&spec.cluster.openstack().block_storage.override_volume_az);
+    wanted.extend(spec.cluster.openstack().block_storage.override_volume_az.as_deref());
     let volumes = listings.all::<cinder::Volume>().await?;
     let in_use = volumes.iter().filter(|it| matches!(&*it.status, "in-use" | "available"));
-    match wanted.is_subset(&in_use.map(|it| &it.availability_zone).collect()) {
-        true => Ok(wanted.into_iter().map(|name| cinder::Zone { name: name.clone() }).collect()),
+    match wanted.is_subset(&in_use.map(|it| &*it.availability_zone).collect()) {
+        true => Ok(wanted.into_iter().map(|name| cinder::Zone { name: name.into() }).collect()),
         false => listings.all().await,
     }
 }

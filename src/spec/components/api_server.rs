@@ -12,9 +12,9 @@ use super::relation::Relation::{Excludes, Gated, Needs, Other};
 use super::rule::Rule::{
     Amount, Caution, Cidr, Commas, Entry, File, Named, OneOf, Only, Since, Text,
 };
-use super::rule::{COUNT, Checked, POSITIVE, QUANTITY, Violation, require};
+use super::rule::{COUNT, Checked, POSITIVE, QUANTITY, advise, require};
 use super::{RuleSet, common, gates};
-use crate::spec::{Quantity, flag_text, go_bool};
+use crate::spec::{Quantity, flag_text, go_bool, port_range};
 
 const OIDC: &str = "oidcIssuerURL oidcClientID oidcCAFile oidcGroupsClaim oidcGroupsPrefix \
     oidcRequiredClaim oidcUsernameClaim oidcUsernamePrefix";
@@ -71,7 +71,7 @@ pub const RULES: RuleSet = RuleSet {
         ("securePort", Text(port)),
         ("serviceAccountJWKSURI", Text(https)),
         ("serviceClusterIPRange", Commas(&Cidr)),
-        ("serviceNodePortRange", Text(port_range)),
+        ("serviceNodePortRange", Text(node_ports)),
         ("storageBackend", OneOf("etcd3")),
         ("storageInitializationTimeout", Since(31)),
         ("strictTransportSecurityDirectives", Commas(&Text(directive))),
@@ -115,10 +115,10 @@ fn not_blank(text: &str) -> Checked {
 }
 
 fn privileged(is_allowed: &str) -> Checked {
-    if is_allowed == "true" {
-        return Ok(());
-    }
-    Err(Violation::warning("kube-proxy, the pod network and the CSI driver need privileged pods"))
+    advise(
+        is_allowed == "true",
+        "kube-proxy, the pod network and the CSI driver need privileged pods",
+    )
 }
 
 fn decimal(text: &str) -> Checked {
@@ -129,10 +129,8 @@ fn port(text: &str) -> Checked {
     require(text.parse() == Ok(API_PORT), format!("only {API_PORT} is supported"))
 }
 
-fn port_range(range: &str) -> Checked {
-    let port = |text: &str| text.parse::<u16>().ok();
-    let ports = range.split_once('-').and_then(|(low, high)| port(low).zip(port(high)));
-    let is_valid = ports.is_some_and(|(low, high)| 0 < low && low <= high);
+fn node_ports(range: &str) -> Checked {
+    let is_valid = port_range(range).is_some_and(|(low, high)| 0 < low && low <= high);
     require(is_valid, "expected a range such as 30000-32767")
 }
 
@@ -236,12 +234,9 @@ fn modes(view: Fields) -> Checked {
     let has = |mode: &str| modes.iter().any(|given| given == mode);
     require(BTreeSet::from_iter(&modes).len() == modes.len(), "a mode is listed twice")?;
     require(!has("ABAC"), "`ABAC` needs a policy file, for which there is no field; use `RBAC`")?;
-    if modes.is_empty() || has("AlwaysAllow") || has("Webhook") || has("Node") && has("RBAC") {
-        return Ok(());
-    }
-    Err(Violation::warning(
-        "without both `Node` and `RBAC`, kubelets or controllers are locked out",
-    ))
+    let lets_in =
+        modes.is_empty() || has("AlwaysAllow") || has("Webhook") || has("Node") && has("RBAC");
+    advise(lets_in, "without both `Node` and `RBAC`, kubelets or controllers are locked out")
 }
 
 fn plugins(view: Fields) -> Checked {
@@ -272,10 +267,7 @@ fn some_requests(view: Fields) -> Checked {
 
 fn audit_policy(view: Fields) -> Checked {
     let has_sink = view.has("auditLogPath") || view.has("auditWebhookConfigFile");
-    if has_sink && !view.has("auditPolicyFile") {
-        return Err(Violation::warning("nothing is audited without `auditPolicyFile`"));
-    }
-    Ok(())
+    advise(!has_sink || view.has("auditPolicyFile"), "nothing is audited without `auditPolicyFile`")
 }
 
 fn audit_batches(view: Fields) -> Checked {

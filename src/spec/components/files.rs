@@ -2,7 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::spec::{Cluster, FileAsset, Group, Role};
+use crate::spec::{Cluster, Group, Role};
 
 /// What nodeup writes on every node, and what every image has.
 const EVERYWHERE: &str = "/etc/kubernetes/ca.crt /etc/resolv.conf /run/systemd/resolve/resolv.conf \
@@ -23,19 +23,6 @@ const ON_CONTROL_PLANES: &[(&str, &str)] = &[
     ("kube-scheduler/", "client.pem kubeconfig"),
 ];
 
-fn applies(roles: &[Role], group: &Group) -> bool {
-    roles.is_empty() || roles.contains(&group.role)
-}
-
-/// A group's file takes the place of the cluster's.
-fn asset<'a>(cluster: &'a Cluster, group: &'a Group, path: &str) -> Option<&'a FileAsset> {
-    let assets = cluster.file_assets.iter().chain(&group.file_assets);
-    assets.filter(|asset| applies(&asset.roles, group)).rfind(|asset| match &asset.path {
-        Some(given) => given == path,
-        None => path.strip_prefix("/srv/kubernetes/assets/") == Some(&asset.name),
-    })
-}
-
 /// A hook or user data that mentions a file is taken to make it.
 pub fn is_provided(cluster: &Cluster, group: &Group, path: &str) -> bool {
     let is_listed = |names: &str, name: &str| names.split_whitespace().any(|known| known == name);
@@ -43,14 +30,14 @@ pub fn is_provided(cluster: &Cluster, group: &Group, path: &str) -> bool {
         let name = path.strip_prefix("/etc/kubernetes/").and_then(|it| it.strip_prefix(folder));
         group.role == Role::ControlPlane && name.is_some_and(|name| is_listed(names, name))
     });
-    let hooks = cluster.hooks.iter().chain(&group.hooks).filter(|hook| applies(&hook.roles, group));
+    let hooks = cluster.hooks.iter().chain(&group.hooks).filter(|hook| group.is_among(&hook.roles));
     let mut scripts = (hooks.flat_map(|hook| {
         hook.manifest.iter().chain(hook.exec_container.iter().flat_map(|it| &it.command))
     }))
     .chain(group.additional_user_data.iter().map(|part| &part.content));
     is_ours
         || is_listed(EVERYWHERE, path)
-        || asset(cluster, group, path).is_some()
+        || group.files(cluster).contains_key(path)
         || scripts.any(|script| script.contains(path))
 }
 
@@ -58,13 +45,9 @@ pub fn is_provided(cluster: &Cluster, group: &Group, path: &str) -> bool {
 /// then must not.
 pub fn configures_anonymous(cluster: &Cluster, group: &Group) -> bool {
     let path = cluster.kube_api_server.text("authenticationConfigFile");
-    let text = path.and_then(|path| asset(cluster, group, path)).and_then(|file| {
-        let bytes = match file.is_base64 {
-            true => BASE64_STANDARD.decode(file.content.replace(['\r', '\n'], "")).ok()?,
-            false => file.content.clone().into(),
-        };
-        crate::text::decode(&bytes).ok()
-    });
+    let file = path.and_then(|path| group.files(cluster).remove(path));
+    let text =
+        file.and_then(|it| crate::text::decode(&BASE64_STANDARD.decode(it.base64()).ok()?).ok());
     let config = text.and_then(|text| crate::yaml::documents(&text).ok()).unwrap_or_default();
     config.first().is_some_and(|config| config["anonymous"].is_object())
 }

@@ -10,8 +10,8 @@ use super::rule::Rule::{
     Whole,
 };
 use super::rule::{
-    COUNT, Checked, FOREVER, INT32, POSITIVE, QUANTITY, Violation, at_least, one_of, require,
-    seconds,
+    COUNT, Checked, FOREVER, INT32, POSITIVE, QUANTITY, Violation, advise, at_least, one_of,
+    require, seconds,
 };
 use super::{RuleSet, gates};
 use crate::spec::{Quantity, Taint, flag_text, names};
@@ -143,12 +143,7 @@ fn cgroup(name: &str) -> Checked {
 }
 
 fn cgroup_root(name: &str) -> Checked {
-    if name == "/" {
-        return Ok(());
-    }
-    Err(Violation::warning(
-        "the kubelet does not start unless the image or a hook makes this cgroup",
-    ))
+    advise(name == "/", "the kubelet does not start unless the image or a hook makes this cgroup")
 }
 
 fn enforced(level: &str, minor: u64) -> Checked {

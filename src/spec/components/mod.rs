@@ -23,7 +23,7 @@ pub use self::files::configures_anonymous;
 use self::relation::{Conflict, Fields, Relation};
 use self::rule::{Rule, Violation};
 use super::findings::{Findings, printable};
-use super::{Cluster, Group, Role, Settings, flag_text};
+use super::{Cluster, Group, Role, Settings, flag_text, internal_name};
 
 struct RuleSet {
     /// Fields, separated by white space, and what each must be.
@@ -69,7 +69,7 @@ pub fn check_cluster(cluster: &Cluster, found: &mut Findings) {
     {
         check_fields(at, Fields { settings, minor }, KUBELET, found);
     }
-    let own_issuer = format!("https://api.internal.{}", cluster.name);
+    let own_issuer = format!("https://{}", internal_name(&cluster.name));
     let api = Fields { settings: &cluster.kube_api_server, minor };
     if !api.has("serviceAccountIssuer")
         && api.items("additionalServiceAccountIssuers").contains(&own_issuer)
@@ -100,11 +100,9 @@ pub fn check_group<'d>(
     let merged = shared.under(&group.kubelet);
     let view = Fields { settings: &merged, minor };
     for broken in broken(view, component) {
-        if !broken
-            .keys
-            .iter()
-            .all(|key| is_sound(at, key, of_cluster) && is_sound("spec.kubelet", key, found))
-        {
+        let is_read =
+            |key: &&str| is_sound(at, key, of_cluster) && is_sound("spec.kubelet", key, found);
+        if !broken.keys.iter().all(is_read) {
             continue;
         }
         if broken.keys.iter().any(|key| own.has(key)) {
@@ -198,12 +196,8 @@ fn is_sound(at: &str, key: &str, found: &Findings) -> bool {
 }
 
 /// Reports a conflict at the first of its fields that `view` sets.
-fn report_broken(
-    at: &str,
-    view: Fields,
-    Conflict { keys, violation }: Conflict,
-    found: &mut Findings,
-) {
+fn report_broken(at: &str, view: Fields, conflict: Conflict, found: &mut Findings) {
+    let Conflict { keys, violation } = conflict;
     if keys.iter().all(|key| is_sound(at, key, found)) {
         let key = keys.iter().find(|key| view.has(key));
         report(&key.map_or(at.into(), |key| format!("{at}.{key}")), violation, found);

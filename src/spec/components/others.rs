@@ -7,7 +7,7 @@ use super::rule::Rule::{
     Address, AddressAndPort, Cidr, Commas, Entry, File, OneOf, Only, Time, Versioned, Whole,
 };
 use super::rule::{
-    COUNT, Checked, FOREVER, INT32, POSITIVE, QUANTITY, Rule, Violation, require, seconds,
+    COUNT, Checked, FOREVER, INT32, POSITIVE, QUANTITY, Rule, advise, require, seconds,
 };
 use super::{RuleSet, gates};
 
@@ -76,8 +76,7 @@ fn signs_certificates(view: Fields) -> Checked {
             Some(item) => !item.starts_with('-'),
             None => listed.is_empty() || view.has("controllers=*"),
         };
-        let note = format!("kubelets cannot renew their certificates without `{}`", names[0]);
-        if runs { Ok(()) } else { Err(Violation::warning(note)) }
+        advise(runs, format!("kubelets cannot renew their certificates without `{}`", names[0]))
     })
 }
 

@@ -16,7 +16,7 @@ pub struct Violation {
 }
 
 impl Violation {
-    pub fn warning(note: impl Into<String>) -> Self {
+    fn warning(note: impl Into<String>) -> Self {
         Self { note: note.into(), is_fatal: false }
     }
 
@@ -45,6 +45,11 @@ pub type Checked = Result<(), Violation>;
 
 pub fn require(holds: bool, note: impl Into<String>) -> Checked {
     if holds { Ok(()) } else { Err(note.into().into()) }
+}
+
+/// Like [`require`], but only warns.
+pub fn advise(holds: bool, note: impl Into<String>) -> Checked {
+    if holds { Ok(()) } else { Err(Violation::warning(note)) }
 }
 
 /// A rule for a list holds for each of its items.

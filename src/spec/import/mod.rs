@@ -32,16 +32,21 @@ pub fn copy(source: &Manifests, name: &str, config_base: &str) -> Imported {
                 metadata.insert("name".into(), name.into());
             }
         }
-        if let Some(spec) = value.get_mut("spec").filter(|_| document.kind() == Kind::Cluster) {
-            Rewrite { spec, log: &mut rewritten }.all(source.name(), name, config_base);
+        let mut document = Document::with_value(value);
+        if document.kind() == Kind::Cluster {
+            Rewrite { cluster: &mut document, log: &mut rewritten }.all(
+                source.name(),
+                name,
+                config_base,
+            );
         }
-        Document::with_value(value)
+        document
     };
     Imported { documents: source.documents().map(copy).collect(), rewritten }
 }
 
 struct Rewrite<'a> {
-    spec: &'a mut Value,
+    cluster: &'a mut Document,
     log: &'a mut Vec<String>,
 }
 
@@ -55,17 +60,17 @@ impl Rewrite<'_> {
         for path in ["keyStore", "secretStore", "masterInternalName"] {
             self.field(path, |_| None);
         }
-        for index in 0..self.spec["etcdClusters"].as_array().map_or(0, Vec::len) {
-            let path = format!("etcdClusters.{index}.backups.backupStore");
+        for index in 0..self.list("etcdClusters").len() {
+            let path = format!("etcdClusters[{index}].backups.backupStore");
             self.field(&path, |given| given.map(|_| format!("{config_base}/backups")));
         }
         // The network that kopstack makes is named after the cluster too.
         for list in ["internalNetworkNames", "publicNetworkNames"] {
-            let names = &self.spec["cloudConfig"]["openstack"]["network"][list];
-            let own = names.as_array().and_then(|names| names.iter().position(|it| it == old));
-            if let Some(index) = own.filter(|_| self.spec["networkID"].is_null()) {
-                let path = format!("cloudConfig.openstack.network.{list}.{index}");
-                self.field(&path, |_| Some(new.into()));
+            let list = format!("cloudConfig.openstack.network.{list}");
+            let own = self.list(&list).iter().position(|name| name == old);
+            let is_made = self.cluster.at("spec.networkID").is_none_or(Value::is_null);
+            if let Some(index) = own.filter(|_| is_made) {
+                self.field(&format!("{list}[{index}]"), |_| Some(new.into()));
             }
         }
         let moved = |name: &str| Some(format!("{}.{new}", name.strip_suffix(&format!(".{old}"))?));
@@ -75,37 +80,18 @@ impl Rewrite<'_> {
         self.field("dnsZone", |given| given.filter(|zone| *zone != old).map(String::from));
     }
 
-    /// Sets or removes a text field. A number in `path` is an index.
+    fn list(&self, path: &str) -> &[Value] {
+        self.cluster.at(&format!("spec.{path}")).and_then(Value::as_array).map_or(&[], |it| it)
+    }
+
+    /// Sets or removes a text field. One that cannot be set is left to the checks.
     fn field(&mut self, path: &str, wanted: impl FnOnce(Option<&str>) -> Option<String>) {
-        let pointer = format!("/{}", path.replace('.', "/"));
-        let given = self.spec.pointer(&pointer).and_then(Value::as_str).map(String::from);
+        let path = format!("spec.{path}");
+        let given = self.cluster.at(&path).and_then(Value::as_str).map(String::from);
         let wanted = wanted(given.as_deref());
-        if wanted == given {
-            return;
+        if wanted != given && self.cluster.change(&path, wanted.as_deref()).is_ok() {
+            let [given, wanted] = [given, wanted].map(|it| it.unwrap_or_else(|| "(none)".into()));
+            self.log.push(format!("{path}  {given} -> {wanted}"));
         }
-        let (parents, key) = path.rsplit_once('.').unwrap_or(("", path));
-        let block =
-            parents.split_terminator('.').try_fold(&mut *self.spec, |value, step| match value {
-                Value::Array(items) => items.get_mut(step.parse::<usize>().ok()?),
-                Value::Object(_) | Value::Null => Some(&mut value[step]),
-                _ => None,
-            });
-        match (block, &wanted) {
-            (Some(Value::Object(block)), None) => drop(block.remove(key)),
-            (Some(block @ (Value::Object(_) | Value::Null)), Some(text)) => {
-                block[key] = (&**text).into()
-            }
-            (Some(Value::Array(items)), Some(text)) => {
-                let item = key.parse().ok().and_then(|index: usize| items.get_mut(index));
-                item.into_iter().for_each(|item| *item = (&**text).into());
-            }
-            _ => return,
-        }
-        let [given, wanted] = [given, wanted].map(|it| it.unwrap_or_else(|| "(none)".into()));
-        let steps = path.split('.').map(|step| match step.parse::<usize>() {
-            Ok(index) => format!("[{index}]"),
-            Err(_) => format!(".{step}"),
-        });
-        self.log.push(format!("spec{}  {given} -> {wanted}", String::from_iter(steps)));
     }
 }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::check_unique;
 use super::cloud::OPENSTACK;
+use super::{check_unique, indexed};
 use crate::spec::findings::Findings;
 use crate::spec::{
     Cluster, Direction, FloatingIpPool, Group, PROTOCOLS, SecurityGroupRule, names, protocol_number,
@@ -26,13 +26,13 @@ pub fn check_cluster(cluster: &Cluster, found: &mut Findings) {
         ("workers", &rules.workers),
         ("bastion", &rules.bastion),
     ] {
-        for (index, rule) in rules.iter().enumerate() {
-            check_rule(rule, &format!("{OPENSTACK}.securityGroupRules.{list}[{index}]"), found);
+        for (at, rule) in indexed(&format!("{OPENSTACK}.securityGroupRules.{list}"), rules) {
+            check_rule(rule, &at, found);
         }
     }
 
-    for (index, tag) in openstack.tags.iter().enumerate() {
-        found.check(&format!("{OPENSTACK}.tags[{index}]"), check_tag(tag));
+    for (at, tag) in indexed(&format!("{OPENSTACK}.tags"), &openstack.tags) {
+        found.check(&at, check_tag(tag));
     }
     if openstack.tags.len() > MOST_TAGS {
         found.error(&format!("{OPENSTACK}.tags"), format!("expected at most {MOST_TAGS}"));
@@ -55,14 +55,14 @@ fn check_pools(pools: &[FloatingIpPool], found: &mut Findings) {
     let path = format!("{OPENSTACK}.floatingIPPools");
     check_unique(&path, "name", pools.iter().map(|pool| &*pool.name), found);
     let mut listed = BTreeSet::new();
-    for (index, pool) in pools.iter().enumerate() {
-        let name = format!("{path}[{index}].name");
+    for (at, pool) in indexed(&path, pools) {
+        let name = format!("{at}.name");
         found.require(&name, "instance groups choose a pool by its name");
         found.check(&name, names::short(&pool.name, LONGEST_POOL_NAME));
-        for (at, address) in pool.pre_allocated.iter().enumerate() {
+        for (at, address) in indexed(&format!("{at}.preAllocatedFloatingIPs"), &pool.pre_allocated)
+        {
             if !listed.insert(address) {
-                let path = format!("{path}[{index}].preAllocatedFloatingIPs[{at}]");
-                found.error(&path, "it is listed twice");
+                found.error(&at, "it is listed twice");
             }
         }
     }
@@ -122,11 +122,8 @@ pub fn check_group(group: &Group, cluster: &Cluster, of_cluster: &Findings, foun
         let known = cluster.openstack().floating_ip_pools.iter().map(|pool| &*pool.name);
         let are_known = of_cluster.is_sound(&format!("{OPENSTACK}.floatingIPPools"));
         if are_known && !known.clone().any(|name| name == pool) {
-            let advice = names::choose(pool, known);
-            found.error(
-                "spec.floatingIPPool",
-                format!("the cluster has no pool {pool:?}; {advice}"),
-            );
+            let note = format!("the cluster has no pool {pool:?}; {}", names::choose(pool, known));
+            found.error("spec.floatingIPPool", note);
         }
         if group.associate_public_ip == Some(false) {
             found.error("spec.floatingIPPool", "it contradicts associatePublicIp: false");
@@ -138,8 +135,8 @@ pub fn check_group(group: &Group, cluster: &Cluster, of_cluster: &Findings, foun
 
     let tags = group.volumes.iter().map(|volume| volume.name.as_deref().unwrap_or_default());
     check_unique("spec.volumes", "name", tags, found);
-    for (index, volume) in group.volumes.iter().enumerate() {
-        let field = |name| format!("spec.volumes[{index}].{name}");
+    for (at, volume) in indexed("spec.volumes", &group.volumes) {
+        let field = |name| format!("{at}.{name}");
         found.require(&field("size"), "give it in GB");
         if let Some(name) = &volume.name {
             found.check(&field("name"), names::short(name, LONGEST_TAG));

@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, SocketAddr};
 
-use super::{api, cloud, etcd, host, network};
+use super::{api, cloud, etcd, host, indexed, network};
 use crate::spec::findings::Findings;
 use crate::spec::{Cluster, Encapsulation, KubeDns, Networking, components, names};
 
@@ -37,32 +37,25 @@ fn default_to(field: &mut String, default: &str) {
 }
 
 fn check_names(cluster: &Cluster, found: &mut Findings) {
-    found.check(
-        "spec.clusterDNSDomain",
-        names::dns(cluster.cluster_dns_domain.trim_end_matches('.')),
-    );
-    if found.document.gives("spec.kubeDNS.domain")
-        && cluster.kube_dns.domain != cluster.cluster_dns_domain
-    {
+    let domain = &cluster.cluster_dns_domain;
+    found.check("spec.clusterDNSDomain", names::dns(domain.trim_end_matches('.')));
+    if found.document.gives("spec.kubeDNS.domain") && cluster.kube_dns.domain != *domain {
         found.error("spec.kubeDNS.domain", "it must be the same as spec.clusterDNSDomain");
     }
     if let Some(name) = &cluster.master_public_name {
         found.check("spec.masterPublicName", names::dns(name));
     }
-    for (index, name) in cluster.additional_sans.iter().enumerate() {
+    for (at, name) in indexed("spec.additionalSans", &cluster.additional_sans) {
         let host = name.strip_prefix("*.").unwrap_or(name).to_ascii_lowercase();
         if name.parse::<IpAddr>().is_err() && names::dns(&host).is_err() {
-            found.error(
-                &format!("spec.additionalSans[{index}]"),
-                "expected a DNS name or an address",
-            );
+            found.error(&at, "expected a DNS name or an address");
         }
     }
 }
 
 fn check_addons(cluster: &Cluster, found: &mut Findings) {
-    for (index, addon) in cluster.addons.iter().enumerate() {
-        let path = format!("spec.addons[{index}].manifest");
+    for (at, addon) in indexed("spec.addons", &cluster.addons) {
+        let path = format!("{at}.manifest");
         found.check(&path, host::url(&addon.manifest, &["https", "http", "swift", "s3"]));
     }
     if let Networking::Cilium(cilium) = &cluster.networking
@@ -72,13 +65,10 @@ fn check_addons(cluster: &Cluster, found: &mut Findings) {
         let path = "spec.networking.cilium.hubble.enabled";
         found.error(path, "Hubble's certificates need `certManager.enabled: true`");
     }
-    let controllers = cluster.cloud_controller_manager.get("controllers");
-    for (index, name) in
-        controllers.and_then(|list| list.as_array()).into_iter().flatten().enumerate()
-    {
-        if !name.as_str().is_some_and(|name| host::made_of(name, "*-")) {
-            let path = format!("spec.cloudControllerManager.controllers[{index}]");
-            found.error(&path, "expected a controller's name");
+    let controllers = cluster.cloud_controller_manager.list("controllers");
+    for (at, name) in indexed("spec.cloudControllerManager.controllers", controllers) {
+        if !host::made_of(name, "*-") {
+            found.error(&at, "expected a controller's name");
         }
     }
 }
@@ -102,12 +92,9 @@ fn check_name_servers(dns: &KubeDns, found: &mut Findings) {
         dns.stub_domains.iter().map(|(zone, servers)| (format!("stubDomains.{zone}"), servers));
     for (field, servers) in stubs.chain([("upstreamNameservers".into(), &dns.upstream_nameservers)])
     {
-        for (index, server) in servers.iter().enumerate() {
+        for (at, server) in indexed(&format!("spec.kubeDNS.{field}"), servers) {
             if server.parse::<IpAddr>().is_err() && server.parse::<SocketAddr>().is_err() {
-                found.error(
-                    &format!("spec.kubeDNS.{field}[{index}]"),
-                    "expected an address, or address:port",
-                );
+                found.error(&at, "expected an address, or address:port");
             }
         }
     }

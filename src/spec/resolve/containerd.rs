@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use nodeup_bundle::containerd::{self as file, CRI, DROP_INS, IMAGES, Key, RUNTIME, Release};
 use serde_json::{Value, json};
 
+use self::BadSetting::{Fatal, Ignored, Unknown};
 use super::containerd_keys::{self as keys, FILE_VERSIONS, PLUGINS, TESTED, ValueType};
 use super::host;
 use crate::spec::findings::{Findings, printable};
@@ -150,10 +151,8 @@ impl Problems {
             } else {
                 match check_setting(&key, &value, release) {
                     Ok(()) => {}
-                    Err(BadSetting::Unknown(note)) => self.warn(&field, note),
-                    Err(BadSetting::Fatal(note) | BadSetting::Ignored(note)) => {
-                        self.error(&field, note)
-                    }
+                    Err(Unknown(note)) => self.warn(&field, note),
+                    Err(Fatal(note) | Ignored(note)) => self.error(&field, note),
                 }
             }
         }
@@ -193,7 +192,7 @@ impl Problems {
                 continue;
             }
             let (key, value) = file::newest(name.clone(), value);
-            if let Err(BadSetting::Fatal(note)) = check_setting(&key, &value, release) {
+            if let Err(Fatal(note)) = check_setting(&key, &value, release) {
                 self.error(FIELD, format!("{}: {note}", printable(&name.to_string())));
             }
             settings.insert(key, value);
@@ -306,15 +305,13 @@ fn check_setting(key: &Key, value: &Value, release: Option<Release>) -> Result<(
     if plugin.is_some_and(|plugin| plugin.split('.').count() < 4) {
         let note =
             format!("expected a plugin's whole name in quotes, as in plugins.\"{CRI}\".NAME");
-        return Err(BadSetting::Fatal(note));
+        return Err(Fatal(note));
     }
     if plugin.is_some_and(|plugin| !PLUGINS.contains(&plugin.as_str())) {
         let meant = plugin.and_then(|plugin| {
             PLUGINS.into_iter().find(|known| strsim::damerau_levenshtein(known, plugin) <= 2)
         });
-        return meant.map_or(Ok(()), |it| {
-            Err(BadSetting::Ignored(format!("did you mean the plugin `{it}`?")))
-        });
+        return meant.map_or(Ok(()), |it| Err(Ignored(format!("did you mean the plugin `{it}`?"))));
     }
     let fits = |(known, kind, _): &(Key, ValueType, _)| {
         key.is_within(known) && (key.0.len() == known.0.len() || matches!(kind, ValueType::Free))
@@ -324,24 +321,20 @@ fn check_setting(key: &Key, value: &Value, release: Option<Release>) -> Result<(
     };
     if let Some(release) = release {
         if release < from {
-            return Err(BadSetting::Ignored(format!(
-                "containerd {release} lacks it; it came in {from}"
-            )));
+            return Err(Ignored(format!("containerd {release} lacks it; it came in {from}")));
         } else if release >= until {
-            return Err(BadSetting::Ignored(format!("containerd {until} dropped it; remove it")));
+            return Err(Ignored(format!("containerd {until} dropped it; remove it")));
         } else if release < Release(2, 1)
             && *key == Key::of(RUNTIME, "cni.bin_dirs")
             && value.as_array().is_some_and(|folders| folders.len() != 1)
         {
-            return Err(BadSetting::Ignored(format!(
-                "containerd {release} takes exactly one folder"
-            )));
+            return Err(Ignored(format!("containerd {release} takes exactly one folder")));
         }
     }
     if matches!(kind, ValueType::Free) && key.0.len() == known.0.len() {
-        return Err(BadSetting::Fatal("this is a table; name a setting in it".into()));
+        return Err(Fatal("this is a table; name a setting in it".into()));
     }
-    check_type(kind, value).and_then(|()| check_meaning(key, value)).map_err(BadSetting::Fatal)
+    check_type(kind, value).and_then(|()| check_meaning(key, value)).map_err(Fatal)
 }
 
 fn unknown(key: &Key) -> BadSetting {
@@ -352,21 +345,17 @@ fn unknown(key: &Key) -> BadSetting {
     };
     let depth = known.iter().map(shared).max().unwrap_or_default();
     let Some(part) = key.0.get(depth) else {
-        return BadSetting::Fatal("this is a table; name a setting in it".into());
+        return Fatal("this is a table; name a setting in it".into());
     };
     let beside = Vec::from_iter(known.iter().filter(|known| shared(known) == depth));
     if beside.iter().any(|known| known.0.len() == depth) {
-        return BadSetting::Fatal(
+        return Fatal(
             "what it lies in is a setting, not a table; put a name that has dots in quotes".into(),
         );
     }
     match names::nearest(part, beside.iter().map(|known| known.0[depth].as_str())) {
-        Some(meant) => {
-            BadSetting::Ignored(format!("containerd has no such setting; did you mean `{meant}`?"))
-        }
-        None => {
-            BadSetting::Unknown("containerd up to 2.3 has no such setting, and ignores it".into())
-        }
+        Some(meant) => Ignored(format!("containerd has no such setting; did you mean `{meant}`?")),
+        None => Unknown("containerd up to 2.3 has no such setting, and ignores it".into()),
     }
 }
 

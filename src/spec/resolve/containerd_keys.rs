@@ -1,6 +1,6 @@
 //! containerd's settings by their names in version 3 of its file, from its source of 1.7 to 2.3.
 
-use nodeup_bundle::containerd::{CRI, IMAGES, Key, RUNTIME, Release};
+use nodeup_bundle::containerd::{CRI, IMAGES, Key, NRI, RUNTIME, Release};
 
 #[derive(Clone, Copy)]
 pub enum ValueType {
@@ -25,7 +25,6 @@ const FROM_2_0: Releases = (Release(2, 0), NEVER);
 const FROM_2_1: Releases = (Release(2, 1), NEVER);
 const AFTER_2_1: Releases = (Release(2, 2), NEVER);
 
-pub const NRI: &str = "io.containerd.nri.v1.nri";
 /// The plugins whose settings are all listed here.
 pub const PLUGINS: [&str; 4] = [CRI, RUNTIME, IMAGES, NRI];
 const LEVELS: &[&str] = &["trace", "debug", "info", "warn", "warning", "error", "fatal", "panic"];

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::{Requirement, check_unique, host};
+use super::{Requirement, check_unique, host, indexed};
 use crate::spec::findings::Findings;
-use crate::spec::{Cluster, GoDuration, Group, Role, names};
+use crate::spec::{Cluster, EnvVar, GoDuration, Group, Role, names};
 
 const PATH: &str = "spec.etcdClusters";
 const SHORTEST_INTERVAL: Duration = Duration::from_secs(10);
@@ -13,30 +13,26 @@ pub fn check(cluster: &Cluster, found: &mut Findings) {
     let clusters = &cluster.etcd_clusters;
     found.require(PATH, "add the cluster `main`, with a member for each control-plane group");
     check_unique(PATH, "name", clusters.iter().map(|etcd| &*etcd.name), found);
-    for (index, etcd) in clusters.iter().enumerate() {
-        let at = format!("{PATH}[{index}]");
+    for (at, etcd) in indexed(PATH, clusters) {
         found.require(&format!("{at}.name"), "expected `main` or `events`");
         if let Some(version) = &etcd.version {
-            found.check(
-                &format!("{at}.version"),
-                host::version(version).and_then(|()| usable(version)),
-            );
+            found.check(&format!("{at}.version"), usable(version));
         }
-        for (index, variable) in etcd.manager.env.iter().enumerate() {
-            found.check(&format!("{at}.manager.env[{index}].name"), host::variable(&variable.name));
-            if variable.name == "ETCD_QUOTA_BACKEND_BYTES"
-                && !variable.value.is_empty()
-                && variable.value.parse::<i64>().is_err()
+        let manager = &etcd.manager;
+        for (at, EnvVar { name, value }) in indexed(&format!("{at}.manager.env"), &manager.env) {
+            found.check(&format!("{at}.name"), host::variable(name));
+            if name == "ETCD_QUOTA_BACKEND_BYTES"
+                && !value.is_empty()
+                && value.parse::<i64>().is_err()
             {
-                let path = format!("{at}.manager.env[{index}].value");
-                found.error(&path, "expected a number of bytes, such as 4294967296 for 4 GiB");
+                let note = "expected a number of bytes, such as 4294967296 for 4 GiB";
+                found.error(&format!("{at}.value"), note);
             }
         }
-        for (index, url) in etcd.manager.listen_metrics_urls.iter().enumerate() {
-            found.check(
-                &format!("{at}.manager.listenMetricsURLs[{index}]"),
-                host::url(url, host::HTTP),
-            );
+        for (at, url) in
+            indexed(&format!("{at}.manager.listenMetricsURLs"), &manager.listen_metrics_urls)
+        {
+            found.check(&at, host::url(url, host::HTTP));
         }
 
         let list = format!("{at}.etcdMembers");
@@ -45,14 +41,10 @@ pub fn check(cluster: &Cluster, found: &mut Findings) {
             found.error(&list, "expected an odd number of members, for quorum");
         }
         check_unique(&list, "name", etcd.members.iter().map(|member| &*member.name), found);
-        check_unique(
-            &list,
-            "instanceGroup",
-            etcd.members.iter().map(|m| &*m.instance_group),
-            found,
-        );
-        for (index, member) in etcd.members.iter().enumerate() {
-            let field = |name| format!("{list}[{index}].{name}");
+        let groups = etcd.members.iter().map(|member| &*member.instance_group);
+        check_unique(&list, "instanceGroup", groups, found);
+        for (at, member) in indexed(&list, &etcd.members) {
+            let field = |name| format!("{at}.{name}");
             found.require(&field("name"), "every member needs a name");
             found.check(&field("name"), names::part(&member.name));
             found.require(&field("instanceGroup"), "name the control-plane group it runs on");
@@ -69,12 +61,11 @@ pub fn check(cluster: &Cluster, found: &mut Findings) {
 
 /// Earlier minors lack etcdutl, with which backups are restored.
 fn usable(version: &str) -> Result<(), String> {
-    match semver::Version::parse(version.trim_start_matches('v')) {
-        Ok(version) if (version.major, version.minor) < (3, 5) => {
-            Err("expected etcd 3.5 or later; remove the field to get the channel's".into())
-        }
-        _ => Ok(()),
+    let version = host::version(version)?;
+    if (version.major, version.minor) < (3, 5) {
+        return Err("expected etcd 3.5 or later; remove the field to get the channel's".into());
     }
+    Ok(())
 }
 
 /// One backup holds all etcd clusters.
@@ -132,10 +123,8 @@ pub fn check_placement(
             }
         }
         if strict && !vacant.is_empty() {
-            found.error(
-                &list,
-                format!("control-plane group {} has no member here", vacant.join(", ")),
-            );
+            let vacant = vacant.join(", ");
+            found.error(&list, format!("control-plane group {vacant} has no member here"));
         }
     }
 }

@@ -1,6 +1,8 @@
 //! Defaults and checks of an InstanceGroup.
 
-use super::{check_unique, cloud, host};
+use std::collections::BTreeSet;
+
+use super::{check_unique, cloud, host, indexed};
 use crate::spec::findings::Findings;
 use crate::spec::{Cluster, Group, Role, SubnetType, names};
 
@@ -21,19 +23,16 @@ pub fn resolve(group: &mut Group, cluster: &Cluster, of_cluster: &Findings, foun
     for (key, value) in &group.node_labels {
         found.check(&format!("spec.nodeLabels.{key}"), names::label(key, value));
     }
-    for (index, taint) in group.taints.iter().enumerate() {
-        let mut earlier = group.taints.iter().take(index);
-        if earlier.any(|other| (&other.key, &other.effect) == (&taint.key, &taint.effect)) {
-            found.error(
-                &format!("spec.taints[{index}]"),
-                "an earlier taint has this key and effect",
-            );
+    let mut seen = BTreeSet::new();
+    for (at, taint) in indexed("spec.taints", &group.taints) {
+        if !seen.insert((&taint.key, &taint.effect)) {
+            found.error(&at, "an earlier taint has this key and effect");
         }
     }
     let parts = &group.additional_user_data;
     check_unique("spec.additionalUserData", "name", parts.iter().map(|part| &*part.name), found);
-    for (index, part) in parts.iter().enumerate() {
-        let field = |name| format!("spec.additionalUserData[{index}].{name}");
+    for (at, part) in indexed("spec.additionalUserData", parts) {
+        let field = |name| format!("{at}.{name}");
         for name in ["name", "type", "content"] {
             found.require(&field(name), "every part needs a name, a type and content");
         }

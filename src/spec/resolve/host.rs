@@ -2,7 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::check_unique;
+use super::{check_unique, indexed};
 use crate::spec::findings::Findings;
 use crate::spec::{Cluster, Containerd, FileAsset, Hook, names};
 
@@ -22,9 +22,9 @@ pub fn url(text: &str, schemes: &[&str]) -> Checked {
     }
 }
 
-pub fn version(text: &str) -> Checked {
+pub fn version(text: &str) -> Result<semver::Version, String> {
     let version = semver::Version::parse(text.strip_prefix('v').unwrap_or(text));
-    version.map(drop).map_err(|_| "expected a version of three numbers, such as 2.1.4".into())
+    version.map_err(|_| "expected a version of three numbers, such as 2.1.4".into())
 }
 
 pub fn variable(name: &str) -> Checked {
@@ -51,15 +51,12 @@ pub fn check_sources(cluster: &Cluster, found: &mut Findings) {
         found.check("spec.assets.fileRepository", url(repository, HTTP));
     }
     let registries = [
-        ("containerRegistry", &assets.container_registry),
-        ("containerProxy", &assets.container_proxy),
+        ("spec.assets.containerRegistry", &assets.container_registry),
+        ("spec.assets.containerProxy", &assets.container_proxy),
     ];
-    for (field, registry) in registries {
+    for (at, registry) in registries {
         if registry.as_ref().is_some_and(|r| r.contains("://") || !made_of(r, ".-_:/")) {
-            found.error(
-                &format!("spec.assets.{field}"),
-                "expected host[:port][/path], with no scheme",
-            );
+            found.error(at, "expected host[:port][/path], with no scheme");
         }
     }
     if assets.container_registry.is_some() && assets.container_proxy.is_some() {
@@ -75,19 +72,17 @@ pub fn check_sources(cluster: &Cluster, found: &mut Findings) {
 
 pub fn check_units(hooks: &[Hook], files: &[FileAsset], found: &mut Findings) {
     let is_unit = |name: &str| made_of(name, ":-_.@\\") && !name.starts_with(['.', '-']);
-    for (index, hook) in hooks.iter().enumerate() {
-        let at = format!("spec.hooks[{index}]");
-        let others = [("requires", &hook.requires), ("before", &hook.before)];
-        let others = others.into_iter().flat_map(|(field, units)| {
-            units.iter().enumerate().map(move |(index, unit)| (format!("{field}[{index}]"), unit))
-        });
-        for (field, unit) in others.chain(hook.name.iter().map(|name| ("name".into(), name))) {
+    for (at, hook) in indexed("spec.hooks", hooks) {
+        let [requires, before, name] =
+            ["requires", "before", "name"].map(|it| format!("{at}.{it}"));
+        let others = indexed(&requires, &hook.requires).chain(indexed(&before, &hook.before));
+        for (at, unit) in others.chain(hook.name.iter().map(|unit| (name.clone(), unit))) {
             if !is_unit(unit) {
-                found.error(&format!("{at}.{field}"), "expected the name of a systemd unit");
+                found.error(&at, "expected the name of a systemd unit");
             }
         }
         if hook.disabled {
-            found.require(&format!("{at}.name"), "name the unit to disable");
+            found.require(&name, "name the unit to disable");
         } else if hook.manifest.is_some() == hook.exec_container.is_some() {
             found.error(&at, "expected either `manifest` or `execContainer`");
         }
@@ -98,8 +93,8 @@ pub fn check_units(hooks: &[Hook], files: &[FileAsset], found: &mut Findings) {
             }
         }
     }
-    for (index, file) in files.iter().enumerate() {
-        let field = |name| format!("spec.fileAssets[{index}].{name}");
+    for (at, file) in indexed("spec.fileAssets", files) {
+        let field = |name| format!("{at}.{name}");
         found.require(&field("name"), "every file needs a name");
         match &file.path {
             Some(path) => found.check(&field("path"), absolute_path(path)),
@@ -110,8 +105,7 @@ pub fn check_units(hooks: &[Hook], files: &[FileAsset], found: &mut Findings) {
         if !file.mode.iter().all(is_mode) {
             found.error(&field("mode"), "expected an octal mode such as 0644");
         }
-        if file.is_base64 && BASE64_STANDARD.decode(file.content.replace(['\r', '\n'], "")).is_err()
-        {
+        if file.is_base64 && BASE64_STANDARD.decode(file.base64()).is_err() {
             found.error(&field("content"), "`isBase64` is set, but this is not base64");
         }
     }
@@ -120,17 +114,17 @@ pub fn check_units(hooks: &[Hook], files: &[FileAsset], found: &mut Findings) {
 }
 
 pub fn check_system(sysctls: &[String], packages: &[String], found: &mut Findings) {
-    for (index, line) in sysctls.iter().enumerate() {
+    for (at, line) in indexed("spec.sysctlParameters", sysctls) {
         let valid = line.split_once('=').is_some_and(|(key, value)| {
             made_of(key.trim_matches(' '), "._-/*") && !value.contains(['\n', '\r'])
         });
         if !valid {
-            found.error(&format!("spec.sysctlParameters[{index}]"), "expected key=value");
+            found.error(&at, "expected key=value");
         }
     }
-    for (index, package) in packages.iter().enumerate() {
+    for (at, package) in indexed("spec.packages", packages) {
         if !made_of(package, ".+-_:=~") || package.starts_with('-') {
-            found.error(&format!("spec.packages[{index}]"), "expected the name of a package");
+            found.error(&at, "expected the name of a package");
         }
     }
 }
@@ -143,7 +137,7 @@ pub fn check_containerd(containerd: &Containerd, found: &mut Findings) {
     ];
     for (at, number, packages) in programs {
         if let Some(number) = number {
-            found.check(&format!("{at}.version"), version(number));
+            found.check(&format!("{at}.version"), version(number).map(drop));
         }
         let Some(p) = packages else { continue };
         for (arch, link, hash) in
@@ -172,8 +166,8 @@ pub fn check_containerd(containerd: &Containerd, found: &mut Findings) {
         if registry != "*" && (!made_of(registry, ".-_:") || registry.starts_with('.')) {
             found.error(&at, "expected a registry's host[:port], or `*`");
         }
-        for (index, mirror) in mirrors.iter().enumerate() {
-            found.check(&format!("{at}[{index}]"), url(mirror, HTTP));
+        for (at, mirror) in indexed(&at, mirrors) {
+            found.check(&at, url(mirror, HTTP));
         }
     }
 }

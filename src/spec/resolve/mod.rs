@@ -177,6 +177,11 @@ fn lacking(Resolved { cluster, groups, ssh_key, .. }: &Resolved) -> Vec<Error> {
     errors
 }
 
+/// The items of the list at `path`, each with its own path.
+fn indexed<L: IntoIterator>(path: &str, list: L) -> impl Iterator<Item = (String, L::Item)> {
+    list.into_iter().enumerate().map(move |(index, item)| (format!("{path}[{index}]"), item))
+}
+
 /// Reports each item of the list at `path` whose `field` repeats an earlier one's.
 fn check_unique<'a>(
     path: &str,
@@ -185,9 +190,9 @@ fn check_unique<'a>(
     found: &mut Findings,
 ) {
     let mut seen = BTreeSet::new();
-    for (index, value) in values.into_iter().enumerate() {
+    for (at, value) in indexed(path, values) {
         if !value.is_empty() && !seen.insert(value) {
-            found.error(&format!("{path}[{index}].{field}"), "an earlier entry has the same");
+            found.error(&format!("{at}.{field}"), "an earlier entry has the same");
         }
     }
 }

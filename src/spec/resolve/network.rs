@@ -128,10 +128,8 @@ fn resolve_cluster_ranges(cluster: &mut Cluster, found: &mut Findings) {
         cluster.network_cidr.into_iter().chain(cluster.subnets.iter().filter_map(|s| s.cidr));
     for (path, what, range) in [(PODS, "pod", pods), (SERVICES, "Service", services)] {
         if let Some(net) = servers.clone().find(|net| overlap(*net, range)) {
-            found.error(
-                blame(path),
-                format!("the {what} range {range} overlaps the servers' {net}"),
-            );
+            let note = format!("the {what} range {range} overlaps the servers' {net}");
+            found.error(blame(path), note);
         }
     }
     if overlap(pods, services) {

@@ -1,16 +1,15 @@
 //! Fields that kops lacks on OpenStack: address pools, firewall rules, more networks and disks.
 
-use std::fmt;
 use std::net::Ipv4Addr;
 
+use derive_more::Display;
 use ipnet::IpNet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{AccessCidr, Role, TextOrNumber};
+use super::{AccessCidr, Role, TextOrNumber, apply, block};
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 pub struct FloatingIpPool {
     /// At most 24 characters.
     pub name: String,
@@ -27,21 +26,14 @@ pub struct FloatingIpPool {
     pub reclaim_policy: ReclaimPolicy,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Display, Serialize, Deserialize, JsonSchema)]
 pub enum ReclaimPolicy {
     #[default]
     Delete,
     Retain,
 }
 
-impl fmt::Display for ReclaimPolicy {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, out)
-    }
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 pub struct SecurityGroupRules {
     /// Control planes and workers.
     pub all_nodes: Vec<SecurityGroupRule>,
@@ -64,8 +56,7 @@ impl SecurityGroupRules {
     }
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 pub struct SecurityGroupRule {
     /// Default: `ingress`.
     pub direction: Direction,
@@ -153,8 +144,7 @@ impl ManagedGroup {
     }
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 pub struct AdditionalNetwork {
     /// By name or id.
     pub network: String,
@@ -165,8 +155,7 @@ pub struct AdditionalNetwork {
 }
 
 /// A blank disk that comes and goes with its server.
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 #[schemars(extend("ignored" = "iops throughput"))]
 #[schemars(extend("refused" = "encrypted key"))]
 pub struct ExtraVolume {

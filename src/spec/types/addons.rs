@@ -3,20 +3,15 @@
 use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use super::{Quantity, apply, block};
 
-use super::Quantity;
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 pub struct Addon {
     /// The URL of Kubernetes YAML, or of a kops add-on index.
     pub manifest: String,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 #[schemars(extend("ignored" = "cacheMaxSize cacheMaxConcurrent cpaImage image replicas"))]
 pub struct KubeDns {
     /// Only `CoreDNS`.
@@ -26,6 +21,7 @@ pub struct KubeDns {
     pub domain: String,
     /// Address 10 of the service range unless given.
     #[serde(rename = "serverIP")]
+    #[default(Ipv4Addr::UNSPECIFIED)]
     pub server_ip: Ipv4Addr,
     /// In place of the channel's image.
     #[serde(rename = "coreDNSImage")]
@@ -47,32 +43,11 @@ pub struct KubeDns {
     pub node_local_dns: NodeLocalDns,
 }
 
-impl Default for KubeDns {
-    fn default() -> Self {
-        Self {
-            provider: None,
-            domain: String::new(),
-            server_ip: Ipv4Addr::UNSPECIFIED,
-            core_dns_image: None,
-            external_core_file: None,
-            stub_domains: BTreeMap::new(),
-            upstream_nameservers: Vec::new(),
-            cpu_request: None,
-            memory_request: None,
-            memory_limit: None,
-            tolerations: Vec::new(),
-            affinity: None,
-            pod_annotations: BTreeMap::new(),
-            node_local_dns: NodeLocalDns::default(),
-        }
-    }
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 pub struct NodeLocalDns {
     pub enabled: bool,
     #[serde(rename = "localIP")]
+    #[default(Ipv4Addr::new(169, 254, 20, 10))]
     pub local_ip: Ipv4Addr,
     pub image: Option<String>,
     pub external_core_file: Option<String>,
@@ -84,24 +59,7 @@ pub struct NodeLocalDns {
     pub pod_annotations: BTreeMap<String, String>,
 }
 
-impl Default for NodeLocalDns {
-    fn default() -> Self {
-        Self {
-            enabled: false,
-            local_ip: Ipv4Addr::new(169, 254, 20, 10),
-            image: None,
-            external_core_file: None,
-            additional_config: None,
-            forward_to_kube_dns: false,
-            cpu_request: None,
-            memory_request: None,
-            pod_annotations: BTreeMap::new(),
-        }
-    }
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 pub struct MetricsServer {
     pub enabled: bool,
     pub image: Option<String>,
@@ -109,12 +67,12 @@ pub struct MetricsServer {
     pub insecure: bool,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 #[schemars(extend("ignored" = "hostedZoneIDs"))]
 pub struct CertManager {
     pub enabled: bool,
     /// With `false`, you install it yourself.
+    #[default(true)]
     pub managed: bool,
     pub image: Option<String>,
     /// The ClusterIssuer for Ingresses that name none.
@@ -124,38 +82,18 @@ pub struct CertManager {
     pub feature_gates: BTreeMap<String, bool>,
 }
 
-impl Default for CertManager {
-    fn default() -> Self {
-        Self {
-            enabled: false,
-            managed: true,
-            image: None,
-            default_issuer: None,
-            nameservers: Vec::new(),
-            feature_gates: BTreeMap::new(),
-        }
-    }
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 #[schemars(extend("ignored" = "image cpuRequest cpuLimit memoryRequest memoryLimit"))]
 pub struct SnapshotController {
     pub enabled: bool,
     /// With `false`, you install the controller and its definitions yourself.
+    #[default(true)]
     pub managed: bool,
     /// Add a default VolumeSnapshotClass.
     pub install_default_class: bool,
 }
 
-impl Default for SnapshotController {
-    fn default() -> Self {
-        Self { enabled: false, managed: true, install_default_class: false }
-    }
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 #[schemars(extend("ignored" = "installDefaultClass"))]
 pub struct NodeProblemDetector {
     pub enabled: bool,
@@ -168,7 +106,6 @@ pub struct NodeProblemDetector {
 }
 
 /// kopstack writes the API's records itself, so no DNS controller runs.
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 #[schemars(extend("ignored" = "disable provider watchIngress watchNamespace priorityClassName"))]
 pub struct ExternalDns {}

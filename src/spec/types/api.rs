@@ -5,8 +5,9 @@ use std::net::Ipv4Addr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+use super::{apply, block};
+
+#[apply(block)]
 pub struct Api {
     /// `dns: {}` asks for no balancer.
     pub dns: Option<Empty>,
@@ -28,12 +29,10 @@ impl Api {
 }
 
 /// A block that says all by being there: `dns: {}`.
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 pub struct Empty {}
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 #[schemars(extend("ignored" = "subnets"))]
 #[schemars(extend("refused" = "class securityGroupOverride additionalSecurityGroups sslCertificate sslPolicy \
     crossZoneLoadBalancing accessLog"))]
@@ -63,7 +62,6 @@ pub struct ApiLoadBalancer {
     pub idle_timeout_seconds: Option<u32>,
     /// Only the `loadbalancer` block asks for it.
     #[serde(skip)]
-    #[schemars(skip)]
     pub is_implied: bool,
 }
 
@@ -79,25 +77,23 @@ pub enum LoadBalancerType {
     Internal,
 }
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
+#[derive(Copy)]
 pub struct ApiMonitor {
     /// Seconds between probes.
     #[schemars(range(min = 2))]
+    #[default(2)]
     pub delay: u32,
     /// Seconds for an answer.
     #[schemars(range(min = 1))]
+    #[default(1)]
     pub timeout: u32,
     /// Successes in a row that bring a member in.
     #[schemars(range(min = 1, max = 10))]
+    #[default(2)]
     pub max_retries: u32,
     /// Failures in a row that take it out.
     #[schemars(range(min = 1, max = 10))]
+    #[default(2)]
     pub max_retries_down: u32,
-}
-
-impl Default for ApiMonitor {
-    fn default() -> Self {
-        Self { delay: 2, timeout: 1, max_retries: 2, max_retries_down: 2 }
-    }
 }

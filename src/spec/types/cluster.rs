@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use ipnet::{IpNet, Ipv4Net};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
 use super::*;
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 #[schemars(extend("ignored" = "project additionalPolicies externalPolicies DisableSubnetTags target gossipConfig \
     dnsControllerGossipConfig karpenter serviceAccountIssuerDiscovery masterInternalName \
     configStore keyStore secretStore"))]
@@ -159,36 +159,34 @@ impl Cluster {
     pub fn openstack(&self) -> &OpenStack {
         &self.cloud_config.openstack
     }
+
+    /// The first and the last port that Services get on the nodes.
+    pub fn node_ports(&self) -> (u16, u16) {
+        let given = self.kube_api_server.text("serviceNodePortRange");
+        given.and_then(port_range).unwrap_or((30000, 32767))
+    }
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 #[schemars(extend("ignored" = "allowContainerRegistry permissionsBoundary useServiceAccountExternalPermissions \
     serviceAccountExternalPermissions"))]
 #[schemars(extend("refused" = "legacy"))]
 pub struct Iam {}
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 #[schemars(extend("ignored" = "aws"))]
 #[schemars(extend("refused" = "kopeio"))]
 pub struct Authentication {}
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, SmartDefault, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Authorization {
+    #[default]
     Rbac {},
     AlwaysAllow {},
 }
 
-impl Default for Authorization {
-    fn default() -> Self {
-        Self::Rbac {}
-    }
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 #[schemars(extend("ignored" = "region ipv6CIDR egress publicIP additionalRoutes"))]
 pub struct Subnet {
     /// What instance groups call it.
@@ -213,8 +211,7 @@ pub enum SubnetType {
     Utility,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 #[schemars(extend("ignored" = "masters nodes"))]
 pub struct Topology {
     /// The API's records in Designate.
@@ -223,8 +220,7 @@ pub struct Topology {
     pub bastion: Bastion,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 pub struct Dns {
     /// `None` makes no records. Default: `Public`.
     #[serde(rename = "type")]
@@ -239,14 +235,12 @@ pub enum DnsType {
     None,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 #[schemars(extend("ignored" = "bastionPublicName idleTimeoutSeconds loadBalancer"))]
 pub struct Bastion {}
 
 /// Unset fields of a group are taken from the cluster by `resolve`.
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 pub struct RollingUpdate {
     /// With `false`, a rolling update only taints the old nodes.
     pub drain_and_terminate: Option<bool>,

@@ -3,8 +3,8 @@
 //! `ignored` keys name flags that no supported Kubernetes has any more, or that nodeup must choose.
 
 use std::collections::BTreeMap;
-use std::ops::Deref;
 
+use derive_more::Deref;
 use schemars::{Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -13,7 +13,7 @@ use super::Quantity;
 
 /// One component's block, by kops's key names. Every value has the type its key calls for;
 /// durations and quantities are text.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deref, Serialize, Deserialize)]
 pub struct Settings(pub BTreeMap<String, Value>);
 
 impl Settings {
@@ -23,6 +23,16 @@ impl Settings {
 
     pub fn flag(&self, key: &str) -> Option<bool> {
         self.get(key)?.as_bool()
+    }
+
+    /// Empty if it is not given.
+    pub fn list(&self, key: &str) -> Vec<&str> {
+        self.get(key)
+            .and_then(Value::as_array)
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_str)
+            .collect()
     }
 
     /// With `above` laid over it. Maps are merged; other values are replaced.
@@ -35,14 +45,6 @@ impl Settings {
             }
         }
         merged
-    }
-}
-
-impl Deref for Settings {
-    type Target = BTreeMap<String, Value>;
-
-    fn deref(&self) -> &Self::Target {
-        &self.0
     }
 }
 

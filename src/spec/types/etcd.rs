@@ -1,12 +1,8 @@
 //! `spec.etcdClusters`.
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use super::{GoDuration, Quantity, apply, block};
 
-use super::{GoDuration, Quantity};
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 #[schemars(extend("ignored" = "enableEtcdTLS enableTLSAuth"))]
 pub struct EtcdCluster {
     /// `events` keeps Events apart from the rest.
@@ -36,8 +32,7 @@ pub struct EtcdCluster {
     pub backups: EtcdBackups,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 #[schemars(extend("ignored" = "volumeIops volumeThroughput kmsKeyId encryptedVolume"))]
 pub struct EtcdMember {
     /// Unique within its etcd cluster.
@@ -47,22 +42,11 @@ pub struct EtcdMember {
     /// A Cinder volume type. Default: the cloud's.
     pub volume_type: Option<String>,
     /// In GB. It can grow later, but not shrink. Default: 20.
+    #[default(20)]
     pub volume_size: u32,
 }
 
-impl Default for EtcdMember {
-    fn default() -> Self {
-        Self {
-            name: String::new(),
-            instance_group: String::new(),
-            volume_type: None,
-            volume_size: 20,
-        }
-    }
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 #[schemars(extend("ignored" = "image discoveryPollInterval logLevel listenClientHTTPURLs"))]
 pub struct EtcdManager {
     /// Environment variables for etcd.
@@ -71,31 +55,20 @@ pub struct EtcdManager {
     #[serde(rename = "listenMetricsURLs")]
     pub listen_metrics_urls: Vec<String>,
     /// Default: `15m`.
+    #[default(GoDuration(std::time::Duration::from_mins(15)))]
     pub backup_interval: GoDuration,
     /// Default: 90.
+    #[default(90)]
     pub backup_retention_days: u32,
 }
 
-impl Default for EtcdManager {
-    fn default() -> Self {
-        Self {
-            env: Vec::new(),
-            listen_metrics_urls: Vec::new(),
-            backup_interval: GoDuration(std::time::Duration::from_mins(15)),
-            backup_retention_days: 90,
-        }
-    }
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 #[schemars(extend("ignored" = "image"))]
 pub struct EtcdBackups {
     pub backup_store: Option<String>,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 pub struct EnvVar {
     pub name: String,
     pub value: String,

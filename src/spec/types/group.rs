@@ -4,13 +4,11 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use ipnet::IpNet;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::*;
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 #[schemars(extend("ignored" = "rootVolumeIops rootVolumeThroughput \
     rootVolumeOptimization rootVolumeEncryption rootVolumeEncryptionKey \
     rootVolumeDeleteOnTermination manager autoscale autoscalePriority maxPrice \
@@ -102,6 +100,20 @@ pub struct Group {
 }
 
 impl Group {
+    /// Whether a hook or a file with these `roles` is for this group.
+    pub fn is_among(&self, roles: &[Role]) -> bool {
+        roles.is_empty() || roles.contains(&self.role)
+    }
+
+    /// What its servers get, by path. A group's file takes the place of the cluster's.
+    pub fn files<'a>(&'a self, cluster: &'a Cluster) -> BTreeMap<String, &'a FileAsset> {
+        let assets = cluster.file_assets.iter().chain(&self.file_assets);
+        let path = |asset: &FileAsset| {
+            asset.path.clone().unwrap_or_else(|| format!("/srv/kubernetes/assets/{}", asset.name))
+        };
+        assets.filter(|it| self.is_among(&it.roles)).map(|asset| (path(asset), asset)).collect()
+    }
+
     /// Which of `volumes` the mount means, if any.
     pub fn volume_of(&self, mount: &VolumeMount) -> Option<usize> {
         let device = Some(&mount.device);
@@ -141,16 +153,6 @@ pub enum Role {
     #[default]
     Node,
     Bastion,
-}
-
-impl JsonSchema for Role {
-    fn schema_name() -> std::borrow::Cow<'static, str> {
-        "Role".into()
-    }
-
-    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-        schemars::json_schema!({"type": "string", "enum": ["Master", "ControlPlane", "Node", "Bastion"]})
-    }
 }
 
 impl Role {

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Role, TextOrNumber};
+use super::{Role, TextOrNumber, apply, block};
 
 /// A group's fields are laid over the cluster's, so whatever is not given stays `None`.
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 #[schemars(extend("ignored" = "useECRCredentialsForMirrors address"))]
 #[schemars(extend("refused" = "nvidiaGPU gvisor installNerdCtl"))]
 pub struct Containerd {
@@ -75,15 +75,13 @@ impl Containerd {
     }
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 pub struct Ntp {
     /// Start the image's chrony or timesyncd if none runs. Default: `true`.
     pub managed: Option<bool>,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 pub struct VolumeMount {
     /// The `name` or `device` of one of `volumes`, or a device of the flavor's, such as `/dev/vdb`.
     pub device: String,
@@ -98,23 +96,20 @@ pub struct VolumeMount {
     pub path: String,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 pub struct Nri {
     pub enabled: Option<bool>,
     pub plugin_registration_timeout: Option<super::GoDuration>,
     pub plugin_request_timeout: Option<super::GoDuration>,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 pub struct Runc {
     pub version: Option<String>,
     pub packages: Option<Packages>,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 pub struct Packages {
     pub url_amd64: Option<String>,
     pub hash_amd64: Option<String>,
@@ -122,8 +117,7 @@ pub struct Packages {
     pub hash_arm64: Option<String>,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 pub struct Assets {
     /// A URL below which programs and charts have their publishers' paths.
     pub file_repository: Option<String>,
@@ -133,8 +127,7 @@ pub struct Assets {
     pub container_proxy: Option<String>,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 pub struct EgressProxy {
     /// The proxy's address.
     pub http_proxy: HttpProxy,
@@ -142,15 +135,13 @@ pub struct EgressProxy {
     pub excludes: Option<String>,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 pub struct HttpProxy {
     pub host: String,
     pub port: Option<u16>,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 pub struct FileAsset {
     /// Its file name, unless `path` is given.
     pub name: String,
@@ -166,8 +157,16 @@ pub struct FileAsset {
     pub mode: Option<String>,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+impl FileAsset {
+    pub fn base64(&self) -> String {
+        match self.is_base64 {
+            true => self.content.replace(['\r', '\n'], ""),
+            false => BASE64_STANDARD.encode(&self.content),
+        }
+    }
+}
+
+#[apply(block)]
 pub struct Hook {
     /// The unit's name.
     pub name: Option<String>,
@@ -187,16 +186,14 @@ pub struct Hook {
     pub use_raw_manifest: bool,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 pub struct ExecContainer {
     pub image: String,
     pub command: Vec<String>,
     pub environment: BTreeMap<String, String>,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 pub struct UserData {
     /// The part's file name.
     pub name: String,

@@ -16,6 +16,8 @@ mod networking;
 mod openstack;
 mod scalars;
 
+use macro_rules_attribute::apply;
+
 pub use additions::*;
 pub use addons::*;
 pub use api::*;
@@ -28,3 +30,15 @@ pub use host::*;
 pub use networking::*;
 pub use openstack::*;
 pub use scalars::*;
+
+/// Makes a struct a block of a manifest. Its keys are in camel case, and any may be left out. A
+/// field then has its `#[default(..)]`, or else the default of its type.
+macro_rules! block {
+    ($($item:tt)*) => {
+        #[derive(Debug, Clone, smart_default::SmartDefault)]
+        #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+        #[serde(default, rename_all = "camelCase")]
+        $($item)*
+    };
+}
+use block;

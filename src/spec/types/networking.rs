@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
-use super::Quantity;
+use super::{Quantity, apply, block};
 
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("refused" = "kubenet kuberouter kindnet kopeio weave canal romana classic external lyftvpc \
     amazonvpc gce"))]
@@ -19,13 +20,8 @@ pub enum Networking {
     /// Flannel, from its published manifest.
     Flannel(Flannel),
     /// Your own, brought through `addons`.
+    #[default]
     Cni(OwnCni),
-}
-
-impl Default for Networking {
-    fn default() -> Self {
-        Self::Cni(OwnCni {})
-    }
 }
 
 impl Networking {
@@ -40,13 +36,11 @@ impl Networking {
     }
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 #[schemars(extend("ignored" = "usesSecondaryIP"))]
 pub struct OwnCni {}
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 #[schemars(extend("ignored" = "disableTxChecksumOffloading"))]
 pub struct Flannel {
     /// Default: `udp`.
@@ -62,8 +56,7 @@ pub enum FlannelBackend {
     Vxlan,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 #[schemars(extend("ignored" = "awsSrcDstCheck majorVersion ipv6AutoDetectionMethod"))]
 pub struct Calico {
     /// An upstream release whose hash the channel has.
@@ -126,8 +119,7 @@ pub enum Encapsulation {
     Vxlan,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 #[schemars(extend("ignored" = "accessLog agentLabels allowLocalhost autoIpv6NodeRoutes bpfRoot containerRuntime \
     containerRuntimeEndpoint debugVerbose device disableConntrack disableIpv4 \
     disableK8sServices enableTracing envoyLog ipv4ClusterCidrMaskSize ipv4Node ipv4Range \
@@ -240,15 +232,13 @@ pub enum EncryptionType {
     Wireguard,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 pub struct Hubble {
     pub enabled: bool,
     pub metrics: Vec<String>,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 pub struct CiliumIngress {
     pub enabled: bool,
     pub enforce_https: Option<bool>,
@@ -259,8 +249,7 @@ pub struct CiliumIngress {
     pub shared_load_balancer_service_name: Option<String>,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 pub struct CiliumGateway {
     pub enabled: bool,
     pub enable_secrets_sync: Option<bool>,

@@ -2,13 +2,9 @@
 
 use std::net::IpAddr;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use super::{FloatingIpPool, GoDuration, SecurityGroupRules, apply, block};
 
-use super::{FloatingIpPool, GoDuration, SecurityGroupRules};
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 #[schemars(extend("ignored" = "vSphereUsername vSpherePassword vSphereServer vSphereDatacenter vSphereResourcePool \
     vSphereDatastore vSphereCoreDNSServer"))]
 #[schemars(extend("refused" = "multizone nodeTags nodeInstancePrefix nodeIPFamilies gceServiceAccount \
@@ -22,8 +18,7 @@ pub struct CloudConfig {
     pub openstack: OpenStack,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 pub struct OpenStack {
     /// Absent: no router and no floating IPs.
     pub router: Option<Router>,
@@ -48,8 +43,7 @@ pub struct OpenStack {
     pub tags: Vec<String>,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 pub struct Router {
     /// The id or name of a router that exists, to use in place of making one.
     pub id: Option<String>,
@@ -70,8 +64,7 @@ impl Router {
     }
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 #[schemars(extend("ignored" = "subnetID"))]
 pub struct Octavia {
     /// `false` prefers Neutron LBaaS v2, and absence Octavia; either takes what the cloud has.
@@ -99,16 +92,14 @@ pub struct Octavia {
     pub ingress_hostname_suffix: Option<String>,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 pub struct Monitor {
     pub delay: Option<GoDuration>,
     pub timeout: Option<GoDuration>,
     pub max_retries: Option<u32>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 pub struct BlockStorage {
     /// Cinder has served only v3 since Xena.
     #[serde(rename = "bs-version")]
@@ -124,6 +115,7 @@ pub struct BlockStorage {
     #[serde(rename = "override-volume-az")]
     pub override_volume_az: Option<String>,
     /// Add a default StorageClass. Default: `true`.
+    #[default(true)]
     pub create_storage_class: bool,
     /// In place of the chart's image.
     pub csi_plugin_image: Option<String>,
@@ -135,24 +127,7 @@ pub struct BlockStorage {
     pub metrics_enabled: bool,
 }
 
-impl Default for BlockStorage {
-    fn default() -> Self {
-        Self {
-            bs_version: None,
-            ignore_volume_az: false,
-            ignore_volume_microversion: false,
-            override_volume_az: None,
-            create_storage_class: true,
-            csi_plugin_image: None,
-            csi_topology_support: None,
-            cluster_name: None,
-            metrics_enabled: false,
-        }
-    }
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 pub struct Network {
     /// Neutron's zones for the network.
     pub availability_zone_hints: Vec<String>,
@@ -169,8 +144,7 @@ pub struct Network {
     pub mtu: Option<u16>,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[apply(block)]
 pub struct ServerMetadata {
     /// Attach a config drive, for clouds without a metadata service.
     pub config_drive: bool,

@@ -5,11 +5,12 @@ use std::fmt;
 use std::net::IpAddr;
 use std::str::FromStr;
 
+use derive_more::Display;
 use ipnet::{IpNet, Ipv4Net};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::GoDuration;
+use super::{GoDuration, Role};
 use crate::spec::names;
 
 /// Checks text against a schema's `format`. The error says what was expected.
@@ -69,26 +70,18 @@ schema!(Taint, {"type": "string", "format": "taint"});
 schema!(Ipv4Cidr, {"type": "string", "format": "ipv4-cidr"});
 schema!(AccessCidr, {"type": "string", "format": "access-cidr"});
 schema!(Amount, {"type": ["integer", "string"], "format": "amount"});
+schema!(Role, {"type": "string", "enum": ["Master", "ControlPlane", "Node", "Bastion"]});
 schema!(TextOrNumber, {"type": ["integer", "string"]});
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Display, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum TextOrNumber {
     Number(i64),
     Text(String),
 }
 
-impl fmt::Display for TextOrNumber {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Number(number) => number.fmt(out),
-            Self::Text(text) => text.fmt(out),
-        }
-    }
-}
-
 /// A Kubernetes resource quantity: `100m`, `1.5Gi`.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Display)]
 pub struct Quantity(pub String);
 
 impl FromStr for Quantity {
@@ -102,12 +95,6 @@ impl FromStr for Quantity {
             Ok(number) if number.is_finite() && number >= 0.0 => Ok(Self(text.into())),
             _ => Err("expected a quantity such as 200m, 2 or 512Mi".into()),
         }
-    }
-}
-
-impl fmt::Display for Quantity {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(out)
     }
 }
 
@@ -180,10 +167,17 @@ impl fmt::Display for Taint {
     }
 }
 
+/// `30000-32767`.
+pub fn port_range(text: &str) -> Option<(u16, u16)> {
+    let (first, last) = text.split_once('-')?;
+    first.parse().ok().zip(last.parse().ok())
+}
+
 /// A number of servers, or a share of a group.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Display)]
 pub enum Amount {
     Count(u32),
+    #[display("{_0}%")]
     Percent(u32),
 }
 
@@ -196,15 +190,6 @@ impl FromStr for Amount {
             None => text.parse().map(Self::Count),
         };
         amount.map_err(|_| "expected a count such as 2, or a share such as 25%".into())
-    }
-}
-
-impl fmt::Display for Amount {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Count(count) => count.fmt(out),
-            Self::Percent(percent) => write!(out, "{percent}%"),
-        }
     }
 }
 

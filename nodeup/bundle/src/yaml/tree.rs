@@ -1,7 +1,6 @@
 //! YAML as a tree that remembers where each node was written and leaves scalars as text.
 
 use std::collections::{HashMap, HashSet};
-use std::fmt;
 
 use saphyr_parser::{Event, Marker, Parser, ScalarStyle, StrInput};
 use serde_json::Value;
@@ -61,7 +60,8 @@ impl Entry {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("line {}, column {}: {message}", at.line, at.column)]
 pub struct SyntaxError {
     pub at: Position,
     pub message: String,
@@ -70,14 +70,6 @@ pub struct SyntaxError {
 impl SyntaxError {
     pub(super) fn new(at: Position, message: impl Into<String>) -> Self {
         Self { at, message: message.into() }
-    }
-}
-
-impl std::error::Error for SyntaxError {}
-
-impl fmt::Display for SyntaxError {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "line {}, column {}: {}", self.at.line, self.at.column, self.message)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Checking that a cluster works, and waiting until it does.
 
-use std::cell::Cell;
-use std::time::{Duration, Instant};
+use std::cell::RefCell;
+use std::time::Duration;
 
 use futures::future::{join_all, try_join_all};
 use nodeup_bundle::{AddonStatus, Report};
@@ -36,9 +36,8 @@ pub async fn validate(
     interval: Duration,
     count: u32,
 ) -> Result<LastLook> {
-    let (groups, began) = (cluster.stored.manifests.view()?.groups, Instant::now());
-    let (mut client, passes) = (None, Cell::new(0));
-    let mut look = async || {
+    let (groups, mut client) = (cluster.stored.manifests.view()?.groups, None);
+    let look = async || {
         let instances = cluster.instances().await?;
         // A store that is away is reported by the look that follows.
         let alarm = cluster.store.backups().alarm_report(&cluster.owner.id).await;
@@ -64,31 +63,30 @@ pub async fn validate(
         let mut validation = health::judge(&groups, &instances, status.as_ref());
         validation.judge_etcd(&instances, &reports);
         let is_ready = validation.failures.is_empty();
-        passes.set(if is_ready { passes.get() + 1 } else { 0 });
         let last = LastLook { validation, instances, consoles: Vec::new() };
         Ok(if is_ready || is_denied { Ok(last) } else { Err(last) })
     };
-    let mut told = String::new();
-    let mut tell = |last: &LastLook, _| {
-        let line = match &last.validation.failures[..] {
-            [] => format!("Passed {} of {count} times.", passes.get()),
-            [only] => format!("Waiting: {}", only.message),
-            [first, rest @ ..] => format!("Waiting: {}, and {} more", first.message, rest.len()),
-        };
-        if line != told {
-            cluster.operator.status(&line);
-            told = line;
+    let told = RefCell::new(String::new());
+    let tell = |line: String| {
+        if told.replace(line.clone()) != line {
+            cluster.operator.status(line);
         }
     };
-    loop {
-        let wait =
-            Wait { timeout: timeout.saturating_sub(began.elapsed()), pauses: (interval, interval) };
-        match wait.until(&mut look, &mut tell).await? {
-            Ok(passed) if (1..count).contains(&passes.get()) => tell(&passed, Duration::ZERO),
-            Ok(last) | Err(last) => return with_consoles(cluster, last).await,
+    let is_steady = |last: &LastLook, passes| {
+        let goes_on = passes < count && last.validation.failures.is_empty();
+        if goes_on {
+            tell(format!("Passed {passes} of {count} times."));
         }
-        tokio::time::sleep(interval).await;
-    }
+        !goes_on
+    };
+    let waiting = |last: &LastLook, _| match &last.validation.failures[..] {
+        [] => {}
+        [only] => tell(format!("Waiting: {}", only.message)),
+        [first, rest @ ..] => tell(format!("Waiting: {}, and {} more", first.message, rest.len())),
+    };
+    let wait = Wait { timeout, pauses: (interval, interval) };
+    let (Ok(last) | Err(last)) = wait.until_steady(interval, is_steady, look, waiting).await?;
+    with_consoles(cluster, last).await
 }
 
 /// `revision` is that of the settings which the control planes were last given.

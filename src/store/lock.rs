@@ -3,7 +3,7 @@
 use std::pin::pin;
 use std::sync::OnceLock;
 use std::task::Poll;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tokio::sync::Mutex;
 
@@ -13,9 +13,9 @@ use super::folder::FileLock;
 use super::holder::LockHolder;
 use super::lease::{Contender, Lease, Timing};
 use crate::error::{Context, Error, Result};
+use crate::wait::Wait;
 
-const FIRST_POLL: Duration = Duration::from_millis(100);
-const SLOWEST_POLL: Duration = Duration::from_secs(2);
+const PAUSES: (Duration, Duration) = (Duration::from_millis(100), Duration::from_secs(2));
 
 pub struct Lock {
     pub(super) author: String,
@@ -40,10 +40,10 @@ impl Lock {
         timeout: Duration,
         mut on_wait: impl FnMut(&str),
     ) -> Result<Self> {
-        let (url, started) = (backend.url(key), Instant::now());
+        let url = backend.url(key);
         let failed = || format!("could not take the lock {url}");
-        let (mut poll, mut announced, mut contender) = (FIRST_POLL, String::new(), None);
-        loop {
+        let (mut announced, mut contender) = (String::new(), None);
+        let look = async || {
             // The guard, or else the content of the lock that is in the way.
             let outcome = match backend {
                 Backend::Folder(folder) => {
@@ -59,28 +59,22 @@ impl Lock {
                     contender.attempt(holder.clone()).await.context(failed)?.map(Guard::Lease)
                 }
             };
-            let other = match outcome {
-                Ok(guard) => {
-                    let (index_turn, emptied) = Default::default();
-                    let author = holder.who.clone();
-                    return Ok(Self { author, index_turn, url, guard, emptied });
-                }
-                Err(content) => LockHolder::describe(&content),
-            };
-            let left = timeout.saturating_sub(started.elapsed());
-            if left.is_zero() {
-                return Err(Error::new(format!("the cluster is locked by {other}"))
-                    .detail(format!("waited {}s for {url}; nothing was changed", timeout.as_secs()))
-                    .hint("wait longer with --lock-timeout")
-                    .hint("the lock of a run that was killed clears by itself within a minute"));
+            Ok(outcome.map_err(|content| LockHolder::describe(&content)))
+        };
+        let tell = |other: &String, _| {
+            if *other != announced {
+                on_wait(other);
+                announced.clone_from(other);
             }
-            if other != announced {
-                on_wait(&other);
-                announced = other;
-            }
-            tokio::time::sleep(left.min(poll.mul_f64(0.5 + fastrand::f64() / 2.0))).await;
-            poll = SLOWEST_POLL.min(poll * 2);
-        }
+        };
+        let guard = Wait { timeout, pauses: PAUSES }.until(look, tell).await?.map_err(|other| {
+            Error::new(format!("the cluster is locked by {other}"))
+                .detail(format!("waited {}s for {url}; nothing was changed", timeout.as_secs()))
+                .hint("wait longer with --lock-timeout")
+                .hint("the lock of a run that was killed clears by itself within a minute")
+        })?;
+        let (index_turn, emptied) = Default::default();
+        Ok(Self { author: holder.who.clone(), index_turn, url, guard, emptied })
     }
 
     /// Fails once the lock is no longer ours. Makes no request: call it before every write.

@@ -39,6 +39,12 @@ retry() {
 # fingerprint FILE...: changes when their contents do.
 fingerprint() { cat "$@" | sha256sum | head -c 16; }
 
+# built NAME CARGO_ARGUMENT...: builds, here where cargo has its network, and prints NAME's path.
+built() {
+    cargo "${@:2}" --workspace --locked --message-format=json-render-diagnostics |
+        jq -r --arg name "$1" 'select(.target.name == $name) | .executable // empty' | grep .
+}
+
 # No interface ever joins this namespace to the host's, so no packet can leave.
 create_namespace() {
     [[ ! -e /run/netns/$LAB_ID ]] || return 0

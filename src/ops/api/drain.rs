@@ -72,7 +72,8 @@ impl Kubernetes<'_> {
         let timeout = if options.timeout.is_zero() { Duration::MAX } else { options.timeout };
         // However short the time, the pods are asked before it is judged whether they have left.
         let outcome = match self.call(evict).await {
-            Ok(_) => self.wait(timeout, evict).await?,
+            Ok(Ok(())) => Ok(()),
+            Ok(Err(_)) => self.wait(timeout, evict).await?,
             Err(error) if error.kind() == ErrorKind::Denied && !options.must_succeed => {
                 Err(joined_lines(&error))
             }

@@ -65,34 +65,20 @@ impl Kubernetes<'_> {
             Ok(failures.next().map_or(Ok(()), |failure| Err(failure.message)))
         };
 
-        let began = tokio::time::Instant::now();
-        let mut passes = 0;
-        while passes < options.count {
-            if passes > 0 {
-                tokio::time::sleep(pause.min(LONGEST_PAUSE_BETWEEN_PASSES)).await;
-                if self.wait(Duration::ZERO, look).await?.is_ok() {
-                    passes += 1;
-                    continue;
-                }
-            }
-            match self.wait(options.timeout.saturating_sub(began.elapsed()), look).await? {
-                Ok(()) => passes = 1,
-                Err(why) if options.must_pass => {
-                    return Err(Error::new("the cluster does not validate")
-                        .detail(why)
-                        .hint("`kopstack validate cluster` tells more; mend that, and run the same command again")
-                        .hint("--fail-on-validate-error=false goes on regardless"));
-                }
-                Err(why) => {
-                    self.cluster.operator.warn(format_args!(
-                        "going on, although the cluster does not validate: {why}"
-                    ));
-                    return Ok(());
-                }
-            }
+        if options.count == 0 {
+            return Ok(());
         }
-        if options.count > 0 {
-            self.cluster.operator.status("The cluster validates");
+        let (operator, pause) = (self.cluster.operator, pause.min(LONGEST_PAUSE_BETWEEN_PASSES));
+        match self.wait_for_passes(options.count, pause, options.timeout, look).await? {
+            Ok(()) => operator.status("The cluster validates"),
+            Err(why) if options.must_pass => {
+                return Err(Error::new("the cluster does not validate")
+                    .detail(why)
+                    .hint("`kopstack validate cluster` tells more; mend that, and run the same command again")
+                    .hint("--fail-on-validate-error=false goes on regardless"));
+            }
+            Err(why) => operator
+                .warn(format_args!("going on, although the cluster does not validate: {why}")),
         }
         Ok(())
     }

@@ -93,9 +93,19 @@ impl<'a> Kubernetes<'a> {
         outcome.map_err(|why| Error::new("the Kubernetes API has stopped answering").detail(why))
     }
 
-    /// Tells what it waits for. An API that is away for now is one more obstacle.
     async fn wait<T>(
         &self,
+        timeout: Duration,
+        look: impl AsyncFn(&Client) -> Result<Look<T>>,
+    ) -> Result<Look<T>> {
+        self.wait_for_passes(1, Duration::ZERO, timeout, look).await
+    }
+
+    /// Tells what it waits for. An API that is away for now is one more obstacle.
+    async fn wait_for_passes<T>(
+        &self,
+        count: u32,
+        pause: Duration,
         timeout: Duration,
         look: impl AsyncFn(&Client) -> Result<Look<T>>,
     ) -> Result<Look<T>> {
@@ -110,7 +120,8 @@ impl<'a> Kubernetes<'a> {
                 told.clone_from(obstacle);
             }
         };
-        Wait { timeout, pauses: PAUSES }.until(look, tell).await
+        let is_steady = |_: &T, passes| passes >= count;
+        Wait { timeout, pauses: PAUSES }.until_steady(pause, is_steady, look, tell).await
     }
 }
 

@@ -1,5 +1,6 @@
 //! The one loop that waits for something outside to become true. Tasks that wait for the cloud
-//! share their listings instead: see `engine::apply::poll`.
+//! share their listings instead: see `engine::apply::poll`. Retries after a failure are not waits:
+//! they count their attempts.
 
 use std::time::Duration;
 

@@ -1,6 +1,6 @@
 //! A small client for the Kubernetes API.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use reqwest::header::CONTENT_TYPE;
 use reqwest::{Method, RequestBuilder, Response, StatusCode};
@@ -14,6 +14,7 @@ use super::relay::{Bastion, Relay};
 use super::tls;
 use crate::error::{Error, ErrorKind, Result};
 use crate::pki::Issued;
+use crate::wait::Wait;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
@@ -229,18 +230,17 @@ impl Client {
         path: &str,
         complete: impl Fn(RequestBuilder) -> RequestBuilder,
     ) -> Result<Response> {
-        let started = Instant::now();
-        loop {
+        let ask = async || {
             let request = self.http.request(method.clone(), format!("{}{path}", self.base));
             let reply = complete(request).send().await;
             let reply = reply.map_err(|error| self.failure(root_cause(&error)))?;
             tracing::debug!("Kubernetes: {method} {path}: {}", reply.status());
-            let may_be_early = !self.is_admin && started.elapsed() < RBAC_GRACE;
-            if !(reply.status() == StatusCode::FORBIDDEN && may_be_early) {
-                return Ok(reply);
-            }
-            tokio::time::sleep(RBAC_PAUSE).await;
-        }
+            Ok(if reply.status() == StatusCode::FORBIDDEN { Err(reply) } else { Ok(reply) })
+        };
+        let timeout = if self.is_admin { Duration::ZERO } else { RBAC_GRACE };
+        let wait = Wait { timeout, pauses: (RBAC_PAUSE, RBAC_PAUSE) };
+        let (Ok(reply) | Err(reply)) = wait.until(ask, |_, _| {}).await?;
+        Ok(reply)
     }
 
     async fn found(&self, method: Method, path: &str, reply: Response) -> Result<Option<Response>> {

@@ -14,6 +14,7 @@ use tokio::process::{Child, Command};
 use url::Url;
 
 use crate::error::{Context, Error, Result};
+use crate::wait::{Look, Wait};
 
 const SOCKET: &str = "api";
 const LOG: &str = "log";
@@ -94,25 +95,20 @@ impl Relay {
 
     async fn ready(mut self) -> Result<Self> {
         let program = self.program;
-        let listening = tokio::time::timeout(START_TIMEOUT, self.listening()).await;
-        match listening
-            .unwrap_or_else(|_| Err(Error::new(format!("{program} did not connect in time"))))
-        {
+        let wait = Wait { timeout: START_TIMEOUT, pauses: (POLL, POLL) };
+        let late = |()| Error::new(format!("{program} did not connect in time"));
+        let listening = wait.until(async || self.listens().await, |(), _| {}).await;
+        match listening.and_then(|outcome| outcome.map_err(late)) {
             Ok(()) => Ok(self),
             Err(error) => Err(self.explain(error)),
         }
     }
 
-    async fn listening(&mut self) -> Result<()> {
-        loop {
-            tokio::time::sleep(POLL).await;
-            if let Some(status) = self.child.try_wait()? {
-                return Err(Error::new(format!("{} ended ({status})", self.program)));
-            }
-            if tokio::net::UnixStream::connect(self.socket()).await.is_ok() {
-                return Ok(());
-            }
+    async fn listens(&mut self) -> Result<Look<(), ()>> {
+        if let Some(status) = self.child.try_wait()? {
+            return Err(Error::new(format!("{} ended ({status})", self.program)));
         }
+        Ok(tokio::net::UnixStream::connect(self.socket()).await.map(drop).map_err(drop))
     }
 
     pub fn socket(&self) -> PathBuf {

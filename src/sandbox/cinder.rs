@@ -11,33 +11,24 @@ use super::schema::{Kind, NAME, nullable, required, shown};
 use super::snapshots::{self, SNAPSHOT};
 use super::{Service, Work, listing, quota};
 
-pub const VOLUME: Kind = Kind {
-    title: "Volume",
-    one: "volume",
-    many: "volumes",
-    fields: &[&[
-        required("size", Number(1, i32::MAX as i64)).fixed(),
-        nullable("name", NAME),
-        nullable("description", NAME),
-        nullable("metadata", Metadata).default("{}"),
-        nullable("availability_zone", NAME).fixed(),
-        nullable("volume_type", NAME).fixed(),
-        nullable("imageRef", Id).fixed(),
-        nullable("snapshot_id", Id).fixed(),
-        shown("status", r#""creating""#),
-        shown("attachments", "[]"),
-        shown("encrypted", "false"),
-        shown("multiattach", "false"),
-        shown("updated_at", "null"),
-    ]],
-};
+pub const VOLUME: Kind = Kind::new("Volume", "volume").own(&[
+    required("size", Number(1, i32::MAX as i64)).fixed(),
+    nullable("name", NAME),
+    nullable("description", NAME),
+    nullable("metadata", Metadata).default("{}"),
+    nullable("availability_zone", NAME).fixed(),
+    nullable("volume_type", NAME).fixed(),
+    nullable("imageRef", Id).fixed(),
+    nullable("snapshot_id", Id).fixed(),
+    shown("status", r#""creating""#),
+    shown("attachments", "[]"),
+    shown("encrypted", "false"),
+    shown("multiattach", "false"),
+    shown("updated_at", "null"),
+]);
 
-pub const VOLUME_TYPE: Kind = Kind {
-    title: "Volume type",
-    one: "volume_type",
-    many: "volume_types",
-    fields: &[&[shown("is_public", "true"), shown("description", "null")]],
-};
+pub const VOLUME_TYPE: Kind = Kind::new("Volume type", "volume_type")
+    .own(&[shown("is_public", "true"), shown("description", "null")]);
 
 /// Cinder accepts its built-in default zone although no back end serves it.
 const UNSERVED_ZONE: &str = "nova";
@@ -58,13 +49,8 @@ pub fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
             json!({"quota_set": quota::report(cloud, Service::Cinder, "in_use")})
         }
         (_, ["snapshots", rest @ ..]) => return snapshots::handle(cloud, request, rest),
-        ("GET", ["types"]) => {
-            let types = cloud.all(&VOLUME_TYPE).map(|item| Value::clone(item)).collect();
-            return listing::page(cloud, request, &VOLUME_TYPE, types);
-        }
-        ("GET", ["volumes"]) => {
-            return list(cloud, request, |item| json!({"id": item["id"], "name": item["name"]}));
-        }
+        ("GET", ["types"]) => return listing::unfiltered(cloud, request, &VOLUME_TYPE),
+        ("GET", ["volumes"]) => return list(cloud, request, listing::brief),
         ("GET", ["volumes", "detail"]) => return list(cloud, request, Value::clone),
         ("GET", ["volumes", id]) => VOLUME.wrap(cloud.get(&VOLUME, id)?),
         ("POST", ["volumes"]) => {

@@ -13,22 +13,18 @@ use super::{Options, Service, Work, keystone, quota, swift};
 
 pub type Row = Arc<Value>;
 type Event = Box<dyn FnOnce(&mut Cloud) + Send>;
-/// Two services may use the same plural.
-type TableName = (&'static str, &'static str);
 
-fn table(kind: &Kind) -> TableName {
-    (kind.title, kind.many)
-}
-
+#[derive(Default)]
 pub struct Cloud {
     pub options: Options,
     pub origins: Vec<(Service, String)>,
     pub project_id: String,
     pub identity: keystone::Identity,
     pub account: swift::Account,
-    tables: BTreeMap<TableName, Table>,
+    /// By the kind's title, since two services may use the same wrapper.
+    tables: BTreeMap<&'static str, Table>,
     /// What each change replaced, since the current write began.
-    replaced: Vec<(TableName, String, Option<Row>)>,
+    replaced: Vec<(&'static str, String, Option<Row>)>,
     /// By when each is due, and then by its number.
     pending: BTreeMap<(Instant, u64), Event>,
     events_so_far: u64,
@@ -36,17 +32,7 @@ pub struct Cloud {
 
 impl Cloud {
     pub fn new(options: Options) -> Self {
-        Self {
-            options,
-            origins: Vec::new(),
-            project_id: new_token(),
-            identity: keystone::Identity::new(),
-            account: swift::Account::default(),
-            tables: BTreeMap::new(),
-            replaced: Vec::new(),
-            pending: BTreeMap::new(),
-            events_so_far: 0,
-        }
+        Self { options, project_id: new_token(), ..Self::default() }
     }
 
     pub fn origin(&self, service: Service) -> &str {
@@ -58,21 +44,25 @@ impl Cloud {
     }
 
     pub fn all(&self, kind: &Kind) -> impl Iterator<Item = &Row> + use<'_> {
-        self.tables.get(&table(kind)).into_iter().flat_map(Table::all)
+        self.tables.get(kind.title).into_iter().flat_map(Table::all)
     }
 
     /// The resources whose `key` has this value.
     pub fn having(&self, kind: &Kind, key: &str, value: &Value) -> Vec<Row> {
-        self.tables.get(&table(kind)).map(|table| table.having(key, value)).unwrap_or_default()
+        self.tables.get(kind.title).map(|table| table.having(key, value)).unwrap_or_default()
+    }
+
+    pub fn has(&self, kind: &Kind, key: &str, value: &Value) -> bool {
+        !self.having(kind, key, value).is_empty()
     }
 
     /// How many resources have this text under `key`.
     pub fn count(&self, kind: &Kind, key: &str, text: &str) -> usize {
-        self.tables.get(&table(kind)).map_or(0, |table| table.count(key, text))
+        self.tables.get(kind.title).map_or(0, |table| table.count(key, text))
     }
 
     pub fn find(&self, kind: &Kind, id: &str) -> Option<Row> {
-        self.tables.get(&table(kind))?.find(id).cloned()
+        self.tables.get(kind.title)?.find(id).cloned()
     }
 
     pub fn get(&self, kind: &Kind, id: &str) -> Result<Row> {
@@ -97,6 +87,12 @@ impl Cloud {
         }
     }
 
+    pub fn set_having(&mut self, kind: &Kind, key: &str, value: &Value, changes: Value) {
+        self.having(kind, key, value)
+            .iter()
+            .for_each(|it| self.set(kind, it.id(), changes.clone()));
+    }
+
     pub fn remove(&mut self, kind: &Kind, id: &str) {
         self.replace(kind, id, None);
     }
@@ -106,8 +102,8 @@ impl Cloud {
     }
 
     fn replace(&mut self, kind: &Kind, id: &str, new: Option<Row>) {
-        let old = self.tables.entry(table(kind)).or_default().replace(id, new);
-        self.replaced.push((table(kind), id.into(), old));
+        let old = self.tables.entry(kind.title).or_default().replace(id, new);
+        self.replaced.push((kind.title, id.into(), old));
     }
 
     /// Lets `event` happen once the build time has passed.

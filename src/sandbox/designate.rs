@@ -13,34 +13,17 @@ use super::{listing, quota};
 
 const COMMON: &[Field] = &[required("name", NAME).fixed(), nullable("description", Text(160))];
 
-pub const ZONE: Kind = Kind {
-    title: "Zone",
-    one: "zone",
-    many: "zones",
-    fields: &[
-        COMMON,
-        &[
-            required("email", NAME),
-            field("ttl", COUNT).default("3600"),
-            field("type", OneOf(&["PRIMARY"])).default(r#""PRIMARY""#).fixed(),
-        ],
-    ],
-};
+pub const ZONE: Kind = Kind::new("Zone", "zone").common(COMMON).own(&[
+    required("email", NAME),
+    field("ttl", COUNT).default("3600"),
+    field("type", OneOf(&["PRIMARY"])).default(r#""PRIMARY""#).fixed(),
+]);
 
-pub const RECORD_SET: Kind = Kind {
-    title: "RecordSet",
-    one: "recordset",
-    many: "recordsets",
-    fields: &[
-        COMMON,
-        &[
-            required("type", OneOf(&["A", "AAAA", "CNAME", "MX", "NS", "PTR", "SRV", "TXT"]))
-                .fixed(),
-            required("records", List(&Text(65535))),
-            nullable("ttl", COUNT),
-        ],
-    ],
-};
+pub const RECORD_SET: Kind = Kind::new("RecordSet", "recordset").common(COMMON).own(&[
+    required("type", OneOf(&["A", "AAAA", "CNAME", "MX", "NS", "PTR", "SRV", "TXT"])).fixed(),
+    required("records", List(&Text(65535))),
+    nullable("ttl", COUNT),
+]);
 
 const NAME_SERVER: &str = "ns.sandbox.invalid.";
 
@@ -154,8 +137,11 @@ fn create_zone(cloud: &mut Cloud, given: &Value) -> Answer {
     check_name(zone["name"].text())?;
     Fault::typed(400, "invalid_zone_name", "More than one label is required")
         .when(zone["name"].text().matches('.').count() < 2)?;
-    Fault::typed(409, "duplicate_zone", "Duplicate Zone")
-        .when(!cloud.having(&ZONE, "name", &zone["name"]).is_empty())?;
+    Fault::typed(409, "duplicate_zone", "Duplicate Zone").when(cloud.has(
+        &ZONE,
+        "name",
+        &zone["name"],
+    ))?;
     let contact = zone["email"].text().replace('@', ".");
     let authority = format!("{NAME_SERVER} {contact}. 1 3600 600 86400 3600");
     for (of, record) in [("SOA", authority.as_str()), ("NS", NAME_SERVER)] {

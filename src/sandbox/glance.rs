@@ -7,24 +7,19 @@ use super::http::{Answer, Fault, Reply, Request};
 use super::listing;
 use super::schema::{Kind, shown};
 
-pub const IMAGE: Kind = Kind {
-    title: "Image",
-    one: "image",
-    many: "images",
-    fields: &[&[
-        shown("status", r#""active""#),
-        shown("visibility", r#""public""#),
-        shown("architecture", r#""x86_64""#),
-        shown("disk_format", r#""raw""#),
-        shown("container_format", r#""bare""#),
-        shown("size", "4096"),
-        shown("min_disk", "0"),
-        shown("min_ram", "0"),
-        shown("os_hidden", "false"),
-        shown("protected", "false"),
-        shown("tags", "[]"),
-    ]],
-};
+pub const IMAGE: Kind = Kind::new("Image", "image").own(&[
+    shown("status", r#""active""#),
+    shown("visibility", r#""public""#),
+    shown("architecture", r#""x86_64""#),
+    shown("disk_format", r#""raw""#),
+    shown("container_format", r#""bare""#),
+    shown("size", "4096"),
+    shown("min_disk", "0"),
+    shown("min_ram", "0"),
+    shown("os_hidden", "false"),
+    shown("protected", "false"),
+    shown("tags", "[]"),
+]);
 
 pub fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
     match (request.method.as_str(), request.below("/v2/")?.as_slice()) {

@@ -12,27 +12,22 @@ use super::http::{Answer, Fault, Reply, Request, Result};
 use super::schema::Type::{Any, Bool, List, Object, Text};
 use super::schema::{Kind, NAME, field, nullable, required};
 
-const CREDENTIAL: Kind = Kind {
-    title: "Application Credential",
-    one: "application_credential",
-    many: "application_credentials",
-    fields: &[&[
-        required("name", NAME),
-        nullable("description", Text(65535)),
-        nullable("secret", NAME),
-        nullable("expires_at", NAME),
-        field("unrestricted", Bool),
-        field("roles", List(&Any)),
-        field(
-            "access_rules",
-            List(&Object(&[
-                required("service", NAME),
-                required("method", NAME),
-                required("path", NAME),
-            ])),
-        ),
-    ]],
-};
+const CREDENTIAL: Kind = Kind::new("Application Credential", "application_credential").own(&[
+    required("name", NAME),
+    nullable("description", Text(65535)),
+    nullable("secret", NAME),
+    nullable("expires_at", NAME),
+    field("unrestricted", Bool),
+    field("roles", List(&Any)),
+    field(
+        "access_rules",
+        List(&Object(&[
+            required("service", NAME),
+            required("method", NAME),
+            required("path", NAME),
+        ])),
+    ),
+]);
 
 pub struct Identity {
     pub user_id: String,
@@ -40,8 +35,8 @@ pub struct Identity {
     tokens: HashMap<String, Grant>,
 }
 
-impl Identity {
-    pub fn new() -> Self {
+impl Default for Identity {
+    fn default() -> Self {
         Self { user_id: new_token(), password: new_token(), tokens: HashMap::new() }
     }
 }
@@ -148,7 +143,7 @@ fn authenticate(cloud: &Cloud, auth: &Value) -> Result<Grant> {
     let method = auth["identity"]["methods"][0].text();
     let (proof, scope) = (&auth["identity"][method], &auth["scope"]);
     Fault::bad(format!("Expecting to find {method} in identity.")).when(!proof.is_object())?;
-    let expires = Timestamp::now().checked_add(cloud.options.token_lifetime);
+    let expires = Timestamp::now().checked_add(cloud.options.token_lifetime());
     let (expires, scoped) = (expires.unwrap_or(Timestamp::MAX), !scope.is_null());
     // Without a scope, the user's default project applies.
     if scoped {
@@ -231,7 +226,7 @@ fn credentials(cloud: &mut Cloud, request: &Request, path: &[&str]) -> Answer {
             let wanted =
                 |item: &&Row| request.param("name").is_none_or(|name| item["name"] == name);
             let items: Vec<_> = cloud.all(&CREDENTIAL).filter(wanted).collect();
-            Ok(Reply::json(200, json!({CREDENTIAL.many: items, "links": {"next": null}})))
+            Ok(Reply::json(200, json!({CREDENTIAL.many(): items, "links": {"next": null}})))
         }
         ("GET", [id]) => Ok(Reply::json(200, CREDENTIAL.wrap(cloud.get(&CREDENTIAL, id)?))),
         ("DELETE", [id]) => {
@@ -249,7 +244,7 @@ fn create_credential(cloud: &mut Cloud, given: &Value) -> Answer {
         409,
         "Conflict occurred attempting to store application_credential - Duplicate entry.",
     )
-    .when(!cloud.having(&CREDENTIAL, "name", &item["name"]).is_empty())?;
+    .when(cloud.has(&CREDENTIAL, "name", &item["name"]))?;
     let expires = expiry(&item)?;
     Fault::bad("The 'expires_at' must not be before now.")
         .when(expires.is_some_and(|end| end < Timestamp::now()))?;

@@ -52,6 +52,11 @@ pub fn equals(value: &Value, wanted: &str) -> bool {
     }
 }
 
+/// How Nova and Cinder list a resource unless they are asked for details.
+pub fn brief(item: &Value) -> Value {
+    json!({"id": item["id"], "name": item["name"]})
+}
+
 /// Keeps only what `fields=` asks for, in the services that know it.
 pub fn project(request: &Request, mut item: Value) -> Value {
     if let Value::Object(entries) = &mut item
@@ -77,7 +82,12 @@ pub fn page_size(cloud: &Cloud, request: &Request) -> Result<usize> {
         Service::Swift => (10_000, 10_000),
     };
     let asked = count(request, "limit")?.filter(|limit| *limit > 0).unwrap_or(default);
-    Ok(asked.min(cloud.options.page_size.unwrap_or(most)))
+    Ok(asked.min(cloud.options.page_size.map_or(most, usize::from)))
+}
+
+/// A page of all resources of a kind, as they are stored.
+pub fn unfiltered(cloud: &Cloud, request: &Request, kind: &Kind) -> Answer {
+    page(cloud, request, kind, cloud.all(kind).map(|item| Value::clone(item)).collect())
 }
 
 /// The page that the request asks for. A full page links to the next, even to an empty one.
@@ -104,8 +114,8 @@ pub fn page(cloud: &Cloud, request: &Request, kind: &Kind, mut items: Vec<Value>
     });
 
     let items: Vec<Value> = items.into_iter().map(|item| project(request, item)).collect();
-    let mut body = Value::from_iter([(kind.many, items)]);
-    let (origin, links) = (cloud.origin(service), format!("{}_links", kind.many));
+    let mut body = Value::from_iter([(kind.many(), items)]);
+    let (origin, links) = (cloud.origin(service), format!("{}_links", kind.many()));
     match (service, next) {
         (Service::Designate, next) => {
             body["metadata"] = json!({"total_count": total});

@@ -55,22 +55,22 @@ pub fn names() -> impl Iterator<Item = &'static str> {
     QUOTAS.iter().map(|quota| quota.1)
 }
 
-pub(super) struct Usage {
+pub struct Usage {
     name: &'static str,
     limit: usize,
     used: usize,
 }
 
-pub(super) fn usage(cloud: &Cloud, service: Service) -> Vec<Usage> {
+pub fn usage(cloud: &Cloud, service: Service) -> Vec<Usage> {
     let measure = |&(_, name, default, used): &Quota| {
-        let chosen = cloud.options.quotas.iter().rfind(|(chosen, _)| *chosen == name);
+        let chosen = cloud.options.quota.iter().rfind(|(chosen, _)| *chosen == name);
         Usage { name, limit: chosen.map_or(default, |chosen| chosen.1), used: used(cloud) }
     };
     QUOTAS.iter().filter(|quota| quota.0 == service).map(measure).collect()
 }
 
 /// `{NAME: {"limit": …, USED: …, "reserved": 0}}`, as the quota APIs report it.
-pub(super) fn report(cloud: &Cloud, service: Service, used_key: &str) -> Value {
+pub fn report(cloud: &Cloud, service: Service, used_key: &str) -> Value {
     let entry = |Usage { name, limit, used }| {
         (name, json!({"limit": limit, used_key: used, "reserved": 0}))
     };
@@ -78,12 +78,12 @@ pub(super) fn report(cloud: &Cloud, service: Service, used_key: &str) -> Value {
 }
 
 /// `{NAME: LIMIT}`, for the services that do not report use.
-pub(super) fn bare(cloud: &Cloud, service: Service) -> Value {
+pub fn bare(cloud: &Cloud, service: Service) -> Value {
     usage(cloud, service).into_iter().map(|usage| (usage.name, usage.limit)).collect()
 }
 
 /// The body of `GET /limits`, given each quota's name and its keys there for limit and use.
-pub(super) fn limits(cloud: &Cloud, service: Service, keys: &[(&str, &str, &str)]) -> Value {
+pub fn limits(cloud: &Cloud, service: Service, keys: &[(&str, &str, &str)]) -> Value {
     let report = report(cloud, service, "used");
     let absolute = keys.iter().flat_map(|&(name, limit, used)| {
         [(limit, report[name]["limit"].clone()), (used, report[name]["used"].clone())]
@@ -93,7 +93,7 @@ pub(super) fn limits(cloud: &Cloud, service: Service, keys: &[(&str, &str, &str)
 }
 
 /// Refuses growth beyond a limit, in the service's own way.
-pub(super) fn check(cloud: &Cloud, service: Service, before: &[Usage]) -> Result<()> {
+pub fn check(cloud: &Cloud, service: Service, before: &[Usage]) -> Result<()> {
     for (Usage { name, limit, used }, before) in usage(cloud, service).into_iter().zip(before) {
         if used > limit && used > before.used {
             let (status, kind) = match service {

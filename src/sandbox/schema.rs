@@ -11,10 +11,11 @@ use super::http::{Fault, Result};
 pub struct Kind {
     /// As messages name it.
     pub title: &'static str,
-    /// The wrappers of one resource and of a list.
+    /// The wrapper of one resource.
     pub one: &'static str,
-    pub many: &'static str,
-    pub fields: &'static [&'static [Field]],
+    /// The fields that it has in common with its service's other kinds.
+    common: &'static [Field],
+    own: &'static [Field],
 }
 
 #[derive(Clone, Copy)]
@@ -112,8 +113,25 @@ impl Field {
 }
 
 impl Kind {
+    pub const fn new(title: &'static str, one: &'static str) -> Self {
+        Self { title, one, common: &[], own: &[] }
+    }
+
+    pub const fn common(self, common: &'static [Field]) -> Self {
+        Self { common, ..self }
+    }
+
+    pub const fn own(self, own: &'static [Field]) -> Self {
+        Self { own, ..self }
+    }
+
+    /// The wrapper of a list.
+    pub fn many(&self) -> String {
+        format!("{}s", self.one)
+    }
+
     fn fields(&self) -> impl Iterator<Item = &Field> + Clone {
-        self.fields.iter().copied().flatten()
+        self.common.iter().chain(self.own)
     }
 
     pub fn has(&self, name: &str) -> bool {

@@ -34,7 +34,7 @@ pub async fn start(options: Options) -> Result<Vec<(&'static str, String)>> {
     let log = options.log.as_ref().map(|path| {
         File::create(path).context(|| format!("could not create the log {}", path.display()))
     });
-    let (log, latency) = (log.transpose()?, options.latency);
+    let (log, latency) = (log.transpose()?, options.latency.unwrap_or_default());
     let mut cloud = Cloud::new(options);
     fixtures::install(&mut cloud);
 

@@ -1,6 +1,6 @@
 //! Cinder's snapshots, which hold no data either.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::cinder::VOLUME;
 use super::cloud::{Cloud, Json};
@@ -9,24 +9,16 @@ use super::listing;
 use super::schema::Type::{Id, Metadata};
 use super::schema::{Kind, NAME, nullable, required, shown};
 
-pub const SNAPSHOT: Kind = Kind {
-    title: "Snapshot",
-    one: "snapshot",
-    many: "snapshots",
-    fields: &[&[
-        required("volume_id", Id).fixed(),
-        nullable("name", NAME),
-        nullable("metadata", Metadata).default("{}"),
-        shown("status", r#""available""#),
-    ]],
-};
+pub const SNAPSHOT: Kind = Kind::new("Snapshot", "snapshot").own(&[
+    required("volume_id", Id).fixed(),
+    nullable("name", NAME),
+    nullable("metadata", Metadata).default("{}"),
+    shown("status", r#""available""#),
+]);
 
 pub fn handle(cloud: &mut Cloud, request: &Request, path: &[&str]) -> Answer {
     match (request.method.as_str(), path) {
-        ("GET", [] | ["detail"]) => {
-            let all = cloud.all(&SNAPSHOT).map(|item| Value::clone(item)).collect();
-            listing::page(cloud, request, &SNAPSHOT, all)
-        }
+        ("GET", [] | ["detail"]) => listing::unfiltered(cloud, request, &SNAPSHOT),
         ("GET", [id]) => Ok(Reply::json(200, SNAPSHOT.wrap(cloud.get(&SNAPSHOT, id)?))),
         ("POST", []) => {
             let snapshot = SNAPSHOT.create(&request.wrapped(SNAPSHOT.one)?)?;

@@ -49,7 +49,7 @@ fn on_disk(root: &std::path::Path) -> Store {
 
 /// Its listings come in pages of two.
 async fn sandbox() -> LazyCloud {
-    let options = sandbox::Options { page_size: Some(2), ..Default::default() };
+    let options = sandbox::Options { page_size: std::num::NonZero::new(2), ..Default::default() };
     LazyCloud::with_variables(&sandbox::start(options).await.unwrap()).await.unwrap()
 }
 

@@ -5,9 +5,9 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use ipnet::IpNet;
 use serde_json::{Value, json};
 
-use super::{PORT, SUBNET, conflict, invalid};
+use super::{PORT, SUBNET, conflict, invalid, refused};
 use crate::sandbox::cloud::{Cloud, Json, Row};
-use crate::sandbox::http::{Fault, Result};
+use crate::sandbox::http::Result;
 
 /// A checked CIDR, or a bare address as a network of one.
 pub fn cidr(value: &Value) -> IpNet {
@@ -105,8 +105,7 @@ pub fn allocate(cloud: &Cloud, port: &Value, asked: Option<&Value>) -> Result<Va
 fn subnet_for<'a>(cloud: &Cloud, subnets: &'a [Row], wish: &Value) -> Result<&'a Row> {
     let address = &wish["ip_address"];
     let fits = |subnet: &&Row| address.is_null() || is_host(cidr(&subnet["cidr"]), address);
-    let misfit =
-        |kind| Fault::typed(400, kind, format!("IP address {address} is not a valid IP here."));
+    let misfit = |kind| refused(kind, format!("IP address {address} is not a valid IP here."));
     let Some(id) = wish["subnet_id"].as_str() else {
         invalid("IP allocation requires subnet_id or ip_address").when(address.is_null())?;
         return subnets.iter().find(fits).ok_or_else(|| misfit("InvalidIpForNetwork"));

@@ -10,23 +10,15 @@ use crate::sandbox::http::{Fault, Result};
 use crate::sandbox::schema::Type::{Id, Ip};
 use crate::sandbox::schema::{Kind, admin_only, nullable, required, shown};
 
-pub const FLOATING_IP: Kind = Kind {
-    title: "FloatingIP",
-    one: "floatingip",
-    many: "floatingips",
-    fields: &[
-        COMMON,
-        &[
-            required("floating_network_id", Id).fixed(),
-            nullable("subnet_id", Id).fixed(),
-            nullable("port_id", Id),
-            nullable("fixed_ip_address", Ip),
-            admin_only("floating_ip_address", "null"),
-            shown("router_id", "null"),
-            shown("status", r#""DOWN""#),
-        ],
-    ],
-};
+pub const FLOATING_IP: Kind = Kind::new("FloatingIP", "floatingip").common(COMMON).own(&[
+    required("floating_network_id", Id).fixed(),
+    nullable("subnet_id", Id).fixed(),
+    nullable("port_id", Id),
+    nullable("fixed_ip_address", Ip),
+    admin_only("floating_ip_address", "null"),
+    shown("router_id", "null"),
+    shown("status", r#""DOWN""#),
+]);
 
 pub(super) const FLOATING_IPS: Resource = Resource {
     kind: &FLOATING_IP,
@@ -38,14 +30,8 @@ pub(super) const FLOATING_IPS: Resource = Resource {
     derived: nothing_derived,
 };
 
-fn unbound() -> Value {
+pub fn unbound() -> Value {
     json!({"port_id": null, "fixed_ip_address": null, "router_id": null, "status": "DOWN"})
-}
-
-pub fn unbind_from(cloud: &mut Cloud, port_id: &str) {
-    for floating in cloud.having(&FLOATING_IP, "port_id", &json!(port_id)) {
-        cloud.set(&FLOATING_IP, floating.id(), unbound());
-    }
 }
 
 fn prepare(cloud: &mut Cloud, floating: &mut Value, given: &Value) -> Result<()> {

@@ -16,86 +16,46 @@ const STATUS: &str = "provisioning_status";
 const COMMON: &[Field] = &[text("name"), flag("admin_state_up", true), shown("tenant_id", "null")];
 const PROTOCOL: Field = required("protocol", OneOf(&["TCP", "HTTP", "HTTPS"])).fixed();
 
-pub const BALANCER: Kind = Kind {
-    title: "LoadBalancerV2",
-    one: "loadbalancer",
-    many: "loadbalancers",
-    fields: &[
-        COMMON,
-        &[
-            text("description"),
-            required("vip_subnet_id", Id).fixed(),
-            nullable("vip_address", Ip).fixed(),
-            field("provider", OneOf(&["haproxy"])).default(r#""haproxy""#).fixed(),
-            shown("vip_port_id", "null"),
-            shown(STATUS, r#""ACTIVE""#),
-            shown("operating_status", r#""ONLINE""#),
-        ],
-    ],
-};
+pub const BALANCER: Kind = Kind::new("LoadBalancerV2", "loadbalancer").common(COMMON).own(&[
+    text("description"),
+    required("vip_subnet_id", Id).fixed(),
+    nullable("vip_address", Ip).fixed(),
+    field("provider", OneOf(&["haproxy"])).default(r#""haproxy""#).fixed(),
+    shown("vip_port_id", "null"),
+    shown(STATUS, r#""ACTIVE""#),
+    shown("operating_status", r#""ONLINE""#),
+]);
 
-const LISTENER: Kind = Kind {
-    title: "ListenerV2",
-    one: "listener",
-    many: "listeners",
-    fields: &[
-        COMMON,
-        &[
-            text("description"),
-            required("loadbalancer_id", Id).fixed(),
-            nullable("default_pool_id", Id),
-            PROTOCOL,
-            required("protocol_port", PORT_NUMBER).fixed(),
-        ],
-    ],
-};
+const LISTENER: Kind = Kind::new("ListenerV2", "listener").common(COMMON).own(&[
+    text("description"),
+    required("loadbalancer_id", Id).fixed(),
+    nullable("default_pool_id", Id),
+    PROTOCOL,
+    required("protocol_port", PORT_NUMBER).fixed(),
+]);
 
-const POOL: Kind = Kind {
-    title: "PoolV2",
-    one: "pool",
-    many: "pools",
-    fields: &[
-        COMMON,
-        &[
-            text("description"),
-            required("loadbalancer_id", Id).fixed(),
-            PROTOCOL,
-            required("lb_algorithm", OneOf(&["ROUND_ROBIN", "LEAST_CONNECTIONS", "SOURCE_IP"])),
-        ],
-    ],
-};
+const POOL: Kind = Kind::new("PoolV2", "pool").common(COMMON).own(&[
+    text("description"),
+    required("loadbalancer_id", Id).fixed(),
+    PROTOCOL,
+    required("lb_algorithm", OneOf(&["ROUND_ROBIN", "LEAST_CONNECTIONS", "SOURCE_IP"])),
+]);
 
-const MEMBER: Kind = Kind {
-    title: "MemberV2",
-    one: "member",
-    many: "members",
-    fields: &[
-        COMMON,
-        &[
-            required("address", Ip).fixed(),
-            required("protocol_port", PORT_NUMBER).fixed(),
-            required("subnet_id", Id).fixed(),
-            field("weight", Number(0, 256)).default("1"),
-        ],
-    ],
-};
+const MEMBER: Kind = Kind::new("MemberV2", "member").common(COMMON).own(&[
+    required("address", Ip).fixed(),
+    required("protocol_port", PORT_NUMBER).fixed(),
+    required("subnet_id", Id).fixed(),
+    field("weight", Number(0, 256)).default("1"),
+]);
 
-const MONITOR: Kind = Kind {
-    title: "HealthMonitorV2",
-    one: "healthmonitor",
-    many: "healthmonitors",
-    fields: &[
-        COMMON,
-        &[
-            required("pool_id", Id).fixed(),
-            required("type", OneOf(&["PING", "TCP", "HTTP", "HTTPS"])).fixed(),
-            required("delay", COUNT),
-            required("timeout", COUNT),
-            required("max_retries", Number(1, 10)),
-            field("max_retries_down", Number(1, 10)).default("3"),
-        ],
-    ],
-};
+const MONITOR: Kind = Kind::new("HealthMonitorV2", "healthmonitor").common(COMMON).own(&[
+    required("pool_id", Id).fixed(),
+    required("type", OneOf(&["PING", "TCP", "HTTP", "HTTPS"])).fixed(),
+    required("delay", COUNT),
+    required("timeout", COUNT),
+    required("max_retries", Number(1, 10)),
+    field("max_retries_down", Number(1, 10)).default("3"),
+]);
 
 pub fn handle(cloud: &mut Cloud, request: &Request, path: &[&str]) -> Answer {
     let kinds = [&BALANCER, &LISTENER, &POOL, &MEMBER, &MONITOR];
@@ -178,15 +138,13 @@ fn delete(cloud: &mut Cloud, kind: &Kind, item: Row) -> Result<()> {
         [(&LISTENER, "loadbalancer_id"), (&POOL, "loadbalancer_id"), (&MONITOR, "pool_id")]
     {
         conflict("EntityInUse", format!("A {} is using this {}", user.one, kind.one))
-            .when(!cloud.having(user, key, &item["id"]).is_empty())?;
+            .when(cloud.has(user, key, &item["id"]))?;
     }
     if kind.one == BALANCER.one {
         return begin_change(cloud, &item, "PENDING_DELETE");
     }
     begin_change(cloud, &item, "PENDING_UPDATE")?;
-    for listener in cloud.having(&LISTENER, "default_pool_id", &item["id"]) {
-        cloud.set(&LISTENER, listener.id(), json!({"default_pool_id": null}));
-    }
+    cloud.set_having(&LISTENER, "default_pool_id", &item["id"], json!({"default_pool_id": null}));
     cloud.remove_having(&MEMBER, "pool_id", &item["id"]);
     cloud.remove(kind, item.id());
     Ok(())

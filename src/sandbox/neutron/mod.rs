@@ -83,12 +83,9 @@ pub fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
             router::remove_interface(cloud, id, &request.json()?)?
         }
         (_, [collection, rest @ ..]) => {
-            let named = |resource: &&Resource| resource.kind.many.replace('_', "-") == *collection;
-            return RESOURCES
-                .iter()
-                .find(named)
-                .ok_or_else(Fault::no_route)?
-                .handle(cloud, request, rest);
+            let named = |it: &&Resource| it.kind.many().replace('_', "-") == *collection;
+            let resource = RESOURCES.iter().find(named).ok_or_else(Fault::no_route)?;
+            return resource.handle(cloud, request, rest);
         }
         _ => return Err(Fault::no_route()),
     };
@@ -157,7 +154,7 @@ impl Resource {
     fn post(&self, cloud: &mut Cloud, request: &Request) -> Answer {
         let mut create =
             |given: &Value| self.create(cloud, given).map(|item| self.view(cloud, &item));
-        let Ok(bulk) = request.wrapped(self.kind.many) else {
+        let Ok(bulk) = request.wrapped(&self.kind.many()) else {
             return Ok(Reply::json(201, self.kind.wrap(create(&request.wrapped(self.kind.one)?)?)));
         };
         Fault::bad("Resources required").when(bulk.items().is_empty())?;
@@ -170,7 +167,7 @@ impl Resource {
             item.remove("allowed_address_pairs");
         }
         let items = bulk.iter().map(create).collect::<Result<Vec<_>>>()?;
-        Ok(Reply::json(201, json!({self.kind.many: items})))
+        Ok(Reply::json(201, json!({self.kind.many(): items})))
     }
 
     fn create(&self, cloud: &mut Cloud, given: &Value) -> Result<Row> {
@@ -223,11 +220,15 @@ fn forbidden() -> Fault {
 }
 
 fn invalid(message: impl std::fmt::Display) -> Fault {
-    Fault::typed(400, "InvalidInput", format!("Invalid input for operation: {message}."))
+    refused("InvalidInput", format!("Invalid input for operation: {message}."))
 }
 
 fn bad_request(message: impl Into<String>) -> Fault {
-    Fault::typed(400, "BadRequest", message)
+    refused("BadRequest", message)
+}
+
+fn refused(kind: &str, message: impl Into<String>) -> Fault {
+    Fault::typed(400, kind, message)
 }
 
 fn conflict(kind: &str, message: impl Into<String>) -> Fault {

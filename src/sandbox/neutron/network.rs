@@ -6,7 +6,8 @@ use super::addresses::{
     address_in, cidr, host_range, is_host, overlap, pool_range, to_address, to_number,
 };
 use super::{
-    COMMON, PORT, Resource, conflict, forbidden, invalid, nothing_derived, security, visible,
+    COMMON, PORT, Resource, conflict, forbidden, invalid, nothing_derived, refused, security,
+    visible,
 };
 use crate::sandbox::cloud::{Cloud, Json};
 use crate::sandbox::fixtures::ZONES;
@@ -20,46 +21,30 @@ pub const ROUTE: Type = Object(&[required("destination", Cidr), required("nextho
 const IPV6_MODE: Type = OneOf(&["slaac", "dhcpv6-stateful", "dhcpv6-stateless"]);
 const MOST_NAME_SERVERS: usize = 5;
 
-pub const NETWORK: Kind = Kind {
-    title: "Network",
-    one: "network",
-    many: "networks",
-    fields: &[
-        COMMON,
-        &[
-            text("name"),
-            flag("admin_state_up", true),
-            flag("port_security_enabled", true),
-            field("mtu", Number(68, 1450)).default("1450"),
-            list("availability_zone_hints", &NAME).fixed(),
-            admin_only("shared", "false"),
-            admin_only("router:external", "false"),
-            shown("status", r#""ACTIVE""#),
-        ],
-    ],
-};
+pub const NETWORK: Kind = Kind::new("Network", "network").common(COMMON).own(&[
+    text("name"),
+    flag("admin_state_up", true),
+    flag("port_security_enabled", true),
+    field("mtu", Number(68, 1450)).default("1450"),
+    list("availability_zone_hints", &NAME).fixed(),
+    admin_only("shared", "false"),
+    admin_only("router:external", "false"),
+    shown("status", r#""ACTIVE""#),
+]);
 
-pub const SUBNET: Kind = Kind {
-    title: "Subnet",
-    one: "subnet",
-    many: "subnets",
-    fields: &[
-        COMMON,
-        &[
-            text("name"),
-            required("network_id", Id).fixed(),
-            required("ip_version", Number(4, 6)).fixed(),
-            required("cidr", Cidr).fixed(),
-            nullable("gateway_ip", Ip),
-            flag("enable_dhcp", true),
-            list("dns_nameservers", &Ip),
-            list("host_routes", &ROUTE),
-            list("allocation_pools", &Object(&[required("start", Ip), required("end", Ip)])),
-            field("ipv6_ra_mode", IPV6_MODE).fixed(),
-            field("ipv6_address_mode", IPV6_MODE).fixed(),
-        ],
-    ],
-};
+pub const SUBNET: Kind = Kind::new("Subnet", "subnet").common(COMMON).own(&[
+    text("name"),
+    required("network_id", Id).fixed(),
+    required("ip_version", Number(4, 6)).fixed(),
+    required("cidr", Cidr).fixed(),
+    nullable("gateway_ip", Ip),
+    flag("enable_dhcp", true),
+    list("dns_nameservers", &Ip),
+    list("host_routes", &ROUTE),
+    list("allocation_pools", &Object(&[required("start", Ip), required("end", Ip)])),
+    field("ipv6_ra_mode", IPV6_MODE).fixed(),
+    field("ipv6_address_mode", IPV6_MODE).fixed(),
+]);
 
 pub(super) const NETWORKS: Resource = Resource {
     kind: &NETWORK,
@@ -70,8 +55,7 @@ pub(super) const NETWORKS: Resource = Resource {
     release: |cloud, network| {
         let message =
             format!("There are one or more ports still in use on the network {}.", network.id());
-        conflict("NetworkInUse", message)
-            .when(!cloud.having(&PORT, "network_id", &network["id"]).is_empty())?;
+        conflict("NetworkInUse", message).when(cloud.has(&PORT, "network_id", &network["id"]))?;
         cloud.remove_having(&SUBNET, "network_id", &network["id"]);
         Ok(())
     },
@@ -106,12 +90,8 @@ fn prepare_subnet(cloud: &mut Cloud, subnet: &mut Value, given: &Value) -> Resul
         lay_out(cloud, subnet, given)?;
     }
     let servers = subnet["dns_nameservers"].items();
-    Fault::typed(
-        400,
-        "DNSNameServersExhausted",
-        "The number of DNS nameservers exceeds the limit 5.",
-    )
-    .when(servers.len() > MOST_NAME_SERVERS)?;
+    refused("DNSNameServersExhausted", "The number of DNS nameservers exceeds the limit 5.")
+        .when(servers.len() > MOST_NAME_SERVERS)?;
     Fault::bad("Invalid input for dns_nameservers. Reason: Duplicate nameserver.")
         .when((1..servers.len()).any(|at| servers[at..].contains(&servers[at - 1])))?;
 
@@ -120,8 +100,7 @@ fn prepare_subnet(cloud: &mut Cloud, subnet: &mut Value, given: &Value) -> Resul
         subnet["gateway_ip"].is_string().then(|| to_number(cidr(&subnet["gateway_ip"]).addr()));
     for pool in subnet["allocation_pools"].items() {
         let inside = is_host(range, &pool["start"]) && is_host(range, &pool["end"]);
-        Fault::typed(
-            400,
+        refused(
             "OutOfBoundsAllocationPool",
             format!("The allocation pool {pool} is not in {range}."),
         )

@@ -3,42 +3,33 @@
 use serde_json::{Value, json};
 
 use super::{
-    COMMON, NETWORK, ROUTER, Resource, SECURITY_GROUP, addresses, conflict, floating_ip, forbidden,
-    lbaas, nothing_derived, security, visible,
+    COMMON, FLOATING_IP, NETWORK, ROUTER, Resource, SECURITY_GROUP, addresses, conflict,
+    floating_ip, forbidden, lbaas, nothing_derived, refused, security, visible,
 };
 use crate::sandbox::cloud::{Cloud, Json, Row};
-use crate::sandbox::http::{Fault, Result};
+use crate::sandbox::http::Result;
 use crate::sandbox::schema::Type::{Bool, Cidr, Id, Ip, Object, OneOf};
 use crate::sandbox::schema::{Kind, NAME, field, flag, list, required, shown, text};
 
 const MOST_ADDRESS_PAIRS: usize = 10;
 
-pub const PORT: Kind = Kind {
-    title: "Port",
-    one: "port",
-    many: "ports",
-    fields: &[
-        COMMON,
-        &[
-            text("name"),
-            required("network_id", Id).fixed(),
-            flag("admin_state_up", true),
-            field("mac_address", NAME).fixed(),
-            list("fixed_ips", &Object(&[field("subnet_id", Id), field("ip_address", Ip)])),
-            text("device_id"),
-            text("device_owner"),
-            list("security_groups", &Id),
-            field("port_security_enabled", Bool),
-            list(
-                "allowed_address_pairs",
-                &Object(&[required("ip_address", Cidr), field("mac_address", NAME)]),
-            ),
-            field("binding:vnic_type", OneOf(&["normal", "direct", "macvtap"]))
-                .default(r#""normal""#),
-            shown("status", r#""DOWN""#),
-        ],
-    ],
-};
+pub const PORT: Kind = Kind::new("Port", "port").common(COMMON).own(&[
+    text("name"),
+    required("network_id", Id).fixed(),
+    flag("admin_state_up", true),
+    field("mac_address", NAME).fixed(),
+    list("fixed_ips", &Object(&[field("subnet_id", Id), field("ip_address", Ip)])),
+    text("device_id"),
+    text("device_owner"),
+    list("security_groups", &Id),
+    field("port_security_enabled", Bool),
+    list(
+        "allowed_address_pairs",
+        &Object(&[required("ip_address", Cidr), field("mac_address", NAME)]),
+    ),
+    field("binding:vnic_type", OneOf(&["normal", "direct", "macvtap"])).default(r#""normal""#),
+    shown("status", r#""DOWN""#),
+]);
 
 pub(super) const PORTS: Resource = Resource {
     kind: &PORT,
@@ -67,7 +58,7 @@ pub fn create_port(cloud: &mut Cloud, given: Value, privileged: Value) -> Result
 
 /// Its floating IP is unbound, but stays allocated.
 pub fn delete_port(cloud: &mut Cloud, id: &str) {
-    floating_ip::unbind_from(cloud, id);
+    cloud.set_having(&FLOATING_IP, "port_id", &json!(id), floating_ip::unbound());
     cloud.remove(&PORT, id);
 }
 
@@ -85,8 +76,7 @@ fn prepare(cloud: &mut Cloud, port: &mut Value, given: &Value) -> Result<()> {
     let mac = json!({"mac_address": port["mac_address"]});
     let pairs: Vec<_> =
         port["allowed_address_pairs"].items().iter().map(|pair| mac.with(pair.clone())).collect();
-    Fault::typed(
-        400,
+    refused(
         "AllowedAddressPairExhausted",
         "The number of allowed address pair exceeds the maximum 10.",
     )
@@ -97,8 +87,7 @@ fn prepare(cloud: &mut Cloud, port: &mut Value, given: &Value) -> Result<()> {
             "Port Security must be enabled in order to have allowed address pairs on a port.",
         )
         .when(!pairs.is_empty())?;
-        Fault::typed(
-            400,
+        refused(
             "PortSecurityAndIPRequiredForSecurityGroups",
             "Port security must be enabled in order to use security groups.",
         )

@@ -6,7 +6,7 @@ use super::addresses::{address_in, cidr, overlap};
 use super::network::{ROUTE, check_zone_hints};
 use super::{
     COMMON, FLOATING_IP, NETWORK, PORT, Resource, SUBNET, bad_request, conflict, create_port,
-    nothing_derived, visible,
+    nothing_derived, refused, visible,
 };
 use crate::sandbox::cloud::{Cloud, Json, Row};
 use crate::sandbox::http::{Fault, Result};
@@ -19,29 +19,21 @@ use crate::sandbox::variant::RouterType;
 const SNAT: &str = "network:router_centralized_snat";
 const GATEWAY: &str = "network:router_gateway";
 
-pub const ROUTER: Kind = Kind {
-    title: "Router",
-    one: "router",
-    many: "routers",
-    fields: &[
-        COMMON,
-        &[
-            text("name"),
-            flag("admin_state_up", true),
-            nullable(
-                "external_gateway_info",
-                Object(&[
-                    field("network_id", Id),
-                    admin_only("enable_snat", "null"),
-                    admin_only("external_fixed_ips", "null"),
-                ]),
-            ),
-            list("routes", &ROUTE),
-            list("availability_zone_hints", &NAME).fixed(),
-            shown("status", r#""ACTIVE""#),
-        ],
-    ],
-};
+pub const ROUTER: Kind = Kind::new("Router", "router").common(COMMON).own(&[
+    text("name"),
+    flag("admin_state_up", true),
+    nullable(
+        "external_gateway_info",
+        Object(&[
+            field("network_id", Id),
+            admin_only("enable_snat", "null"),
+            admin_only("external_fixed_ips", "null"),
+        ]),
+    ),
+    list("routes", &ROUTE),
+    list("availability_zone_hints", &NAME).fixed(),
+    shown("status", r#""ACTIVE""#),
+]);
 
 pub(super) const ROUTERS: Resource = Resource {
     kind: &ROUTER,
@@ -95,8 +87,7 @@ fn prepare(cloud: &mut Cloud, router: &mut Value, given: &Value) -> Result<()> {
         let connected = attached_ranges(cloud, router)
             .iter()
             .any(|range| range.contains(&cidr(&route["nexthop"])));
-        Fault::typed(
-            400,
+        refused(
             "InvalidRoutes",
             "Invalid format for routes: the nexthop is not connected with router",
         )
@@ -109,8 +100,11 @@ fn prepare(cloud: &mut Cloud, router: &mut Value, given: &Value) -> Result<()> {
     if let Some(old) = gateway.take_if(|port| port["network_id"] != *wanted) {
         let message =
             "Gateway cannot be updated, since it is required by one or more floating IPs.";
-        conflict("RouterExternalGatewayInUseByFloatingIp", message)
-            .when(!cloud.having(&FLOATING_IP, "router_id", &router["id"]).is_empty())?;
+        conflict("RouterExternalGatewayInUseByFloatingIp", message).when(cloud.has(
+            &FLOATING_IP,
+            "router_id",
+            &router["id"],
+        ))?;
         cloud.remove(&PORT, old.id());
     }
     if let (None, Some(network)) = (&gateway, wanted.as_str()) {

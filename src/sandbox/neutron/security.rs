@@ -3,37 +3,26 @@
 use serde_json::{Value, json};
 
 use super::addresses::cidr;
-use super::{COMMON, PORT, Resource, conflict, nothing_derived, visible};
+use super::{COMMON, PORT, Resource, conflict, nothing_derived, refused, visible};
 use crate::sandbox::cloud::{Cloud, Json, Row};
 use crate::sandbox::http::{Fault, Result};
 use crate::sandbox::schema::Type::{Any, Cidr, Id, Number, OneOf};
 use crate::sandbox::schema::{Kind, field, flag, nullable, required, text};
 
-pub const SECURITY_GROUP: Kind = Kind {
-    title: "SecurityGroup",
-    one: "security_group",
-    many: "security_groups",
-    fields: &[COMMON, &[text("name"), flag("stateful", true)]],
-};
+pub const SECURITY_GROUP: Kind = Kind::new("SecurityGroup", "security_group")
+    .common(COMMON)
+    .own(&[text("name"), flag("stateful", true)]);
 
-pub const RULE: Kind = Kind {
-    title: "SecurityGroupRule",
-    one: "security_group_rule",
-    many: "security_group_rules",
-    fields: &[
-        COMMON,
-        &[
-            required("security_group_id", Id),
-            required("direction", OneOf(&["ingress", "egress"])),
-            field("ethertype", OneOf(&["IPv4", "IPv6"])).default(r#""IPv4""#),
-            nullable("protocol", Any),
-            nullable("port_range_min", Number(0, 65535)),
-            nullable("port_range_max", Number(0, 65535)),
-            nullable("remote_ip_prefix", Cidr),
-            nullable("remote_group_id", Id),
-        ],
-    ],
-};
+pub const RULE: Kind = Kind::new("SecurityGroupRule", "security_group_rule").common(COMMON).own(&[
+    required("security_group_id", Id),
+    required("direction", OneOf(&["ingress", "egress"])),
+    field("ethertype", OneOf(&["IPv4", "IPv6"])).default(r#""IPv4""#),
+    nullable("protocol", Any),
+    nullable("port_range_min", Number(0, 65535)),
+    nullable("port_range_max", Number(0, 65535)),
+    nullable("remote_ip_prefix", Cidr),
+    nullable("remote_group_id", Id),
+]);
 
 const PROTOCOLS: [(&str, u8); 15] = [
     ("icmp", 1),
@@ -77,7 +66,7 @@ pub(super) const GROUPS: Resource = Resource {
         cloud.remove_having(&RULE, "remote_group_id", &group["id"]);
         Ok(())
     },
-    derived: |cloud, group| json!({RULE.many: cloud.having(&RULE, "security_group_id", &group["id"])}),
+    derived: |cloud, group| json!({RULE.many(): cloud.having(&RULE, "security_group_id", &group["id"])}),
 };
 
 pub(super) const RULES: Resource = Resource {
@@ -109,8 +98,7 @@ fn add_first_rules(cloud: &mut Cloud, group: &Value, rule: Value) -> Result<()> 
 pub fn check_bulk(rules: &[Value]) -> Result<()> {
     let mixed =
         rules.windows(2).any(|pair| pair[0]["security_group_id"] != pair[1]["security_group_id"]);
-    Fault::typed(
-        400,
+    refused(
         "SecurityGroupNotSingleGroupRules",
         "Only allowed to update rules for one security profile at a time",
     )
@@ -147,8 +135,7 @@ fn prepare_rule(cloud: &mut Cloud, rule: &mut Value, _: &Value) -> Result<()> {
     }
     if !rule["protocol"].is_null() {
         rule["protocol"] = json!(rule["protocol"].to_string().trim_matches('"').to_lowercase());
-        Fault::typed(
-            400,
+        refused(
             "SecurityGroupRuleInvalidProtocol",
             format!("Security group rule protocol {} not supported.", rule["protocol"]),
         )
@@ -157,8 +144,7 @@ fn prepare_rule(cloud: &mut Cloud, rule: &mut Value, _: &Value) -> Result<()> {
     if rule["ethertype"] == "IPv6" && matches!(rule["protocol"].text(), "icmp" | "icmpv6") {
         rule["protocol"] = json!("ipv6-icmp");
     }
-    Fault::typed(
-        400,
+    refused(
         "SecurityGroupEthertypeConflictWithProtocol",
         "Invalid ethertype IPv4 for protocol ipv6-icmp.",
     )
@@ -166,14 +152,12 @@ fn prepare_rule(cloud: &mut Cloud, rule: &mut Value, _: &Value) -> Result<()> {
     check_ports(rule)?;
     if rule["remote_ip_prefix"].is_string() {
         let range = cidr(&rule["remote_ip_prefix"]);
-        Fault::typed(
-            400,
+        refused(
             "SecurityGroupMultipleRemoteEntites",
             "Only one of remote_ip_prefix or remote_group_id may be provided.",
         )
         .when(rule["remote_group_id"].is_string())?;
-        Fault::typed(
-            400,
+        refused(
             "SecurityGroupRuleParameterConflict",
             format!("Conflicting value ethertype {} for CIDR {range}", rule["ethertype"].text()),
         )
@@ -215,5 +199,5 @@ fn check_ports(rule: &mut Value) -> Result<()> {
             ("SecurityGroupInvalidProtocolForPort", "Ports cannot be specified for this protocol.")
         }
     };
-    Err(Fault::typed(400, kind, message))
+    Err(refused(kind, message))
 }

@@ -100,8 +100,9 @@ pub fn release_all(cloud: &mut Cloud, server: &Value) {
     }
 }
 
-fn not_attached(server: &Value, id: &str) -> Fault {
-    Fault::new(404, format!("{id} is not attached to instance {}", server.id()))
+fn find_attached(attached: Vec<Row>, server: &Value, id: &str) -> Result<Row> {
+    let missing = || Fault::new(404, format!("{id} is not attached to instance {}", server.id()));
+    attached.into_iter().find(|it| it.id() == id).ok_or_else(missing)
 }
 
 pub fn volumes(cloud: &mut Cloud, request: &Request, server: Row, path: &[&str]) -> Answer {
@@ -122,8 +123,7 @@ pub fn volumes(cloud: &mut Cloud, request: &Request, server: Row, path: &[&str])
             Ok(Reply::json(200, body))
         }
         ("DELETE", [id]) => {
-            let volume = attached.into_iter().find(|volume| volume.id() == *id);
-            let volume = volume.ok_or_else(|| not_attached(&server, id))?;
+            let volume = find_attached(attached, &server, id)?;
             require(&server, "detach_volume", SETTLED)?;
             Fault::bad("Cannot detach a root device volume")
                 .when(volume["_device"] == "/dev/sda")?;
@@ -161,10 +161,7 @@ pub fn interfaces(cloud: &mut Cloud, request: &Request, server: &Value, path: &[
             Ok(Reply::json(200, json!({"interfaceAttachment": view(&cloud.get(&PORT, id)?)})))
         }
         ("DELETE", [id]) => {
-            let port = attached
-                .into_iter()
-                .find(|port| port.id() == *id)
-                .ok_or_else(|| not_attached(server, id))?;
+            let port = find_attached(attached, server, id)?;
             require(server, "detach_interface", SETTLED)?;
             cloud.later(move |cloud| release_port(cloud, &port));
             Ok(Reply::empty(202))

@@ -15,41 +15,26 @@ use super::{Service, fixtures, listing, quota};
 
 pub use server::SERVER;
 
-pub const FLAVOR: Kind = Kind {
-    title: "Flavor",
-    one: "flavor",
-    many: "flavors",
-    fields: &[&[
-        shown("swap", r#""""#),
-        shown("OS-FLV-EXT-DATA:ephemeral", "0"),
-        shown("OS-FLV-DISABLED:disabled", "false"),
-        shown("os-flavor-access:is_public", "true"),
-    ]],
-};
+pub const FLAVOR: Kind = Kind::new("Flavor", "flavor").own(&[
+    shown("swap", r#""""#),
+    shown("OS-FLV-EXT-DATA:ephemeral", "0"),
+    shown("OS-FLV-DISABLED:disabled", "false"),
+    shown("os-flavor-access:is_public", "true"),
+]);
 
-pub const KEY_PAIR: Kind = Kind {
-    title: "Keypair",
-    one: "keypair",
-    many: "keypairs",
-    fields: &[&[
-        required("name", NAME),
-        required("public_key", Text(65535)),
-        field("type", OneOf(&["ssh"])).default(r#""ssh""#),
-    ]],
-};
+pub const KEY_PAIR: Kind = Kind::new("Keypair", "keypair").own(&[
+    required("name", NAME),
+    required("public_key", Text(65535)),
+    field("type", OneOf(&["ssh"])).default(r#""ssh""#),
+]);
 
 const POLICIES: &[&str] = &["affinity", "anti-affinity", "soft-affinity", "soft-anti-affinity"];
 
-pub const SERVER_GROUP: Kind = Kind {
-    title: "Instance group",
-    one: "server_group",
-    many: "server_groups",
-    fields: &[&[
-        required("name", NAME),
-        field("policies", List(&OneOf(POLICIES))),
-        field("policy", OneOf(POLICIES)),
-    ]],
-};
+pub const SERVER_GROUP: Kind = Kind::new("Instance group", "server_group").own(&[
+    required("name", NAME),
+    field("policies", List(&OneOf(POLICIES))),
+    field("policy", OneOf(POLICIES)),
+]);
 
 const LIMITS: [(&str, &str, &str); 6] = [
     ("instances", "maxTotalInstances", "totalInstancesUsed"),
@@ -96,12 +81,9 @@ pub fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
             Reply::json(200, fixtures::zone_list(&fixtures::ZONES))
         }
         ("GET", ["limits"]) => Reply::json(200, quota::limits(cloud, Service::Nova, &LIMITS)),
-        ("GET", ["flavors"] | ["flavors", "detail"]) => listing::page(
-            cloud,
-            request,
-            &FLAVOR,
-            cloud.all(&FLAVOR).map(|item| Value::clone(item)).collect(),
-        )?,
+        ("GET", ["flavors"] | ["flavors", "detail"]) => {
+            listing::unfiltered(cloud, request, &FLAVOR)?
+        }
         ("GET", ["flavors", id]) => Reply::json(200, FLAVOR.wrap(cloud.get(&FLAVOR, id)?)),
         (_, ["os-keypairs", rest @ ..]) => key_pairs(cloud, request, version, rest)?,
         (_, ["os-server-groups", rest @ ..]) => server_groups(cloud, request, version, rest)?,
@@ -122,7 +104,7 @@ fn key_pairs(cloud: &mut Cloud, request: &Request, version: Version, path: &[&st
     match (request.method.as_str(), path) {
         ("GET", []) => {
             let pairs: Vec<_> = cloud.all(&KEY_PAIR).map(|pair| view(pair)).collect();
-            Ok(Reply::json(200, json!({KEY_PAIR.many: pairs})))
+            Ok(Reply::json(200, json!({KEY_PAIR.many(): pairs})))
         }
         ("GET", [name]) => Ok(Reply::json(200, view(&*cloud.get(&KEY_PAIR, name)?))),
         ("POST", []) => {
@@ -171,7 +153,7 @@ fn server_groups(cloud: &mut Cloud, request: &Request, version: Version, path: &
                 cloud.all(&SERVER_GROUP).skip(listing::count(request, "offset")?.unwrap_or(0));
             let groups =
                 groups.take(listing::page_size(cloud, request)?).map(|group| view(cloud, group));
-            json!({SERVER_GROUP.many: groups.collect::<Vec<_>>()})
+            json!({SERVER_GROUP.many(): groups.collect::<Vec<_>>()})
         }
         ("GET", [id]) => SERVER_GROUP.wrap(view(cloud, &*cloud.get(&SERVER_GROUP, id)?)),
         ("POST", []) => {

@@ -18,18 +18,13 @@ pub const SETTLED: &[&str] = &["ACTIVE", "SHUTOFF"];
 const VM_STATE: &str = "OS-EXT-STS:vm_state";
 const MOST_METADATA_ITEMS: usize = 128;
 
-pub const SERVER: Kind = Kind {
-    title: "Instance",
-    one: "server",
-    many: "servers",
-    fields: &[&[
-        field("name", NAME),
-        nullable("description", NAME),
-        shown("hostId", r#""""#),
-        shown("OS-SRV-USG:launched_at", "null"),
-        shown("locked", "false"),
-    ]],
-};
+pub const SERVER: Kind = Kind::new("Instance", "server").own(&[
+    field("name", NAME),
+    nullable("description", NAME),
+    shown("hostId", r#""""#),
+    shown("OS-SRV-USG:launched_at", "null"),
+    shown("locked", "false"),
+]);
 
 /// The fields that say what state a server is in, with no task under way.
 pub fn state(status: &str) -> Value {
@@ -87,13 +82,7 @@ pub(super) fn handle(
     let method = request.method.as_str();
     let (server, rest) = match (method, path) {
         ("POST", []) => return boot::create(cloud, &request.json()?, version),
-        ("GET", []) => {
-            return list(
-                cloud,
-                request,
-                |server| json!({"id": server["id"], "name": server["name"]}),
-            );
-        }
+        ("GET", []) => return list(cloud, request, listing::brief),
         ("GET", ["detail"]) => return list(cloud, request, |server| view(cloud, server, version)),
         (_, [id, rest @ ..]) => (cloud.get(&SERVER, id)?, rest),
         _ => return Err(Fault::no_route()),

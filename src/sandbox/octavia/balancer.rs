@@ -118,8 +118,7 @@ fn plug_amphora(cloud: &mut Cloud, balancer: &Value) -> Result<()> {
 
 pub fn delete(cloud: &mut Cloud, balancer: Row, cascade: bool) -> Result<()> {
     let id = balancer.id();
-    let has_parts =
-        PARTS.iter().any(|kind| !cloud.having(kind, "_balancer", &balancer["id"]).is_empty());
+    let has_parts = PARTS.iter().any(|kind| cloud.has(kind, "_balancer", &balancer["id"]));
     Fault::bad(format!("Validation failure: Cannot delete Load Balancer {id} with children"))
         .when(has_parts && !cascade)?;
     let status = balancer[STATUS].text();

@@ -53,12 +53,8 @@ pub fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
             let items =
                 cloud.all(kind).filter(|item| in_scope(item)).map(|item| Value::clone(item));
             let items = listing::select(request, kind, items.collect())?;
-            listing::page(
-                cloud,
-                request,
-                kind,
-                items.iter().map(|item| view(cloud, kind, item)).collect(),
-            )
+            let views = items.iter().map(|item| view(cloud, kind, item));
+            listing::page(cloud, request, kind, views.collect())
         }
         ("GET", [id], _) => Ok(show(cloud, 200, &*find(cloud, id)?)),
         ("POST", [], _) => {
@@ -73,7 +69,7 @@ pub fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
             parts::set_members(
                 cloud,
                 pool,
-                &request.wrapped(MEMBER.many)?,
+                &request.wrapped(&MEMBER.many())?,
                 request.flag("additive_only"),
             )?;
             Ok(Reply::empty(202))

@@ -188,9 +188,7 @@ pub fn set_members(cloud: &mut Cloud, pool: &Value, wanted: &Value, additive: bo
 
 /// A pool takes its members and its monitor along.
 pub fn remove(cloud: &mut Cloud, kind: &Kind, part: &Value) {
-    for listener in cloud.having(&LISTENER, "default_pool_id", &part["id"]) {
-        cloud.set(&LISTENER, listener.id(), json!({"default_pool_id": null}));
-    }
+    cloud.set_having(&LISTENER, "default_pool_id", &part["id"], json!({"default_pool_id": null}));
     cloud.remove_having(&MEMBER, "_pool", &part["id"]);
     cloud.remove_having(&MONITOR, "_pool", &part["id"]);
     cloud.remove(kind, part.id());

@@ -5,25 +5,23 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::listed::{Listed, Watched, or_default};
+use super::listed::{Listed, Watched};
+use super::shapes::shapes;
 use super::{ApiError, Cloud, OrMissing, Service};
 
-#[derive(Clone, Debug, Deserialize)]
-pub struct Volume {
-    pub id: String,
-    #[serde(default, deserialize_with = "or_default")]
-    pub name: String,
-    pub status: String,
-    /// GiB.
-    pub size: u32,
-    #[serde(default, deserialize_with = "or_default")]
-    pub volume_type: String,
-    #[serde(default, deserialize_with = "or_default")]
-    pub availability_zone: String,
-    /// The snapshot that the volume was made from.
-    pub snapshot_id: Option<String>,
-    #[serde(default, deserialize_with = "or_default")]
-    pub metadata: BTreeMap<String, String>,
+shapes! {
+    pub struct Volume {
+        pub id: String,
+        pub name: String = empty,
+        pub status: String,
+        /// GiB.
+        pub size: u32,
+        pub volume_type: String = empty,
+        pub availability_zone: String = empty,
+        /// The snapshot that the volume was made from.
+        pub snapshot_id: Option<String>,
+        pub metadata: BTreeMap<String, String> = empty,
+    }
 }
 
 impl Watched for Volume {

@@ -126,12 +126,9 @@ fn scoped(
     methods: Vec<(&str, Value)>,
     project: Option<Reference>,
 ) -> (String, AuthMethod) {
-    match project {
-        Some((name, project)) => {
-            (format!("{who} in {name}"), AuthMethod::Request(request(methods, Some(project))))
-        }
-        None => (who, AuthMethod::Request(request(methods, None))),
-    }
+    let (name, project) = project.unzip();
+    let place = name.map(|name| format!(" in {name}")).unwrap_or_default();
+    (who + &place, AuthMethod::Request(request(methods, project)))
 }
 
 fn request(methods: Vec<(&str, Value)>, project: Option<Value>) -> SecretString {

@@ -3,7 +3,8 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::listed::{Listed, Watched, none_if_forbidden, or_default};
+use super::listed::{Listed, Watched, none_if_forbidden};
+use super::shapes::shapes;
 use super::{ApiError, Cloud, OrMissing, Service};
 
 #[derive(Clone, Debug, Deserialize)]
@@ -22,19 +23,18 @@ impl Listed for Zone {
     }
 }
 
-/// A record set of type A.
-#[derive(Clone, Debug, Deserialize)]
-pub struct AddressRecord {
-    pub id: String,
-    pub zone_id: String,
-    /// Ends in a dot.
-    pub name: String,
-    #[serde(default, deserialize_with = "or_default")]
-    pub description: String,
-    pub records: Vec<String>,
-    pub status: String,
-    #[serde(default, deserialize_with = "or_default")]
-    pub action: String,
+shapes! {
+    /// A record set of type A.
+    pub struct AddressRecord {
+        pub id: String,
+        pub zone_id: String,
+        /// Ends in a dot.
+        pub name: String,
+        pub description: String = empty,
+        pub records: Vec<String>,
+        pub status: String,
+        pub action: String = empty,
+    }
 }
 
 impl Watched for AddressRecord {

@@ -84,15 +84,19 @@ impl From<Error> for ApiError {
     }
 }
 
-pub trait OrMissing<T> {
-    /// Turns a 404 into `None`.
-    fn or_missing(self) -> Result<Option<T>, ApiError>;
+pub trait OrMissing<T>: Sized {
+    /// Turns a refusal with one of these statuses into `None`.
+    fn or_none_on(self, statuses: &[u16]) -> Result<Option<T>, ApiError>;
+
+    fn or_missing(self) -> Result<Option<T>, ApiError> {
+        self.or_none_on(&[404])
+    }
 }
 
 impl<T> OrMissing<T> for Result<T, ApiError> {
-    fn or_missing(self) -> Result<Option<T>, ApiError> {
+    fn or_none_on(self, statuses: &[u16]) -> Result<Option<T>, ApiError> {
         match self {
-            Err(error) if error.status == Some(404) => Ok(None),
+            Err(error) if error.status.is_some_and(|it| statuses.contains(&it)) => Ok(None),
             other => other.map(Some),
         }
     }

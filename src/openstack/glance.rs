@@ -1,24 +1,20 @@
 //! Glance: finding images.
 
-use serde::Deserialize;
-
-use super::listed::or_default;
+use super::shapes::shapes;
 use super::{ApiError, Cloud, OrMissing, Service, escape};
 
-#[derive(Clone, Debug, Deserialize)]
-pub struct Image {
-    pub id: String,
-    #[serde(default, deserialize_with = "or_default")]
-    pub name: String,
-    pub status: String,
-    /// GiB.
-    #[serde(default, deserialize_with = "or_default")]
-    pub min_disk: u32,
-    /// Bytes.
-    #[serde(default, deserialize_with = "or_default")]
-    pub virtual_size: u64,
-    architecture: Option<String>,
-    hw_architecture: Option<String>,
+shapes! {
+    pub struct Image {
+        pub id: String,
+        pub name: String = empty,
+        pub status: String,
+        /// GiB.
+        pub min_disk: u32 = empty,
+        /// Bytes.
+        pub virtual_size: u64 = empty,
+        architecture: Option<String>,
+        hw_architecture: Option<String>,
+    }
 }
 
 impl Image {

@@ -1,19 +1,19 @@
 //! Keystone's application credentials. They belong to a user, and only that user manages them.
 
 use secrecy::ExposeSecret;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Service::{self, Identity};
-use super::listed::or_default;
+use super::shapes::shapes;
 use super::{ApiError, ApplicationCredential, Cloud, OrMissing, escape};
 
-#[derive(Deserialize)]
-pub struct Credential {
-    pub id: String,
-    pub name: String,
-    #[serde(default, deserialize_with = "or_default")]
-    access_rules: Vec<Value>,
+shapes! {
+    pub struct Credential {
+        pub id: String,
+        pub name: String,
+        access_rules: Vec<Value> = empty,
+    }
 }
 
 impl Credential {
@@ -69,10 +69,7 @@ pub async fn delete_rules(cloud: &Cloud, text: &str) -> Result<(), ApiError> {
         }
         Ok::<_, ApiError>(())
     };
-    match delete.await {
-        Err(error) if matches!(error.status(), Some(403 | 404)) => Ok(()),
-        outcome => outcome,
-    }
+    delete.await.or_none_on(&[403, 404]).map(drop)
 }
 
 /// A login with another credential than our own, to find out whether that one works.
@@ -93,10 +90,8 @@ impl TrialLogin {
             json!({"methods": ["application_credential"], "application_credential": proof});
         let request = cloud.post(Identity, "/auth/tokens").query("nocatalog", true);
         let request = request.json(&json!({"auth": {"identity": identity}})).idempotent();
-        let reply = match request.send_without_token().await {
-            Err(error) if matches!(error.status(), Some(401 | 404)) => return Ok(None),
-            reply => reply?,
-        };
+        let reply = request.send_without_token().await.or_none_on(&[401, 404])?;
+        let Some(reply) = reply else { return Ok(None) };
         let body: Value = reply.parse()?;
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         Ok(Some(Self {

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use tokio::sync::OnceCell;
 
-use super::{ApiError, Cloud};
+use super::{ApiError, Cloud, OrMissing};
 use crate::error::Result;
 
 /// Something that a service lists for the whole project in one call, plus pages.
@@ -22,10 +22,7 @@ pub trait Watched: Listed {
 
 /// For optional services: one that this user may not use holds nothing of ours.
 pub(super) fn none_if_forbidden<T>(listed: Result<Vec<T>, ApiError>) -> Result<Vec<T>, ApiError> {
-    match listed {
-        Err(error) if error.status() == Some(403) => Ok(Vec::new()),
-        other => other,
-    }
+    Ok(listed.or_none_on(&[403])?.unwrap_or_default())
 }
 
 /// One value per type, made on first use.
@@ -55,13 +52,4 @@ impl Listings {
         let cell = self.fetched.get::<OnceCell<Result<Rc<[T]>>>>();
         cell.get_or_init(async || Ok(T::list(&self.cloud).await?.into())).await.clone()
     }
-}
-
-/// Services write `null` where they mean "empty".
-pub(super) fn or_default<'de, D, T>(deserializer: D) -> Result<T, D::Error>
-where
-    D: serde::Deserializer<'de>,
-    T: Default + serde::Deserialize<'de>,
-{
-    Ok(<Option<T> as serde::Deserialize>::deserialize(deserializer)?.unwrap_or_default())
 }

@@ -7,7 +7,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::listed::{Listed, or_default};
+use super::listed::Listed;
+use super::shapes::shapes;
 use super::{ApiError, Cloud, OrMissing, Service};
 
 /// A collection whose members are all created, changed and deleted the same way.
@@ -90,58 +91,118 @@ collection!(Rule, "/security-group-rules", "security_group_rule");
 collection!(FloatingIp, "/floatingips", "floatingip");
 collection!(Extension, "/extensions", "extension", SHARED);
 
-#[derive(Clone, Debug, Deserialize)]
-pub struct Extension {
-    pub alias: String,
-}
+shapes! {
+    pub struct Extension {
+        pub alias: String,
+    }
 
-#[derive(Clone, Debug, Deserialize)]
-pub struct Network {
-    pub id: String,
-    #[serde(default, deserialize_with = "or_default")]
-    pub tags: Vec<String>,
-    #[serde(default, deserialize_with = "or_default")]
-    pub name: String,
-    #[serde(default, deserialize_with = "or_default")]
-    pub description: String,
-    #[serde(default, deserialize_with = "or_default")]
-    pub project_id: String,
-    pub admin_state_up: bool,
-    pub mtu: Option<u32>,
-    pub port_security_enabled: Option<bool>,
-    #[serde(default, rename = "router:external")]
-    pub external: bool,
-    #[serde(default, deserialize_with = "or_default")]
-    pub subnets: Vec<String>,
-    #[serde(default, deserialize_with = "or_default")]
-    pub availability_zone_hints: Vec<String>,
-}
+    pub struct Network {
+        pub id: String,
+        pub tags: Vec<String> = empty,
+        pub name: String = empty,
+        pub description: String = empty,
+        pub project_id: String = empty,
+        pub admin_state_up: bool,
+        pub mtu: Option<u32>,
+        pub port_security_enabled: Option<bool>,
+        #[serde(default, rename = "router:external")]
+        pub external: bool,
+        pub subnets: Vec<String> = empty,
+        pub availability_zone_hints: Vec<String> = empty,
+    }
 
-#[derive(Clone, Debug, Deserialize)]
-pub struct Subnet {
-    pub id: String,
-    #[serde(default, deserialize_with = "or_default")]
-    pub tags: Vec<String>,
-    #[serde(default, deserialize_with = "or_default")]
-    pub name: String,
-    #[serde(default, deserialize_with = "or_default")]
-    pub description: String,
-    #[serde(default, deserialize_with = "or_default")]
-    pub project_id: String,
-    pub network_id: String,
-    pub cidr: IpNet,
-    pub gateway_ip: Option<IpAddr>,
-    pub enable_dhcp: bool,
-    #[serde(default, deserialize_with = "or_default")]
-    pub dns_nameservers: Vec<String>,
-    #[serde(default, deserialize_with = "or_default")]
-    allocation_pools: Vec<AllocationPool>,
-}
+    pub struct Subnet {
+        pub id: String,
+        pub tags: Vec<String> = empty,
+        pub name: String = empty,
+        pub description: String = empty,
+        pub project_id: String = empty,
+        pub network_id: String,
+        pub cidr: IpNet,
+        pub gateway_ip: Option<IpAddr>,
+        pub enable_dhcp: bool,
+        pub dns_nameservers: Vec<String> = empty,
+        allocation_pools: Vec<AllocationPool> = empty,
+    }
 
-#[derive(Clone, Debug, Deserialize)]
-struct AllocationPool {
-    start: IpAddr,
-    end: IpAddr,
+    struct AllocationPool {
+        start: IpAddr,
+        end: IpAddr,
+    }
+
+    pub struct Router {
+        pub id: String,
+        pub tags: Vec<String> = empty,
+        pub name: String = empty,
+        pub description: String = empty,
+        pub admin_state_up: bool,
+        pub status: String = empty,
+        pub external_gateway_info: Option<Gateway>,
+        pub routes: Vec<Route> = empty,
+        pub availability_zone_hints: Vec<String> = empty,
+    }
+
+    pub struct Gateway {
+        pub network_id: String,
+        pub enable_snat: Option<bool>,
+        pub external_fixed_ips: Vec<FixedIp> = empty,
+    }
+
+    pub struct Port {
+        pub id: String,
+        pub tags: Vec<String> = empty,
+        pub name: String = empty,
+        pub description: String = empty,
+        pub network_id: String,
+        pub admin_state_up: bool,
+        pub mac_address: String = empty,
+        pub device_id: String = empty,
+        pub device_owner: String = empty,
+        pub fixed_ips: Vec<FixedIp>,
+        pub port_security_enabled: Option<bool>,
+        pub security_groups: Vec<String> = empty,
+        pub allowed_address_pairs: Vec<AddressPair> = empty,
+    }
+
+    pub struct FixedIp {
+        pub subnet_id: String,
+        pub ip_address: IpAddr,
+    }
+
+    pub struct AddressPair {
+        pub ip_address: String,
+        pub mac_address: Option<String>,
+    }
+
+    pub struct SecurityGroup {
+        pub id: String,
+        pub tags: Vec<String> = empty,
+        pub name: String = empty,
+        pub description: String = empty,
+        pub security_group_rules: Vec<Rule> = empty,
+    }
+
+    pub struct Rule {
+        pub id: String,
+        pub direction: String,
+        pub ethertype: String,
+        pub protocol: Option<String>,
+        pub port_range_min: Option<u16>,
+        pub port_range_max: Option<u16>,
+        pub remote_ip_prefix: Option<String>,
+        pub remote_group_id: Option<String>,
+        pub remote_address_group_id: Option<String>,
+    }
+
+    pub struct FloatingIp {
+        pub id: String,
+        pub tags: Vec<String> = empty,
+        pub description: String = empty,
+        pub floating_network_id: String,
+        pub status: String = empty,
+        pub floating_ip_address: IpAddr,
+        pub port_id: Option<String>,
+    }
 }
 
 impl Subnet {
@@ -164,62 +225,10 @@ impl Subnet {
     }
 }
 
-#[derive(Clone, Debug, Deserialize)]
-pub struct Router {
-    pub id: String,
-    #[serde(default, deserialize_with = "or_default")]
-    pub tags: Vec<String>,
-    #[serde(default, deserialize_with = "or_default")]
-    pub name: String,
-    #[serde(default, deserialize_with = "or_default")]
-    pub description: String,
-    pub admin_state_up: bool,
-    #[serde(default, deserialize_with = "or_default")]
-    pub status: String,
-    pub external_gateway_info: Option<Gateway>,
-    #[serde(default, deserialize_with = "or_default")]
-    pub routes: Vec<Route>,
-    #[serde(default, deserialize_with = "or_default")]
-    pub availability_zone_hints: Vec<String>,
-}
-
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Route {
     pub destination: String,
     pub nexthop: IpAddr,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-pub struct Gateway {
-    pub network_id: String,
-    pub enable_snat: Option<bool>,
-    #[serde(default, deserialize_with = "or_default")]
-    pub external_fixed_ips: Vec<FixedIp>,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-pub struct Port {
-    pub id: String,
-    #[serde(default, deserialize_with = "or_default")]
-    pub tags: Vec<String>,
-    #[serde(default, deserialize_with = "or_default")]
-    pub name: String,
-    #[serde(default, deserialize_with = "or_default")]
-    pub description: String,
-    pub network_id: String,
-    pub admin_state_up: bool,
-    #[serde(default, deserialize_with = "or_default")]
-    pub mac_address: String,
-    #[serde(default, deserialize_with = "or_default")]
-    pub device_id: String,
-    #[serde(default, deserialize_with = "or_default")]
-    pub device_owner: String,
-    pub fixed_ips: Vec<FixedIp>,
-    pub port_security_enabled: Option<bool>,
-    #[serde(default, deserialize_with = "or_default")]
-    pub security_groups: Vec<String>,
-    #[serde(default, deserialize_with = "or_default")]
-    pub allowed_address_pairs: Vec<AddressPair>,
 }
 
 impl Port {
@@ -242,56 +251,4 @@ impl Port {
                 | "network:ha_router_replicated_interface"
         )
     }
-}
-
-#[derive(Clone, Debug, Deserialize)]
-pub struct FixedIp {
-    pub subnet_id: String,
-    pub ip_address: IpAddr,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-pub struct AddressPair {
-    pub ip_address: String,
-    pub mac_address: Option<String>,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-pub struct SecurityGroup {
-    pub id: String,
-    #[serde(default, deserialize_with = "or_default")]
-    pub tags: Vec<String>,
-    #[serde(default, deserialize_with = "or_default")]
-    pub name: String,
-    #[serde(default, deserialize_with = "or_default")]
-    pub description: String,
-    #[serde(default, deserialize_with = "or_default")]
-    pub security_group_rules: Vec<Rule>,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-pub struct Rule {
-    pub id: String,
-    pub direction: String,
-    pub ethertype: String,
-    pub protocol: Option<String>,
-    pub port_range_min: Option<u16>,
-    pub port_range_max: Option<u16>,
-    pub remote_ip_prefix: Option<String>,
-    pub remote_group_id: Option<String>,
-    pub remote_address_group_id: Option<String>,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-pub struct FloatingIp {
-    pub id: String,
-    #[serde(default, deserialize_with = "or_default")]
-    pub tags: Vec<String>,
-    #[serde(default, deserialize_with = "or_default")]
-    pub description: String,
-    pub floating_network_id: String,
-    #[serde(default, deserialize_with = "or_default")]
-    pub status: String,
-    pub floating_ip_address: IpAddr,
-    pub port_id: Option<String>,
 }

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::listed::{Listed, Watched, or_default};
+use super::listed::{Listed, Watched};
+use super::shapes::{Link, shapes};
 use super::{ApiError, Cloud, OrMissing, Service};
 use crate::error::{Error, ErrorKind};
 
@@ -16,26 +17,25 @@ const VOLUME_TYPES: &str = "2.67";
 /// Adds the soft policies and still takes the `policies` list.
 const SERVER_GROUPS: &str = "2.15";
 
-#[derive(Clone, Debug, Deserialize)]
-pub struct Server {
-    pub id: String,
-    #[serde(default)]
-    pub name: String,
-    pub status: String,
-    #[serde(default, deserialize_with = "or_default")]
-    pub metadata: BTreeMap<String, String>,
-    #[serde(default)]
-    pub flavor: ServerFlavor,
-    #[serde(default, deserialize_with = "or_default")]
-    pub tags: Vec<String>,
-    pub key_name: Option<String>,
-    pub fault: Option<Fault>,
-    #[serde(rename = "OS-EXT-STS:task_state")]
-    pub task_state: Option<String>,
-    #[serde(rename = "OS-SRV-USG:launched_at")]
-    pub launched_at: Option<String>,
-    #[serde(default, rename = "os-extended-volumes:volumes_attached")]
-    pub volumes: Vec<AttachedVolume>,
+shapes! {
+    pub struct Server {
+        pub id: String,
+        #[serde(default)]
+        pub name: String,
+        pub status: String,
+        pub metadata: BTreeMap<String, String> = empty,
+        #[serde(default)]
+        pub flavor: ServerFlavor,
+        pub tags: Vec<String> = empty,
+        pub key_name: Option<String>,
+        pub fault: Option<Fault>,
+        #[serde(rename = "OS-EXT-STS:task_state")]
+        pub task_state: Option<String>,
+        #[serde(rename = "OS-SRV-USG:launched_at")]
+        pub launched_at: Option<String>,
+        #[serde(default, rename = "os-extended-volumes:volumes_attached")]
+        pub volumes: Vec<Link>,
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -47,11 +47,6 @@ pub struct ServerFlavor {
 #[derive(Clone, Debug, Deserialize)]
 pub struct Fault {
     pub message: String,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-pub struct AttachedVolume {
-    pub id: String,
 }
 
 impl Server {
@@ -75,11 +70,6 @@ impl Listed for Server {
     }
 }
 
-#[derive(Deserialize)]
-struct Created {
-    id: String,
-}
-
 /// Returns the new server's id. It is built in the background.
 pub async fn create_server(cloud: &Cloud, server: Value, group: &str) -> Result<String, ApiError> {
     let mut disks = server["block_device_mapping_v2"].as_array().into_iter().flatten();
@@ -87,7 +77,7 @@ pub async fn create_server(cloud: &Cloud, server: Value, group: &str) -> Result<
     let version = if has_types { VOLUME_TYPES } else { SERVERS };
     let body = json!({ "server": server, "os:scheduler_hints": { "group": group } });
     let request = cloud.post(Service::Compute, "/servers").microversion(version).json(&body);
-    Ok(request.field::<Created>("server").await?.id)
+    Ok(request.field::<Link>("server").await?.id)
 }
 
 pub async fn rename_server(cloud: &Cloud, id: &str, name: &str) -> Result<(), ApiError> {
@@ -152,7 +142,7 @@ impl Listed for ServerGroup {
 pub async fn create_group(cloud: &Cloud, name: &str, policy: &str) -> Result<String, ApiError> {
     let body = json!({ "server_group": { "name": name, "policies": [policy] } });
     let request = cloud.post(Service::Compute, "/os-server-groups").microversion(SERVER_GROUPS);
-    Ok(request.json(&body).field::<Created>("server_group").await?.id)
+    Ok(request.json(&body).field::<Link>("server_group").await?.id)
 }
 
 pub async fn delete_group(cloud: &Cloud, id: &str) -> Result<(), ApiError> {

@@ -8,8 +8,9 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::listed::{Listed, Watched, none_if_forbidden, or_default};
+use super::listed::{Listed, Watched, none_if_forbidden};
 use super::neutron::{Extension, Port};
+use super::shapes::{Link, shapes};
 use super::{ApiError, Cloud, Listings, OrMissing, Service};
 use crate::error::Result;
 
@@ -180,31 +181,22 @@ pub async fn set_members(cloud: &Cloud, pool: &str, members: &[Value]) -> Result
     request.json(&json!({ "members": members })).send().await.map(drop)
 }
 
-#[derive(Clone, Debug, Deserialize)]
-pub struct Link {
-    pub id: String,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-pub struct Balancer {
-    pub id: String,
-    /// Absent before API version 2.5.
-    pub tags: Option<Vec<String>>,
-    #[serde(default, deserialize_with = "or_default")]
-    pub name: String,
-    #[serde(default, deserialize_with = "or_default")]
-    pub description: String,
-    pub provisioning_status: String,
-    pub admin_state_up: bool,
-    #[serde(default, deserialize_with = "or_default")]
-    pub provider: String,
-    pub flavor_id: Option<String>,
-    pub availability_zone: Option<String>,
-    pub vip_address: Option<IpAddr>,
-    #[serde(default, deserialize_with = "or_default")]
-    pub vip_port_id: String,
-    #[serde(default, deserialize_with = "or_default")]
-    pub vip_subnet_id: String,
+shapes! {
+    pub struct Balancer {
+        pub id: String,
+        /// Absent before API version 2.5.
+        pub tags: Option<Vec<String>>,
+        pub name: String = empty,
+        pub description: String = empty,
+        pub provisioning_status: String,
+        pub admin_state_up: bool,
+        pub provider: String = empty,
+        pub flavor_id: Option<String>,
+        pub availability_zone: Option<String>,
+        pub vip_address: Option<IpAddr>,
+        pub vip_port_id: String = empty,
+        pub vip_subnet_id: String = empty,
+    }
 }
 
 impl Watched for Balancer {
@@ -224,69 +216,62 @@ fn active() -> String {
     "ACTIVE".into()
 }
 
-#[derive(Clone, Debug, Deserialize)]
-pub struct Listener {
-    pub id: String,
-    pub loadbalancers: Vec<Link>,
-    #[serde(default = "active")]
-    pub provisioning_status: String,
-    pub protocol: String,
-    pub protocol_port: u16,
-    pub admin_state_up: bool,
-    pub default_pool_id: Option<String>,
-    #[serde(default, deserialize_with = "or_default")]
-    pub allowed_cidrs: Vec<String>,
-    pub timeout_client_data: Option<u64>,
-    pub timeout_member_data: Option<u64>,
-    #[serde(default, deserialize_with = "or_default")]
-    pub tags: Vec<String>,
-}
+shapes! {
+    pub struct Listener {
+        pub id: String,
+        pub loadbalancers: Vec<Link>,
+        #[serde(default = "active")]
+        pub provisioning_status: String,
+        pub protocol: String,
+        pub protocol_port: u16,
+        pub admin_state_up: bool,
+        pub default_pool_id: Option<String>,
+        pub allowed_cidrs: Vec<String> = empty,
+        pub timeout_client_data: Option<u64>,
+        pub timeout_member_data: Option<u64>,
+        pub tags: Vec<String> = empty,
+    }
 
-#[derive(Clone, Debug, Deserialize)]
-pub struct Pool {
-    pub id: String,
-    #[serde(default = "active")]
-    pub provisioning_status: String,
-    pub loadbalancers: Vec<Link>,
-    pub admin_state_up: bool,
-    pub lb_algorithm: String,
-    #[serde(default, deserialize_with = "or_default")]
-    pub members: Vec<Link>,
-}
+    pub struct Pool {
+        pub id: String,
+        #[serde(default = "active")]
+        pub provisioning_status: String,
+        pub loadbalancers: Vec<Link>,
+        pub admin_state_up: bool,
+        pub lb_algorithm: String,
+        pub members: Vec<Link> = empty,
+    }
 
-#[derive(Clone, Debug, Deserialize)]
-pub struct Member {
-    pub id: String,
-    #[serde(default = "active")]
-    pub provisioning_status: String,
-    pub address: IpAddr,
-    pub protocol_port: u16,
-    pub subnet_id: Option<String>,
-    pub admin_state_up: bool,
-    pub weight: u32,
-    pub monitor_port: Option<u16>,
-    #[serde(default, deserialize_with = "or_default")]
-    pub operating_status: String,
-}
+    pub struct Member {
+        pub id: String,
+        #[serde(default = "active")]
+        pub provisioning_status: String,
+        pub address: IpAddr,
+        pub protocol_port: u16,
+        pub subnet_id: Option<String>,
+        pub admin_state_up: bool,
+        pub weight: u32,
+        pub monitor_port: Option<u16>,
+        pub operating_status: String = empty,
+    }
 
-#[derive(Clone, Debug, Deserialize)]
-pub struct Monitor {
-    pub id: String,
-    #[serde(default = "active")]
-    pub provisioning_status: String,
-    pub pools: Vec<Link>,
-    #[serde(rename = "type")]
-    pub kind: String,
-    pub admin_state_up: bool,
-    pub delay: u32,
-    pub timeout: u32,
-    pub max_retries: u32,
-    pub max_retries_down: u32,
-}
+    pub struct Monitor {
+        pub id: String,
+        #[serde(default = "active")]
+        pub provisioning_status: String,
+        pub pools: Vec<Link>,
+        #[serde(rename = "type")]
+        pub kind: String,
+        pub admin_state_up: bool,
+        pub delay: u32,
+        pub timeout: u32,
+        pub max_retries: u32,
+        pub max_retries_down: u32,
+    }
 
-#[derive(Clone, Debug, Deserialize)]
-pub struct Provider {
-    pub name: String,
+    pub struct Provider {
+        pub name: String,
+    }
 }
 
 impl Listed for Provider {

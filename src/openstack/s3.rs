@@ -134,10 +134,9 @@ impl Bucket {
     pub async fn get_part(&self, name: &str, range: Range<u64>) -> Result<Vec<u8>, ApiError> {
         let range = HeaderValue::try_from(format!("bytes={}-{}", range.start, range.end - 1));
         let headers = HeaderMap::from_iter([(RANGE, range.map_err(Error::from)?)]);
-        match self.on_object(Verb::Get, name, &headers, None).await {
-            Err(error) if matches!(error.status(), Some(404 | 416)) => Ok(Vec::new()),
-            reply => Ok(reply?.body().to_vec()),
-        }
+        let reply =
+            self.on_object(Verb::Get, name, &headers, None).await.or_none_on(&[404, 416])?;
+        Ok(reply.map(|reply| reply.body().to_vec()).unwrap_or_default())
     }
 
     pub async fn exists(&self, name: &str) -> Result<bool, ApiError> {
@@ -171,11 +170,9 @@ impl Bucket {
 
     async fn create(&self) -> Result<(), ApiError> {
         let body = Some(self.signer()?.creation().1.into());
-        match self.send(Method::PUT, &HeaderMap::new(), body, |it| it.creation().0).await {
-            // If it is someone else's, the write that follows says so.
-            Err(error) if error.status() != Some(409) => Err(error),
-            _ => Ok(()),
-        }
+        let created = self.send(Method::PUT, &HeaderMap::new(), body, |it| it.creation().0).await;
+        // If it is someone else's, the write that follows says so.
+        created.or_none_on(&[409]).map(drop)
     }
 
     pub async fn delete(&self, name: &str) -> Result<(), ApiError> {
@@ -203,10 +200,7 @@ impl Bucket {
     pub async fn admits(&self, key: &ApplicationCredential, name: &str) -> Result<bool, ApiError> {
         let mut trial = self.clone();
         trial.client.key = key.clone();
-        match trial.exists(name).await {
-            Err(error) if matches!(error.status(), Some(401 | 403)) => Ok(false),
-            outcome => outcome,
-        }
+        Ok(trial.exists(name).await.or_none_on(&[401, 403])?.unwrap_or(false))
     }
 }
 

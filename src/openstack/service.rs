@@ -31,32 +31,33 @@ impl Service {
         Self::ObjectStore,
     ];
 
-    /// Its types in a catalog: the official one, then aliases in order of preference.
-    pub(super) fn types(self) -> &'static [&'static str] {
+    /// Its name, its API version and its catalog types.
+    fn describe(self) -> (&'static str, Option<&'static str>, &'static [&'static str]) {
         match self {
-            Self::Identity => &["identity"],
-            Self::Compute => &["compute"],
-            Self::Network => &["network"],
-            Self::Image => &["image"],
-            Self::BlockStorage => {
-                &["block-storage", "volumev3", "block-store", "volume", "volumev2"]
-            }
-            Self::LoadBalancer => &["load-balancer"],
-            Self::Dns => &["dns"],
-            Self::ObjectStore => &["object-store"],
-            Self::S3 => &["s3"],
+            Self::Identity => ("Keystone", Some("v3"), &["identity"]),
+            Self::Compute => ("Nova", Some("v2.1"), &["compute"]),
+            Self::Network => ("Neutron", Some("v2.0"), &["network"]),
+            Self::Image => ("Glance", Some("v2"), &["image"]),
+            Self::BlockStorage => (
+                "Cinder",
+                Some("v3"),
+                &["block-storage", "volumev3", "block-store", "volume", "volumev2"],
+            ),
+            Self::LoadBalancer => ("Octavia", Some("v2"), &["load-balancer"]),
+            Self::Dns => ("Designate", Some("v2"), &["dns"]),
+            Self::ObjectStore => ("Swift", None, &["object-store"]),
+            Self::S3 => ("S3", None, &["s3"]),
         }
     }
 
     /// The path segment of the API version that we speak. Swift's address is used as it is.
     pub(super) fn version(self) -> Option<&'static str> {
-        match self {
-            Self::Identity | Self::BlockStorage => Some("v3"),
-            Self::Compute => Some("v2.1"),
-            Self::Network => Some("v2.0"),
-            Self::Image | Self::LoadBalancer | Self::Dns => Some("v2"),
-            Self::ObjectStore | Self::S3 => None,
-        }
+        self.describe().1
+    }
+
+    /// Its types in a catalog: the official one, then aliases in order of preference.
+    pub(super) fn types(self) -> &'static [&'static str] {
+        self.describe().2
     }
 
     /// A per-service setting, such as `block_storage_endpoint_override`.
@@ -68,16 +69,6 @@ impl Service {
 
 impl fmt::Display for Service {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(match self {
-            Self::Identity => "Keystone",
-            Self::Compute => "Nova",
-            Self::Network => "Neutron",
-            Self::Image => "Glance",
-            Self::BlockStorage => "Cinder",
-            Self::LoadBalancer => "Octavia",
-            Self::Dns => "Designate",
-            Self::ObjectStore => "Swift",
-            Self::S3 => "S3",
-        })
+        out.write_str(self.describe().0)
     }
 }

@@ -2,20 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
-
-use super::listed::{Listed, Watched, none_if_forbidden, or_default};
+use super::listed::{Listed, Watched, none_if_forbidden};
+use super::shapes::shapes;
 use super::{ApiError, Cloud, OrMissing, Service};
 
-#[derive(Clone, Debug, Deserialize)]
-pub struct Snapshot {
-    pub id: String,
-    #[serde(default, deserialize_with = "or_default")]
-    pub name: String,
-    pub status: String,
-    pub volume_id: String,
-    #[serde(default, deserialize_with = "or_default")]
-    pub metadata: BTreeMap<String, String>,
+shapes! {
+    pub struct Snapshot {
+        pub id: String,
+        pub name: String = empty,
+        pub status: String,
+        pub volume_id: String,
+        pub metadata: BTreeMap<String, String> = empty,
+    }
 }
 
 impl Watched for Snapshot {

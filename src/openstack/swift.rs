@@ -50,10 +50,8 @@ impl Container {
     pub async fn get_part(&self, name: &str, range: Range<u64>) -> Result<Vec<u8>, ApiError> {
         let request = self.cloud.get(ObjectStore, self.object_path(name));
         let range = format!("bytes={}-{}", range.start, range.end - 1);
-        match request.header("range", range).send().await {
-            Err(error) if matches!(error.status(), Some(404 | 416)) => Ok(Vec::new()),
-            reply => Ok(reply?.body().to_vec()),
-        }
+        let reply = request.header("range", range).send().await.or_none_on(&[404, 416])?;
+        Ok(reply.map(|reply| reply.body().to_vec()).unwrap_or_default())
     }
 
     pub async fn exists(&self, name: &str) -> Result<bool, ApiError> {
@@ -126,9 +124,6 @@ impl Container {
         if reply.is_none_or(|reply| reply.header(CREATOR_HEADER) != Some(CREATOR)) {
             return Ok(());
         }
-        match self.cloud.delete(ObjectStore, &self.path).send().await {
-            Err(error) if !matches!(error.status(), Some(404 | 409)) => Err(error),
-            _ => Ok(()),
-        }
+        self.cloud.delete(ObjectStore, &self.path).send().await.or_none_on(&[404, 409]).map(drop)
     }
 }

@@ -8,7 +8,7 @@ use percent_encoding::percent_decode_str;
 
 use super::Service::ObjectStore;
 use super::swift::Container;
-use super::{ApiError, Request};
+use super::{ApiError, OrMissing, Request};
 use crate::crypto::random;
 use crate::error::{Error, Result};
 
@@ -32,11 +32,8 @@ impl Container {
     pub async fn signer(&self, object: &str) -> Result<Option<Signer>> {
         for (scope, path) in [("container", self.path.as_str()), ("account", "")] {
             let header = format!("x-{scope}-meta-temp-url-key");
-            let reply =
-                match self.cloud.head(ObjectStore, path).header("x-newest", true).send().await {
-                    Err(error) if error.status() == Some(403) => continue,
-                    reply => reply?,
-                };
+            let head = self.cloud.head(ObjectStore, path).header("x-newest", true);
+            let Some(reply) = head.send().await.or_none_on(&[403])? else { continue };
             let lead = reply.date("date").map(|now| now.duration_since(Timestamp::now()).as_secs());
             let set =
                 |key: &str| self.cloud.post(ObjectStore, path).header(&header, key).idempotent();
@@ -45,10 +42,7 @@ impl Container {
                 Some(key) => key.to_owned(),
                 None => {
                     let key = hex::encode(random::<32>()?);
-                    match set(&key).send().await {
-                        Err(error) if error.status() == Some(403) => continue,
-                        outcome => outcome?,
-                    };
+                    let Some(_) = set(&key).send().await.or_none_on(&[403])? else { continue };
                     key
                 }
             };

@@ -6,9 +6,8 @@ use futures::try_join;
 
 use crate::engine::{Found, Survey};
 use crate::error::Result;
-use crate::openstack::octavia::{
-    self, Api, Link, Listener, MADE_IN_NEUTRON, Member, Monitor, Pool,
-};
+use crate::openstack::Link;
+use crate::openstack::octavia::{self, Api, Listener, MADE_IN_NEUTRON, Member, Monitor, Pool};
 
 /// The cloud controller can be told to share a balancer with Services. Their listeners stay.
 const SERVICE_TAG: &str = "kube_service_";

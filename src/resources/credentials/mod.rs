@@ -13,7 +13,7 @@ use self::record::Origin;
 use crate::engine::{Context, Diff, Effect, Found, Outputs, Owner, Resource, Survey};
 use crate::error::{Error, Result};
 use crate::openstack::keystone::{self, TrialLogin};
-use crate::openstack::{ApplicationCredential, Cloud};
+use crate::openstack::{ApplicationCredential, Cloud, OrMissing};
 use crate::store::ClusterStore;
 
 const NAME: &str = "cloud";
@@ -52,10 +52,7 @@ impl Details {
 
 /// The cluster's credentials among those of the user who is logged in.
 async fn own_ids(cloud: &Cloud, owner: &Owner) -> Result<Vec<String>> {
-    let all = match keystone::list_credentials(cloud).await {
-        Err(error) if matches!(error.status(), Some(403 | 404)) => Vec::new(),
-        all => all?,
-    };
+    let all = keystone::list_credentials(cloud).await.or_none_on(&[403, 404])?.unwrap_or_default();
     let ours = all.into_iter().filter(|credential| owner.read_name(&credential.name).is_some());
     Ok(ours.map(|credential| credential.id).collect())
 }

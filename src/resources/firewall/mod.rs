@@ -84,7 +84,7 @@ impl Firewall {
             let identity = Identity::found(rule, str::to_owned);
             missing.remove(&identity);
             if !wanted.contains(&identity) {
-                unwanted.push(&rule.id);
+                unwanted.push(rule.id.as_str());
             }
         }
 
@@ -98,10 +98,7 @@ impl Firewall {
                 if raced { Error::from(error).transient() } else { error.into() }
             })?;
         }
-        let delete = |id: &String| {
-            let id = id.clone();
-            async move { neutron::delete::<neutron::Rule>(context.cloud, &id).await }
-        };
+        let delete = |id| neutron::delete::<neutron::Rule>(context.cloud, id);
         try_join_all(unwanted.into_iter().map(delete)).await?;
         Ok(())
     }

@@ -33,3 +33,14 @@ pub fn abridged(mut items: Vec<String>, most: usize) -> Vec<String> {
     }
     items
 }
+
+/// In their order, without the repeats.
+pub fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut kept = Vec::new();
+    for item in items {
+        if !kept.contains(&item) {
+            kept.push(item);
+        }
+    }
+    kept
+}

@@ -7,7 +7,7 @@ use ipnet::IpNet;
 
 use crate::openstack::neutron::{self, Port, SecurityGroup};
 use crate::resources::Traffic;
-use crate::spec::{PROTOCOLS, protocol_number};
+use crate::spec::{Direction, PROTOCOLS, protocol_number};
 
 const ICMP: u8 = 1;
 const TCP: u8 = 6;
@@ -61,12 +61,6 @@ pub fn range(text: &str) -> Option<IpNet> {
     crate::ranges::parse(text).map(|range| range.trunc())
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Direction {
-    In,
-    Out,
-}
-
 #[derive(Debug, PartialEq)]
 pub enum Passage {
     Open,
@@ -117,7 +111,8 @@ impl Rule {
             (None, Some(prefix)) => Remote::Range(range(prefix)?),
             (None, None) => Remote::Anywhere,
         };
-        let direction = if rule.direction == "egress" { Direction::Out } else { Direction::In };
+        let direction =
+            if rule.direction == "egress" { Direction::Egress } else { Direction::Ingress };
         let ports = (rule.port_range_min, rule.port_range_max);
         (rule.ethertype == "IPv4").then_some(Self { direction, protocol, ports, remote })
     }

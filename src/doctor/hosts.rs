@@ -4,12 +4,12 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use super::filter::{Direction, Flow, Passage};
+use super::filter::{Flow, Passage};
 use super::report::{Check, Path, Problem, fault, few, unknown, warning, worst};
 use super::view::{Slot, View};
 use crate::openstack::neutron::{Port, Subnet};
 use crate::ranges::overlap;
-use crate::spec::{Role, SubnetType};
+use crate::spec::{Direction, Role, SubnetType};
 
 /// Nova's states in which a server runs.
 const RUNNING: [&str; 4] = ["ACTIVE", "MIGRATING", "PASSWORD", "VERIFY_RESIZE"];
@@ -123,7 +123,7 @@ impl<'a> Source<'a> {
         let Some(port) = self.port.filter(|_| self.extent == Extent::All) else { return Ok(()) };
         let subject = || format!("{} ({})", self.name, view.filters.names(port));
         let (peer, groups) = (to.address.into(), &to.port.security_groups);
-        match view.filters.passage(port, Direction::Out, flow, peer, groups) {
+        match view.filters.passage(port, Direction::Egress, flow, peer, groups) {
             Passage::Open => Ok(()),
             Passage::Hidden => Err(hidden(&subject(), flow)),
             Passage::Closed | Passage::Partly(_) => {
@@ -135,7 +135,7 @@ impl<'a> Source<'a> {
 
     pub fn enters(&self, view: &View, to: &Host<'_>, flow: Flow) -> Check<()> {
         let groups = self.port.map_or(&[][..], |port| &port.security_groups);
-        match view.filters.passage(to.port, Direction::In, flow, self.range, groups) {
+        match view.filters.passage(to.port, Direction::Ingress, flow, self.range, groups) {
             Passage::Open => Ok(()),
             passage => {
                 let subject = format!("{} ({})", to.name, view.filters.names(to.port));

@@ -1,11 +1,12 @@
 //! What a walk along a path found, hop by hop, and how it is shown.
 
+use std::cmp::Reverse;
 use std::fmt;
 
 use console::style;
 use serde::Serialize;
 
-use crate::text::{abridged, one_line};
+use crate::text::{abridged, distinct, one_line};
 
 /// Goes up when a key of `-o json` changes its meaning or leaves.
 const FORMAT: u32 = 1;
@@ -51,32 +52,14 @@ fn is_fault(check: &Check) -> bool {
 
 /// The first of the gravest problems, so that a doubt never hides a fault.
 pub fn worst<T>(checks: impl IntoIterator<Item = Check<T>>) -> Check<()> {
-    let mut gravest: Option<Problem> = None;
-    for problem in checks.into_iter().filter_map(Result::err) {
-        if problem.status == Status::Fault {
-            return Err(problem);
-        }
-        if gravest.as_ref().is_none_or(|so_far| so_far.status < problem.status) {
-            gravest = Some(problem);
-        }
-    }
-    gravest.map_or(Ok(()), Err)
+    let problems = checks.into_iter().filter_map(Result::err);
+    problems.min_by_key(|problem| Reverse(problem.status)).map_or(Ok(()), Err)
 }
 
 /// The first few that differ, and a count of the rest.
 pub fn few(items: impl IntoIterator<Item = impl ToString>, separator: &str) -> String {
     let texts = distinct(items.into_iter().map(|item| item.to_string()));
     abridged(texts, MOST_SHOWN).join(separator)
-}
-
-fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
-    let mut kept = Vec::new();
-    for item in items {
-        if !kept.contains(&item) {
-            kept.push(item);
-        }
-    }
-    kept
 }
 
 #[derive(Debug, Serialize)]
@@ -148,7 +131,7 @@ impl Path {
             self.hops.push(Hop { hop, status: Status::Ok, detail, cure: None });
         }
         let mut kinds = distinct(problems.iter().map(|it| (it.status, &it.cure)));
-        kinds.sort_by_key(|(status, _)| std::cmp::Reverse(*status));
+        kinds.sort_by_key(|(status, _)| Reverse(*status));
         for (status, cure) in kinds {
             let alike = problems.iter().filter(|it| (it.status, &it.cure) == (status, cure));
             let detail = few(alike.map(|it| &it.detail), "; ");

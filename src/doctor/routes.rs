@@ -29,7 +29,8 @@ impl<'a> Uplink<'a> {
         let cidr = subnet.cidr;
         let Some(uplink @ Self { router, interface }) = found else {
             let detail = format!("no router of this project is the gateway of {cidr}");
-            return Err(match (view.owner.owns(&subnet.description), is_routed(view)) {
+            let is_routed = view.spec.cluster.openstack().router.is_some();
+            return Err(match (view.owner.owns(&subnet.description), is_routed) {
                 (true, true) => fault(detail, view.update()),
                 (true, false) => unknown(detail, route_out(view)),
                 (false, _) => unknown(detail, "ask the subnet's owner how it is routed"),
@@ -81,10 +82,6 @@ impl<'a> Uplink<'a> {
 
 fn route_out(view: &View) -> String {
     view.edit("for one", "cloudConfig.openstack.router.externalNetwork", "NETWORK")
-}
-
-fn is_routed(view: &View) -> bool {
-    view.spec.cluster.openstack().router.is_some()
 }
 
 pub fn subnets_of<'a>(hosts: &[Host<'a>]) -> Vec<&'a Subnet> {

@@ -2,14 +2,14 @@
 
 use ipnet::{IpNet, Ipv4Net};
 
-use super::filter::{self, Direction, Flow, Passage};
+use super::filter::{self, Flow, Passage};
 use super::hosts::{self, Host, Source};
 use super::report::{Check, Path, fault, unknown, warning};
 use super::routes::{self, Uplink};
 use super::view::View;
 use crate::model;
 use crate::openstack::neutron::Subnet;
-use crate::spec::Role;
+use crate::spec::{Direction, Role};
 
 const NODES: &[Role] = &[Role::ControlPlane, Role::Node];
 const SSH: Flow = Flow::tcp(22);
@@ -137,7 +137,7 @@ fn resolvers(view: &View, subnet: &Subnet) -> Check {
 fn egress(view: &View, node: &Host<'_>) -> Check {
     let anywhere = Ipv4Net::default().into();
     let subject = format!("{} ({})", node.name, view.filters.names(node.port));
-    match view.filters.passage(node.port, Direction::Out, HTTPS, anywhere, &[]) {
+    match view.filters.passage(node.port, Direction::Egress, HTTPS, anywhere, &[]) {
         Passage::Open => Ok(format!("the nodes may send {HTTPS} anywhere")),
         Passage::Closed => Err(fault(format!("{subject} may not send {HTTPS}"), view.update())),
         Passage::Partly(_) | Passage::Hidden => {

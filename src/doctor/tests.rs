@@ -3,12 +3,13 @@
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use super::filter::{Direction, Filters, Flow, Passage, range};
+use super::filter::{Filters, Flow, Passage, range};
 use super::report::{Path, Status};
 use super::{balancer, certificates};
 use crate::openstack::octavia::Member;
 use crate::pki::Keys;
 use crate::resources::Traffic;
+use crate::spec::Direction;
 
 const PEER: &str = "192.0.2.0/24";
 
@@ -27,7 +28,7 @@ fn passage_into(port: &Value, rules: &[Value], flow: Flow) -> Passage {
     });
     let port = serde_json::from_value(merged(usual, port)).unwrap();
     let filters = Filters::new(&[serde_json::from_value(group).unwrap()]);
-    filters.passage(&port, Direction::In, flow, range(PEER).unwrap(), &["theirs".into()])
+    filters.passage(&port, Direction::Ingress, flow, range(PEER).unwrap(), &["theirs".into()])
 }
 
 fn passage(rules: &[Value], flow: Flow) -> Passage {

@@ -94,7 +94,9 @@ pub trait Resource: Sized + 'static {
 }
 
 /// How far `--phase` goes. Each phase includes those before it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize, clap::ValueEnum,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Phase {
     Network,

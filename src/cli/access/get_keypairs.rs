@@ -60,7 +60,7 @@ pub async fn run(session: &Session, args: Args, format: Format) -> Result<()> {
     format.print(&items, || table(&items, args.distrusted))
 }
 
-fn table(items: &[Item<'_>], with_distrusted: bool) -> String {
+fn table(items: &[Item<'_>], with_distrusted: bool) -> Table<7> {
     let day = |time: Timestamp| time.strftime("%F").to_string();
     let star = |is: bool| if is { "*" } else { "" }.to_owned();
     let rows = items.iter().map(|item| {
@@ -75,12 +75,5 @@ fn table(items: &[Item<'_>], with_distrusted: bool) -> String {
         ]
     });
     let header = ["NAME", "ID", "ISSUED", "EXPIRES", "DISTRUSTED", "PRIMARY", "HASPRIVATE"];
-    match with_distrusted {
-        true => Table::new(header, rows).to_string(),
-        false => Table::new(less_distrusted(header), rows.map(less_distrusted)).to_string(),
-    }
-}
-
-fn less_distrusted<T>([name, id, issued, expires, _, primary, private]: [T; 7]) -> [T; 6] {
-    [name, id, issued, expires, primary, private]
+    Table::new(header, rows).optional("DISTRUSTED", with_distrusted)
 }

@@ -128,12 +128,6 @@ fn show_roll(plan: &RollPlan, with_nodes: bool) {
         [group.name.clone(), status.into(), due, ready, min, target, max, nodes]
     };
     let header = ["NAME", "STATUS", "NEEDUPDATE", "READY", "MIN", "TARGET", "MAX", "NODES"];
-    let rows = plan.groups.iter().map(row);
-    if with_nodes {
-        say(Table::new(header, rows));
-    } else {
-        let [header @ .., _] = header;
-        say(Table::new(header, rows.map(|[row @ .., _]| row)));
-    }
+    say(Table::new(header, plan.groups.iter().map(row)).optional("NODES", with_nodes));
     print(Rendered(&plan.as_plan()));
 }

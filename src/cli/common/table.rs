@@ -11,7 +11,7 @@ const TAB_STOP: usize = 8;
 
 /// `{}` prints the header and the sorted rows, aligned with tabs.
 pub struct Table<const COLUMNS: usize> {
-    lines: Vec<[String; COLUMNS]>,
+    lines: Vec<Vec<String>>,
 }
 
 impl<const COLUMNS: usize> Table<COLUMNS> {
@@ -27,7 +27,15 @@ impl<const COLUMNS: usize> Table<COLUMNS> {
         rows: impl IntoIterator<Item = [String; COLUMNS]>,
     ) -> Self {
         let rows = rows.into_iter().map(|row| row.map(|cell| one_line(&cell)));
-        Self { lines: [header.map(String::from)].into_iter().chain(rows).collect() }
+        Self { lines: [header.map(String::from)].into_iter().chain(rows).map(Vec::from).collect() }
+    }
+
+    /// Leaves out the column with this heading, unless it is wanted.
+    pub fn optional(mut self, heading: &str, is_wanted: bool) -> Self {
+        if let Some(column) = self.lines[0].iter().position(|it| !is_wanted && it == heading) {
+            self.lines.iter_mut().for_each(|line| drop(line.remove(column)));
+        }
+        self
     }
 }
 
@@ -35,7 +43,11 @@ impl<const COLUMNS: usize> fmt::Display for Table<COLUMNS> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let stops_in = |cell: &str| measure_text_width(cell) / TAB_STOP;
         let widest: [usize; COLUMNS] = std::array::from_fn(|column| {
-            self.lines.iter().map(|line| stops_in(&line[column])).max().unwrap_or(0)
+            self.lines
+                .iter()
+                .filter_map(|line| Some(stops_in(line.get(column)?)))
+                .max()
+                .unwrap_or(0)
         });
         for line in &self.lines {
             let mut tabs = 0;

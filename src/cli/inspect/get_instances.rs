@@ -111,26 +111,16 @@ pub async fn run(session: &Session, args: Args, format: Format) -> Result<()> {
         "MACHINE-TYPE",
     ];
     let cells = |row: &Row| {
-        let Row {
-            id,
-            node_name,
-            state,
-            internal_ip,
-            external_ip,
-            instance_group,
-            machine_type,
-            ..
-        } = row;
         [
-            id,
-            node_name,
+            &row.id,
+            &row.node_name,
             row.status,
             row.roles[0],
-            state,
-            internal_ip,
-            external_ip,
-            instance_group,
-            machine_type,
+            &row.state,
+            &row.internal_ip,
+            &row.external_ip,
+            &row.instance_group,
+            &row.machine_type,
         ]
         .map(String::from)
     };

@@ -33,7 +33,7 @@ pub struct Args {
     instance_group_roles: Vec<Role>,
     /// Stop after this phase
     #[arg(long, default_value = "cluster")]
-    phase: LastPhase,
+    phase: Phase,
     /// With --yes, store this SSH public key first
     #[arg(long, value_name = "FILE")]
     ssh_public_key: Option<String>,
@@ -53,13 +53,6 @@ pub struct Args {
     tunnel: Tunnel,
     #[command(flatten)]
     review: review::Flags,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum LastPhase {
-    Network,
-    Security,
-    Cluster,
 }
 
 /// Taken so that scripts written for kops run, or are told what to do instead.
@@ -111,11 +104,7 @@ pub async fn run(session: &Session, args: Args) -> Result<ExitCode> {
         (None, _) => {}
     }
     let filter = review.filter().unwrap_or(Filter {
-        phase: match args.phase {
-            LastPhase::Network => Phase::Network,
-            LastPhase::Security => Phase::Security,
-            LastPhase::Cluster => Phase::Cluster,
-        },
+        phase: args.phase,
         groups: args.instance_group,
         roles: args.instance_group_roles,
         cloud_only: args.draining.cloudonly,

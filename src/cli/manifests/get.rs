@@ -89,7 +89,7 @@ pub fn all(listed: &Listed, format: Format) -> Result<()> {
 }
 
 /// It has kops's three columns, and a fourth where kops's clusters are among them.
-fn cluster_table(clusters: &[Listed]) -> Result<String> {
+fn cluster_table(clusters: &[Listed]) -> Result<Table<4>> {
     let row = |listed: &Listed| {
         let cluster = listed.manifests().view()?.cluster;
         let zones: BTreeSet<_> = cluster.subnets.iter().map(|subnet| &*subnet.zone).collect();
@@ -99,11 +99,8 @@ fn cluster_table(clusters: &[Listed]) -> Result<String> {
         Ok([&cluster.name, cloud.unwrap_or("openstack"), &zones, tool].map(String::from))
     };
     let rows = clusters.iter().map(row).collect::<Result<Vec<_>>>()?;
-    if clusters.iter().any(|listed| matches!(listed, Listed::Kops(_))) {
-        return Ok(Table::new(["NAME", "CLOUD", "ZONES", "MANAGED-BY"], rows).to_string());
-    }
-    Ok(Table::new(["NAME", "CLOUD", "ZONES"], rows.into_iter().map(|[row @ .., _]| row))
-        .to_string())
+    let has_kops = clusters.iter().any(|listed| matches!(listed, Listed::Kops(_)));
+    Ok(Table::new(["NAME", "CLOUD", "ZONES", "MANAGED-BY"], rows).optional("MANAGED-BY", has_kops))
 }
 
 /// The groups in `names`, or all if it is empty.

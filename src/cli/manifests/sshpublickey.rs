@@ -11,50 +11,14 @@ use crate::ops::manifests::amend;
 use crate::spec::Manifests;
 
 #[derive(clap::Args)]
-pub struct CreateArgs {
-    cluster: Option<String>,
-    #[command(flatten)]
-    key: KeyFile,
-}
-
-#[derive(clap::Args)]
-pub struct CreateSecretArgs {
-    /// Name of the key
-    #[arg(value_parser = ["admin"])]
-    secret: Option<String>,
-    #[command(flatten)]
-    key: KeyFile,
-}
-
-#[derive(clap::Args)]
-struct KeyFile {
+pub struct KeyFile {
     /// File with the public key, or - for standard input
     #[arg(short = 'i', long, alias = "pubkey", value_name = "FILE")]
     ssh_public_key: String,
 }
 
-impl From<CreateSecretArgs> for CreateArgs {
-    fn from(args: CreateSecretArgs) -> Self {
-        Self { cluster: None, key: args.key }
-    }
-}
-
-#[derive(clap::Args)]
-pub struct DeleteArgs {
-    cluster: Option<String>,
-}
-
-pub async fn create(session: &Session, args: CreateArgs) -> Result<()> {
-    store_ssh_key(
-        session,
-        &session.cluster_name(args.cluster.as_deref())?,
-        &args.key.ssh_public_key,
-    )
-    .await
-}
-
-pub async fn delete(session: &Session, args: DeleteArgs) -> Result<()> {
-    remove(session, &session.cluster_name(args.cluster.as_deref())?).await
+pub async fn create(session: &Session, cluster: Option<&str>, key: &KeyFile) -> Result<()> {
+    store_ssh_key(session, &session.cluster_name(cluster)?, &key.ssh_public_key).await
 }
 
 pub async fn remove(session: &Session, cluster: &str) -> Result<()> {

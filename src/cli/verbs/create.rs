@@ -27,7 +27,11 @@ enum Noun {
     #[command(visible_aliases = ["instancegroups", "ig"])]
     Instancegroup(create_instancegroup::Args),
     /// Store the SSH public key that servers accept
-    Sshpublickey(sshpublickey::CreateArgs),
+    Sshpublickey {
+        cluster: Option<String>,
+        #[command(flatten)]
+        key: sshpublickey::KeyFile,
+    },
     /// Back up etcd now
     Backup(backups::CreateArgs),
     /// Add a CA or a service-account key to a keyset
@@ -47,7 +51,13 @@ enum Secret {
     Cloudcredential(secret::Args),
     /// The former spelling of `create sshpublickey`
     #[command(hide = true)]
-    Sshpublickey(sshpublickey::CreateSecretArgs),
+    Sshpublickey {
+        /// Name of the key
+        #[arg(value_parser = ["admin"])]
+        secret: Option<String>,
+        #[command(flatten)]
+        key: sshpublickey::KeyFile,
+    },
 }
 
 pub async fn run(session: &Session, args: Args) -> Result<()> {
@@ -57,19 +67,20 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
         Noun::Cluster(args) => create_cluster::run(session, *args).await,
         Noun::Instancegroup(args) => create_instancegroup::run(session, args).await,
         Noun::Backup(args) => backups::create(session, args).await,
-        Noun::Sshpublickey(args) => sshpublickey::create(session, args).await,
+        Noun::Sshpublickey { cluster, key } => {
+            sshpublickey::create(session, cluster.as_deref(), &key).await
+        }
         Noun::Keypair(args) => keypair::create(session, args).await,
-        Noun::Secret(Secret::Dockerconfig(args)) => {
-            secret::create(session, SecretKind::DockerConfig, args).await
-        }
-        Noun::Secret(Secret::Encryptionconfig(args)) => {
-            secret::create(session, SecretKind::EncryptionConfig, args).await
-        }
-        Noun::Secret(Secret::Cloudcredential(args)) => {
-            secret::create(session, SecretKind::CloudCredential, args).await
-        }
-        Noun::Secret(Secret::Sshpublickey(args)) => {
-            sshpublickey::create(session, args.into()).await
+        Noun::Secret(noun) => {
+            let (kind, args) = match noun {
+                Secret::Dockerconfig(args) => (SecretKind::DockerConfig, args),
+                Secret::Encryptionconfig(args) => (SecretKind::EncryptionConfig, args),
+                Secret::Cloudcredential(args) => (SecretKind::CloudCredential, args),
+                Secret::Sshpublickey { key, .. } => {
+                    return sshpublickey::create(session, None, &key).await;
+                }
+            };
+            secret::create(session, kind, args).await
         }
     }
 }

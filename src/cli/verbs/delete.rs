@@ -35,7 +35,7 @@ enum Noun {
     #[command(visible_alias = "secrets")]
     Secret(secret::DeleteArgs),
     /// Remove the stored SSH public key
-    Sshpublickey(sshpublickey::DeleteArgs),
+    Sshpublickey { cluster: Option<String> },
 }
 
 pub async fn run(session: &Session, args: Args) -> Result<()> {
@@ -58,7 +58,9 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
             }
             _ => secret::delete(session, &args.names).await,
         },
-        Noun::Sshpublickey(args) => sshpublickey::delete(session, args).await,
+        Noun::Sshpublickey { cluster } => {
+            sshpublickey::remove(session, &session.cluster_name(cluster.as_deref())?).await
+        }
     }
 }
 

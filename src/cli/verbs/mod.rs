@@ -87,71 +87,41 @@ pub enum Verb {
     Version(version::Args),
 }
 
-#[derive(Subcommand)]
-pub enum Import {
+/// Declares the subcommands of verbs that have only one noun, each with its help.
+macro_rules! sole_nouns {
+    ($($(#[$help:meta])* $verb:ident::$noun:ident($args:ty),)*) => {$(
+        #[derive(Subcommand)]
+        pub enum $verb {
+            $(#[$help])*
+            $noun($args),
+        }
+    )*};
+}
+
+sole_nouns! {
     /// Store a kops cluster's spec under a new name, and list what would be different
-    Cluster(import_cluster::Args),
-}
-
-#[derive(Subcommand)]
-pub enum Helpers {
+    Import::Cluster(import_cluster::Args),
     /// Print a short-lived admin certificate for kubectl; see `export kubeconfig --auth-plugin`
-    KubectlAuth(auth_plugin::Args),
-}
-
-#[derive(Subcommand)]
-pub enum Rotate {
+    Helpers::KubectlAuth(auth_plugin::Args),
     /// Make new application credentials, and delete the old ones once nothing uses them
-    Credentials(rotate_credentials::Args),
-}
-
-#[derive(Subcommand)]
-pub enum Validate {
+    Rotate::Credentials(rotate_credentials::Args),
     /// Check that all servers are ready nodes, and that critical pods and add-ons run
-    Cluster(validate_cluster::Args),
-}
-
-#[derive(Subcommand)]
-pub enum Restore {
+    Validate::Cluster(validate_cluster::Args),
     /// Replace the control planes and etcd's data with new ones that start from a backup
-    Cluster(restore_cluster::Args),
-}
-
-#[derive(Subcommand)]
-pub enum Export {
+    Restore::Cluster(restore_cluster::Args),
     /// Merge a cluster into your kubeconfig
     #[command(visible_alias = "kubecfg")]
-    Kubeconfig(export_kubeconfig::Args),
-}
-
-#[derive(Subcommand)]
-pub enum Rollback {
+    Export::Kubeconfig(export_kubeconfig::Args),
     /// Show how an earlier revision differs and, with --yes, store it as the newest
-    Cluster(revisions::RollbackArgs),
-}
-
-#[derive(Subcommand)]
-pub enum Update {
+    Rollback::Cluster(revisions::RollbackArgs),
     /// Show what differs from the spec and, with --yes, change it
-    Cluster(update_cluster::Args),
-}
-
-#[derive(Subcommand)]
-pub enum RollingUpdate {
+    Update::Cluster(update_cluster::Args),
     /// List the outdated servers and, with --yes, drain and replace them
-    Cluster(rolling_update::Args),
-}
-
-#[derive(Subcommand)]
-pub enum Reconcile {
+    RollingUpdate::Cluster(rolling_update::Args),
     /// Show all that differs from the spec and, with --yes, change it in a safe order
-    Cluster(reconcile::Args),
-}
-
-#[derive(Subcommand)]
-pub enum Upgrade {
+    Reconcile::Cluster(reconcile::Args),
     /// Propose the channel's next version of Kubernetes and, with --yes, store it
-    Cluster(upgrade::Args),
+    Upgrade::Cluster(upgrade::Args),
 }
 
 pub async fn run(session: &Session, verb: Verb) -> Result<ExitCode> {

@@ -7,6 +7,7 @@ use console::{Style, style};
 
 use crate::engine::{Action, Change, FieldChange, Plan};
 use crate::report::fold;
+use crate::text::distinct;
 
 /// Names longer than this push their own reason to the right, not everybody's.
 const WIDEST_NAME: usize = 36;
@@ -129,12 +130,8 @@ impl fmt::Display for Rendered<'_> {
             writeln!(out, "{}.", counts.join(", "))?;
         }
 
-        let mut said: Vec<&String> = Vec::new();
-        for disruption in plan.changes.iter().flat_map(|change| &change.disruptions) {
-            if !said.contains(&disruption) {
-                said.push(disruption);
-                writeln!(out, "{} {disruption}.", style("Disruption:").yellow().bold())?;
-            }
+        for disruption in distinct(plan.changes.iter().flat_map(|change| &change.disruptions)) {
+            writeln!(out, "{} {disruption}.", style("Disruption:").yellow().bold())?;
         }
         Ok(())
     }

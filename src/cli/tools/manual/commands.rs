@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use clap::{Arg, Command};
 
 use super::{listed, table};
+use crate::text::distinct;
 
 const HEADER: [&str; 3] = ["Argument", "Meaning", "Default"];
 
@@ -86,13 +87,7 @@ fn shown(command: &Command) -> impl Iterator<Item = &Arg> {
 }
 
 fn headings(command: &Command) -> Vec<&str> {
-    let mut headings = Vec::new();
-    for heading in shown(command).filter_map(Arg::get_help_heading) {
-        if !headings.contains(&heading) {
-            headings.push(heading);
-        }
-    }
-    headings
+    distinct(shown(command).filter_map(Arg::get_help_heading))
 }
 
 fn rows(command: &Command, heading: Option<&str>) -> Rows {

@@ -1,7 +1,5 @@
 //! A failed request, in the service's own words and with its request id.
 
-use std::fmt;
-
 use serde_json::Value;
 
 use super::{Reply, Service};
@@ -12,7 +10,8 @@ use crate::error::{Error, ErrorKind};
 const MAX_WORDS_LENGTH: usize = 600;
 
 /// Not a `std::error::Error`, so that its conversion into [`Error`] keeps its hints and kind.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, derive_more::Display)]
+#[display("{error}")]
 pub struct ApiError {
     status: Option<u16>,
     type_name: Option<String>,
@@ -63,12 +62,6 @@ impl ApiError {
     pub(super) fn map(mut self, change: impl FnOnce(Error) -> Error) -> Self {
         *self.error = change(*self.error);
         self
-    }
-}
-
-impl fmt::Display for ApiError {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.error.fmt(out)
     }
 }
 

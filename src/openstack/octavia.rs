@@ -1,6 +1,5 @@
 //! Load balancers and their parts: in Octavia, or in its forerunner, Neutron LBaaS v2.
 
-use std::fmt;
 use std::net::IpAddr;
 
 use futures::try_join;
@@ -36,19 +35,11 @@ pub fn members_of(pool: &str) -> String {
 
 /// The two APIs have the same paths. Neutron lacks nested creates, cascading deletes, batch
 /// updates, allow lists and timeouts.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, derive_more::Display)]
 pub enum Api {
     Octavia,
+    #[display("Neutron LBaaS")]
     Neutron,
-}
-
-impl fmt::Display for Api {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(match self {
-            Self::Octavia => "Octavia",
-            Self::Neutron => "Neutron LBaaS",
-        })
-    }
 }
 
 impl Api {

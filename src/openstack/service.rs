@@ -1,10 +1,9 @@
 //! The services that we speak to, and the names that each goes by.
 
-use std::fmt;
-
 use super::settings::Settings;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, derive_more::Display)]
+#[display("{}", self.describe().0)]
 pub enum Service {
     Identity,
     Compute,
@@ -64,11 +63,5 @@ impl Service {
     pub(super) fn setting<'a>(self, settings: &'a Settings, suffix: &str) -> Option<&'a str> {
         let key = |kind: &str| format!("{}_{suffix}", kind.replace('-', "_"));
         self.types().iter().find_map(|kind| settings.get(&key(kind)))
-    }
-}
-
-impl fmt::Display for Service {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(self.describe().0)
     }
 }

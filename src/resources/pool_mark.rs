@@ -1,12 +1,11 @@
 //! How a floating IP's description ties it to a pool. Like the mark, this is a stored format.
 
-use std::fmt;
-
 use crate::engine::Owner;
 use crate::spec::ReclaimPolicy;
 
 /// One word after the mark, such as `Retain:edge`. It lets a delete work without the spec.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, derive_more::Display)]
+#[display("{policy}:{pool}")]
 pub struct PoolMark {
     pub pool: String,
     pub policy: ReclaimPolicy,
@@ -18,12 +17,6 @@ impl PoolMark {
         let policies = [ReclaimPolicy::Delete, ReclaimPolicy::Retain];
         let policy = policies.into_iter().find(|known| known.to_string() == policy)?;
         Some(Self { pool: pool.into(), policy })
-    }
-}
-
-impl fmt::Display for PoolMark {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}:{}", self.policy, self.pool)
     }
 }
 

@@ -1,6 +1,5 @@
 //! The global flags, turned into an operator and the name of the cluster that is meant.
 
-use std::ops::Deref;
 use std::path::PathBuf;
 use std::{env, fs};
 
@@ -15,17 +14,11 @@ use crate::openstack::LazyCloud;
 use crate::ops::{ClusterHandle, Operator};
 use crate::yaml;
 
+#[derive(derive_more::Deref)]
 pub struct Session {
     globals: Globals,
+    #[deref]
     operator: Operator,
-}
-
-impl Deref for Session {
-    type Target = Operator;
-
-    fn deref(&self) -> &Operator {
-        &self.operator
-    }
 }
 
 impl Session {

@@ -2,7 +2,6 @@
 
 use std::any::Any;
 use std::collections::HashMap;
-use std::fmt;
 use std::marker::PhantomData;
 use std::net::IpAddr;
 use std::rc::Rc;
@@ -12,7 +11,8 @@ use crate::error::{Error, Result};
 use crate::spec::SlotId;
 
 /// Names one resource within a cluster.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, derive_more::Display)]
+#[display("{kind} {name}")]
 pub struct Key {
     pub kind: &'static str,
     pub name: String,
@@ -21,12 +21,6 @@ pub struct Key {
 impl Key {
     pub fn of<R: Resource>(name: impl Into<String>) -> Self {
         Self { kind: R::KIND, name: name.into() }
-    }
-}
-
-impl fmt::Display for Key {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{} {}", self.kind, self.name)
     }
 }
 

@@ -33,5 +33,9 @@ spec:
           command: [python3.11, /programs/pod_network.py]
           env: [{name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}]
           securityContext: {capabilities: {add: [NET_ADMIN]}}
-          volumeMounts: [{name: config, mountPath: /etc/cni/net.d}]
-      volumes: [{name: config, hostPath: {path: /etc/cni/net.d, type: DirectoryOrCreate}}]
+          volumeMounts:
+            - {name: config, mountPath: /etc/cni/net.d}
+            - {name: iptables-lock, mountPath: /run/xtables.lock}
+      volumes:
+        - {name: config, hostPath: {path: /etc/cni/net.d, type: DirectoryOrCreate}}
+        - {name: iptables-lock, hostPath: {path: /run/xtables.lock, type: FileOrCreate}}

@@ -41,7 +41,7 @@ def set_up(own: Peer) -> None:
     if not Path("/sys/class/net", DEVICE).exists():
         tunnel = f"vxlan id 1 dstport 4789 local {own.address} nolearning"
         run(f"ip link add {DEVICE} address {own.mac} mtu {MTU} up type {tunnel}")
-        run(f"iptables -t nat -A POSTROUTING -s {own.pods} -o eth0 -j MASQUERADE")
+        run(f"iptables --wait -t nat -A POSTROUTING -s {own.pods} -o eth0 -j MASQUERADE")
     run(f"ip address replace {own.tunnel_address}/32 dev {DEVICE}")
     ipam = {"type": "host-local", "subnet": own.pods, "dataDir": "/run/cni-ipam"}
     bridge = {"type": "bridge", "isDefaultGateway": True, "hairpinMode": True, "mtu": MTU}

@@ -39,10 +39,12 @@ choose_launcher() {
 install_guests() {
     local sources=("$GUESTS_SOURCE"/{image.sh,image/*})
     install_debian dnsmasq-base genisoimage
-    if [[ $LAUNCHER == uml ]]; then
+    # Under emulation, control planes are User Mode Linux too.
+    if [[ $LAUNCHER != kvm ]]; then
         stage uml_kernel "$GUESTS_SOURCE/image.sh"
         stage uml_image "${sources[@]}"
-    else
+    fi
+    if [[ $LAUNCHER != uml ]]; then
         install_debian qemu-system-x86 qemu-utils
         [[ ${LAB_IMAGE:-} ]] || stage qemu_image "${sources[@]}"
     fi
@@ -51,7 +53,7 @@ install_guests() {
         envsubst <"$GUESTS_SOURCE/vendor-data" >"$GUESTS/vendor-data"
 }
 
-on_debians_uml() { [[ $LAUNCHER == uml && ! -e $UPSTREAM/linux ]]; }
+on_debians_uml() { [[ $LAUNCHER =~ ^(uml|emulation)$ && ! -e $UPSTREAM/linux ]]; }
 
 # That kernel has no nftables for IPv4. The lab's own images then use the older iptables, but upstream's do not.
 iptables_backend() { if on_debians_uml && [[ ! -e $UPSTREAM ]]; then echo legacy; else echo nft; fi; }

@@ -1,5 +1,6 @@
 """Keeps one machine running for each of Nova's active servers."""
 
+from cloud.api import Json
 from hypervisor.container import Container
 from hypervisor.host import LAUNCHER
 from hypervisor.inventory import Cloud
@@ -8,6 +9,12 @@ from hypervisor.qemu import Qemu
 from hypervisor.uml import Uml
 
 KINDS = {"container": Container, "uml": Uml, "kvm": Qemu, "emulation": Qemu}
+
+
+def kind_of(server: Json) -> type[Machine]:
+    """Emulation is too slow for a control plane, so only the other servers get it."""
+    is_plane = server["metadata"].get("kopstack.role") == "ControlPlane"
+    return Uml if LAUNCHER == "emulation" and is_plane else KINDS[LAUNCHER]
 
 
 class Machines:
@@ -37,7 +44,7 @@ class Machines:
                 continue
             try:
                 if uuid not in self.machines:
-                    self.machines[uuid] = KINDS[LAUNCHER](server, port, cloud)
+                    self.machines[uuid] = kind_of(server)(server, port, cloud)
                 self.machines[uuid].apply(server, port, cloud)
             except OSError as error:
                 errors.append(error)

@@ -16,8 +16,9 @@ const PAUSE: Duration = Duration::from_secs(30);
 const REMINDER: Duration = Duration::from_mins(10);
 
 pub fn info(message: impl Display) {
+    let line = nodeup_bundle::without_logins(&format!("{message}\n"));
     // With stderr gone there is nowhere left to complain.
-    let _ = std::io::stderr().write_all(format!("{message}\n").as_bytes());
+    let _ = std::io::stderr().write_all(line.as_bytes());
 }
 
 /// Logs a message only the first time, for a step that is retried.

@@ -53,6 +53,14 @@ pub fn build(
         founders: (!inputs.pins.is_founding()).then(|| inputs.pins.founders.clone()),
         restore: inputs.pins.restore.clone(),
     });
+    if config.egress.proxy.as_ref().is_some_and(|proxy| proxy.url.contains('@')) {
+        model.warn(
+            "the login in spec.egressProxy goes into user data, because a server needs the proxy \
+             to fetch its other secrets; any member of the project can read it there, so let the \
+             proxy admit the servers by their addresses instead"
+                .into(),
+        );
+    }
     let login = login(inputs, model);
     let mut server_groups: BTreeMap<&str, Ref<ServerGroup>> = BTreeMap::new();
 

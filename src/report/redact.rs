@@ -1,10 +1,10 @@
 //! Takes out whatever may be a secret, so that the rest can be shown to others.
 
+use nodeup_bundle::{REDACTED, without_logins};
 use serde_json::{Value, json};
 
 use crate::spec::{Document, Kind, Shape};
 
-const REDACTED: &str = "REDACTED";
 /// The fields in which users put text of their own making: files, scripts and variables.
 const FREE_TEXT: &str = "content manifest command environment value configOverride configAdditions \
     extraConfig externalCoreFile additionalConfig";
@@ -71,24 +71,13 @@ pub fn urls_within(value: &mut Value) {
 
 /// Takes the login and the query out of each URL, and out of a proxy's `user:password@host`.
 pub fn urls(text: &str) -> String {
-    let word = |word: &str| {
-        let (scheme, rest) = word.split_at(word.find("://").map_or(0, |at| at + 3));
-        let rest = match rest.split_once('?') {
-            Some((open, _)) if open.contains('/') || !scheme.is_empty() => {
-                format!("{open}?{REDACTED}{}", &rest[rest.trim_end().len()..])
-            }
-            _ => rest.to_owned(),
-        };
-        match rest.rsplit_once('@') {
-            // An image's digest.
-            Some((_, digest)) if digest.starts_with("sha256:") => format!("{scheme}{rest}"),
-            Some((login, host)) if login.contains(':') || !scheme.is_empty() => {
-                format!("{scheme}{REDACTED}@{host}")
-            }
-            _ => format!("{scheme}{rest}"),
+    let word = |word: &str| match word.split_once('?') {
+        Some((open, _)) if open.contains('/') => {
+            format!("{open}?{REDACTED}{}", &word[word.trim_end().len()..])
         }
+        _ => word.to_owned(),
     };
-    text.split_inclusive(char::is_whitespace).map(word).collect()
+    without_logins(text).split_inclusive(char::is_whitespace).map(word).collect()
 }
 
 #[cfg(test)]

@@ -37,13 +37,15 @@ where
         mut out: Writer<'_>,
         event: &Event<'_>,
     ) -> std::fmt::Result {
-        if *event.metadata().level() != Level::WARN {
-            return tracing_subscriber::fmt::format()
-                .with_target(false)
-                .format_event(context, out, event);
+        let mut line = String::new();
+        if *event.metadata().level() == Level::WARN {
+            line.push_str("warning: ");
+            context.format_fields(Writer::new(&mut line), event)?;
+            line.push('\n');
+        } else {
+            let format = tracing_subscriber::fmt::format().with_target(false);
+            format.format_event(context, Writer::new(&mut line), event)?;
         }
-        out.write_str("warning: ")?;
-        context.format_fields(out.by_ref(), event)?;
-        writeln!(out)
+        out.write_str(&nodeup_bundle::without_logins(&line))
     }
 }

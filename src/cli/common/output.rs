@@ -8,6 +8,7 @@ use std::sync::{Mutex, OnceLock};
 
 use clap::ValueEnum;
 use console::style;
+use nodeup_bundle::without_logins;
 use serde::Serialize;
 
 use crate::error::{Error, Result};
@@ -24,8 +25,13 @@ pub fn divert_to_stderr() {
     console::set_colors_enabled(console::colors_enabled_stderr());
 }
 
-/// Writes `text` to stdout as it is.
+/// Writes `text` to stdout, less the logins in its URLs.
 pub fn print(text: impl Display) {
+    print_whole(without_logins(&text.to_string()));
+}
+
+/// For what the user has stored and asks to have back.
+pub fn print_whole(text: impl Display) {
     if DIVERTED.load(Ordering::Relaxed) {
         let _ = io::stderr().write_all(text.to_string().as_bytes());
         return;
@@ -46,7 +52,7 @@ pub fn say(line: impl Display) {
 
 /// Writes a line to stderr.
 pub fn note(line: impl Display) {
-    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+    let _ = io::stderr().write_all(without_logins(&format!("{line}\n")).as_bytes());
 }
 
 /// Says each thing once, even where one verb runs another that finds it again.
@@ -101,15 +107,20 @@ impl Format {
         Ok(())
     }
 
-    /// Like [`Self::print`], but in YAML each item is a document of its own.
-    pub fn print_all<T: Display>(
-        self,
-        items: &[impl Serialize],
-        table: impl FnOnce() -> T,
-    ) -> Result<()> {
+    /// Prints one manifest whole, so that it can be stored again.
+    pub fn print_manifest(self, manifest: &impl Serialize) -> Result<()> {
         match self {
-            Self::Yaml => yaml::join(items).map(print),
-            _ => self.print(&items, table),
+            Self::Json => print_whole(serde_json::to_string_pretty(manifest)? + "\n"),
+            Self::Yaml | Self::Table => print_whole(yaml::to_string(manifest)?),
+        }
+        Ok(())
+    }
+
+    /// The same for several. In YAML each is a document of its own.
+    pub fn print_manifests(self, manifests: &[impl Serialize]) -> Result<()> {
+        match self {
+            Self::Json => self.print_manifest(&manifests),
+            Self::Yaml | Self::Table => yaml::join(manifests).map(print_whole),
         }
     }
 }

@@ -35,7 +35,7 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
     let stored = session.load(None).await?.stored;
     let group = generate::group(&stored.manifests, &GroupOptions { name, role, subnets, zones })?;
     if let Some(format) = dry_run {
-        return format.print(&group, String::new);
+        return format.print_manifest(&group);
     }
     if stored.manifests.group(group.name()).is_ok() || !edit {
         // A name that is taken is refused before anyone spends time in the editor.

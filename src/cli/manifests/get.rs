@@ -51,8 +51,8 @@ pub async fn clusters(
         false => Ok(cluster.cluster().clone()),
     };
     match &clusters.iter().map(Listed::manifests).map(document).collect::<Result<Vec<_>>>()?[..] {
-        [only] if one_named => format.print(only, String::new),
-        documents => format.print_all(documents, String::new),
+        [only] if one_named => format.print_manifest(only),
+        documents => format.print_manifests(documents),
     }
 }
 
@@ -64,15 +64,15 @@ pub fn groups(manifests: &Manifests, names: &[String], format: Format) -> Result
     match (format, &documents[..]) {
         (_, []) => Err(Error::new(format!("cluster {} has no instance groups", manifests.name()))),
         (Format::Table, _) => manifests.view().map(|view| print(group_table(&view, names))),
-        (_, [only]) => format.print(only, String::new),
-        _ => format.print_all(&documents, String::new),
+        (_, [only]) => format.print_manifest(only),
+        _ => format.print_manifests(&documents),
     }
 }
 
 pub fn all(listed: &Listed, format: Format) -> Result<()> {
     let manifests = listed.manifests();
     if format != Format::Table {
-        return format.print_all(&manifests.documents().collect::<Vec<_>>(), String::new);
+        return format.print_manifests(&manifests.documents().collect::<Vec<_>>());
     }
     let view = manifests.view()?;
     print(format_args!("Cluster\n{}", cluster_table(std::slice::from_ref(listed))?));

@@ -45,7 +45,7 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
     copy.documents.iter_mut().take(1).try_for_each(|cluster| args.overrides.apply(cluster))?;
     if let Some(format) = dry_run {
         // Before they are checked, so that what is refused can be mended in a file.
-        format.print_all(&copy.documents, String::new)?;
+        format.print_manifests(&copy.documents)?;
         divert_to_stderr();
     }
     let input = Input::from(copy.documents);

@@ -80,7 +80,7 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
     if let Some(format) = dry_run {
         let change = input.apply(&name, None, Mode::Create)?;
         change.warnings.iter().for_each(warn);
-        return format.print_all(&change.manifests.documents().collect::<Vec<_>>(), String::new);
+        return format.print_manifests(&change.manifests.documents().collect::<Vec<_>>());
     }
     // Otherwise its groups would be checked against the new spec, and bury this under their errors.
     if session.store()?.cluster(&name)?.load().await?.is_some() {

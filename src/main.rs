@@ -10,6 +10,7 @@ mod doctor;
 mod download;
 mod engine;
 mod error;
+mod file;
 #[cfg(test)]
 mod fuzz;
 mod guards;

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// From the bottom up. A module may import only those before it.
-const CLI: &str = "fuzz error text crypto ranges yaml download wait interrupt \
+const CLI: &str = "fuzz error file text crypto ranges yaml download wait interrupt \
     spec channel pki openstack kubernetes store engine bootstrap addons resources \
     model health guards decide ops report doctor sandbox cli";
 const NODEUP: &str = "command endpoints log paths clock files join render volume \

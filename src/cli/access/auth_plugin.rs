@@ -1,7 +1,6 @@
 //! `helpers kubectl-auth`: short-lived admin certificates through kubectl's exec protocol.
 
 use std::fs::DirBuilder;
-use std::io::Write;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -87,8 +86,5 @@ async fn issue(session: &Session, args: &Args, cache: Option<PathBuf>) -> Result
 fn keep(status: &Status, path: &Path) -> Result<()> {
     let folder = path.parent().unwrap_or(path);
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    // Private from the start, and whole for a kubectl that runs at the same time.
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(&serde_json::to_vec(status)?)?;
-    Ok(file.persist(path).map(drop)?)
+    Ok(crate::file::replace_private(path, serde_json::to_vec(status)?)?)
 }

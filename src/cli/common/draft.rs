@@ -73,12 +73,8 @@ impl Draft {
 
     /// Replaces the file in one step: a full disk must not cost the former content.
     fn write(&self, body: &str) -> Result<()> {
-        let replace = || -> Result<()> {
-            let next = tempfile::NamedTempFile::new()?;
-            fs::write(&next, format!("{}{body}", self.header))?;
-            Ok(next.persist(&self.path).map(drop)?)
-        };
-        replace().context(|| "could not write the file to edit")
+        crate::file::replace_private(&self.path, format!("{}{body}", self.header))
+            .context(|| "could not write the file to edit")
     }
 
     /// `text` without what is left of our header. The user's own comments stay.

@@ -99,7 +99,8 @@ impl Review {
             note("The saved plan still holds.");
         }
         if let Some(file) = save_plan {
-            std::fs::write(file, serde_json::to_string_pretty(&report)? + "\n")
+            let text = nodeup_bundle::without_logins(&serde_json::to_string_pretty(&report)?);
+            crate::file::replace(file, text + "\n")
                 .context(|| format!("could not write the plan to {}", file.display()))?;
             note(format_args!("Saved the plan to {}", file.display()));
         }

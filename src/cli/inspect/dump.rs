@@ -175,5 +175,5 @@ fn write(folder: &Path, files: &[(String, String)]) -> std::io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     // Anyone in the project can rename a server.
     let plain = |name: &str| name.replace(|c: char| !c.is_alphanumeric() && !"-.".contains(c), "_");
-    files.iter().try_for_each(|(name, text)| std::fs::write(folder.join(plain(name)), text))
+    files.iter().try_for_each(|(name, text)| crate::file::replace(&folder.join(plain(name)), text))
 }

@@ -1,21 +1,18 @@
 //! One kubeconfig file. It is edited as plain data, so that fields unknown to us survive.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, fchown};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde_json::{Map, Value, json};
 
 use crate::error::{Context, Error, Result};
-use crate::yaml;
+use crate::{file, yaml};
 
 const CURRENT_CONTEXT: &str = "current-context";
 const LOCK_ATTEMPTS: u32 = 40;
 const LOCK_PAUSE: Duration = Duration::from_millis(50);
-/// Linux's own limit.
-const MAX_SYMLINKS: usize = 40;
 
 pub type Fields = Map<String, Value>;
 
@@ -130,7 +127,7 @@ pub fn modify(path: &Path, change: impl FnOnce(&mut Content)) -> Result<()> {
     let _lock = Lock::take(path).context(failed)?;
     let mut content = Content::read(path)?;
     change(&mut content);
-    replace(&target, &yaml::to_string(&content.0)?).context(failed)
+    file::replace_private(&target, &yaml::to_string(&content.0)?).context(failed)
 }
 
 /// The real file behind any symbolic links. It need not exist yet.
@@ -141,28 +138,9 @@ fn writable_target(path: &Path) -> Result<PathBuf> {
         Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error.into()),
         _ => {}
     }
-    let follow = |link: &PathBuf| Some(folder_of(link).join(fs::read_link(link).ok()?));
-    let links = std::iter::successors(Some(path.to_owned()), follow);
-    let target = links.take(MAX_SYMLINKS).last().unwrap_or_else(|| path.to_owned());
-    fs::create_dir_all(folder_of(&target))?;
+    let target = file::behind_links(path);
+    fs::create_dir_all(file::folder_of(&target))?;
     Ok(target)
-}
-
-fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
-}
-
-fn replace(target: &Path, text: &str) -> io::Result<()> {
-    // Temporary files are created with mode 0600.
-    let mut file = tempfile::NamedTempFile::new_in(folder_of(target))?;
-    if let Ok(former) = fs::metadata(target) {
-        // Under sudo the file must stay its owner's; anyone else may not, and need not, do this.
-        let _ = fchown(file.as_file(), Some(former.uid()), Some(former.gid()));
-    }
-    file.write_all(text.as_bytes())?;
-    file.as_file().sync_all()?;
-    file.persist(target)?;
-    Ok(())
 }
 
 /// kubectl's convention: whoever creates `<file>.lock` may write.

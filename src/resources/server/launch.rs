@@ -121,11 +121,14 @@ pub async fn launch(server: &Server, context: &Context<'_>) -> Result<String> {
     if machine.config_drive {
         fields["config_drive"] = json!(true);
     }
-    if let Some(user_data) = user_data::of(server, &name, context).await? {
-        fields["user_data"] = json!(BASE64_STANDARD.encode(user_data));
-    }
     let group = context.id(&machine.server_group)?;
-    let id = nova::create_server(context.cloud, fields, &group).await?;
+    let create = async |user_data: Option<String>| {
+        if let Some(user_data) = user_data {
+            fields["user_data"] = json!(BASE64_STANDARD.encode(user_data));
+        }
+        Ok(nova::create_server(context.cloud, fields, &group).await?)
+    };
+    let id = user_data::with(server, &name, context, create).await?;
     active(server, &id, context).await?;
     Ok(id)
 }

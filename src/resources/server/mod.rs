@@ -1,5 +1,6 @@
 //! The server in one slot of an instance group.
 
+mod budget;
 mod instance;
 mod key_state;
 mod launch;
@@ -121,6 +122,15 @@ impl Details {
 
     pub fn role(&self) -> Option<Role> {
         self.noted(ROLE_KEY).parse().ok()
+    }
+
+    /// Whether it is a control plane that has booted, or is about to.
+    pub fn may_run_etcd(&self) -> bool {
+        self.role() == Some(Role::ControlPlane) && self.server.status != "ERROR"
+    }
+
+    pub fn has_encryption_config(&self) -> bool {
+        !self.noted(&format!("{INPUT_PREFIX}encryptionConfig")).is_empty()
     }
 
     /// Absent on a bastion.

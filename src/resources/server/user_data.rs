@@ -9,7 +9,9 @@ use std::rc::Rc;
 use futures::try_join;
 use nodeup_bundle::{Seed, StoreAccess, Ticket, Verb};
 use secrecy::ExposeSecret;
+use tokio::sync::SemaphorePermit;
 
+use super::budget::Budget;
 use crate::bootstrap::{
     self, Agent, BOOT_WINDOW, ControlPlaneFacts, Restore, SeedPin, ServerFacts,
 };
@@ -28,8 +30,8 @@ pub type Launches = BTreeMap<String, Rc<Machine>>;
 pub struct EtcdSetup {
     /// Each control plane's port, by group.
     pub peers: BTreeMap<String, Ref<Port>>,
-    /// The ids of the only volumes that may found etcd. `None` until the cluster has once been built
-    /// whole, and during a restore.
+    /// The ids of the only volumes that may found etcd. `None` until they all exist, and during a
+    /// restore.
     pub founders: Option<BTreeSet<String>>,
     pub restore: Option<Restore>,
 }
@@ -40,6 +42,7 @@ struct Run {
     ready: OnceCell<(BundleUploads, BTreeMap<&'static str, Agent>)>,
     keys: tokio::sync::OnceCell<Keys>,
     bundles: Batch<Encoded, ()>,
+    budget: Budget,
 }
 
 /// Finds what would keep these servers from booting. It sends no request.
@@ -72,18 +75,31 @@ pub async fn prepare(launches: &Launches, context: &Context<'_>) -> Result<()> {
     Ok(())
 }
 
-/// Called just before the server is created, because its URLs and first certificate expire.
-pub async fn of(server: &Server, name: &str, context: &Context<'_>) -> Result<Option<String>> {
-    let script = match server.machine.role {
+/// Runs `create` with the server's user data. That is made only now, because its URLs and first
+/// certificate expire.
+pub async fn with<T>(
+    server: &Server,
+    name: &str,
+    context: &Context<'_>,
+    create: impl AsyncFnOnce(Option<String>) -> Result<T>,
+) -> Result<T> {
+    let run: Rc<Run> = context.shared();
+    let (script, _permit) = match server.machine.role {
         Role::Bastion => None,
-        Role::ControlPlane | Role::Node => Some(script(server, name, context).await?),
-    };
-    Ok(Some(server.machine.boot.user_data(script.as_deref())?).filter(|text| !text.is_empty()))
+        Role::ControlPlane | Role::Node => Some(script(server, name, &run, context).await?),
+    }
+    .unzip();
+    let text = server.machine.boot.user_data(script.as_deref())?;
+    create(Some(text).filter(|text| !text.is_empty())).await
 }
 
-async fn script(server: &Server, name: &str, context: &Context<'_>) -> Result<String> {
-    let boot = &server.machine.boot;
-    let ((store, lock), run): (_, Rc<Run>) = (context.state()?, context.shared());
+async fn script<'a>(
+    server: &Server,
+    name: &str,
+    run: &'a Run,
+    context: &Context<'_>,
+) -> Result<(String, SemaphorePermit<'a>)> {
+    let (boot, (store, lock)) = (&server.machine.boot, context.state()?);
     let ready =
         run.ready.get().and_then(|(uploads, agents)| Some((uploads, agents.get(boot.arch)?)));
     let (uploads, agent) = ready.ok_or_else(|| Error::new("nodeup has not been uploaded"))?;
@@ -98,10 +114,14 @@ async fn script(server: &Server, name: &str, context: &Context<'_>) -> Result<St
             Role::Node | Role::Bastion => None,
         },
     };
-    let bundle = boot.bundle(&facts, keys)?;
     let bundle_name = uploads.reserve(lock, server.name()).await?;
     let object = Object::Bundle(&bundle_name);
-    let bundle = store.encode_message(object, &bundle)?;
+    let make = || {
+        let bundle = store.encode_message(object, &boot.bundle(&facts, keys)?)?;
+        let size = bundle.bytes().len() + boot.user_data(None)?.len();
+        Ok((bundle, size))
+    };
+    let (bundle, permit) = run.budget.admit(make).await?;
     let bundle_sha256 = sha256(bundle.bytes());
     let upload = async |bundles| uploads.upload(lock, bundles, BOOT_WINDOW).await;
     let left = run.bundles.join(bundle, upload).await;
@@ -112,11 +132,8 @@ async fn script(server: &Server, name: &str, context: &Context<'_>) -> Result<St
         discard_url: uploads.url(Verb::Delete, object, BOOT_WINDOW)?,
         egress: boot.egress().clone(),
     };
-    bootstrap::script(
-        &ticket,
-        &uploads.url(Verb::Get, Object::Nodeup { sha256: &agent.sha256 }, BOOT_WINDOW)?,
-        &agent.sha256,
-    )
+    let nodeup = uploads.url(Verb::Get, Object::Nodeup { sha256: &agent.sha256 }, BOOT_WINDOW)?;
+    Ok((bootstrap::script(&ticket, &nodeup, &agent.sha256)?, permit))
 }
 
 async fn control_plane(server: &Server, context: &Context<'_>) -> Result<ControlPlaneFacts> {

@@ -11,7 +11,7 @@ use nodeup_bundle::{
 use secrecy::ExposeSecret;
 use serde_json::json;
 
-use super::{BOOT_WINDOW, BootConfig, SecretKind, components, host, kubelet};
+use super::{BOOT_WINDOW, BootConfig, SecretKind, components, encryption, host, kubelet};
 use crate::channel::Assets;
 use crate::error::{Error, Result};
 use crate::pki::{
@@ -148,7 +148,7 @@ fn control_plane(
             scheduler: client(KUBERNETES_CA, "system:kube-scheduler")?,
             admin: identity(keys, KUBERNETES_CA, &admin)?,
         },
-        encryption_config: components::encryption_config(
+        encryption_config: encryption::config(
             keys.encryption_key().expose_secret(),
             setup.encryption_config()?,
         ),

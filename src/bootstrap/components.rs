@@ -127,28 +127,3 @@ fn component(name: &str, defaults: Value, given: &Settings, assets: &Assets) -> 
     }
     Ok(Component { image, flags: flags::from_settings(&settings), env, resources })
 }
-
-/// Secrets are encrypted with the cluster's own key. Where the user's configuration covers them,
-/// that key comes last, so that what it encrypted earlier stays readable.
-pub fn encryption_config(own_key: &str, given: Option<&Value>) -> String {
-    let own = json!({"secretbox": {"keys": [{"name": "kopstack", "secret": own_key}]}});
-    let mut config = given.cloned().unwrap_or_else(|| {
-        json!({"apiVersion": "apiserver.config.k8s.io/v1", "kind": "EncryptionConfiguration", "resources": []})
-    });
-    let covers_secrets = |entry: &&mut Value| {
-        let mut resources = entry["resources"].as_array().into_iter().flatten();
-        resources.any(|name| matches!(name.as_str(), Some("secrets" | "*." | "*.*")))
-    };
-    if let Some(entries) = config["resources"].as_array_mut() {
-        match entries
-            .iter_mut()
-            .find(covers_secrets)
-            .and_then(|entry| entry["providers"].as_array_mut())
-        {
-            Some(providers) => providers.push(own),
-            None => entries
-                .push(json!({"resources": ["secrets"], "providers": [own, {"identity": {}}]})),
-        }
-    }
-    config.to_string()
-}

@@ -267,7 +267,7 @@ fn what_a_bastion_cannot_use_is_named() {
 fn the_clusters_own_key_can_always_read_secrets() {
     let providers = |given: Option<Value>| -> Vec<String> {
         let config: Value =
-            serde_json::from_str(&components::encryption_config("key", given.as_ref())).unwrap();
+            serde_json::from_str(&encryption::config("key", given.as_ref())).unwrap();
         let providers = config["resources"].as_array().unwrap().last().unwrap()["providers"]
             .as_array()
             .unwrap();

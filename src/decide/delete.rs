@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use super::{Decision, Snapshot, blockers};
 use crate::engine::{Key, Observed, Plan, Removal, Resource};
 use crate::error::{Error, Result};
+use crate::guards::etcd_members;
 use crate::resources::{FloatingIp, KeyPair, Network, Server, ServerGroup, Subnet, leftovers};
 use crate::spec::Group;
 
@@ -46,6 +47,8 @@ pub fn cluster(snapshot: &Snapshot, id: &str, with_volumes: bool) -> Result<Deci
 pub fn group(snapshot: &Snapshot, name: &str) -> Result<Decision> {
     let mut manifests = snapshot.stored()?.manifests.clone();
     let groups = manifests.view()?.groups;
+    manifests.group(name)?;
+    etcd_members::none_in_group(name, &snapshot.applied.pins, &snapshot.observed)?;
     manifests.remove_group(name)?;
     let server_group = |group: &Group| {
         let resource = ServerGroup::new(&group.server_group_name, &group.server_group_policy);

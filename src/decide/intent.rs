@@ -48,12 +48,17 @@ pub enum Intent {
         change: KeyChange,
         force: bool,
     },
+    /// `drop_keys` lets encryption keys go that etcd or a backup may need.
     StoreSecret {
         kind: SecretKind,
         content: Value,
         force: bool,
+        drop_keys: bool,
     },
-    DeleteSecrets(Vec<String>),
+    DeleteSecrets {
+        names: Vec<String>,
+        drop_keys: bool,
+    },
     StoreManifests(Box<Manifests>),
 }
 
@@ -112,6 +117,16 @@ impl Intent {
         }
         if let Self::DeleteDrained { shown, .. } = self {
             plan.restrict(|key, _| shown.contains(key));
+        }
+    }
+
+    /// Whether it changes the user's encryption config, without leave to lose keys.
+    pub fn may_drop_keys(&self) -> bool {
+        let config = SecretKind::EncryptionConfig;
+        match self {
+            Self::StoreSecret { kind, drop_keys: false, .. } => *kind == config,
+            Self::DeleteSecrets { names, drop_keys: false } => names.contains(&config.name()),
+            _ => false,
         }
     }
 

@@ -5,9 +5,12 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use super::{Decision, Snapshot};
+use crate::engine::Observed;
 use crate::error::{Context, Error, Result};
 use crate::guards::keys::KeyGuard;
+use crate::model::ApplyStatus;
 use crate::pki::{self, KeyMaterial, KeypairId, Keys};
+use crate::resources::Server;
 use crate::spec::Manifests;
 
 #[derive(Clone)]
@@ -16,6 +19,8 @@ pub enum KeyChange {
     Create {
         keypairs: BTreeMap<String, KeyMaterial>,
         primary: bool,
+        /// Whether the user gave a certificate or a key.
+        is_given: bool,
     },
     /// By default the newest.
     Promote(Option<KeypairId>),
@@ -28,6 +33,8 @@ pub enum KeyChange {
 #[derive(Debug, PartialEq)]
 pub enum KeyOutcome {
     Changed(String, KeypairId),
+    /// An earlier run made the keypair that was asked for.
+    Exists(String, KeypairId),
     NoneNewerThan(String, KeypairId),
     NoneOlder(String),
 }
@@ -74,6 +81,10 @@ pub fn change(
     let mut key_outcomes = Vec::new();
     for keyset in &chosen_keysets(&snapshot.stored()?.manifests, wanted)? {
         let guard = KeyGuard { cluster: &snapshot.owner.cluster, keyset, observed };
+        if let Some(id) = made_already(snapshot, &keys, keyset, change) {
+            key_outcomes.push(KeyOutcome::Exists(keyset.clone(), id));
+            continue;
+        }
         let outcomes = change_keyset(&mut keys, change, &guard, now);
         key_outcomes.extend(
             outcomes.context(|| format!("cannot {} a keypair of {keyset}", change.verb()))?,
@@ -81,6 +92,30 @@ pub fn change(
     }
     let has_changed = key_outcomes.iter().any(|it| matches!(it, KeyOutcome::Changed(..)));
     Ok(Decision { keys: has_changed.then_some(keys), key_outcomes, ..Decision::default() })
+}
+
+/// The keypair that the same `create` has left, as long as the rotation has not gone on from there.
+fn made_already(
+    Snapshot { applied, observed, .. }: &Snapshot,
+    keys: &Keys,
+    name: &str,
+    change: &KeyChange,
+) -> Option<KeypairId> {
+    let KeyChange::Create { keypairs, primary, is_given } = change else { return None };
+    let keyset = keys.keyset(name).ok()?;
+    let id = match (primary, keyset.successor()) {
+        (false, staged) => staged?,
+        (true, None) => keyset.primary().ok()?.id,
+        (true, Some(_)) => return None,
+    };
+    if *is_given {
+        return keyset.holds(id, keypairs.get(name)?).then_some(id);
+    }
+    let servers = observed.iter().filter_map(Observed::details::<Server>);
+    let held = Vec::from_iter(servers.filter_map(|it| it.trust_state(name)));
+    let is_unused = applied.status == ApplyStatus::Draft
+        || (!held.is_empty() && held.iter().all(|it| !it.uses.contains(&id)));
+    (!primary || is_unused).then_some(id)
 }
 
 fn change_keyset(
@@ -96,7 +131,7 @@ fn change_keyset(
             return Err(Error::new("the first keypair of a keyset must be primary")
                 .hint("add --primary, or let `kopstack update cluster --yes` make it"));
         }
-        KeyChange::Create { keypairs, primary } => {
+        KeyChange::Create { keypairs, primary, .. } => {
             changed.extend(keypairs.get(name).map(|it| keys.add(name, it.clone())).transpose()?);
             for &id in changed.iter().filter(|_| *primary) {
                 guard.check_promotion(id).map_err(|_| {

@@ -4,6 +4,7 @@
 mod blockers;
 mod credentials;
 mod delete;
+mod in_service;
 mod intent;
 mod journal;
 mod keys;
@@ -98,10 +99,12 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
         Intent::ChangeKeys { keyset, change, force } => {
             keys::change(snapshot, keyset, change, *force, now)?
         }
-        Intent::StoreSecret { kind, content, force } => {
-            secrets::store(snapshot, *kind, content, *force)?
+        Intent::StoreSecret { kind, content, force, drop_keys } => {
+            secrets::change(snapshot, secrets::with(snapshot, *kind, content, *force)?, *drop_keys)?
         }
-        Intent::DeleteSecrets(names) => secrets::delete(snapshot, names)?,
+        Intent::DeleteSecrets { names, drop_keys } => {
+            secrets::change(snapshot, secrets::without(snapshot, names)?, *drop_keys)?
+        }
         Intent::StoreManifests(manifests) => {
             let differs = snapshot.stored.as_ref().is_none_or(|it| it.manifests != **manifests);
             Decision { manifests: differs.then(|| (**manifests).clone()), ..Decision::default() }

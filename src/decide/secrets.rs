@@ -5,23 +5,32 @@ use serde_json::Value;
 use super::{Decision, Snapshot};
 use crate::bootstrap::{SecretKind, Secrets};
 use crate::error::{Error, Result};
+use crate::guards::encryption;
 
-pub fn store(
+pub fn change(snapshot: &Snapshot, secrets: Secrets, drop_keys: bool) -> Result<Decision> {
+    if !drop_keys {
+        let used = encryption::used_keys(&snapshot.applied, &snapshot.secrets, &snapshot.observed);
+        encryption::keys_stay_stored(&snapshot.secrets, &secrets, &used)?;
+    }
+    Ok(Decision { secrets: Some(secrets), ..Decision::default() })
+}
+
+pub fn with(
     snapshot: &Snapshot,
     kind: SecretKind,
     content: &Value,
     force: bool,
-) -> Result<Decision> {
+) -> Result<Secrets> {
     let (cluster, name) = (&snapshot.owner.cluster, kind.name());
     let mut secrets = snapshot.secrets.clone();
     if secrets.given.insert(kind, content.clone()).is_some() && !force {
         return Err(Error::new(format!("cluster {cluster} has a secret {name} already"))
             .hint("replace it with --force"));
     }
-    Ok(Decision { secrets: Some(secrets), ..Decision::default() })
+    Ok(secrets)
 }
 
-pub fn delete(snapshot: &Snapshot, names: &[String]) -> Result<Decision> {
+pub fn without(snapshot: &Snapshot, names: &[String]) -> Result<Secrets> {
     let is_in_use = snapshot.stored()?.manifests.view()?.cluster.encryption_config;
     let mut secrets = snapshot.secrets.clone();
     let kinds = named_secrets(&snapshot.owner.cluster, &secrets, names)?;
@@ -31,7 +40,7 @@ pub fn delete(snapshot: &Snapshot, names: &[String]) -> Result<Decision> {
             .hint("to replace it, use `kopstack create secret encryptionconfig --force`"));
     }
     secrets.given.retain(|kind, _| !kinds.contains(kind));
-    Ok(Decision { secrets: Some(secrets), ..Decision::default() })
+    Ok(secrets)
 }
 
 pub fn named_secrets(

@@ -6,12 +6,13 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::restore::{self, Inheritance};
-use super::{Decision, Intent, Snapshot, UpdateInputs};
+use super::{Decision, Intent, Snapshot, UpdateInputs, in_service};
 use crate::addons;
+use crate::bootstrap::{EncryptionKey, SecretKind};
 use crate::crypto::sha256;
 use crate::engine::{History, Observed, Plan, Removal};
 use crate::error::{Error, Result};
-use crate::guards::{Evidence, etcd_skew, skew};
+use crate::guards::{Evidence, encryption, etcd_skew, skew};
 use crate::model::{AppliedState, ApplyStatus, Inputs, Model};
 use crate::resources::{FloatingIp, KeyState, Launches, Server};
 use crate::spec::{Members, Role};
@@ -42,7 +43,8 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
     if let Intent::Update(filter) = intent.original() {
         filter.groups.iter().try_for_each(|name| stored.manifests.group(name).map(drop))?;
     }
-    let pins = &restore::pin(snapshot, intent.backup(), &versions.kubernetes, now)?;
+    let pins = restore::pin(snapshot, intent.backup(), &versions.kubernetes, now)?;
+    let pins = &in_service::catch_up(pins, &spec.cluster, &snapshot.observed);
     let restoring = pins.unfinished_restore();
     let mut interim =
         skew::interim(versions, applied, &snapshot.observed).filter(|_| restoring.is_none());
@@ -82,6 +84,8 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
         revision: stored.revision,
         versions,
         pins,
+        secrets: inputs.secrets,
+        backup_encryption: read.kept_keys.as_ref().and_then(|it| it.encryption_config.as_ref()),
         backup: intent.backup(),
         is_whole: intent.is_whole(),
         model: &model,
@@ -90,7 +94,7 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
     evidence.check_premises()?;
     let (refusals, warnings) = judge(&evidence, read, inputs.key_state, intent);
     intent.restrict(&mut plan, &spec.groups);
-    let target = Some(target(model, &plan, inputs, applied, &running, intent));
+    let target = Some(target(model, &plan, inputs, snapshot, &running, intent));
     let (keys, secrets) = inheritance?.map(|it| (it.keys, it.secrets)).unzip();
     Ok(Decision { plan, observed, target, keys, secrets, warnings, refusals, ..Default::default() })
 }
@@ -160,7 +164,7 @@ fn target(
     model: Model,
     plan: &Plan,
     &Inputs { spec, members, revision, versions, interim, secrets, .. }: &Inputs<'_>,
-    before: &AppliedState,
+    Snapshot { applied: before, observed, .. }: &Snapshot,
     running: &etcd_skew::Running,
     intent: &Intent,
 ) -> UpdateTarget {
@@ -176,7 +180,13 @@ fn target(
     let settled = ApplyStatus::Settled(revision);
     let status = if is_step && before.status == settled { settled } else { ApplyStatus::Partial };
     let (pins, versions, interim) = (model.pins.clone(), Some(versions.clone()), interim.cloned());
-    let during = AppliedState { status, pins, versions, interim, etcd: running.oldest() };
+    let mut encryption_keys = encryption::used_keys(before, secrets, observed);
+    if spec.cluster.encryption_config && plan.created().any(|key| planes.contains(&key)) {
+        let config = secrets.get(SecretKind::EncryptionConfig);
+        encryption_keys.extend(config.into_iter().flat_map(EncryptionKey::digests));
+    }
+    let etcd = running.oldest();
+    let during = AppliedState { status, pins, versions, interim, etcd, encryption_keys };
     let status = if is_whole { settled } else { status };
     let after = AppliedState { status, etcd: etcd_after, ..during.clone() };
     let runs = is_step || !plan.tasks.is_empty();

@@ -1,26 +1,56 @@
 //! What an update may do to the members of a live etcd: add to them, and replace a minority.
 
 use super::Evidence;
-use crate::engine::{Key, Plan};
+use crate::engine::{Key, Observed, Plan, Resource};
 use crate::error::{Error, Result};
 use crate::model::{API, Pins, volume_name};
-use crate::resources::Volume;
+use crate::resources::{Server, Volume};
 use crate::spec::EtcdCluster;
 
 /// Comes before the plan's own refusals, which would suggest deleting the volumes by hand.
-pub fn none_removed(Evidence { spec, pins, .. }: &Evidence<'_>) -> Result<()> {
+pub fn none_removed(Evidence { spec, pins, observed, .. }: &Evidence<'_>) -> Result<()> {
+    let etcd_clusters = &spec.cluster.etcd_clusters;
     let refusal = |etcd: &EtcdCluster| {
         let earlier = pins.etcd_members.get(&etcd.name)?.keys();
         let gone = earlier.filter(|name| etcd.members.iter().all(|it| it.name != **name));
         let gone = Vec::from_iter(gone.cloned()).join(", ");
-        (!gone.is_empty()).then(|| {
-            Error::new(format!("members cannot be taken out of etcd cluster {}: {gone}", etcd.name))
-                .detail("control planes can grow but not shrink: those left could lose their quorum")
-                .hint("put the members and their groups back")
-                .hint("or take a backup, delete the cluster, create a smaller one and restore into it")
-        })
+        let name = &etcd.name;
+        (!gone.is_empty())
+            .then(|| shrinks(format!("members cannot be taken out of etcd cluster {name}: {gone}")))
     };
-    Error::all(spec.cluster.etcd_clusters.iter().filter_map(refusal))
+    Error::all(etcd_clusters.iter().filter_map(refusal))?;
+    // An update that was cut short may have added members without recording them.
+    let stays = |group: &str| {
+        etcd_clusters.iter().flat_map(|it| &it.members).any(|it| it.instance_group == group)
+    };
+    let servers = observed.iter().filter_map(Observed::details::<Server>);
+    let going = servers.filter(|it| it.may_run_etcd() && !stays(it.group()));
+    Error::all(going.map(|it| holds_members(it.group())))
+}
+
+/// For deleting a group. Its server or its volumes count, whatever the spec says by now.
+pub fn none_in_group(group: &str, pins: &Pins, observed: &[Observed]) -> Result<()> {
+    let is_pinned = |id| pins.etcd_members.values().flat_map(|it| it.values()).any(|it| it == id);
+    let is_member = |item: &Observed| match item.details::<Server>() {
+        Some(server) => server.may_run_etcd() && server.group() == group,
+        None => item.details::<Volume>().and_then(Volume::group_of) == Some(group),
+    };
+    let mut held = observed.iter().filter(|item| is_member(item));
+    match held.any(|item| item.key.kind == Server::KIND || is_pinned(&item.id)) {
+        true => Err(holds_members(group)),
+        false => Ok(()),
+    }
+}
+
+fn holds_members(group: &str) -> Error {
+    shrinks(format!("instance group {group} holds members of the live etcd, and cannot go"))
+}
+
+fn shrinks(message: String) -> Error {
+    Error::new(message)
+        .detail("control planes can grow but not shrink: those left could lose their quorum")
+        .hint("keep the members and their groups in the spec, or put them back")
+        .hint("or take a backup, delete the cluster, create a smaller one and restore into it")
 }
 
 /// The other members know each by its address.

@@ -1,6 +1,7 @@
 //! Every state in which a command would do harm, and so is refused. Pure.
 
-mod etcd_members;
+pub mod encryption;
+pub mod etcd_members;
 pub mod etcd_skew;
 mod identity;
 pub mod keys;
@@ -9,6 +10,7 @@ mod restore;
 pub mod skew;
 
 pub use self::identity::Namesakes;
+use crate::bootstrap::Secrets;
 use crate::channel::Versions;
 use crate::engine::{Observed, Owner, Plan};
 use crate::error::{Error, Result};
@@ -29,6 +31,9 @@ pub struct Evidence<'a> {
     pub versions: &'a Versions,
     /// The applied ones, with the restore that is asked for.
     pub pins: &'a Pins,
+    pub secrets: &'a Secrets,
+    /// The user's encryption config that was kept with the backup being restored.
+    pub backup_encryption: Option<&'a serde_json::Value>,
     /// The backup that this command names. A restore that an update finishes has none.
     pub backup: Option<&'a StoredBackup>,
     /// Whether the update covers the whole cluster.
@@ -65,6 +70,7 @@ const CONSEQUENCES: &[Guard] = &[
     (During::Update, etcd_members::quorum_left),
     (During::Restore, etcd_skew::opens_backup),
     (During::Any, network::same_api_address),
+    (During::Any, encryption::keys_stay_given),
 ];
 
 impl Evidence<'_> {

@@ -1,6 +1,6 @@
 //! What the store remembers of earlier applies. Which resources exist is not in it: the cloud knows.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use semver::Version;
 use serde::{Deserialize, Serialize};
@@ -56,6 +56,9 @@ pub struct AppliedState {
     /// The oldest version that a member had, for when no server can tell.
     #[serde(default, skip_serializing_if = "EtcdVersions::is_empty")]
     pub etcd: EtcdVersions,
+    /// The digests of the user's encryption keys that any control plane has had.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub encryption_keys: BTreeSet<String>,
 }
 
 impl AppliedState {

@@ -1,6 +1,6 @@
 //! etcd's volumes and ports, and what is pinned of its members.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use nodeup_bundle::{BackupPolicy, MAIN_ETCD};
 use url::Url;
@@ -25,7 +25,31 @@ impl Pins {
 
     /// Whether the members that are made now start a new etcd cluster, rather than join one.
     pub fn is_founding(&self) -> bool {
-        !self.in_service || self.unfinished_restore().is_some()
+        self.founders.is_empty() || self.unfinished_restore().is_some()
+    }
+
+    /// Records that a control plane exists, before the first build is whole. Each member comes with
+    /// the name of its etcd cluster, its own, and its volume's id if it has one yet.
+    pub fn enter_service<'a>(
+        &mut self,
+        members: impl Iterator<Item = (&'a String, &'a String, Option<String>)>,
+    ) {
+        self.in_service = true;
+        // The volumes that a restore finds may be those that it discards.
+        if !self.founders.is_empty() || self.unfinished_restore().is_some() {
+            return;
+        }
+        let (mut ids, mut is_complete) = (BTreeSet::new(), true);
+        for (etcd, member, id) in members {
+            is_complete &= id.is_some();
+            if let Some(id) = id {
+                let pinned = self.etcd_members.entry(etcd.clone()).or_default();
+                ids.insert(pinned.entry(member.clone()).or_insert(id).clone());
+            }
+        }
+        if is_complete {
+            self.founders = ids;
+        }
     }
 
     /// Records the members, at the end of an update of the whole cluster.

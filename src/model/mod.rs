@@ -56,7 +56,7 @@ pub struct Pins {
     pub flavor_names: BTreeMap<String, String>,
     /// The addresses that certificates and etcd rely on, by port.
     pub addresses: BTreeMap<String, IpAddr>,
-    /// The cluster was once built whole, so etcd may hold data and clients may know its address.
+    /// A control plane has existed, so etcd may hold data and clients may know its address.
     pub in_service: bool,
     /// What its clients connect to.
     #[serde(rename = "entrance")]
@@ -76,7 +76,7 @@ pub struct Pins {
     #[serde(default)]
     pub tags: BTreeSet<String>,
     /// The ids of the etcd volumes at the first build, or at the last restore. Only these may start
-    /// a new etcd cluster.
+    /// a new etcd cluster. It is empty until they all exist.
     pub founders: BTreeSet<String>,
     /// The volume of each member, as of the last update of the whole cluster.
     #[serde(default)]

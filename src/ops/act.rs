@@ -4,8 +4,9 @@ use super::{ClusterHandle, Event, Operator};
 use crate::decide::{Decision, UpdateTarget};
 use crate::engine::{self, Context};
 use crate::error::{Error, Result};
-use crate::model::{AppliedState, EtcdMembers, Model};
+use crate::model::{EtcdMembers, Model, Pins};
 use crate::resources::user_data;
+use crate::spec::Role;
 use crate::store::{ClusterStore, Lock};
 
 pub async fn on_cluster(
@@ -65,11 +66,20 @@ async fn update(
             store.write(lock, during).await?;
         }
         store_secrets(decision, store, lock).await?;
-        run_tasks(operator, decision, context).await?;
+        if let Err(error) = run_tasks(operator, decision, context).await {
+            let mut reached = during.clone();
+            pin_progress(&mut reached.pins, &target.model, context);
+            if reached != *during {
+                // If this fails too, the next update learns the same from the servers.
+                let _ = store.write(lock, &reached).await;
+            }
+            return Err(error);
+        }
     }
     let Some(mut after) = target.after.clone() else { return Ok(()) };
-    if target.is_whole {
-        pin_results(&mut after, &target.model, context)?;
+    match target.is_whole {
+        true => pin_results(&mut after.pins, &target.model, context)?,
+        false => pin_progress(&mut after.pins, &target.model, context),
     }
     if after != *target.during.as_ref().unwrap_or(&target.before) {
         store.write(lock, &after).await?;
@@ -77,12 +87,21 @@ async fn update(
     Ok(())
 }
 
+/// Notes what the control planes rely on, if an update that left work undone has made any.
+fn pin_progress(pins: &mut Pins, model: &Model, context: &Context<'_>) {
+    let mut planes = model.nodes.iter().filter(|(_, machine)| machine.role == Role::ControlPlane);
+    if !planes.any(|(key, _)| context.has(key)) {
+        return;
+    }
+    for port in &model.stable_ports {
+        pins.addresses.extend(context.address(port).map(|address| (port.name().into(), address)));
+    }
+    let volumes = model.etcd_volumes.iter();
+    pins.enter_service(volumes.map(|(etcd, member, it)| (etcd, member, context.id(it).ok())));
+}
+
 /// Notes the addresses and volumes that the cluster relies on from now on.
-fn pin_results(
-    AppliedState { pins, .. }: &mut AppliedState,
-    model: &Model,
-    context: &Context<'_>,
-) -> Result<()> {
+fn pin_results(pins: &mut Pins, model: &Model, context: &Context<'_>) -> Result<()> {
     for port in &model.stable_ports {
         pins.addresses.insert(port.name().into(), context.address(port)?);
     }

@@ -37,7 +37,8 @@ pub async fn create(
             let made = made.await?.context(|| format!("cannot create a keypair of {name}"))?;
             keypairs.insert(name, made);
         }
-        let (keyset, change) = (keyset.into(), KeyChange::Create { keypairs, primary });
+        let is_given = given.cert.is_some() || given.key.is_some();
+        let (keyset, change) = (keyset.into(), KeyChange::Create { keypairs, primary, is_given });
         cluster.carry_out(&Intent::ChangeKeys { keyset, change, force }, lock).await
     };
     cluster.locked("create keypair", work).await

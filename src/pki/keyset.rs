@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 
 use super::{KeyMaterial, TrustState};
@@ -82,6 +82,13 @@ impl Keyset {
         let id = self.next_id();
         self.keys.push(Keypair { id, cert_pem, key_pem, distrusted_at: None });
         Ok(id)
+    }
+
+    /// Whether the keypair has this private key.
+    pub fn holds(&self, id: KeypairId, material: &KeyMaterial) -> bool {
+        let own = self.keys.iter().find(|key| key.id == id).and_then(|key| key.key_pem.as_ref());
+        own.zip(material.key_pem.as_ref())
+            .is_some_and(|(a, b)| a.expose_secret() == b.expose_secret())
     }
 
     /// The newest keypair that could sign, if it is newer than the primary.

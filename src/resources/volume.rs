@@ -49,6 +49,10 @@ async fn settled(id: &str, context: &Context<'_>) -> Result<()> {
 }
 
 impl Volume {
+    pub fn group_of(found: &cinder::Volume) -> Option<&str> {
+        found.metadata.get(GROUP_KEY).map(String::as_str)
+    }
+
     /// Reads the volume first, since a run that was killed may have sent the same request.
     async fn grow(&self, id: &str, context: &Context<'_>) -> Result<()> {
         let look = async || {
@@ -150,7 +154,7 @@ impl Resource for Volume {
         if let Some(wanted) = &self.zone {
             diff.value(FIXED, "zone", &found.availability_zone, wanted);
         }
-        if let Some(group) = found.metadata.get(GROUP_KEY) {
+        if let Some(group) = Self::group_of(found) {
             diff.value(FIXED, "instanceGroup", group, &self.group);
         }
         diff.value(Effect::InPlace, NAME, &found.name, &self.label);

@@ -191,3 +191,22 @@ fn secrets_are_listed_printed_and_deleted() {
     run("delete secret dockerconfig").succeeds();
     assert_eq!(run("get secrets").succeeds().stdout, "NAME\nencryptionconfig\n");
 }
+
+#[test]
+fn a_repeated_create_makes_no_second_keypair() {
+    let world = World::sandbox("");
+    let cluster = built(&world);
+    let create = |args| cluster.kopstack(&format!("create keypair {args}")).succeeds();
+    own_authority(&world, "own", |_| {});
+    for (args, id) in [
+        ("etcd-clients-ca", 2),
+        ("etcd-clients-ca --key own.key", 3),
+        ("kubernetes-ca --primary --force", 2),
+    ] {
+        create(args).prints(&format!("-ca {id}\n"));
+        create(args).prints(&format!("-ca {id} earlier"));
+    }
+    create("all").prints("etcd-clients-ca 3 earlier").prints("Created service-account 2\n");
+    cluster.kopstack("distrust keypair service-account 2").succeeds();
+    create("service-account").prints("Created service-account 3\n");
+}

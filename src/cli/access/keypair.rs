@@ -142,6 +142,9 @@ fn show(cluster: &str, done: &str, decision: &Decision) {
     for outcome in &decision.key_outcomes {
         match outcome {
             KeyOutcome::Changed(keyset, id) => say(format_args!("{done} {keyset} {id}")),
+            KeyOutcome::Exists(keyset, id) => {
+                say(format_args!("Created {keyset} {id} earlier; no other is needed"));
+            }
             KeyOutcome::NoneNewerThan(keyset, primary) => {
                 say(format_args!("No {keyset} keypair newer than current primary {primary}"));
             }

@@ -2,7 +2,7 @@
 
 use crate::bootstrap::{SecretKind, Secrets};
 use crate::cli::common::files::read_local;
-use crate::cli::common::output::{Format, print, say};
+use crate::cli::common::output::{Format, print, print_whole, say};
 use crate::cli::common::session::Session;
 use crate::cli::common::table::Table;
 use crate::decide::{Intent, named_secrets};
@@ -18,6 +18,15 @@ pub struct Args {
     /// Replace the secret if there is one
     #[arg(long)]
     force: bool,
+    #[command(flatten)]
+    consent: DropKeys,
+}
+
+#[derive(clap::Args)]
+pub struct DropKeys {
+    /// Let keys of the encryptionconfig go although etcd or a backup may need them
+    #[arg(long)]
+    drop_keys: bool,
 }
 
 pub async fn create(session: &Session, kind: SecretKind, args: Args) -> Result<()> {
@@ -25,12 +34,9 @@ pub async fn create(session: &Session, kind: SecretKind, args: Args) -> Result<(
     let content = read().context(|| format!("could not read {}", args.filename))?;
     let handle = session.load(args.cluster.as_deref()).await?;
     let (name, cluster) = (kind.name(), handle.name());
-    keys::change(
-        &handle,
-        "create secret",
-        &Intent::StoreSecret { kind, content, force: args.force },
-    )
-    .await?;
+    let (force, drop_keys) = (args.force, args.consent.drop_keys);
+    let intent = Intent::StoreSecret { kind, content, force, drop_keys };
+    keys::change(&handle, "create secret", &intent).await?;
     say(format_args!(
         "Stored secret {name}. To use it, run: kopstack update cluster --name {cluster} --yes"
     ));
@@ -63,7 +69,10 @@ pub async fn get(session: &Session, args: GetArgs, format: Option<Format>) -> Re
     }
     match format {
         Some(_) => print(Table::new(["NAME"], kinds.iter().map(|kind| [kind.name()]))),
-        None => kinds.into_iter().filter_map(|kind| secrets.get(kind)).for_each(say),
+        None => kinds
+            .into_iter()
+            .filter_map(|kind| secrets.get(kind))
+            .for_each(|it| print_whole(format_args!("{it}\n"))),
     }
     Ok(())
 }
@@ -72,10 +81,12 @@ pub async fn get(session: &Session, args: GetArgs, format: Option<Format>) -> Re
 pub struct DeleteArgs {
     #[arg(value_name = "NAME", required = true)]
     pub names: Vec<String>,
+    #[command(flatten)]
+    pub consent: DropKeys,
 }
 
-pub async fn delete(session: &Session, names: &[String]) -> Result<()> {
-    let intent = Intent::DeleteSecrets(names.to_vec());
+pub async fn delete(session: &Session, names: &[String], consent: &DropKeys) -> Result<()> {
+    let intent = Intent::DeleteSecrets { names: names.to_vec(), drop_keys: consent.drop_keys };
     keys::change(&session.load(None).await?, "delete secret", &intent).await?;
     names.iter().for_each(|name| say(format_args!("Deleted secret {name}")));
     Ok(())

@@ -54,9 +54,9 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
                 sshpublickey::remove(session, &session.cluster_name(None)?).await
             }
             Some((first, rest)) if first == "secret" && !rest.is_empty() => {
-                secret::delete(session, rest).await
+                secret::delete(session, rest, &args.consent).await
             }
-            _ => secret::delete(session, &args.names).await,
+            _ => secret::delete(session, &args.names, &args.consent).await,
         },
         Noun::Sshpublickey { cluster } => {
             sshpublickey::remove(session, &session.cluster_name(cluster.as_deref())?).await

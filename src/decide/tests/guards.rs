@@ -105,6 +105,7 @@ fn a_key_is_promoted_only_once_all_trust_it_and_distrusted_only_once_none_uses_i
     let create = |id, primary| KeyChange::Create {
         keypairs: [(KUBERNETES_CA.into(), keypair(id))].into(),
         primary,
+        is_given: true,
     };
     let mut snapshot = Snapshot { keys: Keys::without_keysets().ok(), ..draft(&[]) };
     assert_refused(&snapshot, &intent(create(1, false), false), "must be primary");

@@ -117,8 +117,9 @@ fn a_secret_is_replaced_only_on_request_and_stays_while_it_is_in_use() {
         kind: SecretKind::EncryptionConfig,
         content: json!({}),
         force,
+        drop_keys: false,
     };
-    let delete = Intent::DeleteSecrets(vec!["encryptionconfig".into()]);
+    let delete = Intent::DeleteSecrets { names: vec!["encryptionconfig".into()], drop_keys: false };
     assert_refused(&snapshot, &delete, "has no secret");
     snapshot.secrets = allowed(&snapshot, &store(false)).unwrap().secrets.unwrap();
     assert_refused(&snapshot, &store(false), "already");

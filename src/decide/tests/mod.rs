@@ -91,6 +91,7 @@ fn live(edits: &[(&str, &str)]) -> Snapshot {
     ];
     for etcd in ["main", "events"] {
         let name = format!("etcd-{etcd}-a");
+        applied.pins.founders.insert(name.clone());
         applied.pins.etcd_members.insert(etcd.into(), [("a".into(), name.clone())].into());
         observed.push(found::<Volume>(
             &name,

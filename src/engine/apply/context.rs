@@ -38,6 +38,11 @@ impl<'a> Context<'a> {
         Known::require(target, self.known.borrow().address(target))
     }
 
+    /// Whether the resource was there before this run, or has been made by it.
+    pub fn has(&self, key: &Key) -> bool {
+        self.known.borrow().id_of(key).is_some()
+    }
+
     pub fn state(&self) -> Result<(&'a ClusterStore, &'a Lock)> {
         self.state.ok_or_else(|| Error::new("this needs the cluster's state store"))
     }

@@ -11,8 +11,9 @@ use futures::try_join;
 
 use super::ClusterHandle;
 use crate::addons;
+use crate::bootstrap::SecretKind::EncryptionConfig;
 use crate::channel::Versions;
-use crate::decide::{Intent, Snapshot, UpdateInputs, restored_cluster};
+use crate::decide::{Intent, KeyChange, Snapshot, UpdateInputs, restored_cluster};
 use crate::engine::{Observed, Removal, Survey};
 use crate::error::{Error, Result};
 use crate::guards::{Namesakes, etcd_skew};
@@ -53,14 +54,27 @@ pub async fn for_intent<'a>(
             }
         }
         Intent::ChangeKeys { change, force, .. } => {
-            let is_guarded = change.can_cut_off_servers() && !force;
-            if is_guarded && cluster.applied().await?.status != ApplyStatus::Draft {
-                snapshot.observed = cluster.survey().await?.kind::<Server>().await?;
+            // `create --primary` asks the servers even when forced, to notice that it is repeated.
+            if change.can_cut_off_servers()
+                && (!force || matches!(change, KeyChange::Create { .. }))
+            {
+                snapshot.applied = cluster.applied().await?;
+            }
+            if snapshot.applied.status != ApplyStatus::Draft {
+                let servers = async { cluster.survey().await?.kind::<Server>().await }.await;
+                snapshot.observed = if *force { servers.unwrap_or_default() } else { servers? };
             }
             snapshot.keys = Some(store.read().await?.map_or_else(Keys::without_keysets, Ok)?);
         }
-        Intent::StoreSecret { .. } | Intent::DeleteSecrets(_) => {
+        Intent::StoreSecret { .. } | Intent::DeleteSecrets { .. } => {
             snapshot.secrets = store.read().await?.unwrap_or_default();
+            if intent.may_drop_keys() && snapshot.secrets.get(EncryptionConfig).is_some() {
+                snapshot.applied = cluster.applied().await?;
+            }
+            let applied = &snapshot.applied;
+            if applied.status != ApplyStatus::Draft && applied.encryption_keys.is_empty() {
+                snapshot.observed = cluster.survey().await?.kind::<Server>().await?;
+            }
         }
         Intent::TakeBackup => snapshot.applied = cluster.applied().await?,
         Intent::DeleteBackups | Intent::StoreManifests(_) => {}

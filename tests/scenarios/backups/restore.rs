@@ -105,7 +105,9 @@ fn a_cluster_that_is_created_anew_inherits_the_keys_unless_it_has_its_own() {
     built(&world).kopstack(RESTORE).fails().says("keys of its own").says("before any update");
     cluster.delete();
 
-    Cluster::small(&world, NAME).edit(encrypt);
+    Cluster::small(&world, NAME);
+    cluster.kopstack(RESTORE).fails().says("would lack the aescbc key \"mine\"");
+    cluster.edit(encrypt);
     cluster.kopstack(RESTORE).fault("403:1:PUT .*/documents/keys.json").fails();
     cluster.kopstack("update cluster --yes").succeeds();
     assert_seeded(&world, &cluster, &folder);

@@ -1,0 +1,83 @@
+//! The EncryptionConfiguration of the API servers, and the keys in it.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+/// One key or KMS plug-in, for one resource.
+pub struct EncryptionKey<'a> {
+    resource: &'a str,
+    provider: &'a str,
+    key: &'a Value,
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+/// `secrets` is also named by `*.`, and `deployments.apps` by `*.apps`. `*.*` names everything.
+fn covers(entry: &Value, resource: &str) -> bool {
+    let of_group = format!("*.{}", resource.split_once('.').map_or("", |(_, group)| group));
+    let mut names = items(&entry["resources"]).filter_map(Value::as_str);
+    names.any(|name| [resource, &of_group, "*.*"].contains(&name))
+}
+
+impl<'a> EncryptionKey<'a> {
+    pub fn all(config: &'a Value) -> Vec<Self> {
+        let of_entry = |entry: &'a Value| {
+            let resources = items(&entry["resources"]).filter_map(Value::as_str);
+            resources.flat_map(|resource| Self::of(entry, resource))
+        };
+        items(&config["resources"]).flat_map(of_entry).collect()
+    }
+
+    fn of(entry: &'a Value, resource: &'a str) -> impl Iterator<Item = Self> {
+        let providers = items(&entry["providers"]).filter_map(Value::as_object).flatten();
+        providers.flat_map(move |(provider, settings)| {
+            let keys = items(&settings["keys"]).chain((provider == "kms").then_some(settings));
+            keys.map(move |key| Self { resource, provider, key })
+        })
+    }
+
+    /// Each value in etcd starts with the provider and the key's name, so both must stay too.
+    pub fn digest(&self) -> String {
+        super::digest(&json!([self.provider, self.key["name"], self.key["secret"]]).to_string())
+    }
+
+    pub fn digests(config: &Value) -> BTreeSet<String> {
+        EncryptionKey::all(config).iter().map(EncryptionKey::digest).collect()
+    }
+
+    /// Whether an API server with this config can read what the key encrypted.
+    pub fn is_in(&self, config: Option<&Value>) -> bool {
+        let entries = config.into_iter().flat_map(|it| items(&it["resources"]));
+        let covering = entries.filter(|entry| covers(entry, self.resource));
+        let mut keys = covering.flat_map(|entry| EncryptionKey::of(entry, self.resource));
+        keys.any(|key| key.digest() == self.digest())
+    }
+
+    pub fn label(&self) -> String {
+        format!("{} key {} of {}", self.provider, self.key["name"], self.resource)
+    }
+}
+
+/// Secrets are encrypted with the cluster's own key. Where the user's configuration covers them,
+/// that key comes last, so that what it encrypted earlier stays readable.
+pub fn config(own_key: &str, given: Option<&Value>) -> String {
+    let own = json!({"secretbox": {"keys": [{"name": "kopstack", "secret": own_key}]}});
+    let mut config = given.cloned().unwrap_or_else(|| {
+        json!({"apiVersion": "apiserver.config.k8s.io/v1", "kind": "EncryptionConfiguration", "resources": []})
+    });
+    if let Some(entries) = config["resources"].as_array_mut() {
+        match entries
+            .iter_mut()
+            .find(|entry| covers(entry, "secrets"))
+            .and_then(|entry| entry["providers"].as_array_mut())
+        {
+            Some(providers) => providers.push(own),
+            None => entries
+                .push(json!({"resources": ["secrets"], "providers": [own, {"identity": {}}]})),
+        }
+    }
+    config.to_string()
+}

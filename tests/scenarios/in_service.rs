@@ -87,7 +87,6 @@ fn a_group_that_holds_a_live_member_stays_whatever_the_spec_says() {
     delete().says("holds members of the live etcd").omits("take it out");
     cluster.edit("cluster --set spec.etcdClusters[0].etcdMembers[0].instanceGroup=second");
     delete().says("holds members of the live etcd");
-    cluster.kopstack("update cluster --yes --cloudonly").fails().says("of the live etcd");
     delete_server(&world, &cluster, "control-1");
     delete().says("holds members of the live etcd");
     cluster.marked("volumev3", "/volumes/detail", "etcd-main-a");

@@ -24,7 +24,11 @@ fn states_in_which_an_update_would_do_harm_are_refused() {
         snapshot.observed.retain(|item| item.key.kind != kind);
     }
     type Mishap = fn(&mut Snapshot);
-    let table: [(Mishap, &str); 9] = [
+    let table: [(Mishap, &str); 10] = [
+        (
+            |it| it.observed.push(server("added", 1, "ControlPlane", "1.35.7")),
+            "group added holds members of the live etcd",
+        ),
         (|it| it.namesakes.ids = ["other".into()].into(), "holds another cluster named"),
         (|it| it.namesakes.by_kops = true, "that kops built"),
         (

@@ -1,9 +1,10 @@
-//! Ctrl-C and SIGTERM end the process at once, except where there is something to tidy up.
+//! Ctrl-C, SIGTERM and SIGHUP end the process at once, except where there is something to tidy up.
 
 use std::sync::Once;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use futures::FutureExt;
+use futures::future::OptionFuture;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::error::{Error, Result};
@@ -45,14 +46,15 @@ impl Shield {
         tokio::select! {
             biased;
             outcome = work => outcome,
-            _ = self.signals.next() => {
-                self.received += 1;
+            kind = self.signals.next() => {
+                // A terminal that closes can send several, and none of them means impatience.
+                self.received += u32::from(kind != SignalKind::hangup());
                 Err(Error::new("interrupted").hint("run the same command again to finish"))
             }
         }
     }
 
-    /// For tidying up, which only a second signal stops, even if the first comes just now.
+    /// For tidying up, which only a second Ctrl-C or SIGTERM stops, even if the first comes just now.
     pub async fn insist(&mut self, work: impl Future<Output = ()>) {
         let mut work = Box::pin(async {
             work.await;
@@ -71,18 +73,32 @@ impl Drop for Shield {
 struct Signals {
     interrupt: Signal,
     terminate: Signal,
+    /// Absent under `nohup`.
+    hangup: Option<Signal>,
 }
 
 impl Signals {
     fn listen() -> Result<Self> {
         let interrupt = signal(SignalKind::interrupt())?;
-        Ok(Self { interrupt, terminate: signal(SignalKind::terminate())? })
+        let hangup = (!ignores_hangup()).then(|| signal(SignalKind::hangup())).transpose()?;
+        Ok(Self { interrupt, terminate: signal(SignalKind::terminate())?, hangup })
     }
 
     async fn next(&mut self) -> SignalKind {
         tokio::select! {
             _ = self.interrupt.recv() => SignalKind::interrupt(),
             _ = self.terminate.recv() => SignalKind::terminate(),
+            Some(_) = OptionFuture::from(self.hangup.as_mut().map(Signal::recv)) => SignalKind::hangup(),
         }
+    }
+}
+
+#[expect(unsafe_code, reason = "only a C function tells how a signal is handled")]
+fn ignores_hangup() -> bool {
+    // SAFETY: all zeros are a valid `sigaction`, and without a new action the call only reads.
+    unsafe {
+        let mut present: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(libc::SIGHUP, std::ptr::null(), &raw mut present) == 0
+            && present.sa_sigaction == libc::SIG_IGN
     }
 }

@@ -63,7 +63,10 @@ pub fn group(snapshot: &Snapshot, name: &str) -> Result<Decision> {
     };
     let observed = Vec::from_iter(snapshot.observed.iter().filter(goes).cloned());
     let (plan, manifests) = (Plan::teardown(&observed), Some(manifests));
-    Ok(Decision { plan, observed, manifests, ..Decision::default() })
+    let mut state = snapshot.applied.clone();
+    state.inventory = state.inventory.after(&plan);
+    let state = Some(state).filter(|it| *it != snapshot.applied);
+    Ok(Decision { plan, observed, state, manifests, ..Decision::default() })
 }
 
 /// Neutron deletes a network with its subnets, so the network waits for whatever uses them.

@@ -33,6 +33,7 @@ pub enum Intent {
     },
     /// Discard etcd's data, and start again from this backup.
     Restore(StoredBackup),
+    CancelRestore,
     RotateCredentials,
     DeleteCluster {
         id: String,
@@ -132,6 +133,21 @@ impl Intent {
 
     pub fn backup(&self) -> Option<&StoredBackup> {
         if let Self::Restore(backup) = self { Some(backup) } else { None }
+    }
+
+    /// Whether it may be carried out in the middle of a restore. The spec and the secrets may be
+    /// what that is waiting for.
+    pub(super) fn is_allowed_during_restore(&self) -> bool {
+        matches!(
+            self,
+            Self::Restore(_)
+                | Self::CancelRestore
+                | Self::DeleteCluster { .. }
+                | Self::TakeBackup
+                | Self::StoreSecret { .. }
+                | Self::DeleteSecrets { .. }
+                | Self::StoreManifests(_)
+        )
     }
 
     /// Whether the server with this id may go without a drain.

@@ -31,7 +31,8 @@ pub use self::update::{UpdateTarget, require_applied};
 use crate::bootstrap::Secrets;
 use crate::engine::{Action, Observed, Plan};
 use crate::error::{Error, Result};
-use crate::model::ApplyStatus;
+use crate::guards;
+use crate::model::{AppliedState, ApplyStatus};
 use crate::pki::Keys;
 use crate::resources::Instance;
 use crate::spec::Manifests;
@@ -47,6 +48,7 @@ pub struct Decision {
     /// What an update brings the cloud in line with.
     pub target: Option<UpdateTarget>,
     /// New documents for the store.
+    pub state: Option<AppliedState>,
     pub secrets: Option<Secrets>,
     pub keys: Option<Keys>,
     pub manifests: Option<Manifests>,
@@ -77,12 +79,16 @@ impl Decision {
 
 pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<Decision> {
     let name = &snapshot.owner.cluster;
+    if !intent.is_allowed_during_restore() {
+        guards::restore::none_unfinished(name, &snapshot.applied.pins)?;
+    }
     let decision = match intent {
         Intent::Update(_)
         | Intent::UpdateDuringRoll { .. }
         | Intent::RollStep { .. }
         | Intent::DeleteDrained { .. }
         | Intent::Restore(_) => update::decide(snapshot, intent, now)?,
+        Intent::CancelRestore => restore::cancel(snapshot)?,
         Intent::RotateCredentials => credentials::rotate(snapshot, now)?,
         Intent::DeleteCluster { id, with_volumes } => delete::cluster(snapshot, id, *with_volumes)?,
         Intent::DeleteGroup(group) => delete::group(snapshot, group)?,

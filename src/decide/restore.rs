@@ -1,5 +1,5 @@
 //! A restore is an update whose pins name a backup, and the servers and volumes to discard. Once
-//! they are stored, any update finishes it.
+//! they are stored, it must be finished or cancelled before anything else is changed.
 
 use jiff::Timestamp;
 use secrecy::ExposeSecret;
@@ -7,11 +7,12 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Snapshot, UpdateInputs};
+use super::{Decision, Snapshot, UpdateInputs};
 use crate::bootstrap::{Restore, SecretKind, Secrets, SeedPin};
-use crate::engine::{Found, Observed, Resource};
+use crate::engine::{Found, Observed, Plan, Resource, Step, Task};
 use crate::error::{Error, Result};
-use crate::model::Pins;
+use crate::guards::restore::nothing_lost;
+use crate::model::{AppliedState, ApplyStatus, BeforeRestore, Pins};
 use crate::pki::Keys;
 use crate::resources::{ClusterKeys, Server, Volume};
 use crate::spec::Role;
@@ -79,6 +80,55 @@ pub fn pin(
         });
     }
     Ok(pins)
+}
+
+/// What a restore notes with its first write, so that it can be cancelled.
+pub fn before(applied: &AppliedState, observed: &[Observed]) -> BeforeRestore {
+    let volumes = observed.iter().filter(|item| item.key.kind == Volume::KIND);
+    applied.before_restore().unwrap_or_else(|| BeforeRestore {
+        volumes: volumes.map(|item| item.id.clone()).collect(),
+        restore: applied.pins.restore.clone(),
+        versions: applied.versions.clone(),
+        interim: applied.interim.clone(),
+    })
+}
+
+/// First comes all that the new servers need and that harms nothing. Then the control planes go,
+/// which an update can bring back; then the workers; and only then etcd's data.
+pub fn order(plan: &mut Plan) {
+    let launches =
+        |task: &Task| task.key.kind == Server::KIND && matches!(task.step, Step::Create(_));
+    let deletes = |task: &Task, kind: &str, role: Option<Role>| {
+        matches!(&task.step, Step::Delete(found)
+            if found.key.kind == kind && found.details::<Server>().and_then(|it| it.role()) == role)
+    };
+    plan.postpone(|task| deletes(task, Volume::KIND, None), launches);
+    for role in [Role::Node, Role::ControlPlane] {
+        plan.postpone(|task| deletes(task, Server::KIND, Some(role)), launches);
+    }
+}
+
+/// Only the store changes. The next update makes the servers that the restore has deleted.
+pub fn cancel(Snapshot { owner, applied, observed, .. }: &Snapshot) -> Result<Decision> {
+    let name = &owner.cluster;
+    let (Some(restore), Some(before)) =
+        (applied.pins.unfinished_restore(), applied.before_restore())
+    else {
+        return Err(Error::new(format!("cluster {name} has no unfinished restore"))
+            .hint(format!("to see whether it lacks anything:  kopstack update cluster {name}")));
+    };
+    nothing_lost(name, restore, &before.volumes, observed)?;
+    let BeforeRestore { restore: earlier, versions, interim, .. } = before;
+    let state = AppliedState {
+        status: ApplyStatus::Partial,
+        pins: Pins { restore: earlier, ..applied.pins.clone() },
+        versions,
+        interim,
+        before_restore: None,
+        ..applied.clone()
+    };
+    let observed = observed.iter().filter(|item| restore.discards(&item.id)).cloned().collect();
+    Ok(Decision { state: Some(state), observed, ..Decision::default() })
 }
 
 /// The encryption key is never rotated, so it shows whether two sets of keys belong to one cluster.

@@ -13,7 +13,7 @@ use crate::crypto::sha256;
 use crate::engine::{History, Observed, Plan, Removal};
 use crate::error::{Error, Result};
 use crate::guards::{Evidence, encryption, etcd_skew, skew};
-use crate::model::{AppliedState, ApplyStatus, Inputs, Model};
+use crate::model::{AppliedState, ApplyStatus, Inputs, Inventory, Model};
 use crate::resources::{FloatingIp, KeyState, Launches, Server};
 use crate::spec::{Members, Role};
 
@@ -87,13 +87,15 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
         secrets: inputs.secrets,
         backup_encryption: read.kept_keys.as_ref().and_then(|it| it.encryption_config.as_ref()),
         backup: intent.backup(),
-        is_whole: intent.is_whole(),
         model: &model,
         plan: &plan,
     };
     evidence.check_premises()?;
     let (refusals, warnings) = judge(&evidence, read, inputs.key_state, intent);
     intent.restrict(&mut plan, &spec.groups);
+    if restoring.is_some() {
+        restore::order(&mut plan);
+    }
     let target = Some(target(model, &plan, inputs, snapshot, &running, intent));
     let (keys, secrets) = inheritance?.map(|it| (it.keys, it.secrets)).unzip();
     Ok(Decision { plan, observed, target, keys, secrets, warnings, refusals, ..Default::default() })
@@ -185,10 +187,29 @@ fn target(
         let config = secrets.get(SecretKind::EncryptionConfig);
         encryption_keys.extend(config.into_iter().flat_map(EncryptionKey::digests));
     }
+    let is_complete = is_whole || before.inventory.is_complete;
+    let inventory = Inventory::of(observed, is_complete && plan.created().next().is_none());
+    let before_restore = intent.backup().map(|_| restore::before(before, observed));
     let etcd = running.oldest();
-    let during = AppliedState { status, pins, versions, interim, etcd, encryption_keys };
+    let during = AppliedState {
+        status,
+        pins,
+        versions,
+        interim,
+        etcd,
+        encryption_keys,
+        inventory,
+        before_restore,
+    };
+    let inventory = Inventory::of(observed, is_complete).after(plan);
     let status = if is_whole { settled } else { status };
-    let after = AppliedState { status, etcd: etcd_after, ..during.clone() };
+    let after = AppliedState {
+        status,
+        etcd: etcd_after,
+        inventory,
+        before_restore: None,
+        ..during.clone()
+    };
     let runs = is_step || !plan.tasks.is_empty();
     let (during, after) = (runs.then_some(during), (runs || is_whole).then_some(after));
     let (members, before) = (members.clone(), before.clone());

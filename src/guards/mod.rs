@@ -6,7 +6,7 @@ pub mod etcd_skew;
 mod identity;
 pub mod keys;
 mod network;
-mod restore;
+pub mod restore;
 pub mod skew;
 
 pub use self::identity::Namesakes;
@@ -34,10 +34,8 @@ pub struct Evidence<'a> {
     pub secrets: &'a Secrets,
     /// The user's encryption config that was kept with the backup being restored.
     pub backup_encryption: Option<&'a serde_json::Value>,
-    /// The backup that this command names. A restore that an update finishes has none.
+    /// The backup that this command names.
     pub backup: Option<&'a StoredBackup>,
-    /// Whether the update covers the whole cluster.
-    pub is_whole: bool,
     pub model: &'a Model,
     pub plan: &'a Plan,
 }
@@ -56,7 +54,7 @@ type Guard = (During, fn(&Evidence<'_>) -> Result<()>);
 const PREMISES: &[Guard] = &[
     (During::Any, identity::same_cluster),
     (During::Any, identity::documents_kept),
-    (During::Restore, restore::whole_and_compatible),
+    (During::Restore, restore::compatible),
     (During::Update, etcd_members::none_removed),
 ];
 

@@ -1,11 +1,12 @@
-//! What the store remembers of earlier applies. Which resources exist is not in it: the cloud knows.
+//! What the store remembers of earlier applies.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use semver::Version;
 use serde::{Deserialize, Serialize};
 
-use super::Pins;
+use super::{Inventory, Pins};
+use crate::bootstrap::Restore;
 use crate::channel::Versions;
 use crate::store::StoreDocument;
 
@@ -59,9 +60,43 @@ pub struct AppliedState {
     /// The digests of the user's encryption keys that any control plane has had.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub encryption_keys: BTreeSet<String>,
+    #[serde(default)]
+    pub inventory: Inventory,
+    /// Only while a restore is unfinished. An earlier kopstack's restore has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub before_restore: Option<BeforeRestore>,
+}
+
+/// What cancelling a restore needs, and puts back.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct BeforeRestore {
+    /// The ids of the etcd volumes.
+    pub volumes: BTreeSet<String>,
+    /// The restore that they started from, if they did.
+    pub restore: Option<Restore>,
+    pub versions: Option<Versions>,
+    pub interim: Option<Versions>,
 }
 
 impl AppliedState {
+    /// Whether the cloud may hold resources that the inventory does not name.
+    pub fn may_omit_resources(&self) -> bool {
+        self.status != ApplyStatus::Draft && !self.inventory.is_complete
+    }
+
+    /// How things stood before the unfinished restore. `None` if there is no such restore.
+    pub fn before_restore(&self) -> Option<BeforeRestore> {
+        let restore = self.pins.unfinished_restore()?;
+        let members = self.pins.etcd_members.values().flat_map(BTreeMap::values);
+        Some(self.before_restore.clone().unwrap_or_else(|| BeforeRestore {
+            volumes: members.filter(|id| restore.discards(id)).cloned().collect(),
+            restore: None,
+            versions: self.versions.clone(),
+            interim: self.interim.clone(),
+        }))
+    }
+
     /// What all control planes were last seen to have, and so what the add-ons have.
     pub fn running_versions(&self) -> Option<&Versions> {
         self.interim.as_ref().or(self.versions.as_ref())

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::listed::{Listed, Watched};
+use super::listed::Listed;
 use super::shapes::shapes;
 use super::{ApiError, Cloud, OrMissing, Service};
 
@@ -24,12 +24,6 @@ shapes! {
     }
 }
 
-impl Watched for Volume {
-    fn id(&self) -> &str {
-        &self.id
-    }
-}
-
 impl Listed for Volume {
     async fn list(cloud: &Cloud) -> Result<Vec<Self>, ApiError> {
         cloud.get(Service::BlockStorage, "/volumes/detail").list("volumes").await
@@ -37,7 +31,7 @@ impl Listed for Volume {
 }
 
 pub async fn show_volume(cloud: &Cloud, id: &str) -> Result<Option<Volume>, ApiError> {
-    cloud.get(Service::BlockStorage, format!("/volumes/{id}")).field("volume").await.or_missing()
+    cloud.get(Service::BlockStorage, format!("/volumes/{id}")).item("volume").await
 }
 
 pub async fn create_volume(cloud: &Cloud, fields: Value) -> Result<Volume, ApiError> {

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::listed::{Listed, Watched, none_if_forbidden};
+use super::listed::{Listed, none_if_forbidden};
 use super::shapes::shapes;
 use super::{ApiError, Cloud, OrMissing, Service};
 
@@ -34,12 +34,6 @@ shapes! {
         pub records: Vec<String>,
         pub status: String,
         pub action: String = empty,
-    }
-}
-
-impl Watched for AddressRecord {
-    fn id(&self) -> &str {
-        &self.id
     }
 }
 

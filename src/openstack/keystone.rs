@@ -5,6 +5,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Service::{self, Identity};
+use super::listed::Listed;
 use super::shapes::shapes;
 use super::{ApiError, ApplicationCredential, Cloud, OrMissing, escape};
 
@@ -36,6 +37,19 @@ fn path(cloud: &Cloud) -> String {
 
 pub async fn list_credentials(cloud: &Cloud) -> Result<Vec<Credential>, ApiError> {
     cloud.get(Identity, path(cloud)).field("application_credentials").await
+}
+
+/// A user who may not have any has none.
+impl Listed for Credential {
+    async fn list(cloud: &Cloud) -> Result<Vec<Self>, ApiError> {
+        Ok(list_credentials(cloud).await.or_none_on(&[403, 404])?.unwrap_or_default())
+    }
+}
+
+/// `None` also for another user's.
+pub async fn show_credential(cloud: &Cloud, id: &str) -> Result<Option<Credential>, ApiError> {
+    let request = cloud.get(Identity, format!("{}/{}", path(cloud), escape(id)));
+    Ok(request.item("application_credential").await.or_none_on(&[403])?.flatten())
 }
 
 /// A credential without rules may call every service.

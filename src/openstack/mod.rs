@@ -1,6 +1,7 @@
 //! An OpenStack client: credentials, catalog, one HTTP core, and one thin file per service.
 //! It knows nothing of clusters.
 
+mod by_id;
 mod catalog;
 pub mod cinder;
 mod credentials;
@@ -37,11 +38,12 @@ use reqwest::Method;
 use tokio::sync::{OnceCell, Semaphore};
 use url::Url;
 
+pub use self::by_id::Identified;
 use self::catalog::Catalog;
 pub use self::credentials::ApplicationCredential;
 use self::credentials::Credentials;
 pub use self::error::{ApiError, OrMissing};
-pub use self::listed::{Listed, Listings, PerType, Watched};
+pub use self::listed::{Listed, Listings, PerType};
 use self::login::{LoginInfo, Named, Tokens};
 pub use self::request::{Request, escape, escape_path};
 pub use self::service::Service;

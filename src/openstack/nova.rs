@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::listed::{Listed, Watched};
+use super::listed::Listed;
 use super::shapes::{Link, shapes};
 use super::{ApiError, Cloud, OrMissing, Service};
 use crate::error::{Error, ErrorKind};
@@ -58,12 +58,6 @@ impl Server {
     }
 }
 
-impl Watched for Server {
-    fn id(&self) -> &str {
-        &self.id
-    }
-}
-
 impl Listed for Server {
     async fn list(cloud: &Cloud) -> Result<Vec<Self>, ApiError> {
         cloud.get(Service::Compute, "/servers/detail").microversion(SERVERS).list("servers").await
@@ -112,7 +106,18 @@ pub async fn console_tail(cloud: &Cloud, id: &str, lines: u32) -> Result<String,
 /// Unlike the listing, this shows a server that is soft-deleted.
 pub async fn show_server(cloud: &Cloud, id: &str) -> Result<Option<Server>, ApiError> {
     let request = cloud.get(Service::Compute, format!("/servers/{}", super::escape(id)));
-    request.microversion(SERVERS).field("server").await.or_missing()
+    request.microversion(SERVERS).item("server").await
+}
+
+/// The ids of the server's ports.
+pub async fn ports_of(cloud: &Cloud, id: &str) -> Result<Vec<String>, ApiError> {
+    #[derive(Deserialize)]
+    struct Interface {
+        port_id: String,
+    }
+    let request = cloud.get(Service::Compute, format!("/servers/{id}/os-interface"));
+    let all = request.field::<Vec<Interface>>("interfaceAttachments").await.or_missing()?;
+    Ok(all.into_iter().flatten().map(|it| it.port_id).collect())
 }
 
 pub async fn force_delete_server(cloud: &Cloud, id: &str) -> Result<(), ApiError> {
@@ -137,6 +142,11 @@ impl Listed for ServerGroup {
         let request = cloud.get(Service::Compute, "/os-server-groups");
         request.microversion(SERVER_GROUPS).list("server_groups").await
     }
+}
+
+pub async fn show_group(cloud: &Cloud, id: &str) -> Result<Option<ServerGroup>, ApiError> {
+    let request = cloud.get(Service::Compute, format!("/os-server-groups/{id}"));
+    request.microversion(SERVER_GROUPS).item("server_group").await
 }
 
 pub async fn create_group(cloud: &Cloud, name: &str, policy: &str) -> Result<String, ApiError> {

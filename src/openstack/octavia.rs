@@ -1,5 +1,6 @@
 //! Load balancers and their parts: in Octavia, or in its forerunner, Neutron LBaaS v2.
 
+use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use futures::try_join;
@@ -7,10 +8,10 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::listed::{Listed, Watched, none_if_forbidden};
+use super::listed::{Listed, none_if_forbidden};
 use super::neutron::{Extension, Port};
 use super::shapes::{Link, shapes};
-use super::{ApiError, Cloud, Listings, OrMissing, Service};
+use super::{ApiError, Cloud, Identified, Listings, OrMissing, Service};
 use crate::error::Result;
 
 /// The collections, by the singular that wraps their items.
@@ -73,6 +74,38 @@ impl Api {
         })
     }
 
+    /// The same, with those of `ids` that the listing lacks and that exist.
+    pub async fn including<'a, T: Identified>(
+        self,
+        listings: &Listings,
+        ids: impl IntoIterator<Item = &'a String>,
+    ) -> Result<Vec<T>>
+    where
+        InNeutron<T>: Identified,
+    {
+        self.all::<T>(listings).await?;
+        let ids = BTreeSet::from_iter(ids.into_iter().map(String::as_str));
+        match self {
+            Self::Octavia => listings.complete::<T>(ids).await?,
+            Self::Neutron => listings.complete::<InNeutron<T>>(ids).await?,
+        };
+        self.all(listings).await
+    }
+
+    /// As with the listings, a service that is absent or forbidden holds nothing.
+    pub(super) async fn show<T: DeserializeOwned>(
+        self,
+        cloud: &Cloud,
+        of: &str,
+        id: &str,
+    ) -> Result<Option<T>, ApiError> {
+        if !cloud.has(self.service()) {
+            return Ok(None);
+        }
+        let request = cloud.get(self.service(), format!("/lbaas/{of}s/{id}"));
+        Ok(request.item(of).await.or_none_on(&[403])?.flatten())
+    }
+
     async fn list<T: DeserializeOwned>(self, cloud: &Cloud, of: &str) -> Result<Vec<T>, ApiError> {
         if !cloud.has(self.service()) {
             return Ok(Vec::new());
@@ -129,7 +162,7 @@ async fn shows_neutron_lbaas(listings: &Listings) -> Result<bool> {
 }
 
 /// Listed from Neutron LBaaS. The bare types are listed from Octavia.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub struct InNeutron<T>(pub T);
 
 macro_rules! listed {
@@ -187,18 +220,8 @@ shapes! {
         pub vip_address: Option<IpAddr>,
         pub vip_port_id: String = empty,
         pub vip_subnet_id: String = empty,
-    }
-}
-
-impl Watched for Balancer {
-    fn id(&self) -> &str {
-        &self.id
-    }
-}
-
-impl Watched for InNeutron<Balancer> {
-    fn id(&self) -> &str {
-        &self.0.id
+        pub listeners: Vec<Link> = empty,
+        pub pools: Vec<Link> = empty,
     }
 }
 
@@ -231,6 +254,7 @@ shapes! {
         pub admin_state_up: bool,
         pub lb_algorithm: String,
         pub members: Vec<Link> = empty,
+        pub healthmonitor_id: Option<String>,
     }
 
     pub struct Member {

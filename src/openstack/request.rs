@@ -31,7 +31,7 @@ pub fn escape_path(path: &str) -> String {
 #[derive(Clone)]
 #[must_use]
 pub struct Request {
-    cloud: Cloud,
+    pub(super) cloud: Cloud,
     method: Method,
     pub(super) service: Service,
     path: String,

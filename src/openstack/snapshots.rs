@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::listed::{Listed, Watched, none_if_forbidden};
+use super::listed::{Listed, none_if_forbidden};
 use super::shapes::shapes;
 use super::{ApiError, Cloud, OrMissing, Service};
 
@@ -13,12 +13,6 @@ shapes! {
         pub status: String,
         pub volume_id: String,
         pub metadata: BTreeMap<String, String> = empty,
-    }
-}
-
-impl Watched for Snapshot {
-    fn id(&self) -> &str {
-        &self.id
     }
 }
 

@@ -25,6 +25,10 @@ pub async fn on_cluster(
             None => run_tasks(operator, decision, &context).await?,
         }
     }
+    cluster.sightings.note_deleted(&decision.plan);
+    if let Some(state) = &decision.state {
+        store.write(lock, state).await?;
+    }
     // The spec changes last, so that a run which was cut short can be repeated.
     if let Some(manifests) = &decision.manifests {
         store.save(lock, Some(stored), manifests).await?;
@@ -77,6 +81,11 @@ async fn update(
         }
     }
     let Some(mut after) = target.after.clone() else { return Ok(()) };
+    for key in decision.plan.created() {
+        if let Some(id) = context.id_of(key) {
+            after.inventory.add(key.kind, &id);
+        }
+    }
     match target.is_whole {
         true => pin_results(&mut after.pins, &target.model, context)?,
         false => pin_progress(&mut after.pins, &target.model, context),

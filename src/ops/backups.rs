@@ -45,7 +45,7 @@ pub async fn take(cluster: &ClusterHandle<'_>, timeout: Duration) -> Result<Stri
 /// Finds the backup that `--backup` names.
 pub(super) async fn choose(cluster: &ClusterHandle<'_>, id: &str) -> Result<StoredBackup> {
     let (name, store, applied) = (cluster.name(), &cluster.store, cluster.applied().await?);
-    let mut candidates = store.backups().names().await?;
+    let mut candidates = store.backups().all_names(&cluster.owner.id).await?;
     match applied.pins.unfinished_restore() {
         // The cluster that is being restored may have taken a later one already.
         Some(begun) if id == "latest" => {
@@ -55,8 +55,8 @@ pub(super) async fn choose(cluster: &ClusterHandle<'_>, id: &str) -> Result<Stor
         _ => {
             candidates.retain(|(_, listed)| listed == id);
             // The listing may lag.
-            let is_plain = id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
-            candidates.extend(is_plain.then(|| (cluster.owner.id.clone(), id.into())));
+            candidates
+                .extend(StoredBackup::is_id(id).then(|| (cluster.owner.id.clone(), id.into())));
         }
     }
     for (cluster_id, id) in candidates.iter().rev() {
@@ -80,22 +80,30 @@ pub async fn delete(operator: &Operator, store: &ClusterStore) -> Result<()> {
 }
 
 /// Comes before the cluster's documents are deleted.
-pub(super) async fn leave_keys(store: &ClusterStore, lock: &Lock, cluster_id: &str) -> Result<()> {
-    if store.backups().exist_for(cluster_id).await? {
-        let keep = async {
-            // Without them, an earlier run got past this point.
-            let Some(keys) = store.read::<Keys>().await? else { return Ok(()) };
-            let secrets: Secrets = store.read().await?.unwrap_or_default();
-            let earlier = store.backups().read::<KeptKeys>(cluster_id).await?;
-            let encryption_config = (secrets.get(SecretKind::EncryptionConfig).cloned())
-                .or(earlier.and_then(|earlier| earlier.encryption_config));
-            store.backups().write(lock, cluster_id, &KeptKeys { keys, encryption_config }).await
-        };
-        keep.await.map_err(|error| {
-            error
-                .context("could not keep the keys that the backups need")
-                .hint("or pass --delete-backups")
-        })?;
+pub(super) async fn leave_keys(cluster: &ClusterHandle<'_>, lock: &Lock) -> Result<()> {
+    let (name, store, cluster_id) = (cluster.name(), &cluster.store, &cluster.owner.id);
+    let keys = store.read::<Keys>().await.transpose();
+    // Without them the cluster was never built, or an earlier run got past this point.
+    let Some(keys) = keys else { return Ok(()) };
+    match store.backups().exist_for(lock, cluster_id).await? {
+        Some(true) => {}
+        Some(false) => return Ok(()),
+        None => cluster.operator.warn(format_args!(
+            "the listings of {} lag, so the keys are kept in case there are backups; to delete \
+             both:  kopstack delete cluster {name} --delete-backups --yes",
+            store.backups().url()
+        )),
     }
-    Ok(())
+    let keep = async {
+        let secrets: Secrets = store.read().await?.unwrap_or_default();
+        let earlier = store.backups().read::<KeptKeys>(cluster_id).await?;
+        let encryption_config = (secrets.get(SecretKind::EncryptionConfig).cloned())
+            .or(earlier.and_then(|earlier| earlier.encryption_config));
+        store.backups().write(lock, cluster_id, &KeptKeys { keys: keys?, encryption_config }).await
+    };
+    keep.await.map_err(|error| {
+        error
+            .context("could not keep the keys that the backups need")
+            .hint("or pass --delete-backups")
+    })
 }

@@ -20,13 +20,21 @@ pub struct ClusterHandle<'a> {
     pub stored: Stored,
     pub owner: Owner,
     cloud: OnceCell<Cloud>,
+    pub(super) sightings: observe::Sightings,
 }
 
 // The futures of requests are large, so they are boxed here. Callers would hold many on the stack.
 impl<'a> ClusterHandle<'a> {
     pub fn new(operator: &'a Operator, store: ClusterStore, stored: Stored) -> Self {
         let owner = Owner { cluster: stored.manifests.name().into(), id: stored.id.clone() };
-        Self { operator, store, stored, owner, cloud: OnceCell::new() }
+        Self {
+            operator,
+            store,
+            stored,
+            owner,
+            cloud: OnceCell::new(),
+            sightings: Default::default(),
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -55,8 +63,16 @@ impl<'a> ClusterHandle<'a> {
 
     /// Observes and decides, and asks the cloud whether it has room for that. Writes nothing.
     pub async fn plan(&self, intent: &Intent) -> Result<Decision> {
-        let (snapshot, survey) = observe::for_intent(self, intent).boxed_local().await?;
-        let mut decision = decide(&snapshot, intent, Timestamp::now())?;
+        let look = async || {
+            let (snapshot, survey) = observe::for_intent(self, intent).boxed_local().await?;
+            self.sightings.note_seen(&snapshot.observed);
+            Ok::<_, Error>((decide(&snapshot, intent, Timestamp::now())?, snapshot, survey))
+        };
+        let (mut decision, mut snapshot, mut survey) = look().await?;
+        // What was made and never recorded has no id to ask by, so it takes a second listing.
+        if snapshot.applied.may_omit_resources() && decision.plan.created().next().is_some() {
+            (decision, snapshot, survey) = look().await?;
+        }
         if let Some(survey) = survey {
             preflight::check(&mut decision, &snapshot, &survey).boxed_local().await;
         }

@@ -68,7 +68,7 @@ impl Deletion {
             let store = &cluster.store;
             match self.with_backups {
                 true => store.backups().delete(lock).await?,
-                false => backups::leave_keys(store, lock, id).await?,
+                false => backups::leave_keys(cluster, lock).await?,
             }
             // Before the keys go: they tell this cluster's entries from a namesake's.
             kubeconfig::remove(cluster).await;
@@ -82,7 +82,8 @@ impl Deletion {
         let (cloud, Owner { cluster: name, id }) = (&operator.cloud().await?, owner);
         let plan = async || {
             let survey = Survey::new(cloud, owner, None);
-            let snapshot = observe::for_delete(&survey, Aliases::of(name, None), true).await?;
+            let (aliases, expected) = (Aliases::of(name, None), &Default::default());
+            let snapshot = observe::for_delete(&survey, aliases, true, expected).await?;
             decide(&snapshot, &self.intent(id), Timestamp::now())
         };
         let first = plan().await?;
@@ -120,6 +121,10 @@ impl Deletion {
     ) -> Result<()> {
         let until_clean = async {
             let mut decision = plan().await?;
+            // What no record names has no id to ask by, so one look never ends a delete.
+            if decision.observed.is_empty() {
+                decision = plan().await?;
+            }
             (operator.report)(Event::Deleting(&decision));
             let (mut sweeps, mut retries) = (0, self.retries);
             while !decision.observed.is_empty() {

@@ -59,6 +59,13 @@ pub async fn restore(cluster: &ClusterHandle<'_>, id: &str, approve: Approve<'_>
     cluster.locked("restore cluster", work).await
 }
 
+pub async fn cancel_restore(cluster: &ClusterHandle<'_>) -> Result<Decision> {
+    let work = async |cluster: &ClusterHandle<'_>, lock: &Lock| {
+        cluster.carry_out(&Intent::CancelRestore, lock).await
+    };
+    cluster.locked("restore cluster", work).await
+}
+
 /// Updates, rolls, and removes what only the old servers needed. Without a `route`, Kubernetes is
 /// left out.
 pub async fn reconcile(

@@ -37,8 +37,11 @@ impl Resource for KeyPair {
 
     async fn create(&self, context: &Context<'_>) -> Result<Outputs> {
         let name = context.owner.marked_name(&self.name);
-        nova::import_key_pair(context.cloud, &name, &self.public_key).await?;
-        Ok(Outputs::id(name))
+        match nova::import_key_pair(context.cloud, &name, &self.public_key).await {
+            // A conflict means that it is there though not listed: its name holds the fingerprint.
+            Err(error) if error.status() != Some(409) => Err(error.into()),
+            _ => Ok(Outputs::id(name)),
+        }
     }
 
     async fn delete(found: &nova::KeyPair, context: &Context<'_>) -> Result<()> {

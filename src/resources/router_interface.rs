@@ -16,7 +16,7 @@ pub struct RouterInterface {
 }
 
 pub struct Ends {
-    router: String,
+    pub router: String,
     subnet: String,
 }
 

@@ -1,14 +1,17 @@
 //! One etcd member's volume. It belongs to the member, and outlives every server it is attached to.
 
+use std::collections::BTreeSet;
+
+use futures::future::try_join_all;
 use serde_json::json;
 
 use super::{Labels, labels};
 use crate::engine::{
-    Context, Demand, Diff, Differences, Effect, Found, Outputs, Readiness, Removal, Resource,
-    Sharing, Survey, Within, mark,
+    Context, Demand, Diff, Differences, Effect, Found, Observed, Outputs, Owner, Readiness,
+    Removal, Resource, Sharing, Survey, Within, mark,
 };
 use crate::error::{Error, Result};
-use crate::openstack::{Service, cinder};
+use crate::openstack::{Cloud, Service, cinder};
 
 const STATUS: &str = "status";
 const NAME: &str = "name";
@@ -51,6 +54,20 @@ async fn settled(id: &str, context: &Context<'_>) -> Result<()> {
 impl Volume {
     pub fn group_of(found: &cinder::Volume) -> Option<&str> {
         found.metadata.get(GROUP_KEY).map(String::as_str)
+    }
+
+    /// Those of these that exist. A listing could still show one that is gone.
+    pub async fn by_id(
+        cloud: &Cloud,
+        owner: &Owner,
+        ids: &BTreeSet<String>,
+    ) -> Result<Vec<Observed>> {
+        let shown = try_join_all(ids.iter().map(|id| cinder::show_volume(cloud, id))).await?;
+        let ours = |it: &cinder::Volume| {
+            let name = owner.name_in(it.metadata.get(mark::METADATA_KEY)?)?;
+            Some(Observed::new::<Self>(Found::new(name, &it.id, it.clone())))
+        };
+        Ok(shown.iter().flatten().filter_map(ours).collect())
     }
 
     /// Reads the volume first, since a run that was killed may have sent the same request.

@@ -1,6 +1,8 @@
 //! etcd's backups, which control planes write to `backups/<cluster id>/<backup id>/`. They outlive
 //! the cluster, so one name can have those of several ids.
 
+use std::time::Duration;
+
 use aws_lc_rs::digest::{self, SHA256};
 use futures::{StreamExt, TryStreamExt, stream};
 use nodeup_bundle::{Backup, BackupAnswer, BackupRequest, Report};
@@ -11,12 +13,24 @@ use crate::error::{Error, Result};
 
 /// A snapshot is read in parts, to bound both the memory and the time of each request.
 const PART: u64 = 32 << 20;
+/// Backups that no known name leads to are looked for in this many listings.
+const LISTINGS: usize = 2;
+/// The pauses before each try to find a new object in a listing.
+const LISTING_LAG: [Duration; 4] =
+    [Duration::ZERO, Duration::ZERO, Duration::from_secs(1), Duration::from_secs(3)];
 
 #[derive(Clone)]
 pub struct StoredBackup {
     pub cluster_id: String,
     pub id: String,
     pub record: Backup,
+}
+
+impl StoredBackup {
+    /// Anything else could lead out of the backups' folder.
+    pub fn is_id(text: &str) -> bool {
+        !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -139,20 +153,64 @@ impl Backups<'_> {
         Ok(self.store.get_message(object).await?.unwrap_or_default())
     }
 
-    /// An incomplete backup counts, and so does one that the listing does not show yet.
-    pub async fn exist_for(self, cluster_id: &str) -> Result<bool> {
-        if !self.folders_in(&backups_folder(cluster_id)).await?.is_empty() {
-            return Ok(true);
+    /// Those of [`Self::names`], for when none may be missed: from several listings, and with the
+    /// ones that the control planes of `cluster_id` say they took last.
+    pub async fn all_names(self, cluster_id: &str) -> Result<Vec<(String, String)>> {
+        let reported = self.reported(cluster_id).await?.into_iter();
+        let mut names = Vec::from_iter(reported.map(|id| (cluster_id.to_owned(), id)));
+        for _ in 0..LISTINGS {
+            names.extend(self.names().await?);
         }
-        match self.answer(cluster_id).await?.and_then(|answer| answer.outcome.ok()) {
-            Some(id) => Ok(self.get(cluster_id, &id).await?.is_some()),
-            None => Ok(false),
+        names.sort_by(|left, right| (&left.1, &left.0).cmp(&(&right.1, &right.0)));
+        names.dedup();
+        Ok(names)
+    }
+
+    /// The ids that are known without a listing. A damaged message names none.
+    async fn reported(self, cluster_id: &str) -> Result<Vec<String>> {
+        let latest = self.store.get_message(Object::Backups(cluster_id, BackupObject::Latest));
+        let (latest, answer) = futures::try_join!(latest, self.answer(cluster_id))?;
+        let ids =
+            latest.unwrap_or_default().into_iter().chain(answer.and_then(|it| it.outcome.ok()));
+        Ok(ids.filter(|id| StoredBackup::is_id(id)).collect())
+    }
+
+    /// An incomplete backup counts. `None` if no listing can be believed, since each lacks an
+    /// object that was put there for the purpose.
+    pub async fn exist_for(self, lock: &Lock, cluster_id: &str) -> Result<Option<bool>> {
+        let store = self.store;
+        for backup in &self.reported(cluster_id).await? {
+            if store.exists(Object::Backups(cluster_id, BackupObject::Summary { backup })).await? {
+                return Ok(Some(true));
+            }
         }
+        let (folder, probe) =
+            (backups_folder(cluster_id), Object::Backups(cluster_id, BackupObject::Probe));
+        store.put(lock, store.encode(probe, "")).await?;
+        let mut believed = 0;
+        for pause in LISTING_LAG {
+            tokio::time::sleep(pause).await;
+            let listed = store.backend.list(&store.key(&folder)).await?;
+            if listed.iter().any(|name| name.ends_with('/')) {
+                return Ok(Some(true));
+            }
+            believed +=
+                listed.iter().filter(|name| format!("{folder}{name}") == probe.path()).count();
+            if believed == LISTINGS {
+                return Ok(Some(false));
+            }
+        }
+        Ok(None)
     }
 
     /// Whether anything is there for [`Self::delete`].
     pub async fn exist(self) -> Result<bool> {
-        Ok(!self.cluster_ids().await?.is_empty())
+        for _ in 0..LISTINGS {
+            if !self.cluster_ids().await?.is_empty() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Stores a document beside this cluster's backups, where it outlives the cluster.
@@ -177,19 +235,25 @@ impl Backups<'_> {
     pub async fn delete(self, lock: &Lock) -> Result<()> {
         let store = self.store;
         let empty = async |folder: String| {
-            let mut names = store.backend.list(&store.key(&folder)).await?;
-            names.sort_by_key(|name| name != Backup::OBJECT);
+            let names = store.backend.list(&store.key(&folder)).await?;
             for name in names.iter().filter(|name| !name.ends_with('/')) {
                 store.delete_one(lock, &format!("{folder}{name}")).await?;
             }
             Ok::<_, Error>(())
         };
         lock.confirm().await?;
-        let backups = stream::iter(self.names().await?)
-            .map(|(cluster_id, id)| empty(format!("{}{id}/", backups_folder(&cluster_id))));
-        backups.buffer_unordered(PARALLEL_REQUESTS).try_collect::<()>().await?;
-        for cluster_id in self.cluster_ids().await? {
-            empty(backups_folder(&cluster_id)).await?;
+        for _ in 0..LISTINGS {
+            let backups = stream::iter(self.names().await?).map(async |(cluster_id, id)| {
+                let summary = Object::Backups(&cluster_id, BackupObject::Summary { backup: &id });
+                store.delete_one(lock, &summary.path()).await?;
+                empty(format!("{}{id}/", backups_folder(&cluster_id))).await
+            });
+            backups.buffer_unordered(PARALLEL_REQUESTS).try_collect::<()>().await?;
+        }
+        for _ in 0..LISTINGS {
+            for cluster_id in self.cluster_ids().await? {
+                empty(backups_folder(&cluster_id)).await?;
+            }
         }
         lock.tidy_up_after_release(&store.backend);
         Ok(())

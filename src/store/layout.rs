@@ -44,6 +44,9 @@ pub enum BackupObject<'a> {
     Request,
     Answer,
     Alarm,
+    Latest,
+    /// An empty object that a listing must show to be believed.
+    Probe,
     Summary {
         backup: &'a str,
     },
@@ -70,12 +73,16 @@ impl Object<'_> {
             Self::Nodeup { sha256 } => (format!("{BLOBS}nodeup-{sha256}"), Public),
             Self::Bundle(name) => (format!("{BLOBS}passing-{name}"), OneServer),
             Self::Backups(cluster_id, object) => {
-                use BackupObject::{Alarm, Answer, Document, Hold, Request, Summary};
+                use BackupObject::{
+                    Alarm, Answer, Document, Hold, Latest, Probe, Request, Summary,
+                };
                 let (path, readers) = match object {
                     Document(name) => (format!("{name}.json"), Operator),
                     Request => (BackupRequest::OBJECT.into(), ControlPlanes),
                     Answer => (BackupAnswer::OBJECT.into(), ControlPlanes),
                     Alarm => (Report::ALARM_OBJECT.into(), ControlPlanes),
+                    Latest => (Backup::LATEST.into(), ControlPlanes),
+                    Probe => ("probe".into(), Operator),
                     Summary { backup } => (format!("{backup}/{}", Backup::OBJECT), ControlPlanes),
                     Hold { backup } => (format!("{backup}/{}", Backup::HOLD), ControlPlanes),
                     BackupObject::Snapshot { backup, etcd } => {

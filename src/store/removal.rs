@@ -66,7 +66,8 @@ impl ClusterStore {
         objects.retain(|object| is_in_own_folder(object));
         let stored = self.read_unless_damaged::<Stored>(Object::Manifests).await?;
         // Unlike the backups beside them, these messages end with the cluster.
-        for message in [BackupObject::Request, BackupObject::Answer, BackupObject::Alarm] {
+        use BackupObject::{Alarm, Answer, Latest, Probe, Request};
+        for message in [Request, Answer, Alarm, Latest, Probe] {
             objects.extend(stored.iter().map(|it| Object::Backups(&it.id, message).path()));
         }
         let current = stored.map_or(0, |stored| stored.revision);

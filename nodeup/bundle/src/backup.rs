@@ -31,6 +31,8 @@ impl Backup {
     pub const OBJECT: &str = "backup.json";
     /// An empty object that a restore writes, so that retention does not delete its backup.
     pub const HOLD: &str = "hold";
+    /// Beside the folders. It holds the id of the backup taken last, for when listings fail.
+    pub const LATEST: &str = "latest.json";
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -146,6 +146,9 @@ impl<'a> Backups<'a> {
         let backup = Backup { time: id.time, is_manual, kubernetes_version, etcd, nodes };
         self.store.write(&self.path(&format!("{id}/{}", Backup::OBJECT)), &encode(&backup)?)?;
         log::info(format_args!("took backup {id}"));
+        // The backup is whole without it.
+        let noted = self.store.write(&self.path(Backup::LATEST), &encode(&id.to_string())?);
+        noted.unwrap_or_else(|error| log::error(&error));
         Ok(id)
     }
 

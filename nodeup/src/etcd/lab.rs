@@ -220,9 +220,11 @@ fn a_backup_seeds_new_founders_and_old_ones_are_pruned() {
         })
     };
     run(3600).and_then(|()| run(3600)).unwrap();
-    listed(2 + 2 * 7);
+    listed(3 + 2 * 7);
+    let latest: String = decode(&store.read(&path(Backup::LATEST)).unwrap()).unwrap();
+    assert!(latest.ends_with("-manual"), "{latest}");
     run(0).unwrap();
-    listed(2 + 2 * 5);
+    listed(3 + 2 * 5);
     let now = time::UtcDateTime::now().unix_timestamp();
     assert_eq!(monitor.backup_problem(now), None);
     assert!(monitor.backup_problem(now + 3600).is_some_and(|it| it.contains("overdue")));

@@ -125,6 +125,9 @@ async fn show_backups(store: &ClusterStore, are_deleted: bool) {
 async fn delete_backups(session: &Session, name: &str, yes: bool) -> Result<()> {
     let store = &session.store()?.cluster(name)?;
     if !store.backups().exist().await? {
+        if yes && let Err(error) = clear_remains(session, name).await {
+            warn(error);
+        }
         return Err(session.not_found(store).await);
     }
     say(format_args!("Cluster {name} is gone, and its backups are in {}", store.backups().url()));

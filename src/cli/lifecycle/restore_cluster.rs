@@ -1,11 +1,11 @@
 //! `restore cluster`
 
-use crate::cli::common::events::show_update;
+use crate::cli::common::events::{resource_table, show_update};
 use crate::cli::common::kubeconfig;
 use crate::cli::common::output::{note, say};
 use crate::cli::common::session::Session;
-use crate::decide::Decision;
-use crate::error::Result;
+use crate::decide::{Decision, Intent};
+use crate::error::{Error, Result};
 use crate::openstack::Cloud;
 use crate::ops::{ClusterHandle, update};
 
@@ -13,9 +13,12 @@ use crate::ops::{ClusterHandle, update};
 pub struct Args {
     cluster: Option<String>,
     /// An id from `get backups`, or `latest`
-    #[arg(long, value_name = "ID")]
-    backup: String,
-    /// Discard etcd's data and restore; without it the changes are only shown
+    #[arg(long, value_name = "ID", required_unless_present = "cancel")]
+    backup: Option<String>,
+    /// Give up an unfinished restore, as long as the etcd volumes that it would discard exist
+    #[arg(long, conflicts_with = "backup")]
+    cancel: bool,
+    /// Discard etcd's data and restore, or cancel; without it the changes are only shown
     #[arg(short, long)]
     yes: bool,
     /// With --yes, add the cluster to the kubeconfig
@@ -37,9 +40,14 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
         None => return Err(session.not_found(store).await),
     };
     let cluster = &ClusterHandle::new(session, store.clone(), stored);
+    let backup = match &args.backup {
+        Some(backup) => backup,
+        None if args.cancel => return cancel(cluster, args.yes).await,
+        None => return Err(Error::new("name a backup with --backup")),
+    };
     if !args.yes {
         let cloud = cluster.cloud().await?;
-        show_update(cluster, cloud, &update::plan_restore(cluster, &args.backup, None).await?);
+        show_update(cluster, cloud, &update::plan_restore(cluster, backup, None).await?);
         say("\nMust specify --yes to restore");
         return Ok(());
     }
@@ -48,7 +56,7 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
         note("");
         Ok(())
     };
-    update::restore(cluster, &args.backup, &show).await?;
+    update::restore(cluster, backup, &show).await?;
     say("\nThe new control planes are starting from the backup. To wait for them:");
     say(format_args!("  kopstack validate cluster {name} --wait 15m"));
     if !args.create_kube_config {
@@ -56,4 +64,22 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
     }
     let exported = args.kubeconfig.export(session, name).await;
     exported.map_err(|error| error.context("the cluster is restored, but your kubeconfig is not"))
+}
+
+async fn cancel(cluster: &ClusterHandle<'_>, yes: bool) -> Result<()> {
+    let decision = match yes {
+        true => update::cancel_restore(cluster).await?,
+        false => cluster.plan(&Intent::CancelRestore).await?,
+    };
+    if !decision.observed.is_empty() {
+        say("The restore has not yet discarded these, and they stay:\n");
+        say(resource_table(&decision));
+    }
+    if !yes {
+        say("Must specify --yes to cancel the restore");
+        return Ok(());
+    }
+    say("The restore is cancelled. To bring back the servers that it has deleted:");
+    say(format_args!("  kopstack update cluster {} --yes", cluster.name()));
+    Ok(())
 }

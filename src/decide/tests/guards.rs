@@ -68,11 +68,10 @@ fn a_restore_has_guards_of_its_own() {
     assert!(begun.warnings.iter().any(|it| it.contains("restores backup b")));
 
     snapshot.applied = begun.target.unwrap().during.unwrap();
-    assert!(allowed(&snapshot, &Intent::update()).is_ok());
-    let part = Filter { groups: vec!["plane".into()], ..Filter::default() };
-    assert_refused(&snapshot, &Intent::Update(part), "the restore of backup b is unfinished");
+    assert!(allowed(&snapshot, &restore("1.35.1", "3.6.1")).is_ok());
     snapshot.observed.clear();
-    assert_refused(&snapshot, &Intent::update(), "the keys of backup b are not in the state store");
+    let missing = "the keys of backup b are not in the state store";
+    assert_refused(&snapshot, &restore("1.35.1", "3.6.1"), missing);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod guards;
 mod intents;
+mod restores;
 mod topologies;
 
 use std::rc::Rc;

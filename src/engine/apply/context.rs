@@ -34,6 +34,10 @@ impl<'a> Context<'a> {
         Known::require(target, self.known.borrow().id(target).map(str::to_owned))
     }
 
+    pub fn id_of(&self, key: &Key) -> Option<String> {
+        self.known.borrow().id_of(key).cloned()
+    }
+
     pub fn address<R: Resource>(&self, target: &Ref<R>) -> Result<IpAddr> {
         Known::require(target, self.known.borrow().address(target))
     }

@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep_until};
 
 use crate::engine::Context;
 use crate::error::{Error, Result};
-use crate::openstack::Watched;
+use crate::openstack::Identified;
 
 const DEADLINE: Duration = Duration::from_secs(20 * 60);
 /// Listings that lack an item for this long are not just lagging.
@@ -62,8 +62,9 @@ fn check_deadline(goal: &str, waited: Duration, unlisted: Duration) -> Result<()
 }
 
 impl Context<'_> {
-    /// Shows `judge` the item with this id, or `None`, until it is satisfied or fails.
-    pub async fn wait<T: Watched>(
+    /// Shows `judge` the item with this id until it is satisfied or fails. It gets `None` only once
+    /// the cloud has been asked by id.
+    pub async fn wait<T: Identified>(
         &self,
         id: &str,
         goal: &str,
@@ -72,8 +73,8 @@ impl Context<'_> {
         self.watch(COMING, id, goal, judge).await
     }
 
-    /// `state` describes the item while it is still listed, or fails if it never will go.
-    pub async fn wait_until_gone<T: Watched>(
+    /// `state` describes the item while it exists, or fails if it never will go.
+    pub async fn wait_until_gone<T: Identified>(
         &self,
         id: &str,
         state: impl Fn(&T) -> Result<String>,
@@ -81,10 +82,19 @@ impl Context<'_> {
         let judge = |item: Option<&T>| {
             item.map_or(Ok(Readiness::Done), |it| state(it).map(Readiness::Still))
         };
+        self.wait_for_removal(id, judge).await
+    }
+
+    /// The same, for a `judge` that may be satisfied with less.
+    pub async fn wait_for_removal<T: Identified>(
+        &self,
+        id: &str,
+        judge: impl Fn(Option<&T>) -> Result<Readiness>,
+    ) -> Result<()> {
         self.watch(GOING, id, "gone", judge).await
     }
 
-    async fn watch<T: Watched>(
+    async fn watch<T: Identified>(
         &self,
         pace: f64,
         id: &str,
@@ -96,7 +106,11 @@ impl Context<'_> {
         loop {
             let listing = self.listing_after::<T>(last_look, began, pace).await?;
             last_look = listing.asked;
-            let item = listing.items.get(id);
+            let shown = match listing.items.contains_key(id) {
+                true => None,
+                false => T::show(self.cloud, id).await?,
+            };
+            let item = listing.items.get(id).or(shown.as_ref());
             if item.is_some() {
                 last_listed = listing.answered;
             }
@@ -110,7 +124,7 @@ impl Context<'_> {
 
     /// The first waiter to get here lists for all of them. The oldest wait sets the pause, since
     /// what was requested later will hardly be ready sooner.
-    async fn listing_after<T: Watched>(
+    async fn listing_after<T: Identified>(
         &self,
         last_look: Instant,
         began: Instant,

@@ -91,7 +91,8 @@ async fn converge(
         }
         pause(&mut attempt).await;
         let mut listed = look_up(kind, &key, context).await?.into_iter();
-        found = listed.find(|item| found.as_ref().is_none_or(|before| before.id == item.id));
+        // One that was known stays so: a listing that lacks it is no reason to make another.
+        found = listed.find(|item| found.as_ref().is_none_or(|it| it.id == item.id)).or(found);
         if found.is_none() && !error.is_transient() {
             return Err(error);
         }

@@ -5,6 +5,7 @@
 mod blueprint;
 mod compare;
 mod diff;
+mod postpone;
 mod reason;
 mod removal;
 mod schedule;
@@ -162,6 +163,13 @@ impl Plan {
 
     pub fn count(&self, action: Action) -> usize {
         self.changes.iter().filter(|change| change.action == action).count()
+    }
+
+    pub fn deleted(&self) -> impl Iterator<Item = &Observed> {
+        self.tasks.iter().filter_map(|task| match &task.step {
+            Step::Delete(found) => Some(found),
+            Step::Create(_) | Step::Update(..) => None,
+        })
     }
 
     pub fn created(&self) -> impl Iterator<Item = &Key> {

@@ -2,6 +2,7 @@
 
 mod offerings;
 mod topology;
+mod unlisted;
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -9,19 +10,22 @@ use std::rc::Rc;
 use futures::future::try_join_all;
 use futures::try_join;
 
+pub use self::unlisted::Sightings;
 use super::ClusterHandle;
 use crate::addons;
 use crate::bootstrap::SecretKind::EncryptionConfig;
 use crate::channel::Versions;
 use crate::decide::{Intent, KeyChange, Snapshot, UpdateInputs, restored_cluster};
-use crate::engine::{Observed, Removal, Survey};
+use crate::engine::{Observed, Removal, Resource, ResourceKind, Survey};
 use crate::error::{Error, Result};
 use crate::guards::{Namesakes, etcd_skew};
-use crate::model::{AppliedState, ApplyStatus};
+use crate::model::{AppliedState, ApplyStatus, Inventory};
 use crate::openstack::nova;
 use crate::pki::Keys;
 use crate::resources::leftovers::{self, Aliases};
-use crate::resources::{ClusterKeys, KINDS, Server};
+use crate::resources::{ClusterKeys, CredentialRecord, Credentials, KINDS, Server, Volume};
+
+const SERVERS: &[ResourceKind] = &[ResourceKind::of::<Server>()];
 
 /// For an update it also returns the survey, whose listings the preflight uses again.
 pub async fn for_intent<'a>(
@@ -44,24 +48,29 @@ pub async fn for_intent<'a>(
         Intent::DeleteCluster { .. } => {
             let spec = stored.manifests.view().ok().map(|it| it.cluster);
             let aliases = Aliases::of(cluster.name(), spec.as_ref());
-            let is_draft = is_draft(cluster).await;
-            snapshot = for_delete(&cluster.survey().await?, aliases, is_draft).await?;
+            // A damaged document must not make a cluster undeletable.
+            let applied = cluster.applied().await;
+            let is_draft = applied.as_ref().is_ok_and(|it| it.status == ApplyStatus::Draft);
+            let mut expected = cluster.sightings.expected(&applied.unwrap_or_default());
+            if let Ok(Some(record)) = store.read::<CredentialRecord>().await {
+                record.retiring.iter().for_each(|id| expected.add(Credentials::KIND, id));
+            }
+            snapshot = for_delete(&cluster.survey().await?, aliases, is_draft, &expected).await?;
         }
         Intent::DeleteGroup(_) => {
             snapshot.applied = cluster.applied().await?;
             if snapshot.applied.status != ApplyStatus::Draft {
-                snapshot.observed = cluster.survey().await?.all(KINDS).await?;
+                snapshot.observed = survey(cluster, KINDS, &snapshot.applied).await?;
             }
         }
         Intent::ChangeKeys { change, force, .. } => {
+            snapshot.applied = cluster.applied().await?;
             // `create --primary` asks the servers even when forced, to notice that it is repeated.
             if change.can_cut_off_servers()
                 && (!force || matches!(change, KeyChange::Create { .. }))
+                && snapshot.applied.status != ApplyStatus::Draft
             {
-                snapshot.applied = cluster.applied().await?;
-            }
-            if snapshot.applied.status != ApplyStatus::Draft {
-                let servers = async { cluster.survey().await?.kind::<Server>().await }.await;
+                let servers = survey(cluster, SERVERS, &snapshot.applied).await;
                 snapshot.observed = if *force { servers.unwrap_or_default() } else { servers? };
             }
             snapshot.keys = Some(store.read().await?.map_or_else(Keys::without_keysets, Ok)?);
@@ -73,13 +82,29 @@ pub async fn for_intent<'a>(
             }
             let applied = &snapshot.applied;
             if applied.status != ApplyStatus::Draft && applied.encryption_keys.is_empty() {
-                snapshot.observed = cluster.survey().await?.kind::<Server>().await?;
+                snapshot.observed = survey(cluster, SERVERS, applied).await?;
+            }
+        }
+        Intent::CancelRestore => {
+            snapshot.applied = cluster.applied().await?;
+            if let Some(before) = snapshot.applied.before_restore() {
+                let cloud = cluster.cloud().await?;
+                snapshot.observed = survey(cluster, SERVERS, &snapshot.applied).await?;
+                snapshot.observed.extend(Volume::by_id(cloud, owner, &before.volumes).await?);
             }
         }
         Intent::TakeBackup => snapshot.applied = cluster.applied().await?,
         Intent::DeleteBackups | Intent::StoreManifests(_) => {}
     }
     Ok((snapshot, None))
+}
+
+async fn survey(
+    cluster: &ClusterHandle<'_>,
+    kinds: &[ResourceKind],
+    applied: &AppliedState,
+) -> Result<Vec<Observed>> {
+    unlisted::survey(&cluster.survey().await?, kinds, &cluster.sightings.expected(applied)).await
 }
 
 async fn for_update(
@@ -102,6 +127,9 @@ async fn for_update(
     };
     let (observed, (spec, applied, last, offerings), secrets) =
         try_join!(survey.all(KINDS), remembered, store.read())?;
+    if unlisted::find(survey, &observed, &cluster.sightings.expected(&applied)).await? {
+        return Box::pin(for_update(cluster, survey, intent, snapshot)).await;
+    }
 
     let mut versions = Versions::pin(&spec.cluster, applied.versions.clone()).await?;
     versions.complete(&spec.cluster, &addons::recent(&spec.cluster)).await?;
@@ -150,9 +178,11 @@ pub async fn for_delete(
     survey: &Survey<'_>,
     mut aliases: Aliases,
     is_draft: bool,
+    expected: &Inventory,
 ) -> Result<Snapshot> {
-    let mut observed = survey.all(KINDS).await?;
+    let mut observed = unlisted::survey(survey, KINDS, expected).await?;
     observed.retain(|item| item.removal != Removal::Implied);
+    unlisted::find_strangers(&survey.listings).await?;
     let namesakes = namesakes(survey).await?;
     // A name proves nothing where another cluster has it too, or where this one was never built.
     if !namesakes.ids.is_empty() || namesakes.by_kops || (observed.is_empty() && is_draft) {

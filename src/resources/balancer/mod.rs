@@ -251,7 +251,9 @@ impl Resource for Balancer {
             // Zed's amphora driver leaves the parts that came in the same call pending for good,
             // and the API unserved. An update of each sets it up.
             Api::Octavia => {
-                let listed = context.survey().kind::<Self>().await?;
+                let survey = context.survey();
+                survey.listings.including::<octavia::Balancer>([&*id].into()).await?;
+                let listed = survey.kind::<Self>().await?;
                 // An earlier request took effect late. The two share our port, and deleting
                 // either one would strip it of its security group, so both go.
                 if listed.iter().filter(|found| found.key.name == Self::NAME).count() > 1 {

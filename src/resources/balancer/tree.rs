@@ -69,14 +69,27 @@ async fn list_in(api: Api, survey: &Survey<'_>) -> Result<Vec<Found<Tree>>> {
     if survey.store.is_none() && ours(&api.all(listings).await?).is_empty() {
         return Ok(Vec::new());
     }
-    let (balancers, listeners, pools, monitors) = try_join!(
+    let (_, listeners, ..) = try_join!(
         api.all::<octavia::Balancer>(listings),
         api.all::<Listener>(listings),
         api.all::<Pool>(listings),
         api.all::<Monitor>(listings),
     )?;
+    // The parts name each other, so what one listing lacks is asked for by id. A pool whose
+    // listener seemed gone would be deleted as a stray.
+    let named = listeners.iter().flat_map(|it| &it.loadbalancers).map(|it| &it.id);
+    let balancers = ours(&api.including(listings, named).await?);
+    let own = || balancers.iter().map(|it| &it.details);
+    let named = own().flat_map(|it| &it.listeners).map(|it| &it.id);
+    let listeners: Vec<Listener> = api.including(listings, named).await?;
+    let named = Vec::from_iter(own().flat_map(|it| &it.pools).map(|it| &it.id));
+    let pools: Vec<Pool> = api.including(listings, named.clone()).await?;
+    let named =
+        pools.iter().filter(|it| named.contains(&&it.id)).flat_map(|it| &it.healthmonitor_id);
+    let monitors: Vec<Monitor> = api.including(listings, named).await?;
+
     let mut trees = Vec::new();
-    for Found { name, id, details: balancer, .. } in ours(&balancers) {
+    for Found { name, id, details: balancer, .. } in balancers {
         let backend = |pool: &Pool| Backend {
             monitor: monitors.iter().find(|it| links_to(&it.pools, &pool.id)).cloned(),
             members: Vec::new(),

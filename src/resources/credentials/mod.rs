@@ -5,6 +5,8 @@
 mod issue;
 mod record;
 
+use std::collections::BTreeSet;
+
 use futures::try_join;
 
 use self::issue::Keep;
@@ -13,7 +15,7 @@ use self::record::Origin;
 use crate::engine::{Context, Diff, Effect, Found, Outputs, Owner, Resource, Survey};
 use crate::error::{Error, Result};
 use crate::openstack::keystone::{self, TrialLogin};
-use crate::openstack::{ApplicationCredential, Cloud, OrMissing};
+use crate::openstack::{ApplicationCredential, Cloud, Listings};
 use crate::store::ClusterStore;
 
 const NAME: &str = "cloud";
@@ -50,11 +52,12 @@ impl Details {
     }
 }
 
-/// The cluster's credentials among those of the user who is logged in.
-async fn own_ids(cloud: &Cloud, owner: &Owner) -> Result<Vec<String>> {
-    let all = keystone::list_credentials(cloud).await.or_none_on(&[403, 404])?.unwrap_or_default();
-    let ours = all.into_iter().filter(|credential| owner.read_name(&credential.name).is_some());
-    Ok(ours.map(|credential| credential.id).collect())
+/// The cluster's credentials among those of the user who is logged in. Those that are `known`
+/// are found even if Keystone does not list them.
+async fn own_ids(listings: &Listings, owner: &Owner, known: BTreeSet<&str>) -> Result<Vec<String>> {
+    let all = listings.including::<keystone::Credential>(known).await?;
+    let ours = all.iter().filter(|credential| owner.read_name(&credential.name).is_some());
+    Ok(ours.map(|credential| credential.id.clone()).collect())
 }
 
 async fn works(cloud: &Cloud, credential: &ApplicationCredential) -> Result<bool> {
@@ -108,7 +111,7 @@ impl Resource for Credentials {
             }
             None if cloud.is_restricted() => None,
             None => {
-                let ids = own_ids(cloud, survey.owner).await?;
+                let ids = own_ids(&survey.listings, survey.owner, BTreeSet::new()).await?;
                 (!ids.is_empty()).then(|| Found::new(NAME, &ids.join(" "), Details::Listed(ids)))
             }
         };

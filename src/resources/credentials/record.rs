@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{ADDONS, STORE, own_ids, works};
 use crate::engine::Owner;
 use crate::error::Result;
-use crate::openstack::{ApplicationCredential, Cloud, keystone};
+use crate::openstack::{ApplicationCredential, Cloud, Listings, keystone};
 use crate::store::{ClusterStore, StoreDocument};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -121,7 +121,11 @@ impl CredentialRecord {
     /// Deletes all that kopstack made for this user but the current ones. Returns the ids of the
     /// other former ones.
     pub async fn retire(&mut self, cloud: &Cloud, owner: &Owner) -> Result<Vec<String>> {
-        let own = if cloud.is_restricted() { Vec::new() } else { own_ids(cloud, owner).await? };
+        let retiring = self.retiring.iter().map(String::as_str).collect();
+        let own = match cloud.is_restricted() {
+            true => Vec::new(),
+            false => own_ids(&Listings::new(cloud), owner, retiring).await?,
+        };
         for id in own.iter().filter(|id| !self.ids().contains(id)) {
             keystone::delete_credential(cloud, id).await?;
         }

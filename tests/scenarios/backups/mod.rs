@@ -22,19 +22,27 @@ fn read(world: &World, path: &str) -> Value {
     world.api.call("GET", SWIFT, path, Value::Null).body
 }
 
-fn write(world: &World, path: &str, content: Value) {
+pub fn write(world: &World, path: &str, content: Value) {
     let content = json!({"format": 1, "content": content}).to_string();
     world.api.call("PUT", SWIFT, path, content.into()).ok();
 }
 
 /// The path of the cluster's backups.
+pub fn folder_of(world: &World, cluster: &str) -> String {
+    let stored = read(world, &format!("/kops/{cluster}/manifests.json"));
+    format!("/kops/{cluster}/backups/{}", text(&stored["data"]["id"]))
+}
+
 fn folder(world: &World) -> String {
-    let stored = read(world, &format!("/kops/{NAME}/manifests.json"));
-    format!("/kops/{NAME}/backups/{}", text(&stored["data"]["id"]))
+    folder_of(world, NAME)
 }
 
 fn leave_backup(world: &World, id: &str, nodes: &[&Value]) {
-    let (folder, snapshot) = (folder(world), format!("snapshot {id}"));
+    leave_backup_in(world, &folder(world), id, nodes);
+}
+
+pub fn leave_backup_in(world: &World, folder: &str, id: &str, nodes: &[&Value]) {
+    let snapshot = format!("snapshot {id}");
     world
         .api
         .call("PUT", SWIFT, &format!("{folder}/{id}/main.db.gz"), snapshot.clone().into())

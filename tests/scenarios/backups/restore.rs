@@ -47,7 +47,7 @@ fn replaces_the_control_plane_its_volume_and_workers_that_the_backup_lacks() {
 }
 
 #[test]
-fn an_interrupted_one_is_finished_by_itself_or_by_an_update() {
+fn an_interrupted_one_is_finished_only_by_itself() {
     let world = World::sandbox("");
     let cluster = built(&world);
     leave_backup(&world, BACKUP, &[&cluster.server("workers-1")["name"]]);
@@ -57,9 +57,62 @@ fn an_interrupted_one_is_finished_by_itself_or_by_an_update() {
 
     leave_backup(&world, "20260103-000000", &[]);
     cluster.kopstack("restore cluster --backup latest").succeeds().says(BACKUP).omits("replace");
-    cluster.kopstack("update cluster --yes --instance-group control").fails().says("unfinished");
-    cluster.kopstack("update cluster --yes").succeeds().says("restores backup");
+    for verb in
+        ["update cluster", "reconcile cluster --cloudonly", "rolling-update cluster --cloudonly"]
+    {
+        let refused = cluster.kopstack(&format!("{verb} --yes")).fails();
+        refused.says(&format!("--backup {BACKUP} --yes")).says("--cancel");
+    }
+    cluster.kopstack(RESTORE).succeeds().says("restores backup");
     assert_eq!(assert_seeded(&world, &cluster, &folder(&world))["volume_id"], volume);
+}
+
+#[test]
+fn it_is_cancelled_while_its_volumes_exist_and_an_update_brings_the_control_plane_back() {
+    let world = World::thorough();
+    let cluster = built(&world);
+    let (before, volume) = (member(&world, &cluster, "control-1"), volume_id(&cluster, "a"));
+    leave_backup(&world, BACKUP, &[]);
+    cluster.kopstack("restore cluster --cancel --yes").fails().says("has no unfinished restore");
+    cluster.kopstack(RESTORE).fault("403:1:DELETE .*/volumes/").fails();
+    assert!(world.api.list("compute", "/servers").is_empty());
+
+    let preview = cluster.kopstack("restore cluster --cancel").metered().succeeds();
+    assert_eq!(preview.prints(text(&volume)).prints("Must specify --yes").writes(), 0);
+    cluster.kopstack("update cluster").fails().says("unfinished");
+    cluster.kopstack("restore cluster --cancel --yes").succeeds().prints("update cluster");
+    cluster.apply().omits("restores").omits("is lost");
+    assert_eq!(member(&world, &cluster, "control-1"), before);
+
+    cluster.kopstack(RESTORE).fault("403:1:POST .*/volumes$").fails();
+    let refused = cluster.kopstack("restore cluster --cancel --yes").fails();
+    refused.says("can no longer be cancelled").says(text(&volume));
+    cluster.kopstack(RESTORE).succeeds();
+    assert_seeded(&world, &cluster, &folder(&world));
+}
+
+#[test]
+fn one_that_an_earlier_kopstack_began_is_cancelled_or_finished() {
+    let world = World::sandbox("");
+    let cluster = built(&world);
+    leave_backup(&world, BACKUP, &[]);
+    let servers = world.api.list("compute", "/servers");
+    let begin = || {
+        cluster.kopstack(RESTORE).fault("403:1:DELETE .*/servers/").fails();
+        assert_eq!(world.api.list("compute", "/servers"), servers);
+        let path = format!("/kops/{NAME}/documents/applied.json");
+        let mut applied = read(&world, &path);
+        for newer in ["beforeRestore", "inventory"] {
+            applied["data"].as_object_mut().unwrap().remove(newer).unwrap();
+        }
+        world.api.call("PUT", SWIFT, &path, applied.to_string().into()).ok();
+    };
+    begin();
+    cluster.kopstack("restore cluster --cancel --yes").succeeds();
+    cluster.preview().prints("No changes");
+    begin();
+    cluster.kopstack(RESTORE).succeeds();
+    assert_seeded(&world, &cluster, &folder(&world));
 }
 
 #[test]
@@ -109,7 +162,7 @@ fn a_cluster_that_is_created_anew_inherits_the_keys_unless_it_has_its_own() {
     cluster.kopstack(RESTORE).fails().says("would lack the aescbc key \"mine\"");
     cluster.edit(encrypt);
     cluster.kopstack(RESTORE).fault("403:1:PUT .*/documents/keys.json").fails();
-    cluster.kopstack("update cluster --yes").succeeds();
+    cluster.kopstack(RESTORE).succeeds();
     assert_seeded(&world, &cluster, &folder);
     let heir = bundle(&world, &cluster, "control-1");
     assert_eq!(heir["ca"], first["ca"]);

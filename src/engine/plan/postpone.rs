@@ -1,0 +1,37 @@
+//! Putting off the tasks that cannot be undone.
+
+use std::collections::BTreeSet;
+
+use crate::engine::{Plan, Task};
+
+impl Plan {
+    /// Makes the `chosen` tasks wait for all else that the `goals` need, as far as that does not
+    /// itself wait for one of them.
+    pub fn postpone(&mut self, chosen: impl Fn(&Task) -> bool, goals: impl Fn(&Task) -> bool) {
+        let tasks = &self.tasks;
+        let mut followers = vec![Vec::new(); tasks.len()];
+        for (at, task) in tasks.iter().enumerate() {
+            task.after.iter().for_each(|&earlier| followers[earlier].push(at));
+        }
+        let chosen = Vec::from_iter((0..tasks.len()).filter(|&at| chosen(&tasks[at])));
+        let needs = tasks.iter().filter(|task| goals(task)).flat_map(|task| &task.after);
+        let needed = reachable(needs.copied().collect(), |at| &tasks[at].after);
+        let first = &needed - &reachable(chosen.clone(), |at| &followers[at]);
+        for at in chosen {
+            let after = &mut self.tasks[at].after;
+            *after =
+                first.iter().chain(&*after).copied().collect::<BTreeSet<_>>().into_iter().collect();
+        }
+    }
+}
+
+/// The tasks in `open`, and all that `next` leads to from them.
+fn reachable<'a>(mut open: Vec<usize>, next: impl Fn(usize) -> &'a [usize]) -> BTreeSet<usize> {
+    let mut reached = BTreeSet::new();
+    while let Some(at) = open.pop() {
+        if reached.insert(at) {
+            open.extend(next(at));
+        }
+    }
+    reached
+}

@@ -47,7 +47,8 @@ fn thirty_workers_leave_room_for_a_slow_cloud() {
     assert!(quiet_preview(&cluster) <= 30);
 
     let delete = cluster.kopstack("delete cluster --yes").metered().succeeds();
-    assert!(steady(&delete).0 <= 145, "{} requests\n{delete}", steady(&delete).0);
+    // Each server and volume is asked for by id, once the listings lack it.
+    assert!(steady(&delete).0 <= 200, "{} requests\n{delete}", steady(&delete).0);
     assert_eq!(world.holdings(), [""; 0]);
 }
 

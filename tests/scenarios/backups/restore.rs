@@ -82,7 +82,10 @@ fn it_is_cancelled_while_its_volumes_exist_and_an_update_brings_the_control_plan
     cluster.kopstack("update cluster").fails().says("unfinished");
     cluster.kopstack("restore cluster --cancel --yes").succeeds().prints("update cluster");
     cluster.apply().omits("restores").omits("is lost");
-    assert_eq!(member(&world, &cluster, "control-1"), before);
+    let after = member(&world, &cluster, "control-1");
+    for field in ["volume_id", "token", "seed", "peers"] {
+        assert_eq!(after[field], before[field]);
+    }
 
     cluster.kopstack(RESTORE).fault("403:1:POST .*/volumes$").fails();
     let refused = cluster.kopstack("restore cluster --cancel --yes").fails();

@@ -78,6 +78,15 @@ impl Census {
         if item["device_owner"] == "compute:amphora" {
             item["name"] = json!("amphora");
         }
+        // A rotation that is repeated after its last write makes the next edition.
+        if kind == "application_credentials" {
+            for field in ["name", "description"] {
+                let words = text(&item[field])
+                    .split('-')
+                    .filter(|it| it.len() > 1 || it.parse::<u8>().is_err());
+                item[field] = json!(Vec::from_iter(words).join("-"));
+            }
+        }
         let names = [
             &item["metadata"]["kopstack"],
             &item["description"],
@@ -101,7 +110,7 @@ impl Census {
 
     /// A sorted line for each field of each item. With `before`, also whether the item is new.
     pub fn lines(&self, before: Option<&Self>) -> Vec<String> {
-        let mut lines = self.objects.clone();
+        let mut lines = Vec::from_iter(self.objects.iter().map(|line| without_ids(line)));
         for (id, (label, item)) in &self.items {
             lines.extend(
                 before.map(|it| format!("{label}: is new: {}", !it.items.contains_key(id))),
@@ -164,6 +173,13 @@ fn objects(world: &World) -> Vec<String> {
         );
     }
     lines
+}
+
+/// Backups lie under the id of a cluster that may be gone.
+fn without_ids(path: &str) -> String {
+    let is_id = |part: &str| part.len() == 12 && hex::decode(part).is_ok();
+    Vec::from_iter(path.split('/').map(|part| if is_id(part) { "<cluster>" } else { part }))
+        .join("/")
 }
 
 /// Fails with the lines that only one side has.

@@ -1,56 +1,18 @@
-//! The life of one small cluster that has every kind of resource, beside a neighbour.
-
-use std::sync::OnceLock;
+//! One small cluster that has every kind of resource, beside a neighbour.
 
 use serde_json::{Value, json};
 
-use crate::support::{Cluster, Kubernetes, Run, World, fixture, text};
+use crate::support::{Cluster, Run, World, fixture, text};
 
 pub const NAME: &str = "life.faults.test";
-
-pub struct Step {
-    pub name: &'static str,
-    command: &'static str,
-    /// The version of the spec that it stores, if it does.
-    stores: Option<u8>,
-}
-
-const SAVE: &str = "replace --force -f -";
-
-pub const STEPS: [Step; 8] = [
-    Step { name: "store", command: SAVE, stores: Some(1) },
-    Step { name: "create", command: "update cluster --yes", stores: None },
-    Step { name: "edit", command: SAVE, stores: Some(2) },
-    Step { name: "change", command: "update cluster --yes", stores: None },
-    Step { name: "roll", command: "rolling-update cluster --yes", stores: None },
-    Step { name: "resize", command: SAVE, stores: Some(3) },
-    Step { name: "scale-down", command: "update cluster --yes", stores: None },
-    Step { name: "delete", command: "delete cluster --yes", stores: None },
-];
-
-impl Step {
-    /// `kubernetes` is started by the first step that drains.
-    pub fn run(&self, world: &World, kubernetes: &OnceLock<Kubernetes>) -> Run {
-        let cluster = &Cluster::named(world, NAME);
-        let kubernetes = || kubernetes.get_or_init(|| Kubernetes::start(world, cluster));
-        match self.name {
-            "roll" => lighten(kubernetes().roll(cluster, self.command)),
-            "scale-down" => lighten(kubernetes().drain(cluster, self.command)),
-            _ => kopstack(world, self.command).stdin(&self.stores.map(spec).unwrap_or_default()),
-        }
-    }
-
-    pub fn only_stores(&self) -> bool {
-        self.stores.is_some()
-    }
-}
+pub const SAVE: &str = "replace --force -f -";
 
 pub fn kopstack(world: &World, args: &str) -> Run {
     lighten(Cluster::named(world, NAME).kopstack(args))
 }
 
 /// The sandbox needs no root certificates, and reading them is a fifth of a preview's work.
-fn lighten(run: Run) -> Run {
+pub fn lighten(run: Run) -> Run {
     run.env("SSL_CERT_FILE", "/dev/null")
 }
 
@@ -76,23 +38,6 @@ pub fn documents() -> Vec<Value> {
 
 pub fn manifest(documents: &[Value]) -> String {
     documents.iter().map(|document| format!("---\n{document}\n")).collect()
-}
-
-/// The second changes something in place in every service, adds a server and outdates both others.
-/// The third takes that server away again.
-fn spec(version: u8) -> String {
-    let mut documents = documents();
-    if version > 1 {
-        let spec = &mut documents[0]["spec"];
-        spec["kubernetesApiAccess"] = json!(["192.0.2.0/24"]);
-        spec["cloudLabels"] = json!({"owner": "ops"});
-        spec["cloudConfig"]["openstack"]["tags"] = json!(["swept"]);
-        spec["masterPublicName"] = json!("door.faults.test");
-        documents[1]["spec"]["machineType"] = json!("m1.large");
-        documents[2]["spec"]["machineType"] = json!("m1.medium");
-        documents[2]["spec"]["minSize"] = json!(if version == 2 { 2 } else { 1 });
-    }
-    manifest(&documents)
 }
 
 /// A sandbox with the cluster's DNS zone. Returns the zone's id too.

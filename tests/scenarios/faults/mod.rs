@@ -3,13 +3,18 @@
 mod builds;
 mod census;
 mod damage;
+mod hangup;
 mod lab;
 mod life;
+mod listings;
 mod locking;
 pub mod proxy;
+mod s3;
+mod stories;
 mod strike;
 mod sweep;
 mod transitions;
+mod unlisted;
 
 use std::sync::Mutex;
 

@@ -104,7 +104,24 @@ pub fn run_behind(
     run: Run,
     decide: impl Fn(Request, &Upstream) -> Option<Reply> + Sync,
 ) -> Outcome {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    run_behind_at(&listener(), world, run, decide)
+}
+
+pub fn listener() -> TcpListener {
+    TcpListener::bind("127.0.0.1:0").unwrap()
+}
+
+/// The same, at an address that several runs share.
+pub fn run_behind_at(
+    listener: &TcpListener,
+    world: &World,
+    run: Run,
+    decide: impl Fn(Request, &Upstream) -> Option<Reply> + Sync,
+) -> Outcome {
+    // A run that was killed may have left connections that were never accepted.
+    listener.set_nonblocking(true).unwrap();
+    listener.incoming().take_while(Result::is_ok).for_each(drop);
+    listener.set_nonblocking(false).unwrap();
     let address = listener.local_addr().unwrap();
     let host = |service| (service, world.api.url(service).split('/').nth(2).unwrap().to_owned());
     let upstream = Upstream {

@@ -1,14 +1,18 @@
 //! Strikes chosen requests of each step of a cluster's life, and compares with an undisturbed life.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{LazyLock, Mutex, OnceLock};
+use std::net::TcpListener;
+use std::sync::{Mutex, OnceLock};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::census::{Census, assert_same};
-use super::life::{self, NAME, STEPS, Step};
-use super::proxy::{Reply, Request, Upstream, run_behind};
-use crate::support::{Kubernetes, Outcome, World};
+use super::life::{self, NAME};
+use super::proxy::{self, Reply, Request, Upstream, run_behind_at};
+use super::stories::{Step, Story};
+use super::{listings, s3};
+use crate::backups;
+use crate::support::{Kubernetes, Outcome, Run, World};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fault {
@@ -16,17 +20,27 @@ pub enum Fault {
     Kill,
     /// Ctrl-C, while the request is under way.
     Interrupt,
+    /// The same with SIGHUP.
+    Hangup,
     /// The cloud acts, and the connection closes.
     LostReply,
     /// The cloud acts, and answers 500 all the same.
     Status500,
     /// The cloud does not act.
     Refusal(u16),
+    /// A listing comes back without any item.
+    EmptyListing,
+    /// A listing lacks one item.
+    ShortListing,
 }
 
 impl Fault {
     pub fn ends_the_run(self) -> bool {
-        matches!(self, Self::Kill | Self::Interrupt)
+        matches!(self, Self::Kill | Self::Interrupt | Self::Hangup)
+    }
+
+    pub fn strikes_listings(self) -> bool {
+        matches!(self, Self::EmptyListing | Self::ShortListing)
     }
 
     fn strike(
@@ -38,6 +52,7 @@ impl Fault {
         match self {
             Self::Refusal(status) => return Some(Reply::fault(status)),
             Self::Interrupt => cloud.signal("INT"),
+            Self::Hangup => cloud.signal("HUP"),
             _ => {}
         }
         let reply = pass(request);
@@ -45,7 +60,11 @@ impl Fault {
             cloud.signal("KILL");
         }
         match self {
-            Self::Interrupt => Some(reply),
+            Self::Interrupt | Self::Hangup => Some(reply),
+            Self::EmptyListing => listings::edited(request, &reply, Vec::clear).or(Some(reply)),
+            Self::ShortListing => {
+                listings::edited(request, &reply, listings::shorten).or(Some(reply))
+            }
             Self::Status500 => Some(Reply::fault(500)),
             _ => None,
         }
@@ -78,21 +97,26 @@ fn shape(request: &Request) -> String {
     format!("{} {} {}", request.service, request.method, segments.collect::<Vec<_>>().join("/"))
 }
 
+/// The requests of one run.
+#[derive(Default)]
+pub struct Sent {
+    pub all: Vec<Target>,
+    /// Those whose reply listed something.
+    pub listings: Vec<Target>,
+}
+
 /// What one step sent and left behind.
 pub struct Trace {
-    pub sent: Vec<Target>,
+    pub sent: Sent,
     holdings: Vec<String>,
     /// The next preview, which lists only what waits for a later step.
     preview: Option<String>,
 }
 
-pub static UNDISTURBED: LazyLock<Vec<Trace>> = LazyLock::new(|| {
-    let mut life = Life::begin("");
-    STEPS.iter().map(|step| life.take(step, Fault::Kill, &[], true).0).collect()
-});
-
 pub struct Life {
+    story: &'static Story,
     world: World,
+    proxy: TcpListener,
     kubernetes: OnceLock<Kubernetes>,
     neighbours: BTreeMap<String, (String, Value)>,
     census: Census,
@@ -101,61 +125,97 @@ pub struct Life {
 }
 
 impl Life {
-    pub fn begin(flags: &str) -> Self {
+    pub fn begin(story: &'static Story, flags: &str) -> Self {
         let (world, zone) = life::world(flags);
         life::add_neighbour(&world, &zone);
         let census = Census::take(&world, NAME);
         let mut neighbours = census.items.clone();
         neighbours.retain(|_, (label, _)| label.contains("next"));
-        Self { world, kubernetes: OnceLock::new(), neighbours, census, keys: Mutex::default() }
+        let (proxy, kubernetes, keys) = (proxy::listener(), OnceLock::new(), Mutex::default());
+        Self { story, world, proxy, kubernetes, neighbours, census, keys }
+    }
+
+    /// Lets the request take effect. A request for a backup is answered as nodeup would.
+    fn pass(&self, request: &Request, cloud: &Upstream) -> Reply {
+        let reply = match &*request.service {
+            s3::SERVICE => s3::answer(request, &self.world.api, cloud),
+            _ => cloud.send(request),
+        };
+        if request.is("PUT", "/documents/keys.json") {
+            self.keys.lock().unwrap().insert(request.body.clone());
+        } else if request.is("PUT", "/request.json") {
+            let (folder, id) = (backups::folder_of(&self.world, NAME), "20260102-030405-manual");
+            backups::leave_backup_in(&self.world, &folder, id, &[]);
+            let asked: Value = serde_json::from_slice(&request.body).unwrap();
+            let answer = json!({"nonce": asked["content"]["nonce"], "outcome": {"Ok": id}});
+            backups::write(&self.world, &format!("{folder}/answer.json"), answer);
+        }
+        reply
+    }
+
+    fn behind_proxy(
+        &self,
+        mut run: Run,
+        decide: impl Fn(Request, &Upstream) -> Option<Reply> + Sync,
+    ) -> Outcome {
+        if self.story.is_on_s3 {
+            run = s3::as_store(run, self.proxy.local_addr().unwrap());
+        }
+        run_behind_at(&self.proxy, &self.world, run.heeding_hangups(), decide)
     }
 
     /// Runs the step once. Returns what it sent; those that are struck leave `armed`.
-    fn run(&self, step: &Step, fault: Fault, armed: &mut Vec<Target>) -> (Outcome, Vec<Target>) {
-        let (sent, armed) = (Mutex::new(Vec::<Target>::new()), Mutex::new(armed));
+    fn run(&self, step: &Step, fault: Fault, armed: &mut Vec<Target>) -> (Outcome, Sent) {
+        let (sent, armed) = (Mutex::new(Sent::default()), Mutex::new(armed));
         let consult = |proxy: Option<&str>| {
             if let Some(kubernetes) = self.kubernetes.get() {
                 *kubernetes.proxy.lock().unwrap() = proxy.map(String::from);
             }
         };
         let outcome =
-            run_behind(&self.world, step.run(&self.world, &self.kubernetes), |request, cloud| {
+            self.behind_proxy(step.run(&self.world, &self.kubernetes), |request, cloud| {
                 consult(Some(cloud.address()));
-                let pass = |request: &Request| {
-                    let reply = cloud.send(request);
-                    if request.is("PUT", "/keys.json") {
-                        self.keys.lock().unwrap().insert(request.body.clone());
-                    }
-                    reply
-                };
                 let (shape, mut log) = (shape(&request), sent.lock().unwrap());
-                let target = (shape.clone(), 1 + log.iter().filter(|it| it.0 == shape).count());
+                let target = (shape.clone(), 1 + log.all.iter().filter(|it| it.0 == shape).count());
                 let is_struck =
                     armed.lock().unwrap().extract_if(.., |it| *it == target).count() > 0;
                 // The repeat of one that is struck takes its number.
-                log.extend((!is_struck).then_some(target));
+                log.all.extend((!is_struck || fault.strikes_listings()).then(|| target.clone()));
                 drop(log);
-                if is_struck { fault.strike(&request, pass, cloud) } else { Some(pass(&request)) }
+                if is_struck {
+                    return fault.strike(&request, |request| self.pass(request, cloud), cloud);
+                }
+                let reply = self.pass(&request, cloud);
+                let is_listing = listings::edited(&request, &reply, |_| {}).is_some();
+                sent.lock().unwrap().listings.extend(is_listing.then_some(target));
+                Some(reply)
             });
         consult(None);
         (outcome, sent.into_inner().unwrap())
     }
 
-    /// Runs the step, and again if the fault ended it. Also returns how many targets were struck.
-    pub fn take(
-        &mut self,
-        step: &Step,
-        fault: Fault,
-        targets: &[Target],
-        preview: bool,
-    ) -> (Trace, usize) {
-        let mut armed = targets.to_vec();
+    /// Runs the step undisturbed.
+    pub fn trace(&mut self, at: usize) -> Trace {
+        let (outcome, sent) = self.run(&self.story.steps[at], Fault::Kill, &mut Vec::new());
+        assert_eq!(outcome.code, 0, "{outcome}");
+        self.inspect(at, sent, true, &outcome.to_string())
+    }
+
+    /// Runs the step, and again if the fault ended it. Returns how many targets were struck.
+    pub fn take(&mut self, at: usize, fault: Fault, targets: &[Target]) -> usize {
+        let (step, mut armed) = (&self.story.steps[at], targets.to_vec());
         let (mut outcome, sent) = self.run(step, fault, &mut armed);
-        let mut story = format!("{}, {fault:?} at {targets:#?}\n{outcome}", step.name);
-        let struck = targets.len() - armed.len();
-        // A password that is refused is not sent again, lest the account be locked.
-        let is_turned_away = fault == Fault::Refusal(401) && targets.iter().any(|it| it.0 == LOGIN);
-        if struck > 0 && (fault.ends_the_run() || is_turned_away) {
+        let mut story =
+            format!("{}: {}, {fault:?} at {targets:#?}\n{outcome}", self.story.name, step.name);
+        let may_fail = match fault {
+            // A password that is refused is not sent again, lest the account be locked.
+            Fault::Refusal(401) => targets.iter().any(|it| it.0 == LOGIN),
+            // Nothing can be built with a flavor or an external network that is not listed.
+            _ => fault.strikes_listings() && outcome.code == 1,
+        };
+        let mut armed_before = targets.len();
+        while armed.len() < armed_before && (fault.ends_the_run() || may_fail) {
+            armed_before = armed.len();
             if fault == Fault::Kill {
                 self.expire_lock();
             }
@@ -165,29 +225,36 @@ impl Life {
             if step.name == "delete" && outcome.stderr.contains("was not found") {
                 outcome.code = 0;
             }
+            if outcome.code == 0 {
+                break;
+            }
         }
         assert!(outcome.code == 0 && !outcome.stderr.contains("Waiting for the lock"), "{story}");
-        assert!(self.keys.lock().unwrap().len() <= 1, "keys were overwritten in {story}");
 
+        let trace = self.inspect(at, sent, !targets.is_empty(), &story);
+        if !targets.is_empty() {
+            let expected = &self.story.undisturbed()[at];
+            assert_same(&trace.holdings, &expected.holdings, &story);
+            assert_eq!(trace.preview, expected.preview, "{story}");
+        }
+        targets.len() - armed.len()
+    }
+
+    fn inspect(&mut self, at: usize, sent: Sent, preview: bool, story: &str) -> Trace {
         let before = std::mem::replace(&mut self.census, Census::take(&self.world, NAME));
         for (id, neighbour) in &self.neighbours {
             assert_eq!(self.census.items.get(id), Some(neighbour), "{story}");
         }
-        let preview = (preview && !step.only_stores() && step.name != "delete").then(|| {
-            let shown = life::kopstack(&self.world, "update cluster").succeeds();
+        let preview = (preview && self.story.steps[at].has_preview()).then(|| {
+            let preview = life::kopstack(&self.world, "update cluster");
+            let shown =
+                self.behind_proxy(preview, |request, cloud| Some(self.pass(&request, cloud)));
+            assert_eq!(shown.code, 0, "{story}{shown}");
             self.census.neutral_text(&shown.stdout.replace('\n', " \n "))
         });
-        let trace = Trace {
-            sent,
-            holdings: [self.census.lines(Some(&before)), self.nodes()].concat(),
-            preview,
-        };
-        if !targets.is_empty() {
-            let expected = &UNDISTURBED[STEPS.iter().position(|it| it.name == step.name).unwrap()];
-            assert_same(&trace.holdings, &expected.holdings, &story);
-            assert_eq!(trace.preview, expected.preview, "{story}");
-        }
-        (trace, targets.len() - armed.len())
+        let keys = format!("versions of the keys: {}", self.keys.lock().unwrap().len());
+        let holdings = [self.census.lines(Some(&before)), self.nodes(), vec![keys]].concat();
+        Trace { sent, holdings, preview }
     }
 
     /// The cordons and taints of the Nodes that still have a server.
@@ -200,7 +267,9 @@ impl Life {
                 node["spec"]["unschedulable"], node["spec"]["taints"]
             ))
         });
-        lines.collect()
+        let mut lines = Vec::from_iter(lines);
+        lines.sort();
+        lines
     }
 
     /// Does at once what Swift would do within a minute. `locking` waits for the real thing.
@@ -208,7 +277,7 @@ impl Life {
         let (api, lock) = (&self.world.api, format!("/kops/{NAME}/lock.json"));
         let found = api.call("HEAD", "object-store", &lock, Value::Null);
         if found.status == 200 {
-            assert!(found.headers.contains_key("x-delete-at"));
+            assert!(self.story.is_on_s3 || found.headers.contains_key("x-delete-at"));
             api.call("DELETE", "object-store", &lock, Value::Null);
         }
     }

@@ -24,11 +24,13 @@ pub struct Run {
     stdin: String,
     /// The meter's flags, if the command runs behind it.
     meter: Option<Vec<String>>,
+    wrapper: &'static [&'static str],
 }
 
 impl Run {
     pub(super) fn new(args: Vec<String>, variables: Variables, directory: &Path) -> Self {
-        Self { args, variables, directory: directory.into(), stdin: String::new(), meter: None }
+        let (directory, stdin) = (directory.into(), String::new());
+        Self { args, variables, directory, stdin, meter: None, wrapper: &[] }
     }
 
     /// One more argument, taken as it is.
@@ -53,6 +55,16 @@ impl Run {
         self
     }
 
+    /// Runs it as the arguments of another command, such as `nohup`.
+    pub fn under(self, wrapper: &'static [&'static str]) -> Self {
+        Self { wrapper, ..self }
+    }
+
+    /// Lets SIGHUP reach it even if the tests themselves run under `nohup`.
+    pub fn heeding_hangups(self) -> Self {
+        self.under(&["env", "--default-signal=HUP"])
+    }
+
     /// Records the API requests in [`Outcome::requests`].
     pub fn metered(mut self) -> Self {
         self.meter.get_or_insert_default();
@@ -71,7 +83,7 @@ impl Run {
     }
 
     fn command_behind(&self, wrapper: &[&str]) -> Command {
-        let mut words = wrapper.iter().chain([&BINARY]);
+        let mut words = wrapper.iter().chain(self.wrapper).chain([&BINARY]);
         let mut command = Command::new(words.next().unwrap());
         command.args(words).args(&self.args);
         command.env_clear().envs(&self.variables).current_dir(&self.directory);

@@ -2,7 +2,9 @@
 
 use nodeup_bundle::{Addon, AddonContent, Addons, PodNetwork};
 
+use crate::channel::Versions;
 use crate::error::{Error, Result};
+use crate::spec::Cluster;
 
 /// The add-ons that go and those that come. One that changes is in both lists.
 pub fn changes(live: &Addons, wanted: &Addons) -> (Vec<String>, Vec<String>) {
@@ -13,6 +15,20 @@ pub fn changes(live: &Addons, wanted: &Addons) -> (Vec<String>, Vec<String>) {
         new.map(|label| if gone.contains(&label) { label + " with other settings" } else { label });
     let new = new.collect();
     (gone, new)
+}
+
+/// The name, the old and the new version of each add-on that stays and gets another.
+pub fn moves(
+    live: &Addons,
+    cluster: &Cluster,
+    versions: &Versions,
+) -> Vec<(String, String, String)> {
+    let moved = super::enabled(cluster).filter_map(|name| {
+        let old = version(live.list.iter().find(|addon| addon.name == name)?)?;
+        let new = super::version(name, cluster, versions).filter(|new| new != old)?;
+        Some((name.into(), old.into(), new))
+    });
+    moved.collect()
 }
 
 fn version(addon: &Addon) -> Option<&str> {

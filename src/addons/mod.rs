@@ -14,7 +14,7 @@ use nodeup_bundle::{
 use serde::Serialize;
 use serde_json::{Value, json};
 
-pub use self::changes::{changes, keep_pod_network};
+pub use self::changes::{changes, keep_pod_network, moves};
 use self::template::{Rendered, Templates};
 pub use self::warnings::warnings;
 use crate::channel::{Assets, Versions};
@@ -160,11 +160,7 @@ fn bundled(
     templates: &Templates,
     mut context: Value,
 ) -> Result<Bundled> {
-    let (chosen, registry) = match (&cluster.networking, name) {
-        (Networking::Calico(calico), "calico") => (calico.version.as_deref(), &calico.registry),
-        (Networking::Cilium(cilium), "cilium") => (cilium.version.as_deref(), &cilium.registry),
-        _ => (None, &None),
-    };
+    let (chosen, registry) = source(name, cluster);
     let images = registry.clone().map_or_else(|| assets.mirrors.images(), ImageMirror::Proxy);
     // The add-ons that upstream publishes only an image of are written out in their templates.
     context["image"] = assets.upstream_image(name, None).ok().into();
@@ -177,9 +173,22 @@ fn bundled(
         None if is_definition || !patches.is_empty() => Some(Upstream::Manifest(file()?)),
         None => None,
     };
-    let version = chosen.or(assets.versions.version(name).ok());
-    let version = version.map(|version| version.trim_start_matches('v').to_owned());
+    let version = version(name, cluster, assets.versions);
     Ok(Bundled { version, upstream, patches, objects, images })
+}
+
+/// The version and the registry that the spec chooses for an add-on.
+fn source<'a>(name: &str, cluster: &'a Cluster) -> (Option<&'a str>, &'a Option<String>) {
+    match (&cluster.networking, name) {
+        (Networking::Calico(calico), "calico") => (calico.version.as_deref(), &calico.registry),
+        (Networking::Cilium(cilium), "cilium") => (cilium.version.as_deref(), &cilium.registry),
+        _ => (None, &None),
+    }
+}
+
+fn version(name: &str, cluster: &Cluster, versions: &Versions) -> Option<String> {
+    let version = source(name, cluster).0.or(versions.version(name).ok());
+    version.map(|version| version.trim_start_matches('v').to_owned())
 }
 
 fn pod_network(cluster: &Cluster) -> PodNetwork {

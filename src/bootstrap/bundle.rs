@@ -11,7 +11,9 @@ use nodeup_bundle::{
 use secrecy::ExposeSecret;
 use serde_json::json;
 
-use super::{BOOT_WINDOW, BootConfig, SecretKind, components, encryption, host, kubelet};
+use super::{
+    BOOT_WINDOW, BootConfig, SecretKind, components, encryption, host, kubelet, scheduler,
+};
 use crate::channel::Assets;
 use crate::error::{Error, Result};
 use crate::pki::{
@@ -66,6 +68,11 @@ pub fn build(
     };
     let docker_config = setup.secrets.get(SecretKind::DockerConfig).map(ToString::to_string);
     let plane = server.control_plane.as_ref();
+    let mut files = host::files(cluster, group)?;
+    if let Some(own) = plane.and_then(|_| scheduler::file(cluster)) {
+        files.retain(|file| file.path != own.path);
+        files.push(own);
+    }
     Ok(Bundle {
         name: server.name.clone(),
         address: server.address,
@@ -82,7 +89,7 @@ pub fn build(
             docker_config,
         },
         sysctls: host::sysctls(cluster, group),
-        files: host::files(cluster, group)?,
+        files,
         hooks: host::hooks(cluster, group, &assets),
         automatic_updates: group.update_policy == UpdatePolicy::Automatic,
         host: host::system(setup, group),

@@ -1,5 +1,7 @@
 //! The API server, controller manager and scheduler, as the spec configures them.
 
+use std::collections::BTreeSet;
+
 use nodeup_bundle::Component;
 use serde_json::{Map, Value, json};
 
@@ -67,19 +69,29 @@ pub fn controller_manager(cluster: &Cluster, assets: &Assets) -> Result<Componen
 pub fn scheduler(cluster: &Cluster, assets: &Assets) -> Result<Component> {
     let defaults = json!({"cpuRequest": "50m", "memoryRequest": "32Mi"});
     let given = with_listener(cluster, &cluster.kube_scheduler, 10259);
-    component("kube-scheduler", defaults, &given, assets)
+    let mut component = component("kube-scheduler", defaults, &given, assets)?;
+    if cluster.scheduler_configuration.is_some() {
+        component.flags.insert("config".into(), vec![super::scheduler::PATH.into()]);
+    }
+    Ok(component)
+}
+
+/// Those of the controller manager and the scheduler that the spec's own rules open.
+pub fn opened_metrics_ports(cluster: &Cluster) -> BTreeSet<u16> {
+    let is_opened = |port: &u16| {
+        cluster.cloud_config.openstack.security_group_rules.of(Role::ControlPlane).any(|rule| {
+            let range = rule.port_range_min.zip(rule.port_range_max.or(rule.port_range_min));
+            rule.direction == Default::default()
+                && range.is_some_and(|(first, last)| (first..=last).contains(port))
+        })
+    };
+    [10257, 10259].into_iter().filter(is_opened).collect()
 }
 
 /// A component listens on loopback alone, unless the spec shows that something is to scrape it.
 fn with_listener(cluster: &Cluster, given: &Settings, port: u16) -> Settings {
     let mut given = given.clone();
-    let is_opened =
-        cluster.cloud_config.openstack.security_group_rules.of(Role::ControlPlane).any(|rule| {
-            let range = rule.port_range_min.zip(rule.port_range_max.or(rule.port_range_min));
-            rule.direction == Default::default()
-                && range.is_some_and(|(first, last)| (first..=last).contains(&port))
-        });
-    let is_scraped = is_opened
+    let is_scraped = opened_metrics_ports(cluster).contains(&port)
         || ["authorizationAlwaysAllowPaths", "tlsCertFile"]
             .iter()
             .any(|key| given.contains_key(*key));

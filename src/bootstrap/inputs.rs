@@ -119,7 +119,12 @@ fn of_control_plane(setup: &BootConfig) -> Result<Named> {
     }
     let names = cluster.master_public_name.iter().chain(&cluster.additional_sans);
     let is_open = cluster.authorization == Authorization::AlwaysAllow {};
+    // Servers do not note the value that the cluster began with, since earlier ones noted none.
+    let skips = cluster.openstack().insecure_skip_verify;
+    let edited_skip = (setup.first_skip_verify == Some(!skips)).then_some(skips);
     Ok(vec![
+        ("insecureSkipVerify", json!(edited_skip)),
+        ("KubeSchedulerConfiguration", hidden(json!(cluster.scheduler_configuration))),
         ("kubeAPIServer", hidden(json!(cluster.kube_api_server))),
         ("kubeControllerManager", json!(cluster.kube_controller_manager)),
         ("kubeScheduler", json!(cluster.kube_scheduler)),

@@ -10,6 +10,7 @@ mod host;
 mod inputs;
 mod kubelet;
 mod restore;
+mod scheduler;
 mod secrets;
 #[cfg(test)]
 mod tests;
@@ -25,6 +26,7 @@ use serde_json::Value;
 pub use self::agent::{Agent, supply};
 pub use self::assets::assets;
 pub use self::bundle::{CONTROL_PLANE_LIFETIME, ControlPlaneFacts, ServerFacts};
+pub use self::components::opened_metrics_ports;
 pub use self::encryption::EncryptionKey;
 pub use self::inputs::{NTP_INPUT, unused_on_bastion};
 pub use self::kubelet::labels;
@@ -46,6 +48,8 @@ pub struct BootConfig {
     pub versions: Versions,
     secrets: Secrets,
     pub egress: Egress,
+    /// What `insecureSkipVerify` was before its first edit, if it has had one.
+    pub first_skip_verify: Option<bool>,
 }
 
 impl BootConfig {
@@ -57,6 +61,7 @@ impl BootConfig {
             versions: versions.clone(),
             secrets: secrets.clone(),
             egress,
+            first_skip_verify: None,
         }
     }
 
@@ -148,4 +153,8 @@ impl Boot {
 /// Stands for a value that is too long, or too secret, to keep on a server.
 pub fn digest(text: &str) -> String {
     format!("#{:.12}", sha256(text.as_bytes()))
+}
+
+pub fn is_digest(text: &str) -> bool {
+    text.strip_prefix('#').is_some_and(|rest| rest.len() == 12 && hex::decode(rest).is_ok())
 }

@@ -4,6 +4,7 @@
 mod blockers;
 mod credentials;
 mod delete;
+mod edits;
 mod in_service;
 mod intent;
 mod journal;
@@ -16,9 +17,13 @@ mod snapshot;
 #[cfg(test)]
 mod tests;
 mod update;
+mod versions;
+
+use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
+pub use self::edits::{Setting, SpecChanges};
 pub use self::intent::{Filter, Intent, RollStep};
 pub use self::journal::Journal;
 pub use self::keys::{KeyChange, KeyOutcome, chosen_keysets};
@@ -28,6 +33,7 @@ pub use self::roll::{GroupRoll, Replacement, RollPlan, Selection};
 pub use self::secrets::named_secrets;
 pub use self::snapshot::{Snapshot, UpdateInputs};
 pub use self::update::{UpdateTarget, require_applied};
+pub use self::versions::VersionMove;
 use crate::bootstrap::Secrets;
 use crate::engine::{Action, Observed, Plan};
 use crate::error::{Error, Result};
@@ -41,6 +47,9 @@ use crate::spec::Manifests;
 pub struct Decision {
     /// The changes to the cloud.
     pub plan: Plan,
+    pub spec_changes: SpecChanges,
+    /// The revisions that servers were made from. It holds only once the snapshot has them.
+    pub revisions_wanted: BTreeSet<u64>,
     /// The resources that the plan is about.
     pub observed: Vec<Observed>,
     /// How far the cloud was in line with the spec before.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Decision, Journal};
+use super::{Decision, Journal, SpecChanges};
 use crate::engine::{Action, Change, Key, Plan, Resource};
 use crate::error::{Error, Result};
 use crate::health::is_working;
@@ -42,6 +42,7 @@ pub struct GroupRoll {
 /// Bastions, then control planes, then workers.
 pub struct RollPlan {
     pub groups: Vec<GroupRoll>,
+    pub spec_changes: SpecChanges,
 }
 
 impl Selection {
@@ -120,7 +121,7 @@ impl RollPlan {
                 key: instance.key.clone(),
                 reason,
                 fields: stale.map(|it| it.fields.clone()).unwrap_or_default(),
-                disruptions: Vec::new(),
+                disruptions: stale.map(|it| it.disruptions.clone()).unwrap_or_default(),
             };
             let is_node = nodes.is_some() && instance.role != Role::Bastion;
             let is_down = is_node && !node.is_some_and(|node| is_working(node, instance));
@@ -148,7 +149,8 @@ impl RollPlan {
             let is_plane = group.role == Role::ControlPlane;
             (group.role != Role::Bastion, !is_plane, !(is_plane && due.iter().any(|it| it.is_down)))
         });
-        let plan = Self { groups: rolls };
+        let mut plan = Self { groups: rolls, spec_changes: SpecChanges::default() };
+        plan.spec_changes = update.spec_changes.within(&plan.as_plan(), false);
         plan.check_skew(&instances, update)?;
         plan.check_request(&instances, selection)?;
         Ok(plan)

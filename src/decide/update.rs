@@ -6,13 +6,13 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::restore::{self, Inheritance};
-use super::{Decision, Intent, Snapshot, UpdateInputs, in_service};
+use super::{Decision, Intent, Snapshot, SpecChanges, UpdateInputs, edits, in_service};
 use crate::addons;
 use crate::bootstrap::{EncryptionKey, SecretKind};
 use crate::crypto::sha256;
 use crate::engine::{History, Observed, Plan, Removal};
 use crate::error::{Error, Result};
-use crate::guards::{Evidence, encryption, etcd_skew, skew};
+use crate::guards::{Evidence, encryption, etcd_skew, fields, skew};
 use crate::model::{AppliedState, ApplyStatus, Inputs, Inventory, Model};
 use crate::resources::{FloatingIp, KeyState, Launches, Server};
 use crate::spec::{Members, Role};
@@ -43,7 +43,11 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
     if let Intent::Update(filter) = intent.original() {
         filter.groups.iter().try_for_each(|name| stored.manifests.group(name).map(drop))?;
     }
-    let pins = restore::pin(snapshot, intent.backup(), &versions.kubernetes, now)?;
+    let earlier = &fields::earlier(revisions, &stored.manifests, spec);
+    let mut pins = restore::pin(snapshot, intent.backup(), &versions.kubernetes, now)?;
+    let last = applied.revisions().into_iter().filter(|it| *it < stored.revision);
+    let last = last.filter_map(|it| earlier.get(&it));
+    pins.note_verification(spec, last.map(|it| &it.spec));
     let pins = &in_service::catch_up(pins, &spec.cluster, &snapshot.observed);
     let restoring = pins.unfinished_restore();
     let mut interim =
@@ -82,6 +86,7 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
         etcd: &running.oldest(),
         spec,
         revision: stored.revision,
+        earlier,
         versions,
         pins,
         secrets: inputs.secrets,
@@ -91,14 +96,22 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
         plan: &plan,
     };
     evidence.check_premises()?;
-    let (refusals, warnings) = judge(&evidence, read, inputs.key_state, intent);
+    let (refusals, mut warnings) = judge(&evidence, read, inputs.key_state, intent);
+    let revisions_wanted = edits::revisions_wanted(&evidence);
+    let changes = SpecChanges::find(&evidence, &running, interim.is_some());
+    warnings.extend(edits::warnings(&evidence, &changes.settings));
+    for (at, disruption) in edits::disruptions(&evidence) {
+        plan.changes[at].disruptions.push(disruption);
+    }
     intent.restrict(&mut plan, &spec.groups);
     if restoring.is_some() {
         restore::order(&mut plan);
     }
+    let spec_changes = changes.within(&plan, intent.is_whole());
     let target = Some(target(model, &plan, inputs, snapshot, &running, intent));
     let (keys, secrets) = inheritance?.map(|it| (it.keys, it.secrets)).unzip();
-    Ok(Decision { plan, observed, target, keys, secrets, warnings, refusals, ..Default::default() })
+    let decision = Decision { spec_changes, revisions_wanted, ..Default::default() };
+    Ok(Decision { plan, observed, target, keys, secrets, warnings, refusals, ..decision })
 }
 
 /// Marks what is replaced on request, and what needs no drain.
@@ -200,6 +213,7 @@ fn target(
         encryption_keys,
         inventory,
         before_restore,
+        parts: before.parts_after(status, revision),
     };
     let inventory = Inventory::of(observed, is_complete).after(plan);
     let status = if is_whole { settled } else { status };
@@ -208,6 +222,7 @@ fn target(
         etcd: etcd_after,
         inventory,
         before_restore: None,
+        parts: before.parts_after(status, revision),
         ..during.clone()
     };
     let runs = is_step || !plan.tasks.is_empty();

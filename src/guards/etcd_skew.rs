@@ -32,7 +32,7 @@ fn oldest<'a>(members: impl IntoIterator<Item = &'a EtcdVersions>) -> EtcdVersio
 /// What the members run.
 pub struct Running {
     /// By control plane.
-    servers: Vec<(Key, EtcdVersions)>,
+    pub servers: Vec<(Key, EtcdVersions)>,
     /// What the volumes were last used with.
     remembered: EtcdVersions,
 }

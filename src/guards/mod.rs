@@ -3,11 +3,14 @@
 pub mod encryption;
 pub mod etcd_members;
 pub mod etcd_skew;
+pub mod fields;
 mod identity;
 pub mod keys;
 mod network;
 pub mod restore;
 pub mod skew;
+
+use std::collections::BTreeMap;
 
 pub use self::identity::Namesakes;
 use crate::bootstrap::Secrets;
@@ -28,6 +31,8 @@ pub struct Evidence<'a> {
     pub etcd: &'a EtcdVersions,
     pub spec: &'a Resolved,
     pub revision: u64,
+    /// The revisions that were applied last, or that servers were made from.
+    pub earlier: &'a BTreeMap<u64, fields::Earlier>,
     pub versions: &'a Versions,
     /// The applied ones, with the restore that is asked for.
     pub pins: &'a Pins,
@@ -61,6 +66,7 @@ const PREMISES: &[Guard] = &[
 /// These judge the plan. All their failures are reported together.
 const CONSEQUENCES: &[Guard] = &[
     (During::Any, network::same_pod_network),
+    (During::Any, fields::none_refused),
     (During::Any, |it| Error::all(it.plan.refusals.clone())),
     (During::Update, skew::supported),
     (During::Update, etcd_skew::supported),

@@ -60,6 +60,9 @@ pub struct AppliedState {
     /// The digests of the user's encryption keys that any control plane has had.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub encryption_keys: BTreeSet<String>,
+    /// While the status is partial: the first and the last revision that the cloud has parts of.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub parts: BTreeSet<u64>,
     #[serde(default)]
     pub inventory: Inventory,
     /// Only while a restore is unfinished. An earlier kopstack's restore has none.
@@ -95,6 +98,17 @@ impl AppliedState {
             versions: self.versions.clone(),
             interim: self.interim.clone(),
         }))
+    }
+
+    /// Those that the cloud was last brought in line with, in whole or in part.
+    pub fn revisions(&self) -> BTreeSet<u64> {
+        self.status.revision().map_or_else(|| self.parts.clone(), |revision| [revision].into())
+    }
+
+    /// The `parts` of the state that follows this one, when `revision` gets that status.
+    pub fn parts_after(&self, status: ApplyStatus, revision: u64) -> BTreeSet<u64> {
+        let parts = self.revisions().into_iter().take(1).chain([revision]);
+        parts.filter(|_| status == ApplyStatus::Partial).collect()
     }
 
     /// What all control planes were last seen to have, and so what the add-ons have.

@@ -86,9 +86,24 @@ pub struct Pins {
     /// The last restore. The volumes in `founders` start from its backup.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restore: Option<Restore>,
+    /// What `insecureSkipVerify` was before its first edit, if it has had one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_skip_verify: Option<bool>,
 }
 
 impl Pins {
+    /// Notes the first edit of `insecureSkipVerify`, from the specs that were applied last.
+    pub fn note_verification<'a>(
+        &mut self,
+        spec: &Resolved,
+        mut applied: impl Iterator<Item = &'a Resolved>,
+    ) {
+        let skips = |spec: &Resolved| spec.cluster.openstack().insecure_skip_verify;
+        if applied.any(|earlier| skips(earlier) != skips(spec)) {
+            self.first_skip_verify.get_or_insert(!skips(spec));
+        }
+    }
+
     /// A cluster that was built without a balancer for its API gets none by implication.
     pub fn fit(&self, mut spec: Resolved) -> Resolved {
         if self.in_service && self.api_endpoint == Some(ApiEndpoint::ControlPlanes) {
@@ -143,6 +158,7 @@ impl Model {
         model.pins.founders = inputs.pins.founders.clone();
         model.pins.etcd_members = inputs.pins.etcd_members.clone();
         model.pins.restore = inputs.pins.restore.clone();
+        model.pins.first_skip_verify = inputs.pins.first_skip_verify;
         let network = network::build(inputs, &mut model);
         let vip_group = balancer::security_group(inputs, &network, &mut model);
         let firewall = firewall::build(inputs, &network, vip_group.as_ref(), &mut model);
@@ -153,7 +169,10 @@ impl Model {
         let ready = firewall.rules.into_iter().chain(names).collect();
         let Inputs { spec, versions, secrets, offerings, .. } = inputs;
         let configure = |versions| {
-            Rc::new(BootConfig::new(&spec.cluster, versions, secrets, &offerings.endpoint.trust))
+            let trust = &offerings.endpoint.trust;
+            let mut config = BootConfig::new(&spec.cluster, versions, secrets, trust);
+            config.first_skip_verify = inputs.pins.first_skip_verify;
+            Rc::new(config)
         };
         let (config, interim) = (configure(versions), inputs.interim.map(configure));
         let credentials = model.blueprint.add(Credentials {

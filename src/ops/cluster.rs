@@ -73,6 +73,10 @@ impl<'a> ClusterHandle<'a> {
         if snapshot.applied.may_omit_resources() && decision.plan.created().next().is_some() {
             (decision, snapshot, survey) = look().await?;
         }
+        let read = observe::add_revisions(&self.store, &decision.revisions_wanted, &mut snapshot);
+        if read.boxed_local().await? {
+            decision = decide(&snapshot, intent, Timestamp::now())?;
+        }
         if let Some(survey) = survey {
             preflight::check(&mut decision, &snapshot, &survey).boxed_local().await;
         }

@@ -3,12 +3,79 @@
 use nodeup_bundle::{REDACTED, without_logins};
 use serde_json::{Value, json};
 
-use crate::spec::{Document, Kind, Shape};
+use crate::spec::{Document, FieldEdit, Kind, Shape};
 
 /// The fields in which users put text of their own making: files, scripts and variables.
 const FREE_TEXT: &str = "content manifest command environment value configOverride configAdditions \
     extraConfig externalCoreFile additionalConfig";
 const OUR_ANNOTATIONS: &str = "openstack.kops.io/";
+
+/// The fields that hold a file, or a part of one. A hook's are written into its unit.
+const FILES: &str = "content manifest command environment configOverride externalCoreFile \
+    additionalConfig";
+/// A value is taken for a secret if its name has one of these in it, or a word that ends in one of
+/// the short ones.
+const SECRET_NAMES: &str = "password passwd passphrase secret token credential private bearer \
+    authorization cookie";
+const SECRET_ENDINGS: &str = "key keys auth pass pwd pw psk dsn";
+
+/// A changed setting's value, as a plan shows it: all of it, but for secrets and files' contents.
+pub fn setting(edit: &FieldEdit, value: &Value) -> Value {
+    let name = edit.field.rsplit('.').next().unwrap_or_default();
+    let is_file = FILES.split_whitespace().any(|it| it == name) && !edit.field.contains("addons[]");
+    let is_secret_object = edit.document.starts_with("secret/") && !edit.path.is_empty();
+    // Under `kubectl apply`'s annotation stands the whole object again.
+    let is_copy = edit.path.ends_with("last-applied-configuration");
+    let is_binary = edit.kind == Kind::Object && edit.path.starts_with("binaryData.");
+    // A selector's `key` names a label, and mirrors and name servers go by host.
+    let is_open = ["tolerations[", "matchExpressions[", "registryMirrors.", "stubDomains."];
+    let is_open = is_open.iter().any(|part| edit.path.contains(part));
+    let is_named_so = !is_open && edit.names.iter().any(|name| looks_secret(name));
+    let is_switch = ["true", "false"].iter().any(|word| value == word);
+    let mut value = value.clone();
+    if is_file || is_secret_object || is_copy || is_binary || is_named_so && !is_switch {
+        blank(&mut value);
+    }
+    hide_within(&mut value);
+    urls_within(&mut value);
+    value
+}
+
+fn looks_secret(name: &str) -> bool {
+    let name = name.to_lowercase();
+    let mut words = name.split(|c: char| !c.is_alphabetic());
+    SECRET_NAMES.split_whitespace().any(|part| name.contains(part))
+        || words.any(|word| SECRET_ENDINGS.split_whitespace().any(|end| word.ends_with(end)))
+}
+
+/// Hides text of several lines, which is a file, and what follows a secret's name in a list of
+/// arguments, as in `--password=x`.
+fn hide_within(value: &mut Value) {
+    match value {
+        Value::String(text) if text.trim().contains('\n') => blank(value),
+        Value::String(text) => {
+            let names = text.match_indices('=').map(|(at, _)| at);
+            let name =
+                |at: usize| text[..at].rsplit([' ', '=', ',', ';']).next().unwrap_or_default();
+            if let Some(at) = names.into_iter().find(|at| looks_secret(name(*at))) {
+                *text = format!("{}={REDACTED}", &text[..at]);
+            }
+        }
+        Value::Array(items) => {
+            let mut follows_flag = false;
+            for item in items {
+                let flag = item.as_str().filter(|it| it.starts_with('-') && !it.contains('='));
+                if std::mem::replace(&mut follows_flag, flag.is_some_and(looks_secret)) {
+                    blank(item);
+                }
+                hide_within(item);
+            }
+        }
+        // A block that takes the place of a plain value is not taken apart, so nothing is known of it.
+        Value::Object(_) => blank(value),
+        Value::Null | Value::Bool(_) | Value::Number(_) => {}
+    }
+}
 
 pub fn document(document: &Document) -> Value {
     let mut value = document.value().clone();

@@ -85,6 +85,36 @@ impl Settings {
         addons::build(&self.spec, &self.config.versions, &facts)
     }
 
+    /// The one that is published, but an edit of `insecureSkipVerify` moves its trust.
+    fn endpoint_after(&self, found: &CloudEndpoint) -> CloudEndpoint {
+        let mut endpoint = found.clone();
+        if self.spec.cluster.openstack().insecure_skip_verify {
+            endpoint.trust.cloud_insecure = true;
+        } else if self.config.first_skip_verify.is_some() && found.trust.cloud_insecure {
+            endpoint.trust = self.endpoint.trust.clone();
+        }
+        endpoint
+    }
+
+    /// Why the add-ons go on skipping the check of the cloud's certificates, where that is a surprise.
+    pub fn why_unverified(&self, found: &StoredSettings) -> Option<&'static str> {
+        let is_asked = self.spec.cluster.openstack().insecure_skip_verify;
+        if is_asked || !self.endpoint_after(&found.endpoint).trust.cloud_insecure {
+            None
+        } else if self.endpoint.trust.cloud_insecure {
+            self.config.first_skip_verify.and(Some(
+                "insecureSkipVerify is off, but your login skips the check of the cloud's \
+                 certificates, and so do the add-ons and the servers that you make; update with a \
+                 login that checks them",
+            ))
+        } else {
+            Some(
+                "the add-ons skip the check of the cloud's certificates, as the first update did; to \
+                 end that, update with insecureSkipVerify set to true, and then with false",
+            )
+        }
+    }
+
     /// `earlier` is the revision that is published now.
     async fn publish(
         &self,
@@ -123,7 +153,7 @@ impl Settings {
     fn compare_addons(&self, found: &StoredSettings, diff: &mut Diff<'_>) -> Result<()> {
         let live = &found.published.addons;
         let wanted = self.addons(
-            &found.endpoint,
+            &self.endpoint_after(&found.endpoint),
             &found.credential.id,
             found.credential.secret.expose_secret(),
         )?;
@@ -232,6 +262,6 @@ impl Resource for Settings {
         _: &Differences,
         context: &Context<'_>,
     ) -> Result<()> {
-        self.publish(&found.endpoint, found.published.revision, context).await
+        self.publish(&self.endpoint_after(&found.endpoint), found.published.revision, context).await
     }
 }

@@ -12,7 +12,7 @@ use super::check::check;
 use super::findings::{Findings, printable};
 use super::shape::Shape;
 use super::source::SourceFile;
-use super::{Cluster, Group, SshKey, Subnet};
+use super::{Cluster, Group, SshKey, Subnet, scheduler};
 use crate::error::{Error, Result};
 use crate::yaml::tree::Node;
 
@@ -210,12 +210,16 @@ impl Document {
         printable(format!("{} {}", self.text("/kind"), self.name()).trim_end())
     }
 
-    /// Two documents with the same key cannot both be in a cluster. There is one SSH key.
+    /// Two documents with the same key cannot both be in a cluster. There is one SSH key, and one
+    /// configuration of the scheduler.
     pub(super) fn key(&self) -> (Kind, [&str; 4]) {
         let group = self.text("/apiVersion").split_once('/').map_or("", |(group, _)| group);
         let parts = match self.kind() {
             Kind::Cluster | Kind::SshCredential => [""; 4],
             Kind::InstanceGroup => ["", "", "", self.name()],
+            Kind::Object if scheduler::is_configuration(self) => {
+                [group, self.text("/kind"), "", ""]
+            }
             Kind::Object => {
                 [group, self.text("/kind"), self.text("/metadata/namespace"), self.name()]
             }

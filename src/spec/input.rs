@@ -17,6 +17,8 @@ const MAX_CLUSTERS: usize = 100;
 pub struct Input {
     documents: Vec<Document>,
     errors: Vec<Error>,
+    /// The cluster that the command names. Objects that come alone belong to it.
+    pub named: Option<String>,
 }
 
 /// What to do about a document that is, or is not, stored already.
@@ -40,7 +42,7 @@ pub struct Change {
 
 impl From<Vec<Document>> for Input {
     fn from(documents: Vec<Document>) -> Self {
-        Self { documents, errors: Vec::new() }
+        Self { documents, ..Self::default() }
     }
 }
 
@@ -111,6 +113,10 @@ impl Input {
                 names.push(name);
             }
         }
+        let has_only_objects = self.documents.iter().all(|it| it.kind() == Kind::Object);
+        if names.is_empty() && has_only_objects {
+            names.extend(self.named.as_deref());
+        }
         names
     }
 
@@ -148,7 +154,7 @@ impl Input {
             errors.extend(conflict(document, exists, mode));
             let kind = document.value()["kind"].as_str().unwrap_or_default().to_lowercase();
             let list = if exists { &mut replaced } else { &mut created };
-            list.push(format!("{kind}/{}", document.name()));
+            list.push(format!("{kind}/{}", document.name()).trim_end_matches('/').into());
         }
         if let Some(stored) = stored {
             manifests.pin_cidrs(&stored.view()?.cluster);

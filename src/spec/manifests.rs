@@ -1,7 +1,7 @@
 //! All documents of one cluster: the unit that is stored.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::resolve::{Requirement, resolve};
 use super::{Cluster, Document, Kind, Resolved, SshKey, names};
@@ -144,13 +144,16 @@ impl Manifests {
 
     /// The Cluster document with its defaults written out.
     pub fn full_cluster(&self) -> Result<Document> {
-        let mut cluster = self.view()?.cluster;
-        cluster.name.clear();
+        Ok(self.cluster_with_defaults(&self.view()?.cluster))
+    }
+
+    pub(super) fn cluster_with_defaults(&self, resolved: &Cluster) -> Document {
+        let cluster = Cluster { name: String::new(), ..resolved.clone() };
         let mut value = self.cluster.value().clone();
         if let Some(spec) = value.get_mut("spec") {
-            fill(spec, serde_json::to_value(cluster)?);
+            fill(spec, json!(cluster));
         }
-        Ok(Document::with_value(value))
+        Document::with_value(value)
     }
 }
 

@@ -5,8 +5,10 @@
 
 mod api_names;
 mod check;
+mod classes;
 mod components;
 mod document;
+mod edits;
 mod findings;
 pub mod generate;
 pub mod import;
@@ -15,6 +17,7 @@ mod manifests;
 mod names;
 mod reading;
 mod resolve;
+mod scheduler;
 mod schema;
 mod set;
 mod shape;
@@ -27,8 +30,12 @@ mod types;
 mod v1alpha3;
 
 pub use api_names::{internal_name, public_name};
+#[cfg(test)]
+pub use classes::entries as classes;
+pub use classes::{Class, Harm, Proof, Reach};
 pub use components::configures_anonymous;
 pub use document::{Document, Kind};
+pub use edits::{FieldEdit, Revision};
 pub use input::{Change, Input, Mode};
 pub use manifests::Manifests;
 pub use names::cluster as check_cluster_name;

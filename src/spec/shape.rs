@@ -59,7 +59,7 @@ impl Shape {
         Self::compile(settings.into_generator().into_root_schema_for::<T>().as_value())
     }
 
-    fn compile(schema: &Value) -> Self {
+    pub(super) fn compile(schema: &Value) -> Self {
         let list = |key: &str| schema[key].as_array().into_iter().flatten();
         let is = |name: &str| schema["type"] == name || list("type").any(|kind| kind == name);
         let format = schema["format"].as_str().unwrap_or_default();

@@ -19,6 +19,7 @@ mod demo;
 mod doctor;
 mod drift;
 mod edit;
+mod edits;
 mod encodings;
 mod faults;
 mod fidelity;

@@ -1,6 +1,6 @@
 //! Prints what operations report. Tasks get a live bar on a terminal, and plain lines elsewhere.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
 use console::style;
@@ -13,12 +13,14 @@ use crate::engine::{Progress, Step, Tally};
 use crate::error::Error;
 use crate::openstack::Cloud;
 use crate::ops::{ClusterHandle, Event};
-use crate::report::Rendered;
+use crate::report::{Rendered, SettingsReport};
 use crate::text::one_line;
 
 #[derive(Default)]
 pub struct Printer {
     bar: RefCell<Option<ProgressBar>>,
+    /// An update has, and the roll that follows it need not.
+    has_shown_settings: Cell<bool>,
 }
 
 impl Printer {
@@ -30,11 +32,17 @@ impl Printer {
             Event::Warning(warning) => warn(warning),
             Event::Updating { cluster, cloud, decision } if decision.has_work() => {
                 show_update(cluster, cloud, decision);
+                self.has_shown_settings.set(true);
                 say("");
             }
             // Outdated servers alone are left to the roll's own list.
             Event::Updating { decision, .. } => decision.warnings.iter().for_each(warn),
-            Event::Rolling { plan, with_nodes } => show_roll(plan, with_nodes),
+            Event::Rolling { plan, with_nodes } => {
+                if !self.has_shown_settings.get() {
+                    print(SettingsReport::from(&plan.spec_changes));
+                }
+                show_roll(plan, with_nodes);
+            }
             Event::Deleting(decision) => {
                 decision.warnings.iter().chain(&decision.blockers).for_each(warn);
                 match decision.observed.is_empty() {
@@ -99,7 +107,7 @@ impl Printer {
 
 pub fn show_update(cluster: &ClusterHandle<'_>, cloud: &Cloud, decision: &Decision) {
     decision.warnings.iter().for_each(warn);
-    if !decision.plan.changes.is_empty() {
+    if !decision.plan.changes.is_empty() || !decision.spec_changes.settings.is_empty() {
         let (name, project, region) = (cluster.name(), cloud.project_name(), cloud.region());
         let to = cluster.stored.revision;
         let earlier = decision.applied.revision().filter(|applied| *applied != to);
@@ -107,6 +115,7 @@ pub fn show_update(cluster: &ClusterHandle<'_>, cloud: &Cloud, decision: &Decisi
         say(format_args!(
             "Plan for {name} (project {project}, region {region}, spec revision {from}{to})\n"
         ));
+        print(SettingsReport::from(&decision.spec_changes));
         print(Rendered(&decision.plan));
     }
     if !decision.has_work() {

@@ -38,6 +38,7 @@ impl Files {
 
 pub async fn read_all(session: &Session, sources: &[String]) -> Result<Input> {
     let mut input = Input::default();
+    input.named = session.named_cluster(None)?;
     let mut unreadable = Vec::new();
     for source in sources {
         let name = if source == "-" { "<stdin>".into() } else { download::public_part(source) };

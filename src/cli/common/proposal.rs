@@ -40,7 +40,8 @@ impl Proposal {
         if self.is_empty() {
             return Ok(Subject { cluster: session.load(cluster).await?, is_new: false });
         }
-        let input = files::read_all(session, &self.filenames).await?;
+        let mut input = files::read_all(session, &self.filenames).await?;
+        input.named = session.named_cluster(cluster)?;
         let names = input.cluster_names()?;
         let name = match (session.named_cluster(cluster)?, &names[..]) {
             (Some(name), _) if names.contains(&name) => name,

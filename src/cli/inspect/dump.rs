@@ -78,6 +78,8 @@ impl Dump {
                     json!(PlanReport::new(cloud, &cluster.stored, &Filter::default(), &update));
                 // The first is a part of its own; the second stands for secrets too.
                 plan.as_object_mut().map(|plan| (plan.remove("resources"), plan.remove("digests")));
+                // A dump goes to strangers, and hides more of the manifests than a plan does.
+                plan.as_object_mut().map(|plan| plan.remove("settings"));
                 self.add("plan", Ok(plan));
                 Ok(update.observed)
             }

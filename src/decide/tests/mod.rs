@@ -1,5 +1,6 @@
 //! Decisions on made-up snapshots of one small cluster.
 
+mod classes;
 mod guards;
 mod intents;
 mod restores;
@@ -81,7 +82,7 @@ fn draft(edits: &[(&str, &str)]) -> Snapshot {
 /// its resources it has those that guards look at.
 fn live(edits: &[(&str, &str)]) -> Snapshot {
     let target = allowed(&draft(&[]), &Intent::update()).unwrap().target.unwrap();
-    let mut applied = target.after.unwrap();
+    let mut applied = target.after.clone().unwrap();
     applied.pins.in_service = true;
     applied.pins.addresses.insert("plane-1".into(), [10, 20, 1, 9].into());
     let mut observed = vec![
@@ -99,6 +100,11 @@ fn live(edits: &[(&str, &str)]) -> Snapshot {
             parse(json!({"id": name, "status": "in-use", "size": 20})),
         ));
     }
+    observed.push(published(&target));
+    Snapshot { applied, observed, ..draft(edits) }
+}
+
+fn published(target: &UpdateTarget) -> Observed {
     let settings = target.model.blueprint.all::<Settings>().next().unwrap();
     let mut stored = json!(Published {
         revision: 1,
@@ -109,8 +115,7 @@ fn live(edits: &[(&str, &str)]) -> Snapshot {
     });
     (stored["site"], stored["credential"]) =
         (json!(settings.endpoint), json!({"id": "", "secret": ""}));
-    observed.push(found::<Settings>("kubernetes", parse(stored)));
-    Snapshot { applied, observed, ..draft(edits) }
+    found::<Settings>("kubernetes", parse(stored))
 }
 
 /// Its id is its name.

@@ -4,7 +4,7 @@ mod offerings;
 mod topology;
 mod unlisted;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use futures::future::try_join_all;
@@ -24,6 +24,8 @@ use crate::openstack::nova;
 use crate::pki::Keys;
 use crate::resources::leftovers::{self, Aliases};
 use crate::resources::{ClusterKeys, CredentialRecord, Credentials, KINDS, Server, Volume};
+use crate::spec::Manifests;
+use crate::store::ClusterStore;
 
 const SERVERS: &[ResourceKind] = &[ResourceKind::of::<Server>()];
 
@@ -118,14 +120,12 @@ async fn for_update(
     let remembered = async {
         let applied = cluster.applied().await?;
         let spec = Rc::new(applied.pins.fit(spec));
-        let last = applied.status.revision().filter(|last| *last != stored.revision);
-        // It only sharpens the reasons, so a damaged one must not stop an update.
-        let last = async { store.load_revision(last?).await.ok().flatten() };
+        let last = applied.revisions().into_iter().filter(|last| *last != stored.revision);
         let offered = offerings::fetch(&survey.listings, store, &spec, &applied.pins);
-        let (last, offerings) = try_join!(async { Ok(last.await) }, offered)?;
+        let (last, offerings) = try_join!(revisions(store, last), offered)?;
         Ok::<_, Error>((spec, applied, last, offerings))
     };
-    let (observed, (spec, applied, last, offerings), secrets) =
+    let (observed, (spec, applied, mut last, offerings), secrets) =
         try_join!(survey.all(KINDS), remembered, store.read())?;
     if unlisted::find(survey, &observed, &cluster.sightings.expected(&applied)).await? {
         return Box::pin(for_update(cluster, survey, intent, snapshot)).await;
@@ -134,14 +134,7 @@ async fn for_update(
     let mut versions = Versions::pin(&spec.cluster, applied.versions.clone()).await?;
     versions.complete(&spec.cluster, &addons::recent(&spec.cluster)).await?;
     let needed = etcd_skew::revisions_needed(&applied, &observed).into_iter();
-    let earlier =
-        try_join_all(needed.map(async |revision| match store.load_revision(revision).await {
-            Err(error) if error.is_transient() => Err(error),
-            // A damaged revision must not stop every update.
-            outcome => Ok(outcome.ok().flatten()),
-        }));
-    let earlier = earlier.await?.into_iter().chain([last]).flatten();
-    let revisions = BTreeMap::from_iter(earlier.map(|it| (it.revision, it.manifests)));
+    last.extend(revisions(store, needed).await?);
     let has_keys = observed.iter().find_map(Observed::details::<ClusterKeys>).is_some();
     let kept_keys = match restored_cluster(&applied.pins, intent.backup()) {
         Some(id) if id != stored.id || !has_keys => store.backups().read(id).await?,
@@ -159,13 +152,42 @@ async fn for_update(
             spec,
             versions,
             offerings,
-            revisions,
+            revisions: last,
             unreachable_addons,
             kept_keys,
             backups_url,
         }),
         ..snapshot
     })
+}
+
+async fn revisions(
+    store: &ClusterStore,
+    numbers: impl Iterator<Item = u64>,
+) -> Result<BTreeMap<u64, Manifests>> {
+    let read = try_join_all(numbers.map(async |number| match store.load_revision(number).await {
+        Err(error) if error.is_transient() => Err(error),
+        // A damaged revision must not stop every update.
+        outcome => Ok(outcome.ok().flatten()),
+    }));
+    Ok(read.await?.into_iter().flatten().map(|it| (it.revision, it.manifests)).collect())
+}
+
+/// Only a first decision tells which servers differ, and so whose revisions are worth reading.
+/// Returns whether the snapshot has gained any.
+pub async fn add_revisions(
+    store: &ClusterStore,
+    wanted: &BTreeSet<u64>,
+    snapshot: &mut Snapshot,
+) -> Result<bool> {
+    let Some(UpdateInputs { revisions: known, .. }) = &mut snapshot.update else {
+        return Ok(false);
+    };
+    let read =
+        revisions(store, wanted.iter().copied().filter(|it| !known.contains_key(it))).await?;
+    let has_gained = !read.is_empty();
+    known.extend(read);
+    Ok(has_gained)
 }
 
 /// A cluster whose applied state is damaged may well have resources.

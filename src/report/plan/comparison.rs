@@ -54,7 +54,10 @@ impl PlanReport {
             let fate = fate.choose(["is gone", "has appeared", "has another address"]);
             lines.push(format!("the cloud has moved: {what} {fate}"));
         }
-        for (what, fate) in compare(&self.changes, &now.changes, change) {
+        // Disruptions follow from the rest, and an earlier kopstack named fewer of them.
+        let bare = |it: &Change| Change { disruptions: Vec::new(), ..it.clone() };
+        let [then, fresh] = [self, now].map(|it| Vec::from_iter(it.changes.iter().map(bare)));
+        for (what, fate) in compare(&then, &fresh, change) {
             let fate = fate.choose(["no longer needed", "not in it", "not as it was reviewed"]);
             lines.push(format!("{fate}: {what}"));
         }

@@ -2,6 +2,7 @@
 //! against it. It says what a plan does, but holds nothing to do it with, and so no secret.
 
 mod comparison;
+mod settings;
 mod text;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -18,6 +19,7 @@ use crate::openstack::Cloud;
 use crate::spec::Role;
 use crate::store::Stored;
 
+pub use settings::SettingsReport;
 pub use text::Rendered;
 
 const KIND: &str = "Plan";
@@ -40,6 +42,9 @@ pub struct PlanReport {
     has_changes: bool,
     summary: BTreeMap<String, usize>,
     changes: Vec<Change>,
+    /// They follow from the manifests, so a saved plan is not held to them.
+    #[serde(flatten, skip_deserializing)]
+    settings: SettingsReport,
     /// They follow from the changes, so a saved plan is not held to them.
     #[serde(skip_deserializing)]
     tasks: Vec<Task>,
@@ -58,7 +63,7 @@ struct Limits {
     cloudonly: bool,
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 struct Change {
     action: String,
     kind: String,
@@ -69,7 +74,7 @@ struct Change {
     disruptions: Vec<String>,
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 struct Field {
     field: String,
     effect: String,
@@ -170,6 +175,7 @@ impl PlanReport {
             has_changes: decision.has_work(),
             summary: counts.map(|(word, count)| (word.into(), count)).collect(),
             changes: plan.changes.iter().map(Change::from).collect(),
+            settings: (&decision.spec_changes).into(),
             tasks: plan.tasks.iter().map(Task::from).collect(),
             warnings: decision.warnings.clone(),
             resources: decision.observed.iter().map(Resource::from).collect(),

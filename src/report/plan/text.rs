@@ -5,6 +5,7 @@ use std::fmt;
 
 use console::{Style, style};
 
+use crate::bootstrap::is_digest;
 use crate::engine::{Action, Change, FieldChange, Plan};
 use crate::report::fold;
 use crate::text::distinct;
@@ -64,15 +65,19 @@ fn write_fields(out: &mut fmt::Formatter<'_>, fields: &[FieldChange]) -> fmt::Re
     for change in fields {
         let removed = change.removed.iter().map(|value| printable(value));
         let added = change.added.iter().map(|value| printable(value));
-        let lines: Vec<String> = if change.is_set {
-            let removed = removed.map(|value| style(format!("- {value}")).red());
-            let added = added.map(|value| style(format!("+ {value}")).green());
-            removed.chain(added).map(|line| line.to_string()).collect()
-        } else {
-            let both = removed.zip(added);
-            both.map(|(old, new)| format!("{} -> {}", style(old).red(), style(new).green()))
-                .collect()
-        };
+        let lines: Vec<String> =
+            if change.removed.iter().chain(&change.added).any(|it| is_digest(it)) {
+                // The plan's settings have the values.
+                vec!["changed".into()]
+            } else if change.is_set {
+                let removed = removed.map(|value| style(format!("- {value}")).red());
+                let added = added.map(|value| style(format!("+ {value}")).green());
+                removed.chain(added).map(|line| line.to_string()).collect()
+            } else {
+                let both = removed.zip(added);
+                both.map(|(old, new)| format!("{} -> {}", style(old).red(), style(new).green()))
+                    .collect()
+            };
         for (at, line) in lines.iter().enumerate() {
             let field = if at == 0 { printable(&change.field) } else { String::new() };
             writeln!(out, "               {field:width$}  {line}")?;

@@ -23,7 +23,7 @@ pub use self::containerd::refusals as containerd_refusals;
 pub(super) use self::group::default_subnets;
 use super::document::{Credential, Manifest};
 use super::findings::Findings;
-use super::{Cluster, Document, Group, Manifests, Role, SshKey, Subnet, components};
+use super::{Cluster, Document, Group, Manifests, Role, SshKey, Subnet, components, scheduler};
 use crate::error::{Context, Error, Result};
 use crate::yaml::limits::MAX_MISTAKES;
 
@@ -134,13 +134,20 @@ pub(super) fn resolve(manifests: &Manifests, requirement: Requirement) -> Result
         found.check("spec.publicKey", SshKey::parse(&spec.public_key).map(drop));
         findings.push(found);
     }
+    let mut objects = Vec::new();
     for object in manifests.objects() {
         let mut found = Findings::new(object);
-        found.require("metadata.name", "every object needs a name");
+        if scheduler::is_configuration(object) {
+            let first = cluster.scheduler_configuration.take();
+            let read = scheduler::read(first.is_none(), &mut found);
+            cluster.scheduler_configuration = first.or(read);
+        } else {
+            found.require("metadata.name", "every object needs a name");
+            objects.push(object.value().clone());
+        }
         findings.push(found);
     }
 
-    let objects = manifests.objects().iter().map(|object| object.value().clone()).collect();
     let ssh_key = manifests.ssh_key();
     let resolved = Resolved { cluster, groups, ssh_key, objects, warnings: Vec::new() };
     let lacking =

@@ -104,6 +104,10 @@ pub struct Cluster {
     /// The scheduler's flags.
     #[schemars(schema_with = "components::scheduler")]
     pub kube_scheduler: Settings,
+    /// The `KubeSchedulerConfiguration` that is stored with the cluster.
+    #[serde(skip)]
+    #[schemars(skip)]
+    pub scheduler_configuration: Option<serde_json::Value>,
     /// Settings of kube-proxy.
     #[schemars(schema_with = "components::proxy")]
     pub kube_proxy: Settings,

@@ -37,7 +37,7 @@ fn records(world: &World, name: &str) -> Value {
 
 /// What the server in a slot is told at boot.
 #[track_caller]
-fn bundle(world: &World, slot: &str) -> Bundle {
+pub fn bundle(world: &World, slot: &str) -> Bundle {
     let object = world.api.find("object-store", "/kops", &format!("-{slot}"));
     let path = format!("/kops/{}", text(&object["name"]));
     let body = world.api.call("GET", "object-store", &path, Value::Null).body;

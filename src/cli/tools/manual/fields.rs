@@ -1,13 +1,15 @@
 //! The page of all manifest fields.
 
 use super::{listed, table};
-use crate::spec::{Block, Field, Kind, Shape};
+use crate::spec::{Block, Class, Field, Harm, Kind, Reach, Shape};
 
 pub fn page() -> String {
     let mut page = String::from(
         "# Manifest fields\n\nAny other field is an error. A field *without effect* gives a warning, \
          and a *refused* one an error unless it is switched off. [Manifests](../manifests.md) has \
-         the rules that span several fields.\n",
+         the rules that span several fields.\n\n\
+         The last column says what an edit does to a live cluster. \
+         [Changing a cluster](../changes.md) explains its words.\n",
     );
     let kinds = [
         ("Cluster", Kind::Cluster),
@@ -19,7 +21,7 @@ pub fn page() -> String {
         page += &format!("\n## {name}\n");
         for part in ["metadata", "spec"] {
             if let Some(Shape::Block(block)) = kind.shape().child(part) {
-                sections(name, part, block, &mut seen, &mut page);
+                sections((name, kind), part, block, &mut seen, &mut page);
             }
         }
     }
@@ -28,23 +30,24 @@ pub fn page() -> String {
 
 /// The block's own section and those of the blocks within. `seen` has each text so far and its title.
 fn sections(
-    kind: &str,
+    (name, kind): (&str, Kind),
     path: &str,
     block: &Block,
     seen: &mut Vec<(String, String)>,
     page: &mut String,
 ) {
-    let text = section(block);
+    let text = section(kind, path, block);
     if text.is_empty() {
         return;
     }
-    *page += &format!("\n### {kind} `{path}`\n");
+    *page += &format!("\n### {name} `{path}`\n");
     if let Some((_, title)) = seen.iter().find(|(earlier, _)| *earlier == text) {
         *page += &format!("\nThe same as {title}.\n");
         return;
     }
     *page += &text;
-    seen.push((text, format!("{kind} `{path}`")));
+    seen.push((text, format!("{name} `{path}`")));
+    let kind = (name, kind);
     for (name, field) in &block.fields {
         match field.shape() {
             Shape::Block(inner) => sections(kind, &format!("{path}.{name}"), inner, seen, page),
@@ -57,25 +60,44 @@ fn sections(
 }
 
 /// Fields without a description are a component's own settings, and share a row by type.
-fn section(block: &Block) -> String {
-    let mut rows: Vec<(Vec<&str>, String, &str)> = Vec::new();
+fn section(document: Kind, path: &str, block: &Block) -> String {
+    let mut rows: Vec<(Vec<&str>, [String; 3])> = Vec::new();
     for name in block.used_names() {
         let kind = kind_of(block.fields[name].shape());
-        let meaning = block.descriptions.get(name).map_or("", String::as_str);
-        match rows.iter_mut().find(|row| meaning.is_empty() && (&row.1, row.2) == (&kind, "")) {
-            Some((names, ..)) => names.push(name),
-            None => rows.push((vec![name], kind, meaning)),
+        let meaning = block.descriptions.get(name).cloned().unwrap_or_default();
+        let class = Class::of(document, &format!("{path}.{name}")).map(edit).unwrap_or_default();
+        let (is_plain, cells) = (meaning.is_empty(), [kind, meaning, class]);
+        match rows.iter_mut().find(|row| is_plain && row.1 == cells) {
+            Some((names, _)) => names.push(name),
+            None => rows.push((vec![name], cells)),
         }
     }
-    let row = |(names, kind, meaning): (_, _, &str)| vec![listed(names), kind, meaning.into()];
+    let row =
+        |(names, [kind, meaning, class]): (_, [_; 3])| vec![listed(names), kind, meaning, class];
     let mut text = String::from(if block.exclusive { "\nGive exactly one.\n" } else { "" });
-    text += &table(&["Field", "Type", "Meaning"], rows.into_iter().map(row));
+    text += &table(&["Field", "Type", "Meaning", "An edit"], rows.into_iter().map(row));
     let others = |title: &str, is_one: fn(&Field) -> bool| {
         let names = listed(block.names().filter(|name| is_one(&block.fields[*name])));
         if names.is_empty() { names } else { format!("\n{title}: {names}.\n") }
     };
     text += &others("Without effect", |field| matches!(field, Field::Ignored));
     text + &others("Refused", |field| matches!(field, Field::Refused))
+}
+
+fn edit(class: Class) -> String {
+    let word = match (class.harm, class.reach) {
+        (Harm::Refused(_), _) => "**Is refused**",
+        (Harm::Disrupts(_), _) => "**Disrupts**",
+        (_, Reach::Nothing) => "Changes nothing",
+        (_, Reach::Cloud | Reach::Addons) => "Changes in place",
+        (_, Reach::ControlPlanes) => "Outdates control planes",
+        (_, Reach::Workers) => "Outdates workers",
+        (_, Reach::Nodes) => "Outdates nodes",
+        (_, Reach::Servers) => "Outdates servers",
+    };
+    let text = if class.text.is_empty() { String::new() } else { format!(": {}", class.text) };
+    let kept = if class.is_kept { " If it is removed, the cloud keeps its value." } else { "" };
+    format!("{word}{text}.{kept}")
 }
 
 fn kind_of(shape: &Shape) -> String {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr};
 use std::time::Duration;
 
+use jiff::Timestamp;
 use nodeup_bundle::{
     AGGREGATOR_USER, Bundle, ControlPlane, ControlPlaneKeys, EtcdMember, Identity,
     KUBELET_CLIENT_USER, Kubelet, Seed, StoreAccess,
@@ -33,6 +34,8 @@ pub struct ServerFacts {
     /// For a worker, where it finds the API. For a control plane, where clients find it.
     pub api_addresses: Vec<IpAddr>,
     pub control_plane: Option<ControlPlaneFacts>,
+    /// By the cloud's clock.
+    pub now: Timestamp,
 }
 
 /// A control plane's part of its [`ServerFacts`].
@@ -64,6 +67,7 @@ pub fn build(
         org: Some("system:nodes"),
         names: &[],
         usage: Usage::Client,
+        now: server.now,
         lifetime: BOOT_WINDOW,
     };
     let docker_config = setup.secrets.get(SecretKind::DockerConfig).map(ToString::to_string);
@@ -104,8 +108,8 @@ fn identity(keys: &Keys, ca: &str, request: &pki::Request) -> Result<Identity> {
     Ok(issued.cert_pem + issued.key_pem.expose_secret())
 }
 
-fn lasting<'a>(cn: &'a str, usage: Usage, names: &'a [String]) -> pki::Request<'a> {
-    pki::Request { cn, org: None, names, usage, lifetime: CONTROL_PLANE_LIFETIME }
+fn lasting<'a>(cn: &'a str, usage: Usage, names: &'a [String], now: Timestamp) -> pki::Request<'a> {
+    pki::Request { cn, org: None, names, usage, now, lifetime: CONTROL_PLANE_LIFETIME }
 }
 
 fn control_plane(
@@ -116,12 +120,14 @@ fn control_plane(
     keys: &Keys,
 ) -> Result<ControlPlane> {
     let (cluster, assets) = (&setup.cluster, setup.assets());
-    let client = |ca, user| identity(keys, ca, &lasting(user, Usage::Client, &[]));
-    let admin =
-        pki::Request { org: Some("system:masters"), ..lasting("nodeup", Usage::Client, &[]) };
+    let client = |ca, user| identity(keys, ca, &lasting(user, Usage::Client, &[], server.now));
+    let admin = pki::Request {
+        org: Some("system:masters"),
+        ..lasting("nodeup", Usage::Client, &[], server.now)
+    };
     let cross_certificates = keys.cross_certificates(KUBERNETES_CA)?;
     let serving = |cn: &str, names: &[String]| -> Result<Identity> {
-        let issued = keys.issue(KUBERNETES_CA, &lasting(cn, Usage::Server, names))?;
+        let issued = keys.issue(KUBERNETES_CA, &lasting(cn, Usage::Server, names, server.now))?;
         Ok(issued.cert_pem + &cross_certificates + issued.key_pem.expose_secret())
     };
     let signer = keys.keyset(KUBERNETES_CA)?.primary()?;
@@ -134,7 +140,7 @@ fn control_plane(
         controller_manager: components::controller_manager(cluster, &assets)?,
         scheduler: components::scheduler(cluster, &assets)?,
         etcd: members
-            .map(|etcd| etcd_member(setup, etcd, group, plane, keys))
+            .map(|etcd| etcd_member(setup, etcd, group, plane, keys, server.now))
             .collect::<Result<_>>()?,
         keys: ControlPlaneKeys {
             signing_certificate: signer.cert_pem.clone(),
@@ -192,6 +198,7 @@ fn etcd_member(
     group: &Group,
     plane: &ControlPlaneFacts,
     keys: &Keys,
+    now: Timestamp,
 ) -> Result<EtcdMember> {
     let unplaced =
         || Error::new(format!("etcd {} and group {} do not match", etcd.name, group.name));
@@ -219,7 +226,7 @@ fn etcd_member(
         etcd.manager.env.iter().map(|variable| (variable.name.clone(), variable.value.clone()));
 
     let names = [address(&group.name)?, LOOPBACK].map(|address| address.to_string());
-    let request = lasting(&own.name, Usage::ClientAndServer, &names);
+    let request = lasting(&own.name, Usage::ClientAndServer, &names, now);
     let peers_ca = pki::etcd_peers_ca(&etcd.name);
     let cpu = etcd.cpu_request.as_ref().map_or("100m", |cpu| &cpu.0);
     let memory = etcd.memory_request.as_ref().map_or("100Mi", |memory| &memory.0);

@@ -60,12 +60,13 @@ fn bundle(setup: &BootConfig, group: &Group, keys: &Keys) -> Value {
         address,
         api_addresses: vec![[10, 0, 0, 2].into()],
         control_plane,
+        now: jiff::Timestamp::now(),
     };
     json!(bundle::build(setup, group, "amd64", &place, keys).unwrap())
 }
 
 fn keys() -> Keys {
-    Keys::generate("c.example.org", ["main", "events"]).unwrap()
+    Keys::generate("c.example.org", ["main", "events"], jiff::Timestamp::now()).unwrap()
 }
 
 /// Random keys, and downloads that the channel's tests cover, are folded to a word.

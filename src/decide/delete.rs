@@ -5,7 +5,8 @@ use std::collections::{BTreeSet, HashMap};
 use super::{Decision, Snapshot, blockers};
 use crate::engine::{Key, Observed, Plan, Removal, Resource};
 use crate::error::{Error, Result};
-use crate::guards::etcd_members;
+use crate::guards::{etcd_members, neighbours};
+use crate::resources::leftovers::Aliases;
 use crate::resources::{FloatingIp, KeyPair, Network, Server, ServerGroup, Subnet, leftovers};
 use crate::spec::Group;
 
@@ -38,7 +39,11 @@ pub fn cluster(snapshot: &Snapshot, id: &str, with_volumes: bool) -> Result<Deci
     let namesakes = (snapshot.namesakes.ids.iter())
         .map(|id| format!("another cluster of this name, with id {id}, is left alone"));
     let addresses = observed.iter().filter_map(|it| it.details::<FloatingIp>()?.why_kept());
-    let warnings = key_pairs.chain(namesakes).chain(addresses).chain(volumes).collect();
+    let stored = snapshot.stored.as_ref().map(|it| Aliases::in_manifests(&it.manifests));
+    let aliases = stored.unwrap_or_else(|| Aliases::of(&owner.cluster, None));
+    let shared = neighbours::left_behind(&aliases, &snapshot.neighbours);
+    let warnings =
+        key_pairs.chain(namesakes).chain(shared).chain(addresses).chain(volumes).collect();
     let plan = Plan::teardown(&observed);
     Ok(Decision { plan, observed, warnings, blockers, ..Decision::default() })
 }

@@ -1,6 +1,7 @@
 //! What a command does, worked out from what was read and what was asked. Nothing here reads,
 //! writes, waits or looks at a clock.
 
+mod adopt;
 mod blockers;
 mod credentials;
 mod delete;
@@ -23,6 +24,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
+pub use self::adopt::Adoption;
 pub use self::edits::{Setting, SpecChanges};
 pub use self::intent::{Filter, Intent, RollStep};
 pub use self::journal::Journal;
@@ -37,7 +39,7 @@ pub use self::versions::VersionMove;
 use crate::bootstrap::Secrets;
 use crate::engine::{Action, Observed, Plan};
 use crate::error::{Error, Result};
-use crate::guards;
+use crate::guards::{self, protection};
 use crate::model::{AppliedState, ApplyStatus};
 use crate::pki::Keys;
 use crate::resources::Instance;
@@ -88,6 +90,16 @@ impl Decision {
 
 pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<Decision> {
     let name = &snapshot.owner.cluster;
+    match (&snapshot.stored, intent) {
+        (Some(it), Intent::Restore(_)) => protection::require_off(&it.manifests, "restored")?,
+        (Some(it), Intent::DeleteCluster { .. }) => {
+            protection::require_off(&it.manifests, "deleted")?
+        }
+        (None, Intent::DeleteCluster { .. }) => {
+            protection::require_off_in_cloud(&snapshot.owner, &snapshot.observed)?;
+        }
+        _ => {}
+    }
     if !intent.is_allowed_during_restore() {
         guards::restore::none_unfinished(name, &snapshot.applied.pins)?;
     }
@@ -122,7 +134,13 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
         }
         Intent::StoreManifests(manifests) => {
             let differs = snapshot.stored.as_ref().is_none_or(|it| it.manifests != **manifests);
-            Decision { manifests: differs.then(|| (**manifests).clone()), ..Decision::default() }
+            let before = snapshot.stored.iter().map(|it| &it.manifests);
+            let warnings = before.filter_map(|it| protection::warning(it, manifests)).collect();
+            Decision {
+                manifests: differs.then(|| (**manifests).clone()),
+                warnings,
+                ..Decision::default()
+            }
         }
     };
     Ok(Decision { applied: snapshot.applied.status, ..decision })

@@ -12,6 +12,7 @@ use crate::guards::Namesakes;
 use crate::model::{AppliedState, Offerings};
 use crate::openstack::{neutron, octavia};
 use crate::pki::Keys;
+use crate::resources::leftovers::Neighbours;
 use crate::spec::{Manifests, Resolved};
 use crate::store::Stored;
 
@@ -26,6 +27,7 @@ pub struct Snapshot {
     /// The resources that carry the cluster's mark. For a delete, also what its controllers made.
     pub observed: Vec<Observed>,
     pub namesakes: Namesakes,
+    pub neighbours: Neighbours,
     /// All of the project's, since others' can stand in the way of a delete.
     pub ports: Rc<[neutron::Port]>,
     pub balancers: Rc<[octavia::Balancer]>,

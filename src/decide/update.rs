@@ -12,7 +12,7 @@ use crate::bootstrap::{EncryptionKey, SecretKind};
 use crate::crypto::sha256;
 use crate::engine::{History, Observed, Plan, Removal};
 use crate::error::{Error, Result};
-use crate::guards::{Evidence, encryption, etcd_skew, fields, skew};
+use crate::guards::{Evidence, encryption, etcd_skew, fields, neighbours, skew};
 use crate::model::{AppliedState, ApplyStatus, Inputs, Inventory, Model};
 use crate::resources::{FloatingIp, KeyState, Launches, Server};
 use crate::spec::{Members, Role};
@@ -97,6 +97,7 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
     };
     evidence.check_premises()?;
     let (refusals, mut warnings) = judge(&evidence, read, inputs.key_state, intent);
+    warnings.extend(neighbours::warnings(&spec.cluster, &snapshot.neighbours));
     let revisions_wanted = edits::revisions_wanted(&evidence);
     let changes = SpecChanges::find(&evidence, &running, interim.is_some());
     warnings.extend(edits::warnings(&evidence, &changes.settings));

@@ -115,7 +115,7 @@ fn only_a_failed_check_makes_a_member_down() {
 
 #[test]
 fn authorities_warn_before_they_expire() {
-    let keys = Keys::generate("a.k8s.local", ["main"]).unwrap();
+    let keys = Keys::generate("a.k8s.local", ["main"], Timestamp::now()).unwrap();
     for (days, status, words) in [
         (3550, Status::Ok, "valid until"),
         (3570, Status::Warning, "etcd-clients-ca expires on"),

@@ -22,6 +22,13 @@ pub enum Whose<'a> {
 }
 
 impl Owner {
+    /// The cluster that a mark names, whichever that is.
+    pub fn of(mark: &str) -> Option<Self> {
+        let mut words = mark.split_whitespace().skip(1);
+        let owner = Self { cluster: words.next()?.into(), id: words.next()?.into() };
+        owner.owns(mark).then_some(owner)
+    }
+
     pub fn mark(&self, name: &str) -> String {
         format!("kopstack/{VERSION} {} {} {name}", self.cluster, self.id).trim_end().to_owned()
     }

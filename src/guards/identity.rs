@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::Evidence;
-use crate::engine::{Observed, Resource};
+use super::{Evidence, stale};
+use crate::engine::Resource;
 use crate::error::{Error, Result};
 use crate::resources::{ClusterKeys, Server, Volume};
 
@@ -37,15 +37,8 @@ pub fn same_cluster(evidence: &Evidence<'_>) -> Result<()> {
         );
     }
 
-    let newest =
-        observed.iter().filter_map(Observed::details::<Server>).map(|it| it.revision()).max();
-    if let Some(newest) = newest.filter(|newest| newest > revision) {
-        errors.push(
-            Error::new(format!("the state store is older than the servers of {name}"))
-                .detail(format!("it holds revision {revision}; a server was made from {newest}"))
-                .hint("point --state at the current store, or restore a newer copy of it"),
-        );
-    }
+    errors.extend(stale::revision_is_newest(name, *revision, observed).err());
+    let newest = stale::newest_revision(observed);
     if newest.is_some() && !observed.iter().any(|item| item.key.kind == ClusterKeys::KIND) {
         errors.push(
             Error::new(format!("the keys of {name} are missing from the state store"))

@@ -4,11 +4,15 @@ pub mod encryption;
 pub mod etcd_members;
 pub mod etcd_skew;
 pub mod fields;
+pub mod home;
 mod identity;
 pub mod keys;
+pub mod neighbours;
 mod network;
+pub mod protection;
 pub mod restore;
 pub mod skew;
+pub mod stale;
 
 use std::collections::BTreeMap;
 

@@ -13,6 +13,8 @@ shapes! {
     pub struct Credential {
         pub id: String,
         pub name: String,
+        /// A user's listing has those of all projects.
+        pub project_id: Option<String>,
         access_rules: Vec<Value> = empty,
     }
 }

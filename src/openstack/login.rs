@@ -9,6 +9,7 @@ use secrecy::ExposeSecret;
 use serde::Deserialize;
 use tokio::sync::Mutex;
 
+use super::clock::Clock;
 use super::credentials::{ApplicationCredential, AuthMethod, Credentials};
 use super::retry::with_retries;
 use super::transport::{Call, Transport, Verification};
@@ -34,6 +35,8 @@ struct TokenInfo {
     application_credential: Option<CredentialInfo>,
     #[serde(default)]
     catalog: Vec<catalog::Entry>,
+    #[serde(skip)]
+    clock: Clock,
 }
 
 #[derive(Deserialize)]
@@ -49,6 +52,7 @@ pub struct LoginInfo {
     pub user: Named,
     pub project: Named,
     pub catalog: Vec<catalog::Entry>,
+    pub clock: Clock,
 }
 
 #[derive(Clone)]
@@ -82,10 +86,8 @@ impl Tokens {
         let id = described.application_credential.map(|credential| credential.id);
         let application_credential = credentials.application_credential(id);
         let tokens = Self { credentials, application_credential, current: Mutex::new(Ok(token)) };
-        Ok((
-            tokens,
-            LoginInfo { is_restricted, user: described.user, project, catalog: described.catalog },
-        ))
+        let TokenInfo { user, catalog, clock, .. } = described;
+        Ok((tokens, LoginInfo { is_restricted, user, project, catalog, clock }))
     }
 
     /// A token that is not about to expire, and is not the one that a service has `rejected`.
@@ -130,7 +132,10 @@ async fn log_in(
         let Body { token: described } = reply.parse()?;
         let life = described.expires_at.map_or(Duration::MAX, |end| reply.time_until(end));
         let fresh_for = life - RENEWAL_MARGIN.min(life / 2);
-        Ok((Token { value, asked_at, fresh_for }, described))
+        Ok((
+            Token { value, asked_at, fresh_for },
+            TokenInfo { clock: Clock::of(&reply), ..described },
+        ))
     };
     attempt.await.map_err(|error: super::ApiError| {
         let status = error.status();

@@ -19,5 +19,5 @@ pub async fn change(
         request.send().await.or_missing()?;
     }
     let request = cloud.post(service, format!("{path}/metadata"));
-    request.json(&json!({ "metadata": set })).send().await.map(drop)
+    request.json(&json!({ "metadata": set })).idempotent().send().await.map(drop)
 }

@@ -4,6 +4,7 @@
 mod by_id;
 mod catalog;
 pub mod cinder;
+mod clock;
 mod credentials;
 pub mod designate;
 mod error;
@@ -34,12 +35,14 @@ mod transport;
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use reqwest::Method;
 use tokio::sync::{OnceCell, Semaphore};
 use url::Url;
 
 pub use self::by_id::Identified;
 use self::catalog::Catalog;
+use self::clock::Clock;
 pub use self::credentials::ApplicationCredential;
 use self::credentials::Credentials;
 pub use self::error::{ApiError, OrMissing};
@@ -73,6 +76,7 @@ struct Shared {
     project: Named,
     user: Named,
     is_restricted: bool,
+    clock: Clock,
     slots: [Semaphore; Service::ALL.len()],
 }
 
@@ -88,15 +92,21 @@ impl Cloud {
         let catalog = Catalog::new(&login.catalog, &settings, auth_url, &login.project.id)
             .context(unusable)?;
         let slots = Service::ALL.map(|_| Semaphore::new(CONCURRENCY));
-        let LoginInfo { project, user, is_restricted, .. } = login;
+        let LoginInfo { project, user, is_restricted, clock, .. } = login;
+        clock.skew().inspect(|skew| tracing::warn!("{skew}"));
         let shared =
-            Shared { tls, transport, tokens, catalog, project, user, is_restricted, slots };
+            Shared { tls, transport, tokens, catalog, project, user, is_restricted, clock, slots };
         Ok(Self { shared: Arc::new(shared), verification, is_urgent: false })
     }
 
     /// For the few requests that must not wait behind thousands of others.
     pub fn urgent(self) -> Self {
         Self { is_urgent: true, ..self }
+    }
+
+    /// By Keystone's clock.
+    pub fn now(&self) -> Timestamp {
+        self.shared.clock.now()
     }
 
     pub fn project_id(&self) -> &str {
@@ -201,6 +211,17 @@ impl LazyCloud {
 
     pub async fn get(&self) -> Result<Cloud> {
         self.get_skipping_verification(false).await
+    }
+
+    /// Whether there are credentials to log in with. Makes no request.
+    pub fn is_configured(&self) -> bool {
+        Settings::find(self.os_cloud.as_deref(), &Environment::current()).is_ok()
+    }
+
+    /// By Keystone's clock after a login, else by that of the S3 server, else by ours.
+    pub fn now(&self) -> Timestamp {
+        let of_cloud = self.cloud.get().map(|cloud| cloud.shared.clock);
+        of_cloud.or(self.s3.get().map(s3::Client::clock)).unwrap_or_default().now()
     }
 
     /// Returns once every write that was sent has had its reply, and so shows in listings.

@@ -14,6 +14,7 @@ use reqwest::header::{HeaderMap, HeaderValue, IF_NONE_MATCH, RANGE};
 use secrecy::ExposeSecret;
 use url::Url;
 
+use super::clock::Clock;
 use super::retry::with_retries;
 use super::transport::{Call, Failure, Tls, Transport, Verification};
 use super::{ApiError, ApplicationCredential, OrMissing, Reply, Service};
@@ -54,6 +55,10 @@ impl Client {
             clock_lead: Arc::default(),
             lacks_conditions: Arc::default(),
         })
+    }
+
+    pub(super) fn clock(&self) -> Clock {
+        Clock::ahead_by(self.clock_lead.load(Relaxed))
     }
 }
 
@@ -102,7 +107,10 @@ impl Bucket {
             let call = Call { service: Service::S3, method, url, headers, body };
             let reply = transport.send_to_the_end(call, Verification::AsConfigured).await?;
             if let Some(now) = reply.date("date") {
-                clock_lead.store(now.duration_since(Timestamp::now()).as_secs(), Relaxed);
+                let lead = now.duration_since(Timestamp::now()).as_secs();
+                if (clock_lead.swap(lead, Relaxed) - lead).abs() > HARMLESS_SKEW {
+                    self.client.clock().skew().inspect(|skew| tracing::warn!("S3: {skew}"));
+                }
             }
             Ok(reply)
         };

@@ -60,6 +60,22 @@ impl Container {
         }
         Ok(None)
     }
+
+    /// Whether neither the container nor the account has a key. Only their owner can tell.
+    pub async fn lacks_key(&self) -> Result<bool, ApiError> {
+        for (scope, path) in [("container", self.path.as_str()), ("account", "")] {
+            let header = format!("x-{scope}-meta-temp-url-key");
+            match self.cloud.head(ObjectStore, path).header("x-newest", true).send().await {
+                Err(error) if error.status() == Some(403) => return Ok(false),
+                Err(error) => return Err(error),
+                Ok(it) if it.header(&header).or(it.header(&format!("{header}-2"))).is_some() => {
+                    return Ok(false);
+                }
+                Ok(_) => {}
+            }
+        }
+        Ok(true)
+    }
 }
 
 impl Signer {

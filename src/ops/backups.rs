@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
-
 use super::{ClusterHandle, Operator};
 use crate::bootstrap::{SecretKind, Secrets};
 use crate::crypto::random;
@@ -73,7 +71,7 @@ pub async fn delete(operator: &Operator, store: &ClusterStore) -> Result<()> {
     let delete = async |lock: &Lock| {
         let owner = Owner { cluster: store.name().into(), id: String::new() };
         let snapshot = Snapshot { owner, stored: store.load().await?, ..Snapshot::default() };
-        decide(&snapshot, &Intent::DeleteBackups, Timestamp::now())?;
+        decide(&snapshot, &Intent::DeleteBackups, operator.now())?;
         store.backups().delete(lock).await
     };
     operator.locked(store, "delete cluster", delete).await

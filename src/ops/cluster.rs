@@ -2,16 +2,17 @@
 
 use futures::FutureExt;
 use futures::future::try_join_all;
-use jiff::Timestamp;
-use tokio::sync::OnceCell;
+use tokio::sync::{Mutex, OnceCell};
 
+use super::home::{Purpose, Standing};
 use super::{Operator, act, observe, preflight};
 use crate::decide::{Decision, Intent, decide};
 use crate::engine::{Owner, Resource, ResourceKind, Survey};
 use crate::error::{Error, Result};
 use crate::model::AppliedState;
 use crate::openstack::Cloud;
-use crate::resources::{FloatingIp, Instance, Port, Server, Settings};
+use crate::resources::{CredentialRecord, FloatingIp, Instance, Port, Server, Settings};
+use crate::spec::Role;
 use crate::store::{ClusterStore, Lock, Stored};
 
 pub struct ClusterHandle<'a> {
@@ -21,6 +22,7 @@ pub struct ClusterHandle<'a> {
     pub owner: Owner,
     cloud: OnceCell<Cloud>,
     pub(super) sightings: observe::Sightings,
+    pub(super) standing: Mutex<Option<Standing>>,
 }
 
 // The futures of requests are large, so they are boxed here. Callers would hold many on the stack.
@@ -33,6 +35,7 @@ impl<'a> ClusterHandle<'a> {
             stored,
             owner,
             cloud: OnceCell::new(),
+            standing: Mutex::default(),
             sightings: Default::default(),
         }
     }
@@ -41,8 +44,14 @@ impl<'a> ClusterHandle<'a> {
         self.store.name()
     }
 
-    /// Logs in on first use.
+    /// Logs in on first use, and refuses unless the cluster is at home there and in this store.
     pub async fn cloud(&self) -> Result<&Cloud> {
+        let cloud = self.login().await?;
+        self.require_home_in(cloud).boxed_local().await.map(|()| cloud)
+    }
+
+    /// Whichever project that leads to.
+    pub(super) async fn login(&self) -> Result<&Cloud> {
         self.cloud
             .get_or_try_init(|| self.operator.cloud_for(&self.stored.manifests).boxed_local())
             .await
@@ -55,8 +64,18 @@ impl<'a> ClusterHandle<'a> {
         operation: &str,
         work: impl AsyncFnOnce(&Self, &Lock) -> Result<T>,
     ) -> Result<T> {
+        self.locked_to(Purpose::Use, operation, work).await
+    }
+
+    pub(super) async fn locked_to<T>(
+        &self,
+        purpose: Purpose,
+        operation: &str,
+        work: impl AsyncFnOnce(&Self, &Lock) -> Result<T>,
+    ) -> Result<T> {
         let work = async |lock: &Lock| {
-            work(&self.operator.reopen(&self.store).boxed_local().await?, lock).await
+            let cluster = &self.operator.reopen(&self.store).boxed_local().await?;
+            cluster.at_home(purpose, lock, Box::pin(work(cluster, lock))).await
         };
         self.operator.locked(&self.store, operation, work).await
     }
@@ -66,7 +85,7 @@ impl<'a> ClusterHandle<'a> {
         let look = async || {
             let (snapshot, survey) = observe::for_intent(self, intent).boxed_local().await?;
             self.sightings.note_seen(&snapshot.observed);
-            Ok::<_, Error>((decide(&snapshot, intent, Timestamp::now())?, snapshot, survey))
+            Ok::<_, Error>((decide(&snapshot, intent, self.operator.now())?, snapshot, survey))
         };
         let (mut decision, mut snapshot, mut survey) = look().await?;
         // What was made and never recorded has no id to ask by, so it takes a second listing.
@@ -75,7 +94,7 @@ impl<'a> ClusterHandle<'a> {
         }
         let read = observe::add_revisions(&self.store, &decision.revisions_wanted, &mut snapshot);
         if read.boxed_local().await? {
-            decision = decide(&snapshot, intent, Timestamp::now())?;
+            decision = decide(&snapshot, intent, self.operator.now())?;
         }
         if let Some(survey) = survey {
             preflight::check(&mut decision, &snapshot, &survey).boxed_local().await;
@@ -84,7 +103,12 @@ impl<'a> ClusterHandle<'a> {
     }
 
     pub(super) async fn act(&self, decision: &Decision, lock: &Lock) -> Result<()> {
-        act::on_cluster(self, decision, lock).boxed_local().await
+        if decision.target.is_some() {
+            self.record(lock, true).boxed_local().await?;
+        }
+        act::on_cluster(self, decision, lock).boxed_local().await?;
+        self.record_or_warn(lock).await;
+        Ok(())
     }
 
     /// For an intent that has no preview.
@@ -111,6 +135,20 @@ impl<'a> ClusterHandle<'a> {
         ];
         let lists = try_join_all(kinds.iter().map(|kind| (kind.list)(&survey))).await?;
         Ok(Instance::all(&lists.concat()))
+    }
+
+    /// That of [`Self::settings_revision`], unless a revoked credential or a moved store keeps
+    /// every control plane from reading it. Then only a roll brings them the settings.
+    pub(super) async fn followed_revision(&self) -> Result<Option<u64>> {
+        if let Some(record) = self.store.read::<CredentialRecord>().await? {
+            let servers = Server::list(&self.survey().await?).boxed_local().await?;
+            let mut planes =
+                servers.iter().filter(|it| it.details.role() == Some(Role::ControlPlane));
+            if !planes.any(|plane| plane.details.follows(&record.lineage)) {
+                return Ok(None);
+            }
+        }
+        self.settings_revision().await
     }
 
     /// The revision of the settings that the control planes were last given, if any.

@@ -34,7 +34,7 @@ pub async fn rotate(
     timeout: Duration,
     show: impl FnOnce(&Decision),
 ) -> Result<Vec<String>> {
-    cluster.cloud().await?;
+    cluster.login().await?;
     let work = async |cluster: &ClusterHandle<'_>, lock: &Lock| {
         let (cloud, store) = (cluster.cloud().await?, &cluster.store);
         let decision = cluster.plan(&Intent::RotateCredentials).await?;
@@ -68,9 +68,11 @@ fn check_followed(cluster: &str, observed: &[Observed], record: &CredentialRecor
     if names.is_empty() {
         return Ok(());
     }
-    Err(Error::new(format!("a revoked credential keeps {names} from reading the new one"))
-        .hint(format!("replace them:  kopstack reconcile cluster {cluster} --yes"))
-        .hint("then run this again, to delete what is left of the old ones"))
+    Err(Error::new(format!(
+        "a moved store or a revoked credential keeps {names} from reading the new one"
+    ))
+    .hint(format!("replace them:  kopstack reconcile cluster {cluster} --yes"))
+    .hint("then run this again, to delete what is left of the old ones"))
 }
 
 async fn await_change(

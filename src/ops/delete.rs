@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
-
 use super::api::{ApiRoute, Kubernetes};
+use super::home::Purpose;
 use super::{
     ClusterHandle, Event, Operator, RollOptions, act, backups, kubeconfig, observe, surplus,
 };
@@ -23,6 +22,8 @@ const MOST_SWEEPS: u32 = 3;
 pub struct Deletion {
     /// Only the state goes, and the cloud is left alone.
     pub unregister: bool,
+    /// Unregister even where the cluster is not at home.
+    pub force: bool,
     pub with_volumes: bool,
     pub with_backups: bool,
     /// Zero for no limit.
@@ -35,29 +36,39 @@ impl Deletion {
     /// Without `yes`, it only reports what would go.
     pub async fn of_cluster(&self, cluster: &ClusterHandle<'_>, yes: bool) -> Result<()> {
         let (operator, id) = (cluster.operator, &cluster.owner.id);
+        let intent = &self.intent(id);
+        // A delete that leaves the cloud alone must pass the guards too.
+        let pass_guards = |ClusterHandle { owner, stored, .. }: &ClusterHandle<'_>| {
+            let (owner, stored) = (owner.clone(), Some(stored.clone()));
+            decide(&Snapshot { owner, stored, ..Snapshot::default() }, intent, operator.now())
+        };
+        pass_guards(cluster)?;
         let cloud = match self.unregister {
             true => None,
-            false => match cluster.cloud().await {
+            false => match cluster.login().await {
                 Err(_) if observe::is_draft(cluster).await => None,
                 cloud => Some(cloud?),
             },
+        };
+        let purpose = match (self.unregister, self.force) {
+            (false, _) => Purpose::Use,
+            (true, false) => Purpose::Unregister,
+            (true, true) => Purpose::UnregisterByForce,
         };
         if let (Some(cloud), Ok(Some(record))) =
             (cloud, cluster.store.read::<CredentialRecord>().await)
         {
             record.notice(cloud, &cluster.owner).iter().for_each(|notice| operator.warn(notice));
         }
-        let intent = &self.intent(id);
         if !yes {
-            if cloud.is_some() {
-                (operator.report)(Event::Deleting(&cluster.plan(intent).await?));
+            match cloud {
+                Some(_) => (operator.report)(Event::Deleting(&cluster.plan(intent).await?)),
+                None => cluster.require_home(purpose, None).await?,
             }
             return Ok(());
         }
         let work = async |cluster: &ClusterHandle<'_>, lock: &Lock| {
-            // A delete that leaves the cloud alone must pass the guards too.
-            let state = Snapshot { owner: cluster.owner.clone(), ..Snapshot::default() };
-            decide(&state, intent, Timestamp::now())?;
+            pass_guards(cluster)?;
             if cloud.is_some() {
                 let act = async |decision: &Decision| cluster.act(decision, lock).await;
                 let swept = self.sweep(operator, async || cluster.plan(intent).await, act).await;
@@ -70,11 +81,14 @@ impl Deletion {
                 true => store.backups().delete(lock).await?,
                 false => backups::leave_keys(cluster, lock).await?,
             }
-            // Before the keys go: they tell this cluster's entries from a namesake's.
-            kubeconfig::remove(cluster).await;
+            // Before the keys go: they tell this cluster's entries from a namesake's. What is
+            // unregistered by force may be a copy of a cluster that is still in use.
+            if !self.force {
+                kubeconfig::remove(cluster).await;
+            }
             store.delete(lock).await
         };
-        cluster.locked("delete cluster", work).await
+        cluster.locked_to(purpose, "delete cluster", work).await
     }
 
     /// For a cluster whose state is lost.
@@ -83,8 +97,8 @@ impl Deletion {
         let plan = async || {
             let survey = Survey::new(cloud, owner, None);
             let (aliases, expected) = (Aliases::of(name, None), &Default::default());
-            let snapshot = observe::for_delete(&survey, aliases, true, expected).await?;
-            decide(&snapshot, &self.intent(id), Timestamp::now())
+            let snapshot = observe::for_delete(operator, &survey, aliases, true, expected).await?;
+            decide(&snapshot, &self.intent(id), operator.now())
         };
         let first = plan().await?;
         if first.observed.is_empty() {

@@ -26,13 +26,13 @@ pub async fn create(
 ) -> Result<Decision> {
     let work = async |cluster: &ClusterHandle<'_>, lock: &Lock| {
         let keys: Option<Keys> = cluster.store.read().await?;
-        let mut keypairs = BTreeMap::new();
+        let (mut keypairs, now) = (BTreeMap::new(), cluster.operator.now());
         for name in chosen_keysets(&cluster.stored.manifests, keyset)? {
             let id = keys.as_ref().and_then(|it| it.keyset(&name).ok()).map_or(1, Keyset::next_id);
             let (cluster, keyset, given) = (cluster.name().to_owned(), name.clone(), given.clone());
             // Finding an RSA key can take seconds, in which the lease must go on.
             let made = tokio::task::spawn_blocking(move || {
-                KeyMaterial::new(&cluster, &keyset, id, &given)
+                KeyMaterial::new(&cluster, &keyset, id, &given, now)
             });
             let made = made.await?.context(|| format!("cannot create a keypair of {name}"))?;
             keypairs.insert(name, made);

@@ -4,6 +4,7 @@ use std::env;
 use std::path::Path;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{ClusterHandle, Event, Listed, Operator, endpoint};
@@ -42,7 +43,9 @@ pub async fn export(operator: &Operator, name: &str, export: Export<'_>) -> Resu
     };
     let login = match (export.plugin, export.admin, export.user) {
         (Some(exec), ..) => AuthInfo::Plugin(exec),
-        (_, Some(lifetime), _) => AuthInfo::Certificate(admin_certificate(&keys, lifetime)?),
+        (_, Some(lifetime), _) => {
+            AuthInfo::Certificate(admin_certificate(&keys, operator.now(), lifetime)?)
+        }
         (.., Some(user)) => AuthInfo::User(user),
         _ => AuthInfo::Unchanged,
     };
@@ -93,9 +96,9 @@ pub async fn keys_of(store: &ClusterStore, listed: &Listed) -> Result<Keys> {
 }
 
 /// Named after the local user, so that the audit log tells operators apart.
-pub fn admin_certificate(keys: &Keys, lifetime: Duration) -> Result<Issued> {
+pub fn admin_certificate(keys: &Keys, now: Timestamp, lifetime: Duration) -> Result<Issued> {
     let user = ["USER", "LOGNAME"].into_iter().find_map(|variable| env::var(variable).ok());
     let cn = &user.map_or("kubecfg".into(), |user| format!("kubecfg-{user}"));
     let org = Some("system:masters");
-    keys.issue(KUBERNETES_CA, &Request { cn, org, names: &[], usage: Usage::Client, lifetime })
+    keys.issue(KUBERNETES_CA, &Request { cn, org, names: &[], usage: Usage::Client, now, lifetime })
 }

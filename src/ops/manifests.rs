@@ -1,7 +1,6 @@
-//! Taking manifests into the store. The cloud is not touched.
+//! Taking manifests into the store. No resource is changed.
 
-use jiff::Timestamp;
-
+use super::home::Purpose;
 use super::{ClusterHandle, Operator};
 use crate::decide::{Intent, Snapshot, decide};
 use crate::error::{Error, Result};
@@ -15,14 +14,20 @@ async fn change(
     operation: &str,
     edit: impl FnOnce(Option<&Manifests>) -> Result<Manifests>,
 ) -> Result<bool> {
-    let work = async |lock: &Lock| {
-        let snapshot = Snapshot { stored: store.load().await?, ..Snapshot::default() };
+    let save = async |stored, lock: &Lock| {
+        let snapshot = Snapshot { stored, ..Snapshot::default() };
         let base = snapshot.stored.as_ref();
         let intent = Intent::StoreManifests(edit(base.map(|stored| &stored.manifests))?.into());
-        match decide(&snapshot, &intent, Timestamp::now())?.manifests {
-            Some(manifests) => store.save(lock, base, &manifests).await.map(|_| true),
-            None => Ok(false),
-        }
+        let decision = decide(&snapshot, &intent, operator.now())?;
+        let Some(manifests) = &decision.manifests else { return Ok(false) };
+        store.save(lock, base, manifests).await?;
+        decision.warnings.iter().for_each(|warning| operator.warn(warning));
+        Ok(true)
+    };
+    let work = async |lock: &Lock| {
+        let Some(stored) = store.load().await? else { return save(None, lock).await };
+        let cluster = ClusterHandle::new(operator, store.clone(), stored.clone());
+        cluster.at_home(Purpose::Use, lock, save(Some(stored), lock)).await
     };
     operator.locked(store, operation, work).await
 }

@@ -2,6 +2,7 @@
 //! None prints: what it has to tell leaves as an [`Event`].
 
 mod act;
+pub mod adopt;
 pub mod api;
 pub mod assets;
 pub mod backups;
@@ -11,6 +12,7 @@ pub mod credentials;
 pub mod delete;
 pub mod endpoint;
 mod event;
+mod home;
 pub mod keys;
 pub mod kubeconfig;
 pub mod manifests;

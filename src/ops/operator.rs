@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use futures::FutureExt;
+use jiff::Timestamp;
 use tokio::time::timeout;
 
 use super::{ClusterHandle, Event};
@@ -49,6 +50,11 @@ impl Operator {
     /// Logs in on first use.
     pub async fn cloud(&self) -> Result<Cloud> {
         self.cloud.get().await
+    }
+
+    /// By the cloud's clock, once the cloud or the store has answered.
+    pub fn now(&self) -> Timestamp {
+        self.cloud.now()
     }
 
     /// The cloud as this cluster's spec wants it treated.

@@ -19,7 +19,7 @@ pub async fn update(
     draining: Option<(&ApiRoute, RollOptions)>,
     approve: Approve<'_>,
 ) -> Result<Decision> {
-    cluster.cloud().await?;
+    cluster.login().await?;
     let work = async |cluster: &ClusterHandle<'_>, lock: &Lock| {
         let decision = cluster.plan(intent).await?;
         approve(cluster, cluster.cloud().await?, &decision)?;
@@ -50,7 +50,7 @@ pub async fn plan_restore(
 }
 
 pub async fn restore(cluster: &ClusterHandle<'_>, id: &str, approve: Approve<'_>) -> Result<()> {
-    cluster.cloud().await?;
+    cluster.login().await?;
     let work = async |cluster: &ClusterHandle<'_>, lock: &Lock| {
         let decision = plan_restore(cluster, id, Some(lock)).await?;
         approve(cluster, cluster.cloud().await?, &decision)?;
@@ -73,7 +73,7 @@ pub async fn reconcile(
     route: Option<&ApiRoute>,
     options: RollOptions,
 ) -> Result<()> {
-    cluster.cloud().await?;
+    cluster.login().await?;
     let work = async |cluster: &ClusterHandle<'_>, lock: &Lock| {
         let api = route.map(|route| Kubernetes::new(cluster, route));
         let apply = async |intent: &Intent| {

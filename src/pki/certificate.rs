@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use rcgen::ExtendedKeyUsagePurpose::{ClientAuth, ServerAuth};
 use rcgen::KeyUsagePurpose::{CrlSign, DigitalSignature, KeyCertSign};
 use rcgen::string::PrintableString;
@@ -20,7 +21,7 @@ use super::KeypairId;
 use crate::error::{Error, Result};
 
 const AUTHORITY_LIFETIME: Duration = Duration::from_hours(10 * 365 * 24);
-/// A server may boot with its clock hours behind ours.
+/// A server may boot with its clock hours behind the cloud's.
 const BACKDATING: Duration = Duration::from_hours(48);
 
 pub struct Request<'a> {
@@ -31,6 +32,8 @@ pub struct Request<'a> {
     /// The DNS names and IP addresses that the certificate may serve.
     pub names: &'a [String],
     pub usage: Usage,
+    /// Its lifetime counts from here.
+    pub now: Timestamp,
     pub lifetime: Duration,
 }
 
@@ -53,8 +56,9 @@ pub(super) fn authority(
     name: &str,
     id: KeypairId,
     pair: &KeyPair,
+    now: Timestamp,
 ) -> Result<String> {
-    let mut params = as_authority(params(name, Some(cluster), &[], AUTHORITY_LIFETIME)?);
+    let mut params = as_authority(params(name, Some(cluster), &[], now, AUTHORITY_LIFETIME)?);
     // Some verifiers find an issuer by its name alone.
     params.distinguished_name.push(DnType::OrganizationalUnitName, format!("keypair {id}"));
     Ok(params.self_signed(pair)?.pem())
@@ -103,7 +107,7 @@ pub(super) fn cross_sign(
 
 pub(super) fn issue(ca_cert: &str, ca_key: &SecretString, request: &Request) -> Result<Issued> {
     let issuer = Issuer::from_ca_cert_pem(ca_cert, KeyPair::from_pem(ca_key.expose_secret())?)?;
-    let mut params = params(request.cn, request.org, request.names, request.lifetime)?;
+    let mut params = params(request.cn, request.org, request.names, request.now, request.lifetime)?;
     params.is_ca = IsCa::ExplicitNoCa;
     params.use_authority_key_identifier_extension = true;
     params.key_usages = vec![DigitalSignature];
@@ -121,9 +125,10 @@ fn params(
     cn: &str,
     org: Option<&str>,
     names: &[String],
+    now: Timestamp,
     lifetime: Duration,
 ) -> Result<CertificateParams> {
-    let now = OffsetDateTime::now_utc();
+    let now = OffsetDateTime::from_unix_timestamp(now.as_second())?;
     let end = lifetime.try_into().ok().and_then(|lifetime| now.checked_add(lifetime));
     let mut params = CertificateParams::new(names)?;
     params.not_before = now - BACKDATING;

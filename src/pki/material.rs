@@ -25,18 +25,24 @@ pub struct PemFiles {
 }
 
 impl KeyMaterial {
-    pub fn new(cluster: &str, keyset: &str, id: KeypairId, given: &PemFiles) -> Result<Self> {
+    pub fn new(
+        cluster: &str,
+        keyset: &str,
+        id: KeypairId,
+        given: &PemFiles,
+        now: Timestamp,
+    ) -> Result<Self> {
         let key = given.key.as_deref().map(read_key).transpose()?;
         let Some(cert) = &given.cert else {
             let (pair, key_pem) = key.map_or_else(|| generate_key(keyset), Ok)?;
-            let cert_pem = certificate::authority(cluster, keyset, id, &pair)?;
+            let cert_pem = certificate::authority(cluster, keyset, id, &pair, now)?;
             return Ok(Self { cert_pem, key_pem: Some(key_pem) });
         };
         let cert_pem = read_certificate(cert)?;
         let info = CertificateInfo::of(&cert_pem)?;
         // Of the service account's certificate, only the public key is ever read.
         if keyset != SERVICE_ACCOUNT {
-            info.check_authority(Timestamp::now())?;
+            info.check_authority(now)?;
         }
         if key.as_ref().is_some_and(|(pair, _)| pair.public_key_raw() != info.public_key) {
             return Err(Error::new("the private key is not that of the certificate"));

@@ -13,6 +13,7 @@ use std::collections::BTreeMap;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use jiff::Timestamp;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize, Serializer};
 
@@ -61,9 +62,10 @@ impl Keys {
     pub fn generate(
         cluster: &str,
         etcd_clusters: impl IntoIterator<Item = impl AsRef<str>>,
+        now: Timestamp,
     ) -> Result<Self> {
         let mut keys = Self::without_keysets()?;
-        keys.ensure(cluster, etcd_clusters)?;
+        keys.ensure(cluster, etcd_clusters, now)?;
         Ok(keys)
     }
 
@@ -72,11 +74,12 @@ impl Keys {
         &mut self,
         cluster: &str,
         etcd_clusters: impl IntoIterator<Item = impl AsRef<str>>,
+        now: Timestamp,
     ) -> Result<bool> {
         let before = self.keysets.len();
         for name in keyset_names(etcd_clusters) {
             if !self.keysets.contains_key(&name) {
-                let material = KeyMaterial::new(cluster, &name, 1, &PemFiles::default());
+                let material = KeyMaterial::new(cluster, &name, 1, &PemFiles::default(), now);
                 self.add(&name, material.context(|| format!("could not generate keyset {name}"))?)?;
             }
         }

@@ -8,11 +8,11 @@ use webpki::{EndEntityCert, KeyUsage};
 use super::*;
 
 static KEYS: LazyLock<Keys> =
-    LazyLock::new(|| Keys::generate("a.example", ["main", "events"]).unwrap());
+    LazyLock::new(|| Keys::generate("a.example", ["main", "events"], Timestamp::now()).unwrap());
 
 fn request(usage: Usage, names: &[String]) -> Request<'_> {
     let lifetime = Duration::from_hours(1);
-    Request { cn: "jo", org: Some("system:masters"), names, usage, lifetime }
+    Request { cn: "jo", org: Some("system:masters"), names, usage, now: Timestamp::now(), lifetime }
 }
 
 fn der(pem: &str) -> CertificateDer<'static> {
@@ -63,8 +63,8 @@ fn a_peer_is_known_by_its_names_in_its_own_etcd_cluster_only() {
 #[test]
 fn stored_keys_still_sign_and_only_missing_keysets_are_added() {
     let mut keys: Keys = serde_json::from_value(serde_json::to_value(&*KEYS).unwrap()).unwrap();
-    assert!(!keys.ensure("a.example", ["main"]).unwrap());
-    assert!(keys.ensure("a.example", ["main", "cilium"]).unwrap());
+    assert!(!keys.ensure("a.example", ["main"], Timestamp::now()).unwrap());
+    assert!(keys.ensure("a.example", ["main", "cilium"], Timestamp::now()).unwrap());
     assert!(keys.keyset("etcd-peers-ca-cilium").is_ok());
     let issued = keys.issue(KUBERNETES_CA, &request(Usage::Server, &[])).unwrap();
     assert!(accepted(&issued, KUBERNETES_CA, KeyUsage::server_auth(), 0));
@@ -108,7 +108,9 @@ fn verifies(chain: &str, ca: &str) -> bool {
 fn a_client_that_knows_only_the_old_ca_is_served_until_that_is_distrusted() {
     let mut keys = KEYS.clone();
     let old = keys.keyset(KUBERNETES_CA).unwrap().certificates();
-    let material = KeyMaterial::new("a.example", KUBERNETES_CA, 2, &PemFiles::default()).unwrap();
+    let material =
+        KeyMaterial::new("a.example", KUBERNETES_CA, 2, &PemFiles::default(), Timestamp::now())
+            .unwrap();
     let new = material.cert_pem.clone();
     let id = keys.add(KUBERNETES_CA, material).unwrap();
     let accepted_by = |keys: &Keys| {
@@ -119,6 +121,6 @@ fn a_client_that_knows_only_the_old_ca_is_served_until_that_is_distrusted() {
     assert_eq!(accepted_by(&keys), [true, true]);
     keys.keyset_mut(KUBERNETES_CA).unwrap().promote(id).unwrap();
     assert_eq!(accepted_by(&keys), [true, true]);
-    keys.keyset_mut(KUBERNETES_CA).unwrap().distrust(1, jiff::Timestamp::now()).unwrap();
+    keys.keyset_mut(KUBERNETES_CA).unwrap().distrust(1, Timestamp::now()).unwrap();
     assert_eq!(accepted_by(&keys), [false, true]);
 }

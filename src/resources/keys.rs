@@ -39,8 +39,10 @@ impl Resource for ClusterKeys {
     async fn create(&self, context: &Context<'_>) -> Result<Outputs> {
         let (store, lock) = context.state()?;
         let (cluster, etcd_clusters) = (context.owner.cluster.clone(), self.etcd_clusters.clone());
+        let now = context.cloud.now();
         // Finding an RSA key can take seconds, in which the other tasks and the lease must go on.
-        let keys = tokio::task::spawn_blocking(move || Keys::generate(&cluster, etcd_clusters));
+        let keys =
+            tokio::task::spawn_blocking(move || Keys::generate(&cluster, etcd_clusters, now));
         store.write(lock, &keys.await??).await?;
         Ok(Outputs::id(NAME))
     }
@@ -48,8 +50,8 @@ impl Resource for ClusterKeys {
     async fn update(&self, found: &Keys, _: &Differences, context: &Context<'_>) -> Result<()> {
         let (store, lock) = context.state()?;
         let (cluster, etcd_clusters) = (context.owner.cluster.clone(), self.etcd_clusters.clone());
-        let mut keys = found.clone();
-        let complete = move || keys.ensure(&cluster, etcd_clusters).map(|_| keys);
+        let (mut keys, now) = (found.clone(), context.cloud.now());
+        let complete = move || keys.ensure(&cluster, etcd_clusters, now).map(|_| keys);
         store.write(lock, &tokio::task::spawn_blocking(complete).await??).await
     }
 }

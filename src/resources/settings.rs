@@ -6,7 +6,6 @@ use std::net::IpAddr;
 use std::rc::Rc;
 use std::time::Duration;
 
-use jiff::Timestamp;
 use nodeup_bundle::{Addons, BackupPolicy, Credential, Egress, Published, Slot};
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
@@ -61,7 +60,7 @@ pub struct StoredSettings {
     /// The add-ons hold these two as well. A preview needs them to build the add-ons again and
     /// compare.
     #[serde(rename = "site")]
-    endpoint: CloudEndpoint,
+    pub endpoint: CloudEndpoint,
     credential: ApplicationCredential,
 }
 
@@ -135,7 +134,8 @@ impl Settings {
         let addons = self.addons(endpoint, &credential.id, credential.secret.expose_secret())?;
         // The revision is taken from the clock, so that it grows even if the earlier document was
         // lost.
-        let revision = Timestamp::now().as_second().unsigned_abs().max(earlier.saturating_add(1));
+        let revision =
+            context.cloud.now().as_second().unsigned_abs().max(earlier.saturating_add(1));
         let record = StoredSettings {
             published: Published {
                 revision,

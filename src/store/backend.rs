@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use bytes::Bytes;
+use jiff::Timestamp;
 
 use super::folder::Folder;
 use super::object_store::ObjectStore;
@@ -88,6 +89,14 @@ impl Backend {
         match self {
             Self::Folder(folder) => format!("file://{}", folder.path(key).display()),
             Self::Remote(it) => format!("{}://{}/{}", it.scheme, it.container, it.name(key)),
+        }
+    }
+
+    /// By the cloud's clock, where there is a cloud.
+    pub fn now(&self) -> Timestamp {
+        match self {
+            Self::Folder(_) => Timestamp::now(),
+            Self::Remote(remote) => remote.cloud.now(),
         }
     }
 

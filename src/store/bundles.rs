@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use futures::future::try_join_all;
-use jiff::Timestamp;
 use nodeup_bundle::Verb;
 use tokio::sync::Semaphore;
 
@@ -64,7 +63,7 @@ impl BundleUploads {
     /// In Swift it sets a temporary URL key if the container has none.
     pub async fn start(store: &ClusterStore, lock: &Lock, slots: &[String]) -> Result<Self> {
         let signing = Signing::for_store(store).await?;
-        let since = Timestamp::now().as_second();
+        let since = store.backend.now().as_second();
         let (reserved, lacks_bulk) = Default::default();
         let permits = Semaphore::new(PARALLEL_REQUESTS);
         let uploads = Self { store: store.clone(), signing, since, reserved, lacks_bulk, permits };

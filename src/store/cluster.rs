@@ -1,16 +1,18 @@
 //! One cluster's folder in the store: its lock, its manifests and its documents.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use tokio::sync::Mutex;
 
 use super::backend::Backend;
 use super::backups::Backups;
 use super::kops::KopsState;
 use super::layout::REVISIONS;
-use super::{Lock, LockHolder, Object, StoreDocument};
+use super::{Lock, LockHolder, Object, StoreDocument, envelope};
 use crate::crypto::random_id;
 use crate::error::{Error, Result};
 use crate::spec::Manifests;
@@ -50,16 +52,21 @@ impl StoreDocument for Index {
     const FORMAT: u32 = 1;
 }
 
-/// Its other methods are in `codec` (encoding), `servers` (what servers read) and `removal`.
+/// By key. An object that is absent has no content.
+type Contents = BTreeMap<String, Option<Vec<u8>>>;
+
+/// Its other methods are in `codec`, `home`, `ledger`, `servers` and `removal`.
 #[derive(Clone)]
 pub struct ClusterStore {
     pub(super) backend: Backend,
     name: String,
+    /// What was read for the ledger, and has not been asked for since.
+    pub(super) ahead: Arc<Mutex<Contents>>,
 }
 
 impl ClusterStore {
     pub(super) fn new(backend: Backend, name: &str) -> Self {
-        Self { backend, name: name.into() }
+        Self { backend, name: name.into(), ahead: Arc::default() }
     }
 
     pub fn name(&self) -> &str {
@@ -99,6 +106,7 @@ impl ClusterStore {
         timeout: Duration,
         on_wait: impl FnMut(&str),
     ) -> Result<Lock> {
+        self.ahead.lock().await.clear();
         Lock::acquire(&self.backend, &self.key_of(Object::Lock), holder, timeout, on_wait).await
     }
 
@@ -140,15 +148,26 @@ impl ClusterStore {
         base: Option<&Stored>,
         manifests: &Manifests,
     ) -> Result<Stored> {
+        self.save_after(lock, base, manifests, base.map_or(0, |base| base.revision)).await
+    }
+
+    /// The same, but with the number after `newest`, which a lost revision may have had.
+    pub async fn save_after(
+        &self,
+        lock: &Lock,
+        base: Option<&Stored>,
+        manifests: &Manifests,
+        newest: u64,
+    ) -> Result<Stored> {
         self.require_current(base).await?;
         if base.is_none() {
             self.kops().require_absent().await?;
         }
         let stored = Stored {
             id: base.map_or_else(random_id, |base| base.id.clone()),
-            revision: base.map_or(1, |base| base.revision.saturating_add(1)),
+            revision: newest.saturating_add(1),
             author: lock.author.clone(),
-            time: Timestamp::now(),
+            time: self.backend.now(),
             manifests: manifests.clone(),
         };
         // The second write commits. A copy left by a run killed in between is overwritten later.
@@ -156,6 +175,7 @@ impl ClusterStore {
         for object in [Object::Revision(stored.revision), Object::Manifests] {
             self.put(lock, self.encode_document(object, &stored)?).await?;
         }
+        lock.enter_revision(stored.revision).await;
         Ok(stored)
     }
 
@@ -186,7 +206,8 @@ impl ClusterStore {
         let object = Object::Document(D::NAME);
         lock.confirm().await?;
         self.add_to_index(lock, object).await?;
-        self.put(lock, self.encode_document(object, document)?).await
+        let bytes = envelope::encode_numbered(document, lock.next_serial(object).await)?;
+        self.put_and_enter(lock, object, self.encode(object, bytes)).await
     }
 
     /// Makes sure that a delete will find the object.

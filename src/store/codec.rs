@@ -48,12 +48,39 @@ impl ClusterStore {
 
     pub(super) async fn put(&self, lock: &Lock, encoded: Encoded) -> Result<()> {
         lock.check()?;
+        self.ahead.lock().await.remove(&encoded.key);
         self.backend.put(&encoded.key, encoded.bytes).await
+    }
+
+    /// For the objects that the ledger covers.
+    pub(super) async fn put_and_enter(
+        &self,
+        lock: &Lock,
+        object: Object<'_>,
+        encoded: Encoded,
+    ) -> Result<()> {
+        let bytes = encoded.bytes.clone();
+        self.put(lock, encoded).await?;
+        lock.enter(object, &bytes).await;
+        Ok(())
     }
 
     /// All content passes here on its way back.
     pub(super) async fn get(&self, object: Object<'_>) -> Result<Option<Vec<u8>>> {
-        self.backend.get(&self.key_of(object)).await
+        let key = self.key_of(object);
+        let read = self.ahead.lock().await.remove(&key);
+        match read {
+            Some(bytes) => Ok(bytes),
+            None => self.backend.get(&key).await,
+        }
+    }
+
+    /// Asks the store, and keeps its answer for the next [`Self::get`].
+    pub(super) async fn read_ahead(&self, object: Object<'_>) -> Result<Option<Vec<u8>>> {
+        let key = self.key_of(object);
+        let bytes = self.backend.get(&key).await?;
+        self.ahead.lock().await.insert(key, bytes.clone());
+        Ok(bytes)
     }
 
     /// `cure` is the hint to give if the document is damaged.

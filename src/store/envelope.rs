@@ -10,11 +10,18 @@ use crate::error::{Error, Result};
 struct Envelope<T> {
     kind: String,
     format: u32,
+    /// Its number in the ledger.
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    serial: Option<u64>,
     data: T,
 }
 
 pub fn encode<D: StoreDocument>(data: &D) -> Result<Vec<u8>> {
-    let envelope = Envelope { kind: D::NAME.into(), format: D::FORMAT, data };
+    encode_numbered(data, None)
+}
+
+pub fn encode_numbered<D: StoreDocument>(data: &D, serial: Option<u64>) -> Result<Vec<u8>> {
+    let envelope = Envelope { kind: D::NAME.into(), format: D::FORMAT, serial, data };
     let mut bytes = serde_json::to_vec_pretty(&envelope)?;
     bytes.push(b'\n');
     Ok(bytes)

@@ -12,6 +12,7 @@ use super::envelope;
 use super::folder::FileLock;
 use super::holder::LockHolder;
 use super::lease::{Contender, Lease, Timing};
+use super::ledger::Ledger;
 use crate::error::{Context, Error, Result};
 use crate::wait::Wait;
 
@@ -21,6 +22,7 @@ pub struct Lock {
     pub(super) author: String,
     /// Held while the index is read and rewritten: one run's tasks may write at once.
     pub(super) index_turn: Mutex<()>,
+    pub(super) ledger: Mutex<Option<Ledger>>,
     url: String,
     guard: Guard,
     /// Set by a delete: the store whose container is removed after the release, if it is empty.
@@ -73,8 +75,8 @@ impl Lock {
                 .hint("wait longer with --lock-timeout")
                 .hint("the lock of a run that was killed clears by itself within a minute")
         })?;
-        let (index_turn, emptied) = Default::default();
-        Ok(Self { author: holder.who.clone(), index_turn, url, guard, emptied })
+        let (index_turn, ledger, emptied) = Default::default();
+        Ok(Self { author: holder.who.clone(), index_turn, ledger, url, guard, emptied })
     }
 
     /// Fails once the lock is no longer ours. Makes no request: call it before every write.

@@ -7,6 +7,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use super::backend::Backend;
 use super::cluster::{Index, UNINDEXED};
 use super::layout::{BLOBS, BackupObject, DOCUMENTS, REVISIONS};
+use super::ledger::APPLIED;
 use super::object_store::ObjectStore;
 use super::{ClusterStore, Lock, Object, PARALLEL_REQUESTS, StoreDocument, Stored, envelope};
 use crate::error::Result;
@@ -22,6 +23,10 @@ impl ClusterStore {
         // Listings lag and the index may be damaged, so each makes up for the other.
         let recorded = self.recorded_objects().await?;
         lock.confirm().await?;
+        *lock.ledger.lock().await = None;
+        self.ahead.lock().await.clear();
+        // Without it the cluster is a draft, from which any other document may be missing.
+        self.delete_one(lock, &APPLIED.path()).await?;
         self.delete_all(lock, &recorded).await?;
         self.delete_all(lock, &(&self.listed_objects().await? - &recorded)).await?;
         for object in [Object::Index, Object::Manifests] {
@@ -57,6 +62,7 @@ impl ClusterStore {
 
     pub(super) async fn delete_one(&self, lock: &Lock, object: &str) -> Result<()> {
         lock.check()?;
+        self.ahead.lock().await.remove(&self.key(object));
         self.backend.delete(&self.key(object)).await
     }
 
@@ -89,7 +95,10 @@ impl ClusterStore {
 
     /// A damaged object must not make a cluster undeletable. A newer one must: its layout may
     /// hold things that we would leave behind.
-    async fn read_unless_damaged<D: StoreDocument>(&self, object: Object<'_>) -> Result<Option<D>> {
+    pub(super) async fn read_unless_damaged<D: StoreDocument>(
+        &self,
+        object: Object<'_>,
+    ) -> Result<Option<D>> {
         let Some(bytes) = self.get(object).await? else { return Ok(None) };
         let url = self.url_of(object);
         envelope::refuse_newer::<D>(&bytes, &url)?;

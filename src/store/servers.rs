@@ -78,7 +78,14 @@ impl ClusterStore {
 
     pub async fn publish(&self, lock: &Lock, settings: &impl Serialize) -> Result<()> {
         lock.confirm().await?;
-        self.put(lock, self.encode_message(Object::Published, settings)?).await
+        let encoded = self.encode_message(Object::Published, settings)?;
+        self.put_and_enter(lock, Object::Published, encoded).await
+    }
+
+    /// Control planes keep the settings that they have until the next update publishes some.
+    pub async fn unpublish(&self, lock: &Lock) -> Result<()> {
+        lock.confirm().await?;
+        self.delete_one(lock, &Object::Published.path()).await
     }
 
     /// Does nothing if the store has this build already.

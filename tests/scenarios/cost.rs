@@ -40,7 +40,7 @@ fn thirty_workers_leave_room_for_a_slow_cloud() {
 
     let apply = cluster.kopstack("update cluster --yes").metered().succeeds();
     let (requests, writes) = steady(&apply);
-    assert!(requests <= 150 && writes <= 80, "{requests} requests, {writes} writes\n{apply}");
+    assert!(requests <= 165 && writes <= 84, "{requests} requests, {writes} writes\n{apply}");
     let count = |part: &str| apply.requests().iter().filter(|it| it.path.contains(part)).count();
     assert!(count("extract-archive") > 0 && count("/passing-") < 30, "{apply}");
 
@@ -48,7 +48,7 @@ fn thirty_workers_leave_room_for_a_slow_cloud() {
 
     let delete = cluster.kopstack("delete cluster --yes").metered().succeeds();
     // Each server and volume is asked for by id, once the listings lack it.
-    assert!(steady(&delete).0 <= 200, "{} requests\n{delete}", steady(&delete).0);
+    assert!(steady(&delete).0 <= 208, "{} requests\n{delete}", steady(&delete).0);
     assert_eq!(world.holdings(), [""; 0]);
 }
 

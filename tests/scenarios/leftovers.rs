@@ -7,7 +7,7 @@ use crate::support::{Cluster, World, text};
 const OCTAVIA: &str = "load-balancer";
 
 /// A balancer as the cloud controller of `cluster` makes it for the Service shop/web.
-fn service_balancer(world: &World, cluster: &str, subnet: &Value) -> Value {
+pub fn service_balancer(world: &World, cluster: &str, subnet: &Value) -> Value {
     let fields = json!({
         "name": format!("kube_service_{cluster}_shop_web"),
         "description": format!("Kubernetes external service shop/web from cluster {cluster}"),
@@ -31,7 +31,7 @@ fn floating_ip(world: &World, balancer: &Value, description: &str) -> Value {
     world.api.post("network", "/floatingips", json!({"floatingip": fields}))
 }
 
-fn csi_volume(world: &World, cluster: &str) -> Value {
+pub fn csi_volume(world: &World, cluster: &str) -> Value {
     let metadata = json!({"cinder.csi.openstack.org/cluster": cluster,
         "csi.storage.k8s.io/pvc/namespace": "shop", "csi.storage.k8s.io/pvc/name": "data"});
     let fields = json!({"name": "pvc-1234", "size": 1, "metadata": metadata});

@@ -24,6 +24,7 @@ mod encodings;
 mod faults;
 mod fidelity;
 mod from_kops;
+mod identity;
 mod in_service;
 mod interruption;
 mod keypairs;

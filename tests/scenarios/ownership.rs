@@ -112,5 +112,5 @@ fn a_store_that_does_not_match_the_servers_stops_an_update() {
     world.api.delete("object-store", &object("documents/keys"));
     cluster.kopstack("update cluster --yes").fails().says("keys of old.k8s.local are missing");
     world.api.put("object-store", &object("manifests"), old);
-    cluster.kopstack("update cluster --yes").fails().says("older than the servers");
+    cluster.kopstack("update cluster --yes").fails().says("older than cluster old.k8s.local");
 }

@@ -19,7 +19,8 @@ use crate::crypto::sha256;
 use crate::error::{Context, Error, Result};
 use crate::ops::kubeconfig::{admin_certificate, keys_of};
 
-/// kubectl is told that a certificate ends this share of its life early, in case our clock is behind.
+/// kubectl is told that a certificate ends this share of its life early, in case the API server's
+/// clock is ahead.
 const MARGIN: f64 = 0.1;
 
 #[derive(clap::Args)]
@@ -67,7 +68,9 @@ fn cached(path: &Path) -> Option<Status> {
 
 async fn issue(session: &Session, args: &Args, cache: Option<PathBuf>) -> Result<Status> {
     let (store, listed) = session.find(&args.subject).await?;
-    let issued = admin_certificate(&keys_of(&store, &listed).await?, args.lifetime)?;
+    let keys = keys_of(&store, &listed).await?;
+    let issued = admin_certificate(&keys, session.now(), args.lifetime)?;
+    // The API server judges the certificate by its clock, and kubectl this time by ours.
     let end = Timestamp::now().checked_add(args.lifetime.mul_f64(1.0 - MARGIN))?;
     let status = Status {
         client_certificate_data: issued.cert_pem,

@@ -3,7 +3,6 @@
 use std::process::ExitCode;
 
 use ipnet::IpNet;
-use jiff::Timestamp;
 
 use crate::cli::common::api_access::ApiAccess;
 use crate::cli::common::output::Format;
@@ -56,7 +55,7 @@ pub async fn run(session: &Session, args: Args) -> Result<ExitCode> {
         false => Some(shielded(look).await?),
     };
 
-    let now = Timestamp::now();
+    let now = cloud.now();
     let report = doctor::examine(&view, args.from, keys.as_ref(), kubernetes.as_ref(), now);
     args.output.print(&report, || &report)?;
     Ok(if report.status == Status::Fault { ExitCode::FAILURE } else { ExitCode::SUCCESS })

@@ -20,6 +20,9 @@ pub struct Args {
     /// Delete only the state, and leave the cloud alone
     #[arg(long, conflicts_with = "id")]
     unregister: bool,
+    /// Unregister even a copy of the store, or a cluster of another project or region
+    #[arg(long, requires = "unregister")]
+    force: bool,
     /// Delete what carries this cluster id, for when the state is lost
     #[arg(long)]
     id: Option<String>,
@@ -59,6 +62,7 @@ async fn delete(session: &Session, name: &str, args: &Args) -> Result<()> {
     }
     let deletion = Deletion {
         unregister: args.unregister,
+        force: args.force,
         with_volumes: args.delete_volumes,
         with_backups: args.delete_backups,
         timeout: args.wait,
@@ -72,7 +76,7 @@ async fn delete(session: &Session, name: &str, args: &Args) -> Result<()> {
             if !(args.yes && args.delete_backups) {
                 show_backups(&cluster.store, args.delete_backups).await;
             }
-            if args.yes && args.unregister {
+            if args.yes && args.unregister && !args.force {
                 let id = &cluster.owner.id;
                 note(format_args!(
                     "To delete its cloud resources later:  kopstack delete cluster {name} --id {id}"

@@ -1,5 +1,6 @@
 //! The verbs that build, change, restore and delete what runs.
 
+pub mod adopt;
 pub mod backups;
 pub mod delete_cluster;
 pub mod delete_instance;

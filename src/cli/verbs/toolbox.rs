@@ -7,6 +7,7 @@ use clap::{Subcommand, ValueEnum};
 use crate::cli::common::output::{Format, note};
 use crate::cli::common::session::Session;
 use crate::cli::inspect::{dump, graph};
+use crate::cli::lifecycle::adopt;
 use crate::cli::tools::manual;
 use crate::error::{Context, Result};
 use crate::spec::{self, Kind};
@@ -17,6 +18,8 @@ pub enum Tool {
     Graph(graph::Args),
     /// Print what is known of a cluster, without its secrets, for a bug report
     Dump(dump::Args),
+    /// Make this state store the cluster's own, after a move or when only an old copy is left
+    Adopt(adopt::Args),
     /// Print the JSON Schema of the manifests, for editors
     Schema {
         /// Only this kind of document [default: all, told apart by `kind`]
@@ -52,6 +55,7 @@ pub async fn run(session: &Session, tool: Tool) -> Result<()> {
     match tool {
         Tool::Graph(args) => graph::run(session, args).await,
         Tool::Dump(args) => dump::run(session, args).await,
+        Tool::Adopt(args) => adopt::run(session, args).await,
         Tool::Schema { kind } => {
             let kind = kind.map(|kind| match kind {
                 SchemaKind::Cluster => Kind::Cluster,

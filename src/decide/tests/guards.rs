@@ -103,7 +103,8 @@ fn workers_are_not_rolled_ahead_of_the_control_planes() {
 
 #[test]
 fn a_key_is_promoted_only_once_all_trust_it_and_distrusted_only_once_none_uses_it() {
-    let keypair = |id| KeyMaterial::new(NAME, KUBERNETES_CA, id, &PemFiles::default()).unwrap();
+    let keypair =
+        |id| KeyMaterial::new(NAME, KUBERNETES_CA, id, &PemFiles::default(), NOW).unwrap();
     let intent = |change, force| Intent::ChangeKeys { keyset: KUBERNETES_CA.into(), change, force };
     let create = |id, primary| KeyChange::Create {
         keypairs: [(KUBERNETES_CA.into(), keypair(id))].into(),

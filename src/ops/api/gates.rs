@@ -47,7 +47,7 @@ impl Kubernetes<'_> {
         pause: Duration,
     ) -> Result<()> {
         let groups = self.cluster.stored.manifests.view()?.groups;
-        let revision = self.cluster.settings_revision().await?;
+        let revision = self.cluster.followed_revision().await?;
         let look = async |client: &Client| {
             let mut instances = self.cluster.instances().await?;
             let mut status = read_status(client, revision).await?;

@@ -66,7 +66,7 @@ impl ApiRoute {
             server: &server,
             tls_server_name,
             ca_pem: &keys.keyset(KUBERNETES_CA)?.certificates(),
-            login: admin_certificate(&keys, LOGIN_LIFETIME)?,
+            login: admin_certificate(&keys, cluster.operator.now(), LOGIN_LIFETIME)?,
         };
         Client::connect(&access, bastion.as_ref()).await
     }

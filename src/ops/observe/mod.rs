@@ -1,5 +1,7 @@
 //! Reads from the store and the cloud all that a decision needs. Writes nothing.
 
+pub mod home;
+mod neighbours;
 mod offerings;
 mod topology;
 mod unlisted;
@@ -11,7 +13,7 @@ use futures::future::try_join_all;
 use futures::try_join;
 
 pub use self::unlisted::Sightings;
-use super::ClusterHandle;
+use super::{ClusterHandle, Operator};
 use crate::addons;
 use crate::bootstrap::SecretKind::EncryptionConfig;
 use crate::channel::Versions;
@@ -48,8 +50,7 @@ pub async fn for_intent<'a>(
             return Ok((for_update(cluster, &survey, intent, snapshot).await?, Some(survey)));
         }
         Intent::DeleteCluster { .. } => {
-            let spec = stored.manifests.view().ok().map(|it| it.cluster);
-            let aliases = Aliases::of(cluster.name(), spec.as_ref());
+            let aliases = Aliases::in_manifests(&stored.manifests);
             // A damaged document must not make a cluster undeletable.
             let applied = cluster.applied().await;
             let is_draft = applied.as_ref().is_ok_and(|it| it.status == ApplyStatus::Draft);
@@ -57,7 +58,15 @@ pub async fn for_intent<'a>(
             if let Ok(Some(record)) = store.read::<CredentialRecord>().await {
                 record.retiring.iter().for_each(|id| expected.add(Credentials::KIND, id));
             }
-            snapshot = for_delete(&cluster.survey().await?, aliases, is_draft, &expected).await?;
+            snapshot = for_delete(
+                cluster.operator,
+                &cluster.survey().await?,
+                aliases,
+                is_draft,
+                &expected,
+            )
+            .await?;
+            snapshot.stored = Some(stored.clone());
         }
         Intent::DeleteGroup(_) => {
             snapshot.applied = cluster.applied().await?;
@@ -148,6 +157,7 @@ async fn for_update(
         secrets: secrets.unwrap_or_default(),
         observed,
         namesakes: namesakes(survey).await?,
+        neighbours: neighbours::read(survey, cluster.operator.store().ok()).await?,
         update: Some(UpdateInputs {
             spec,
             versions,
@@ -197,6 +207,7 @@ pub async fn is_draft(cluster: &ClusterHandle<'_>) -> bool {
 
 /// It needs no state. What the cluster's controllers made has no mark, and is known by `aliases`.
 pub async fn for_delete(
+    operator: &Operator,
     survey: &Survey<'_>,
     mut aliases: Aliases,
     is_draft: bool,
@@ -210,10 +221,12 @@ pub async fn for_delete(
     if !namesakes.ids.is_empty() || namesakes.by_kops || (observed.is_empty() && is_draft) {
         aliases.unique = None;
     }
+    let neighbours = neighbours::read(survey, operator.store().ok()).await?;
+    aliases.mind(&neighbours);
     leftovers::add(survey, &aliases, &mut observed).await?;
     let (ports, balancers) = try_join!(survey.listings.all(), survey.listings.all())?;
     let owner = survey.owner.clone();
-    Ok(Snapshot { owner, observed, namesakes, ports, balancers, ..Snapshot::default() })
+    Ok(Snapshot { owner, observed, namesakes, neighbours, ports, balancers, ..Snapshot::default() })
 }
 
 /// Comes after the survey has listed everything.

@@ -57,6 +57,8 @@ impl Details {
 async fn own_ids(listings: &Listings, owner: &Owner, known: BTreeSet<&str>) -> Result<Vec<String>> {
     let all = listings.including::<keystone::Credential>(known).await?;
     let ours = all.iter().filter(|credential| owner.read_name(&credential.name).is_some());
+    let project = listings.cloud.project_id();
+    let ours = ours.filter(|it| it.project_id.as_ref().is_none_or(|id| id == project));
     Ok(ours.map(|credential| credential.id.clone()).collect())
 }
 

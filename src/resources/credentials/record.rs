@@ -49,6 +49,9 @@ impl StoreDocument for CredentialRecord {
 }
 
 impl CredentialRecord {
+    /// It is in a lineage that began with a move of the store.
+    pub const MOVED: &str = "~moved-";
+
     pub(super) fn new(
         origin: Origin,
         user_name: &str,
@@ -130,6 +133,33 @@ impl CredentialRecord {
             keystone::delete_credential(cloud, id).await?;
         }
         Ok(std::mem::take(&mut self.retiring).into_iter().filter(|id| !own.contains(id)).collect())
+    }
+
+    /// Whether Keystone has lost these, and lists a later edition. Only their owner can tell.
+    pub async fn is_superseded(&self, cloud: &Cloud, owner: &Owner) -> Result<bool> {
+        if self.origin != Origin::Own(cloud.user_id().into()) || cloud.is_restricted() {
+            return Ok(false);
+        }
+        let listed = match keystone::list_credentials(cloud).await {
+            Err(error) if matches!(error.status(), Some(403 | 404)) => return Ok(false),
+            listed => listed?,
+        };
+        let edition = |name| owner.read_name(name)?.rsplit_once('-')?.1.parse::<u32>().ok();
+        Ok(listed.iter().all(|it| !self.ids().contains(&it.id))
+            && listed.iter().any(|it| edition(&it.name) > Some(self.edition)))
+    }
+
+    /// The id of the project that Keystone ties them to, while they work.
+    pub async fn project(&self, cloud: &Cloud) -> Result<Option<String>> {
+        if self.addons.id.is_empty() {
+            return Ok(None);
+        }
+        Ok(keystone::TrialLogin::start(cloud, &self.addons).await?.map(|it| it.project_id))
+    }
+
+    /// No running control plane follows a store that has moved, so a new lineage begins.
+    pub fn follow_move(&mut self, generation: u64) {
+        self.lineage = format!("{}{}{generation}", self.store.id, Self::MOVED);
     }
 
     /// The warning for an operator who no longer needs these credentials, but may not delete them.

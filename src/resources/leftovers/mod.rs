@@ -2,6 +2,7 @@
 //!
 //! They carry no mark of ours, just the name that the cluster gave those programs.
 
+mod neighbours;
 mod routes;
 mod services;
 mod volumes;
@@ -10,11 +11,12 @@ use std::collections::{HashMap, HashSet};
 
 use futures::try_join;
 
+pub use self::neighbours::Neighbours;
 use super::{Port, Server, Subnet, Volume, balancer};
 use crate::engine::{Context, Found, Observed, Resource, Survey};
 use crate::error::Result;
 use crate::openstack::{cinder, neutron, octavia, snapshots};
-use crate::spec::Cluster;
+use crate::spec::{Cluster, Manifests};
 
 const PERSISTENT_VOLUME: &str = "persistent-volume";
 const VOLUME_SNAPSHOT: &str = "volume-snapshot";
@@ -29,6 +31,8 @@ pub struct Aliases {
     /// The cluster's name, while no other cluster in the project can go by it. Any other alias may
     /// have come with a copied manifest, and counts only for what touches the cluster's resources.
     pub unique: Option<String>,
+    /// Whether another cluster goes by the cloud controller's.
+    is_shared: bool,
 }
 
 impl Aliases {
@@ -37,7 +41,27 @@ impl Aliases {
         let controller = cluster.and_then(|it| it.cloud_controller_manager.text("clusterName"));
         let csi = cluster.and_then(|it| it.openstack().block_storage.cluster_name.as_deref());
         let or_name = |alias: Option<&str>| alias.unwrap_or(name).to_owned();
-        Self { controller: or_name(controller), csi: or_name(csi), unique: Some(name.into()) }
+        Self {
+            controller: or_name(controller),
+            csi: or_name(csi),
+            unique: Some(name.into()),
+            is_shared: false,
+        }
+    }
+
+    /// The same, from manifests that need not be valid.
+    pub fn in_manifests(manifests: &Manifests) -> Self {
+        Self::of(manifests.name(), manifests.view().ok().map(|it| it.cluster).as_ref())
+    }
+
+    /// A name that another cluster goes by proves nothing.
+    pub fn mind(&mut self, neighbours: &Neighbours) {
+        self.unique.take_if(|name| !neighbours.sharing(name).is_empty());
+        self.is_shared = !neighbours.sharing(&self.controller).is_empty();
+    }
+
+    pub fn names(&self) -> [&str; 2] {
+        [&self.controller, &self.csi]
     }
 
     /// `NAMESPACE/NAME` of the Service of this cluster that `balancer` was made for, if any.

@@ -3,7 +3,7 @@
 use futures::try_join;
 
 use super::{Aliases, Footprint, Leftover};
-use crate::engine::{Found, Survey};
+use crate::engine::{Found, Owner, Survey};
 use crate::error::Result;
 use crate::openstack::{neutron, octavia};
 use crate::resources::port::CLOUD_CONTROLLER_GROUPS;
@@ -25,6 +25,12 @@ pub fn service_of<'a>(balancer: &'a octavia::Balancer, cluster: &str) -> Option<
         .filter(|_| balancer.name.starts_with("kube_service_"))
 }
 
+/// The `clusterName` of the cloud controller that made the balancer, if one did.
+pub fn alias_of(balancer: &octavia::Balancer) -> Option<&str> {
+    let (_, alias) = balancer.description.split_once(" from cluster ")?;
+    service_of(balancer, alias).map(|_| alias)
+}
+
 pub async fn list(
     survey: &Survey<'_>,
     aliases: &Aliases,
@@ -40,7 +46,16 @@ pub async fn list(
     let subnets = || footprint.subnets.iter().map(|subnet| subnet.id.clone());
     let mut found = Vec::new();
 
-    let own: Vec<&str> = footprint.subnets.iter().map(|subnet| subnet.id.as_str()).collect();
+    let mut own: Vec<&str> = footprint.subnets.iter().map(|subnet| subnet.id.as_str()).collect();
+    if aliases.is_shared {
+        // On a subnet that another cluster has borrowed, a balancer may be that cluster's.
+        let ports = listings.all::<neutron::Port>().await?;
+        let is_guest = |it: &&neutron::Port| {
+            Owner::of(&it.description).is_some_and(|it| it.id != survey.owner.id)
+        };
+        let guests = Vec::from_iter(ports.iter().filter(is_guest).flat_map(|it| &it.fixed_ips));
+        own.retain(|subnet| guests.iter().all(|ip| ip.subnet_id != *subnet));
+    }
     for balancer in balancers.iter() {
         let Some(service) = aliases.service(balancer, &own) else { continue };
         // Its members may be on any subnet. A floating IP that stays is unbound only when it goes.

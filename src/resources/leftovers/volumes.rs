@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::openstack::cinder;
 use crate::openstack::snapshots::{self, Snapshot};
 
-const CSI_CLUSTER_KEY: &str = "cinder.csi.openstack.org/cluster";
+pub const CSI_CLUSTER_KEY: &str = "cinder.csi.openstack.org/cluster";
 
 type Metadata = BTreeMap<String, String>;
 

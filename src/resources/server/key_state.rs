@@ -144,6 +144,12 @@ pub fn compare(wanted: &Server, found: &Details, diff: &mut Diff<'_>) {
     }
     let follows = lineage.as_ref().is_some_and(|lineage| found.follows(lineage));
     if found.role() == Some(Role::ControlPlane) && !follows {
-        diff.report(Effect::Outdated, "credentials", "revoked".into(), "new ones".into());
+        let (field, old, new) = match lineage {
+            Some(it) if it.contains(CredentialRecord::MOVED) => {
+                ("stateStore", "the former", "this one")
+            }
+            _ => ("credentials", "revoked", "new ones"),
+        };
+        diff.report(Effect::Outdated, field, old.into(), new.into());
     }
 }

@@ -113,6 +113,7 @@ async fn script<'a>(
             Role::ControlPlane => Some(control_plane(server, context).await?),
             Role::Node | Role::Bastion => None,
         },
+        now: context.cloud.now(),
     };
     let bundle_name = uploads.reserve(lock, server.name()).await?;
     let object = Object::Bundle(&bundle_name);

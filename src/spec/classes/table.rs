@@ -179,6 +179,7 @@ pub const TABLE: &[Section] = &[
         (BOTH_RANGES, "nonMasqueradeCIDR"),
         (ONE_CHOICE, "cloudProvider containerRuntime"),
         (inert("the state store in use decides"), "configBase"),
+        (inert("only commands read it"), "deletionProtection"),
         (inert("none of its fields has an effect"),
             "authentication externalDns iam topology.bastion"),
     ]),

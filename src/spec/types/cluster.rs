@@ -30,6 +30,8 @@ pub struct Cluster {
     pub channel: String,
     /// Where kops kept the cluster. The state store in use decides; this is only compared with it.
     pub config_base: Option<String>,
+    /// Refuse `delete cluster` and `restore cluster`. It holds as soon as it is stored.
+    pub deletion_protection: bool,
     /// Only `containerd`.
     #[schemars(extend("enum" = ["containerd"]))]
     pub container_runtime: Option<String>,

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::support::{Cluster, World, text, wait_until};
 
-const NAME: &str = "etcd.k8s.local";
+pub const NAME: &str = "etcd.k8s.local";
 const SWIFT: &str = "object-store";
 
 fn built(world: &World) -> Cluster<'_> {
@@ -37,7 +37,7 @@ fn folder(world: &World) -> String {
     folder_of(world, NAME)
 }
 
-fn leave_backup(world: &World, id: &str, nodes: &[&Value]) {
+pub fn leave_backup(world: &World, id: &str, nodes: &[&Value]) {
     leave_backup_in(world, &folder(world), id, nodes);
 }
 

@@ -27,7 +27,7 @@ const LISTINGS: [(&str, &str); 16] = [
 ];
 
 /// Fields that tell when, where or in how many steps something came to be, as do those in `_at`.
-const CIRCUMSTANCES: [&str; 10] = [
+const CIRCUMSTANCES: [&str; 11] = [
     "created",
     "updated",
     "revision_number",
@@ -37,6 +37,7 @@ const CIRCUMSTANCES: [&str; 10] = [
     "mac_address",
     "OS-EXT-IPS-MAC:mac_addr",
     "kopstack.revision",
+    "kopstack.generation",
     "kopstack.certificatesExpire",
 ];
 

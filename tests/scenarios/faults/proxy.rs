@@ -39,7 +39,7 @@ impl Request {
 #[derive(Clone)]
 pub struct Reply {
     pub status: u16,
-    headers: Vec<String>,
+    pub headers: Vec<String>,
     pub body: Vec<u8>,
 }
 

@@ -37,6 +37,8 @@ pub struct State {
     pub forbids_evictions: bool,
     /// The slots of control planes whose report stands still.
     pub silent: BTreeSet<&'static str>,
+    /// While the server with this name exists, the newest settings are not applied.
+    pub cut_off: String,
     servers: BTreeMap<String, Value>,
     pub joined: BTreeSet<String>,
     evicted: BTreeSet<String>,
@@ -137,7 +139,8 @@ impl State {
             ("POST", ["namespaces", _, "pods", pod, "eviction"]) => self.evict(pod),
             (_, ["v1", "namespaces", _, "leases", _]) => self.lease(path, body),
             _ if path == AddonStatus::PATH => {
-                json!({"data": {"status": json!({"revision": u64::MAX}).to_string()}})
+                let revision = if self.servers.contains_key(&self.cut_off) { 1 } else { u64::MAX };
+                json!({"data": {"status": json!({"revision": revision}).to_string()}})
             }
             _ => not_found(),
         }

@@ -1,6 +1,7 @@
 //! From a spec to the add-ons that the control planes apply. Pure: nothing is fetched here.
 
 mod changes;
+mod hold;
 mod template;
 #[cfg(test)]
 mod tests;
@@ -15,6 +16,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 pub use self::changes::{changes, keep_pod_network, moves};
+pub use self::hold::hold;
 use self::template::{Rendered, Templates};
 pub use self::warnings::warnings;
 use crate::channel::{Assets, Versions};

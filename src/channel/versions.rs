@@ -30,11 +30,15 @@ pub struct Versions {
 impl Versions {
     /// Keeps `stored`, without reading the channel, unless one of the two fields was edited.
     pub async fn pin(cluster: &spec::Cluster, stored: Option<Self>) -> Result<Self> {
-        let pinned_for = (cluster.channel.clone(), cluster.kubernetes_version.to_string());
-        if let Some(stored) = stored.filter(|stored| stored.pinned_for == pinned_for) {
+        if let Some(stored) = stored.filter(|stored| stored.is_for(cluster)) {
             return Ok(stored);
         }
+        let pinned_for = (cluster.channel.clone(), cluster.kubernetes_version.to_string());
         Self::of(Channel::load(&cluster.channel).await?, pinned_for)
+    }
+
+    pub fn is_for(&self, cluster: &spec::Cluster) -> bool {
+        self.pinned_for == (cluster.channel.clone(), cluster.kubernetes_version.to_string())
     }
 
     /// What today's `stable` gives for this version of Kubernetes.

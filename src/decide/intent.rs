@@ -4,10 +4,10 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde_json::Value;
 
-use super::{Journal, KeyChange};
+use super::{Journal, KeyChange, RollStep};
 use crate::bootstrap::SecretKind;
-use crate::engine::{Key, Phase, Plan, Sharing};
-use crate::resources::KINDS;
+use crate::engine::{Key, Observed, Phase, Plan, Sharing};
+use crate::resources::traits;
 use crate::spec::{Group, Manifests, Role, SlotId};
 use crate::store::StoredBackup;
 
@@ -71,15 +71,8 @@ pub struct Filter {
     pub roles: Vec<Role>,
     /// Delete surplus servers without draining them.
     pub cloud_only: bool,
-}
-
-/// Brings some slots in line, and whatever lists or serves the servers.
-#[derive(Clone, Default)]
-pub struct RollStep {
-    pub slots: BTreeSet<SlotId>,
-    /// The ids of servers to replace, whether they differ or not.
-    pub replace: BTreeSet<String>,
-    pub cloud_only: bool,
+    /// The lines on add-ons in a plan that an earlier kopstack saved. Other add-ons stay as they are.
+    pub shown_addons: Option<Vec<String>>,
 }
 
 impl Intent {
@@ -89,7 +82,7 @@ impl Intent {
 
     /// The intent itself, or the one that it finishes.
     pub(super) fn original(&self) -> &Self {
-        if let Self::DeleteDrained { after, .. } = self { after } else { self }
+        if let Self::DeleteDrained { after, .. } = self { after.original() } else { self }
     }
 
     pub(super) fn journal(&self) -> Option<&Journal> {
@@ -105,15 +98,25 @@ impl Intent {
         if let Self::RollStep { step, .. } = self.original() { Some(step) } else { None }
     }
 
+    pub(super) fn shown_addons(&self) -> Option<&[String]> {
+        if let Self::Update(it) = self.original() { it.shown_addons.as_deref() } else { None }
+    }
+
     pub(super) fn is_whole(&self) -> bool {
         if let Self::Update(it) = self.original() { it.is_whole() } else { self.step().is_none() }
+    }
+
+    /// What it may not change is taken as it is found, so no other change can bring it along.
+    pub(super) fn may_change(&self, item: &Observed, groups: &[Group], is_overtaken: bool) -> bool {
+        !matches!(self, Self::DeleteDrained { shown, .. } if !shown.contains(&item.key))
+            && self.step().is_none_or(|step| step.may_change(item, groups, is_overtaken))
     }
 
     /// Keeps the part of the plan that is asked for.
     pub(super) fn restrict(&self, plan: &mut Plan, groups: &[Group]) {
         match self.original() {
             Self::Update(filter) => plan.restrict(|key, slot| filter.includes(groups, key, slot)),
-            Self::RollStep { step, .. } => plan.restrict(|key, slot| step.includes(key, slot)),
+            Self::RollStep { step, .. } => step.restrict(plan),
             _ => {}
         }
         if let Self::DeleteDrained { shown, .. } = self {
@@ -164,12 +167,6 @@ impl Intent {
     }
 }
 
-/// A resource's phase, and whom it serves.
-fn traits(key: &Key) -> (Phase, Sharing) {
-    let kind = KINDS.iter().find(|kind| kind.name == key.kind);
-    kind.map_or((Phase::Cluster, Sharing::Cluster), |kind| (kind.phase, kind.sharing))
-}
-
 impl Filter {
     fn has_all_groups(&self) -> bool {
         self.groups.is_empty() && self.roles.is_empty()
@@ -187,12 +184,5 @@ impl Filter {
         let (phase, sharing) = traits(key);
         let stands_alone = !matches!(sharing, Sharing::Server | Sharing::Servers);
         phase <= self.phase && (self.has_all_groups() || slot.map_or(stands_alone, is_chosen))
-    }
-}
-
-impl RollStep {
-    fn includes(&self, key: &Key, slot: Option<&SlotId>) -> bool {
-        matches!(traits(key).1, Sharing::Servers | Sharing::ListsServers)
-            || slot.is_some_and(|slot| self.slots.contains(slot))
     }
 }

@@ -19,6 +19,9 @@ pub struct Journal {
     pub begun: BTreeMap<SlotId, String>,
     /// How many extra servers each group has while it is rolled.
     pub surge: BTreeMap<String, u32>,
+    /// The revision that `delete instance` makes its server from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<u64>,
 }
 
 impl StoreDocument for Journal {

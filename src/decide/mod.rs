@@ -3,18 +3,23 @@
 
 mod adopt;
 mod blockers;
+mod choices;
 mod credentials;
 mod delete;
+mod disruption;
 mod edits;
 mod in_service;
 mod intent;
 mod journal;
 mod keys;
+mod outline;
 mod pace;
 mod restore;
 mod roll;
 mod secrets;
+mod selection;
 mod snapshot;
+mod step;
 #[cfg(test)]
 mod tests;
 mod update;
@@ -26,14 +31,17 @@ use jiff::Timestamp;
 
 pub use self::adopt::Adoption;
 pub use self::edits::{Setting, SpecChanges};
-pub use self::intent::{Filter, Intent, RollStep};
+pub use self::intent::{Filter, Intent};
 pub use self::journal::Journal;
 pub use self::keys::{KeyChange, KeyOutcome, chosen_keysets};
+pub use self::outline::Outline;
 pub use self::pace::Pace;
 pub use self::restore::{KeptKeys, restored_cluster};
-pub use self::roll::{GroupRoll, Replacement, RollPlan, Selection};
+pub use self::roll::{GroupRoll, Replacement, RollPlan, RollRequest};
 pub use self::secrets::named_secrets;
+pub use self::selection::{Chosen, Selection};
 pub use self::snapshot::{Snapshot, UpdateInputs};
+pub use self::step::RollStep;
 pub use self::update::{UpdateTarget, require_applied};
 pub use self::versions::VersionMove;
 use crate::bootstrap::Secrets;
@@ -77,6 +85,10 @@ impl Decision {
     /// Whether `--yes` would change anything in the cloud.
     pub fn has_work(&self) -> bool {
         !self.plan.tasks.is_empty() || !self.plan.undrained.is_empty()
+    }
+
+    pub fn has_outdated(&self) -> bool {
+        self.target.as_ref().is_some_and(|target| target.has_outdated)
     }
 
     pub fn instances(&self) -> Vec<Instance> {

@@ -1,27 +1,28 @@
 //! Which servers a roll replaces, why, and in which order.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use super::{Decision, Journal, SpecChanges};
+use super::{Decision, Journal, Pace, Selection, SpecChanges, disruption};
 use crate::engine::{Action, Change, Key, Plan, Resource};
 use crate::error::{Error, Result};
 use crate::health::is_working;
 use crate::kubernetes::objects::Node;
 use crate::resources::{Instance, Server};
-use crate::spec::{Group, Manifests, Members, Role};
+use crate::spec::{Amount, Group, Members, Role};
 
 const NEEDS_UPDATE: &str = "kops.k8s.io/needs-update";
 
-#[derive(Default)]
-pub struct Selection {
-    pub groups: Vec<String>,
-    pub roles: Vec<Role>,
-    /// Also the servers that are up to date.
-    pub force: bool,
-    /// Only this server, by id or name.
-    pub instance: Option<String>,
-    /// Overrides the groups' `maxSurge`.
-    pub surge: Option<u32>,
+/// What a roll is asked for, and what is known besides the cloud.
+#[derive(Clone, Copy)]
+pub struct RollRequest<'a> {
+    pub selection: &'a Selection,
+    /// With the selection's requests.
+    pub journal: &'a Journal,
+    /// Absent when Kubernetes was not asked.
+    pub nodes: Option<&'a [Node]>,
+    pub cloud_only: bool,
+    /// What the preview named, if the roll is a part of a longer operation.
+    pub shown: Option<&'a HashSet<Key>>,
 }
 
 pub struct Replacement {
@@ -33,65 +34,33 @@ pub struct Replacement {
 
 /// One group's part of the roll.
 pub struct GroupRoll {
+    /// With the surge that the selection asks for.
     pub group: Group,
     pub servers: usize,
     pub nodes: usize,
     pub due: Vec<Replacement>,
+    /// Its nodes are only tainted.
+    pub is_left: bool,
 }
 
 /// Bastions, then control planes, then workers.
 pub struct RollPlan {
     pub groups: Vec<GroupRoll>,
     pub spec_changes: SpecChanges,
+    pub with_nodes: bool,
+    /// The servers that became due only after the preview, and so stay.
+    pub unshown: Vec<String>,
 }
 
-impl Selection {
-    fn includes(&self, group: &Group) -> bool {
-        (self.groups.is_empty() || self.groups.contains(&group.name))
-            && (self.roles.is_empty() || self.roles.contains(&group.role))
-    }
-
-    fn names(&self, id: &str, name: &str) -> bool {
-        self.instance.as_ref().is_some_and(|given| given == id || given == name)
-    }
-
-    /// Notes the servers that go on request. An earlier request that was cut short is not doubled.
-    pub fn note_requests(
-        &self,
-        manifests: &Manifests,
-        instances: &[Instance],
-        journal: &mut Journal,
-    ) -> Result<()> {
-        self.groups.iter().try_for_each(|name| manifests.group(name).map(drop))?;
-        let groups = manifests.view()?.groups;
-        let is_rolled = |group: &Group| group.rolling_update.drain_and_terminate != Some(false);
-        let forced = groups.iter().filter(|it| self.force && self.includes(it) && is_rolled(it));
-        let forced: Vec<&String> =
-            forced.map(|it| &it.name).filter(|&it| journal.forced.insert(it.clone())).collect();
-        let chosen = instances
-            .iter()
-            .filter(|it| forced.contains(&&it.group) || self.names(&it.id, &it.name));
-        journal.requested.extend(chosen.map(|it| (it.id.clone(), it.name.clone())));
-        match &self.instance {
-            Some(given) if !journal.requested.iter().any(|(id, name)| self.names(id, name)) => {
-                let cluster = manifests.name();
-                Err(Error::new(format!("cluster {cluster} has no server or node {given:?}"))
-                    .hint("`kopstack get instances` lists them"))
-            }
-            _ => Ok(()),
-        }
+impl GroupRoll {
+    pub fn pace(&self, cloud_only: bool) -> Pace {
+        Pace::of(&self.group, self.due.len(), !cloud_only && !self.is_left)
     }
 }
 
 impl RollPlan {
-    /// `nodes` is absent when Kubernetes was not asked.
-    pub fn new(
-        groups: &[Group],
-        update: &Decision,
-        nodes: Option<&[Node]>,
-        journal: &Journal,
-        selection: &Selection,
-    ) -> Result<Self> {
+    pub fn new(groups: &[Group], update: &Decision, request: RollRequest<'_>) -> Result<Self> {
+        let RollRequest { selection, journal, nodes, shown, .. } = request;
         let instances = update.instances();
         let servers = update.plan.changes.iter().filter(|it| it.key.kind == Server::KIND);
         let stale = servers.filter(|it| matches!(it.action, Action::Outdated | Action::Replace));
@@ -101,11 +70,7 @@ impl RollPlan {
         let judge = |instance: &Instance| {
             let (node, stale) = (node_of(instance), stale.get(&instance.key));
             let reason = match stale {
-                _ if selection.instance.is_some()
-                    && !selection.names(&instance.id, &instance.name) =>
-                {
-                    return None;
-                }
+                _ if selection.instance.is_some() && !selection.names(instance) => return None,
                 Some(_) => "differs from the spec".into(),
                 None if journal.requested.contains_key(&instance.id) => "on request".into(),
                 None if journal.begun.get(&instance.slot) == Some(&instance.id) => {
@@ -116,43 +81,56 @@ impl RollPlan {
                 }
                 None => return None,
             };
+            let usual = || vec![disruption::of_replacing(instance.role, groups)];
             let change = Change {
                 action: Action::Replace,
                 key: instance.key.clone(),
                 reason,
                 fields: stale.map(|it| it.fields.clone()).unwrap_or_default(),
-                disruptions: stale.map(|it| it.disruptions.clone()).unwrap_or_default(),
+                disruptions: stale.map_or_else(usual, |it| it.disruptions.clone()),
             };
             let is_node = nodes.is_some() && instance.role != Role::Bastion;
             let is_down = is_node && !node.is_some_and(|node| is_working(node, instance));
             Some(Replacement { instance: instance.clone(), change, is_down })
         };
 
-        let lone = groups.iter().filter(|group| group.role == Role::ControlPlane).count() == 1;
         let members = Members::of(groups);
-        let mut rolls = Vec::new();
+        let (mut rolls, mut unshown) = (Vec::new(), Vec::new());
         for group in groups.iter().filter(|group| selection.includes(group)) {
             let own: Vec<&Instance> =
                 instances.iter().filter(|it| it.group == group.name).collect();
             let wanted = own.iter().filter(|it| members.contains(&it.slot));
             let mut due: Vec<Replacement> = wanted.filter_map(|it| judge(it)).collect();
+            let is_new =
+                |it: &mut Replacement| shown.is_some_and(|all| !all.contains(&it.change.key));
+            unshown.extend(due.extract_if(.., is_new).map(|it| it.instance.name));
             due.sort_by_key(|due| (!due.is_down, due.instance.slot.number));
-            for due in due.iter_mut().filter(|_| lone && group.role == Role::ControlPlane) {
-                let outage = "the API is down until the only control plane has been replaced";
-                due.change.disruptions.push(outage.into());
-            }
+
+            let mut group = group.clone();
+            // A surge would take a slot beyond the group's size for its own, and delete it.
+            let mut slots = update.observed.iter().filter_map(|item| item.slot.as_ref());
+            let is_free = journal.surge.contains_key(&group.name)
+                || slots.all(|slot| *slot.group != *group.name || members.contains(slot));
+            let asked = selection.surge.map(|count| Amount::Count(if is_free { count } else { 0 }));
+            group.rolling_update.max_surge = asked.or(group.rolling_update.max_surge);
+            let is_left = group.rolling_update.drain_and_terminate == Some(false)
+                && selection.instance.is_none();
             let nodes = own.iter().filter_map(|it| node_of(it)).count();
-            rolls.push(GroupRoll { servers: own.len(), nodes, due, group: group.clone() });
+            rolls.push(GroupRoll { servers: own.len(), nodes, due, group, is_left });
         }
         // A control plane that is down goes first: the others could not keep a quorum without it.
         rolls.sort_by_key(|GroupRoll { group, due, .. }| {
             let is_plane = group.role == Role::ControlPlane;
             (group.role != Role::Bastion, !is_plane, !(is_plane && due.iter().any(|it| it.is_down)))
         });
-        let mut plan = Self { groups: rolls, spec_changes: SpecChanges::default() };
-        plan.spec_changes = update.spec_changes.within(&plan.as_plan(), false);
-        plan.check_skew(&instances, update)?;
-        plan.check_request(&instances, selection)?;
+        let changes =
+            rolls.iter().flat_map(|roll| &roll.due).map(|due| due.change.clone()).collect();
+        let spec_changes = update.spec_changes.within(&Plan { changes, ..Plan::default() }, false);
+        let plan = Self { groups: rolls, spec_changes, with_nodes: nodes.is_some(), unshown };
+        match selection.instance {
+            Some(_) => plan.check_request(&instances, selection)?,
+            None => plan.check_skew(&instances, update)?,
+        }
         Ok(plan)
     }
 
@@ -174,7 +152,7 @@ impl RollPlan {
     }
 
     fn check_request(&self, instances: &[Instance], selection: &Selection) -> Result<()> {
-        match instances.iter().find(|it| selection.names(&it.id, &it.name)) {
+        match instances.iter().find(|it| selection.names(it)) {
             Some(surplus) if self.due().next().is_none() => {
                 Err(Error::new(format!("server {} is no longer in the spec", surplus.name))
                     .hint("to drain and delete it:  kopstack update cluster --yes"))
@@ -185,10 +163,5 @@ impl RollPlan {
 
     pub fn due(&self) -> impl Iterator<Item = &Replacement> {
         self.groups.iter().flat_map(|roll| &roll.due)
-    }
-
-    /// For showing only.
-    pub fn as_plan(&self) -> Plan {
-        Plan { changes: self.due().map(|due| due.change.clone()).collect(), ..Plan::default() }
     }
 }

@@ -9,7 +9,7 @@ use crate::channel::Versions;
 use crate::engine::{Observed, Owner};
 use crate::error::{Error, Result};
 use crate::guards::Namesakes;
-use crate::model::{AppliedState, Offerings};
+use crate::model::{AppliedState, ApplyStatus, Offerings};
 use crate::openstack::{neutron, octavia};
 use crate::pki::Keys;
 use crate::resources::leftovers::Neighbours;
@@ -21,6 +21,8 @@ pub struct Snapshot {
     pub owner: Owner,
     /// Absent for a cluster that is not stored yet, or whose state is lost.
     pub stored: Option<Stored>,
+    /// The revision in the store, if `stored` is one that was applied before it.
+    pub newest: Option<u64>,
     pub applied: AppliedState,
     pub secrets: Secrets,
     pub keys: Option<Keys>,
@@ -52,6 +54,11 @@ pub struct UpdateInputs {
 impl Snapshot {
     pub(super) fn stored(&self) -> Result<&Stored> {
         self.stored.as_ref().ok_or_else(|| self.unread())
+    }
+
+    /// Whether the cloud may hold parts of a later revision than `stored`.
+    pub(super) fn is_overtaken(&self) -> bool {
+        self.newest.is_some() && self.applied.status == ApplyStatus::Partial
     }
 
     pub(super) fn unread(&self) -> Error {

@@ -3,19 +3,18 @@
 use std::rc::Rc;
 
 use jiff::Timestamp;
-use serde_json::json;
 
+use super::choices::Choices;
 use super::restore::{self, Inheritance};
-use super::{Decision, Intent, Snapshot, SpecChanges, UpdateInputs, edits, in_service};
+use super::{Decision, Intent, Snapshot, SpecChanges, UpdateInputs, disruption, edits, in_service};
 use crate::addons;
 use crate::bootstrap::{EncryptionKey, SecretKind};
-use crate::crypto::sha256;
-use crate::engine::{History, Observed, Plan, Removal};
+use crate::engine::{Action, History, Observed, Plan, Removal};
 use crate::error::{Error, Result};
 use crate::guards::{Evidence, encryption, etcd_skew, fields, neighbours, skew};
 use crate::model::{AppliedState, ApplyStatus, Inputs, Inventory, Model};
 use crate::resources::{FloatingIp, KeyState, Launches, Server};
-use crate::spec::{Members, Role};
+use crate::spec::{Group, Members, Role};
 
 pub struct UpdateTarget {
     pub model: Model,
@@ -30,10 +29,11 @@ pub struct UpdateTarget {
     /// Whether the plan covers the whole cluster. Then `after` has yet to get the ids and
     /// addresses of what the tasks make.
     pub is_whole: bool,
-    /// A digest of what shapes new resources besides the spec, and shows in no line of the plan.
-    pub choices: String,
+    pub choices: Choices,
     /// The version that workers and add-ons wait for the control planes to get, if they do.
     pub awaited: Option<semver::Version>,
+    /// Whether any server is outdated, also beyond the limits of the plan.
+    pub has_outdated: bool,
 }
 
 pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<Decision> {
@@ -72,10 +72,13 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
         secrets: inherited.map_or(&snapshot.secrets, |it| &it.secrets),
         key_state: &KeyState::new(&observed, now),
         out_of_balancer: &journal.iter().flat_map(|it| it.begun.keys().cloned()).collect(),
+        step: intent.step().map(|step| &step.slots),
+        shown_addons: intent.shown_addons(),
     };
     let model = Model::build(inputs);
-    settle_fates(&mut observed, &model, intent);
-    let mut plan = compare(&model, &observed, applied, read, inputs);
+    settle_fates(&mut observed, &model, intent, (&spec.groups, snapshot.is_overtaken()));
+    let mut plan = compare(&model, &observed, applied, read, (inputs, intent));
+    disruption::add(&mut plan, &observed, &spec.groups);
 
     let running = etcd_skew::Running::new(&spec.cluster, applied, &observed, revisions);
     let evidence = Evidence {
@@ -85,7 +88,7 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
         applied,
         etcd: &running.oldest(),
         spec,
-        revision: stored.revision,
+        revision: snapshot.newest.unwrap_or(stored.revision),
         earlier,
         versions,
         pins,
@@ -96,7 +99,8 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
         plan: &plan,
     };
     evidence.check_premises()?;
-    let (refusals, mut warnings) = judge(&evidence, read, inputs.key_state, intent);
+    let (mut refusals, mut warnings) = judge(&evidence, (snapshot, read), inputs, intent);
+    let has_outdated = plan.count(Action::Outdated) > 0;
     warnings.extend(neighbours::warnings(&spec.cluster, &snapshot.neighbours));
     let revisions_wanted = edits::revisions_wanted(&evidence);
     let changes = SpecChanges::find(&evidence, &running, interim.is_some());
@@ -109,19 +113,27 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
         restore::order(&mut plan);
     }
     let spec_changes = changes.within(&plan, intent.is_whole());
-    let target = Some(target(model, &plan, inputs, snapshot, &running, intent));
+    refusals.extend(intent.step().and_then(|step| step.refusal(&plan)));
+    let target = target(model, &plan, inputs, snapshot, &running, intent);
+    let target = Some(UpdateTarget { has_outdated, ..target });
     let (keys, secrets) = inheritance?.map(|it| (it.keys, it.secrets)).unzip();
     let decision = Decision { spec_changes, revisions_wanted, ..Default::default() };
     Ok(Decision { plan, observed, target, keys, secrets, warnings, refusals, ..decision })
 }
 
-/// Marks what is replaced on request, and what needs no drain.
-fn settle_fates(observed: &mut Vec<Observed>, model: &Model, intent: &Intent) {
+/// Marks what is replaced on request, what is left alone, and what needs no drain.
+fn settle_fates(
+    observed: &mut Vec<Observed>,
+    model: &Model,
+    intent: &Intent,
+    (groups, is_overtaken): (&[Group], bool),
+) {
     // An address that someone else bound to one of our ports is theirs to unbind.
     let is_lent = |address| model.pins.borrowed.contains_key(&address);
     observed.retain(|item| FloatingIp::borrowed(item).is_none_or(is_lent));
     for item in observed {
-        item.force_replace = intent.step().is_some_and(|step| step.replace.contains(&item.id))
+        item.is_left_alone = !intent.may_change(item, groups, is_overtaken);
+        item.force_replace |= intent.step().is_some_and(|step| step.replace.contains(&item.id))
             || model.pins.unfinished_restore().is_some_and(|it| it.discards(&item.id));
         let role = item.details::<Server>().map(|server| server.role());
         if role.is_some_and(|role| role == Some(Role::Bastion) || intent.skips_drain(&item.id)) {
@@ -136,19 +148,23 @@ fn compare(
     observed: &[Observed],
     applied: &AppliedState,
     read: &UpdateInputs,
-    now: &Inputs<'_>,
+    (now, intent): (&Inputs<'_>, &Intent),
 ) -> Plan {
     let earlier = applied.status.revision().filter(|it| *it != now.revision).and_then(|revision| {
         let spec = &Rc::new(applied.pins.fit(read.revisions.get(&revision)?.resolve().ok()?));
         let (versions, interim) = (applied.versions.as_ref()?, applied.interim.as_ref());
-        let members = &Members::of(&spec.groups);
+        let staying = spec.groups.iter().filter(|it| !applied.deleted_groups.contains(&it.name));
+        let members = &Members::of(&Vec::from_iter(staying.cloned()));
         Some(Model::build(&Inputs { spec, members, versions, interim, ..*now }))
             .filter(|model| model.problems.is_empty())
     });
     let is_settled = applied.status == ApplyStatus::Settled(now.revision);
+    // What a roll or a restore does on its way is no change outside kopstack.
+    let is_moving = intent.step().is_some()
+        || intent.journal().is_some_and(|it| !it.begun.is_empty() || !it.surge.is_empty())
+        || observed.iter().any(|item| item.force_replace);
     let history = match earlier.as_ref().or(is_settled.then_some(model)) {
-        // What an unfinished roll has deleted was not deleted outside kopstack.
-        Some(last) if now.out_of_balancer.is_empty() => History::Applied(&last.blueprint),
+        Some(last) if !is_moving => History::Applied(&last.blueprint),
         _ => History::Unsettled,
     };
     Plan::update(&model.blueprint, observed, history)
@@ -157,17 +173,23 @@ fn compare(
 /// The refusals and the warnings.
 fn judge(
     evidence @ Evidence { spec, model, applied, .. }: &Evidence<'_>,
-    read: &UpdateInputs,
-    keys: &KeyState,
+    (snapshot, read): (&Snapshot, &UpdateInputs),
+    &Inputs { revision, key_state: keys, .. }: &Inputs<'_>,
     intent: &Intent,
 ) -> (Vec<Error>, Vec<String>) {
     let mut refusals = [&model.problems[..], &read.unreachable_addons].concat();
     // What an incomplete model leaves out would look like a deletion, and be refused too.
     if refusals.is_empty() {
-        refusals = evidence.refusals();
+        refusals = match intent.step() {
+            // The guards would take the earlier revision for a step back, which no worker can make.
+            Some(step) if snapshot.is_overtaken() && !step.has_control_plane(&spec.groups) => {
+                evidence.plan.refusals.clone()
+            }
+            _ => evidence.refusals(),
+        };
     }
     if intent.step().is_some() && refusals.is_empty() {
-        refusals.extend(require_applied(applied.status, evidence.revision).err());
+        refusals.extend(require_applied(applied.status, revision).err());
     }
     let mut warnings = [&spec.warnings[..], &model.warnings, &evidence.warnings()].concat();
     warnings.extend(keys.warnings());
@@ -180,7 +202,7 @@ fn target(
     model: Model,
     plan: &Plan,
     &Inputs { spec, members, revision, versions, interim, secrets, .. }: &Inputs<'_>,
-    Snapshot { applied: before, observed, .. }: &Snapshot,
+    snapshot @ Snapshot { applied: before, observed, .. }: &Snapshot,
     running: &etcd_skew::Running,
     intent: &Intent,
 ) -> UpdateTarget {
@@ -189,12 +211,13 @@ fn target(
     let planes = model.nodes.iter().filter(|(_, machine)| machine.role == Role::ControlPlane);
     let planes = Vec::from_iter(planes.map(|(key, _)| key));
     let etcd_after = running.after(plan, &planes, &etcd_skew::wanted(&spec.cluster, versions));
-    let choices = sha256(json!([model.pins, versions, interim, secrets]).to_string().as_bytes());
+    let choices = Choices::new(&model.pins, versions, interim, secrets);
     let awaited = interim.map(|_| versions.kubernetes.clone());
     let (is_step, is_whole) = (intent.step().is_some(), intent.is_whole());
-    // A step of a roll leaves the rest as settled as it found it.
+    // A step of a roll, or what follows a drain, leaves the rest as settled as it found it.
+    let is_part = is_step || matches!(intent, Intent::DeleteDrained { .. });
     let settled = ApplyStatus::Settled(revision);
-    let status = if is_step && before.status == settled { settled } else { ApplyStatus::Partial };
+    let status = if is_part && before.status == settled { settled } else { ApplyStatus::Partial };
     let (pins, versions, interim) = (model.pins.clone(), Some(versions.clone()), interim.cloned());
     let mut encryption_keys = encryption::used_keys(before, secrets, observed);
     if spec.cluster.encryption_config && plan.created().any(|key| planes.contains(&key)) {
@@ -205,8 +228,9 @@ fn target(
     let inventory = Inventory::of(observed, is_complete && plan.created().next().is_none());
     let before_restore = intent.backup().map(|_| restore::before(before, observed));
     let etcd = running.oldest();
-    let during = AppliedState {
+    let mut during = AppliedState {
         status,
+        deleted_groups: before.deleted_groups.clone(),
         pins,
         versions,
         interim,
@@ -216,20 +240,31 @@ fn target(
         before_restore,
         parts: before.parts_after(status, revision),
     };
+    if snapshot.is_overtaken() {
+        during.keep_choices(before);
+    }
     let inventory = Inventory::of(observed, is_complete).after(plan);
-    let status = if is_whole { settled } else { status };
-    let after = AppliedState {
-        status,
-        etcd: etcd_after,
-        inventory,
-        before_restore: None,
-        parts: before.parts_after(status, revision),
-        ..during.clone()
-    };
+    let mut after =
+        AppliedState { etcd: etcd_after, inventory, before_restore: None, ..during.clone() };
+    if is_whole {
+        (after.status, after.parts) = (settled, [].into());
+        after.deleted_groups.retain(|_| is_part);
+    }
     let runs = is_step || !plan.tasks.is_empty();
     let (during, after) = (runs.then_some(during), (runs || is_whole).then_some(after));
     let (members, before) = (members.clone(), before.clone());
-    UpdateTarget { model, members, launches, before, during, after, is_whole, choices, awaited }
+    UpdateTarget {
+        model,
+        members,
+        launches,
+        before,
+        during,
+        after,
+        is_whole,
+        choices,
+        awaited,
+        has_outdated: false,
+    }
 }
 
 /// A roll would make new servers for a network, firewall or add-ons that are not there yet.

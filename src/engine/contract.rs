@@ -165,6 +165,8 @@ pub struct Observed {
     pub removal: Removal,
     /// To be replaced, whether it differs or not.
     pub force_replace: bool,
+    /// Stays as it is, whether it differs or not.
+    pub is_left_alone: bool,
     pub delete: Delete,
     pub key: Key,
     pub slot: Option<SlotId>,
@@ -192,6 +194,7 @@ impl Observed {
         Self {
             removal,
             force_replace,
+            is_left_alone: false,
             delete,
             key,
             slot,

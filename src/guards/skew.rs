@@ -14,7 +14,9 @@ use crate::spec::Role;
 const KUBELET_LAG: u64 = 3;
 
 fn running(observed: &[Observed], role: Role) -> impl Iterator<Item = Version> {
-    let servers = observed.iter().filter_map(Observed::details::<Server>);
+    // The preview of a roll looks past the servers that it replaces.
+    let staying = observed.iter().filter(|item| !item.force_replace);
+    let servers = staying.filter_map(Observed::details::<Server>);
     servers.filter(move |it| it.role() == Some(role)).filter_map(|it| it.kubernetes_version())
 }
 

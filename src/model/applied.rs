@@ -49,6 +49,9 @@ impl From<ApplyStatus> for Option<u64> {
 pub struct AppliedState {
     #[serde(rename = "revision")]
     pub status: ApplyStatus,
+    /// The groups that `delete instancegroup` has removed since the last whole update.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub deleted_groups: BTreeSet<String>,
     pub pins: Pins,
     pub versions: Option<Versions>,
     /// What all control planes last had, while some have yet to get `versions`.
@@ -109,6 +112,16 @@ impl AppliedState {
     pub fn parts_after(&self, status: ApplyStatus, revision: u64) -> BTreeSet<u64> {
         let parts = self.revisions().into_iter().take(1).chain([revision]);
         parts.filter(|_| status == ApplyStatus::Partial).collect()
+    }
+
+    /// For work on an earlier revision, which must not undo what a later one has chosen.
+    pub fn keep_choices(&mut self, before: &Self) {
+        let borrowed = std::mem::take(&mut self.pins.borrowed);
+        self.pins.clone_from(&before.pins);
+        self.pins.borrowed.extend(borrowed);
+        self.versions.clone_from(&before.versions);
+        self.interim.clone_from(&before.interim);
+        self.parts.clone_from(&before.parts);
     }
 
     /// What all control planes were last seen to have, and so what the add-ons have.

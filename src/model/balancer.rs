@@ -81,6 +81,7 @@ pub fn build(
         ports: ports(cluster).collect(),
         members,
         out_of_balancer: if has_others { out } else { BTreeSet::new() },
+        only_members: inputs.step.is_some(),
         subnets: layout.subnets.iter().map(|part| (part.cidr, part.subnet.clone())).collect(),
     };
     match inputs.offerings.topology.balancer_api {

@@ -40,7 +40,7 @@ pub use storage::zones_of;
 
 use crate::bootstrap::{BootConfig, Restore, Secrets};
 use crate::channel::Versions;
-use crate::engine::{Blueprint, Key, Owner, Ref};
+use crate::engine::{Blueprint, Key, Owner, Ref, Sharing};
 use crate::error::{Error, Result};
 use crate::resources::{Credentials, KeyState, Machine, Port, Tags, Volume};
 use crate::spec::{Members, Resolved, SlotId};
@@ -127,6 +127,10 @@ pub struct Inputs<'a> {
     pub key_state: &'a KeyState,
     /// The slots of control planes that stay out of the balancer.
     pub out_of_balancer: &'a BTreeSet<SlotId>,
+    /// The slots of a roll's step. The balancer and the settings then change only for them.
+    pub step: Option<&'a BTreeSet<SlotId>>,
+    /// With these lines of a saved plan, only the add-ons that they name change.
+    pub shown_addons: Option<&'a [String]>,
 }
 
 #[derive(Default)]
@@ -199,7 +203,10 @@ impl Model {
                 ours: self.pins.tags.clone(),
                 borrowed: self.pins.borrowed.keys().copied().collect(),
             });
-            self.blueprint.wrap(|resource| tags.put_on(resource));
+            self.blueprint.wrap(|resource| match resource.kind().sharing {
+                Sharing::ListsServers if inputs.step.is_some() => resource,
+                _ => tags.put_on(resource),
+            });
         }
     }
 

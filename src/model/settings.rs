@@ -26,16 +26,19 @@ pub fn build(
     let cluster = &inputs.spec.cluster;
     let foreign = foreign_addresses(inputs, model);
     // A kubelet asks for a certificate for every address that the cloud controller finds.
-    let nodes = slots.iter().filter(|slot| slot.group.role != Role::Bastion).map(|slot| {
-        let further = || slot.additional.iter().map(|(_, port)| port);
-        let mut addresses = vec![Address::Fixed(slot.port.clone())];
-        addresses.extend(slot.floating_ip.clone().map(Address::Floating));
-        addresses.extend(further().cloned().map(Address::Fixed));
-        let is_own = |name: &str| further().chain([&slot.port]).any(|port| port.name() == name);
-        let foreign = foreign.iter().filter(|(port, _)| is_own(port)).map(|(_, ip)| *ip).collect();
-        let labels = bootstrap::labels(cluster, slot.group).restricted;
-        (Server::stem(slot.port.name()), PublishedSlot { addresses, foreign, labels })
-    });
+    let nodes = slots.iter().filter(|slot| slot.group.role != Role::Bastion);
+    let nodes =
+        nodes.filter(|slot| inputs.step.is_none_or(|it| it.contains(&slot.id))).map(|slot| {
+            let further = || slot.additional.iter().map(|(_, port)| port);
+            let mut addresses = vec![Address::Fixed(slot.port.clone())];
+            addresses.extend(slot.floating_ip.clone().map(Address::Floating));
+            addresses.extend(further().cloned().map(Address::Fixed));
+            let is_own = |name: &str| further().chain([&slot.port]).any(|port| port.name() == name);
+            let foreign =
+                foreign.iter().filter(|(port, _)| is_own(port)).map(|(_, ip)| *ip).collect();
+            let labels = bootstrap::labels(cluster, slot.group).restricted;
+            (Server::stem(slot.port.name()), PublishedSlot { addresses, foreign, labels })
+        });
     let settings = Settings {
         spec: Rc::clone(inputs.spec),
         config: Rc::clone(config),
@@ -45,6 +48,8 @@ pub fn build(
         credentials: credentials.clone(),
         slots: nodes.collect(),
         backups: etcd::backup_policy(cluster),
+        shown_addons: inputs.shown_addons.map(Vec::from),
+        only: inputs.step.map(|it| it.iter().map(|id| Server::stem(&id.to_string())).collect()),
     };
     model.pod_network =
         model.check(settings.addons(&settings.endpoint, "", "")).map(|addons| addons.pod_network);

@@ -1,12 +1,14 @@
 //! One revision of a stored cluster, with the way to its cloud.
 
+use std::rc::Rc;
+
 use futures::FutureExt;
 use futures::future::try_join_all;
 use tokio::sync::{Mutex, OnceCell};
 
 use super::home::{Purpose, Standing};
 use super::{Operator, act, observe, preflight};
-use crate::decide::{Decision, Intent, decide};
+use crate::decide::{Decision, Intent, Snapshot, decide};
 use crate::engine::{Owner, Resource, ResourceKind, Survey};
 use crate::error::{Error, Result};
 use crate::model::AppliedState;
@@ -19,10 +21,12 @@ pub struct ClusterHandle<'a> {
     pub operator: &'a Operator,
     pub store: ClusterStore,
     pub stored: Stored,
+    /// The revision in the store, if `stored` is one that was applied before it.
+    pub(super) newest: Option<u64>,
     pub owner: Owner,
     cloud: OnceCell<Cloud>,
     pub(super) sightings: observe::Sightings,
-    pub(super) standing: Mutex<Option<Standing>>,
+    pub(super) standing: Rc<Mutex<Option<Standing>>>,
 }
 
 // The futures of requests are large, so they are boxed here. Callers would hold many on the stack.
@@ -33,11 +37,39 @@ impl<'a> ClusterHandle<'a> {
             operator,
             store,
             stored,
+            newest: None,
             owner,
             cloud: OnceCell::new(),
-            standing: Mutex::default(),
+            standing: Rc::default(),
             sightings: Default::default(),
         }
+    }
+
+    /// The cluster at a revision that was applied, without the groups that were deleted since, nor
+    /// the one that is `going`.
+    pub(super) async fn as_applied(
+        &self,
+        revision: u64,
+        applied: &AppliedState,
+        going: Option<&str>,
+    ) -> Result<Self> {
+        let stored = match revision == self.stored.revision {
+            true => Some(self.stored.clone()),
+            false => self.store.load_revision(revision).await?,
+        };
+        let mut stored = stored.ok_or_else(|| {
+            Error::new(format!("revision {revision} was applied, but the state store lacks it"))
+                .hint("apply the newest:  kopstack update cluster --yes")
+        })?;
+        let is_older = applied.revisions().first() == Some(&revision);
+        let deleted = applied.deleted_groups.iter().filter(|_| is_older).map(String::as_str);
+        for name in deleted.chain(going) {
+            if stored.manifests.group(name).is_ok() {
+                stored.manifests.remove_group(name)?;
+            }
+        }
+        let (newest, standing) = (Some(self.stored.revision), Rc::clone(&self.standing));
+        Ok(Self { newest, standing, ..Self::new(self.operator, self.store.clone(), stored) })
     }
 
     pub fn name(&self) -> &str {
@@ -82,6 +114,12 @@ impl<'a> ClusterHandle<'a> {
 
     /// Observes and decides, and asks the cloud whether it has room for that. Writes nothing.
     pub async fn plan(&self, intent: &Intent) -> Result<Decision> {
+        let (_, decision) = self.examine(intent).await?;
+        Error::all(decision.refusals.clone()).map(|()| decision)
+    }
+
+    /// The same with what was read, and without heeding the refusals.
+    pub(super) async fn examine(&self, intent: &Intent) -> Result<(Snapshot, Decision)> {
         let look = async || {
             let (snapshot, survey) = observe::for_intent(self, intent).boxed_local().await?;
             self.sightings.note_seen(&snapshot.observed);
@@ -99,7 +137,7 @@ impl<'a> ClusterHandle<'a> {
         if let Some(survey) = survey {
             preflight::check(&mut decision, &snapshot, &survey).boxed_local().await;
         }
-        Error::all(decision.refusals.clone()).map(|()| decision)
+        Ok((snapshot, decision))
     }
 
     pub(super) async fn act(&self, decision: &Decision, lock: &Lock) -> Result<()> {

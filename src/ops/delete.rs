@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::aftermath::Aftermath;
 use super::api::{ApiRoute, Kubernetes};
 use super::home::Purpose;
 use super::{
@@ -199,6 +200,7 @@ pub async fn group(
 ) -> Result<()> {
     let work = async |cluster: &ClusterHandle<'_>, lock: &Lock| {
         let decision = cluster.plan(&Intent::DeleteGroup(name.into())).await?;
+        let aftermath = Aftermath::of(cluster, name, &decision).await?;
         let mut nodes = decision.instances();
         nodes.retain(|instance| instance.role != Role::Bastion);
         if let Some(route) = route.filter(|_| !nodes.is_empty()) {
@@ -206,7 +208,7 @@ pub async fn group(
             api.reach().await?;
             surplus::release(&api, &nodes, &options).await?;
         }
-        cluster.act(&decision, lock).await
+        Box::pin(aftermath.apply(cluster, (name, decision), lock)).await
     };
     cluster.locked("delete instancegroup", work).await
 }

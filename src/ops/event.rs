@@ -1,7 +1,7 @@
 //! What operations tell while they run.
 
 use super::ClusterHandle;
-use crate::decide::{Decision, RollPlan};
+use crate::decide::{Decision, Outline};
 use crate::engine::Progress;
 use crate::openstack::Cloud;
 
@@ -16,11 +16,8 @@ pub enum Event<'a> {
         cloud: &'a Cloud,
         decision: &'a Decision,
     },
-    /// A roll that is about to begin. `with_nodes` unless Kubernetes was left out.
-    Rolling {
-        plan: &'a RollPlan,
-        with_nodes: bool,
-    },
+    /// A roll that is about to begin.
+    Rolling(&'a Outline),
     /// A cluster's resources that are about to be deleted.
     Deleting(&'a Decision),
     /// The context of a deleted cluster has been removed from the kubeconfig.

@@ -3,6 +3,7 @@
 
 mod act;
 pub mod adopt;
+pub mod aftermath;
 pub mod api;
 pub mod assets;
 pub mod backups;
@@ -20,6 +21,7 @@ mod observe;
 mod operator;
 mod options;
 mod preflight;
+pub mod reconcile;
 pub mod roll;
 mod surplus;
 pub mod update;

@@ -30,7 +30,8 @@ pub async fn release(
     Ok(())
 }
 
-/// Finishes a decision that has been applied, but for the servers that it left undrained.
+/// Finishes a decision that has been applied, but for the servers that it left undrained. Of a
+/// roll's step, all is done after the drain.
 pub async fn drain_and_delete(
     api: &Kubernetes<'_>,
     lock: &Lock,
@@ -57,7 +58,10 @@ pub async fn drain_and_delete(
     let rest = Intent::DeleteDrained {
         after: intent.clone().into(),
         servers: surplus.into_iter().map(|it| it.id).collect(),
-        shown: plan.changes.iter().map(|change| change.key.clone()).collect(),
+        shown: match intent {
+            Intent::RollStep { .. } => plan.changes.iter().map(|it| it.key.clone()).collect(),
+            _ => plan.after_drain().cloned().collect(),
+        },
     };
     cluster.carry_out(&rest, lock).await.map(drop)
 }

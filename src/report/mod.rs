@@ -8,7 +8,7 @@ mod plan;
 pub mod redact;
 
 pub use graph::Graph;
-pub use plan::{PlanReport, Rendered, Resource, SettingsReport};
+pub use plan::{PlanReport, Rendered, Resource, SettingsReport, Verb};
 use serde::Serialize;
 
 /// A printed document, which names its kind and the version of its shape.

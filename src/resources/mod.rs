@@ -47,7 +47,7 @@ pub use subnet::Subnet;
 pub use tags::Tags;
 pub use volume::Volume;
 
-use crate::engine::ResourceKind;
+use crate::engine::{Key, Phase, ResourceKind, Sharing};
 
 /// Every kind there is. A new kind is one more line.
 pub const KINDS: &[ResourceKind] = &[
@@ -69,3 +69,9 @@ pub const KINDS: &[ResourceKind] = &[
     ResourceKind::of::<Credentials>(),
     ResourceKind::of::<ClusterKeys>(),
 ];
+
+/// A resource's phase, and whom it serves.
+pub fn traits(key: &Key) -> (Phase, Sharing) {
+    let kind = KINDS.iter().find(|kind| kind.name == key.kind);
+    kind.map_or((Phase::Cluster, Sharing::Cluster), |kind| (kind.phase, kind.sharing))
+}

@@ -1,7 +1,7 @@
 //! The document in the state store that control planes follow: the add-ons, and each slot's
 //! addresses and labels. Through it an update takes effect without reaching the Kubernetes API.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::rc::Rc;
 use std::time::Duration;
@@ -21,8 +21,6 @@ use crate::error::Result;
 use crate::openstack::ApplicationCredential;
 use crate::spec::{GoDuration, Resolved};
 
-const NAME: &str = "kubernetes";
-
 pub struct Settings {
     pub spec: Rc<Resolved>,
     pub config: Rc<BootConfig>,
@@ -33,6 +31,10 @@ pub struct Settings {
     /// By the stem of their servers' names.
     pub slots: BTreeMap<String, PublishedSlot>,
     pub backups: BackupPolicy,
+    /// The slots of a roll's step, by stem. The rest then stays as it is published.
+    pub only: Option<BTreeSet<String>>,
+    /// With these lines of a saved plan, only the add-ons that they name change.
+    pub shown_addons: Option<Vec<String>>,
 }
 
 /// How the cloud is reached. Operators may differ in this, so the values of the first update are
@@ -64,7 +66,16 @@ pub struct StoredSettings {
     credential: ApplicationCredential,
 }
 
+impl StoredSettings {
+    fn credentials(&self) -> String {
+        let store_id = self.published.store_credential.as_ref().map_or("", |it| &it.id);
+        CredentialRecord::identity(store_id, &self.credential.id)
+    }
+}
+
 impl Settings {
+    pub const NAME: &str = "kubernetes";
+
     pub fn addons(
         &self,
         endpoint: &CloudEndpoint,
@@ -114,11 +125,28 @@ impl Settings {
         }
     }
 
-    /// `earlier` is the revision that is published now.
+    /// A roll moves the add-ons only to end an upgrade, or to replace a revoked credential.
+    fn keeps_addons(&self, found: &StoredSettings, credentials: Option<&str>) -> bool {
+        self.only.is_some()
+            && found.published.addons.kubernetes == self.config.versions.kubernetes.to_string()
+            && credentials == Some(&found.credentials())
+    }
+
+    fn as_shown(&self, wanted: Addons, found: Option<&StoredSettings>) -> Addons {
+        match found.zip(self.shown_addons.as_ref()) {
+            Some((found, lines)) => addons::hold(&found.published.addons, wanted, lines),
+            None => wanted,
+        }
+    }
+
+    fn covers(&self, slot: &str) -> bool {
+        self.only.as_ref().is_none_or(|only| only.contains(slot))
+    }
+
     async fn publish(
         &self,
         endpoint: &CloudEndpoint,
-        earlier: u64,
+        found: Option<&StoredSettings>,
         context: &Context<'_>,
     ) -> Result<()> {
         let (store, lock) = context.state()?;
@@ -131,19 +159,26 @@ impl Settings {
             let addresses = own.chain(foreign.iter().copied().map(Ok)).collect::<Result<_>>()?;
             slots.insert(name.clone(), Slot { addresses, labels: labels.clone() });
         }
-        let addons = self.addons(endpoint, &credential.id, credential.secret.expose_secret())?;
+        let mut addons =
+            self.addons(endpoint, &credential.id, credential.secret.expose_secret())?;
+        addons = self.as_shown(addons, found);
+        let mut backups = self.backups;
+        if let Some(found @ StoredSettings { published, .. }) =
+            found.filter(|_| self.only.is_some())
+        {
+            slots.extend(published.slots.clone().into_iter().filter(|it| !self.covers(&it.0)));
+            backups = published.backups;
+            if self.keeps_addons(found, Some(&context.id(&self.credentials)?)) {
+                addons = published.addons.clone();
+            }
+        }
+        let earlier = found.map_or(0, |it| it.published.revision);
         // The revision is taken from the clock, so that it grows even if the earlier document was
         // lost.
         let revision =
             context.cloud.now().as_second().unsigned_abs().max(earlier.saturating_add(1));
         let record = StoredSettings {
-            published: Published {
-                revision,
-                slots,
-                store_credential,
-                addons,
-                backups: self.backups,
-            },
+            published: Published { revision, slots, store_credential, addons, backups },
             endpoint: endpoint.clone(),
             credential,
         };
@@ -157,6 +192,7 @@ impl Settings {
             &found.credential.id,
             found.credential.secret.expose_secret(),
         )?;
+        let wanted = self.as_shown(wanted, Some(found));
         if wanted != *live {
             let (gone, new) = addons::changes(live, &wanted);
             if !diff.set(Effect::InPlace, "addons", gone, new) {
@@ -191,11 +227,11 @@ impl Resource for Settings {
     async fn list(survey: &Survey<'_>) -> Result<Vec<Found<StoredSettings>>> {
         let Some(store) = survey.store else { return Ok(Vec::new()) };
         let Some(record) = store.published().await? else { return Ok(Vec::new()) };
-        Ok(vec![Found::new(NAME, NAME, record)])
+        Ok(vec![Found::new(Self::NAME, Self::NAME, record)])
     }
 
     fn name(&self) -> &str {
-        NAME
+        Self::NAME
     }
 
     fn needs(&self) -> Vec<Key> {
@@ -210,10 +246,13 @@ impl Resource for Settings {
     }
 
     fn compare(&self, found: &StoredSettings, diff: &mut Diff<'_>) {
-        if let Err(error) = self.compare_addons(found, diff) {
+        if !self.keeps_addons(found, diff.known.id(&self.credentials))
+            && let Err(error) = self.compare_addons(found, diff)
+        {
             diff.report(Effect::InPlace, "addons", String::new(), error.to_string());
         }
-        let (live, wanted) = (found.published.backups, self.backups);
+        let live = found.published.backups;
+        let wanted = if self.only.is_some() { live } else { self.backups };
         let interval =
             |it: BackupPolicy| GoDuration(Duration::from_secs(it.interval_seconds.into()));
         diff.value(Effect::InPlace, "backupInterval", interval(live), interval(wanted));
@@ -223,15 +262,13 @@ impl Resource for Settings {
             live.retention_days,
             wanted.retention_days,
         );
-        let store_id = found.published.store_credential.as_ref().map_or("", |it| &it.id);
-        let held = CredentialRecord::identity(store_id, &found.credential.id);
-        diff.link(Effect::InPlace, "credentials", Some(&held), &self.credentials);
+        diff.link(Effect::InPlace, "credentials", Some(&found.credentials()), &self.credentials);
         let live = &found.published.slots;
         let mut before = Vec::new();
         let mut after = Vec::new();
         // A slot that comes or goes is one line; its labels are its group's.
         let none = BTreeMap::new();
-        for (name, slot) in live {
+        for (name, slot) in live.iter().filter(|(name, _)| self.covers(name)) {
             let addresses = Vec::from_iter(slot.addresses.iter().map(ToString::to_string));
             before.extend(describe(
                 name,
@@ -252,8 +289,8 @@ impl Resource for Settings {
     }
 
     async fn create(&self, context: &Context<'_>) -> Result<Outputs> {
-        self.publish(&self.endpoint, 0, context).await?;
-        Ok(Outputs::id(NAME))
+        self.publish(&self.endpoint, None, context).await?;
+        Ok(Outputs::id(Self::NAME))
     }
 
     async fn update(
@@ -262,6 +299,6 @@ impl Resource for Settings {
         _: &Differences,
         context: &Context<'_>,
     ) -> Result<()> {
-        self.publish(&self.endpoint_after(&found.endpoint), found.published.revision, context).await
+        self.publish(&self.endpoint_after(&found.endpoint), Some(found), context).await
     }
 }

@@ -46,6 +46,22 @@ impl From<Vec<Document>> for Input {
     }
 }
 
+impl Change {
+    /// A warning that names the stored instance groups which the input lacks, if there are any.
+    pub fn unmentioned_groups(&self) -> Option<String> {
+        let mut names = Vec::from_iter(self.manifests.groups().iter().map(Document::name));
+        let given = Vec::from_iter(self.created.iter().chain(&self.replaced));
+        names.retain(|name| !given.contains(&&format!("instancegroup/{name}")));
+        (!names.is_empty()).then(|| {
+            format!(
+                "the input lacks these stored instance groups, which stay: {}; to delete one:  \
+                 kopstack delete instancegroup NAME",
+                names.join(", ")
+            )
+        })
+    }
+}
+
 impl Input {
     /// Adds a file. Its errors are held back, to be reported together with all others.
     pub fn read(&mut self, name: &str, bytes: &[u8]) {

@@ -37,6 +37,7 @@ mod ownership;
 mod passwords;
 mod plans;
 mod preflight;
+mod previews;
 mod questions;
 mod review;
 mod rotate_credentials;

@@ -183,7 +183,7 @@ fn a_dead_credential_is_noticed_and_made_anew() {
     apply(&world).succeeds();
     let made = world.api.find("identity", &credentials_path(&world), "addons-");
     assert_eq!(blob(&world, "published.json")["credential"]["id"], made["id"]);
-    run(&world, "update cluster").succeeds().prints(QUIET).prints("1 outdated");
+    run(&world, "update cluster").succeeds().prints("nothing to apply").prints("1 outdated");
 }
 
 fn users_own_credential(world: &World) -> Value {

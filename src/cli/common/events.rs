@@ -1,6 +1,6 @@
 //! Prints what operations report. Tasks get a live bar on a terminal, and plain lines elsewhere.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::time::Duration;
 
 use console::style;
@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::output::{note, print, say, warn};
 use super::table::Table;
-use crate::decide::{Decision, GroupRoll, RollPlan};
+use crate::decide::{Decision, GroupRoll, Outline};
 use crate::engine::{Progress, Step, Tally};
 use crate::error::Error;
 use crate::openstack::Cloud;
@@ -19,8 +19,6 @@ use crate::text::one_line;
 #[derive(Default)]
 pub struct Printer {
     bar: RefCell<Option<ProgressBar>>,
-    /// An update has, and the roll that follows it need not.
-    has_shown_settings: Cell<bool>,
 }
 
 impl Printer {
@@ -32,16 +30,13 @@ impl Printer {
             Event::Warning(warning) => warn(warning),
             Event::Updating { cluster, cloud, decision } if decision.has_work() => {
                 show_update(cluster, cloud, decision);
-                self.has_shown_settings.set(true);
                 say("");
             }
             // Outdated servers alone are left to the roll's own list.
             Event::Updating { decision, .. } => decision.warnings.iter().for_each(warn),
-            Event::Rolling { plan, with_nodes } => {
-                if !self.has_shown_settings.get() {
-                    print(SettingsReport::from(&plan.spec_changes));
-                }
-                show_roll(plan, with_nodes);
+            Event::Rolling(outline) => {
+                print(SettingsReport::from(&outline.roll.spec_changes));
+                show_roll(outline);
             }
             Event::Deleting(decision) => {
                 decision.warnings.iter().chain(&decision.blockers).for_each(warn);
@@ -107,7 +102,18 @@ impl Printer {
 
 pub fn show_update(cluster: &ClusterHandle<'_>, cloud: &Cloud, decision: &Decision) {
     decision.warnings.iter().for_each(warn);
-    if !decision.plan.changes.is_empty() || !decision.spec_changes.settings.is_empty() {
+    show_plan(cluster, cloud, decision);
+    match (decision.has_work(), decision.has_outdated()) {
+        (true, _) => {}
+        (false, true) => say("This update has nothing to apply, but servers are outdated."),
+        (false, false) => say("No changes need to be applied"),
+    }
+}
+
+/// Says whether there was anything to show.
+pub fn show_plan(cluster: &ClusterHandle<'_>, cloud: &Cloud, decision: &Decision) -> bool {
+    let has_lines = !decision.plan.changes.is_empty() || !decision.spec_changes.settings.is_empty();
+    if has_lines {
         let (name, project, region) = (cluster.name(), cloud.project_name(), cloud.region());
         let to = cluster.stored.revision;
         let earlier = decision.applied.revision().filter(|applied| *applied != to);
@@ -118,9 +124,7 @@ pub fn show_update(cluster: &ClusterHandle<'_>, cloud: &Cloud, decision: &Decisi
         print(SettingsReport::from(&decision.spec_changes));
         print(Rendered(&decision.plan));
     }
-    if !decision.has_work() {
-        say("No changes need to be applied");
-    }
+    has_lines
 }
 
 pub fn resource_table(Decision { observed, .. }: &Decision) -> Table<3> {
@@ -128,8 +132,8 @@ pub fn resource_table(Decision { observed, .. }: &Decision) -> Table<3> {
     Table::new(["TYPE", "NAME", "ID"], rows)
 }
 
-fn show_roll(plan: &RollPlan, with_nodes: bool) {
-    let row = |GroupRoll { group, servers, nodes, due }: &GroupRoll| {
+pub fn show_roll(Outline { roll, plan, is_resumed }: &Outline) {
+    let row = |GroupRoll { group, servers, nodes, due, .. }: &GroupRoll| {
         let status = if due.is_empty() { "Ready" } else { "NeedsUpdate" };
         let (min, max) = (group.min_size as usize, group.max_size as usize);
         let [due, ready, min, target, max, nodes] =
@@ -137,6 +141,9 @@ fn show_roll(plan: &RollPlan, with_nodes: bool) {
         [group.name.clone(), status.into(), due, ready, min, target, max, nodes]
     };
     let header = ["NAME", "STATUS", "NEEDUPDATE", "READY", "MIN", "TARGET", "MAX", "NODES"];
-    say(Table::new(header, plan.groups.iter().map(row)).optional("NODES", with_nodes));
-    print(Rendered(&plan.as_plan()));
+    say(Table::new(header, roll.groups.iter().map(row)).optional("NODES", roll.with_nodes));
+    print(Rendered(plan));
+    if *is_resumed {
+        say("An earlier roll was cut short, and will be finished.");
+    }
 }

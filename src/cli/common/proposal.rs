@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use super::files;
+use super::output::warn;
 use super::session::Session;
 use crate::error::{Error, Result};
 use crate::ops::ClusterHandle;
@@ -25,6 +26,14 @@ pub struct Subject<'a> {
     pub cluster: ClusterHandle<'a>,
     /// The store has no such cluster, so its id is only a stand-in.
     pub is_new: bool,
+    /// About the input.
+    pub warning: Option<String>,
+}
+
+impl<'a> From<ClusterHandle<'a>> for Subject<'a> {
+    fn from(cluster: ClusterHandle<'a>) -> Self {
+        Self { cluster, is_new: false, warning: None }
+    }
 }
 
 impl Proposal {
@@ -38,7 +47,7 @@ impl Proposal {
         cluster: Option<&str>,
     ) -> Result<Subject<'a>> {
         if self.is_empty() {
-            return Ok(Subject { cluster: session.load(cluster).await?, is_new: false });
+            return Ok(session.load(cluster).await?.into());
         }
         let mut input = files::read_all(session, &self.filenames).await?;
         input.named = session.named_cluster(cluster)?;
@@ -60,6 +69,7 @@ impl Proposal {
         let before = base.as_ref().map(|base| &base.manifests);
         let change = input.apply(&name, before, Mode::CreateOrReplace)?;
         warn_about(session, &change);
+        let warning = change.unmentioned_groups().inspect(|it| warn(it));
         let (is_new, manifests) = (base.is_none(), change.manifests);
         let stored = match base {
             Some(base) => {
@@ -71,6 +81,6 @@ impl Proposal {
                 Stored { id, revision: 1, author, time: Timestamp::now(), manifests }
             }
         };
-        Ok(Subject { cluster: ClusterHandle::new(session, store, stored), is_new })
+        Ok(Subject { cluster: ClusterHandle::new(session, store, stored), is_new, warning })
     }
 }

@@ -1,4 +1,4 @@
-//! The flags of `update cluster` that serve reviews and CI.
+//! The flags of `update cluster` and `reconcile cluster` that serve reviews and CI.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -7,10 +7,10 @@ use super::files::read_local;
 use super::output::{self, Format, note};
 use super::proposal::{Proposal, Subject};
 use super::session::Session;
-use crate::decide::{Decision, Filter};
+use crate::decide::{Decision, Filter, Outline};
 use crate::error::{Context, Error, Result};
 use crate::openstack::Cloud;
-use crate::report::PlanReport;
+use crate::report::{PlanReport, Verb};
 use crate::store::Stored;
 
 const HAS_CHANGES: u8 = 2;
@@ -30,33 +30,39 @@ pub struct Flags {
     #[arg(long, value_name = "FILE")]
     save_plan: Option<PathBuf>,
     /// Refuse unless the changes are exactly those that --save-plan wrote to this file
-    #[arg(long, value_name = "FILE", conflicts_with_all = [
-        "save_plan", "phase", "instance_group", "instance_group_roles", "cloudonly", "ssh_public_key",
-    ])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["save_plan", "cloudonly"])]
     plan: Option<String>,
 }
 
 #[derive(Default)]
 pub struct Review {
+    verb: Verb,
     flags: Flags,
     saved: Option<PlanReport>,
 }
 
 impl Review {
-    pub fn begin(flags: Flags, yes: bool) -> Result<Self> {
+    pub fn begin(verb: Verb, flags: Flags, yes: bool) -> Result<Self> {
         if yes && !flags.proposal.is_empty() {
             return Err(Error::new("-f only previews, so it does not go with --yes")
                 .hint("store the manifests first:  kopstack replace --force -f FILE"));
         }
         if yes && flags.save_plan.is_some() {
             return Err(Error::new("--save-plan only previews, so it does not go with --yes")
-                .hint("to apply a saved plan:  kopstack update cluster --plan FILE --yes"));
+                .hint(format!("to apply a saved plan:  {} --plan FILE --yes", verb.command())));
         }
         let read = |file: &String| {
             let plan = read_local(file).and_then(|bytes| PlanReport::parse(&bytes));
             plan.context(|| format!("could not read the plan {file}"))
         };
-        Ok(Self { saved: flags.plan.as_ref().map(read).transpose()?, flags })
+        let saved = flags.plan.as_ref().map(read).transpose()?;
+        if let Some(other) = saved.as_ref().map(PlanReport::verb).filter(|it| *it != verb) {
+            let (other, this) = (other.command(), verb.command());
+            return Err(Error::new(format!("the plan shows what `{other}` does, not `{this}`"))
+                .hint(format!("apply it with:  {other} --plan FILE --yes"))
+                .hint(format!("or save another:  {this} --save-plan FILE")));
+        }
+        Ok(Self { verb, saved, flags })
     }
 
     /// A saved plan brings its own.
@@ -84,16 +90,18 @@ impl Review {
     pub fn examine(
         &self,
         cloud: &Cloud,
-        (stored, is_new): (&Stored, bool),
+        (stored, subject): (&Stored, &Subject<'_>),
         filter: &Filter,
-        decision: &Decision,
+        (decision, roll): (&Decision, Option<&Outline>),
     ) -> Result<()> {
         let Flags { save_plan, output, .. } = &self.flags;
         if self.saved.is_none() && save_plan.is_none() && *output == Format::Table {
             return Ok(());
         }
         let mut report = PlanReport::new(cloud, stored, filter, decision);
-        report.cluster_id.take_if(|_| is_new);
+        roll.into_iter().for_each(|outline| report.add_roll(outline));
+        report.cluster_id.take_if(|_| subject.is_new);
+        report.warnings.extend(subject.warning.clone());
         if let Some(saved) = &self.saved {
             saved.require_same(&report)?;
             note("The saved plan still holds.");
@@ -112,11 +120,16 @@ impl Review {
     }
 
     /// How to get from a preview to the changes.
-    pub fn next_step(&self) -> &'static str {
-        match (self.flags.proposal.is_empty(), &self.flags.save_plan) {
-            (false, _) => "Nothing was stored. To store it:  kopstack replace --force -f FILE",
-            (true, Some(_)) => "To apply just this:  kopstack update cluster --plan FILE --yes",
-            (true, None) => "Must specify --yes to apply changes",
+    pub fn next_step(&self) -> String {
+        match (self.flags.proposal.is_empty(), &self.flags.save_plan, self.verb) {
+            (false, ..) => {
+                "Nothing was stored. To store it:  kopstack replace --force -f FILE".into()
+            }
+            (_, Some(_), verb) => {
+                format!("To apply just this:  {} --plan FILE --yes", verb.command())
+            }
+            (_, None, Verb::Update) => "Must specify --yes to apply changes".into(),
+            (_, None, Verb::Reconcile) => "Must specify --yes to reconcile.".into(),
         }
     }
 

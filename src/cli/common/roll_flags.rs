@@ -4,11 +4,8 @@ use std::time::Duration;
 
 use super::api_access::ApiAccess;
 use super::flags::duration;
-use super::output::say;
-use crate::decide::{Decision, Intent, Journal, Selection, require_applied};
-use crate::error::Result;
 use crate::ops::api::ApiRoute;
-use crate::ops::{ClusterHandle, DrainOptions, GateOptions, RollOptions, roll};
+use crate::ops::{DrainOptions, GateOptions, RollOptions};
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Draining")]
@@ -95,35 +92,5 @@ impl How {
     /// Absent with `--cloudonly`.
     pub fn route(&self) -> Option<ApiRoute> {
         (!self.rolling.draining.cloudonly).then(|| self.api.route())
-    }
-
-    /// Shows what a roll would do, and says whether that is anything.
-    pub async fn preview(
-        &self,
-        cluster: &ClusterHandle<'_>,
-        selection: &Selection,
-    ) -> Result<bool> {
-        let journal: Journal = cluster.store.read().await?.unwrap_or_default();
-        let intent = Intent::UpdateDuringRoll { journal: journal.clone(), cloud_only: false };
-        let update = cluster.plan(&intent).await?;
-        require_applied(update.applied, cluster.stored.revision)?;
-        self.preview_after(cluster, &update, journal, selection).await
-    }
-
-    /// The same, for when this update has been applied.
-    pub async fn preview_after(
-        &self,
-        cluster: &ClusterHandle<'_>,
-        update: &Decision,
-        journal: Journal,
-        selection: &Selection,
-    ) -> Result<bool> {
-        let is_unfinished = journal != Journal::default();
-        let is_due =
-            roll::preview(cluster, update, journal, selection, self.route().as_ref()).await?;
-        if is_unfinished {
-            say("An earlier roll was cut short, and will be finished.");
-        }
-        Ok(is_unfinished || is_due)
     }
 }

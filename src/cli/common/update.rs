@@ -7,23 +7,24 @@ use super::output::{note, say};
 use super::proposal::Subject;
 use super::review::Review;
 use super::session::Session;
-use crate::decide::{Decision, Filter, Intent};
-use crate::engine::Action;
+use crate::decide::{Decision, Filter, Intent, require_applied};
 use crate::error::{Context, Result};
 use crate::openstack::Cloud;
 use crate::ops::api::ApiRoute;
 use crate::ops::{self, ClusterHandle, RollOptions};
 
 pub async fn preview(
-    Subject { cluster, is_new }: &Subject<'_>,
+    subject @ Subject { cluster, .. }: &Subject<'_>,
     filter: &Filter,
     review: &Review,
 ) -> Result<bool> {
     let cloud = cluster.cloud().await?;
     let decision = &cluster.plan(&Intent::Update(filter.clone())).await?;
-    review.examine(cloud, (&cluster.stored, *is_new), filter, decision)?;
+    review.examine(cloud, (&cluster.stored, subject), filter, (decision, None))?;
     show_update(cluster, cloud, decision);
-    advise(decision);
+    // A roll alone is refused until the spec has been applied.
+    let is_applied = require_applied(decision.applied, cluster.stored.revision).is_ok();
+    advise(decision, if is_applied { "rolling-update" } else { "reconcile" });
     if decision.has_work() {
         say(format_args!("\n{}", review.next_step()));
     }
@@ -32,14 +33,14 @@ pub async fn preview(
 
 pub async fn apply(
     session: &Session,
-    cluster: &ClusterHandle<'_>,
+    subject @ Subject { cluster, .. }: &Subject<'_>,
     filter: &Filter,
     review: &Review,
     draining: Option<(&ApiRoute, RollOptions)>,
     export: Option<&kubeconfig::Options>,
 ) -> Result<bool> {
     let show = |cluster: &ClusterHandle<'_>, cloud: &Cloud, decision: &Decision| {
-        review.examine(cloud, (&cluster.stored, false), filter, decision)?;
+        review.examine(cloud, (&cluster.stored, subject), filter, (decision, None))?;
         show_update(cluster, cloud, decision);
         if decision.has_work() {
             note("");
@@ -51,7 +52,7 @@ pub async fn apply(
     if decision.has_work() {
         say("\nCluster changes have been applied to the cloud.");
     }
-    advise(&decision);
+    advise(&decision, "rolling-update");
     if let Some(options) = export {
         let exported = options.export(session, cluster.name()).await;
         exported.context(|| "the cluster is up to date, but your kubeconfig is not")?;
@@ -59,8 +60,10 @@ pub async fn apply(
     Ok(decision.has_work())
 }
 
-fn advise(decision: &Decision) {
-    if decision.plan.count(Action::Outdated) > 0 {
-        say("Outdated servers keep running. To replace them:  kopstack rolling-update cluster");
+fn advise(decision: &Decision, verb: &str) {
+    if decision.has_outdated() {
+        say(format_args!(
+            "Outdated servers keep running. To replace them:  kopstack {verb} cluster"
+        ));
     }
 }

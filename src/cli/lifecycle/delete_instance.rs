@@ -3,13 +3,12 @@
 use crate::cli::common::output::say;
 use crate::cli::common::roll_flags::How;
 use crate::cli::common::session::Session;
-use crate::decide::Selection;
 use crate::error::Result;
-use crate::ops::roll::roll;
+use crate::ops::roll::Replace;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The server's id, or its node's name
+    /// The server's id, or the name of the server, its node or its slot, such as nodes-1
     instance: String,
     /// Replace it; without this it is only shown
     #[arg(short, long)]
@@ -23,13 +22,13 @@ pub struct Args {
 
 pub async fn run(session: &Session, Args { instance, yes, surge, how }: Args) -> Result<()> {
     let cluster = &session.load(None).await?;
-    let (instance, surge) = (Some(instance), Some(surge.into()));
-    let selection = Selection { instance, surge, ..Selection::default() };
+    let route = how.route();
+    let replace = Replace { given: &instance, surge, route: route.as_ref() };
     if yes {
-        roll(cluster, &selection, how.route().as_ref(), how.rolling.options(), None).await?;
+        replace.run(cluster, how.rolling.options()).await?;
         say("The instance has been deleted, and another has taken its place.");
     } else {
-        how.preview(cluster, &selection).await?;
+        replace.preview(cluster).await?;
         say("Must specify --yes to delete instance");
     }
     Ok(())

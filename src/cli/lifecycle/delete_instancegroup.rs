@@ -4,12 +4,15 @@ use dialoguer::Confirm;
 
 use crate::cli::common::api_access::ApiAccess;
 use crate::cli::common::events::resource_table;
-use crate::cli::common::output::{is_interactive, say};
+use crate::cli::common::output::{is_interactive, print, say};
 use crate::cli::common::roll_flags::Draining;
 use crate::cli::common::session::Session;
 use crate::decide::Intent;
 use crate::error::{Error, Result};
+use crate::ops::aftermath::Aftermath;
 use crate::ops::delete;
+use crate::report::Rendered;
+use crate::spec::Role;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -42,9 +45,17 @@ pub async fn run_for(
     let handle = &session.open(cluster).await?;
     if !consent.yes {
         let decision = handle.plan(&Intent::DeleteGroup(group.into())).await?;
+        let aftermath = Aftermath::of(handle, group, &decision).await?;
         say(format_args!("Instance group {group} of {cluster} would be deleted."));
         if !decision.observed.is_empty() {
             say(format_args!("\n{}", resource_table(&decision)));
+        }
+        print(Rendered(&aftermath.plan));
+        if decision.instances().iter().any(|it| it.role != Role::Bastion) {
+            say(match consent.draining.cloudonly {
+                true => "Its servers go without a drain, and their pods with them.",
+                false => "Its servers are drained first.",
+            });
         }
         if !is_interactive() {
             say("Must specify --yes to delete instancegroup");

@@ -1,11 +1,17 @@
 //! `reconcile cluster`: update, roll, and remove what only the old servers needed.
 
-use crate::cli::common::output::say;
+use std::process::ExitCode;
+
+use crate::cli::common::events::{show_plan, show_roll};
+use crate::cli::common::output::{note, say, warn};
+use crate::cli::common::review::{self, Review};
 use crate::cli::common::roll_flags::How;
 use crate::cli::common::session::Session;
-use crate::decide::{Intent, Journal, Selection};
+use crate::decide::Filter;
 use crate::error::Result;
-use crate::ops::{Event, update};
+use crate::ops::ClusterHandle;
+use crate::ops::reconcile::{self, Reconciliation};
+use crate::report::Verb;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,23 +24,42 @@ pub struct Args {
     allow_kops_downgrade: bool,
     #[command(flatten)]
     how: How,
+    #[command(flatten)]
+    review: review::Flags,
 }
 
-pub async fn run(session: &Session, Args { cluster, yes, how, .. }: Args) -> Result<()> {
-    let (cluster, route) = (&session.load(cluster.as_deref()).await?, how.route());
+pub async fn run(session: &Session, args: Args) -> Result<ExitCode> {
+    let Args { cluster, yes, mut how, review, .. } = args;
+    let review = Review::begin(Verb::Reconcile, review, yes)?;
+    let subject = review.subject(session, cluster.as_deref()).await?;
+    let cloud_only = &mut how.rolling.draining.cloudonly;
+    *cloud_only = review.filter().map_or(*cloud_only, |saved| saved.cloud_only);
+    let (filter, route) = (Filter { cloud_only: *cloud_only, ..Filter::default() }, how.route());
+
+    let show = async |cluster: &ClusterHandle<'_>, planned: &Reconciliation| {
+        let (cloud, Reconciliation { update, outline, .. }) = (cluster.cloud().await?, planned);
+        review.examine(cloud, (&cluster.stored, &subject), &filter, (update, Some(outline)))?;
+        update.warnings.iter().for_each(warn);
+        if show_plan(cluster, cloud, update) {
+            say("");
+        }
+        show_roll(outline);
+        Ok(())
+    };
     if yes {
-        update::reconcile(cluster, route.as_ref(), how.rolling.options()).await?;
-        say(format_args!("Cluster {} is reconciled.", cluster.name()));
-        return Ok(());
+        let approve = async |cluster: &ClusterHandle<'_>, planned: &Reconciliation| {
+            show(cluster, planned).await.map(|()| note(""))
+        };
+        let options = how.rolling.options();
+        let had_work = reconcile::run(&subject.cluster, route.as_ref(), options, approve).await?;
+        say(format_args!("Cluster {} is reconciled.", subject.cluster.name()));
+        return Ok(review.exit_code(had_work));
     }
-    let journal: Journal = cluster.store.read().await?.unwrap_or_default();
-    let intent = Intent::UpdateDuringRoll { journal: journal.clone(), cloud_only: route.is_none() };
-    let (cloud, decision) = (cluster.cloud().await?, &cluster.plan(&intent).await?);
-    (session.report)(Event::Updating { cluster, cloud, decision });
-    let rolls = how.preview_after(cluster, decision, journal, &Selection::default()).await?;
-    say(match rolls || decision.has_work() {
-        true => "Must specify --yes to reconcile.",
-        false => "No reconcile required.",
-    });
-    Ok(())
+    let planned = reconcile::plan(&subject.cluster, route.as_ref()).await?;
+    show(&subject.cluster, &planned).await?;
+    match planned.has_work() {
+        true => say(review.next_step()),
+        false => say("No reconcile required."),
+    }
+    Ok(review.exit_code(planned.has_work()))
 }

@@ -52,7 +52,7 @@ pub async fn run(session: &Session, args: Args) -> Result<ExitCode> {
     let cluster = &session.load(cluster.as_deref()).await?;
     let name = cluster.name();
     if !yes {
-        say(match how.preview(cluster, &selection).await? {
+        say(match roll::preview(cluster, &selection, how.route().as_ref()).await? {
             true => "Must specify --yes to rolling-update.",
             false => "No rolling-update required.",
         });

@@ -12,6 +12,7 @@ use crate::decide::Filter;
 use crate::engine::Phase;
 use crate::error::{Error, Result};
 use crate::ops::api::ApiRoute;
+use crate::report::Verb;
 use crate::spec::Role;
 
 #[derive(clap::Args)]
@@ -25,17 +26,17 @@ pub struct Args {
         long,
         value_name = "NAME",
         value_delimiter = ',',
-        conflicts_with = "instance_group_roles"
+        conflicts_with_all = ["instance_group_roles", "plan"]
     )]
     instance_group: Vec<String>,
     /// Of the servers, touch only those with these roles: control-plane, node, bastion
-    #[arg(long, value_name = "ROLE", value_delimiter = ',')]
+    #[arg(long, value_name = "ROLE", value_delimiter = ',', conflicts_with = "plan")]
     instance_group_roles: Vec<Role>,
     /// Stop after this phase
-    #[arg(long, default_value = "cluster")]
+    #[arg(long, default_value = "cluster", conflicts_with = "plan")]
     phase: Phase,
     /// With --yes, store this SSH public key first
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", conflicts_with = "plan")]
     ssh_public_key: Option<String>,
     /// With --yes, add the cluster to the kubeconfig
     #[arg(long, default_value_t = true)]
@@ -90,7 +91,7 @@ impl KopsOnly {
 
 pub async fn run(session: &Session, args: Args) -> Result<ExitCode> {
     args.kops.check()?;
-    let review = Review::begin(args.review, args.yes)?;
+    let review = Review::begin(Verb::Update, args.review, args.yes)?;
     let subject = review.subject(session, args.cluster.as_deref()).await?;
     let name = subject.cluster.name();
     match (&args.ssh_public_key, args.yes) {
@@ -108,6 +109,7 @@ pub async fn run(session: &Session, args: Args) -> Result<ExitCode> {
         groups: args.instance_group,
         roles: args.instance_group_roles,
         cloud_only: args.draining.cloudonly,
+        shown_addons: None,
     });
     let export =
         (args.create_kube_config && filter.phase == Phase::Cluster).then_some(&args.kubeconfig);
@@ -120,9 +122,7 @@ pub async fn run(session: &Session, args: Args) -> Result<ExitCode> {
     };
     let draining = Some((&route, args.draining.options()));
     let has_work = match args.yes {
-        true => {
-            update::apply(session, &subject.cluster, &filter, &review, draining, export).await?
-        }
+        true => update::apply(session, &subject, &filter, &review, draining, export).await?,
         false => update::preview(&subject, &filter, &review).await?,
     };
     Ok(review.exit_code(has_work))

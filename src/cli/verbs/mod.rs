@@ -136,7 +136,7 @@ pub async fn run(session: &Session, verb: Verb) -> Result<ExitCode> {
         Verb::RollingUpdate(RollingUpdate::Cluster(args)) => {
             return rolling_update::run(session, args).await;
         }
-        Verb::Reconcile(Reconcile::Cluster(args)) => reconcile::run(session, args).await,
+        Verb::Reconcile(Reconcile::Cluster(args)) => return reconcile::run(session, args).await,
         Verb::Upgrade(Upgrade::Cluster(args)) => upgrade::run(session, args).await,
         Verb::Restore(Restore::Cluster(args)) => restore_cluster::run(session, args).await,
         Verb::Replace(args) => replace::run(session, args).await,

@@ -94,7 +94,10 @@ fn workers_are_not_rolled_ahead_of_the_control_planes() {
             ..Default::default()
         };
         let groups = &snapshot.update.as_ref().unwrap().spec.groups;
-        RollPlan::new(groups, &update, None, &Journal::default(), &selection)
+        let (selection, journal) = (&selection, &Journal::default());
+        let request =
+            RollRequest { selection, journal, nodes: None, cloud_only: true, shown: None };
+        RollPlan::new(groups, &update, request)
     };
     let order = Vec::from_iter(roll(&[]).unwrap().due().map(|it| it.instance.id.clone()));
     assert_eq!(order, ["plane-1", "work-1-1", "work-1-2"]);

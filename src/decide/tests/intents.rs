@@ -58,7 +58,7 @@ fn a_surplus_server_goes_after_its_drain_or_on_request() {
 #[test]
 fn a_step_of_a_roll_touches_only_its_slots_and_leaves_the_cluster_settled() {
     let (slots, replace) = ([SlotId::new("work-1", 2)].into(), ["work-1-2".into()].into());
-    let step = RollStep { slots, replace, cloud_only: false };
+    let step = RollStep { slots, replace, ..RollStep::default() };
     let snapshot = live(&[("minSize: 2", "minSize: 3")]);
     let decision =
         allowed(&snapshot, &Intent::RollStep { journal: Journal::default(), step }).unwrap();

@@ -64,7 +64,7 @@ pub fn all(blueprint: &Blueprint, observed: &[Observed]) -> (Vec<Comparison>, Kn
         let key = desired.key();
         let found = counterparts.get(&key).copied();
         let mut diff = Diff::new(&known, &names);
-        if let Some(at) = found {
+        if let Some(at) = found.filter(|&at| !observed[at].is_left_alone) {
             let item = &observed[at];
             desired.compare(item, &mut diff);
             // A resource is only outdated because a server uses it, so it goes with that server.

@@ -172,6 +172,11 @@ impl Plan {
         })
     }
 
+    /// What is deleted once the surplus servers have been drained.
+    pub fn after_drain(&self) -> impl Iterator<Item = &Key> {
+        self.changes.iter().filter(|it| it.action == Action::Drain).map(|change| &change.key)
+    }
+
     pub fn created(&self) -> impl Iterator<Item = &Key> {
         self.tasks.iter().filter(|task| matches!(task.step, Step::Create(_))).map(|task| &task.key)
     }

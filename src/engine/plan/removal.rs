@@ -41,6 +41,7 @@ impl<'a> Removals<'a> {
             comparisons.iter().map(|comparison| (&comparison.key, comparison)).collect();
         for (at, item) in observed.iter().enumerate() {
             removals.fates[at] = match wanted.get(&item.key) {
+                _ if item.is_left_alone => Fate::Stays,
                 None => Fate::Surplus,
                 Some(comparison) if comparison.found != Some(at) => Fate::Duplicate,
                 Some(comparison) if comparison.is_new() => Fate::Replaced,

@@ -3,14 +3,15 @@
 use std::time::Duration;
 
 use futures::future::try_join_all;
+use nodeup_bundle::stem_of;
 use serde_json::json;
 
 use super::{Kubernetes, node_of};
 use crate::error::{Error, ErrorKind, Result};
-use crate::kubernetes::objects::{Node, PODS, Pod};
+use crate::kubernetes::objects::{NODES, Node, PODS, Pod};
 use crate::kubernetes::{Client, Eviction};
 use crate::ops::DrainOptions;
-use crate::resources::Instance;
+use crate::resources::{Instance, Server};
 use crate::text::joined_lines;
 use crate::wait::Look;
 
@@ -24,6 +25,19 @@ fn must_leave(pod: &Pod) -> bool {
     let is_daemon = pod.metadata.owner_references.iter().any(|owner| owner.kind == "DaemonSet");
     let has_ended = matches!(pod.status.phase.as_str(), "Succeeded" | "Failed");
     !(is_daemon || has_ended || pod.metadata.annotations.contains_key(MIRROR))
+}
+
+/// A server that was renamed before its Node got a provider id, and has lost the note of its first
+/// name, still shares the stem of that name with its Node.
+async fn node_to_drain(client: &Client, instance: &Instance) -> Result<Option<Node>> {
+    if let Some(node) = node_of(client, instance).await? {
+        return Ok(Some(node));
+    }
+    let stem = Server::stem(&instance.key.name);
+    let is_it = |node: &Node| {
+        node.spec.provider_id.is_empty() && stem_of(&node.metadata.name) == Some(&stem)
+    };
+    Ok(client.list::<Node>(NODES).await?.into_iter().find(is_it))
 }
 
 /// Asks each pod to leave, and says what is left.
@@ -54,7 +68,7 @@ impl Kubernetes<'_> {
         let patch =
             json!({"metadata": {"labels": {NO_BALANCERS: ""}}, "spec": {"unschedulable": true}});
         let cordon = async |client: &Client| {
-            let Some(Node { metadata, .. }) = node_of(client, instance).await? else {
+            let Some(Node { metadata, .. }) = node_to_drain(client, instance).await? else {
                 return Ok(None);
             };
             Ok(client.patch(&Node::path(&metadata.name), &patch).await?.then_some(metadata.name))

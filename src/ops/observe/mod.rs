@@ -39,6 +39,7 @@ pub async fn for_intent<'a>(
     let (store, owner, stored) = (&cluster.store, &cluster.owner, &cluster.stored);
     let mut snapshot =
         Snapshot { owner: owner.clone(), stored: Some(stored.clone()), ..Snapshot::default() };
+    snapshot.newest = cluster.newest;
     match intent {
         Intent::Update(_)
         | Intent::UpdateDuringRoll { .. }
@@ -140,7 +141,11 @@ async fn for_update(
         return Box::pin(for_update(cluster, survey, intent, snapshot)).await;
     }
 
-    let mut versions = Versions::pin(&spec.cluster, applied.versions.clone()).await?;
+    // While an upgrade is partly applied, the earlier revision has its versions in `interim`.
+    let earlier =
+        applied.interim.iter().find(|it| cluster.newest.is_some() && it.is_for(&spec.cluster));
+    let pinned = earlier.or(applied.versions.as_ref()).cloned();
+    let mut versions = Versions::pin(&spec.cluster, pinned).await?;
     versions.complete(&spec.cluster, &addons::recent(&spec.cluster)).await?;
     let needed = etcd_skew::revisions_needed(&applied, &observed).into_iter();
     last.extend(revisions(store, needed).await?);

@@ -1,15 +1,20 @@
 //! Takes servers out of a live cluster without downtime: small plans, with gates between them.
 
+mod instance;
 mod replace;
 
 use futures::future::LocalBoxFuture;
 
+pub use self::instance::Replace;
 pub(super) use self::replace::Roll;
 use super::api::{ApiRoute, Kubernetes};
 use super::{ClusterHandle, Event, RollOptions};
-use crate::decide::{Decision, Journal, RollPlan, Selection};
-use crate::error::Result;
+use crate::decide::{
+    Decision, Intent, Journal, Outline, RollRequest, Selection, Snapshot, require_applied,
+};
+use crate::error::{Error, Result};
 use crate::interrupt::shielded;
+use crate::kubernetes::objects::Node;
 use crate::store::Lock;
 
 #[derive(PartialEq)]
@@ -23,25 +28,50 @@ pub enum Ending {
 /// Asks whether to go on, after the server with this name has been replaced.
 pub type Confirm<'a> = &'a dyn Fn(String) -> LocalBoxFuture<'a, Result<bool>>;
 
-/// Reports what a roll would do once `update` has been applied, and says whether that is anything.
-pub async fn preview(
+/// Plans an update that leaves the roll where it is, to learn which servers are outdated.
+async fn survey(
+    cluster: &ClusterHandle<'_>,
+    journal: Journal,
+    selection: &Selection,
+) -> Result<(Snapshot, Decision)> {
+    let intent = Intent::UpdateDuringRoll { journal, cloud_only: false };
+    let (snapshot, update) = cluster.examine(&intent).await?;
+    // One server can be replaced even where the rest of the cluster cannot be mended.
+    if selection.instance.is_none() {
+        Error::all(update.refusals.clone())?;
+    }
+    require_applied(update.applied, cluster.stored.revision)?;
+    Ok((snapshot, update))
+}
+
+/// A preview goes on without them if the API cannot be reached.
+pub(super) async fn nodes_for_preview(
     cluster: &ClusterHandle<'_>,
     update: &Decision,
-    mut journal: Journal,
+    route: Option<&ApiRoute>,
+) -> Result<Option<Vec<Node>>> {
+    let Some(route) = route.filter(|_| !update.instances().is_empty()) else { return Ok(None) };
+    let reached = shielded(Kubernetes::new(cluster, route).reach()).await?;
+    Ok(reached.map_err(|error| cluster.operator.warn(error)).ok())
+}
+
+/// Reports what a roll would do, and says whether that is anything.
+pub async fn preview(
+    cluster: &ClusterHandle<'_>,
     selection: &Selection,
     route: Option<&ApiRoute>,
 ) -> Result<bool> {
-    let (manifests, instances) = (&cluster.stored.manifests, update.instances());
-    selection.note_requests(manifests, &instances, &mut journal)?;
-    let mut nodes = None;
-    if let Some(route) = route.filter(|_| !instances.is_empty()) {
-        let reached = shielded(Kubernetes::new(cluster, route).reach()).await?;
-        nodes = reached.map_err(|error| cluster.operator.warn(error)).ok();
-    }
-    let plan =
-        &RollPlan::new(&manifests.view()?.groups, update, nodes.as_deref(), &journal, selection)?;
-    (cluster.operator.report)(Event::Rolling { plan, with_nodes: nodes.is_some() });
-    Ok(plan.due().next().is_some())
+    let mut journal: Journal = cluster.store.read().await?.unwrap_or_default();
+    let is_resumed = journal != Journal::default();
+    let (snapshot, update) = survey(cluster, journal.clone(), selection).await?;
+    selection.note_requests(&cluster.stored.manifests, &update.instances(), &mut journal)?;
+    let nodes = nodes_for_preview(cluster, &update, route).await?;
+    let (journal, nodes, cloud_only) = (&journal, nodes.as_deref(), route.is_none());
+    let request = RollRequest { selection, journal, nodes, cloud_only, shown: None };
+    let outline =
+        Outline::of_roll(snapshot, &update, (request, is_resumed), cluster.operator.now())?;
+    (cluster.operator.report)(Event::Rolling(&outline));
+    Ok(outline.has_work())
 }
 
 /// Without a `route`, Kubernetes is left out.
@@ -53,9 +83,21 @@ pub async fn roll(
     confirm: Option<Confirm<'_>>,
 ) -> Result<Ending> {
     let work = async |cluster: &ClusterHandle<'_>, lock: &Lock| {
-        let api = route.map(|route| Kubernetes::new(cluster, route));
-        let journal = cluster.store.read().await?.unwrap_or_default();
-        Roll::new(cluster, lock, api.as_ref(), options, journal)?.run(selection, confirm).await
+        under_lock(cluster, lock, selection, route, options, confirm).await
     };
     cluster.locked("rolling-update cluster", work).await
+}
+
+async fn under_lock(
+    cluster: &ClusterHandle<'_>,
+    lock: &Lock,
+    selection: &Selection,
+    route: Option<&ApiRoute>,
+    options: RollOptions,
+    confirm: Option<Confirm<'_>>,
+) -> Result<Ending> {
+    let api = route.map(|route| Kubernetes::new(cluster, route));
+    let journal = cluster.store.read().await?.unwrap_or_default();
+    let roll = Roll::new(cluster, lock, api.as_ref(), options, journal)?;
+    Box::pin(roll.run(selection, None, confirm)).await
 }

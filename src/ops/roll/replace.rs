@@ -1,21 +1,21 @@
 //! Replacing servers. The journal is written before each step that the cloud would not show.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio::sync::Mutex;
 
 use super::{Confirm, Ending};
 use crate::decide::{
-    Decision, GroupRoll, Intent, Journal, Pace, Replacement, RollPlan, RollStep, Selection,
-    require_applied,
+    Decision, GroupRoll, Intent, Journal, Outline, Replacement, RollRequest, RollStep, Selection,
 };
+use crate::engine::Key;
 use crate::error::{Error, Result};
 use crate::ops::api::Kubernetes;
 use crate::ops::{ClusterHandle, Event, RollOptions, surplus};
-use crate::resources::Instance;
-use crate::spec::{Amount, Group, Members, Role, SlotId};
+use crate::resources::{Balancer, Instance, Settings};
+use crate::spec::{Group, Members, Role, SlotId};
 use crate::store::Lock;
 
 pub struct Roll<'a> {
@@ -34,6 +34,8 @@ pub struct Roll<'a> {
     drained: RefCell<BTreeMap<SlotId, String>>,
     /// The slots that were down before the roll came to them.
     down: RefCell<BTreeSet<SlotId>>,
+    /// What the steps may change.
+    shown: RefCell<HashSet<Key>>,
 }
 
 impl<'a> Roll<'a> {
@@ -47,19 +49,42 @@ impl<'a> Roll<'a> {
         let groups = cluster.stored.manifests.resolve()?.groups;
         let members = Members::of(&groups);
         let (turn, journal) = (Mutex::new(journal.clone()), RefCell::new(journal));
-        let (drained, down) = Default::default();
-        Ok(Self { cluster, members, lock, api, options, groups, journal, turn, drained, down })
+        let (drained, down, shown) = Default::default();
+        Ok(Self {
+            cluster,
+            members,
+            lock,
+            api,
+            options,
+            groups,
+            journal,
+            turn,
+            drained,
+            down,
+            shown,
+        })
     }
 
-    pub async fn run(&self, selection: &Selection, confirm: Option<Confirm<'_>>) -> Result<Ending> {
-        let resumed = *self.journal.borrow() != Journal::default();
-        self.resume().await?;
-        let plan = self.roll_plan(selection).await?;
-        (self.cluster.operator.report)(Event::Rolling {
-            plan: &plan,
-            with_nodes: self.api.is_some(),
-        });
-        if plan.due().next().is_none() && !resumed {
+    /// `shown` is what the preview of a longer operation named. Without it, the roll shows its own.
+    pub async fn run(
+        &self,
+        selection: &Selection,
+        shown: Option<&HashSet<Key>>,
+        confirm: Option<Confirm<'_>>,
+    ) -> Result<Ending> {
+        let is_resumed = *self.journal.borrow() != Journal::default();
+        self.resume(selection, shown).await?;
+        let outline = self.outline(selection, shown, is_resumed).await?;
+        if shown.is_none() {
+            (self.cluster.operator.report)(Event::Rolling(&outline));
+        }
+        self.shown.replace(shown.cloned().unwrap_or_else(|| outline.shown()));
+        let plan = &outline.roll;
+        for name in &plan.unshown {
+            let warning = format!("{name} has become due since the preview, and stays for now");
+            self.cluster.operator.warn(warning);
+        }
+        if !outline.has_work() {
             return Ok(Ending::NothingToDo);
         }
         let down = plan.due().filter(|due| due.is_down);
@@ -75,7 +100,7 @@ impl<'a> Roll<'a> {
             if Some(at) == first_with_nodes || has_moved {
                 self.validate(roll.group.role).await?;
             }
-            if !self.roll_group(roll, selection, confirm).await? {
+            if !self.roll_group(roll, confirm).await? {
                 return Ok(Ending::Declined);
             }
         }
@@ -83,35 +108,53 @@ impl<'a> Roll<'a> {
         Ok(Ending::Finished)
     }
 
-    async fn roll_plan(&self, selection: &Selection) -> Result<RollPlan> {
-        let (update, stored) = (self.plan().await?, &self.cluster.stored);
-        require_applied(update.applied, stored.revision)?;
-        selection.note_requests(
-            &stored.manifests,
-            &update.instances(),
-            &mut self.journal.borrow_mut(),
-        )?;
+    async fn outline(
+        &self,
+        selection: &Selection,
+        shown: Option<&HashSet<Key>>,
+        is_resumed: bool,
+    ) -> Result<Outline> {
+        let mut journal = self.journal.borrow().clone();
+        let (snapshot, update) = super::survey(self.cluster, journal.clone(), selection).await?;
+        let manifests = &self.cluster.stored.manifests;
+        selection.note_requests(manifests, &update.instances(), &mut journal)?;
+        self.journal.replace(journal.clone());
         let nodes = match self.api {
             Some(api) => Some(api.reach().await?),
             None => None,
         };
-        RollPlan::new(&self.groups, &update, nodes.as_deref(), &self.journal.borrow(), selection)
+        let (journal, nodes, cloud_only) = (&journal, nodes.as_deref(), self.api.is_none());
+        let request = RollRequest { selection, journal, nodes, cloud_only, shown };
+        Outline::of_roll(snapshot, &update, (request, is_resumed), self.cluster.operator.now())
     }
 
     /// Fills the slots that an earlier run emptied, which may be what the API is waiting for. A slot
     /// whose server, old or new, is outdated is left to the roll.
-    async fn resume(&self) -> Result<()> {
+    async fn resume(&self, selection: &Selection, shown: Option<&HashSet<Key>>) -> Result<()> {
         let begun = self.journal.borrow().begun.clone();
         if begun.is_empty() {
             return Ok(());
         }
-        self.step(begun.keys().cloned().collect(), BTreeSet::new()).await?;
+        let (cluster, journal) = (self.cluster, self.journal.borrow().clone());
+        let (slots, shown) = (begun.keys().cloned().collect(), shown.cloned());
+        let step = RollStep { slots, shown, ..RollStep::default() };
+        let decision = &cluster.plan(&Intent::RollStep { journal, step }).await?;
+        (cluster.operator.report)(Event::Updating {
+            cluster,
+            cloud: cluster.cloud().await?,
+            decision,
+        });
+        cluster.act(decision, self.lock).await?;
+        // Putting the new servers into service is the rest of what the earlier run showed.
+        let listers = [Key::of::<Balancer>(Balancer::NAME), Key::of::<Settings>(Settings::NAME)];
+        self.shown.replace(listers.into());
         let update = self.plan().await?;
         let instances = update.instances();
         for (slot, old) in begun {
             let now = instances.iter().find(|instance| instance.slot == slot);
             match now.filter(|now| self.members.contains(&now.slot)) {
-                Some(now) if now.id == old || update.is_outdated(now) => {}
+                Some(now) if now.id == old || selection.names(now) => {}
+                Some(now) if update.is_outdated(now) && selection.instance.is_none() => {}
                 Some(new) => self.await_ready(new).await?,
                 None => self.note(|journal| _ = journal.begun.remove(&slot)).await?,
             }
@@ -122,8 +165,7 @@ impl<'a> Roll<'a> {
     /// `false` if the user declined to go on.
     async fn roll_group(
         &self,
-        GroupRoll { group, due, .. }: &GroupRoll,
-        selection: &Selection,
+        roll @ GroupRoll { group, due, .. }: &GroupRoll,
         confirm: Option<Confirm<'_>>,
     ) -> Result<bool> {
         if let Some(api) = self.api.filter(|_| group.role == Role::Node) {
@@ -131,18 +173,15 @@ impl<'a> Roll<'a> {
                 api.taint(&due.instance).await?;
             }
         }
-        if group.rolling_update.drain_and_terminate == Some(false) && selection.instance.is_none() {
+        if roll.is_left {
             self.cluster.operator.status(format_args!(
                 "Leaving group {}: its drainAndTerminate is false",
                 group.name
             ));
             return Ok(true);
         }
-        let mut group = group.clone();
-        let own_surge = &mut group.rolling_update.max_surge;
-        *own_surge = selection.surge.map(Amount::Count).or(*own_surge);
-        let pace = Pace::of(&group, due.len(), self.api.is_some());
-        self.add_surge(&group, pace.surge).await?;
+        let pace = roll.pace(self.api.is_none());
+        self.add_surge(group, pace.surge).await?;
 
         match confirm {
             None => {
@@ -158,7 +197,7 @@ impl<'a> Roll<'a> {
                 }
             }
         }
-        self.remove_surge(&group).await.map(|()| true)
+        self.remove_surge(group).await.map(|()| true)
     }
 
     /// The extra servers take slots that the group does not have.
@@ -194,7 +233,8 @@ impl<'a> Roll<'a> {
         let mut journal = self.journal.borrow().clone();
         journal.surge.remove(&group.name);
         let slots = self.members.spare(&group.name, count).collect();
-        let step = RollStep { slots, cloud_only: self.api.is_none(), ..RollStep::default() };
+        let (cloud_only, shown) = (self.api.is_none(), Some(self.shown.borrow().clone()));
+        let step = RollStep { slots, cloud_only, shown, ..RollStep::default() };
         let intent = &Intent::RollStep { journal, step };
         let decision = &self.cluster.plan(intent).await?;
         match self.api.filter(|_| !decision.plan.undrained.is_empty()) {
@@ -290,7 +330,8 @@ impl<'a> Roll<'a> {
         }
         self.align_shared().await?;
         let left = self.cluster.instances().await?;
-        self.note(|Journal { requested, forced, surge, .. }| {
+        self.note(|Journal { requested, forced, surge, revision, .. }| {
+            *revision = None;
             requested.retain(|id, _| left.iter().any(|it| it.id == *id));
             let is_waiting = |it: &Instance| requested.contains_key(&it.id);
             forced.retain(|group| left.iter().any(|it| it.group == *group && is_waiting(it)));
@@ -302,7 +343,7 @@ impl<'a> Roll<'a> {
     /// An update that leaves the roll where it is.
     async fn plan(&self) -> Result<Decision> {
         let journal = self.journal.borrow().clone();
-        self.cluster.plan(&Intent::UpdateDuringRoll { journal, cloud_only: false }).await
+        Ok(self.cluster.examine(&Intent::UpdateDuringRoll { journal, cloud_only: false }).await?.1)
     }
 
     /// Brings the balancer and the add-ons in line, and no slot. Says whether anything changed.
@@ -312,8 +353,8 @@ impl<'a> Roll<'a> {
 
     /// Brings these slots, the balancer and the add-ons in line. Says whether anything changed.
     async fn step(&self, slots: BTreeSet<SlotId>, replace: BTreeSet<String>) -> Result<bool> {
-        let (journal, step) =
-            (self.journal.borrow().clone(), RollStep { slots, replace, cloud_only: false });
+        let (journal, shown) = (self.journal.borrow().clone(), Some(self.shown.borrow().clone()));
+        let step = RollStep { slots, replace, cloud_only: false, shown };
         let decision =
             self.cluster.carry_out(&Intent::RollStep { journal, step }, self.lock).await?;
         Ok(!decision.plan.tasks.is_empty())

@@ -61,7 +61,9 @@ impl PlanReport {
             let fate = fate.choose(["no longer needed", "not in it", "not as it was reviewed"]);
             lines.push(format!("{fate}: {what}"));
         }
-        if lines.is_empty() && self.digests.choices != now.digests.choices {
+        let is_as_released =
+            self.verb.is_none() && self.digests.choices == now.digests.first_release;
+        if lines.is_empty() && self.digests.choices != now.digests.choices && !is_as_released {
             lines.push(
                 "an image, a default flavor, the channel or a stored secret is not what it was"
                     .into(),

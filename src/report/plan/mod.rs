@@ -12,10 +12,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::crypto::sha256;
-use crate::decide::{Decision, Filter};
-use crate::engine::{self, Action, Effect, Observed, Phase};
+use crate::decide::{Decision, Filter, Outline};
+use crate::engine::{self, Action, Effect, Observed, Phase, Resource as _};
 use crate::error::{Error, Result};
 use crate::openstack::Cloud;
+use crate::resources::Settings;
 use crate::spec::Role;
 use crate::store::Stored;
 
@@ -25,12 +26,32 @@ pub use text::Rendered;
 const KIND: &str = "Plan";
 const FORMAT: u32 = 1;
 
+/// The command that a plan is for. A plan that names none is an update's.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Verb {
+    #[default]
+    Update,
+    Reconcile,
+}
+
+impl Verb {
+    pub fn command(self) -> &'static str {
+        match self {
+            Self::Update => "kopstack update cluster",
+            Self::Reconcile => "kopstack reconcile cluster",
+        }
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PlanReport {
     kind: String,
     format: u32,
     kopstack_version: String,
+    /// The first release wrote none.
+    verb: Option<Verb>,
     pub cluster: String,
     /// Absent for a cluster that is not stored yet.
     pub cluster_id: Option<String>,
@@ -48,7 +69,7 @@ pub struct PlanReport {
     /// They follow from the changes, so a saved plan is not held to them.
     #[serde(skip_deserializing)]
     tasks: Vec<Task>,
-    warnings: Vec<String>,
+    pub warnings: Vec<String>,
     resources: Vec<Resource>,
     digests: Digests,
 }
@@ -103,6 +124,8 @@ pub struct Resource {
 struct Digests {
     spec: String,
     choices: String,
+    #[serde(skip)]
+    first_release: String,
 }
 
 impl From<&Observed> for Resource {
@@ -153,13 +176,14 @@ impl From<&engine::FieldChange> for Field {
 
 impl PlanReport {
     pub fn new(cloud: &Cloud, stored: &Stored, filter: &Filter, decision: &Decision) -> Self {
-        let plan = &decision.plan;
+        let (plan, choices) = (&decision.plan, decision.target.as_ref().map(|it| &it.choices));
         let counts = Action::ALL.map(|action| (action.word(), plan.count(action)));
         let counts = counts.into_iter().chain([("unchanged", plan.unchanged)]);
         Self {
             kind: KIND.into(),
             format: FORMAT,
             kopstack_version: env!("CARGO_PKG_VERSION").into(),
+            verb: Some(Verb::Update),
             cluster: stored.manifests.name().into(),
             cluster_id: Some(stored.id.clone()),
             project_id: cloud.project_id().into(),
@@ -181,15 +205,43 @@ impl PlanReport {
             resources: decision.observed.iter().map(Resource::from).collect(),
             digests: Digests {
                 spec: sha256(json!(stored.manifests).to_string().as_bytes()),
-                choices: decision.target.iter().map(|target| target.choices.as_str()).collect(),
+                choices: choices.map(|it| it.digest.clone()).unwrap_or_default(),
+                first_release: choices.map(|it| it.first_release.clone()).unwrap_or_default(),
             },
         }
+    }
+
+    /// Makes an update's plan into that of `reconcile`.
+    pub fn add_roll(&mut self, outline: &Outline) {
+        self.verb = Some(Verb::Reconcile);
+        self.has_changes |= outline.has_work();
+        for action in Action::ALL {
+            *self.summary.entry(action.word().into()).or_default() += outline.plan.count(action);
+        }
+        self.changes.extend(outline.plan.changes.iter().map(Change::from));
+        self.tasks = outline.plan.tasks.iter().map(Task::from).collect();
     }
 
     pub fn filter(&self) -> Filter {
         let Limits { phase, instance_groups, instance_group_roles, cloudonly } = self.scope.clone();
         let (groups, roles) = (instance_groups, instance_group_roles);
-        Filter { phase, groups, roles, cloud_only: cloudonly }
+        Filter { phase, groups, roles, cloud_only: cloudonly, shown_addons: self.shown_addons() }
+    }
+
+    pub fn verb(&self) -> Verb {
+        self.verb.unwrap_or_default()
+    }
+
+    /// This kopstack gives add-ons other settings than the first release, whose plans cannot show
+    /// that. Only a new credential must reach them all.
+    fn shown_addons(&self) -> Option<Vec<String>> {
+        let settings = self.changes.iter().filter(|it| it.kind == Settings::KIND);
+        let fields = settings.flat_map(|it| &it.fields);
+        let is_held = self.verb.is_none() && fields.clone().all(|it| it.field != "credentials");
+        let lines = fields
+            .filter(|it| it.field == "addons")
+            .flat_map(|it| it.removed.iter().chain(&it.added));
+        is_held.then(|| lines.cloned().collect())
     }
 
     pub fn parse(bytes: &[u8]) -> Result<Self> {

@@ -130,12 +130,7 @@ fn compare_backend(wanted: &Balancer, port: u16, found: &Backend, diff: &mut Dif
     diff.value(InPlace, &at(POOL, "enabled"), found.pool.admin_state_up, true);
     diff.value(InPlace, &at(POOL, "method"), &found.pool.lb_algorithm, &wanted.algorithm);
 
-    let members = wanted.members.iter().map(|member| {
-        let state = if wanted.out_of_balancer.contains(member.name()) { DISABLED } else { "" };
-        format!("{}:{port}{state}", diff.address(member))
-    });
-    let members: Vec<String> = members.collect();
-    diff.set(InPlace, &field(port, MEMBERS), found.members.iter().map(member_text), members);
+    members(wanted, port, found.members.iter(), diff);
 
     let Some(monitor) = &found.monitor else {
         diff.value(InPlace, &field(port, MONITOR), "missing", "present");
@@ -152,6 +147,20 @@ fn compare_backend(wanted: &Balancer, port: u16, found: &Backend, diff: &mut Dif
     ] {
         diff.value(InPlace, &at(MONITOR, name), found, wanted);
     }
+}
+
+pub fn members<'a>(
+    wanted: &Balancer,
+    port: u16,
+    found: impl Iterator<Item = &'a Member>,
+    diff: &mut Diff<'_>,
+) {
+    let members = wanted.members.iter().map(|member| {
+        let state = if wanted.out_of_balancer.contains(member.name()) { DISABLED } else { "" };
+        format!("{}:{port}{state}", diff.address(member))
+    });
+    let members: Vec<String> = members.collect();
+    diff.set(InPlace, &field(port, MEMBERS), found.map(member_text), members);
 }
 
 fn member_text(member: &Member) -> String {

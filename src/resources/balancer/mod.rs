@@ -4,6 +4,7 @@
 //! port of the cluster's own, so the address survives the balancer.
 
 mod compare;
+mod members;
 mod repair;
 mod tree;
 mod vip;
@@ -45,6 +46,8 @@ pub struct Balancer {
     /// The members that get no new connections. They are disabled and not removed, since Octavia
     /// would unplug their subnet, and so cut the connections that they still have.
     pub out_of_balancer: BTreeSet<String>,
+    /// In a step of a roll, nothing else of it is changed.
+    pub only_members: bool,
     /// To say which subnet each member is on.
     pub subnets: Vec<(IpNet, Ref<Subnet>)>,
 }
@@ -198,7 +201,10 @@ impl Resource for Balancer {
     }
 
     fn compare(&self, found: &Tree, diff: &mut Diff<'_>) {
-        compare::balancer(self, found, diff);
+        match self.only_members {
+            true => members::compare(self, found, diff),
+            false => compare::balancer(self, found, diff),
+        }
     }
 
     fn demands(&self) -> Vec<Demand> {
@@ -283,6 +289,9 @@ impl Resource for Balancer {
         differs: &Differences,
         context: &Context<'_>,
     ) -> Result<()> {
+        if self.only_members {
+            return members::update(self, found, differs, context).await;
+        }
         Repairer::new(found.api, &found.balancer.id, context).repair(self, found, differs).await
     }
 

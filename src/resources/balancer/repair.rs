@@ -199,7 +199,7 @@ impl<'a> Repairer<'a> {
         self.create(MONITOR, wanted.monitor(port), place).await.map(drop)
     }
 
-    async fn set_members(
+    pub async fn set_members(
         &self,
         pool: &str,
         found: &[Member],

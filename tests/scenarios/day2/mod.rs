@@ -2,7 +2,10 @@
 
 mod control_planes;
 mod etcd;
+mod instances;
 mod older_servers;
+mod reconcile;
+mod restraint;
 mod scaling;
 mod versions;
 mod workers;

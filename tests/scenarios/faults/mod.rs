@@ -19,13 +19,13 @@ mod unlisted;
 use std::sync::Mutex;
 
 /// A number from the environment, for those who want more than `cargo test` has time for.
-fn setting(name: &str, usual: usize) -> usize {
+pub fn setting(name: &str, usual: usize) -> usize {
     std::env::var(name)
         .map_or(usual, |text| text.parse().unwrap_or_else(|_| panic!("{name}={text}")))
 }
 
 /// Works through all `cases`, several at once because they mostly wait, and then fails if any did.
-fn check_each<T: Send>(cases: Vec<T>, check: impl Fn(T) + Sync) {
+pub fn check_each<T: Send>(cases: Vec<T>, check: impl Fn(T) + Sync) {
     let (total, queue, failed) = (cases.len(), Mutex::new(cases.into_iter()), Mutex::new(0));
     let next = || queue.lock().unwrap().next();
     std::thread::scope(|scope| {

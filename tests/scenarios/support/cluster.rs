@@ -64,11 +64,11 @@ impl<'a> Cluster<'a> {
         self.kopstack("update cluster").succeeds()
     }
 
-    /// Applies, and checks that nothing is left to do.
+    /// Applies, and checks that nothing is left to do but a roll.
     #[track_caller]
     pub fn apply(&self) -> Outcome {
         let applied = self.kopstack("update cluster --yes").succeeds();
-        self.preview().prints("No changes need to be applied");
+        self.kopstack("update cluster --detailed-exitcode").succeeds();
         applied
     }
 

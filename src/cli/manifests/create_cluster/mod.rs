@@ -104,15 +104,13 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
 
 async fn build(session: &Session, name: &str, yes: bool) -> Result<()> {
     let (cluster, filter, review) =
-        (session.open(name).await?, Filter::default(), Review::default());
+        (Subject::from(session.open(name).await?), Filter::default(), Review::default());
     let admin = kubeconfig::Options::admin();
     match yes {
         true => {
             update::apply(session, &cluster, &filter, &review, None, Some(&admin)).await.map(drop)
         }
-        false => {
-            update::preview(&Subject { cluster, is_new: false }, &filter, &review).await.map(drop)
-        }
+        false => update::preview(&cluster, &filter, &review).await.map(drop),
     }
 }
 

@@ -1,0 +1,250 @@
+//! All that a roll will change, as one plan. Its steps are then held to it.
+
+use std::collections::{BTreeSet, HashSet};
+
+use jiff::Timestamp;
+
+use super::{Decision, Intent, Journal, Pace, RollPlan, RollRequest, RollStep, Snapshot};
+use super::{disruption, update};
+use crate::engine::{Action, Change, Key, Plan, Resource};
+use crate::error::{Error, Result};
+use crate::resources::{Balancer, Server, Settings};
+use crate::spec::{Group, Members, Role, SlotId};
+
+pub struct Outline {
+    pub roll: RollPlan,
+    /// For showing only. Its tasks are those of the whole operation, without the gates between them.
+    pub plan: Plan,
+    /// An earlier roll was cut short, and this one finishes it.
+    pub is_resumed: bool,
+}
+
+impl Outline {
+    pub fn has_work(&self) -> bool {
+        self.is_resumed || !self.plan.changes.is_empty()
+    }
+
+    /// What the roll's steps may change.
+    pub fn shown(&self) -> HashSet<Key> {
+        self.plan.changes.iter().map(|change| change.key.clone()).collect()
+    }
+
+    /// `update` is the whole plan for this snapshot. None of it is applied.
+    pub fn of_roll(
+        mut snapshot: Snapshot,
+        update: &Decision,
+        (request, is_resumed): (RollRequest<'_>, bool),
+        now: Timestamp,
+    ) -> Result<Self> {
+        let groups = &snapshot.stored()?.manifests.view()?.groups;
+        let roll = RollPlan::new(groups, update, request)?;
+        if roll.due().next().is_none() && !is_resumed {
+            return Ok(Self { roll, plan: Plan::default(), is_resumed });
+        }
+        let course = Course::new(&roll, groups, request, Vec::new());
+        let mut slots = course.replaced(&roll);
+        slots.extend(course.surge.iter().chain(request.journal.begun.keys()).cloned());
+        course.condemn(&roll, &mut snapshot);
+        let step = RollStep { slots, ..RollStep::default() };
+        let intent = Intent::RollStep { journal: course.journal.clone(), step };
+        let Decision { mut plan, refusals, .. } = update::decide(&snapshot, &intent, now)?;
+        Error::all(refusals)?;
+        course.describe(&roll, &mut plan, (&snapshot, &Plan::default()), groups);
+        Ok(Self { roll, plan, is_resumed })
+    }
+
+    /// What `reconcile` does after it has applied `update`: the roll, and the removal of all that
+    /// is surplus by then. `update` loses the lines of what it leaves to those.
+    pub fn after_update(
+        mut snapshot: Snapshot,
+        update: &mut Decision,
+        request: RollRequest<'_>,
+        now: Timestamp,
+    ) -> Result<Self> {
+        let groups = &snapshot.stored()?.manifests.view()?.groups;
+        let mut roll = RollPlan::new(groups, update, request)?;
+        let made: HashSet<&Key> = update.plan.created().collect();
+        for group in &mut roll.groups {
+            group.due.retain(|due| !made.contains(&due.change.key));
+        }
+        let course = Course::new(&roll, groups, request, early_workers(update, groups));
+        course.condemn(&roll, &mut snapshot);
+        let (journal, cloud_only) = (course.journal.clone(), request.cloud_only);
+        let intent = Intent::UpdateDuringRoll { journal, cloud_only };
+        let mut plan = update::decide(&snapshot, &intent, now)?.plan;
+
+        let is_same = |a: &Change, b: &Change| (&a.key, a.action) == (&b.key, b.action);
+        let is_due = |it: &Change| roll.due().any(|due| due.change.key == it.key);
+        update.plan.changes.retain(|change| match change.action {
+            Action::Outdated | Action::Surplus | Action::Drain => {
+                !is_due(change)
+                    && !course.is_surge(&plan, &change.key)
+                    && plan.changes.iter().any(|it| is_same(it, change))
+            }
+            _ => true,
+        });
+        plan.changes.retain_mut(|change| {
+            let done = update.plan.changes.iter().find(|it| is_same(it, change));
+            done.is_none_or(|done| subtract(change, done))
+        });
+        course.describe(&roll, &mut plan, (&snapshot, &update.plan), groups);
+        Ok(Self { roll, plan, is_resumed: *request.journal != Journal::default() })
+    }
+}
+
+/// The workers that the update makes with the old Kubernetes, since the control planes still have it.
+fn early_workers(Decision { plan, target, .. }: &Decision, groups: &[Group]) -> Vec<SlotId> {
+    let Some(target) = target.as_ref().filter(|it| it.awaited.is_some()) else { return Vec::new() };
+    let is_worker =
+        |key: &&Key| target.model.nodes.get(key).is_some_and(|it| it.role == Role::Node);
+    let slots = plan.created().filter(is_worker).filter_map(|key| plan.slots.get(key));
+    let members = Members::of(groups);
+    slots.filter(|slot| members.contains(slot)).cloned().collect()
+}
+
+/// Takes out of a change what is `done` before, and says whether anything is left.
+fn subtract(change: &mut Change, done: &Change) -> bool {
+    change.fields.retain_mut(|field| {
+        for earlier in done.fields.iter().filter(|it| it.field == field.field) {
+            field.removed.retain(|value| !earlier.removed.contains(value));
+            field.added.retain(|value| !earlier.added.contains(value));
+        }
+        !field.removed.is_empty() || !field.added.is_empty()
+    });
+    change.disruptions.retain(|it| !done.disruptions.contains(it));
+    change.action == Action::Update && !change.fields.is_empty()
+}
+
+/// What the roll passes through on its way.
+struct Course {
+    /// With the surge of every group at once.
+    journal: Journal,
+    /// The slots of extra servers, with those that an earlier roll left.
+    surge: BTreeSet<SlotId>,
+    early: Vec<SlotId>,
+}
+
+impl Course {
+    fn new(
+        roll: &RollPlan,
+        groups: &[Group],
+        request: RollRequest<'_>,
+        early: Vec<SlotId>,
+    ) -> Self {
+        let earlier = request.journal;
+        let mut journal = Journal { surge: [].into(), ..earlier.clone() };
+        for it in roll.groups.iter().filter(|it| !it.is_left) {
+            let name = &it.group.name;
+            let due = it.due.len() + early.iter().filter(|slot| *slot.group == **name).count();
+            let Pace { surge, .. } = Pace::of(&it.group, due, !request.cloud_only);
+            let left = earlier.surge.get(name).copied().unwrap_or(0);
+            journal.surge.extend((surge > 0).then(|| (name.clone(), surge.max(left))));
+        }
+        let members = &Members::of(groups);
+        let mut surge = &journal.surge_slots(members) | &earlier.surge_slots(members);
+        surge.retain(|slot| groups.iter().any(|group| *slot.group == *group.name));
+        Self { journal, surge, early }
+    }
+
+    fn replaced(&self, roll: &RollPlan) -> BTreeSet<SlotId> {
+        let due = roll.groups.iter().filter(|it| !it.is_left).flat_map(|it| &it.due);
+        due.map(|it| it.instance.slot.clone()).collect()
+    }
+
+    /// Lets the plan see what follows once the servers have gone.
+    fn condemn(&self, roll: &RollPlan, snapshot: &mut Snapshot) {
+        let slots = self.replaced(roll);
+        for item in snapshot.observed.iter_mut().filter(|it| it.key.kind == Server::KIND) {
+            item.force_replace = item.slot.as_ref().is_some_and(|slot| slots.contains(slot));
+        }
+    }
+
+    fn is_surge(&self, plan: &Plan, key: &Key) -> bool {
+        plan.slots.get(key).is_some_and(|slot| self.surge.contains(slot))
+    }
+
+    /// Adds what does not show in the difference between beginning and end. `first` is applied before.
+    fn describe(
+        &self,
+        roll: &RollPlan,
+        plan: &mut Plan,
+        (snapshot, first): (&Snapshot, &Plan),
+        groups: &[Group],
+    ) {
+        let mut changes = self.servers(roll, groups);
+        let servers: HashSet<Key> = changes.iter().map(|it| it.key.clone()).collect();
+        let mut extras = BTreeSet::new();
+        for mut change in std::mem::take(&mut plan.changes) {
+            if self.is_surge(plan, &change.key) {
+                extras.insert(change.key.clone());
+                match change.action {
+                    Action::Create => change.reason = "for the surge".into(),
+                    Action::Outdated => change.action = Action::Replace,
+                    Action::Update | Action::Replace => {}
+                    Action::Delete | Action::Drain | Action::Surplus => continue,
+                }
+            }
+            if !servers.contains(&change.key) && !change.action.is_pending() {
+                changes.push(change);
+            }
+        }
+        let found = snapshot.observed.iter().map(|item| &item.key);
+        extras.extend(found.clone().filter(|key| self.is_surge(plan, key)).cloned());
+        extras.extend(first.created().filter(|key| self.is_surge(first, key)).cloned());
+        let ends = extras.into_iter().map(|key| line(Action::Drain, key, "when the surge ends"));
+        changes.extend(ends);
+
+        let mut passing = |kind: &str, reason: String| {
+            let Some(key) = found.clone().chain(first.created()).find(|key| key.kind == kind)
+            else {
+                return;
+            };
+            match changes.iter_mut().find(|change| change.key == *key) {
+                Some(change) => change.reason = format!("{}; {reason}", change.reason),
+                None => changes.push(line(Action::Update, key.clone(), &reason)),
+            }
+        };
+        if !self.surge.is_empty() {
+            passing(Settings::KIND, "lists the surge's nodes while it lasts".into());
+        }
+        let mut planes = self.replaced(roll);
+        planes.extend(self.journal.begun.keys().cloned());
+        planes.retain(|slot| {
+            groups.iter().any(|it| it.role == Role::ControlPlane && *it.name == *slot.group)
+        });
+        if !planes.is_empty() && !disruption::has_one_control_plane(groups) {
+            let members = Vec::from_iter(planes.into_iter().map(String::from)).join(", ");
+            let reason = format!("members are disabled until their server is replaced: {members}");
+            passing(Balancer::KIND, reason);
+        }
+        (plan.changes, plan.unchanged) = (changes, 0);
+    }
+
+    /// One line for each server that is due, in the order of the roll.
+    fn servers(&self, roll: &RollPlan, groups: &[Group]) -> Vec<Change> {
+        let mut changes = Vec::new();
+        for group in &roll.groups {
+            let early = self.early.iter().filter(|slot| *slot.group == *group.group.name);
+            let early = early.map(|slot| Change {
+                disruptions: vec![disruption::of_replacing(Role::Node, groups)],
+                ..line(
+                    Action::Replace,
+                    Key::of::<Server>(slot.to_string()),
+                    "it boots before the control planes have the new Kubernetes",
+                )
+            });
+            for mut change in group.due.iter().map(|due| due.change.clone()).chain(early) {
+                if group.is_left {
+                    change.action = Action::Outdated;
+                    change.reason = "only tainted, since drainAndTerminate is false".into();
+                }
+                changes.push(change);
+            }
+        }
+        changes
+    }
+}
+
+fn line(action: Action, key: Key, reason: &str) -> Change {
+    Change { action, key, reason: reason.into(), fields: Vec::new(), disruptions: Vec::new() }
+}

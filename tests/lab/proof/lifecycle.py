@@ -22,7 +22,7 @@ def stop_earlier_clusters() -> None:
 
 def create(cluster: Cluster) -> None:
     """With nothing but `update cluster --yes`, the cluster validates."""
-    build(cluster, without=[])
+    build(cluster, without=[], files=("cluster.yaml", "scheduler.yaml"))
 
 
 def create_small(cluster: Cluster) -> None:
@@ -30,11 +30,11 @@ def create_small(cluster: Cluster) -> None:
     build(cluster, without=["control-plane-b", "control-plane-d", "nodes-b", "bastions"])
 
 
-def build(cluster: Cluster, without: list[str]) -> None:
+def build(cluster: Cluster, without: list[str], files: tuple[str, ...] = ("cluster.yaml",)) -> None:
     stop_earlier_clusters()
     cluster.cloud().designate.create("/zones", None, name=f"{cluster.zone}.", email="a@lab.test")
     cluster.export({})
-    manifest = Template((HERE / "cluster.yaml").read_text()).substitute(
+    manifest = Template("---\n".join((HERE / name).read_text() for name in files)).substitute(
         CLUSTER=cluster.name,
         CHANNEL=NODES / "mirror/channel.yaml",
         OFFICE_IP=OFFICE_IP,

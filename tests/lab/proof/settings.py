@@ -1,6 +1,8 @@
 """What the manifest says of the servers, seen on the servers."""
 
-from proof.cluster import Cluster, eventually, expect
+import json
+
+from proof.cluster import MIRRORS, Cluster, eventually, expect
 
 MAIN_PIDS = "systemctl show --value --property=MainPID containerd kubelet"
 # Asks the routing table alone; no packet is sent.
@@ -17,8 +19,19 @@ def settings(cluster: Cluster) -> None:
     expect("Permission denied" in cluster.shell(name, FORWARDED), "no route to metadata for pods")
     audit = cluster.shell(cluster.control_planes()[0], "head -1 /var/log/audit/api.log")
     expect('"verb":"create"' in audit, f"an audit log by the given policy, not {audit!r}")
+    has_second_profile(cluster)
     mends_only_what_differs(cluster, name)
     follows_an_update(cluster)
+
+
+def has_second_profile(cluster: Cluster) -> None:
+    """Only the KubeSchedulerConfiguration names that scheduler."""
+    spec = {"schedulerName": "second", "terminationGracePeriodSeconds": 1}
+    image = f"--image={MIRRORS['containerRegistry']}/hello"
+    cluster.kubectl("run", "second", image, f"--overrides={json.dumps({'spec': spec})}")
+    node = ("get", "pod/second", "--output=jsonpath={.spec.nodeName}")
+    eventually(lambda: expect(cluster.kubectl(*node), "a node for the second profile's pod"))
+    cluster.kubectl("delete", "pod/second")
 
 
 def mends_only_what_differs(cluster: Cluster, name: str) -> None:

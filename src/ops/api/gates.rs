@@ -30,7 +30,9 @@ impl Kubernetes<'_> {
 
         let stem = Server::stem(&key.name);
         let nodes: Vec<Node> = self.call(async |client| client.list(NODES).await).await?;
-        let instances = self.cluster.instances().await?;
+        // This server is known to exist, whatever the listings say.
+        let mut instances = self.cluster.instances().await?;
+        instances.push(instance.clone());
         for node in nodes.iter().filter(|node| instances.iter().all(|it| !node.runs_on(&it.id))) {
             if nodeup_bundle::stem_of(&node.metadata.name) == Some(&stem) {
                 self.delete_node(&node.metadata.name).await?;

@@ -38,6 +38,8 @@ fn any(_: &Target) -> bool {
 
 fn candidates(fault: Fault, Trace { sent, .. }: &Trace) -> Vec<Target> {
     let mut all = if fault.strikes_listings() { sent.listings.clone() } else { sent.all.clone() };
+    // A new cluster chooses from the providers that are listed, so others give another cluster.
+    all.retain(|(shape, _)| !fault.strikes_listings() || !shape.ends_with("/providers"));
     // S3 has no token that could have expired.
     all.retain(|(shape, _)| fault != Fault::Refusal(401) || !shape.starts_with(s3::SERVICE));
     all

@@ -27,7 +27,7 @@ const LISTINGS: [(&str, &str); 16] = [
 ];
 
 /// Fields that tell when, where or in how many steps something came to be, as do those in `_at`.
-const CIRCUMSTANCES: [&str; 11] = [
+const CIRCUMSTANCES: [&str; 12] = [
     "created",
     "updated",
     "revision_number",
@@ -38,6 +38,7 @@ const CIRCUMSTANCES: [&str; 11] = [
     "OS-EXT-IPS-MAC:mac_addr",
     "kopstack.revision",
     "kopstack.generation",
+    "kopstack.store",
     "kopstack.certificatesExpire",
 ];
 

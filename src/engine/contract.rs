@@ -18,6 +18,8 @@ pub trait Resource: Sized + 'static {
     const REMOVAL: Removal = Removal::Freely;
     /// A missing one is created only when something new needs it.
     const ON_DEMAND: bool = false;
+    /// The fields that another release of kopstack may fill differently from the same spec.
+    const RENDERED: &'static [&'static str] = &[];
     /// Whether a new one can collide with an old one of another name.
     const EXCLUSIVE: bool = false;
     const PHASE: Phase = Phase::Cluster;
@@ -235,6 +237,7 @@ pub struct ResourceKind {
     pub tag_api: Option<TagApi>,
     pub tags: fn(&Observed) -> Option<&Vec<String>>,
     pub on_demand: bool,
+    pub rendered: &'static [&'static str],
     pub exclusive: bool,
     pub list: for<'a> fn(&'a Survey<'a>) -> Outcome<'a, Vec<Observed>>,
 }
@@ -249,6 +252,7 @@ impl ResourceKind {
             tag_api: R::TAGS,
             tags: |found| R::tags(found.details::<R>()?),
             on_demand: R::ON_DEMAND,
+            rendered: R::RENDERED,
             exclusive: R::EXCLUSIVE,
             list: |survey| Box::pin(survey.kind::<R>()),
         }

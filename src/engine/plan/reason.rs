@@ -75,13 +75,15 @@ fn why_change(fields: &[FieldChange], before: Option<Option<&Comparison>>) -> &'
         return "the cloud is still working on it; waiting";
     }
     let Some(Some(before)) = before else { return "differs from the spec" };
-    let drifted =
-        |field: &FieldChange| before.fields.iter().any(|earlier| earlier.field == field.field);
-    if fields.iter().all(|field| before.fields.contains(field)) {
-        "changed outside kopstack; restoring the spec"
-    } else if fields.iter().any(drifted) {
-        "changed in the spec, and outside kopstack too"
-    } else {
-        "changed in the spec"
+    let drifted = |field: &FieldChange| {
+        !before.desired.kind().rendered.contains(&&*field.field)
+            && before.fields.iter().any(|earlier| earlier.field == field.field)
+    };
+    let is_spec_unchanged = fields.iter().all(|field| before.fields.contains(field));
+    match (is_spec_unchanged, fields.iter().any(drifted)) {
+        (true, true) => "changed outside kopstack; restoring the spec",
+        (true, false) => "differs from what this kopstack makes of the spec",
+        (false, true) => "changed in the spec, and outside kopstack too",
+        (false, false) => "changed in the spec",
     }
 }

@@ -121,7 +121,13 @@ fn other_spellings_and_orders_write_nothing(world: &World, cluster: &Cluster) {
         !["GET", "HEAD"].contains(&&*call.method)
             && !["identity", "object-store"].contains(&&*call.service)
     };
-    assert_eq!(second.requests().iter().filter(is_cloud_write).count(), 0, "{second}");
+    // The new revision is a new generation of the store, which the etcd volume's stamp follows.
+    let writes = Vec::from_iter(second.requests().iter().filter(is_cloud_write));
+    let is_stamp =
+        |call: &Call| call.path.contains("/volumes/") && call.path.ends_with("/metadata");
+    assert!(matches!(writes[..], [only] if is_stamp(only)), "{second}");
+    let third = cluster.kopstack("update cluster --yes").metered().succeeds();
+    assert_eq!(third.requests().iter().filter(is_cloud_write).count(), 0, "{third}");
     let preview = cluster.kopstack("update cluster").metered().succeeds();
     assert!(preview.prints("No changes").requests().len() <= 30, "{preview}");
 }

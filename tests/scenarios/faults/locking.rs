@@ -83,7 +83,9 @@ fn two_updates_at_once_make_one_cluster_on_a_weak_store() {
     assert_same(&found, &expected, &story);
 
     let delete = kopstack(&world, "delete cluster --yes");
-    run_behind(&world, delete, |request, cloud| Some(weak_store(request, cloud))).prints("Deleted");
+    let deleted = run_behind(&world, delete, |request, cloud| Some(weak_store(request, cloud)));
+    deleted.prints("Deleted").says("the keys are kept in case there are backups");
+    kopstack(&world, "delete cluster --delete-backups --yes").succeeds();
     assert_eq!(world.holdings().len(), 1, "only the zone is left");
 }
 

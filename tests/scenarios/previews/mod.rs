@@ -17,7 +17,7 @@ use crate::support::{Cluster, Kubernetes, Run, World, text};
 const FIRST: &str = "create cluster";
 const LAST: &str = "delete cluster";
 /// They come between the two above, in any order.
-const VERBS: [&str; 10] = [
+const VERBS: [&str; 11] = [
     "update cluster",
     "rolling-update cluster",
     "reconcile cluster",
@@ -28,6 +28,7 @@ const VERBS: [&str; 10] = [
     "delete instance",
     "delete instancegroup",
     "delete",
+    "toolbox adopt",
 ];
 
 #[test]
@@ -141,7 +142,7 @@ impl Life<'_> {
     fn command(&self, verb: &str, arguments: &str) -> Run {
         let (cluster, line) = (&self.cluster, format!("{verb} {arguments}"));
         match (verb, &self.kubernetes) {
-            ("upgrade cluster" | "rollback cluster" | "restore cluster", _) => {
+            ("upgrade cluster" | "rollback cluster" | "restore cluster" | "toolbox adopt", _) => {
                 cluster.kopstack(&line)
             }
             ("rolling-update cluster" | "reconcile cluster" | "delete instance", Some(api)) => {

@@ -77,6 +77,12 @@ fn trace(request: &Request, names: &HashMap<String, String>) -> Vec<Write> {
     if is_store && (kind.is_none() || request.method != "PUT" || words.contains(&"backups")) {
         return Vec::new();
     }
+    // So is the store's generation, which is noted on a volume.
+    if kind == Some("volume")
+        && String::from_utf8_lossy(&request.body).contains("kopstack.generation")
+    {
+        return Vec::new();
+    }
     let kind = kind.unwrap_or_else(|| panic!("what does {} write to?", request.path));
     let parts = [("members", "members"), ("listeners", "listener"), ("healthmonitors", "monitor")];
     let part = parts.iter().find(|(word, _)| words.contains(word)).map_or("", |(_, part)| *part);

@@ -265,3 +265,16 @@ fn what_would_stop_ciliums_agent_is_refused() {
         cluster.kopstack(&edit).fails().says(cure);
     }
 }
+
+#[test]
+fn what_another_release_rendered_is_no_change_by_hand() {
+    let world = World::sandbox("");
+    let cluster = Cluster::small(&world, "earlier.k8s.local");
+    cluster.apply();
+    let path = "/kops/earlier.k8s.local/blobs/published.json";
+    let earlier =
+        world.api.get("object-store", path).to_string().replace("\"cpu\":\"", "\"cpu\":\"1");
+    world.api.put("object-store", path, serde_json::from_str(&earlier).unwrap());
+    cluster.preview().prints("what this kopstack makes of the spec").omits("outside kopstack");
+    cluster.apply();
+}

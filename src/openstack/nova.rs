@@ -92,9 +92,15 @@ pub async fn attach_volume(cloud: &Cloud, id: &str, volume: &str) -> Result<(), 
     post_to_server(cloud, id, "os-volume_attachments", body).await
 }
 
+/// Succeeds if the server has the port already: its build may have ended after the ports were listed.
 pub async fn attach_port(cloud: &Cloud, id: &str, port: &str) -> Result<(), ApiError> {
     let body = json!({ "interfaceAttachment": { "port_id": port } });
-    post_to_server(cloud, id, "os-interface", body).await
+    let outcome = post_to_server(cloud, id, "os-interface", body).await;
+    let is_in_use = outcome.as_ref().is_err_and(|error| error.status() == Some(409));
+    if is_in_use && ports_of(cloud, id).await?.iter().any(|it| it == port) {
+        return Ok(());
+    }
+    outcome
 }
 
 /// The last `lines` of the server's console log.

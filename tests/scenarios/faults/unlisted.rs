@@ -135,3 +135,23 @@ fn backups_that_are_not_listed_keep_their_keys_and_the_latest_stays_the_latest()
     life::store(&world, &life::documents());
     kopstack(&world, RESTORE).succeeds().says(newer);
 }
+
+#[test]
+fn a_port_that_was_listed_before_its_server_took_it_counts_as_attached() {
+    let world = life::stored("", &life::documents());
+    kopstack(&world, UPDATE).succeeds();
+    let outcome = run_behind(&world, kopstack(&world, UPDATE), |request, cloud| {
+        let mut reply = cloud.send(&request);
+        if request.is("GET", "/ports") {
+            let mut listing: Value = serde_json::from_slice(&reply.body).unwrap();
+            let ports = listing["ports"].as_array_mut().unwrap().iter_mut();
+            ports
+                .filter(|port| port["description"].to_string().contains(" workers-1"))
+                .for_each(|port| port["device_id"] = json!(""));
+            reply.body = listing.to_string().into();
+        }
+        Some(reply)
+    });
+    assert_eq!(outcome.code, 0, "{outcome}");
+    outcome.prints("(none) -> workers-1");
+}

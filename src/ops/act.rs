@@ -99,7 +99,7 @@ async fn update(
 /// Notes what the control planes rely on, if an update that left work undone has made any.
 fn pin_progress(pins: &mut Pins, model: &Model, context: &Context<'_>) {
     let mut planes = model.nodes.iter().filter(|(_, machine)| machine.role == Role::ControlPlane);
-    if !planes.any(|(key, _)| context.has(key)) {
+    if !planes.any(|(key, _)| context.id_of(key).is_some()) {
         return;
     }
     for port in &model.stable_ports {

@@ -34,17 +34,13 @@ impl<'a> Context<'a> {
         Known::require(target, self.known.borrow().id(target).map(str::to_owned))
     }
 
+    /// `None` unless the resource was there before this run, or has been made by it.
     pub fn id_of(&self, key: &Key) -> Option<String> {
         self.known.borrow().id_of(key).cloned()
     }
 
     pub fn address<R: Resource>(&self, target: &Ref<R>) -> Result<IpAddr> {
         Known::require(target, self.known.borrow().address(target))
-    }
-
-    /// Whether the resource was there before this run, or has been made by it.
-    pub fn has(&self, key: &Key) -> bool {
-        self.known.borrow().id_of(key).is_some()
     }
 
     pub fn state(&self) -> Result<(&'a ClusterStore, &'a Lock)> {

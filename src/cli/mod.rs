@@ -53,6 +53,9 @@ pub struct Globals {
     /// How long to wait for someone else's lock on the cluster
     #[arg(long, global = true, default_value = "90s", value_parser = flags::duration, value_name = "DURATION")]
     lock_timeout: Duration,
+    /// Only warn if the cloud's quotas, zones or address ranges seem not to fit the plan
+    #[arg(long, global = true)]
+    skip_preflight: bool,
     /// The node agent to give servers, in place of the built-in one; once for each architecture
     #[arg(long, global = true, env = "KOPSTACK_NODEUP", value_name = "FILE")]
     nodeup: Vec<PathBuf>,

@@ -17,51 +17,49 @@ pub struct Adoption {
     pub lost_revision: Option<u64>,
 }
 
-impl Adoption {
-    /// `None` if the cluster has no other store, and this one is not behind.
-    pub fn decide(store: &InStore, cloud: &InCloud) -> Result<Option<Self>> {
-        let (old, stamp) = (store.home.as_ref(), cloud.stamp());
-        if !store.is_built() && stamp.is_none() {
-            return Ok(None);
-        }
-        let resources = cloud.traces.as_ref().map_or(&[][..], |it| &it.resources);
-        // A region may be renamed, but a cluster does not move to where nothing of it is.
-        match old {
-            Some(_) if resources.is_empty() => home::same_project(store, &cloud.login)?,
-            Some(_) => {}
-            None => home::built_here(store, cloud)?,
-        }
-        let moves_from = match (stamp, old) {
-            (Some(stamp), _) if home::has_moved(store, cloud) => Some(stamp.store.clone()),
-            (_, Some(old)) => (old.store != store.address).then(|| old.store.to_string()),
-            (Some(_), None) => None,
-            // Nothing says where the first release kept it.
-            (None, None) => Some("the store that they booted from".into()),
-        };
-        let is_older =
-            stale::documents_are_newest(store).and(stale::store_is_newest(store, cloud)).is_err();
-        let is_renamed = old.is_some_and(|it| !it.project.is(&cloud.login));
-        if moves_from.is_none() && !is_older && !is_renamed {
-            return Ok(None);
-        }
-        let mut documents = Ledger::default();
-        documents.catch_up(&store.found);
-        let generation = old.map(|it| it.generation).max(stamp.map(|it| it.generation));
-        let newest = old.map(|it| it.documents.revision()).max(stale::newest_revision(resources));
-        Ok(Some(Self {
-            home: Home {
-                cluster_id: store.owner.id.clone(),
-                project: cloud.login.clone(),
-                store: store.address.clone(),
-                generation: generation.unwrap_or(0).saturating_add(1),
-                is_uncounted: false,
-                volume: cloud.stamped.as_ref().map(|it| it.volume.clone()),
-                documents,
-            },
-            moves_from,
-            is_older,
-            withdraws_settings: is_older || is_renamed,
-            lost_revision: newest.filter(|it| *it > store.revision),
-        }))
+/// `None` if the cluster has no other store, and this one is not behind.
+pub(super) fn decide(store: &InStore, cloud: &InCloud) -> Result<Option<Adoption>> {
+    let (old, stamp) = (store.home.as_ref(), cloud.stamp());
+    if !store.is_built() && stamp.is_none() {
+        return Ok(None);
     }
+    let resources = cloud.traces.as_ref().map_or(&[][..], |it| &it.resources);
+    // A region may be renamed, but a cluster does not move to where nothing of it is.
+    match old {
+        Some(_) if resources.is_empty() => home::same_project(store, &cloud.login)?,
+        Some(_) => {}
+        None => home::built_here(store, cloud)?,
+    }
+    let moves_from = match (stamp, old) {
+        (Some(stamp), _) if home::has_moved(store, cloud) => Some(stamp.store.clone()),
+        (_, Some(old)) => (old.store != store.address).then(|| old.store.to_string()),
+        (Some(_), None) => None,
+        // Nothing says where the first release kept it.
+        (None, None) => Some("the store that they booted from".into()),
+    };
+    let is_older =
+        stale::documents_are_newest(store).and(stale::store_is_newest(store, cloud)).is_err();
+    let is_renamed = old.is_some_and(|it| !it.project.is(&cloud.login));
+    if moves_from.is_none() && !is_older && !is_renamed {
+        return Ok(None);
+    }
+    let mut documents = Ledger::default();
+    documents.catch_up(&store.found);
+    let generation = old.map(|it| it.generation).max(stamp.map(|it| it.generation));
+    let newest = old.map(|it| it.documents.revision()).max(stale::newest_revision(resources));
+    Ok(Some(Adoption {
+        home: Home {
+            cluster_id: store.owner.id.clone(),
+            project: cloud.login.clone(),
+            store: store.address.clone(),
+            generation: generation.unwrap_or(0).saturating_add(1),
+            is_uncounted: false,
+            volume: cloud.stamped.as_ref().map(|it| it.volume.clone()),
+            documents,
+        },
+        moves_from,
+        is_older,
+        withdraws_settings: is_older || is_renamed,
+        lost_revision: newest.filter(|it| *it > store.revision),
+    }))
 }

@@ -61,6 +61,8 @@ pub enum Intent {
         drop_keys: bool,
     },
     StoreManifests(Box<Manifests>),
+    /// Make this copy of the state store the cluster's own.
+    Adopt,
 }
 
 /// The user's limits on an update.
@@ -150,6 +152,7 @@ impl Intent {
                 | Self::StoreSecret { .. }
                 | Self::DeleteSecrets { .. }
                 | Self::StoreManifests(_)
+                | Self::Adopt
         )
     }
 

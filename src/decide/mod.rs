@@ -71,6 +71,7 @@ pub struct Decision {
     pub secrets: Option<Secrets>,
     pub keys: Option<Keys>,
     pub manifests: Option<Manifests>,
+    pub adoption: Option<Adoption>,
     pub key_outcomes: Vec<KeyOutcome>,
     pub renews_credentials: bool,
     pub warnings: Vec<String>,
@@ -115,7 +116,7 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
     if !intent.is_allowed_during_restore() {
         guards::restore::none_unfinished(name, &snapshot.applied.pins)?;
     }
-    let decision = match intent {
+    let mut decision = match intent {
         Intent::Update(_)
         | Intent::UpdateDuringRoll { .. }
         | Intent::RollStep { .. }
@@ -144,6 +145,10 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
         Intent::DeleteSecrets { names, drop_keys } => {
             secrets::change(snapshot, secrets::without(snapshot, names)?, *drop_keys)?
         }
+        Intent::Adopt => {
+            let (store, cloud) = snapshot.whereabouts.as_ref().ok_or_else(|| snapshot.unread())?;
+            Decision { adoption: adopt::decide(store, cloud)?, ..Decision::default() }
+        }
         Intent::StoreManifests(manifests) => {
             let differs = snapshot.stored.as_ref().is_none_or(|it| it.manifests != **manifests);
             let before = snapshot.stored.iter().map(|it| &it.manifests);
@@ -155,5 +160,6 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
             }
         }
     };
+    decision.warnings.extend(snapshot.outages());
     Ok(Decision { applied: snapshot.applied.status, ..decision })
 }

@@ -9,8 +9,9 @@ use crate::channel::Versions;
 use crate::engine::{Observed, Owner};
 use crate::error::{Error, Result};
 use crate::guards::Namesakes;
+use crate::guards::home::{InCloud, InStore};
 use crate::model::{AppliedState, ApplyStatus, Offerings};
-use crate::openstack::{neutron, octavia};
+use crate::openstack::{Service, neutron, octavia};
 use crate::pki::Keys;
 use crate::resources::leftovers::Neighbours;
 use crate::spec::{Manifests, Resolved};
@@ -34,6 +35,10 @@ pub struct Snapshot {
     pub ports: Rc<[neutron::Port]>,
     pub balancers: Rc<[octavia::Balancer]>,
     pub update: Option<UpdateInputs>,
+    /// What the store and the cloud say of where the cluster is.
+    pub whereabouts: Option<(InStore, InCloud)>,
+    /// The services that could not be asked, and that the cluster can do without.
+    pub unanswered: Vec<(Service, Error)>,
 }
 
 /// What only an update needs.
@@ -59,6 +64,15 @@ impl Snapshot {
     /// Whether the cloud may hold parts of a later revision than `stored`.
     pub(super) fn is_overtaken(&self) -> bool {
         self.newest.is_some() && self.applied.status == ApplyStatus::Partial
+    }
+
+    pub(super) fn outages(&self) -> impl Iterator<Item = String> {
+        self.unanswered.iter().map(|(service, error)| {
+            format!(
+                "{service} could not be asked, so whatever the cluster has there stays as it is: {}",
+                error.headline()
+            )
+        })
     }
 
     pub(super) fn unread(&self) -> Error {

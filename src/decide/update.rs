@@ -9,12 +9,14 @@ use super::restore::{self, Inheritance};
 use super::{Decision, Intent, Snapshot, SpecChanges, UpdateInputs, disruption, edits, in_service};
 use crate::addons;
 use crate::bootstrap::{EncryptionKey, SecretKind};
-use crate::engine::{Action, History, Observed, Plan, Removal};
+use crate::engine::{Action, History, Observed, Plan, Removal, Resource};
 use crate::error::{Error, Result};
 use crate::guards::{Evidence, encryption, etcd_skew, fields, neighbours, skew};
 use crate::model::{AppliedState, ApplyStatus, Inputs, Inventory, Model};
-use crate::resources::{FloatingIp, KeyState, Launches, Server};
+use crate::resources::{FloatingIp, KeyState, Launches, Server, Settings};
 use crate::spec::{Group, Members, Role};
+
+const RELEASE: &str = env!("CARGO_PKG_VERSION");
 
 pub struct UpdateTarget {
     pub model: Model,
@@ -46,8 +48,10 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
     let earlier = &fields::earlier(revisions, &stored.manifests, spec);
     let mut pins = restore::pin(snapshot, intent.backup(), &versions.kubernetes, now)?;
     let last = applied.revisions().into_iter().filter(|it| *it < stored.revision);
-    let last = last.filter_map(|it| earlier.get(&it));
-    pins.note_verification(spec, last.map(|it| &it.spec));
+    let last = Vec::from_iter(last.map(|it| earlier.get(&it).map(|it| &it.spec)));
+    pins.note_verification(spec, last.iter().flatten().copied());
+    let is_on_record = stored.revision == 1 || !applied.revisions().is_empty();
+    let last = Option::<Vec<_>>::from_iter(last).filter(|_| is_on_record);
     let pins = &in_service::catch_up(pins, &spec.cluster, &snapshot.observed);
     let restoring = pins.unfinished_restore();
     let mut interim =
@@ -62,6 +66,7 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
     members.extend(journal.map(|it| it.surge_slots(&members)).unwrap_or_default());
     let inputs = &Inputs {
         spec,
+        earlier: last.as_deref(),
         members: &members,
         revision: stored.revision,
         owner,
@@ -111,6 +116,10 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
     intent.restrict(&mut plan, &spec.groups);
     if restoring.is_some() {
         restore::order(&mut plan);
+    }
+    if fields::servers(&observed).next().is_none() {
+        // The state store has shown its rights by the lock.
+        plan.hold_back(Server::KIND, |kind| kind != Settings::KIND);
     }
     let spec_changes = changes.within(&plan, intent.is_whole());
     refusals.extend(intent.step().and_then(|step| step.refusal(&plan)));
@@ -164,7 +173,10 @@ fn compare(
         || intent.journal().is_some_and(|it| !it.begun.is_empty() || !it.surge.is_empty())
         || observed.iter().any(|item| item.force_replace);
     let history = match earlier.as_ref().or(is_settled.then_some(model)) {
-        Some(last) if !is_moving => History::Applied(&last.blueprint),
+        Some(last) if !is_moving => match applied.release.as_deref() {
+            Some(RELEASE) => History::Applied(&last.blueprint),
+            _ => History::AppliedByAnother(&last.blueprint),
+        },
         _ => History::Unsettled,
     };
     Plan::update(&model.blueprint, observed, history)
@@ -237,6 +249,7 @@ fn target(
         etcd,
         encryption_keys,
         inventory,
+        release: before.release.clone(),
         before_restore,
         parts: before.parts_after(status, revision),
     };
@@ -247,7 +260,7 @@ fn target(
     let mut after =
         AppliedState { etcd: etcd_after, inventory, before_restore: None, ..during.clone() };
     if is_whole {
-        (after.status, after.parts) = (settled, [].into());
+        (after.status, after.parts, after.release) = (settled, [].into(), Some(RELEASE.into()));
         after.deleted_groups.retain(|_| is_part);
     }
     let runs = is_step || !plan.tasks.is_empty();

@@ -50,9 +50,8 @@ pub struct View {
 }
 
 impl View {
-    pub async fn read(cloud: &Cloud, spec: Resolved, owner: Owner) -> Result<Self> {
-        let survey = Survey::new(cloud, &owner, None);
-        let all = &survey.listings;
+    pub async fn read(survey: &Survey<'_>, spec: Resolved) -> Result<Self> {
+        let (all, cloud, owner) = (&survey.listings, &survey.listings.cloud, survey.owner);
         let neutron = async {
             try_join!(all.all(), all.all(), all.all(), all.all::<Port>(), all.all(), all.all())
         };
@@ -63,7 +62,7 @@ impl View {
             (balancers, listeners, pools, monitors),
             zones,
             records,
-        ) = try_join!(Server::list(&survey), neutron, octavia, all.all(), all.all())?;
+        ) = try_join!(Server::list(survey), neutron, octavia, all.all(), all.all())?;
         let groups: Rc<[SecurityGroup]> = groups;
 
         let mark =

@@ -18,9 +18,7 @@ pub trait Resource: Sized + 'static {
     const REMOVAL: Removal = Removal::Freely;
     /// A missing one is created only when something new needs it.
     const ON_DEMAND: bool = false;
-    /// The fields that another release of kopstack may fill differently from the same spec.
-    const RENDERED: &'static [&'static str] = &[];
-    /// Whether a new one can collide with an old one of another name.
+    /// Whether a new one can collide with an old resource of another name or kind.
     const EXCLUSIVE: bool = false;
     const PHASE: Phase = Phase::Cluster;
     const SHARING: Sharing = Sharing::Cluster;
@@ -70,7 +68,7 @@ pub trait Resource: Sized + 'static {
         None
     }
 
-    fn collides_with(&self, _other: &Self::Details) -> bool {
+    fn collides_with(&self, _other: &Observed) -> bool {
         false
     }
 
@@ -237,7 +235,6 @@ pub struct ResourceKind {
     pub tag_api: Option<TagApi>,
     pub tags: fn(&Observed) -> Option<&Vec<String>>,
     pub on_demand: bool,
-    pub rendered: &'static [&'static str],
     pub exclusive: bool,
     pub list: for<'a> fn(&'a Survey<'a>) -> Outcome<'a, Vec<Observed>>,
 }
@@ -252,7 +249,6 @@ impl ResourceKind {
             tag_api: R::TAGS,
             tags: |found| R::tags(found.details::<R>()?),
             on_demand: R::ON_DEMAND,
-            rendered: R::RENDERED,
             exclusive: R::EXCLUSIVE,
             list: |survey| Box::pin(survey.kind::<R>()),
         }
@@ -312,7 +308,7 @@ impl<R: Resource> Desired for R {
     }
 
     fn collides_with(&self, other: &Observed) -> bool {
-        other.details::<R>().is_some_and(|other| Resource::collides_with(self, other))
+        Resource::collides_with(self, other)
     }
 
     fn compare(&self, found: &Observed, diff: &mut Diff<'_>) {

@@ -19,12 +19,16 @@ pub fn same_pod_network(Evidence { model, observed, .. }: &Evidence<'_>) -> Resu
 }
 
 /// Every worker, and every kubeconfig, has the API's address.
-pub fn same_api_address(Evidence { pins, model, plan, .. }: &Evidence<'_>) -> Result<()> {
+pub fn same_api_address(Evidence { pins, model, plan, observed, .. }: &Evidence<'_>) -> Result<()> {
     let goes = |key: Key| {
         let mut changes = plan.changes.iter().filter(|change| change.key == key);
         changes.any(|change| matches!(change.action, Action::Delete | Action::Replace))
     };
-    let consequence = if goes(Key::of::<Port>(API)) {
+    let vip = Key::of::<Port>(API);
+    let before = observed.iter().find(|it| it.key == vip).and_then(|it| it.address);
+    let after = model.blueprint.all::<Port>().find(|it| it.name == API);
+    let comes_back = before.is_some() && before == after.and_then(|it| it.former_address);
+    let consequence = if goes(vip) && !comes_back {
         "its nodes reach the API through the balancer, and would be cut off"
     } else if goes(Key::of::<FloatingIp>(API)) {
         "the balancer's floating IP, which clients have in their kubeconfigs, would go"

@@ -68,6 +68,14 @@ pub fn build(
         model.check(check_vip(inputs, subnet, address));
     }
 
+    // A balancer of another provider has another port, and that must get the same address.
+    let own_port =
+        inputs.offerings.ports.iter().find(|it| inputs.owner.name_in(&it.description) == Some(API));
+    let had = own_port.and_then(|it| Some(it.fixed_ip()?.ip_address));
+    let had = inputs.pins.addresses.get(API).copied().or(had).filter(|it| subnet.cidr.contains(it));
+    let is_lent = vip_group.is_some() || balancer::is_ovn(inputs);
+    let former_address =
+        fixed.or(had.filter(|_| is_lent || own_port.is_some_and(|it| it.is_ovn_vip())));
     let add_port = |lent, model: &mut Model| {
         let subnets = layout.subnets.iter().map(|part| part.subnet.clone()).collect();
         let port = Port {
@@ -75,7 +83,7 @@ pub fn build(
             label: format!("vip-api.{}", cluster.name),
             network: layout.network.clone(),
             subnet: subnet.subnet.clone(),
-            former_address: fixed,
+            former_address,
             serves: Serves::Balancer(Vip {
                 subnets,
                 fixed,
@@ -85,18 +93,14 @@ pub fn build(
         };
         model.add_stable_port(inputs, subnet, port)
     };
-    let vip = match vip_group {
-        None => {
-            let port = add_port(None, model);
-            balancer::build(inputs, layout, wanted, Front::Port(port.clone()), members, model);
-            port
-        }
-        Some(group) => {
-            let pinned = inputs.pins.addresses.get(API).filter(|it| subnet.cidr.contains(*it));
-            let front = Front::Subnet(subnet.subnet.clone(), fixed.or(pinned.copied()));
-            let by = balancer::build(inputs, layout, wanted, front, members, model);
-            add_port(Some(Lent { by, group }), model)
-        }
+    let vip = if is_lent {
+        let front = Front::Subnet(subnet.subnet.clone(), former_address);
+        let by = balancer::build(inputs, layout, wanted, front, members, model);
+        add_port(Some(Lent { by, group: vip_group }), model)
+    } else {
+        let port = add_port(None, model);
+        balancer::build(inputs, layout, wanted, Front::Port(port.clone()), members, model);
+        port
     };
 
     let floating = floating_ip(inputs, layout, wanted, subnet, &vip, model);
@@ -133,7 +137,7 @@ fn check_vip(inputs: &Inputs<'_>, subnet: &SubnetPlan, address: IpAddr) -> Resul
         port.fixed_ips.iter().any(|ip| ip.subnet_id == id && ip.ip_address == address)
     });
     let is_vip = |id: &String, mark| {
-        let mut balancers = inputs.offerings.topology.neutron_balancers.iter();
+        let mut balancers = inputs.offerings.topology.balancers.iter();
         inputs.owner.read(mark) == Whose::Ours(API)
             || balancers.any(|it| it.vip_port_id == *id && inputs.owner.owns(&it.description))
     };

@@ -68,6 +68,9 @@ pub struct AppliedState {
     pub parts: BTreeSet<u64>,
     #[serde(default)]
     pub inventory: Inventory,
+    /// The version of kopstack that made the last whole update. The first release noted none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub release: Option<String>,
     /// Only while a restore is unfinished. An earlier kopstack's restore has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub before_restore: Option<BeforeRestore>,

@@ -70,6 +70,7 @@ pub fn build(
     let has_others = members.iter().any(|member| !out.contains(member.name()));
     let mut balancer = Balancer {
         label: public_name(cluster),
+        api: inputs.offerings.topology.balancer_api.unwrap_or(Api::Octavia),
         front,
         provider: settings.provider,
         flavor_id: settings.flavor_id,
@@ -113,9 +114,10 @@ fn fit_to_octavia(
         model.pins.balancer_provider.clone_from(&balancer.provider);
     }
     if is_ovn(inputs) {
-        if balancer.algorithm != "SOURCE_IP" {
-            balancer.algorithm = "SOURCE_IP_PORT".into();
+        if balancer.algorithm == "SOURCE_IP" {
+            model.warn("OVN has no loadbalancer.method SOURCE_IP: using SOURCE_IP_PORT".into());
         }
+        balancer.algorithm = "SOURCE_IP_PORT".into();
         refuse_amphora_settings(wanted, "OVN, this cloud's only provider,", "remove it", model);
         return;
     }

@@ -9,8 +9,8 @@ use super::{Inputs, Model, Pins};
 use crate::bootstrap::Restore;
 use crate::engine::Ref;
 use crate::error::{Error, Result};
-use crate::resources::{Labels, Traffic, Volume};
-use crate::spec::{Cluster, EtcdCluster, Group};
+use crate::resources::{Labels, Traffic, Volume, VolumeEdits};
+use crate::spec::{Cluster, EtcdCluster, EtcdMember, Group, Resolved};
 
 /// Each etcd cluster takes the next two ports: one for clients, one for peers.
 const FIRST_PORT: u16 = 2379;
@@ -115,6 +115,9 @@ pub fn volumes(
                 size: member.volume_size,
                 volume_type: member.volume_type.clone(),
                 zone,
+                is_zone_guessed: inputs.offerings.are_volume_zones_guessed
+                    && cluster.openstack().block_storage.override_volume_az.is_none(),
+                edits: edits(inputs, etcd, member),
                 labels,
                 in_service: !inputs.pins.is_founding(),
             });
@@ -123,6 +126,26 @@ pub fn volumes(
         }
     }
     volumes
+}
+
+fn edits(inputs: &Inputs<'_>, etcd: &EtcdCluster, member: &EtcdMember) -> VolumeEdits {
+    let was = |differs: &dyn Fn(&EtcdMember) -> bool| {
+        inputs.any_earlier(|spec| {
+            let same = spec.cluster.etcd_clusters.iter().filter(|it| it.name == etcd.name);
+            same.flat_map(|it| &it.members).any(|it| it.name == member.name && differs(it))
+        })
+    };
+    let zones = |spec: &Resolved| -> Option<Vec<String>> {
+        let group = spec.groups.iter().find(|it| it.name == member.instance_group)?;
+        let chosen = spec.cluster.openstack().block_storage.override_volume_az.as_deref();
+        Some(chosen.map_or(spec.zones(group), |it| vec![it]).into_iter().map(Into::into).collect())
+    };
+    let now = zones(inputs.spec);
+    VolumeEdits {
+        is_smaller: was(&|it| it.volume_size > member.volume_size),
+        has_other_type: was(&|it| it.volume_type != member.volume_type),
+        has_other_zone: inputs.any_earlier(|spec| zones(spec).is_some_and(|it| Some(it) != now)),
+    }
 }
 
 /// `None` leaves the choice to Cinder.

@@ -59,22 +59,21 @@ fn needs(role: Role) -> (u32, u64) {
     }
 }
 
-/// The smallest that is enough.
+/// The smallest that is enough. With `needs_disk`, one without a disk is the last resort.
 pub fn default_flavor(
     flavors: &[nova::Flavor],
     role: Role,
     needs_disk: bool,
 ) -> Option<&nova::Flavor> {
     let (vcpus, ram) = needs(role);
-    let has_disk = |flavor: &nova::Flavor| flavor.disk > 0 || !needs_disk;
-    let fit = flavors.iter().filter(|it| it.vcpus >= vcpus && it.ram >= ram && has_disk(it));
-    fit.min_by_key(|flavor| (flavor.vcpus, flavor.ram, flavor.disk, &flavor.name))
+    let fit = flavors.iter().filter(|it| it.vcpus >= vcpus && it.ram >= ram);
+    fit.min_by_key(|it| (needs_disk && it.disk == 0, it.vcpus, it.ram, it.disk, &it.name))
 }
 
 fn smallest_flavor<'a>(flavors: &'a [nova::Flavor], group: &Group) -> Result<&'a nova::Flavor> {
     default_flavor(flavors, group.role, group.boot_volume.is_none()).ok_or_else(|| {
         let (vcpus, ram) = needs(group.role);
-        Error::new(format!("the cloud has no flavor with a disk, {vcpus} vCPUs and {ram} MiB"))
+        Error::new(format!("the cloud has no flavor with {vcpus} vCPUs and {ram} MiB"))
             .hint(format!("set a machineType:  kopstack edit ig {}", group.name))
     })
 }
@@ -92,8 +91,10 @@ fn image<'a>(inputs: &Inputs<'a>, name: &str) -> Result<&'a glance::Image> {
 fn ids(group: &Group, flavor: &nova::Flavor, image: &glance::Image) -> Result<Ids> {
     let content = u32::try_from(image.virtual_size.div_ceil(1 << 30)).unwrap_or(u32::MAX);
     let needed = image.min_disk.max(content);
-    let root_size =
-        group.boot_volume.as_ref().map(|it| it.size.unwrap_or(needed.max(SMALLEST_ROOT_VOLUME)));
+    let asked = group.boot_volume.as_ref().map(|it| it.size);
+    // A flavor without a disk can boot only from a volume.
+    let root_size = (asked.or((flavor.disk == 0).then_some(None)))
+        .map(|size| size.unwrap_or(needed.max(SMALLEST_ROOT_VOLUME)));
     let disk = root_size.map_or(flavor.disk, u64::from);
     if disk < u64::from(needed.max(1)) {
         let (flavor, image) = (&flavor.name, &image.name);

@@ -35,6 +35,7 @@ pub use etcd::{EtcdMembers, traffic as etcd_traffic, volume_name};
 pub use firewall::KUBELET;
 pub use inventory::Inventory;
 pub use machine::default_flavor;
+pub use network::name_servers;
 pub use offerings::{Offerings, Topology, find};
 pub use storage::zones_of;
 
@@ -115,6 +116,8 @@ impl Pins {
 
 pub struct Inputs<'a> {
     pub spec: &'a Rc<Resolved>,
+    /// The specs that were applied last, if they are others. `None` if that cannot be known.
+    pub earlier: Option<&'a [&'a Resolved]>,
     pub members: &'a Members,
     pub revision: u64,
     pub owner: &'a Owner,
@@ -131,6 +134,13 @@ pub struct Inputs<'a> {
     pub step: Option<&'a BTreeSet<SlotId>>,
     /// With these lines of a saved plan, only the add-ons that they name change.
     pub shown_addons: Option<&'a [String]>,
+}
+
+impl Inputs<'_> {
+    /// Tells an edit from what the cloud has made of the spec. In doubt it is an edit.
+    fn any_earlier(&self, holds: impl Fn(&Resolved) -> bool) -> bool {
+        self.earlier.is_none_or(|specs| specs.iter().any(|spec| holds(spec)))
+    }
 }
 
 #[derive(Default)]

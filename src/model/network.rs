@@ -100,6 +100,7 @@ pub fn build(inputs: &Inputs<'_>, model: &mut Model) -> Layout {
         }),
     };
     let route = routing::build(inputs, external.as_ref(), model);
+    routing::warn_of_dead_ends(inputs, route.as_ref(), model);
     let supplied = cluster.subnets.iter().any(|subnet| subnet.id.is_some());
     if supplied && routing.is_some_and(|it| !it.name_servers().is_empty()) {
         model.warn("router.dnsServers is not applied: supplied subnets are never changed".into());
@@ -184,6 +185,11 @@ fn borrow(
     Ok(())
 }
 
+pub fn name_servers(cluster: &spec::Cluster) -> Vec<String> {
+    let servers = cluster.openstack().router.iter().flat_map(spec::Router::name_servers);
+    servers.map(|address| address.to_string()).collect()
+}
+
 /// Fills in `part` with a subnet of the cluster's own.
 fn make(
     inputs: &Inputs<'_>,
@@ -194,14 +200,24 @@ fn make(
 ) -> Result<()> {
     let cluster = &inputs.spec.cluster;
     let routing = cluster.openstack().router.as_ref();
-    let servers = routing.into_iter().flat_map(spec::Router::name_servers);
+    let servers = Some(name_servers(cluster)).filter(|it| {
+        !it.is_empty() || inputs.any_earlier(|it| !name_servers(&it.cluster).is_empty())
+    });
+    if name_servers(cluster).is_empty() && inputs.offerings.topology.is_ovn {
+        model.warn(
+            "without cloudConfig.openstack.router.dnsServers, Neutron with OVN may hand out its \
+             own host's name servers, which nodes cannot reach: set it, or --os-dns-servers, \
+             unless the cloud's operator has chosen some"
+                .into(),
+        );
+    }
     let vip = cluster.api.load_balancer.as_ref().and_then(|it| it.fixed_ip).map(IpAddr::V4);
     part.subnet = model.blueprint.add(Subnet {
         name: part.name.clone(),
         label: format!("{}.{}", part.name, cluster.name),
         network: network.clone(),
         cidr: part.cidr,
-        name_servers: servers.map(|address| address.to_string()).collect(),
+        name_servers: servers,
         reserved: vip.filter(|vip| part.cidr.contains(vip)),
     });
     let mut networks = inputs.offerings.networks.iter();

@@ -28,6 +28,8 @@ pub struct Offerings {
     pub ports: Rc<[neutron::Port]>,
     pub floating_ips: Rc<[neutron::FloatingIp]>,
     pub volume_zones: Rc<[cinder::Zone]>,
+    /// Whether Cinder would not list them.
+    pub are_volume_zones_guessed: bool,
     pub dns_zones: Rc<[designate::Zone]>,
     pub dns_records: Rc<[designate::AddressRecord]>,
     pub topology: Topology,
@@ -43,7 +45,10 @@ pub struct Topology {
     pub supplied_ports: Vec<neutron::Port>,
     /// What the API's balancer is made with. Absent if it has none, or the cloud can give none.
     pub balancer_api: Option<octavia::Api>,
-    pub neutron_balancers: Vec<octavia::Balancer>,
+    /// Those of both APIs.
+    pub balancers: Vec<octavia::Balancer>,
+    /// Whether Neutron shows signs of OVN. It is looked for only while the spec needs to know.
+    pub is_ovn: bool,
     /// These three are listed only while the spec needs them.
     pub balancer_providers: Rc<[octavia::Provider]>,
     pub balancer_flavors: Vec<octavia::Choice>,

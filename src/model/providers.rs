@@ -28,7 +28,10 @@ fn offered<'a>(inputs: &Inputs<'a>) -> Vec<&'a str> {
 /// `None` takes the cloud's default.
 pub fn of_api<'a>(inputs: &Inputs<'a>) -> Option<&'a str> {
     let chosen = named(&inputs.spec.cluster).or(inputs.pins.balancer_provider.as_deref());
-    chosen.or_else(|| choose_for_api(&offered(inputs)))
+    // One that the cloud's default has made stays, whatever is listed later.
+    let mut balancers = inputs.offerings.topology.balancers.iter();
+    let built = balancers.find(|it| inputs.owner.owns(&it.description) && it.provider == OVN);
+    chosen.or(built.map(|_| OVN)).or_else(|| choose_for_api(&offered(inputs)))
 }
 
 /// `None` leaves it to the cloud controller, which asks for amphora.

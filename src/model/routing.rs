@@ -57,10 +57,39 @@ pub fn build(
     let router = Router {
         label: cluster.name.replace('.', "-"),
         external_network: external.cloned(),
+        had_gateway: inputs.any_earlier(|spec| {
+            spec.cluster.openstack().router.iter().any(|it| it.external_network.is_some())
+        }),
         external_subnet: subnet.and_then(|it| model.check(offerings.external_subnet(it))),
         zone_hints: wanted.availability_zone_hints.clone(),
     };
     Some(Route { router: model.blueprint.add(router), gateway: external.cloned() })
+}
+
+/// Nodes download all that they run, so what keeps them from it is said before they first boot.
+pub fn warn_of_dead_ends(inputs: &Inputs<'_>, route: Option<&Route>, model: &mut Model) {
+    let cluster = &inputs.spec.cluster;
+    let Some(route) = route.filter(|_| !inputs.pins.in_service && cluster.egress_proxy.is_none())
+    else {
+        return;
+    };
+    let is_it = |it: &&neutron::Router| {
+        route.router.supplied_id().map_or(inputs.owner.owns(&it.description), |id| it.id == id)
+    };
+    let found = inputs.offerings.topology.routers.iter().find(is_it);
+    let (lack, cure) = match found.and_then(|it| it.external_gateway_info.as_ref()) {
+        None if route.gateway.is_none() => {
+            ("has no gateway", "set cloudConfig.openstack.router.externalNetwork")
+        }
+        Some(gateway) if gateway.enable_snat == Some(false) => {
+            ("translates no addresses (SNAT is off)", "ask the cloud's operator to turn it on")
+        }
+        _ => return,
+    };
+    model.warn(format!(
+        "the router {lack}, so nodes may be unable to download Kubernetes: {cure}, or give them \
+         spec.egressProxy or mirrors in spec.assets"
+    ));
 }
 
 fn interfaces<'a>(

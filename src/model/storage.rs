@@ -23,6 +23,13 @@ pub fn build(inputs: &Inputs<'_>, model: &mut Model) -> Storage {
              gets a volume only from a StorageClass that names another `availability`"
         ));
     }
+    if inputs.offerings.are_volume_zones_guessed && !inputs.pins.in_service {
+        model.warn(
+            "could not check Cinder's zones: if they are not Nova's, name one in \
+             cloudConfig.openstack.blockStorage.override-volume-az"
+                .into(),
+        );
+    }
     // Earlier releases always ran the driver's snapshotter, and a controller of the user's may need it.
     model.pins.snapshots_on_request = inputs.pins.snapshots_on_request || !inputs.pins.in_service;
     Storage {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::listed::Listed;
 use super::shapes::shapes;
-use super::{ApiError, Cloud, OrMissing, Service};
+use super::{ApiError, Cloud, OrMissing, Request, Service};
 
 shapes! {
     pub struct Volume {
@@ -56,6 +56,29 @@ pub async fn extend_volume(cloud: &Cloud, volume: &Volume, size: u32) -> Result<
 pub async fn delete_volume(cloud: &Cloud, id: &str) -> Result<(), ApiError> {
     let request = cloud.delete(Service::BlockStorage, format!("/volumes/{id}"));
     request.send().await.or_missing().map(drop)
+}
+
+#[derive(Deserialize)]
+pub struct Attachment {
+    pub id: String,
+    pub instance: Option<String>,
+}
+
+fn on_attachments(request: Request) -> Request {
+    request.header("openstack-api-version", "volume 3.27")
+}
+
+/// Also those that are only reserved. None where Cinder will not say.
+pub async fn attachments(cloud: &Cloud, volume: &str) -> Result<Vec<Attachment>, ApiError> {
+    let request = cloud.get(Service::BlockStorage, "/attachments").query("volume_id", volume);
+    let listed = on_attachments(request).field("attachments").await;
+    Ok(listed.or_none_on(&[403, 404, 406])?.unwrap_or_default())
+}
+
+/// Cinder asks Nova, and refuses while the server has the volume.
+pub async fn delete_attachment(cloud: &Cloud, id: &str) -> Result<(), ApiError> {
+    let request = cloud.delete(Service::BlockStorage, format!("/attachments/{id}"));
+    on_attachments(request).send().await.or_missing().map(drop)
 }
 
 /// Cinder's zones need not be Nova's.

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::listed::{Listed, none_if_forbidden};
+use super::listed::Listed;
 use super::shapes::shapes;
 use super::{ApiError, Cloud, OrMissing, Service};
 
@@ -15,11 +15,13 @@ pub struct Zone {
 }
 
 impl Listed for Zone {
+    const OPTIONAL: Option<Service> = Some(Service::Dns);
+
     async fn list(cloud: &Cloud) -> Result<Vec<Self>, ApiError> {
         if !cloud.has(Service::Dns) {
             return Ok(Vec::new());
         }
-        none_if_forbidden(cloud.get(Service::Dns, "/zones").list("zones").await)
+        cloud.get(Service::Dns, "/zones").list("zones").await
     }
 }
 
@@ -38,12 +40,13 @@ shapes! {
 }
 
 impl Listed for AddressRecord {
+    const OPTIONAL: Option<Service> = Some(Service::Dns);
+
     async fn list(cloud: &Cloud) -> Result<Vec<Self>, ApiError> {
         if !cloud.has(Service::Dns) {
             return Ok(Vec::new());
         }
-        let request = cloud.get(Service::Dns, "/recordsets").query("type", "A");
-        none_if_forbidden(request.list("recordsets").await)
+        cloud.get(Service::Dns, "/recordsets").query("type", "A").list("recordsets").await
     }
 }
 

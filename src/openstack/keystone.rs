@@ -16,6 +16,12 @@ shapes! {
         /// A user's listing has those of all projects.
         pub project_id: Option<String>,
         access_rules: Vec<Value> = empty,
+        pub roles: Vec<Role> = empty,
+    }
+
+    pub struct Role {
+        pub id: String,
+        pub name: String = empty,
     }
 }
 
@@ -54,14 +60,24 @@ pub async fn show_credential(cloud: &Cloud, id: &str) -> Result<Option<Credentia
     Ok(request.item("application_credential").await.or_none_on(&[403])?.flatten())
 }
 
-/// A credential without rules may call every service.
+/// What a credential may do. Without rules it may call every service, and without the ids of roles
+/// it has all those of its user.
+#[derive(Default)]
+pub struct Limits {
+    pub rules: Vec<AccessRule>,
+    pub roles: Vec<String>,
+}
+
 pub async fn create_credential(
     cloud: &Cloud,
     mut fields: Value,
-    rules: &[AccessRule],
+    Limits { rules, roles }: &Limits,
 ) -> Result<Credential, ApiError> {
     if !rules.is_empty() {
         fields["access_rules"] = json!(rules);
+    }
+    if !roles.is_empty() {
+        fields["roles"] = roles.iter().map(|id| json!({ "id": id })).collect();
     }
     let request = cloud.post(Identity, path(cloud));
     request.json(&json!({"application_credential": fields})).field("application_credential").await
@@ -117,19 +133,21 @@ impl TrialLogin {
         }))
     }
 
-    /// Whether the service lets this login in at all. What it then says of `path` does not matter.
-    pub async fn is_admitted(
+    /// How the service turns this login away, if it lets our own in. One that is down, or
+    /// forbidden to both, tells nothing of the credential.
+    pub async fn refusal(
         &self,
         cloud: &Cloud,
         service: Service,
         path: &str,
-    ) -> Result<bool, ApiError> {
-        let request =
-            cloud.get(service, path).query("limit", 1).header("x-auth-token", &self.token);
-        match request.send_without_token().await {
-            Err(error) if error.status() == Some(401) => Ok(false),
-            Err(error) if !matches!(error.status(), Some(400..=404)) => Err(error),
-            _ => Ok(true),
+    ) -> Result<Option<ApiError>, ApiError> {
+        let request = cloud.get(service, path).query("limit", 1);
+        let trial = request.clone().header("x-auth-token", &self.token).send_without_token().await;
+        let Err(error) = trial.or_none_on(&[400, 404]) else { return Ok(None) };
+        match (request.send().await.or_none_on(&[400, 404]), error.status()) {
+            (Err(_), _) => Ok(None),
+            (Ok(_), Some(401 | 403 | 500..)) => Ok(Some(error)),
+            (Ok(_), _) => Err(error),
         }
     }
 }

@@ -2,21 +2,37 @@
 
 use std::any::{Any, TypeId};
 use std::cell::RefCell;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
 use futures::future::try_join_all;
 use tokio::sync::Mutex;
 
-use super::{ApiError, Cloud, Identified, OrMissing};
-use crate::error::Result;
+use super::{ApiError, Cloud, Identified, OrMissing, Service};
+use crate::error::{Error, Result};
 
 /// Something that a service lists for the whole project in one call, plus pages.
 pub trait Listed: Sized + 'static {
+    /// Its service, if a cluster can do without that one.
+    const OPTIONAL: Option<Service> = None;
+
     async fn list(cloud: &Cloud) -> Result<Vec<Self>, ApiError>;
 }
 
-/// For optional services: one that this user may not use holds nothing of ours.
+/// How much a reader of listings depends on an optional service.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Need {
+    /// It is not asked.
+    None,
+    /// It lists nothing if it fails.
+    Unlikely,
+    /// It lists nothing if this user may not use it.
+    #[default]
+    Likely,
+    Certain,
+}
+
+/// What this user may not list holds nothing of ours.
 pub(super) fn none_if_forbidden<T>(listed: Result<Vec<T>, ApiError>) -> Result<Vec<T>, ApiError> {
     Ok(listed.or_none_on(&[403])?.unwrap_or_default())
 }
@@ -41,11 +57,44 @@ pub struct Listings {
     fetched: PerType,
     /// What has been asked for by id.
     asked: RefCell<BTreeSet<(TypeId, String)>>,
+    needs: RefCell<BTreeMap<Service, Need>>,
+    /// The optional services whose failure was forgiven.
+    failures: RefCell<BTreeMap<Service, ApiError>>,
 }
 
 impl Listings {
     pub fn new(cloud: &Cloud) -> Self {
-        Self { cloud: cloud.clone(), fetched: PerType::default(), asked: RefCell::default() }
+        let (fetched, asked, needs, failures) = Default::default();
+        Self { cloud: cloud.clone(), fetched, asked, needs, failures }
+    }
+
+    /// Comes before the first listing of that service.
+    pub fn set_need(&self, service: Service, need: Need) {
+        self.needs.borrow_mut().insert(service, need);
+    }
+
+    fn need<T: Listed>(&self) -> Need {
+        let of = |service| self.needs.borrow().get(&service).copied().unwrap_or_default();
+        T::OPTIONAL.map_or(Need::Certain, of)
+    }
+
+    /// The services that seemed to list nothing because they are down.
+    pub fn unanswered(&self) -> Vec<(Service, Error)> {
+        let failures = self.failures.borrow().clone().into_iter();
+        let outages = failures.filter(|(_, error)| error.status() != Some(403));
+        outages.map(|(service, error)| (service, error.into())).collect()
+    }
+
+    async fn fetch<T: Listed>(&self) -> Result<Vec<T>> {
+        let need = self.need::<T>();
+        let listed = if need == Need::None { Ok(Vec::new()) } else { T::list(&self.cloud).await };
+        listed.or_else(|error| match (T::OPTIONAL, need, error.status()) {
+            (Some(service), Need::Unlikely, _) | (Some(service), Need::Likely, Some(403)) => {
+                self.failures.borrow_mut().insert(service, error);
+                Ok(Vec::new())
+            }
+            _ => Err(error.into()),
+        })
     }
 
     pub async fn all<T: Listed>(&self) -> Result<Rc<[T]>> {
@@ -53,9 +102,7 @@ impl Listings {
         let mut fetched = cell.lock().await;
         match &*fetched {
             Some(listed) => listed.clone(),
-            None => {
-                fetched.insert(T::list(&self.cloud).await.map(Rc::from).map_err(Into::into)).clone()
-            }
+            None => fetched.insert(self.fetch().await.map(Rc::from)).clone(),
         }
     }
 
@@ -65,6 +112,10 @@ impl Listings {
         let cell = self.fetched.get::<Fetched<T>>();
         let mut fetched = cell.lock().await;
         let Some(Ok(listed)) = &mut *fetched else { return Ok(false) };
+        let has_failed = T::OPTIONAL.is_some_and(|it| self.failures.borrow().contains_key(&it));
+        if has_failed || self.need::<T>() == Need::None {
+            return Ok(false);
+        }
         for item in listed.iter() {
             ids.remove(item.id());
         }

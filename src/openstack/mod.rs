@@ -46,7 +46,7 @@ use self::clock::Clock;
 pub use self::credentials::ApplicationCredential;
 use self::credentials::Credentials;
 pub use self::error::{ApiError, OrMissing};
-pub use self::listed::{Listed, Listings, PerType};
+pub use self::listed::{Listed, Listings, Need, PerType};
 use self::login::{LoginInfo, Named, Tokens};
 pub use self::request::{Request, escape, escape_path};
 pub use self::service::Service;

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::listed::Listed;
 use super::shapes::shapes;
 use super::{ApiError, Cloud, OrMissing, Service};
+use crate::error::Error;
 
 /// A collection whose members are all created, changed and deleted the same way.
 pub trait Collection: DeserializeOwned + 'static {
@@ -26,7 +27,12 @@ impl<T: Collection> Listed for T {
         // Without the filter an admin is sent every project's items.
         let request =
             if T::SHARED { request } else { request.query("project_id", cloud.project_id()) };
-        request.list(T::MANY).await
+        let listed = request.list(T::MANY).await;
+        // A cloud with only provider networks has no routers and no floating IPs.
+        match [Router::PATH, FloatingIp::PATH].contains(&T::PATH) {
+            true => Ok(listed.or_missing()?.unwrap_or_default()),
+            false => listed,
+        }
     }
 }
 
@@ -36,6 +42,21 @@ pub async fn show<T: Collection>(cloud: &Cloud, id: &str) -> Result<T, ApiError>
 
 pub async fn create<T: Collection>(cloud: &Cloud, fields: &Value) -> Result<T, ApiError> {
     cloud.post(Service::Network, T::PATH).json(&json!({ T::ONE: fields })).field(T::ONE).await
+}
+
+/// Turns on `switch`, which the operator may have off by default. A Neutron without its extension
+/// has no such switch, and a policy may keep it from us.
+pub async fn create_with<T: Collection>(
+    cloud: &Cloud,
+    fields: &Value,
+    switch: &str,
+) -> Result<T, ApiError> {
+    let mut asked = fields.clone();
+    asked[switch] = json!(true);
+    match create(cloud, &asked).await.or_none_on(&[400, 403])? {
+        Some(made) => Ok(made),
+        None => create(cloud, fields).await,
+    }
 }
 
 /// Creates all of them or none.
@@ -53,7 +74,12 @@ pub async fn update<T: Collection>(
 }
 
 pub async fn delete<T: Collection>(cloud: &Cloud, id: &str) -> Result<(), ApiError> {
-    cloud.delete(Service::Network, format!("{}/{id}", T::PATH)).send().await.or_missing().map(drop)
+    let request = cloud.delete(Service::Network, format!("{}/{id}", T::PATH));
+    request.send().await.or_missing().map(drop).map_err(|error| match error.status() {
+        // The ports of a server or a balancer may outlast it by some seconds.
+        Some(409) => error.map(Error::transient),
+        _ => error,
+    })
 }
 
 /// On a network of this project's, that includes the ports of other projects.
@@ -69,6 +95,12 @@ pub async fn add_interface(cloud: &Cloud, router: &str, subnet: &str) -> Result<
 pub async fn remove_interface(cloud: &Cloud, router: &str, subnet: &str) -> Result<(), ApiError> {
     let request = cloud.put(Service::Network, format!("/routers/{router}/remove_router_interface"));
     request.json(&json!({ "subnet_id": subnet })).send().await.or_missing().map(drop)
+}
+
+/// No API names Neutron's driver. Only OVN has this extension, and these ports for metadata.
+pub fn shows_ovn(extensions: &[Extension], ports: &[Port]) -> bool {
+    extensions.iter().any(|it| it.alias == "external-gateway-multihoming")
+        || ports.iter().any(|it| it.device_id.starts_with("ovnmeta-"))
 }
 
 macro_rules! collection {
@@ -179,11 +211,14 @@ shapes! {
         pub tags: Vec<String> = empty,
         pub name: String = empty,
         pub description: String = empty,
+        pub project_id: Option<String>,
+        pub stateful: Option<bool>,
         pub security_group_rules: Vec<Rule> = empty,
     }
 
     pub struct Rule {
         pub id: String,
+        pub project_id: Option<String>,
         pub direction: String,
         pub ethertype: String,
         pub protocol: Option<String>,
@@ -202,6 +237,7 @@ shapes! {
         pub status: String = empty,
         pub floating_ip_address: IpAddr,
         pub port_id: Option<String>,
+        pub fixed_ip_address: Option<IpAddr>,
     }
 }
 
@@ -240,6 +276,11 @@ impl Port {
     /// Whether Neutron LBaaS v2 made it for a balancer.
     pub fn is_lbaas_vip(&self) -> bool {
         self.device_owner == "neutron:LOADBALANCERV2"
+    }
+
+    /// Whether Octavia's OVN provider made it for a balancer. The provider knows it by this name.
+    pub fn is_ovn_vip(&self) -> bool {
+        self.name.starts_with("ovn-lb-vip-")
     }
 
     /// Legacy, distributed and HA routers each name their interfaces differently.

@@ -65,7 +65,7 @@ impl Listed for Server {
 }
 
 /// Returns the new server's id. It is built in the background.
-pub async fn create_server(cloud: &Cloud, server: Value, group: &str) -> Result<String, ApiError> {
+pub async fn create_server(cloud: &Cloud, server: &Value, group: &str) -> Result<String, ApiError> {
     let mut disks = server["block_device_mapping_v2"].as_array().into_iter().flatten();
     let has_types = disks.any(|disk| disk.get("volume_type").is_some());
     let version = if has_types { VOLUME_TYPES } else { SERVERS };

@@ -24,6 +24,9 @@ pub const MONITOR: &str = "healthmonitor";
 /// the same balancers, and this tells which of them made one.
 pub const MADE_IN_NEUTRON: &str = " (Neutron LBaaS)";
 
+pub const ROLE_HINT: &str =
+    "many clouds reserve balancers for the role load-balancer_member: ask the operator for it";
+
 /// The amphora provider has three names; this gives the same for each.
 pub fn provider(name: &str) -> &str {
     if matches!(name, "octavia" | "amphorav2") { "amphora" } else { name }
@@ -112,7 +115,11 @@ impl Api {
         }
         let filter = if self == Self::Octavia { "project_id" } else { "tenant_id" };
         let request = cloud.get(self.service(), format!("/lbaas/{of}s"));
-        none_if_forbidden(request.query(filter, cloud.project_id()).list(&format!("{of}s")).await)
+        let listed = request.query(filter, cloud.project_id()).list(&format!("{of}s")).await;
+        listed.map_err(|error| match error.status() {
+            Some(403) => error.map(|it| it.hint(ROLE_HINT)),
+            _ => error,
+        })
     }
 
     pub async fn balancer(self, cloud: &Cloud, id: &str) -> Result<Balancer, ApiError> {
@@ -168,6 +175,8 @@ pub struct InNeutron<T>(pub T);
 macro_rules! listed {
     ($($type:ty => $collection:expr),*) => {$(
         impl Listed for $type {
+            const OPTIONAL: Option<Service> = Some(Service::LoadBalancer);
+
             async fn list(cloud: &Cloud) -> Result<Vec<Self>, ApiError> {
                 Api::Octavia.list(cloud, $collection).await
             }
@@ -175,7 +184,7 @@ macro_rules! listed {
 
         impl Listed for InNeutron<$type> {
             async fn list(cloud: &Cloud) -> Result<Vec<Self>, ApiError> {
-                Api::Neutron.list(cloud, $collection).await
+                none_if_forbidden(Api::Neutron.list(cloud, $collection).await)
             }
         }
     )*};

@@ -6,8 +6,9 @@ use serde::de::DeserializeOwned;
 use super::request::Fields;
 use super::{ApiError, Request, Service};
 
-/// Glance's pages hold 25 items and Designate's 20, unless asked for more.
-const LARGE_PAGE: usize = 1000;
+/// Glance's pages hold 25 items and Designate's 20, unless asked for more. Some clouds allow no
+/// more than this.
+const LARGE_PAGE: usize = 500;
 /// How often one listing starts a page again because its marker's item was deleted.
 const MAX_STEPS_BACK: u32 = 50;
 

@@ -30,6 +30,11 @@ const NOVA: [(&str, &str, &str); 6] = [
     ("key_pairs", "maxTotalKeypairs", ""),
 ];
 
+/// With unified limits Nova shows one that nobody has registered as 0, and enforces only `servers`.
+pub fn may_be_unset(service: Service, name: &str, limit: u64) -> bool {
+    service == Service::Compute && limit == 0 && name != "instances"
+}
+
 pub async fn of(cloud: &Cloud, service: Service) -> Result<Quotas, ApiError> {
     let project = cloud.project_id();
     let get = |path: String| cloud.get(service, path);

@@ -2,7 +2,7 @@
 
 use super::settings::Settings;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, derive_more::Display)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
 #[display("{}", self.describe().0)]
 pub enum Service {
     Identity,

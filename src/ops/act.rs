@@ -1,11 +1,11 @@
 //! Carries out a decision. It chooses nothing.
 
 use super::{ClusterHandle, Event, Operator};
-use crate::decide::{Decision, UpdateTarget};
+use crate::decide::{Adoption, Decision, UpdateTarget};
 use crate::engine::{self, Context};
 use crate::error::{Error, Result};
 use crate::model::{EtcdMembers, Model, Pins};
-use crate::resources::user_data;
+use crate::resources::{CredentialRecord, user_data};
 use crate::spec::Role;
 use crate::store::{ClusterStore, Lock};
 
@@ -33,7 +33,32 @@ pub async fn on_cluster(
     if let Some(manifests) = &decision.manifests {
         store.save(lock, Some(stored), manifests).await?;
     }
+    if let Some(adoption) = &decision.adoption {
+        adopt(cluster, adoption, lock).await?;
+    }
     Ok(())
+}
+
+async fn adopt(
+    ClusterHandle { store, stored, .. }: &ClusterHandle<'_>,
+    Adoption { home, moves_from, withdraws_settings, lost_revision, .. }: &Adoption,
+    lock: &Lock,
+) -> Result<()> {
+    lock.open_ledger(home.documents.clone()).await;
+    if moves_from.is_some() {
+        store.require_servable()?;
+        if let Some(mut record) = store.read::<CredentialRecord>().await? {
+            record.follow_move(home.generation);
+            store.write(lock, &record).await?;
+        }
+    }
+    if *withdraws_settings {
+        store.unpublish(lock).await?;
+    }
+    if let Some(newest) = lost_revision {
+        store.save_after(lock, Some(stored), &stored.manifests, *newest).await?;
+    }
+    store.write_home(lock, home, true).await
 }
 
 pub async fn run_tasks(

@@ -135,7 +135,8 @@ impl<'a> ClusterHandle<'a> {
             decision = decide(&snapshot, intent, self.operator.now())?;
         }
         if let Some(survey) = survey {
-            preflight::check(&mut decision, &snapshot, &survey).boxed_local().await;
+            let only_warns = self.operator.skips_preflight;
+            preflight::check(&mut decision, &snapshot, &survey, only_warns).boxed_local().await;
         }
         Ok((snapshot, decision))
     }
@@ -161,6 +162,11 @@ impl<'a> ClusterHandle<'a> {
 
     pub async fn survey(&self) -> Result<Survey<'_>> {
         Ok(Survey::new(self.cloud().await?, &self.owner, None))
+    }
+
+    /// For all kinds. It goes on without the services that the cluster does not use.
+    pub async fn whole_survey(&self) -> Result<Survey<'_>> {
+        observe::survey_of(self, &self.applied().await.unwrap_or_default()).await
     }
 
     /// Lists only what it takes to describe the servers.

@@ -9,7 +9,7 @@ use super::{
     ClusterHandle, Event, Operator, RollOptions, act, backups, kubeconfig, observe, surplus,
 };
 use crate::decide::{Decision, Intent, Snapshot, decide};
-use crate::engine::{Context, Known, Owner, Survey};
+use crate::engine::{Context, Known, Owner};
 use crate::error::{Error, Result};
 use crate::resources::leftovers::Aliases;
 use crate::resources::{CredentialRecord, KINDS};
@@ -96,7 +96,7 @@ impl Deletion {
     pub async fn by_id(&self, operator: &Operator, owner: &Owner, yes: bool) -> Result<()> {
         let (cloud, Owner { cluster: name, id }) = (&operator.cloud().await?, owner);
         let plan = async || {
-            let survey = Survey::new(cloud, owner, None);
+            let survey = observe::survey_by_marks(cloud, owner);
             let (aliases, expected) = (Aliases::of(name, None), &Default::default());
             let snapshot = observe::for_delete(operator, &survey, aliases, true, expected).await?;
             decide(&snapshot, &self.intent(id), operator.now())
@@ -181,7 +181,7 @@ pub async fn clear_remains(operator: &Operator, name: &str) -> Result<()> {
 pub async fn with_ids_in_cloud(operator: &Operator, name: &str, error: Error) -> Error {
     let nobody = Owner { cluster: name.into(), id: String::new() };
     let ids = async {
-        let survey = Survey::new(&operator.cloud().await?, &nobody, None);
+        let survey = observe::survey_by_marks(&operator.cloud().await?, &nobody);
         survey.all(KINDS).await.map(|_| survey.namesakes())
     };
     ids.await.into_iter().flatten().fold(error, |error, id| {

@@ -4,13 +4,14 @@
 
 use super::ClusterHandle;
 use super::observe::home::{in_cloud, in_store};
-use crate::engine::Survey;
+use crate::engine::{Resource, Survey};
 use crate::error::{Error, Result};
 use crate::guards::home::{self, InCloud, InStore};
 use crate::guards::protection;
-use crate::openstack::Cloud;
+use crate::model::Inventory;
+use crate::openstack::{Cloud, cinder};
 use crate::resources::leftovers::Aliases;
-use crate::resources::{Stamp, Stamped};
+use crate::resources::{Stamp, Stamped, Volume};
 use crate::store::{Home, Ledger, Lock, Project};
 use crate::text::joined_lines;
 
@@ -174,6 +175,11 @@ impl ClusterHandle<'_> {
             // The work may have made the volume, or replaced it.
             if has_changed && !is_building {
                 let survey = &Survey::new(self.login().await?, &self.owner, None);
+                if stamped.as_ref().is_none_or(|it| it.stamp.is_none()) {
+                    let Inventory { ids, .. } = self.sightings.expected(&self.applied().await?);
+                    let ids = ids.get(Volume::KIND).into_iter().flatten().map(String::as_str);
+                    survey.listings.including::<cinder::Volume>(ids.collect()).await?;
+                }
                 let known = stamped.as_ref().map(|it| it.volume.as_str());
                 *stamped = Stamped::find(survey, known).await?;
             }

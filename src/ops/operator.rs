@@ -35,6 +35,7 @@ pub struct Operator {
     /// The error matters only to a command that needs the store.
     pub store_url: Result<String>,
     pub lock_timeout: Duration,
+    pub skips_preflight: bool,
     pub report: Box<dyn Fn(Event<'_>)>,
 }
 

@@ -99,6 +99,7 @@ impl Resource for DnsRecord {
             "description": context.owner.mark(""),
         });
         let record = designate::create(context.cloud, &self.zone.id, &fields).await?;
+        context.note_accepted(self);
         published(&record.id, context).await?;
         Ok(Outputs::id(record.id))
     }

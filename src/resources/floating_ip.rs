@@ -13,7 +13,7 @@ use crate::engine::{
 };
 use crate::error::Result;
 use crate::openstack::neutron::{self, Collection};
-use crate::openstack::{OrMissing, Service};
+use crate::openstack::{Cloud, OrMissing, Service};
 use crate::spec::ReclaimPolicy;
 
 pub struct FloatingIp {
@@ -65,6 +65,23 @@ impl FloatingIp {
     /// The address of a user's floating IP that is bound to one of the cluster's ports.
     pub fn borrowed(found: &Observed) -> Option<IpAddr> {
         found.address.filter(|_| found.details::<Self>().is_some_and(|it| it.borrowed))
+    }
+
+    /// Where policy forbids that, the address is left to the project, unbound and without a mark.
+    /// So it holds nothing back.
+    pub(super) async fn release(ip: &neutron::FloatingIp, cloud: &Cloud) -> Result<()> {
+        let refusal = match neutron::delete::<neutron::FloatingIp>(cloud, &ip.id).await {
+            Err(error) if error.status() == Some(403) => error,
+            outcome => return Ok(outcome?),
+        };
+        let given_up = json!({ "port_id": null, "description": "" });
+        let outcome = neutron::update::<neutron::FloatingIp>(cloud, &ip.id, &given_up).await;
+        outcome.map_err(|_| refusal)?;
+        tracing::warn!(
+            "this cloud does not let you release floating IPs, so {} stays in the project, unbound",
+            ip.floating_ip_address
+        );
+        Ok(())
     }
 
     fn chosen(&self) -> Option<&neutron::FloatingIp> {
@@ -210,8 +227,14 @@ impl Resource for FloatingIp {
         let moves =
             diff.link(Effect::Replace, "network", Some(&ip.floating_network_id), &self.network)
                 || self.compare_source(found, diff);
-        // A port that is being replaced cannot go while the address is bound to it.
-        let pins_port = ip.port_id.is_some() && diff.known.id(&self.port).is_none();
+        // It goes with a port that is being replaced, unless the new one has the same address.
+        let is_same =
+            diff.known.address(&self.port).is_some_and(|it| Some(it) == ip.fixed_ip_address);
+        let is_port_new = diff.known.id(&self.port).is_none();
+        if is_port_new && is_same {
+            diff.lets_go_of(ip.port_id.clone());
+        }
+        let pins_port = ip.port_id.is_some() && is_port_new && !is_same;
         let effect = if pins_port { Effect::Replace } else { Effect::InPlace };
         diff.link(effect, "port", ip.port_id.as_deref(), &self.port);
         if moves || (pins_port && self.chosen().is_none()) {
@@ -248,7 +271,7 @@ impl Resource for FloatingIp {
         let unbound = match found.retaining_pool() {
             Some(pool) => json!({ "port_id": null, "description": context.owner.retained(pool) }),
             None if found.borrowed => json!({ "port_id": null }),
-            None => return Ok(neutron::delete::<neutron::FloatingIp>(cloud, id).await?),
+            None => return Self::release(&found.ip, cloud).await,
         };
         neutron::update::<neutron::FloatingIp>(cloud, id, &unbound).await.or_missing()?;
         Ok(())

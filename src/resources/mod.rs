@@ -13,6 +13,7 @@ pub mod leftovers;
 mod network;
 mod pool_mark;
 mod port;
+mod release;
 mod router;
 mod router_interface;
 mod security_group;
@@ -45,7 +46,7 @@ pub use settings::{CloudEndpoint, PublishedSlot, Settings, StoredSettings};
 pub use stamp::{Stamp, Stamped};
 pub use subnet::Subnet;
 pub use tags::Tags;
-pub use volume::Volume;
+pub use volume::{Volume, VolumeEdits};
 
 use crate::engine::{Key, Phase, ResourceKind, Sharing};
 

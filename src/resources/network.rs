@@ -10,8 +10,15 @@ use crate::openstack::Service;
 use crate::openstack::neutron::{self, Collection};
 
 const MTU: &str = "mtu";
+const PORT_SECURITY: &str = "portSecurity";
 
-pub(super) const FIXED_HINTS: Effect = Effect::Refuse("Neutron takes zone hints only at creation");
+/// Where the spec has none, Neutron fills in the operator's.
+pub(super) fn compare_zone_hints(found: &[String], wanted: &[String], diff: &mut Diff<'_>) {
+    if !wanted.is_empty() {
+        let fixed = Effect::Refuse("Neutron takes zone hints only at creation");
+        diff.set(fixed, "availabilityZoneHints", found, wanted);
+    }
+}
 
 pub struct Network {
     pub label: String,
@@ -46,8 +53,9 @@ impl Resource for Network {
     fn compare(&self, found: &neutron::Network, diff: &mut Diff<'_>) {
         diff.value(Effect::InPlace, "name", &found.name, &self.label);
         diff.value(Effect::InPlace, "enabled", found.admin_state_up, true);
-        let hints = &found.availability_zone_hints;
-        diff.set(FIXED_HINTS, "availabilityZoneHints", hints, &self.zone_hints);
+        let is_secured = found.port_security_enabled.unwrap_or(true);
+        diff.value(Effect::InPlace, PORT_SECURITY, is_secured, true);
+        compare_zone_hints(&found.availability_zone_hints, &self.zone_hints, diff);
         if let Some((found, wanted)) = found.mtu.zip(self.mtu)
             && diff.value(Effect::InPlace, MTU, found, wanted.into())
         {
@@ -68,7 +76,9 @@ impl Resource for Network {
         if let Some(mtu) = self.mtu {
             fields["mtu"] = json!(mtu);
         }
-        Ok(Outputs::id(neutron::create::<neutron::Network>(context.cloud, &fields).await?.id))
+        let network: neutron::Network =
+            neutron::create_with(context.cloud, &fields, "port_security_enabled").await?;
+        Ok(Outputs::id(network.id))
     }
 
     async fn update(
@@ -80,6 +90,9 @@ impl Resource for Network {
         let mut fields = json!({ "name": self.label, "admin_state_up": true });
         if differs.at(MTU) {
             fields["mtu"] = json!(self.mtu);
+        }
+        if differs.at(PORT_SECURITY) {
+            fields["port_security_enabled"] = json!(true);
         }
         Ok(neutron::update::<neutron::Network>(context.cloud, &found.id, &fields).await?)
     }

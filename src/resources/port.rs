@@ -7,7 +7,7 @@ use futures::try_join;
 use ipnet::IpNet;
 use serde_json::{Value, json};
 
-use super::{Network, SecurityGroup, Subnet, Vip, bulk};
+use super::{Lent, Network, SecurityGroup, Subnet, Vip, bulk};
 use crate::engine::{
     Context, Demand, Diff, Differences, Effect, Found, Key, Outputs, Ref, Resource, Sharing,
     Survey, TagApi,
@@ -47,7 +47,8 @@ pub enum Serves {
 
 pub struct Details {
     pub port: neutron::Port,
-    controller_groups: Vec<String>,
+    /// The security groups that the cloud controller or the cloud's operator has added.
+    pub foreign_groups: Vec<String>,
 }
 
 fn pair_text(address: IpNet, mac: Option<&str>, own_mac: &str) -> String {
@@ -58,9 +59,17 @@ fn pair_text(address: IpNet, mac: Option<&str>, own_mac: &str) -> String {
 }
 
 impl Port {
+    /// OVN's provider finds the port, and the floating IP on it, by the name that it gave it.
+    fn is_ours_to_name(&self) -> bool {
+        !matches!(self.serves, Serves::Balancer(Vip { lent: Some(Lent { group: None, .. }), .. }))
+    }
+
     /// What may change later.
     fn settings(&self, kept_groups: &[String], context: &Context<'_>) -> Result<Value> {
-        let mut fields = json!({ "name": self.label });
+        let mut fields = json!({});
+        if self.is_ours_to_name() {
+            fields["name"] = json!(self.label);
+        }
         if let Serves::Server { security_groups, address_pairs } = &self.serves {
             let own = security_groups.iter().map(|group| context.id(group));
             let groups = own.chain(kept_groups.iter().cloned().map(Ok));
@@ -73,8 +82,10 @@ impl Port {
                 fields["allowed_address_pairs"] = address_pairs.iter().map(pair).collect();
             }
         }
-        if let Serves::Balancer(Vip { lent: Some(lent), .. }) = &self.serves {
-            fields["security_groups"] = json!([context.id(&lent.group)?]);
+        if let Serves::Balancer(Vip { lent: Some(Lent { group: Some(group), .. }), .. }) =
+            &self.serves
+        {
+            fields["security_groups"] = json!([context.id(group)?]);
         }
         Ok(fields)
     }
@@ -93,17 +104,17 @@ impl Resource for Port {
     async fn list(survey: &Survey<'_>) -> Result<Vec<Found<Details>>> {
         let ports = survey.marked(|it: &neutron::Port| Some((&it.id, &it.description)));
         let (ports, groups) = try_join!(ports, survey.listings.all::<neutron::SecurityGroup>())?;
-        let controllers = groups.iter().filter(|it| it.name.starts_with(CLOUD_CONTROLLER_GROUPS));
-        let controllers: HashSet<&String> = controllers.map(|group| &group.id).collect();
+        let own = groups.iter().filter(|it| !it.name.starts_with(CLOUD_CONTROLLER_GROUPS));
+        let own: HashSet<&String> = own.map(|group| &group.id).collect();
         let describe = |Found { name, id, details: mut port, .. }: Found<neutron::Port>| {
-            let theirs = |id: &mut String| controllers.contains(id);
-            let controller_groups = port.security_groups.extract_if(.., theirs).collect();
+            let foreign_groups =
+                port.security_groups.extract_if(.., |id| !own.contains(id)).collect();
             let subnets = port.fixed_ips.iter().map(|ip| &ip.subnet_id);
             let uses = subnets.chain([&port.network_id]).chain(&port.security_groups);
             Found {
                 address: port.fixed_ip().map(|ip| ip.ip_address),
                 uses: uses.cloned().collect(),
-                ..Found::new(&name, &id, Details { port, controller_groups })
+                ..Found::new(&name, &id, Details { port, foreign_groups })
             }
         };
         Ok(ports.into_iter().map(describe).collect())
@@ -136,7 +147,9 @@ impl Resource for Port {
 
     fn compare(&self, Details { port, .. }: &Details, diff: &mut Diff<'_>) {
         let subnet = port.fixed_ip().map(|ip| ip.subnet_id.as_str());
-        diff.value(Effect::InPlace, "name", &port.name, &self.label);
+        if self.is_ours_to_name() {
+            diff.value(Effect::InPlace, "name", &port.name, &self.label);
+        }
         match &self.serves {
             Serves::Balancer(vip) => vip.compare(port, &self.subnet, diff),
             Serves::Unfiltered => {
@@ -202,7 +215,7 @@ impl Resource for Port {
         differs: &Differences,
         context: &Context<'_>,
     ) -> Result<()> {
-        let mut fields = self.settings(&found.controller_groups, context)?;
+        let mut fields = self.settings(&found.foreign_groups, context)?;
         // Policy may reserve these for the network's owner, so they are sent only when needed.
         for (field, key, value) in [
             (ENABLED, "admin_state_up", json!(true)),

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::network::FIXED_HINTS;
+use super::network::compare_zone_hints;
 use super::{Network, Subnet};
 use crate::engine::{
     Context, Demand, Diff, Differences, Effect, Found, Outputs, Phase, Ref, Resource, Survey,
@@ -18,6 +18,8 @@ const GATEWAY_SUBNET: &str = "gateway.subnet";
 pub struct Router {
     pub label: String,
     pub external_network: Option<Ref<Network>>,
+    /// Whether an earlier spec named one. If not, a gateway is the cloud's doing, and stays.
+    pub had_gateway: bool,
     pub external_subnet: Option<Ref<Subnet>>,
     pub zone_hints: Vec<String>,
 }
@@ -62,8 +64,7 @@ impl Resource for Router {
     fn compare(&self, found: &neutron::Router, diff: &mut Diff<'_>) {
         diff.value(Effect::InPlace, "name", &found.name, &self.label);
         diff.value(Effect::InPlace, "enabled", found.admin_state_up, true);
-        let hints = &found.availability_zone_hints;
-        diff.set(FIXED_HINTS, "availabilityZoneHints", hints, &self.zone_hints);
+        compare_zone_hints(&found.availability_zone_hints, &self.zone_hints, diff);
 
         let gateway = found.external_gateway_info.as_ref();
         let network = gateway.map(|gateway| gateway.network_id.as_str());
@@ -71,7 +72,10 @@ impl Resource for Router {
         let effect = if network.is_some() { Effect::Replace } else { Effect::InPlace };
         let moves = match &self.external_network {
             Some(wanted) => diff.link(effect, GATEWAY_NETWORK, network, wanted),
-            None => diff.value(effect, GATEWAY_NETWORK, network.unwrap_or_default(), ""),
+            None if self.had_gateway => {
+                diff.value(effect, GATEWAY_NETWORK, network.unwrap_or_default(), "")
+            }
+            None => false,
         };
         if moves && network.is_some() {
             diff.disrupts(

@@ -9,6 +9,8 @@ use crate::error::Result;
 use crate::openstack::Service;
 use crate::openstack::neutron::{self, Collection};
 
+const STATEFUL: &str = "stateful";
+
 pub struct SecurityGroup {
     pub name: String,
     pub label: String,
@@ -35,6 +37,8 @@ impl Resource for SecurityGroup {
 
     fn compare(&self, found: &Self::Details, diff: &mut Diff<'_>) {
         diff.value(Effect::InPlace, "name", &found.name, &self.label);
+        // The rules let no replies in by themselves.
+        diff.value(Effect::InPlace, STATEFUL, found.stateful.unwrap_or(true), true);
     }
 
     fn demands(&self) -> Vec<Demand> {
@@ -43,16 +47,20 @@ impl Resource for SecurityGroup {
 
     async fn create(&self, context: &Context<'_>) -> Result<Outputs> {
         let fields = json!({ "name": self.label, "description": context.owner.mark(&self.name) });
-        Ok(Outputs::id(neutron::create::<Self::Details>(context.cloud, &fields).await?.id))
+        let group: Self::Details = neutron::create_with(context.cloud, &fields, STATEFUL).await?;
+        Ok(Outputs::id(group.id))
     }
 
     async fn update(
         &self,
         found: &Self::Details,
-        _: &Differences,
+        differs: &Differences,
         context: &Context<'_>,
     ) -> Result<()> {
-        let fields = json!({ "name": self.label });
+        let mut fields = json!({ "name": self.label });
+        if differs.at(STATEFUL) {
+            fields[STATEFUL] = json!(true);
+        }
         Ok(neutron::update::<Self::Details>(context.cloud, &found.id, &fields).await?)
     }
 

@@ -222,7 +222,6 @@ impl Resource for Settings {
     const KIND: &str = "settings";
     const SHARING: Sharing = Sharing::ListsServers;
     const REMOVAL: Removal = Removal::Implied;
-    const RENDERED: &'static [&'static str] = &["addons"];
     type Details = StoredSettings;
 
     async fn list(survey: &Survey<'_>) -> Result<Vec<Found<StoredSettings>>> {

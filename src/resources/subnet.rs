@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::{Network, bulk};
 use crate::engine::{
-    Context, Demand, Diff, Differences, Effect, Found, Key, Outputs, Phase, Ref, Resource, Survey,
-    TagApi,
+    Context, Demand, Diff, Differences, Effect, Found, Key, Observed, Outputs, Phase, Ref,
+    Resource, Survey, TagApi,
 };
 use crate::error::Result;
 use crate::openstack::Service;
@@ -20,8 +20,8 @@ pub struct Subnet {
     pub label: String,
     pub network: Ref<Network>,
     pub cidr: IpNet,
-    /// In the order in which they are asked.
-    pub name_servers: Vec<String>,
+    /// In the order in which they are asked. `None` leaves them to the cloud.
+    pub name_servers: Option<Vec<String>>,
     /// Left out of a new subnet's pools, so that no other port gets it before the one it is for.
     pub reserved: Option<IpAddr>,
 }
@@ -35,6 +35,17 @@ fn pools_around(reserved: IpAddr, cidr: IpNet) -> Value {
         Some(json!({ "start": start?, "end": end? }))
     };
     [below, above].into_iter().filter_map(pool).collect()
+}
+
+impl Subnet {
+    /// What may change later.
+    fn settings(&self) -> Value {
+        let mut fields = json!({ "name": self.label, "enable_dhcp": true });
+        if let Some(servers) = &self.name_servers {
+            fields["dns_nameservers"] = json!(servers);
+        }
+        fields
+    }
 }
 
 impl Resource for Subnet {
@@ -69,8 +80,8 @@ impl Resource for Subnet {
         self.cidr.to_string()
     }
 
-    fn collides_with(&self, other: &neutron::Subnet) -> bool {
-        overlap(self.cidr, other.cidr)
+    fn collides_with(&self, other: &Observed) -> bool {
+        other.details::<Self>().is_some_and(|other| overlap(self.cidr, other.cidr))
     }
 
     fn compare(&self, found: &neutron::Subnet, diff: &mut Diff<'_>) {
@@ -78,8 +89,10 @@ impl Resource for Subnet {
         diff.value(Effect::Replace, "cidr", found.cidr, self.cidr);
         diff.value(Effect::InPlace, "name", &found.name, &self.label);
         diff.value(Effect::InPlace, "dhcp", found.enable_dhcp, true);
-        let servers = found.dns_nameservers.join(",");
-        diff.value(Effect::InPlace, "dnsServers", servers, self.name_servers.join(","));
+        if let Some(wanted) = &self.name_servers {
+            let found = found.dns_nameservers.join(",");
+            diff.value(Effect::InPlace, "dnsServers", found, wanted.join(","));
+        }
     }
 
     fn demands(&self) -> Vec<Demand> {
@@ -87,14 +100,10 @@ impl Resource for Subnet {
     }
 
     async fn create(&self, context: &Context<'_>) -> Result<Outputs> {
-        let mut fields = json!({
-            "name": self.label,
-            "description": context.owner.mark(&self.name),
-            "network_id": context.id(&self.network)?,
-            "ip_version": 4,
-            "cidr": self.cidr,
-            "dns_nameservers": self.name_servers,
-        });
+        let mut fields = self.settings();
+        fields["description"] = json!(context.owner.mark(&self.name));
+        fields["network_id"] = json!(context.id(&self.network)?);
+        (fields["ip_version"], fields["cidr"]) = (json!(4), json!(self.cidr));
         if let Some(reserved) = self.reserved {
             fields["allocation_pools"] = pools_around(reserved, self.cidr);
         }
@@ -108,8 +117,7 @@ impl Resource for Subnet {
         _: &Differences,
         context: &Context<'_>,
     ) -> Result<()> {
-        let fields = json!({ "name": self.label, "enable_dhcp": true, "dns_nameservers": self.name_servers });
-        Ok(neutron::update::<neutron::Subnet>(context.cloud, &found.id, &fields).await?)
+        Ok(neutron::update::<neutron::Subnet>(context.cloud, &found.id, &self.settings()).await?)
     }
 
     async fn delete(found: &neutron::Subnet, context: &Context<'_>) -> Result<()> {

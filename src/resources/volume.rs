@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use futures::future::try_join_all;
 use serde_json::json;
 
-use super::{Labels, labels};
+use super::{Labels, labels, release};
 use crate::engine::{
     Context, Demand, Diff, Differences, Effect, Found, Observed, Outputs, Owner, Readiness,
     Removal, Resource, Sharing, Survey, Within, mark,
@@ -31,9 +31,20 @@ pub struct Volume {
     pub size: u32,
     pub volume_type: Option<String>,
     pub zone: Option<String>,
+    /// Whether Cinder may lack that zone. It then chooses one itself.
+    pub is_zone_guessed: bool,
+    pub edits: VolumeEdits,
     pub labels: Labels,
     /// Whether etcd may have written to it.
     pub in_service: bool,
+}
+
+/// What the spec has changed since it was last applied. Any other difference is the cloud's doing:
+/// it may round a size up, fall back to another zone, or move a volume to another type.
+pub struct VolumeEdits {
+    pub is_smaller: bool,
+    pub has_other_type: bool,
+    pub has_other_zone: bool,
 }
 
 fn is_busy(status: &str) -> bool {
@@ -159,16 +170,19 @@ impl Resource for Volume {
             let goal = if status == "extending" { "extended" } else { "available" };
             diff.value(Effect::Wait, STATUS, status, goal);
         }
-        let effect = if self.size < found.size { NO_SHRINKING } else { Effect::InPlace };
-        if diff.value(effect, SIZE, found.size, self.size) && effect == Effect::InPlace {
+        let VolumeEdits { is_smaller, has_other_type, has_other_zone } = self.edits;
+        if self.size > found.size {
+            diff.value(Effect::InPlace, SIZE, found.size, self.size);
             diff.disrupts("etcd's members restart, one at a time, to raise their quota");
+        } else if is_smaller {
+            diff.value(NO_SHRINKING, SIZE, found.size, self.size);
         }
         // Cinder reports a type by its name, even one that was chosen by id.
-        let is_id = |text: &&String| text.len() == 36 && text.matches('-').count() == 4;
-        if let Some(wanted) = self.volume_type.as_ref().filter(|text| !is_id(text)) {
+        let is_id = |text: &String| text.len() == 36 && text.matches('-').count() == 4;
+        if let Some(wanted) = self.volume_type.as_ref().filter(|it| has_other_type && !is_id(it)) {
             diff.value(FIXED, "volumeType", &found.volume_type, wanted);
         }
-        if let Some(wanted) = &self.zone {
+        if let Some(wanted) = self.zone.as_ref().filter(|_| has_other_zone) {
             diff.value(FIXED, "zone", &found.availability_zone, wanted);
         }
         if let Some(group) = Self::group_of(found) {
@@ -199,14 +213,21 @@ impl Resource for Volume {
         let mut metadata = self.labels.metadata();
         metadata.insert(mark::METADATA_KEY.into(), context.owner.mark(&self.name));
         metadata.insert(GROUP_KEY.into(), self.group.clone());
-        let fields = json!({
-            "name": self.label,
-            "size": self.size,
-            "volume_type": self.volume_type,
-            "availability_zone": self.zone,
-            "metadata": metadata,
-        });
-        let volume = cinder::create_volume(context.cloud, fields).await?;
+        let create = |zone: Option<&String>| {
+            let fields = json!({
+                "name": self.label,
+                "size": self.size,
+                "volume_type": self.volume_type,
+                "availability_zone": zone,
+                "metadata": metadata,
+            });
+            cinder::create_volume(context.cloud, fields)
+        };
+        let volume = match create(self.zone.as_ref()).await {
+            Err(error) if self.is_zone_guessed && error.status() == Some(400) => create(None).await,
+            outcome => outcome,
+        }?;
+        context.note_accepted(self);
         settled(&volume.id, context).await?;
         Ok(Outputs::id(volume.id))
     }
@@ -248,6 +269,7 @@ impl Resource for Volume {
             let Some(400) = error.status() else { return Err(error.into()) };
             match cinder::show_volume(context.cloud, &found.id).await? {
                 Some(volume) if volume.status != "deleting" => {
+                    release::wait_for_volume(&volume.id, context.cloud).await?;
                     return Err(Error::from(error).transient());
                 }
                 _ => {}

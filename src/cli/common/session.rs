@@ -28,6 +28,7 @@ impl Session {
             cloud: LazyCloud::new(globals.os_cloud.clone()),
             store_url: store_url(&globals),
             lock_timeout: globals.lock_timeout,
+            skips_preflight: globals.skip_preflight,
             report: Box::new(move |event| printer.print(event)),
         };
         Self { globals, operator }

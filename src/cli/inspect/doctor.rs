@@ -41,8 +41,8 @@ pub async fn run(session: &Session, args: Args) -> Result<ExitCode> {
     let cluster = &session.load(args.cluster.as_deref()).await?;
     let cloud = cluster.cloud().await?;
     let spec = cluster.applied().await?.pins.fit(cluster.stored.manifests.view()?);
-    let view = View::read(cloud, spec, cluster.owner.clone());
-    let (view, keys) = tokio::try_join!(view, cluster.store.read::<Keys>())?;
+    let survey = cluster.whole_survey().await?;
+    let (view, keys) = tokio::try_join!(View::read(&survey, spec), cluster.store.read::<Keys>())?;
 
     let look = async {
         let client = args.api.route().connect(cluster, &cluster.instances().await?).await?;

@@ -12,7 +12,6 @@ use crate::cli::common::api_access::ApiAccess;
 use crate::cli::common::output::{Format, note, warn};
 use crate::cli::common::session::Session;
 use crate::decide::{Filter, Intent};
-use crate::engine::Survey;
 use crate::error::{Context, Error, Result};
 use crate::interrupt::shielded;
 use crate::kubernetes::objects::{NODES, SYSTEM_PODS};
@@ -83,7 +82,7 @@ impl Dump {
                 self.add("plan", Ok(plan));
                 Ok(update.observed)
             }
-            None => Survey::new(cloud, &cluster.owner, None).all(KINDS).await,
+            None => async { cluster.whole_survey().await?.all(KINDS).await }.await,
         };
         let Some(observed) = self.attempt("resources", observed) else { return Vec::new() };
         let instances = Instance::all(&observed);

@@ -2,7 +2,7 @@
 
 use crate::cli::common::output::say;
 use crate::cli::common::session::Session;
-use crate::decide::Adoption;
+use crate::decide::{Adoption, Decision, Intent};
 use crate::error::Result;
 use crate::ops::adopt;
 
@@ -17,8 +17,8 @@ pub struct Args {
 pub async fn run(session: &Session, args: Args) -> Result<()> {
     let name = &session.explicit_cluster_name(args.cluster.as_deref())?;
     let cluster = &session.open(name).await?;
-    let adoption =
-        if args.yes { adopt::adopt(cluster).await? } else { adopt::plan(cluster).await? };
+    let Decision { adoption, .. } =
+        if args.yes { adopt::adopt(cluster).await? } else { cluster.plan(&Intent::Adopt).await? };
     let Some(Adoption { home, moves_from, is_older, withdraws_settings, lost_revision }) = adoption
     else {
         say(format_args!(

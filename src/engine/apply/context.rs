@@ -4,6 +4,8 @@ use std::cell::RefCell;
 use std::net::IpAddr;
 use std::rc::Rc;
 
+use tokio::sync::Notify;
+
 use crate::engine::{
     Desired, Differences, Key, Known, Observed, Outputs, Owner, Ref, Resource, Survey,
 };
@@ -18,6 +20,8 @@ pub struct Context<'a> {
     state: Option<(&'a ClusterStore, &'a Lock)>,
     known: RefCell<Known>,
     shared: PerType,
+    accepted: RefCell<Vec<Key>>,
+    has_accepted: Notify,
 }
 
 impl<'a> Context<'a> {
@@ -27,7 +31,8 @@ impl<'a> Context<'a> {
         state: Option<(&'a ClusterStore, &'a Lock)>,
         known: Known,
     ) -> Self {
-        Self { cloud, owner, state, known: RefCell::new(known), shared: PerType::default() }
+        let (known, (shared, accepted, has_accepted)) = (RefCell::new(known), Default::default());
+        Self { cloud, owner, state, known, shared, accepted, has_accepted }
     }
 
     pub fn id<R: Resource>(&self, target: &Ref<R>) -> Result<String> {
@@ -59,6 +64,18 @@ impl<'a> Context<'a> {
 
     pub fn differences(&self, desired: &dyn Desired, found: &Observed) -> Differences {
         Differences::between(desired, found, &self.known.borrow())
+    }
+
+    /// For a create that takes long: the cloud has agreed to it, and is at work.
+    pub fn note_accepted(&self, resource: &dyn Desired) {
+        self.accepted.borrow_mut().push(resource.key());
+        self.has_accepted.notify_one();
+    }
+
+    /// Waits for more of those.
+    pub(super) async fn newly_accepted(&self) -> Vec<Key> {
+        self.has_accepted.notified().await;
+        self.accepted.take()
     }
 
     pub(super) fn learn(&self, key: Key, outputs: Outputs) {

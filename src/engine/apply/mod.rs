@@ -6,6 +6,8 @@ mod poll;
 mod progress;
 mod task;
 
+use std::collections::HashMap;
+
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 
@@ -14,7 +16,7 @@ pub use context::Context;
 pub use poll::Readiness;
 pub use progress::{Progress, Tally};
 
-use super::Task;
+use super::{Key, Step, Task};
 use crate::error::Result;
 
 /// A failed task blocks only what depends on it; everything else is still done. When this is dropped
@@ -26,9 +28,15 @@ pub async fn run(
 ) -> Result<()> {
     let mut waits_for: Vec<usize> = tasks.iter().map(|task| task.after.len()).collect();
     let mut followers = vec![Vec::new(); tasks.len()];
+    let creates = tasks.iter().filter(|task| matches!(task.step, Step::Create(_)));
+    let mut held: HashMap<&Key, Vec<usize>> = creates.map(|it| (&it.key, Vec::new())).collect();
     for (at, task) in tasks.iter().enumerate() {
-        for &earlier in &task.after {
-            followers[earlier].push(at);
+        task.after.iter().for_each(|&earlier| followers[earlier].push(at));
+        for key in task.after_accepted.iter() {
+            if let Some(held) = held.get_mut(key) {
+                held.push(at);
+                waits_for[at] += 1;
+            }
         }
     }
 
@@ -40,14 +48,29 @@ pub async fn run(
             tally.started(at);
             running.push(async move { (at, task::run(&tasks[at], context).await) });
         }
-        let Some((at, outcome)) = running.next().await else { break };
-        for &follower in followers[at].iter().filter(|_| outcome.is_ok()) {
+        let released: Vec<usize> = tokio::select! {
+            keys = context.newly_accepted() => {
+                keys.iter().filter_map(|key| held.remove(key)).flatten().collect()
+            }
+            ended = running.next() => {
+                let Some((at, outcome)) = ended else { break };
+                let mut released = Vec::new();
+                if outcome.is_ok() {
+                    released.append(&mut followers[at]);
+                    if matches!(tasks[at].step, Step::Create(_)) {
+                        released.extend(held.remove(&tasks[at].key).into_iter().flatten());
+                    }
+                }
+                tally.ended(at, outcome);
+                released
+            }
+        };
+        for follower in released {
             waits_for[follower] -= 1;
             if waits_for[follower] == 0 {
                 ready.push(follower);
             }
         }
-        tally.ended(at, outcome);
     }
     let duplicates = task::remove_duplicates(context).await;
     tally.finish().and(duplicates)

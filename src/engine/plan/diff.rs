@@ -136,10 +136,15 @@ impl<'a> Diff<'a> {
     pub fn links<R: Resource>(&mut self, field: &str, found: &[String], wanted: &[Ref<R>]) {
         let is_wanted = |id: &&String| wanted.iter().any(|it| self.known.id(it) == Some(id));
         let released: Vec<String> = found.iter().filter(|id| !is_wanted(id)).cloned().collect();
-        self.released.extend(released);
+        self.lets_go_of(released);
         let found: Vec<String> = found.iter().map(|id| self.name_of(id)).collect();
         let wanted: Vec<String> = wanted.iter().map(|target| self.label(target)).collect();
         self.set(Effect::InPlace, field, found, wanted);
+    }
+
+    /// These may be deleted, though the resource uses them now.
+    pub fn lets_go_of(&mut self, ids: impl IntoIterator<Item = String>) {
+        self.released.extend(ids);
     }
 
     /// Records a difference that the caller found in its own way.

@@ -94,6 +94,8 @@ pub struct Task {
     pub step: Step,
     /// The tasks that must have succeeded first, by position.
     pub after: Vec<usize>,
+    /// The resources whose creation the cloud must have accepted first, if the plan has it.
+    pub after_accepted: Rc<[Key]>,
 }
 
 #[derive(Default)]

@@ -1,10 +1,24 @@
-//! Putting off the tasks that cannot be undone.
+//! Putting off the tasks that cannot be undone, or that cost the most.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
-use crate::engine::{Plan, Task};
+use crate::engine::{Key, Plan, Task};
 
 impl Plan {
+    /// Nothing of this kind is touched until the cloud has accepted one new resource of every other
+    /// kind that `counts`. So a missing right shows first.
+    pub fn hold_back(&mut self, kind: &str, counts: impl Fn(&str) -> bool) {
+        let mut firsts = BTreeMap::new();
+        for key in self.created().filter(|key| key.kind != kind && counts(key.kind)) {
+            firsts.entry(key.kind).or_insert(key);
+        }
+        let firsts: Rc<[Key]> = firsts.into_values().cloned().collect();
+        for task in self.tasks.iter_mut().filter(|task| task.key.kind == kind) {
+            task.after_accepted = Rc::clone(&firsts);
+        }
+    }
+
     /// Makes the `chosen` tasks wait for all else that the `goals` need, as far as that does not
     /// itself wait for one of them.
     pub fn postpone(&mut self, chosen: impl Fn(&Task) -> bool, goals: impl Fn(&Task) -> bool) {

@@ -11,6 +11,8 @@ pub enum History<'a> {
     /// Nothing was applied yet, or the last run did not finish.
     Unsettled,
     Applied(&'a Blueprint),
+    /// By another release of kopstack, which may have made something else of the same spec.
+    AppliedByAnother(&'a Blueprint),
 }
 
 pub fn explain(
@@ -19,9 +21,12 @@ pub fn explain(
     history: History<'_>,
 ) -> Vec<Change> {
     let earlier = match history {
-        History::Applied(blueprint) => Some(compare::all(blueprint, observed).0),
+        History::Applied(blueprint) | History::AppliedByAnother(blueprint) => {
+            Some(compare::all(blueprint, observed).0)
+        }
         History::Unsettled => None,
     };
+    let knows_drift = matches!(history, History::Applied(_));
     let earlier: Option<HashMap<_, _>> = earlier
         .as_ref()
         .map(|all| all.iter().map(|comparison| (&comparison.key, comparison)).collect());
@@ -46,7 +51,7 @@ pub fn explain(
             let before = earlier.as_ref().map(|all| all.get(&comparison.key).copied());
             let reason = match action {
                 Action::Create => why_create(comparison, before),
-                _ => why_change(&now, before).to_owned(),
+                _ => why_change(&now, before, knows_drift).to_owned(),
             };
             add(action, reason, now, comparison.disruptions.clone());
         }
@@ -70,14 +75,17 @@ fn why_create(comparison: &Comparison, before: Option<Option<&Comparison>>) -> S
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("; ")
 }
 
-fn why_change(fields: &[FieldChange], before: Option<Option<&Comparison>>) -> &'static str {
+fn why_change(
+    fields: &[FieldChange],
+    before: Option<Option<&Comparison>>,
+    knows_drift: bool,
+) -> &'static str {
     if fields.iter().all(|field| field.effect == Effect::Wait) {
         return "the cloud is still working on it; waiting";
     }
     let Some(Some(before)) = before else { return "differs from the spec" };
     let drifted = |field: &FieldChange| {
-        !before.desired.kind().rendered.contains(&&*field.field)
-            && before.fields.iter().any(|earlier| earlier.field == field.field)
+        knows_drift && before.fields.iter().any(|earlier| earlier.field == field.field)
     };
     let is_spec_unchanged = fields.iter().all(|field| before.fields.contains(field));
     match (is_spec_unchanged, fields.iter().any(drifted)) {

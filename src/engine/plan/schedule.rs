@@ -18,6 +18,7 @@ pub fn tasks(comparisons: &[Comparison], removals: &Removals<'_>) -> Vec<Task> {
             key: observed[at].key.clone(),
             step: Step::Delete(observed[at].clone()),
             after: Vec::new(),
+            after_accepted: Rc::default(),
         })
         .collect();
 
@@ -41,7 +42,8 @@ pub fn tasks(comparisons: &[Comparison], removals: &Removals<'_>) -> Vec<Task> {
             }
         };
         work_on.insert(&comparison.key, tasks.len());
-        tasks.push(Task { key: comparison.key.clone(), step, after });
+        let (key, after_accepted) = (comparison.key.clone(), Rc::default());
+        tasks.push(Task { key, step, after, after_accepted });
     }
 
     for (task, &at) in doomed.iter().enumerate() {

@@ -50,7 +50,7 @@ pub async fn in_cloud(
     home: Option<&Home>,
     with_traces: bool,
 ) -> Result<InCloud> {
-    let survey = &Survey::new(cloud, &cluster.owner, None);
+    let survey = &super::survey_by_marks(cloud, &cluster.owner);
     let stamped = Stamped::find(survey, home.and_then(|it| it.volume.as_deref())).await?;
     let traces = if with_traces { Some(traces(cluster, survey).await?) } else { None };
     Ok(InCloud { login: Project::of(cloud), stamped, traces })

@@ -3,6 +3,7 @@
 pub mod home;
 mod neighbours;
 mod offerings;
+mod services;
 mod topology;
 mod unlisted;
 
@@ -12,17 +13,18 @@ use std::rc::Rc;
 use futures::future::try_join_all;
 use futures::try_join;
 
+use self::services::Purpose;
 pub use self::unlisted::Sightings;
 use super::{ClusterHandle, Operator};
 use crate::addons;
 use crate::bootstrap::SecretKind::EncryptionConfig;
 use crate::channel::Versions;
 use crate::decide::{Intent, KeyChange, Snapshot, UpdateInputs, restored_cluster};
-use crate::engine::{Observed, Removal, Resource, ResourceKind, Survey};
-use crate::error::{Error, Result};
+use crate::engine::{Observed, Owner, Removal, Resource, ResourceKind, Survey};
+use crate::error::Result;
 use crate::guards::{Namesakes, etcd_skew};
 use crate::model::{AppliedState, ApplyStatus, Inventory};
-use crate::openstack::nova;
+use crate::openstack::{Cloud, nova};
 use crate::pki::Keys;
 use crate::resources::leftovers::{self, Aliases};
 use crate::resources::{ClusterKeys, CredentialRecord, Credentials, KINDS, Server, Volume};
@@ -55,13 +57,14 @@ pub async fn for_intent<'a>(
             // A damaged document must not make a cluster undeletable.
             let applied = cluster.applied().await;
             let is_draft = applied.as_ref().is_ok_and(|it| it.status == ApplyStatus::Draft);
-            let mut expected = cluster.sightings.expected(&applied.unwrap_or_default());
+            let applied = applied.unwrap_or_default();
+            let mut expected = cluster.sightings.expected(&applied);
             if let Ok(Some(record)) = store.read::<CredentialRecord>().await {
                 record.retiring.iter().for_each(|id| expected.add(Credentials::KIND, id));
             }
             snapshot = for_delete(
                 cluster.operator,
-                &cluster.survey().await?,
+                &survey_of(cluster, &applied).await?,
                 aliases,
                 is_draft,
                 &expected,
@@ -106,9 +109,33 @@ pub async fn for_intent<'a>(
             }
         }
         Intent::TakeBackup => snapshot.applied = cluster.applied().await?,
+        Intent::Adopt => {
+            let found = home::in_store(cluster, store.home_unless_damaged().await?, None).await?;
+            let cloud = home::in_cloud(cluster, cluster.login().await?, found.home.as_ref(), true);
+            let cloud = cloud.await?;
+            snapshot.whereabouts = Some((found, cloud));
+        }
         Intent::DeleteBackups | Intent::StoreManifests(_) => {}
     }
     Ok((snapshot, None))
+}
+
+/// One that goes on without the services that this cluster does not use.
+pub async fn survey_of<'a>(
+    cluster: &'a ClusterHandle<'_>,
+    applied: &AppliedState,
+) -> Result<Survey<'a>> {
+    let (survey, spec) = (cluster.survey().await?, cluster.stored.manifests.view().ok());
+    let spec = spec.map(|it| applied.pins.fit(it).cluster);
+    services::declare(&survey.listings, spec.as_ref(), applied, Purpose::Survey);
+    Ok(survey)
+}
+
+/// The same for a cluster of which only the marks are known.
+pub fn survey_by_marks<'a>(cloud: &Cloud, owner: &'a Owner) -> Survey<'a> {
+    let survey = Survey::new(cloud, owner, None);
+    services::declare(&survey.listings, None, &AppliedState::default(), Purpose::Survey);
+    survey
 }
 
 async fn survey(
@@ -116,7 +143,8 @@ async fn survey(
     kinds: &[ResourceKind],
     applied: &AppliedState,
 ) -> Result<Vec<Observed>> {
-    unlisted::survey(&cluster.survey().await?, kinds, &cluster.sightings.expected(applied)).await
+    let survey = survey_of(cluster, applied).await?;
+    unlisted::survey(&survey, kinds, &cluster.sightings.expected(applied)).await
 }
 
 async fn for_update(
@@ -126,17 +154,18 @@ async fn for_update(
     snapshot: Snapshot,
 ) -> Result<Snapshot> {
     let (store, stored) = (&cluster.store, &cluster.stored);
-    let spec = stored.manifests.resolve()?;
-    let remembered = async {
-        let applied = cluster.applied().await?;
-        let spec = Rc::new(applied.pins.fit(spec));
-        let last = applied.revisions().into_iter().filter(|last| *last != stored.revision);
-        let offered = offerings::fetch(&survey.listings, store, &spec, &applied.pins);
-        let (last, offerings) = try_join!(revisions(store, last), offered)?;
-        Ok::<_, Error>((spec, applied, last, offerings))
-    };
-    let (observed, (spec, applied, mut last, offerings), secrets) =
-        try_join!(survey.all(KINDS), remembered, store.read())?;
+    let applied = cluster.applied().await?;
+    let spec = Rc::new(applied.pins.fit(stored.manifests.resolve()?));
+    let is_step = matches!(intent, Intent::RollStep { .. } | Intent::DeleteDrained { .. });
+    let purpose = if is_step { Purpose::Step } else { Purpose::Update };
+    services::declare(&survey.listings, Some(&spec.cluster), &applied, purpose);
+    let last = applied.revisions().into_iter().filter(|last| *last != stored.revision);
+    let (observed, mut last, offerings, secrets) = try_join!(
+        survey.all(KINDS),
+        revisions(store, last),
+        offerings::fetch(&survey.listings, store, &spec, &applied.pins),
+        store.read(),
+    )?;
     if unlisted::find(survey, &observed, &cluster.sightings.expected(&applied)).await? {
         return Box::pin(for_update(cluster, survey, intent, snapshot)).await;
     }
@@ -163,6 +192,7 @@ async fn for_update(
         observed,
         namesakes: namesakes(survey).await?,
         neighbours: neighbours::read(survey, cluster.operator.store().ok()).await?,
+        unanswered: survey.listings.unanswered(),
         update: Some(UpdateInputs {
             spec,
             versions,
@@ -230,8 +260,16 @@ pub async fn for_delete(
     aliases.mind(&neighbours);
     leftovers::add(survey, &aliases, &mut observed).await?;
     let (ports, balancers) = try_join!(survey.listings.all(), survey.listings.all())?;
-    let owner = survey.owner.clone();
-    Ok(Snapshot { owner, observed, namesakes, neighbours, ports, balancers, ..Snapshot::default() })
+    Ok(Snapshot {
+        owner: survey.owner.clone(),
+        observed,
+        namesakes,
+        neighbours,
+        ports,
+        balancers,
+        unanswered: survey.listings.unanswered(),
+        ..Snapshot::default()
+    })
 }
 
 /// Comes after the survey has listed everything.

@@ -32,7 +32,7 @@ pub async fn fetch(
     let compute = async { try_join!(listings.all(), listings.all(), images(cloud, spec, pins)) };
     let dns = async { try_join!(dns_zones, listings.all()) };
     let topology = super::topology::fetch(listings, &spec.cluster, pins);
-    let (network, compute, dns, volume_zones, topology) =
+    let (network, compute, dns, (volume_zones, are_volume_zones_guessed), topology) =
         try_join!(network, compute, dns, volume_zones(listings, spec), topology)?;
     let (networks, subnets, security_groups) = network;
     let (flavors, key_pairs, images) = compute;
@@ -61,21 +61,36 @@ pub async fn fetch(
         ports: listings.all().await?,
         floating_ips: listings.all().await?,
         volume_zones,
+        are_volume_zones_guessed,
         dns_zones,
         dns_records,
         topology,
     })
 }
 
-/// A zone that holds a volume exists, so Cinder is asked only about others.
-async fn volume_zones(listings: &Listings, spec: &Resolved) -> Result<Rc<[cinder::Zone]>> {
+/// A zone that holds a volume exists, so Cinder is asked only about others. Also returns whether
+/// they had to be guessed.
+async fn volume_zones(listings: &Listings, spec: &Resolved) -> Result<(Rc<[cinder::Zone]>, bool)> {
+    let chosen = spec.cluster.openstack().block_storage.override_volume_az.as_deref();
     let mut wanted = zones_of(spec, &[Role::ControlPlane, Role::Node]);
-    wanted.extend(spec.cluster.openstack().block_storage.override_volume_az.as_deref());
+    wanted.extend(chosen);
     let volumes = listings.all::<cinder::Volume>().await?;
     let in_use = volumes.iter().filter(|it| matches!(&*it.status, "in-use" | "available"));
-    match wanted.is_subset(&in_use.map(|it| &*it.availability_zone).collect()) {
-        true => Ok(wanted.into_iter().map(|name| cinder::Zone { name: name.into() }).collect()),
-        false => listings.all().await,
+    let mut in_use = BTreeSet::from_iter(in_use.map(|it| &*it.availability_zone));
+    let zones = |names: BTreeSet<&str>| {
+        names.into_iter().map(|name| cinder::Zone { name: name.into() }).collect()
+    };
+    if wanted.is_subset(&in_use) {
+        return Ok((zones(wanted), false));
+    }
+    match listings.all().await {
+        // A guess that an outage could change would make the add-ons flap.
+        Err(error) if !error.is_transient() => {
+            in_use.extend(chosen);
+            let are_novas = chosen.is_none() && (in_use.is_empty() || !in_use.is_disjoint(&wanted));
+            Ok((zones(if are_novas { wanted } else { in_use }), true))
+        }
+        listed => Ok((listed?, false)),
     }
 }
 

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use futures::try_join;
 
 use crate::error::Result;
-use crate::model::{Pins, Topology, find, providers};
+use crate::model::{Pins, Topology, find, name_servers, providers};
 use crate::openstack::octavia::{self, Api};
 use crate::openstack::{Listings, Service, neutron};
 use crate::spec::Cluster;
@@ -30,19 +30,34 @@ pub async fn fetch(listings: &Listings, cluster: &Cluster, pins: &Pins) -> Resul
         choices("flavors", wanted.flavor.is_some()),
         choices("availability_zones", wanted.availability_zone.is_some()),
     )?;
-    let (routers, supplied_ports, neutron_balancers) =
-        try_join!(listings.all(), supplied_ports(listings, cluster), Api::Neutron.all(listings))?;
+    let (routers, supplied_ports, old, new, is_ovn) = try_join!(
+        listings.all(),
+        supplied_ports(listings, cluster),
+        Api::Neutron.all(listings),
+        Api::Octavia.all(listings),
+        shows_ovn(listings, cluster, pins),
+    )?;
     Ok(Topology {
         project_id: cloud.project_id().into(),
         has_designate: cloud.has(Service::Dns),
         routers,
         supplied_ports,
         balancer_api,
-        neutron_balancers,
+        balancers: [old, new].concat(),
+        is_ovn,
         balancer_providers,
         balancer_flavors,
         balancer_zones,
     })
+}
+
+/// It matters only to new nodes that are given no name servers.
+async fn shows_ovn(listings: &Listings, cluster: &Cluster, pins: &Pins) -> Result<bool> {
+    if pins.in_service || !name_servers(cluster).is_empty() {
+        return Ok(false);
+    }
+    let extensions = listings.all::<neutron::Extension>().await.unwrap_or_default();
+    Ok(neutron::shows_ovn(&extensions, &listings.all().await?))
 }
 
 async fn balancer_api(listings: &Listings, cluster: &Cluster) -> Result<Option<Api>> {

@@ -119,7 +119,7 @@ fn named_by<'a>(item: &'a Observed, survey: &Survey<'_>) -> Vec<(&'a str, &'a st
         named.extend(each(Network::KIND, [&found.port.network_id]));
         named.extend(each(Subnet::KIND, found.port.fixed_ips.iter().map(|it| &it.subnet_id)));
         // Octavia puts the balancer's port into a group of its own project.
-        let groups = each(SecurityGroup::KIND, &found.port.security_groups);
+        let groups = each(SecurityGroup::KIND, &found.foreign_groups);
         named.extend(groups.filter(|_| item.key.name != Balancer::NAME));
     } else if let Some(network) = item.details::<Network>() {
         named.extend(each(Subnet::KIND, &network.subnets));

@@ -21,6 +21,11 @@ struct Findings {
 }
 
 impl Findings {
+    fn add(&mut self, more: Self) {
+        self.errors.extend(more.errors);
+        self.warnings.extend(more.warnings);
+    }
+
     fn unchecked(&mut self, what: &str, cause: &Error) {
         let cause = cause.to_string();
         self.warnings
@@ -45,14 +50,20 @@ fn demands(plan: &Plan) -> Vec<Demand> {
 }
 
 /// Asks the cloud only about what the plan needs, so a plan without changes costs nothing.
-pub async fn check(decision: &mut Decision, snapshot: &Snapshot, survey: &Survey<'_>) {
+/// With `only_warns`, what the cloud seems to lack stops nothing.
+pub async fn check(
+    decision: &mut Decision,
+    snapshot: &Snapshot,
+    survey: &Survey<'_>,
+    only_warns: bool,
+) {
     let Decision { plan, observed, target, refusals, warnings, .. } = decision;
     let (Some(target), Some(inputs), Some(store)) = (target, &snapshot.update, survey.store) else {
         return;
     };
     let demands = demands(plan);
     let listings = &survey.listings;
-    let parts = join!(
+    let (mut findings, of_ranges, of_quotas) = join!(
         offers::check(&demands, listings),
         ranges::check(&demands, plan, inputs, &target.members, survey),
         quotas::check(&demands, listings, observed),
@@ -62,9 +73,15 @@ pub async fn check(decision: &mut Decision, snapshot: &Snapshot, survey: &Survey
         Step::Update(..) | Step::Delete(_) => Vec::new(),
     });
     refusals.extend(objections);
-    for part in [parts.0, parts.1, parts.2] {
-        refusals.extend(part.errors);
-        warnings.extend(part.warnings);
+    findings.add(of_ranges);
+    findings.add(of_quotas);
+    let Findings { mut errors, warnings: unchecked } = findings;
+    warnings.extend(unchecked);
+    if only_warns {
+        warnings.extend(errors.iter().map(|error| format!("going on though {error}")));
+    } else if let Some(last) = errors.pop() {
+        refusals.extend(errors);
+        refusals.push(last.hint("if the cloud would take it all the same, pass --skip-preflight"));
     }
     let obstacle = user_data::check(&target.launches, store).err();
     warnings.extend(obstacle.map(|obstacle| format!("this cannot be applied: {obstacle}")));

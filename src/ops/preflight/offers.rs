@@ -6,7 +6,7 @@ use futures::future::join_all;
 
 use super::Findings;
 use crate::engine::{Demand, Offer};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::model::find;
 use crate::openstack::{Listings, cinder, nova, octavia};
 
@@ -48,6 +48,11 @@ pub(super) async fn check(demands: &[Demand], listings: &Listings) -> Findings {
     let mut findings = Findings::default();
     for ((offer, names), offered) in wanted.into_iter().zip(lists) {
         match offered {
+            // Every cloud has one, so this one hides them.
+            Ok(offered) if offered.is_empty() => {
+                let cause = Error::new("the cloud lists none");
+                findings.unchecked(&format!("the {}", noun(offer)), &cause);
+            }
             Ok(offered) => {
                 let find =
                     |name| find(noun(offer), name, offered.iter(), |it| (&it.0, &it.1)).err();

@@ -34,7 +34,7 @@ pub(super) async fn check(
     let services = Service::ALL.into_iter().filter(|service| listings.cloud.has(*service));
     for (service, outcome) in join_all(services.map(of_service)).await {
         match outcome {
-            Ok(errors) => findings.errors.extend(errors),
+            Ok(part) => findings.add(part),
             Err(cause) => findings.unchecked(&format!("{service}'s quotas"), &cause),
         }
     }
@@ -46,15 +46,23 @@ async fn shortfalls(
     needs: &Needs<'_>,
     listings: &Listings,
     observed: &[Observed],
-) -> Result<Vec<Error>> {
+) -> Result<Findings> {
+    let mut findings = Findings::default();
     if needs.is_empty() {
-        return Ok(Vec::new());
+        return Ok(findings);
     }
     let quotas = quota::of(&listings.cloud, service).await?;
     let mut lines = Vec::new();
     for (&(name, within), &needed) in needs {
         let Some(&Quota { limit, used, reserved }) = quotas.get(name) else { continue };
         let Ok(limit) = u64::try_from(limit) else { continue };
+        if quota::may_be_unset(service, name, limit) {
+            findings.warnings.push(format!(
+                "{service} shows a quota of 0 for {name}: that may mean no limit, or that the \
+                 build will fail"
+            ));
+            continue;
+        }
         let reported = u64::try_from(used.saturating_add(reserved)).unwrap_or(0);
         let used =
             counted(name, within, listings, observed).await?.map_or(reported, |it| it as u64);
@@ -71,8 +79,10 @@ async fn shortfalls(
     }
     let error = Error::new(format!("{service}'s quota is too small"))
         .hint("free some of it, ask the cloud's operator for more, or make the cluster smaller");
-    let exceeded = !lines.is_empty();
-    Ok(exceeded.then(|| lines.into_iter().fold(error, Error::detail)).into_iter().collect())
+    if !lines.is_empty() {
+        findings.errors.push(lines.into_iter().fold(error, Error::detail));
+    }
+    Ok(findings)
 }
 
 /// The use of a quota for which the service reports none.

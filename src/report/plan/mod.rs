@@ -149,7 +149,7 @@ impl From<&engine::Change> for Change {
 }
 
 impl From<&engine::Task> for Task {
-    fn from(engine::Task { key, step, after }: &engine::Task) -> Self {
+    fn from(engine::Task { key, step, after, .. }: &engine::Task) -> Self {
         let after = after.iter().copied().collect();
         Self { step: step.verb(), kind: key.kind, name: key.name.clone(), after }
     }

@@ -66,7 +66,7 @@ fn needs_replacing(
         _ => Wait,
     };
     let mut replaced = diff.value(cure, STATUS, status, "ACTIVE") && cure == Replace;
-    replaced |= diff.value(Replace, "service", *api, wanted.api());
+    replaced |= diff.value(Replace, "service", *api, wanted.api);
     match &wanted.front {
         Front::Port(port) => {
             replaced |= diff.link(Replace, "vip", Some(&balancer.vip_port_id), port)

@@ -1,9 +1,10 @@
 //! The API's balancer, with a listener, a pool, members and a monitor for each of its ports.
 //!
-//! The cloud changes these only one at a time, so they are one resource. With Octavia the VIP is a
-//! port of the cluster's own, so the address survives the balancer.
+//! The cloud changes these only one at a time, so they are one resource. Where it can be, the VIP
+//! is a port of the cluster's own. Either way its address survives the balancer.
 
 mod compare;
+mod create;
 mod members;
 mod repair;
 mod tree;
@@ -18,8 +19,8 @@ use serde_json::{Value, json};
 
 use super::{Port, Subnet};
 use crate::engine::{
-    Context, Demand, Diff, Differences, Found, Key, Offer, Outputs, Ref, Resource, Sharing, Survey,
-    TagApi,
+    Context, Demand, Diff, Differences, Found, Key, Observed, Offer, Outputs, Ref, Resource,
+    Sharing, Survey, TagApi,
 };
 use crate::error::{Error, Result};
 use crate::openstack::octavia::{self, Api, Listener};
@@ -31,6 +32,7 @@ pub use vip::{Lent, Vip};
 
 pub struct Balancer {
     pub label: String,
+    pub api: Api,
     pub front: Front,
     pub provider: Option<String>,
     pub flavor_id: Option<String>,
@@ -54,9 +56,9 @@ pub struct Balancer {
 
 /// Where the VIP comes from.
 pub enum Front {
-    /// Octavia takes a port.
+    /// Most of Octavia's providers take a port.
     Port(Ref<Port>),
-    /// Neutron LBaaS makes its own, at this address if one is given.
+    /// The OVN provider and Neutron LBaaS make their own, at this address if one is given.
     Subnet(Ref<Subnet>, Option<IpAddr>),
 }
 
@@ -64,13 +66,6 @@ impl Balancer {
     /// Also the name of its port, its floating IP and its security group.
     pub const NAME: &str = "api";
     pub const PORT: u16 = ApiLoadBalancer::PORT;
-
-    fn api(&self) -> Api {
-        match self.front {
-            Front::Port(_) => Api::Octavia,
-            Front::Subnet(..) => Api::Neutron,
-        }
-    }
 
     fn part(&self, port: u16, fields: Value) -> Value {
         let suffix = if port == Self::PORT { String::new() } else { format!("-{port}") };
@@ -84,7 +79,7 @@ impl Balancer {
             "timeout_client_data": idle,
             "timeout_member_data": idle,
         });
-        self.part(port, if self.api() == Api::Octavia { of_octavia } else { Value::Null })
+        self.part(port, if self.api == Api::Octavia { of_octavia } else { Value::Null })
     }
 
     fn new_listener(&self, port: u16) -> Value {
@@ -124,17 +119,6 @@ impl Balancer {
         self.members.iter().map(member).collect()
     }
 
-    /// A listener with all that is behind it, for Octavia to make along with the balancer.
-    fn nested(&self, port: u16, context: &Context<'_>) -> Result<Value> {
-        let parts = json!({
-            "protocol": "TCP",
-            "members": self.member_list(port, context)?,
-            "healthmonitor": merged(self.monitor(port), json!({ "type": "TCP" })),
-        });
-        let pool = json!({ "default_pool": merged(self.pool(port), parts) });
-        Ok(merged(self.new_listener(port), pool))
-    }
-
     /// The parts that the spec does not ask for.
     fn extras<'a>(
         &self,
@@ -156,6 +140,7 @@ fn explained(error: ApiError) -> Error {
         (_, Some("OverQuota")) => error.into(),
         // Someone else's change, or an earlier try of ours, still has the balancer busy.
         (Some(409), _) => Error::from(error).transient(),
+        (Some(403), _) => Error::from(error).hint(octavia::ROLE_HINT),
         (Some(501), _) => Error::from(error).hint(
             "if the cloud's provider is OVN, set cloudConfig.openstack.loadbalancer.provider: ovn",
         ),
@@ -165,6 +150,7 @@ fn explained(error: ApiError) -> Error {
 
 impl Resource for Balancer {
     const KIND: &str = "load-balancer";
+    const EXCLUSIVE: bool = true;
     const SHARING: Sharing = Sharing::ListsServers;
     const TAGS: Option<TagApi> = Some(TagApi::Octavia);
     type Details = Tree;
@@ -191,13 +177,18 @@ impl Resource for Balancer {
 
     fn summary(&self) -> String {
         let allowed: Vec<String> = self.allowed.iter().map(IpNet::to_string).collect();
-        let from = match (self.api(), allowed.is_empty()) {
+        let from = match (self.api, allowed.is_empty()) {
             (Api::Neutron, _) => format!("through {}", Api::Neutron),
             (Api::Octavia, true) => "from anywhere".into(),
             (Api::Octavia, false) => format!("from {}", allowed.join(", ")),
         };
         let ports: Vec<String> = self.ports.iter().map(u16::to_string).collect();
         format!("tcp {} {from} to the control planes", ports.join(", "))
+    }
+
+    /// A port that is on its way out may still have the address that the new one is to get.
+    fn collides_with(&self, other: &Observed) -> bool {
+        matches!(self.front, Front::Subnet(..)) && other.key == Key::of::<Port>(Self::NAME)
     }
 
     fn compare(&self, found: &Tree, diff: &mut Diff<'_>) {
@@ -208,7 +199,7 @@ impl Resource for Balancer {
     }
 
     fn demands(&self) -> Vec<Demand> {
-        let (service, balancers, monitors) = match self.api() {
+        let (service, balancers, monitors) = match self.api {
             Api::Octavia => (Service::LoadBalancer, "load_balancer", "health_monitor"),
             Api::Neutron => (Service::Network, "loadbalancer", "healthmonitor"),
         };
@@ -218,69 +209,14 @@ impl Resource for Balancer {
             Demand::quota(service, "member", ports * self.members.len() as u64),
         ];
         demands.extend(["listener", "pool", monitors].map(|it| Demand::quota(service, it, ports)));
-        let provider = self.provider.as_deref().filter(|_| self.api() == Api::Octavia);
+        let provider = self.provider.as_deref().filter(|_| self.api == Api::Octavia);
         let provider = provider.map(|name| octavia::provider(name).to_owned());
         demands.extend(provider.map(|name| Demand::Offer(Offer::BalancerProvider, name)));
         demands
     }
 
     async fn create(&self, context: &Context<'_>) -> Result<Outputs> {
-        let mut fields = match &self.front {
-            Front::Port(port) => {
-                let listeners = self.ports.iter().map(|&port| self.nested(port, context));
-                let listeners: Value = listeners.collect::<Result<_>>()?;
-                json!({ "vip_port_id": context.id(port)?, "listeners": listeners })
-            }
-            Front::Subnet(subnet, None) => json!({ "vip_subnet_id": context.id(subnet)? }),
-            Front::Subnet(subnet, Some(address)) => {
-                json!({ "vip_subnet_id": context.id(subnet)?, "vip_address": address })
-            }
-        };
-        fields["name"] = json!(self.label);
-        let api = self.api();
-        let note = if api == Api::Neutron { octavia::MADE_IN_NEUTRON } else { "" };
-        fields["description"] = json!(context.owner.mark(Self::NAME) + note);
-        for (key, value) in [
-            ("provider", &self.provider),
-            ("flavor_id", &self.flavor_id),
-            ("availability_zone", &self.zone),
-        ] {
-            if let Some(value) = value {
-                fields[key] = json!(value);
-            }
-        }
-
-        let id = api.create(context.cloud, octavia::BALANCER, &fields).await.map_err(explained)?;
-        let repairer = Repairer::new(api, &id, context);
-        repairer.settle().await?;
-        match api {
-            // Zed's amphora driver leaves the parts that came in the same call pending for good,
-            // and the API unserved. An update of each sets it up.
-            Api::Octavia => {
-                let survey = context.survey();
-                survey.listings.including::<octavia::Balancer>([&*id].into()).await?;
-                let listed = survey.kind::<Self>().await?;
-                // An earlier request took effect late. The two share our port, and deleting
-                // either one would strip it of its security group, so both go.
-                if listed.iter().filter(|found| found.key.name == Self::NAME).count() > 1 {
-                    for found in &listed {
-                        (found.delete)(found, context).await?;
-                    }
-                    return Err(Error::new("Octavia made it twice").transient());
-                }
-                for found in listed {
-                    if let Some(tree) = found.details::<Self>().filter(|_| found.id == id) {
-                        repairer.repair(self, tree, &context.differences(self, &found)).await?;
-                    }
-                }
-            }
-            Api::Neutron => {
-                for &port in &self.ports {
-                    repairer.add_service(self, port).await?;
-                }
-            }
-        }
-        Ok(Outputs::id(id))
+        create::create(self, context).await.map(Outputs::id)
     }
 
     async fn update(

@@ -35,6 +35,18 @@ pub struct Backend {
 }
 
 impl Tree {
+    /// Whether the cloud is still at work on it, or on any of its parts.
+    pub(super) fn is_pending(&self) -> bool {
+        let (listeners, backends) = self.parts_but(|_| false);
+        let behind = backends.flat_map(|Backend { pool, members, monitor }| {
+            let members = members.iter().map(|it| &it.provisioning_status);
+            let monitor = monitor.iter().map(|it| &it.provisioning_status);
+            members.chain(monitor).chain([&pool.provisioning_status])
+        });
+        let parts = listeners.map(|it| &it.provisioning_status).chain(behind);
+        parts.chain([&self.balancer.provisioning_status]).any(|it| it.starts_with("PENDING"))
+    }
+
     /// Every listener and pool, but for those on the TCP ports to `keep`.
     pub(super) fn parts_but(
         &self,

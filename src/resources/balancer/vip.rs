@@ -17,19 +17,21 @@ pub struct Vip {
     /// The address that the spec asks for.
     pub fixed: Option<IpAddr>,
     pub in_service: bool,
-    /// Absent with Octavia, which takes a port of ours and manages its security group.
+    /// Absent where Octavia takes a port of ours and manages its security group.
     pub lent: Option<Lent>,
 }
 
-/// Neutron LBaaS makes the port itself, in the project's `default` group, where no client gets in.
+/// Neutron LBaaS and Octavia's OVN provider make the port themselves.
 pub struct Lent {
     pub by: Ref<Balancer>,
-    pub group: Ref<SecurityGroup>,
+    /// Only for Neutron LBaaS, which leaves the port in a group where no client gets in.
+    pub group: Option<Ref<SecurityGroup>>,
 }
 
 impl Vip {
     pub fn needs(&self) -> Vec<Key> {
-        self.lent.iter().flat_map(|lent| [lent.by.key(), lent.group.key()]).flatten().collect()
+        let needs = |lent: &Lent| [lent.by.key(), lent.group.as_ref().and_then(Ref::key)];
+        self.lent.iter().flat_map(needs).flatten().collect()
     }
 
     pub fn compare(&self, port: &neutron::Port, subnet: &Ref<Subnet>, diff: &mut Diff<'_>) {
@@ -45,16 +47,21 @@ impl Vip {
             diff.value(moves, "fixedIP", found.ip_address, wanted);
         }
         match &self.lent {
-            Some(Lent { by, .. }) if diff.known.id(by).is_none() => {
-                diff.report(moves, "balancer", "the present one".into(), "a new one".into());
-            }
-            Some(Lent { group, .. }) => {
-                diff.links("securityGroups", &port.security_groups, std::slice::from_ref(group));
-            }
-            None if port.is_lbaas_vip() => {
+            None | Some(Lent { group: None, .. }) if port.is_lbaas_vip() => {
                 diff.value(moves, "service", Api::Neutron, Api::Octavia);
             }
-            None => {}
+            Some(Lent { by, group }) if diff.known.id(by).is_none() => {
+                // Octavia gives the new port the address of the old one.
+                let effect = if group.is_some() { moves } else { Effect::Replace };
+                diff.report(effect, "balancer", "the present one".into(), "a new one".into());
+            }
+            Some(Lent { group: Some(group), .. }) => {
+                diff.links("securityGroups", &port.security_groups, std::slice::from_ref(group));
+            }
+            None if port.is_ovn_vip() => {
+                diff.value(Effect::Replace, "owner", "the provider ovn", "the cluster");
+            }
+            _ => {}
         }
     }
 }
@@ -62,7 +69,8 @@ impl Vip {
 impl Lent {
     /// Makes the balancer's port the cluster's own. Until then it is found through the balancer.
     pub async fn adopt(&self, fields: &Value, context: &Context<'_>) -> Result<Outputs> {
-        let balancer = Api::Neutron.balancer(context.cloud, &context.id(&self.by)?).await?;
+        let api = if self.group.is_some() { Api::Neutron } else { Api::Octavia };
+        let balancer = api.balancer(context.cloud, &context.id(&self.by)?).await?;
         neutron::update::<neutron::Port>(context.cloud, &balancer.vip_port_id, fields).await?;
         Ok(Outputs::id(balancer.vip_port_id).at(balancer.vip_address))
     }

@@ -3,6 +3,7 @@
 //! For a store in S3, an operator's S3 key takes the place of the first.
 
 mod issue;
+mod make;
 mod record;
 
 use std::collections::BTreeSet;
@@ -16,7 +17,6 @@ use crate::engine::{Context, Diff, Effect, Found, Outputs, Owner, Resource, Surv
 use crate::error::{Error, Result};
 use crate::openstack::keystone::{self, TrialLogin};
 use crate::openstack::{ApplicationCredential, Cloud, Listings};
-use crate::store::ClusterStore;
 
 const NAME: &str = "cloud";
 const STORE: &str = "store";
@@ -66,25 +66,6 @@ async fn works(cloud: &Cloud, credential: &ApplicationCredential) -> Result<bool
     Ok(!credential.id.is_empty() && TrialLogin::start(cloud, credential).await?.is_some())
 }
 
-/// Whether each of the two credentials works. Keystone deletes one that it would refuse, so their
-/// owner can tell from one listing, which is cheaper than two logins.
-async fn health(
-    record: &CredentialRecord,
-    store: &ClusterStore,
-    cloud: &Cloud,
-) -> Result<(bool, bool)> {
-    let is_owner = record.origin == Origin::Own(cloud.user_id().into()) && !cloud.is_restricted();
-    if is_owner
-        && !record.store_is_s3
-        && store.s3_key().await?.is_none()
-        && let Ok(listed) = keystone::list_credentials(cloud).await
-        && record.ids().iter().all(|id| listed.iter().any(|it| it.id == *id))
-    {
-        return Ok((true, true));
-    }
-    try_join!(record.opens(store, cloud), works(cloud, &record.addons))
-}
-
 impl Credentials {
     /// Replaces both, though they work. The old ones go on working until they are retired.
     pub async fn renew(
@@ -106,7 +87,10 @@ impl Resource for Credentials {
                 let Some(record) = store.read::<CredentialRecord>().await? else {
                     return Ok(Vec::new());
                 };
-                let (store_works, addons_works) = health(&record, store, cloud).await?;
+                // Keystone also lists those that it refuses, as it does once their user needs a
+                // second factor or has lost a role.
+                let (store_works, addons_works) =
+                    try_join!(record.opens(store, cloud), works(cloud, &record.addons))?;
                 let id = CredentialRecord::identity(&record.store.id, &record.addons.id);
                 let record = Box::new(record);
                 Some(Found::new(NAME, &id, Details::Recorded { record, store_works, addons_works }))

@@ -1,4 +1,4 @@
-//! All rules of one security group. Whatever else is found in the group is removed.
+//! All rules of one security group. Whatever else the project has put into the group is removed.
 
 mod identity;
 
@@ -68,6 +68,11 @@ fn id_in(group_id: &str) -> String {
     format!("{group_id}/rules")
 }
 
+/// An operator's rule belongs to the operator's project, and no member can delete it.
+fn is_operators(rule: &neutron::Rule, group: &neutron::SecurityGroup) -> bool {
+    rule.project_id.as_ref().zip(group.project_id.as_ref()).is_some_and(|(its, ours)| its != ours)
+}
+
 impl Firewall {
     fn wanted(&self, name: impl Fn(&Ref<SecurityGroup>) -> String) -> BTreeSet<Identity> {
         let ingress = self.ingress.iter().map(|rule| Identity::wanted(rule, &name));
@@ -83,7 +88,7 @@ impl Firewall {
         for rule in &group.security_group_rules {
             let identity = Identity::found(rule, str::to_owned);
             missing.remove(&identity);
-            if !wanted.contains(&identity) {
+            if !wanted.contains(&identity) && !is_operators(rule, group) {
                 unwanted.push(rule.id.as_str());
             }
         }
@@ -149,10 +154,12 @@ impl Resource for Firewall {
     }
 
     fn compare(&self, found: &Self::Details, diff: &mut Diff<'_>) {
-        let rules = found.security_group_rules.iter();
-        let found: BTreeSet<Identity> =
-            rules.map(|rule| Identity::found(rule, |id| diff.name_of(id))).collect();
         let wanted = self.wanted(|peer| diff.label(peer));
+        let rules = found.security_group_rules.iter().filter_map(|rule| {
+            let identity = Identity::found(rule, |id| diff.name_of(id));
+            (wanted.contains(&identity) || !is_operators(rule, found)).then_some(identity)
+        });
+        let found = BTreeSet::from_iter(rules);
         diff.set(Effect::InPlace, "rules", &found, &wanted);
         if found.difference(&wanted).any(Identity::is_ingress) {
             diff.disrupts("connections that only the removed firewall rules allow will be cut");

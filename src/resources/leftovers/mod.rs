@@ -12,7 +12,7 @@ use std::collections::{HashMap, HashSet};
 use futures::try_join;
 
 pub use self::neighbours::Neighbours;
-use super::{Port, Server, Subnet, Volume, balancer};
+use super::{FloatingIp, Port, Server, Subnet, Volume, balancer};
 use crate::engine::{Context, Found, Observed, Resource, Survey};
 use crate::error::Result;
 use crate::openstack::{cinder, neutron, octavia, snapshots};
@@ -81,7 +81,7 @@ impl Aliases {
 
 enum Leftover {
     Balancer(octavia::Balancer),
-    FloatingIp(String),
+    FloatingIp(neutron::FloatingIp),
     SecurityGroup(String),
     Routes(routes::Routes),
     Volume(cinder::Volume),
@@ -93,7 +93,7 @@ impl Leftover {
         let cloud = context.cloud;
         match self {
             Self::Balancer(found) => balancer::remove(found, context).await,
-            Self::FloatingIp(id) => Ok(neutron::delete::<neutron::FloatingIp>(cloud, id).await?),
+            Self::FloatingIp(ip) => FloatingIp::release(ip, cloud).await,
             Self::SecurityGroup(id) => {
                 Ok(neutron::delete::<neutron::SecurityGroup>(cloud, id).await?)
             }

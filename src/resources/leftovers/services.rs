@@ -69,7 +69,7 @@ pub async fn list(
         let before = "Floating IP for Kubernetes external service ";
         for ip in ips.iter().filter(|ip| ip.port_id.as_ref() == Some(&balancer.vip_port_id)) {
             if let Some(service) = service_in(&ip.description, before, " from cluster ", cluster) {
-                let leftover = Found::new(service, &ip.id, Leftover::FloatingIp(ip.id.clone()));
+                let leftover = Found::new(service, &ip.id, Leftover::FloatingIp(ip.clone()));
                 found.push(Found { uses: vec![balancer.id.clone()], ..leftover });
             }
         }

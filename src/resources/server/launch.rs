@@ -13,7 +13,7 @@ use super::{
 use crate::engine::{Context, Readiness, Resource, mark};
 use crate::error::{Error, Result};
 use crate::openstack::nova;
-use crate::resources::Address;
+use crate::resources::{Address, release};
 
 const LONGEST_HOST_NAME: usize = 63;
 const SUFFIX_LENGTH: usize = 6;
@@ -103,7 +103,9 @@ pub async fn launch(server: &Server, context: &Context<'_>) -> Result<String> {
     let ids = machine.hardware.ids.as_ref().map_err(|_| Error::new("it has no flavor or image"))?;
     let name = new_name(server.name());
     let ports = [&server.port].into_iter().chain(&server.additional_ports);
-    let networks = ports.map(|port| Ok(json!({ "port": context.id(port)? })));
+    let ports: Vec<_> = ports.map(|port| context.id(port)).collect::<Result<_>>()?;
+    let volumes: Vec<_> =
+        server.volumes.values().map(|it| context.id(it)).collect::<Result<_>>()?;
     let mut metadata = metadata(server, &name, context);
     metadata.extend(key_state::notes(server, context).await?);
     let mut fields = json!({
@@ -111,7 +113,7 @@ pub async fn launch(server: &Server, context: &Context<'_>) -> Result<String> {
         "flavorRef": ids.flavor.id,
         "key_name": context.id(&machine.login.key_pair.clone()?)?,
         "availability_zone": server.zone,
-        "networks": networks.collect::<Result<Vec<_>>>()?,
+        "networks": Vec::from_iter(ports.iter().map(|port| json!({ "port": port }))),
         "block_device_mapping_v2": disks(server, ids, context)?,
         "metadata": metadata,
     });
@@ -126,7 +128,8 @@ pub async fn launch(server: &Server, context: &Context<'_>) -> Result<String> {
         if let Some(user_data) = user_data {
             fields["user_data"] = json!(BASE64_STANDARD.encode(user_data));
         }
-        Ok(nova::create_server(context.cloud, fields, &group).await?)
+        let request = async || nova::create_server(context.cloud, &fields, &group).await;
+        release::when_free((&ports, &volumes), context.cloud, request).await
     };
     let id = user_data::with(server, &name, context, create).await?;
     active(server, &id, context).await?;

@@ -1,6 +1,7 @@
 //! What can be mended on a running server, and what makes it outdated.
 
 use std::collections::BTreeSet;
+use std::slice::from_ref;
 
 use super::removal::SOFT_DELETED;
 use super::{
@@ -10,7 +11,7 @@ use crate::bootstrap::NTP_INPUT;
 use crate::engine::{Context, Diff, Differences, Effect, Readiness};
 use crate::error::Result;
 use crate::openstack::{Service, cinder, nova};
-use crate::resources::labels;
+use crate::resources::{labels, release};
 
 const STATUS: &str = "status";
 const NAME: &str = "name";
@@ -117,19 +118,19 @@ pub async fn update(
         let (labels, path) = (&wanted.machine.labels, format!("/servers/{}", server.id));
         labels.update(&server.metadata, Service::Compute, &path, context).await?;
     }
-    if differs.at(PORT) {
-        nova::attach_port(cloud, &server.id, &context.id(&wanted.port)?).await?;
-    }
-    for port in wanted.additional_ports.iter().filter(|_| differs.at(ADDITIONAL_PORTS)) {
+    let additional = wanted.additional_ports.iter().filter(|_| differs.at(ADDITIONAL_PORTS));
+    for port in differs.at(PORT).then_some(&wanted.port).into_iter().chain(additional) {
         let id = context.id(port)?;
         if !found.ports.contains(&id) {
-            nova::attach_port(cloud, &server.id, &id).await?;
+            let attach = async || nova::attach_port(cloud, &server.id, &id).await;
+            release::when_free((from_ref(&id), &[]), cloud, attach).await?;
         }
     }
     for volume in wanted.volumes.values().filter(|_| differs.at(VOLUMES)) {
         let id = context.id(volume)?;
         if !holds_volume(server, &id) {
-            nova::attach_volume(cloud, &server.id, &id).await?;
+            let attach = async || nova::attach_volume(cloud, &server.id, &id).await;
+            release::when_free((&[], from_ref(&id)), cloud, attach).await?;
             let attached = |volume: Option<&cinder::Volume>| match volume.map(|it| &*it.status) {
                 Some("in-use") => Ok(Readiness::Done),
                 status => Ok(Readiness::still(status)),

@@ -181,7 +181,8 @@ impl Fault {
                 json!({"NeutronError": {"type": kind, "message": message, "detail": ""}})
             }
             (Service::Octavia, _) => {
-                json!({"faultcode": "Client", "faultstring": message, "debuginfo": null})
+                let culprit = if status < 500 { "Client" } else { "Server" };
+                json!({"faultcode": culprit, "faultstring": message, "debuginfo": null})
             }
             (Service::Designate, _) => {
                 let default = if status == 404 { "not_found" } else { "invalid_object" };

@@ -5,12 +5,12 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::Service;
 use super::cloud::{Cloud, Json, Row, new_token, now};
-use super::fixtures::{DOMAIN, PROJECT, REGION, ROLES, USER};
+use super::fixtures::{DOMAIN, PROJECT, ROLES, USER};
 use super::http::{Answer, Fault, Reply, Request, Result};
 use super::schema::Type::{Any, Bool, List, Object, Text};
 use super::schema::{Kind, NAME, field, nullable, required};
+use super::{Quirk, Service};
 
 const CREDENTIAL: Kind = Kind::new("Application Credential", "application_credential").own(&[
     required("name", NAME),
@@ -83,7 +83,11 @@ pub fn authorize(cloud: &Cloud, request: &Request) -> Result<Grant> {
             && rule["method"] == request.method
             && path_matches(&pattern, &request.path.split('/').collect::<Vec<_>>())
     };
-    unauthorized().when(!rules.is_empty() && !rules.iter().any(allows))?;
+    // Keystone validates a token with rules only for a service that says that it enforces them.
+    let enforced = request.service != Service::Swift
+        || !cloud.options.variant.has(Quirk::SwiftLacksAccessRules);
+    let allowed = rules.is_empty() || enforced && rules.iter().any(allows);
+    unauthorized().when(!allowed)?;
     Ok(grant)
 }
 
@@ -195,16 +199,20 @@ fn role(name: &str) -> Value {
 }
 
 fn catalog(cloud: &Cloud) -> Vec<Value> {
+    let variant = &cloud.options.variant;
     let entry = |(service, origin): &(Service, String)| {
         let url = match service {
             Service::Keystone => format!("{origin}/v3"),
             Service::Nova => format!("{origin}/v2.1"),
             Service::Cinder => format!("{origin}/v3/{}", cloud.project_id),
-            Service::Swift => format!("{origin}/v1/AUTH_{}", cloud.project_id),
+            Service::Swift => {
+                format!("{origin}{}/v1/AUTH_{}", variant.swift_prefix(), cloud.project_id)
+            }
             _ => origin.clone(),
         };
+        let region = variant.region(*service);
         let endpoints = ["public", "internal"].map(|interface| {
-            json!({"interface": interface, "region": REGION, "region_id": REGION, "url": url})
+            json!({"interface": interface, "region": region, "region_id": region, "url": url})
         });
         let name = format!("{service:?}").to_lowercase();
         json!({"type": service.catalog_type(), "name": name, "endpoints": endpoints})

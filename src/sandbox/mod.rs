@@ -17,6 +17,7 @@ mod neutron;
 mod nova;
 mod octavia;
 mod options;
+mod profile;
 mod quota;
 mod schema;
 mod server;
@@ -27,6 +28,7 @@ mod variant;
 
 pub use options::Options;
 use options::Work;
+use profile::Quirk;
 pub use server::start;
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]

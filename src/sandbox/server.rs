@@ -47,7 +47,7 @@ pub async fn start(options: Options) -> Result<Vec<(&'static str, String)>> {
             listeners.push((service, listener));
         }
     }
-    let variables = vec![
+    let mut variables = vec![
         ("OS_AUTH_URL", format!("{}/v3", cloud.origin(Service::Keystone))),
         ("OS_IDENTITY_API_VERSION", "3".into()),
         ("OS_REGION_NAME", REGION.into()),
@@ -57,6 +57,10 @@ pub async fn start(options: Options) -> Result<Vec<(&'static str, String)>> {
         ("OS_USER_DOMAIN_NAME", DOMAIN.into()),
         ("OS_PASSWORD", cloud.identity.password.clone()),
     ];
+    let swift_region = cloud.options.variant.region(Service::Swift);
+    if swift_region != REGION {
+        variables.push(("OS_OBJECT_STORE_REGION_NAME", swift_region.into()));
+    }
 
     let shared = Arc::new(Shared { cloud: Mutex::new(cloud), latency, log });
     for (service, listener) in listeners {

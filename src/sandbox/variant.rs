@@ -1,20 +1,25 @@
 //! Ways in which one operator's cloud differs from another's.
 
-use super::fixtures::ZONES;
+use super::fixtures::{REGION, ZONES};
+use super::profile::{DEFAULT_ZONE, Profile, SWIFT_REGION};
+use super::{Quirk, Service};
 
 const PROVIDERS: [&str; 2] = ["amphora", "ovn"];
 
 #[derive(Default, clap::Args)]
 pub struct Variant {
+    /// Behave as this kind of cloud does; several may be combined, and other flags win
+    #[arg(long, value_delimiter = ',', value_name = "PROFILE")]
+    like: Vec<Profile>,
     /// Octavia's providers, the default first [default: amphora,ovn]
     #[arg(long, value_parser = PROVIDERS, value_delimiter = ',', value_name = "NAME")]
     balancer_providers: Vec<String>,
     /// Give Neutron the retired LBaaS v2
     #[arg(long)]
     pub(super) neutron_lbaas: bool,
-    /// What every new router is
-    #[arg(long, value_enum, default_value_t, value_name = "TYPE")]
-    pub(super) router_type: RouterType,
+    /// What every new router is [default: legacy]
+    #[arg(long, value_enum, value_name = "TYPE")]
+    router_type: Option<RouterType>,
     /// Cinder's zones, whose volumes then attach anywhere [default: Nova's]
     #[arg(long, value_delimiter = ',', value_name = "NAME")]
     volume_zones: Vec<String>,
@@ -23,9 +28,8 @@ pub struct Variant {
     pub(super) offline_extend_only: bool,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum RouterType {
-    #[default]
     Legacy,
     Distributed,
     Ha,
@@ -36,16 +40,37 @@ fn or_usual<'a>(chosen: &'a [String], usual: &[&'a str]) -> Vec<&'a str> {
 }
 
 impl Variant {
+    pub(super) fn has(&self, quirk: Quirk) -> bool {
+        self.like.iter().any(|profile| profile.quirks().contains(&quirk))
+    }
+
+    pub(super) fn region(&self, service: Service) -> &'static str {
+        let apart = service == Service::Swift && self.has(Quirk::SwiftInOwnRegion);
+        if apart { SWIFT_REGION } else { REGION }
+    }
+
+    /// What the object store's paths start with.
+    pub(super) fn swift_prefix(&self) -> &'static str {
+        if self.has(Quirk::SwiftUnderPrefix) { "/swift" } else { "" }
+    }
+
+    pub(super) fn router_type(&self) -> RouterType {
+        let usual = if self.has(Quirk::HaRouters) { RouterType::Ha } else { RouterType::Legacy };
+        self.router_type.unwrap_or(usual)
+    }
+
     pub(super) fn providers(&self) -> Vec<&str> {
-        or_usual(&self.balancer_providers, &PROVIDERS)
+        let usual: &[&str] = if self.has(Quirk::OnlyOvnProvider) { &["ovn"] } else { &PROVIDERS };
+        or_usual(&self.balancer_providers, usual)
     }
 
     pub(super) fn volume_zones(&self) -> Vec<&str> {
-        or_usual(&self.volume_zones, &ZONES)
+        let usual: &[&str] = if self.has(Quirk::OneVolumeZone) { &[DEFAULT_ZONE] } else { &ZONES };
+        or_usual(&self.volume_zones, usual)
     }
 
     /// Nova's `cross_az_attach`.
     pub(super) fn attaches_across_zones(&self) -> bool {
-        !self.volume_zones.is_empty()
+        !self.volume_zones.is_empty() || self.has(Quirk::OneVolumeZone)
     }
 }

@@ -3,6 +3,7 @@
 mod addresses;
 mod floating_ip;
 mod lbaas;
+mod metadata_port;
 mod network;
 mod port;
 mod router;
@@ -14,7 +15,7 @@ use super::cloud::{Cloud, Json, Row, now};
 use super::http::{Answer, Fault, Reply, Request, Result};
 use super::schema::Type::{List, Text};
 use super::schema::{Field, Kind, NAME, field, shown, text};
-use super::{Service, listing, quota};
+use super::{Quirk, Service, listing, quota};
 
 pub use floating_ip::FLOATING_IP;
 pub use network::{NETWORK, SUBNET};
@@ -50,7 +51,7 @@ const RESOURCES: [Resource; 7] = [
     security::RULES,
 ];
 
-const EXTENSIONS: [&str; 11] = [
+const EXTENSIONS: [&str; 12] = [
     "allowed-address-pairs",
     "external-net",
     "extraroute",
@@ -62,7 +63,11 @@ const EXTENSIONS: [&str; 11] = [
     "security-group",
     "standard-attr-description",
     "standard-attr-tag",
+    "stateful-security-group",
 ];
+
+const OVN_EXTENSIONS: [&str; 3] =
+    ["enable-default-route-bfd", "enable-default-route-ecmp", "external-gateway-multihoming"];
 
 pub fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
     let (method, path) = (request.method.as_str(), request.below("/v2.0/")?);
@@ -70,6 +75,8 @@ pub fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
     let body = match (method, path.as_slice()) {
         ("GET", ["extensions"]) => {
             let aliases = EXTENSIONS.iter().chain(lbaas::EXTENSIONS.iter().filter(|_| has_lbaas));
+            let is_ovn = cloud.options.variant.has(Quirk::OvnExtensions);
+            let aliases = aliases.chain(OVN_EXTENSIONS.iter().filter(|_| is_ovn));
             json!({"extensions": aliases.map(|alias| json!({"alias": alias})).collect::<Value>()})
         }
         (_, ["lbaas", rest @ ..]) if has_lbaas => return lbaas::handle(cloud, request, rest),

@@ -6,12 +6,14 @@ use super::addresses::{
     address_in, cidr, host_range, is_host, overlap, pool_range, to_address, to_number,
 };
 use super::{
-    COMMON, PORT, Resource, conflict, forbidden, invalid, nothing_derived, refused, security,
-    visible,
+    COMMON, PORT, Resource, conflict, forbidden, invalid, metadata_port, nothing_derived, refused,
+    security, visible,
 };
+use crate::sandbox::Quirk;
 use crate::sandbox::cloud::{Cloud, Json};
 use crate::sandbox::fixtures::ZONES;
 use crate::sandbox::http::{Fault, Result};
+use crate::sandbox::profile::DEFAULT_ZONE;
 use crate::sandbox::schema::Type::{self, Cidr, Id, Ip, Number, Object, OneOf};
 use crate::sandbox::schema::{
     Kind, NAME, admin_only, field, flag, list, nullable, required, shown, text,
@@ -48,11 +50,9 @@ pub const SUBNET: Kind = Kind::new("Subnet", "subnet").common(COMMON).own(&[
 
 pub(super) const NETWORKS: Resource = Resource {
     kind: &NETWORK,
-    prepare: |cloud, network, _| {
-        check_zone_hints(network)?;
-        security::default_group(cloud).map(drop)
-    },
+    prepare: prepare_network,
     release: |cloud, network| {
+        metadata_port::delete(cloud, network);
         let message =
             format!("There are one or more ports still in use on the network {}.", network.id());
         conflict("NetworkInUse", message).when(cloud.has(&PORT, "network_id", &network["id"]))?;
@@ -69,6 +69,7 @@ pub(super) const SUBNETS: Resource = Resource {
     kind: &SUBNET,
     prepare: prepare_subnet,
     release: |cloud, subnet| {
+        metadata_port::leave(cloud, subnet);
         let message =
             format!("One or more ports have an IP allocation from subnet {}.", subnet.id());
         conflict("SubnetInUse", message)
@@ -77,9 +78,31 @@ pub(super) const SUBNETS: Resource = Resource {
     derived: nothing_derived,
 };
 
-pub fn check_zone_hints(item: &Value) -> Result<()> {
-    let mut hints = item["availability_zone_hints"].items().iter();
-    hints.find(|zone| !ZONES.contains(&zone.text())).map_or(Ok(()), |zone| {
+fn prepare_network(cloud: &mut Cloud, network: &mut Value, given: &Value) -> Result<()> {
+    settle_zone_hints(cloud, network)?;
+    security::default_group(cloud)?;
+    if cloud.find(&NETWORK, network.id()).is_some() {
+        return Ok(());
+    }
+    let variant = &cloud.options.variant;
+    if variant.has(Quirk::NoPortSecurity) && given.get("port_security_enabled").is_none() {
+        network["port_security_enabled"] = json!(false);
+    }
+    if variant.has(Quirk::MetadataPorts) {
+        metadata_port::create(cloud, network)?;
+    }
+    Ok(())
+}
+
+/// Checks the hints of a network or a router, or fills in the operator's default.
+pub fn settle_zone_hints(cloud: &Cloud, item: &mut Value) -> Result<()> {
+    let default = cloud.options.variant.has(Quirk::DefaultZoneHints).then_some(DEFAULT_ZONE);
+    let hints = &mut item["availability_zone_hints"];
+    if hints.items().is_empty() {
+        *hints = json!(default.as_slice());
+    }
+    let is_known = |zone: &str| ZONES.contains(&zone) || default == Some(zone);
+    hints.items().iter().find(|zone| !is_known(zone.text())).map_or(Ok(()), |zone| {
         let message = format!("AvailabilityZone {} could not be found.", zone.text());
         Err(Fault::typed(404, "AvailabilityZoneNotFound", message))
     })
@@ -88,6 +111,7 @@ pub fn check_zone_hints(item: &Value) -> Result<()> {
 fn prepare_subnet(cloud: &mut Cloud, subnet: &mut Value, given: &Value) -> Result<()> {
     if cloud.find(&SUBNET, subnet.id()).is_none() {
         lay_out(cloud, subnet, given)?;
+        metadata_port::join(cloud, subnet);
     }
     let servers = subnet["dns_nameservers"].items();
     refused("DNSNameServersExhausted", "The number of DNS nameservers exceeds the limit 5.")

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::addresses::{address_in, cidr, overlap};
-use super::network::{ROUTE, check_zone_hints};
+use super::network::{ROUTE, settle_zone_hints};
 use super::{
     COMMON, FLOATING_IP, NETWORK, PORT, Resource, SUBNET, bad_request, conflict, create_port,
     nothing_derived, refused, visible,
@@ -48,7 +48,7 @@ pub(super) const ROUTERS: Resource = Resource {
 };
 
 fn interface_owner(cloud: &Cloud) -> &'static str {
-    match cloud.options.variant.router_type {
+    match cloud.options.variant.router_type() {
         RouterType::Legacy => "network:router_interface",
         RouterType::Distributed => "network:router_interface_distributed",
         RouterType::Ha => "network:ha_router_replicated_interface",
@@ -82,7 +82,7 @@ pub fn external_port(cloud: &mut Cloud, network: &str, owner: &str, device: &str
 }
 
 fn prepare(cloud: &mut Cloud, router: &mut Value, given: &Value) -> Result<()> {
-    check_zone_hints(router)?;
+    settle_zone_hints(cloud, router)?;
     for route in given["routes"].items() {
         let connected = attached_ranges(cloud, router)
             .iter()
@@ -158,7 +158,7 @@ pub fn add_interface(cloud: &mut Cloud, id: &str, given: &Value) -> Result<Value
     };
     // A distributed router translates on one host, through a second port that is no interface.
     let has_gateway = !router["external_gateway_info"].is_null();
-    if cloud.options.variant.router_type == RouterType::Distributed && has_gateway {
+    if cloud.options.variant.router_type() == RouterType::Distributed && has_gateway {
         let snat = json!({
             "network_id": subnet["network_id"], "fixed_ips": [{"subnet_id": subnet["id"]}],
             "device_id": id, "device_owner": SNAT,

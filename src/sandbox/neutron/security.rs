@@ -47,11 +47,14 @@ pub(super) const GROUPS: Resource = Resource {
     prepare: |cloud, group, given| {
         conflict("SecurityGroupDefaultAlreadyExists", "Default security group already exists.")
             .when(given["name"] == "default")?;
-        if cloud.find(&SECURITY_GROUP, group.id()).is_none() {
-            cloud.put(&SECURITY_GROUP, group.clone());
-            add_first_rules(cloud, group, json!({"direction": "egress"}))?;
+        match cloud.find(&SECURITY_GROUP, group.id()) {
+            Some(old) if old["stateful"] != group["stateful"] => check_unused(cloud, group),
+            Some(_) => Ok(()),
+            None => {
+                cloud.put(&SECURITY_GROUP, group.clone());
+                add_first_rules(cloud, group, json!({"direction": "egress"}))
+            }
         }
-        Ok(())
     },
     release: |cloud, group| {
         conflict(
@@ -59,9 +62,7 @@ pub(super) const GROUPS: Resource = Resource {
             "Insufficient rights for removing default security group.",
         )
         .when(group["name"] == "default")?;
-        conflict("SecurityGroupInUse", format!("Security Group {} in use.", group.id())).when(
-            cloud.all(&PORT).any(|port| port["security_groups"].items().contains(&group["id"])),
-        )?;
+        check_unused(cloud, group)?;
         cloud.remove_having(&RULE, "security_group_id", &group["id"]);
         cloud.remove_having(&RULE, "remote_group_id", &group["id"]);
         Ok(())
@@ -75,6 +76,11 @@ pub(super) const RULES: Resource = Resource {
     release: |_, _| Ok(()),
     derived: nothing_derived,
 };
+
+fn check_unused(cloud: &Cloud, group: &Value) -> Result<()> {
+    conflict("SecurityGroupInUse", format!("Security Group {} in use.", group.id()))
+        .when(cloud.all(&PORT).any(|port| port["security_groups"].items().contains(&group["id"])))
+}
 
 /// The project's `default` group, which comes into being when first needed.
 pub fn default_group(cloud: &mut Cloud) -> Result<Row> {

@@ -3,12 +3,12 @@
 use serde_json::{Value, json};
 
 use super::kinds::{BALANCER, LISTENER, PARTS, POOL};
-use super::{STATUS, belonging, parts, settle};
-use crate::sandbox::Work;
+use super::{STATUS, belonging, monitor_ports, parts, settle};
 use crate::sandbox::cloud::{Cloud, Json, Row, new_id, new_token};
 use crate::sandbox::fixtures::{BALANCER_FLAVORS, ZONES};
 use crate::sandbox::http::{Fault, Result};
 use crate::sandbox::neutron::{self, PORT, SUBNET, create_port, delete_port};
+use crate::sandbox::{Quirk, Work};
 
 pub fn create(cloud: &mut Cloud, given: &Value) -> Result<Row> {
     let mut balancer = BALANCER.create(given)?;
@@ -54,6 +54,9 @@ pub fn create(cloud: &mut Cloud, given: &Value) -> Result<Row> {
 
     let created = balancer.clone();
     cloud.after(Work::Balancer, move |cloud| {
+        if created["provider"] == "ovn" && cloud.options.variant.has(Quirk::OvnPartsLag) {
+            return activate_before_parts(cloud, created);
+        }
         let plugged = created["provider"] != "amphora" || plug_amphora(cloud, &created).is_ok();
         settle(cloud, &created["id"]);
         if !plugged {
@@ -63,41 +66,88 @@ pub fn create(cloud: &mut Cloud, given: &Value) -> Result<Row> {
     Ok(balancer)
 }
 
+/// OVN reports on each step by itself, and the balancer is the first.
+fn activate_before_parts(cloud: &mut Cloud, balancer: Row) {
+    cloud.set(&BALANCER, balancer.id(), json!({STATUS: "ACTIVE"}));
+    cloud.later(move |cloud| {
+        for kind in PARTS {
+            let parts = cloud.having(kind, "_balancer", &balancer["id"]);
+            for part in parts.iter().filter(|part| part[STATUS] == "PENDING_CREATE") {
+                cloud.set(kind, part.id(), json!({STATUS: "ACTIVE"}));
+            }
+        }
+        monitor_ports::reconcile(cloud);
+    });
+}
+
 /// Uses the caller's port for the VIP, or makes one.
 fn take_address(cloud: &mut Cloud, balancer: &Value) -> Result<Value> {
-    let port = if let Some(id) = balancer["vip_port_id"].as_str() {
-        cloud.referenced(&PORT, id)?
-    } else {
-        let subnet = match balancer["vip_subnet_id"].as_str() {
-            Some(id) => neutron::visible(cloud, &SUBNET, id).map_err(Fault::into_bad)?,
-            None => cloud.having(&SUBNET, "network_id", &balancer["vip_network_id"]).pop().ok_or_else(|| {
-                Fault::bad("Validation failure: VIP must contain one of: vip_port_id, vip_network_id, vip_subnet_id.")
-            })?,
-        };
-        let mut address = json!({"subnet_id": subnet.id()});
-        if balancer["vip_address"].is_string() {
-            address["ip_address"] = balancer["vip_address"].clone();
-        }
-        let prefix = if balancer["provider"] == "ovn" { "ovn-lb-vip" } else { "octavia-lb" };
-        let port = json!({
-            "name": format!("{prefix}-{}", balancer.id()), "network_id": subnet["network_id"],
-            "fixed_ips": [address], "admin_state_up": false,
-            "device_owner": "Octavia", "device_id": format!("lb-{}", balancer.id()),
-        });
-        create_port(cloud, port, json!({"_balancer": balancer.id()}))?
-    };
-    let wanted = &balancer["vip_subnet_id"];
-    let fixed = port["fixed_ips"]
-        .items()
-        .iter()
-        .find(|fixed| wanted.is_null() || fixed["subnet_id"] == *wanted);
-    let fixed = fixed.ok_or_else(|| {
-        Fault::bad("Validation failure: the VIP port has no address in that subnet.")
-    })?;
+    let given = balancer["vip_port_id"].as_str().map(|id| cloud.referenced(&PORT, id));
+    let given = given.transpose()?;
+    if let Some(port) = &given {
+        invalid(&format!(
+            "Port {} is already used by device {}",
+            port.id(),
+            port["device_id"].text()
+        ))
+        .when(port["device_id"] != "")?;
+    }
+    let port = given.map_or_else(|| make_vip_port(cloud, balancer), Ok)?;
+    let fixed = address_on(&port, balancer)?;
+    let makes_another = balancer["vip_port_id"].is_string()
+        && balancer["provider"] == "ovn"
+        && cloud.options.variant.has(Quirk::OvnTakesNoVipPort);
+    let (address, subnet) = (fixed["ip_address"].text(), fixed["subnet_id"].text());
+    Fault::new(500, format!("Provider 'ovn' reports error: IP address {address} already allocated in subnet {subnet}"))
+        .when(makes_another)?;
     Ok(json!({
         "vip_port_id": port["id"], "vip_network_id": port["network_id"],
-        "vip_subnet_id": fixed["subnet_id"], "vip_address": fixed["ip_address"],
+        "vip_subnet_id": subnet, "vip_address": address,
     }))
+}
+
+fn invalid(why: &str) -> Fault {
+    Fault::bad(format!("Validation failure: {why}"))
+}
+
+/// Which of the port's addresses is the VIP. A subnet beats an address.
+fn address_on<'a>(port: &'a Value, balancer: &Value) -> Result<&'a Value> {
+    let all = port["fixed_ips"].items();
+    let find = |key: &str, wanted: &Value| all.iter().find(|fixed| fixed[key] == *wanted);
+    match (&balancer["vip_subnet_id"], &balancer["vip_address"], all) {
+        (Value::Null, Value::Null, [only]) => Ok(only),
+        (Value::Null, Value::Null, _) => Err(invalid(
+            "VIP port's subnet could not be determined. Please specify either a VIP subnet or address.",
+        )),
+        (Value::Null, address, _) => find("ip_address", address)
+            .ok_or_else(|| invalid("Specified VIP address not found on the specified VIP port.")),
+        (subnet, ..) => find("subnet_id", subnet)
+            .ok_or_else(|| invalid("the VIP port has no address in that subnet.")),
+    }
+}
+
+fn make_vip_port(cloud: &mut Cloud, balancer: &Value) -> Result<Row> {
+    let subnet = match balancer["vip_subnet_id"].as_str() {
+        Some(id) => neutron::visible(cloud, &SUBNET, id).map_err(Fault::into_bad)?,
+        None => cloud.having(&SUBNET, "network_id", &balancer["vip_network_id"]).pop().ok_or_else(
+            || invalid("VIP must contain one of: vip_port_id, vip_network_id, vip_subnet_id."),
+        )?,
+    };
+    let mut address = json!({"subnet_id": subnet.id()});
+    if balancer["vip_address"].is_string() {
+        address["ip_address"] = balancer["vip_address"].clone();
+    }
+    let id = balancer.id();
+    let port = if balancer["provider"] == "ovn" {
+        json!({"name": format!("ovn-lb-vip-{id}")})
+    } else {
+        json!({
+            "name": format!("octavia-lb-{id}"), "admin_state_up": false,
+            "device_owner": "Octavia", "device_id": format!("lb-{id}"),
+        })
+    };
+    let place = json!({"network_id": subnet["network_id"], "fixed_ips": [address]});
+    create_port(cloud, port.with(place), json!({"_balancer": id}))
 }
 
 /// The amphora takes a second address. Its port and the VIP port get a security group of the
@@ -135,6 +185,7 @@ pub fn delete(cloud: &mut Cloud, balancer: Row, cascade: bool) -> Result<()> {
         for kind in PARTS.into_iter().chain([&BALANCER]) {
             cloud.remove_having(kind, "_balancer", &balancer["id"]);
         }
+        monitor_ports::reconcile(cloud);
     });
     Ok(())
 }

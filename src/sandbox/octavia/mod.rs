@@ -2,6 +2,7 @@
 
 mod balancer;
 mod kinds;
+mod monitor_ports;
 mod parts;
 
 use serde_json::{Value, json};
@@ -133,6 +134,7 @@ fn settle(cloud: &mut Cloud, balancer_id: &Value) {
             }
         }
     }
+    monitor_ports::reconcile(cloud);
 }
 
 /// Relations are shown as lists of ids, not in the keys that a request gives them in.

@@ -8,26 +8,35 @@ use serde_json::json;
 use super::{Account, Container, Object};
 use crate::sandbox::http::{Answer, Fault, Reply, Request};
 
-pub fn extract(container: &mut Container, request: &Request) -> Answer {
+/// What a tar header holds of a name. The rest is in an entry of its own.
+const NAME_IN_HEADER: usize = 100;
+
+/// A `plain` upload reads no long names, and sets no expiry.
+pub fn extract(container: &mut Container, request: &Request, plain: bool) -> Answer {
     Fault::bad("Unsupported archive format")
         .when(request.param("extract-archive") != Some("tar"))?;
     let files = files_in(&request.body).unwrap_or_default();
     let status = if files.is_empty() { "400 Bad Request" } else { "201 Created" };
     let report =
         json!({"Response Status": status, "Number Files Created": files.len(), "Errors": []});
-    for (name, content) in files {
-        container.objects.insert(name, Object::new(content.into(), request)?);
+    for (mut name, content) in files {
+        let mut object = Object::new(content.into(), request)?;
+        if plain {
+            name.truncate(NAME_IN_HEADER);
+            object.delete_at = None;
+        }
+        container.objects.insert(String::from_utf8_lossy(&name).into(), object);
     }
     Ok(Reply::json(200, report))
 }
 
-fn files_in(archive: &[u8]) -> io::Result<Vec<(String, Vec<u8>)>> {
+fn files_in(archive: &[u8]) -> io::Result<Vec<(Vec<u8>, Vec<u8>)>> {
     let mut files = Vec::new();
     for entry in tar::Archive::new(archive).entries()? {
         let (mut entry, mut content) = (entry?, Vec::new());
         if entry.header().entry_type().is_file() {
             entry.read_to_end(&mut content)?;
-            files.push((String::from_utf8_lossy(&entry.path_bytes()).into(), content));
+            files.push((entry.path_bytes().into(), content));
         }
     }
     Ok(files)

@@ -13,7 +13,7 @@ use serde_json::json;
 
 use super::cloud::Cloud;
 use super::http::{Answer, Fault, Reply, Request, Result};
-use super::keystone;
+use super::{Quirk, keystone};
 
 /// Headers such as `x-object-meta-colour`, by their lower-case names.
 type Metadata = BTreeMap<String, String>;
@@ -47,7 +47,8 @@ const LONGEST_METADATA_VALUE: usize = 256;
 const EXPIRER_LAG_SECONDS: i64 = 30;
 
 pub fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
-    if request.path == "/info" {
+    let path = request.path.strip_prefix(cloud.options.variant.swift_prefix());
+    if request.path == "/info" || path == Some("/info") {
         let limits = json!({
             "max_object_name_length": LONGEST_OBJECT_NAME,
             "max_container_name_length": LONGEST_CONTAINER_NAME,
@@ -55,10 +56,11 @@ pub fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
         });
         return Ok(Reply::json(200, json!({"swift": limits, "tempurl": temporary_url::info()})));
     }
-    let mut parts = request.path.strip_prefix("/v1/").ok_or_else(not_found)?.splitn(3, '/');
+    let mut parts =
+        path.and_then(|it| it.strip_prefix("/v1/")).ok_or_else(not_found)?.splitn(3, '/');
     let [account, container, object] = [(); 3].map(|()| parts.next().unwrap_or_default());
     if request.param("temp_url_sig").is_some() && !object.is_empty() {
-        temporary_url::authorize(&cloud.account, container, request)?;
+        temporary_url::authorize(cloud, container, request)?;
     } else {
         keystone::authorize(cloud, request)?;
     }
@@ -113,7 +115,8 @@ fn on_container(cloud: &mut Cloud, request: &Request, name: &str) -> Answer {
     let containers = &mut cloud.account.containers;
     match request.method.as_str() {
         "PUT" if request.param("extract-archive").is_some() => {
-            bulk::extract(containers.entry(name.into()).or_default(), request)
+            let plain = cloud.options.variant.has(Quirk::PlainBulkUploads);
+            bulk::extract(containers.entry(name.into()).or_default(), request, plain)
         }
         "PUT" => {
             Fault::bad("Container name too long").when(name.len() > LONGEST_CONTAINER_NAME)?;

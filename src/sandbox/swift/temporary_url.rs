@@ -3,7 +3,8 @@
 use aws_lc_rs::hmac;
 use serde_json::{Value, json};
 
-use super::Account;
+use crate::sandbox::Quirk;
+use crate::sandbox::cloud::Cloud;
 use crate::sandbox::http::{Fault, Request, Result};
 
 const DIGESTS: [(&str, hmac::Algorithm); 3] = [
@@ -19,13 +20,15 @@ pub fn info() -> Value {
     })
 }
 
-pub fn authorize(account: &Account, container: &str, request: &Request) -> Result<()> {
+pub fn authorize(cloud: &Cloud, container: &str, request: &Request) -> Result<()> {
+    let (account, variant) = (&cloud.account, &cloud.options.variant);
     let signature =
         hex::decode(request.param("temp_url_sig").unwrap_or_default()).unwrap_or_default();
     let expires = request.param("temp_url_expires").and_then(|time| time.parse::<i64>().ok());
     let expires = expires.unwrap_or_default();
 
     let of_container = account.containers.get(container).map(|container| &container.metadata);
+    let of_container = of_container.filter(|_| !variant.has(Quirk::OnlyAccountKeys));
     let keys = account.metadata.iter().chain(of_container.into_iter().flatten());
     let mut keys =
         keys.filter(|(name, _)| name.trim_end_matches("-2").ends_with("-meta-temp-url-key"));
@@ -33,11 +36,14 @@ pub fn authorize(account: &Account, container: &str, request: &Request) -> Resul
         "HEAD" => vec!["HEAD", "GET", "POST", "PUT"],
         method => vec![method],
     };
+    // The signature may leave the prefix out.
+    let paths = [request.path.as_str(), request.path.trim_start_matches(variant.swift_prefix())];
     let signed = keys.any(|(_, key)| {
         DIGESTS.iter().any(|(_, digest)| {
             let key = hmac::Key::new(*digest, key.as_bytes());
-            let mut texts =
-                methods.iter().map(|method| format!("{method}\n{expires}\n{}", request.path));
+            let mut texts = methods
+                .iter()
+                .flat_map(|method| paths.map(|path| format!("{method}\n{expires}\n{path}")));
             texts.any(|text| hmac::verify(&key, text.as_bytes(), &signature).is_ok())
         })
     });

@@ -275,6 +275,12 @@ fn what_another_release_rendered_is_no_change_by_hand() {
     let earlier =
         world.api.get("object-store", path).to_string().replace("\"cpu\":\"", "\"cpu\":\"1");
     world.api.put("object-store", path, serde_json::from_str(&earlier).unwrap());
+    cluster.preview().prints("outside kopstack");
+    // The first release noted no version.
+    let path = "/kops/earlier.k8s.local/documents/applied.json";
+    let mut applied = world.api.get("object-store", path);
+    applied["data"].as_object_mut().unwrap().remove("release").unwrap();
+    world.api.put("object-store", path, applied);
     cluster.preview().prints("what this kopstack makes of the spec").omits("outside kopstack");
     cluster.apply();
 }

@@ -39,6 +39,7 @@ mod plans;
 mod preflight;
 mod previews;
 mod questions;
+mod quirks;
 mod review;
 mod rotate_credentials;
 mod sandbox;

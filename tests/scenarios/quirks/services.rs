@@ -1,0 +1,85 @@
+//! A service that the cluster does not use may be down, missing or forbidden.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::{Behind, plain, refusing};
+use crate::faults::proxy::{Request, Upstream};
+use crate::support::{Cluster, World};
+
+const ROLL: &str = "rolling-update cluster --yes --force --cloudonly --instance-group workers";
+
+#[test]
+fn a_cluster_lives_without_the_services_that_it_does_not_use() {
+    // Any lasting failure will do, and unlike a 503 these are not tried five times.
+    for status in [401, 403, 404, 501] {
+        let world = World::sandbox("");
+        let cloud = Behind::small(&world);
+        let quirk = refusing(status, |it| matches!(&*it.service, "dns" | "load-balancer"));
+        cloud.apply(&quirk).omits("access rules");
+        cloud.succeeds(ROLL, &quirk);
+        cloud.succeeds("doctor --cloudonly", &quirk);
+        cloud.succeeds("delete ig workers --yes --cloudonly", &quirk);
+        let deleted = cloud.delete(&quirk);
+        assert_eq!(
+            deleted.stderr.contains("Octavia could not be asked"),
+            status != 403,
+            "{deleted}"
+        );
+    }
+}
+
+#[test]
+fn an_update_does_not_even_ask_designate() {
+    let (world, asked) = (World::sandbox(""), AtomicUsize::new(0));
+    Behind::small(&world).apply(&|request: &Request, cloud: &Upstream| {
+        asked.fetch_add((request.service == "dns").into(), Ordering::Relaxed);
+        cloud.send(request)
+    });
+    assert_eq!(asked.into_inner(), 0);
+}
+
+#[test]
+fn a_service_that_holds_some_of_the_cluster_is_never_taken_for_empty() {
+    let world = World::sandbox("");
+    let cloud = Behind::balanced(&world);
+    let zone = Cluster::zone(&world);
+    cloud.cluster.edit(&format!(
+        "cluster --set spec.topology.dns.type=Public --set spec.masterPublicName=api.{zone}"
+    ));
+    cloud.apply(&plain);
+    // The records outlast the spec's wish for them.
+    cloud.cluster.edit("cluster --set spec.topology.dns.type=None");
+    let before = world.holdings();
+    for (service, name) in [("dns", "Designate"), ("load-balancer", "Octavia")] {
+        for verb in ["update", "delete"] {
+            let quirk = refusing(403, |it| it.service == service);
+            cloud.fails(&format!("{verb} cluster --yes"), &quirk).says(name);
+        }
+    }
+    let in_cloud =
+        |all: Vec<String>| Vec::from_iter(all.into_iter().filter(|it| !it.starts_with("object")));
+    assert_eq!(in_cloud(world.holdings()), in_cloud(before));
+}
+
+#[test]
+fn a_cluster_on_a_provider_network_needs_no_routers() {
+    let world = World::sandbox("");
+    let cloud = Behind::small(&world);
+    cloud.cluster.edit("cluster --unset spec.cloudConfig.openstack.router");
+    let quirk =
+        refusing(404, |it| it.path.contains("/routers") || it.path.contains("/floatingips"));
+    cloud.apply(&quirk);
+    cloud.delete(&quirk);
+}
+
+#[test]
+fn cinders_zones_may_be_hidden_whether_or_not_they_are_novas() {
+    for (flags, zone) in [("", "muc5-a"), ("--volume-zones nova", "nova")] {
+        let world = World::sandbox(flags);
+        let cloud = Behind::small(&world);
+        let quirk = refusing(403, |it| it.service == "volumev3" && it.path.contains("-zone"));
+        cloud.succeeds("update cluster --yes", &quirk).says("could not check Cinder's zones");
+        assert_eq!(world.api.list("volumev3", "/volumes/detail")[0]["availability_zone"], zone);
+        cloud.apply(&quirk).omits("volume etcd");
+    }
+}

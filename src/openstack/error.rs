@@ -56,6 +56,9 @@ impl ApiError {
             403 => error.hint("check your roles in the project, and any access rules"),
             _ => error,
         };
+        let is_store = matches!(service, Service::ObjectStore | Service::S3);
+        let may_be_taken = is_store && matches!(status, 403 | 409) && kind != ErrorKind::Quota;
+        let error = if may_be_taken { error.hint(name_may_be_taken(service)) } else { error };
         Self { status: Some(status), type_name, error: Box::new(error.with_kind(kind)) }
     }
 
@@ -63,6 +66,16 @@ impl ApiError {
         *self.error = change(*self.error);
         self
     }
+}
+
+/// In S3, and by default in Ceph RGW, all projects draw these names from one pool.
+fn name_may_be_taken(service: Service) -> String {
+    let (what, scheme) =
+        if service == Service::S3 { ("bucket", "s3") } else { ("container", "swift") };
+    format!(
+        "if the store is new, another project may have a {what} of that name: \
+         choose a unique one, such as {scheme}://kops-PROJECT_ID"
+    )
 }
 
 impl From<ApiError> for Error {

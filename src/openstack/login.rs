@@ -34,9 +34,16 @@ struct TokenInfo {
     project: Option<Named>,
     application_credential: Option<CredentialInfo>,
     #[serde(default)]
+    roles: Vec<Role>,
+    #[serde(default)]
     catalog: Vec<catalog::Entry>,
     #[serde(skip)]
     clock: Clock,
+}
+
+#[derive(Deserialize)]
+struct Role {
+    name: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -51,6 +58,7 @@ pub struct LoginInfo {
     pub is_restricted: bool,
     pub user: Named,
     pub project: Named,
+    pub roles: Vec<String>,
     pub catalog: Vec<catalog::Entry>,
     pub clock: Clock,
 }
@@ -86,8 +94,9 @@ impl Tokens {
         let id = described.application_credential.map(|credential| credential.id);
         let application_credential = credentials.application_credential(id);
         let tokens = Self { credentials, application_credential, current: Mutex::new(Ok(token)) };
-        let TokenInfo { user, catalog, clock, .. } = described;
-        Ok((tokens, LoginInfo { is_restricted, user, project, catalog, clock }))
+        let TokenInfo { user, roles, catalog, clock, .. } = described;
+        let roles = roles.into_iter().filter_map(|role| role.name).collect();
+        Ok((tokens, LoginInfo { is_restricted, user, project, roles, catalog, clock }))
     }
 
     /// A token that is not about to expire, and is not the one that a service has `rejected`.

@@ -75,6 +75,7 @@ struct Shared {
     catalog: Catalog,
     project: Named,
     user: Named,
+    roles: Vec<String>,
     is_restricted: bool,
     clock: Clock,
     slots: [Semaphore; Service::ALL.len()],
@@ -92,10 +93,20 @@ impl Cloud {
         let catalog = Catalog::new(&login.catalog, &settings, auth_url, &login.project.id)
             .context(unusable)?;
         let slots = Service::ALL.map(|_| Semaphore::new(CONCURRENCY));
-        let LoginInfo { project, user, is_restricted, clock, .. } = login;
+        let LoginInfo { project, user, roles, is_restricted, clock, .. } = login;
         clock.skew().inspect(|skew| tracing::warn!("{skew}"));
-        let shared =
-            Shared { tls, transport, tokens, catalog, project, user, is_restricted, clock, slots };
+        let shared = Shared {
+            tls,
+            transport,
+            tokens,
+            catalog,
+            project,
+            user,
+            roles,
+            is_restricted,
+            clock,
+            slots,
+        };
         Ok(Self { shared: Arc::new(shared), verification, is_urgent: false })
     }
 
@@ -123,6 +134,11 @@ impl Cloud {
 
     pub fn user_name(&self) -> &str {
         &self.shared.user.name
+    }
+
+    /// The names of the login's roles in the project, implied ones included.
+    pub fn roles(&self) -> &[String] {
+        &self.shared.roles
     }
 
     /// Empty on a cloud whose catalog names no region.

@@ -160,7 +160,7 @@ impl Bucket {
         content: Bytes,
         only_if_absent: bool,
     ) -> Result<bool, ApiError> {
-        let (lacks_conditions, mut may_create) = (&self.client.lacks_conditions, true);
+        let (lacks_conditions, mut creation) = (&self.client.lacks_conditions, None);
         loop {
             let is_conditional = only_if_absent && !lacks_conditions.load(Relaxed);
             let condition = is_conditional.then(|| (IF_NONE_MATCH, HeaderValue::from_static("*")));
@@ -170,7 +170,12 @@ impl Bucket {
             match error.status() {
                 Some(409 | 412) if is_conditional => return Ok(false),
                 Some(501) if is_conditional => lacks_conditions.store(true, Relaxed),
-                Some(404) if std::mem::take(&mut may_create) => self.create().await?,
+                Some(404) if creation.is_none() => match self.create().await {
+                    Err(error) if error.status() != Some(409) => return Err(error),
+                    // Some servers call a bucket of our own a conflict too, so the write decides.
+                    outcome => creation = Some(outcome),
+                },
+                Some(403 | 404) => return Err(creation.and_then(Result::err).unwrap_or(error)),
                 _ => return Err(error),
             }
         }
@@ -179,8 +184,7 @@ impl Bucket {
     async fn create(&self) -> Result<(), ApiError> {
         let body = Some(self.signer()?.creation().1.into());
         let created = self.send(Method::PUT, &HeaderMap::new(), body, |it| it.creation().0).await;
-        // If it is someone else's, the write that follows says so.
-        created.or_none_on(&[409]).map(drop)
+        created.map(drop)
     }
 
     pub async fn delete(&self, name: &str) -> Result<(), ApiError> {

@@ -12,6 +12,8 @@ use super::{ApiError, Request};
 
 /// Swift deletes two at a time, and the request has a deadline.
 const MOST_DELETES: usize = 200;
+/// What a tar header holds of a name. RGW reads no more, and stores the object under that part.
+const LONGEST_NAME: usize = 100;
 
 /// The body of a bulk reply, whose HTTP status is 200 even after a failure.
 #[derive(Default, Deserialize)]
@@ -26,12 +28,20 @@ struct Report {
 }
 
 impl Container {
+    /// The name under which RGW stores this object from an archive, if that is not its own.
+    pub fn cut_name(name: &str) -> Option<&str> {
+        name.get(..LONGEST_NAME).filter(|cut| *cut != name)
+    }
+
     /// Some stores ignore `lifetime` silently, so the caller must check it.
     pub async fn put_in_bulk(
         &self,
         objects: &[(String, Vec<u8>)],
         lifetime: Duration,
     ) -> Result<bool, ApiError> {
+        if objects.iter().any(|(name, _)| name.len() > LONGEST_NAME) {
+            return Ok(false);
+        }
         let Ok(archive) = archive(objects) else { return Ok(false) };
         let request = self.cloud.put(ObjectStore, &self.path).query("extract-archive", "tar");
         let request = request.header("x-delete-after", lifetime.as_secs()).bytes(archive.into());

@@ -11,15 +11,34 @@ use super::swift::Container;
 use super::{ApiError, OrMissing, Request};
 use crate::crypto::random;
 use crate::error::{Error, Result};
+use crate::wait::Wait;
 
 /// Newer clouds may refuse SHA-1, and older ones know nothing else.
 static DIGESTS: [hmac::Algorithm; 2] = [hmac::HMAC_SHA256, hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY];
 const TRIAL_LIFETIME: Duration = Duration::from_secs(120);
 
+/// A proxy that has a container's or an account's metadata in its cache refuses a new key at first.
+/// This wait is short, because a store that will never take the key looks the same.
+const FIRST_PROXY: Wait = Wait { timeout: Duration::from_secs(10), pauses: PAUSES };
+/// Swift caches that metadata for a minute.
+const EVERY_PROXY: Wait = Wait { timeout: Duration::from_secs(70), pauses: PAUSES };
+const ONE_LOOK: Wait = Wait { timeout: Duration::ZERO, pauses: PAUSES };
+const PAUSES: (Duration, Duration) = (Duration::from_millis(500), Duration::from_secs(3));
+
 pub struct Signer {
     container: Container,
     key: hmac::Key,
+    /// Whether this run set the key.
+    is_new: bool,
     /// The seconds by which Swift's clock is ahead of ours.
+    clock_lead: i64,
+}
+
+/// The container or the account, either of which can hold two keys.
+struct Scope<'a> {
+    path: &'a str,
+    header: &'static str,
+    keys: Vec<String>,
     clock_lead: i64,
 }
 
@@ -27,54 +46,77 @@ impl Container {
     /// Finds a key and a digest that open `object`, which must exist. `None` means that the cloud
     /// serves no temporary URLs.
     ///
-    /// The container's key comes first, since it opens less. RGW knows only the account's. A key
-    /// that is there is never replaced, because that would void the URLs of other tools.
+    /// Keys that are there come first, and are never replaced, because that would void the URLs of
+    /// other tools. A new one goes to the container, since it opens less there, and else to the
+    /// account, whose keys are the only ones that RGW knows.
     pub async fn signer(&self, object: &str) -> Result<Option<Signer>> {
-        for (scope, path) in [("container", self.path.as_str()), ("account", "")] {
-            let header = format!("x-{scope}-meta-temp-url-key");
-            let head = self.cloud.head(ObjectStore, path).header("x-newest", true);
-            let Some(reply) = head.send().await.or_none_on(&[403])? else { continue };
-            let lead = reply.date("date").map(|now| now.duration_since(Timestamp::now()).as_secs());
-            let set =
-                |key: &str| self.cloud.post(ObjectStore, path).header(&header, key).idempotent();
-            let found = reply.header(&header).or(reply.header(&format!("{header}-2")));
-            let key = match found {
-                Some(key) => key.to_owned(),
-                None => {
-                    let key = hex::encode(random::<32>()?);
-                    let Some(_) = set(&key).send().await.or_none_on(&[403])? else { continue };
-                    key
+        let mut keyless = Vec::new();
+        for (path, header) in self.key_places() {
+            let Some(scope) = self.scope(path, header).await? else { continue };
+            for key in &scope.keys {
+                if let Some(signer) = self.try_key(&scope, key, object).await? {
+                    return Ok(Some(signer));
                 }
+            }
+            keyless.extend(scope.keys.is_empty().then_some(scope));
+        }
+        for scope in keyless {
+            let set = |key: &str| {
+                self.cloud.post(ObjectStore, scope.path).header(scope.header, key).idempotent()
             };
-            for digest in DIGESTS {
-                let key = hmac::Key::new(digest, key.as_bytes());
-                let signer = Signer { container: self.clone(), key, clock_lead: lead.unwrap_or(0) };
-                match signer.signed_head(object)?.send_without_token().await {
-                    Err(error) if matches!(error.status(), Some(400..=404)) => {}
-                    outcome => return Ok(outcome.map(|_| Some(signer))?),
-                }
+            let key = hex::encode(random::<32>()?);
+            let Some(_) = set(&key).send().await.or_none_on(&[403])? else { continue };
+            let look = async || Ok(self.try_key(&scope, &key, object).await?.ok_or(()));
+            if let Ok(signer) = FIRST_PROXY.until(look, |_, _| ()).await? {
+                return Ok(Some(signer));
             }
-            if found.is_none() {
-                set("").send().await?;
-            }
+            set("").send().await?;
         }
         Ok(None)
     }
 
     /// Whether neither the container nor the account has a key. Only their owner can tell.
     pub async fn lacks_key(&self) -> Result<bool, ApiError> {
-        for (scope, path) in [("container", self.path.as_str()), ("account", "")] {
-            let header = format!("x-{scope}-meta-temp-url-key");
-            match self.cloud.head(ObjectStore, path).header("x-newest", true).send().await {
-                Err(error) if error.status() == Some(403) => return Ok(false),
-                Err(error) => return Err(error),
-                Ok(it) if it.header(&header).or(it.header(&format!("{header}-2"))).is_some() => {
-                    return Ok(false);
-                }
-                Ok(_) => {}
+        for (path, header) in self.key_places() {
+            if self.scope(path, header).await?.is_none_or(|scope| !scope.keys.is_empty()) {
+                return Ok(false);
             }
         }
         Ok(true)
+    }
+
+    fn key_places(&self) -> [(&str, &'static str); 2] {
+        [(&self.path, "x-container-meta-temp-url-key"), ("", "x-account-meta-temp-url-key")]
+    }
+
+    /// `None` if we may not look.
+    async fn scope<'a>(
+        &self,
+        path: &'a str,
+        header: &'static str,
+    ) -> Result<Option<Scope<'a>>, ApiError> {
+        let head = self.cloud.head(ObjectStore, path).header("x-newest", true);
+        let Some(reply) = head.send().await.or_none_on(&[403])? else { return Ok(None) };
+        let lead = reply.date("date").map(|now| now.duration_since(Timestamp::now()).as_secs());
+        let keys = [reply.header(header), reply.header(&format!("{header}-2"))];
+        let keys = keys.into_iter().flatten().filter(|key| !key.is_empty()).map(String::from);
+        Ok(Some(Scope { path, header, keys: keys.collect(), clock_lead: lead.unwrap_or(0) }))
+    }
+
+    async fn try_key(&self, scope: &Scope<'_>, key: &str, object: &str) -> Result<Option<Signer>> {
+        for digest in DIGESTS {
+            let signer = Signer {
+                container: self.clone(),
+                key: hmac::Key::new(digest, key.as_bytes()),
+                is_new: scope.keys.is_empty(),
+                clock_lead: scope.clock_lead,
+            };
+            match signer.signed_head(object)?.send_without_token().await {
+                Err(error) if matches!(error.status(), Some(400..=404)) => {}
+                outcome => return Ok(outcome.map(|_| Some(signer))?),
+            }
+        }
+        Ok(None)
     }
 }
 
@@ -88,7 +130,13 @@ impl Signer {
     /// Tries a signature as a server would: someone may have changed the key. Says whether the
     /// object is set to expire.
     pub async fn check(&self, object: &str) -> Result<bool, ApiError> {
-        Ok(self.signed_head(object)?.send_without_token().await?.header("x-delete-at").is_some())
+        let look = async || match self.signed_head(object)?.send_without_token().await {
+            Err(error) if error.status() == Some(401) => Ok(Err(error)),
+            outcome => Ok(Ok(outcome)),
+        };
+        let wait = if self.is_new { EVERY_PROXY } else { ONE_LOOK };
+        let reply = wait.until(look, |_, _| ()).await?.flatten()?;
+        Ok(reply.header("x-delete-at").is_some())
     }
 
     /// A signature for GET is good for HEAD too.

@@ -13,6 +13,7 @@ use super::object_store::ObjectStore;
 use super::removal::is_in_own_folder;
 use super::{ClusterStore, Encoded, Lock, Object, PARALLEL_REQUESTS};
 use crate::error::{Context, Error, Result};
+use crate::openstack::OrMissing;
 use crate::openstack::s3::Bucket;
 use crate::openstack::swift::PutOptions;
 use crate::openstack::temporary_url::Signer;
@@ -38,7 +39,11 @@ impl Signing {
             let url = store.backend.url("");
             Error::new("servers cannot read the state store: it serves no temporary URLs")
                 .detail(format!("tried {url} with a container key and an account key"))
-                .hint("ask the cloud's operator to turn on Swift's tempurl middleware")
+                .hint(
+                    "ask the cloud's operator to turn on Swift's tempurl middleware, \
+                     or in Ceph RGW rgw_swift_account_in_url",
+                )
+                .hint("or keep the state in S3, which RGW also speaks:  --state s3://BUCKET")
                 .hint("setting a key takes the role that owns the account, often swiftoperator")
         })
     }
@@ -72,12 +77,14 @@ impl BundleUploads {
             let time = path.strip_prefix(&prefix).and_then(|it| it.split('-').next()?.parse().ok());
             time.is_some_and(|time: i64| time < since - FORGET_AFTER_SECONDS)
         };
-        let mut old = BTreeSet::new();
+        let (mut earlier, mut old) = (BTreeSet::new(), BTreeSet::new());
         let edit = |index: &mut BTreeSet<String>| {
+            earlier.clone_from(index);
             old.extend(index.extract_if(.., is_old));
             index.extend(slots.iter().map(|slot| Object::Bundle(&uploads.first_name(slot)).path()));
         };
         store.edit_index(lock, edit).await?;
+        store.delete_cut_bundles(lock, &earlier).await?;
         if let Signing::S3(_) = uploads.signing {
             old.retain(|path| is_in_own_folder(path));
             store.delete_all(lock, &old).await?;
@@ -114,17 +121,16 @@ impl BundleUploads {
         let named = bundles.iter().map(|it| (remote.name(it.key()), it.bytes().to_vec()));
         let objects = Vec::from_iter(named);
         let Some((sample, _)) = objects.last() else { return Ok(()) };
-        let opens_and_expires = async |signer: &Signer| {
-            let outcome = signer.check(sample).await;
-            outcome.context(|| format!("a temporary URL does not open {sample}"))
-        };
+        let closed = || format!("a temporary URL does not open {sample}");
         let place = remote.object_store().await?;
         lock.check()?;
         if let (ObjectStore::Swift(container), Signing::Swift(signer)) = (&place, &self.signing)
             && objects.len() > 1
             && !self.lacks_bulk.get()
         {
-            if container.put_in_bulk(&objects, lifetime).await? && opens_and_expires(signer).await?
+            // A store's report may count an object that it did not make, or that never expires.
+            if container.put_in_bulk(&objects, lifetime).await?
+                && signer.check(sample).await.or_missing().context(closed)? == Some(true)
             {
                 return Ok(());
             }
@@ -137,7 +143,7 @@ impl BundleUploads {
         });
         try_join_all(puts).await?;
         match &self.signing {
-            Signing::Swift(signer) => opens_and_expires(signer).await.map(drop),
+            Signing::Swift(signer) => signer.check(sample).await.context(closed).map(drop),
             Signing::S3(_) => Ok(()),
         }
     }

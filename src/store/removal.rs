@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use futures::{StreamExt, TryStreamExt, stream};
+use nodeup_bundle::Bundle;
 
 use super::backend::Backend;
 use super::cluster::{Index, UNINDEXED};
@@ -11,6 +12,7 @@ use super::ledger::APPLIED;
 use super::object_store::ObjectStore;
 use super::{ClusterStore, Lock, Object, PARALLEL_REQUESTS, StoreDocument, Stored, envelope};
 use crate::error::Result;
+use crate::openstack::swift::Container;
 
 /// The folders below a cluster's own in which every object is ours.
 const OWN_FOLDERS: [&str; 3] = [REVISIONS, DOCUMENTS, BLOBS];
@@ -27,6 +29,7 @@ impl ClusterStore {
         self.ahead.lock().await.clear();
         // Without it the cluster is a draft, from which any other document may be missing.
         self.delete_one(lock, &APPLIED.path()).await?;
+        self.delete_cut_bundles(lock, &recorded).await?;
         self.delete_all(lock, &recorded).await?;
         self.delete_all(lock, &(&self.listed_objects().await? - &recorded)).await?;
         for object in [Object::Index, Object::Manifests] {
@@ -58,6 +61,28 @@ impl ClusterStore {
         }
         let deletes = stream::iter(objects).map(|object| self.delete_one(lock, object));
         deletes.buffer_unordered(PARALLEL_REQUESTS).try_collect().await
+    }
+
+    /// Removes what an older kopstack's bulk upload left in RGW for the bundles among `recorded`.
+    /// A cut name may lie outside the cluster's folder, so the content must show that it is a bundle.
+    pub(super) async fn delete_cut_bundles(
+        &self,
+        lock: &Lock,
+        recorded: &BTreeSet<String>,
+    ) -> Result<()> {
+        let Backend::Remote(remote) = &self.backend else { return Ok(()) };
+        let ObjectStore::Swift(container) = remote.object_store().await? else { return Ok(()) };
+        let bundles = recorded.iter().filter(|it| it.starts_with(&Object::Bundle("").path()));
+        let names = BTreeSet::from_iter(bundles.map(|object| remote.name(&self.key(object))));
+        let cut = BTreeSet::from_iter(names.iter().filter_map(|name| Container::cut_name(name)));
+        for name in cut.into_iter().filter(|name| !names.contains(*name)) {
+            let content = container.get(name).await?;
+            if content.is_some_and(|it| nodeup_bundle::decode::<Bundle>(&it).is_ok()) {
+                lock.check()?;
+                container.delete(name).await?;
+            }
+        }
+        Ok(())
     }
 
     pub(super) async fn delete_one(&self, lock: &Lock, object: &str) -> Result<()> {

@@ -326,6 +326,36 @@ async fn batches_of_bundles_share_one_limit_on_uploads() {
 }
 
 #[tokio::test]
+async fn bundles_that_a_bulk_upload_only_counted_are_written_singly() {
+    let singles = std::sync::Arc::new(AtomicUsize::new(0));
+    let written = singles.clone();
+    let mock = Mock::start(move |seen: &Received| {
+        let path = seen.head.uri.path();
+        let is_there = match (&seen.head.method, path.contains("/passing-")) {
+            (&Method::PUT, true) => written.fetch_add(1, SeqCst) < 2,
+            (_, true) => written.load(SeqCst) == 2,
+            (method, false) => method != Method::GET,
+        };
+        reply(if is_there { 200 } else { 404 }, json!({ "Number Files Created": 2 }))
+    })
+    .await;
+    let variables = [
+        ("OS_AUTH_URL", mock.origin.clone()),
+        ("OS_TOKEN", "t".into()),
+        ("OS_OBJECT_STORE_ENDPOINT_OVERRIDE", format!("{}/v1/AUTH_p1", mock.origin)),
+    ];
+    let cloud = LazyCloud::with_variables(&variables).await.unwrap();
+    let root = tempfile::tempdir().unwrap();
+    let (_, lock) = locked(&on_disk(root.path()), "a").await;
+    let cluster = on_swift(&cloud, "kops").cluster("a").unwrap();
+    let uploads = BundleUploads::start(&cluster, &lock, &[]).await.unwrap();
+    let bundles = ["1", "2"].map(|name| cluster.encode(Object::Bundle(name), ""));
+    uploads.upload(&lock, bundles.into(), PATIENT).await.unwrap();
+    assert!(mock.requests().iter().any(|it| it.contains("extract-archive")));
+    assert_eq!(singles.load(SeqCst), 2);
+}
+
+#[tokio::test]
 async fn each_object_has_its_released_path_and_is_offered_to_its_readers_alone() {
     use layout::BackupObject::{self, Alarm, Answer, Hold, Request, Snapshot, Summary};
     let (cluster, lock) = locked(&on_swift(&sandbox().await, "kops"), "a").await;

@@ -41,6 +41,7 @@ mod previews;
 mod questions;
 mod quirks;
 mod review;
+mod rgw;
 mod rotate_credentials;
 mod sandbox;
 mod secrets;

@@ -122,6 +122,7 @@ fn a_store_that_cannot_serve_nodes_stops_the_run_before_the_cloud_changes() {
     let world = drafted(World::new());
     let refused = apply(&world).fault("401:1-:temp_url_sig").fails();
     refused.says("serves no temporary URLs").says("tempurl middleware");
+    refused.says("rgw_swift_account_in_url").says("s3://");
     assert!(has_no_cloud_resources(&world));
 
     let folder = format!("file://{}", world.path("state").display());
@@ -134,11 +135,11 @@ fn a_store_that_cannot_serve_nodes_stops_the_run_before_the_cloud_changes() {
 }
 
 #[test]
-fn the_accounts_key_serves_where_the_containers_does_not_and_is_never_replaced() {
+fn a_key_that_the_account_has_is_used_and_never_replaced() {
     let world = drafted(World::new());
     let key = [("X-Account-Meta-Temp-URL-Key", "another tool's")];
     assert_eq!(world.api.call_with("POST", "object-store", "", &key, Value::Null).status, 204);
-    apply(&world).fault("401:1-4:temp_url_sig").succeeds();
+    apply(&world).succeeds();
     let head = |path| world.api.call("HEAD", "object-store", path, Value::Null);
     assert_eq!(head("").header(key[0].0), key[0].1);
     assert!(!head("/kops").headers.contains_key("X-Container-Meta-Temp-URL-Key"));

@@ -83,7 +83,8 @@ fn store_url(globals: &Globals) -> Result<String> {
     };
     url.map(tidy).ok_or_else(|| {
         Error::new("no state store was named")
-            .hint("pass --state, or:  export KOPS_STATE_STORE=swift://kops")
+            .hint("pass --state, or:  export KOPS_STATE_STORE=swift://kops-PROJECT_ID")
+            .hint("the name should be unique: on some clouds all projects share container names")
     })
 }
 

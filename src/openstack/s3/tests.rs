@@ -92,3 +92,14 @@ async fn a_key_is_admitted_only_if_it_sees_the_object() {
         assert_eq!(bucket.admits(&key, "a").await.unwrap(), is_admitted, "{status}");
     }
 }
+
+#[tokio::test]
+async fn a_bucket_that_another_project_has_is_called_that() {
+    for last in [StatusCode::FORBIDDEN, StatusCode::NOT_FOUND] {
+        let script = move |seen: &Received| {
+            [StatusCode::NOT_FOUND, StatusCode::CONFLICT, last][seen.number].into_response()
+        };
+        let error = bucket(script).await.0.put("a", Bytes::new(), false).await.unwrap_err();
+        assert!(error.to_string().contains("another project may have a bucket"), "{error}");
+    }
+}

@@ -50,7 +50,7 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
     let last = applied.revisions().into_iter().filter(|it| *it < stored.revision);
     let last = Vec::from_iter(last.map(|it| earlier.get(&it).map(|it| &it.spec)));
     pins.note_verification(spec, last.iter().flatten().copied());
-    let is_on_record = stored.revision == 1 || !applied.revisions().is_empty();
+    let is_on_record = applied.status == ApplyStatus::Draft || !applied.revisions().is_empty();
     let last = Option::<Vec<_>>::from_iter(last).filter(|_| is_on_record);
     let pins = &in_service::catch_up(pins, &spec.cluster, &snapshot.observed);
     let restoring = pins.unfinished_restore();

@@ -88,6 +88,13 @@ pub fn allocate(cloud: &Cloud, port: &Value, asked: Option<&Value>) -> Result<Va
             for wish in asked.items() {
                 grant(&[subnet_for(cloud, &subnets, wish)?], &wish["ip_address"])?;
             }
+            // A subnet with SLAAC adds an address unasked, to all but a router's ports.
+            let is_routers = port["device_owner"].text().starts_with("network:");
+            for subnet in subnets.iter().filter(|it| it["ipv6_address_mode"] == "slaac") {
+                if !is_routers && asked.items().iter().all(|it| it["subnet_id"] != subnet["id"]) {
+                    grant(&[subnet], &Value::Null)?;
+                }
+            }
         }
         None => {
             for version in [4, 6] {

@@ -7,3 +7,7 @@ objects:
   provisioner: cinder.csi.openstack.org
   volumeBindingMode: WaitForFirstConsumer
   allowVolumeExpansion: true
+{% if cloud.storage.zone %}
+  parameters:
+    availability: {{ cloud.storage.zone }}
+{% endif %}

@@ -47,9 +47,11 @@ pub struct ServiceBalancers {
     pub are_internal: bool,
 }
 
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Default, Serialize)]
 pub struct Storage {
     pub follows_zones: bool,
+    /// Where the default class makes its volumes, if they follow no zones and Cinder may not choose.
+    pub zone: Option<String>,
     pub takes_snapshots: bool,
 }
 

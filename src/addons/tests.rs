@@ -55,7 +55,7 @@ fn facts(egress: &Egress) -> CloudFacts<'_> {
             floating_network_id: Some("found-id".into()),
             ..Default::default()
         }),
-        storage: Storage { follows_zones: true, takes_snapshots: false },
+        storage: Storage { follows_zones: true, ..Storage::default() },
         credential_id: "the-id",
         credential_secret: "the-credential-secret",
         egress,

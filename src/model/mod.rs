@@ -72,6 +72,9 @@ pub struct Pins {
     /// The CSI driver takes snapshots only with `snapshotController`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub snapshots_on_request: bool,
+    /// The zone in the default StorageClass, whose parameters can never change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub storage_zone: Option<String>,
     /// The port that each of the user's floating IPs was given to.
     #[serde(default)]
     pub borrowed: BTreeMap<IpAddr, String>,

@@ -32,9 +32,16 @@ pub fn build(inputs: &Inputs<'_>, model: &mut Model) -> Storage {
     }
     // Earlier releases always ran the driver's snapshotter, and a controller of the user's may need it.
     model.pins.snapshots_on_request = inputs.pins.snapshots_on_request || !inputs.pins.in_service;
+    // Cinder refuses a volume in a zone that it lacks.
+    let follows_zones = chosen.unwrap_or(lacking.is_empty());
+    let named = &cluster.openstack().block_storage.override_volume_az;
+    model.pins.storage_zone = match inputs.pins.in_service {
+        true => inputs.pins.storage_zone.clone(),
+        false => named.clone().filter(|_| !follows_zones),
+    };
     Storage {
-        // Cinder refuses a volume in a zone that it lacks.
-        follows_zones: chosen.unwrap_or(lacking.is_empty()),
+        follows_zones,
+        zone: model.pins.storage_zone.clone(),
         takes_snapshots: cluster.snapshot_controller.enabled || !model.pins.snapshots_on_request,
     }
 }

@@ -87,7 +87,7 @@ impl Settings {
             region: &endpoint.region,
             interface: &endpoint.interface,
             balancers: self.balancers.clone(),
-            storage: self.storage,
+            storage: self.storage.clone(),
             credential_id,
             credential_secret,
             egress: &Egress { proxy: self.config.egress.proxy.clone(), ..endpoint.trust.clone() },

@@ -175,6 +175,19 @@ fn volumes_follow_zones_where_cinder_has_them_all() {
 }
 
 #[test]
+fn the_default_class_names_the_volumes_zone_where_they_cannot_follow_the_pods() {
+    for (zones, expected) in [("fast,slow", true), ("slow,muc5-a", false)] {
+        let world = World::sandbox(&format!("--volume-zones {zones}"));
+        let cluster = Cluster::small(&world, "addons.k8s.local");
+        cluster
+            .edit("cluster --set spec.cloudConfig.openstack.blockStorage.override-volume-az=slow");
+        cluster.apply();
+        let class = published(&world, "storage-class").to_string();
+        assert_eq!(class.contains(r#""parameters":{"availability":"slow"}"#), expected, "{class}");
+    }
+}
+
+#[test]
 fn the_snapshotter_runs_only_beside_its_definitions() {
     let world = World::sandbox("");
     let cluster = Cluster::small(&world, "addons.k8s.local");

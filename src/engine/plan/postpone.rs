@@ -1,19 +1,17 @@
 //! Putting off the tasks that cannot be undone, or that cost the most.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use crate::engine::{Key, Plan, Task};
 
 impl Plan {
-    /// Nothing of this kind is touched until the cloud has accepted one new resource of every other
-    /// kind that `counts`. So a missing right shows first.
+    /// Nothing of this kind is touched until the cloud has accepted every new resource of the kinds
+    /// that `counts`, so that a missing right shows first. A group's first slot stands for the others.
     pub fn hold_back(&mut self, kind: &str, counts: impl Fn(&str) -> bool) {
-        let mut firsts = BTreeMap::new();
-        for key in self.created().filter(|key| key.kind != kind && counts(key.kind)) {
-            firsts.entry(key.kind).or_insert(key);
-        }
-        let firsts: Rc<[Key]> = firsts.into_values().cloned().collect();
+        let is_first = |key: &&Key| self.slots.get(key).is_none_or(|slot| slot.number == 1);
+        let others = self.created().filter(|key| key.kind != kind && counts(key.kind));
+        let firsts: Rc<[Key]> = others.filter(is_first).cloned().collect();
         for task in self.tasks.iter_mut().filter(|task| task.key.kind == kind) {
             task.after_accepted = Rc::clone(&firsts);
         }

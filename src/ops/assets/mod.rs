@@ -100,7 +100,7 @@ fn addons_of(spec: &Resolved, versions: &Versions) -> Result<Addons> {
         region: "",
         interface: "",
         balancers: None,
-        storage: addons::Storage { follows_zones: false, takes_snapshots: true },
+        storage: addons::Storage { takes_snapshots: true, ..Default::default() },
         credential_id: "",
         credential_secret: "",
         egress: &Egress::default(),

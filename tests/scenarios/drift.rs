@@ -16,6 +16,7 @@ fn whatever_was_changed_by_hand_is_restored() {
     let name = format!("drift.{}", Cluster::zone(&world));
     let cluster = Cluster::behind_balancer(&world, &name, "Public");
     cluster.edit("cluster --set spec.topology.dns.type=Public --set spec.cloudLabels=team=core");
+    cluster.edit("cluster --set spec.cloudConfig.openstack.router.dnsServers=192.0.2.54");
     cluster.apply();
 
     settings_are_restored(&world, &cluster);
@@ -60,7 +61,7 @@ fn settings_are_restored(world: &World, cluster: &Cluster) {
         "changed outside kopstack; restoring the spec",
         "- tcp 23 from 0.0.0.0/0",
         "renamed -> drift.",
-        "192.0.2.53 -> (none)",
+        "192.0.2.53 -> 192.0.2.54",
         "securityGroups  + nodes",
         "(none) -> api",
         "SHUTOFF -> ACTIVE",

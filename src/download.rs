@@ -3,8 +3,6 @@
 use std::io::Read;
 use std::time::Duration;
 
-use url::{Position, Url};
-
 use crate::error::{Error, Result};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -38,27 +36,4 @@ pub fn within_limit(bytes: Vec<u8>) -> Result<Vec<u8>> {
         return Err(Error::new(format!("it is larger than {} MiB", MAX_BYTES >> 20)));
     }
     Ok(bytes)
-}
-
-/// A URL less its password and its query, where a signature would be. Other text stays as it is.
-pub fn public_part(source: &str) -> String {
-    match Url::parse(source) {
-        Ok(url) if url.has_host() => {
-            format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::AfterPath])
-        }
-        _ => source.into(),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::public_part;
-
-    #[test]
-    fn a_url_is_named_without_its_secrets() {
-        assert_eq!(public_part("https://me:pw@h.example/a.yaml?sig=1"), "https://h.example/a.yaml");
-        for plain in ["swift://kops/a.yaml", "file:///a.yaml", "a?.yaml"] {
-            assert_eq!(public_part(plain), plain);
-        }
-    }
 }

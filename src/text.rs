@@ -1,5 +1,7 @@
 //! Turns a user's file into text, and fits text into one line of a terminal.
 
+use nodeup_bundle::{REDACTED, without_logins};
+
 use crate::error::{Error, Result};
 
 /// Decodes UTF-8, or UTF-16 with a byte order mark, which is what PowerShell's `>` writes.
@@ -43,4 +45,34 @@ pub fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
         }
     }
     kept
+}
+
+/// Takes the login and the query out of each URL, and out of a proxy's `user:password@host`.
+pub fn redact_urls(text: &str) -> String {
+    let word = |word: &str| match word.split_once('?') {
+        Some((open, _)) if open.contains('/') => {
+            format!("{open}?{REDACTED}{}", &word[word.trim_end().len()..])
+        }
+        _ => word.to_owned(),
+    };
+    without_logins(text).split_inclusive(char::is_whitespace).map(word).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn urls_lose_logins_and_queries_and_other_text_stays() {
+        for (text, left) in [
+            ("GET https://h/x?sig=1&e=2 failed\n", "GET https://h/x?REDACTED failed\n"),
+            ("https://me:p@ss@h/x", "https://REDACTED@h/x"),
+            ("https://token@h", "https://REDACTED@h"),
+            ("me:pw@proxy", "REDACTED@proxy"),
+            ("/v1/a/b?temp_url_sig=1", "/v1/a/b?REDACTED"),
+        ] {
+            assert_eq!(super::redact_urls(text), left);
+        }
+        for text in ["me@host", "quay.io/a:v1@sha256:ab", "why? é", "https://h/x", ""] {
+            assert_eq!(super::redact_urls(text), text);
+        }
+    }
 }

@@ -2,7 +2,6 @@
 
 use std::io::Read;
 use std::net::IpAddr;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -10,9 +9,11 @@ use ipnet::IpNet;
 use nodeup_bundle::Egress;
 use ureq::http::{Request, Response, Uri};
 use ureq::tls::{self, Certificate, ClientCert, PemItem, PrivateKey, RootCerts, TlsConfig};
+use ureq::unversioned::resolver::DefaultResolver;
 use ureq::{Agent, AsSendBody, Body};
 
 use crate::files;
+use crate::tls::Tls;
 
 const TIMEOUT: Option<Duration> = Some(Duration::from_secs(30));
 
@@ -38,7 +39,7 @@ impl Client {
         let key = PrivateKey::from_pem(identity.as_bytes()).context("unreadable client key")?;
         let identity = ClientCert::new_with_certs(&certificates(identity.as_bytes()), key);
         let tls = tls_trusting(ca.as_bytes()).client_cert(Some(identity)).build();
-        Ok(Self { direct: agent(tls, None), proxied: None })
+        Ok(Self { direct: agent(tls, None, None), proxied: None })
     }
 
     fn outbound(egress: &Egress, insecure: bool) -> Result<Self> {
@@ -46,14 +47,16 @@ impl Client {
         roots.push(b'\n');
         roots.extend(egress.cloud_ca.iter().flat_map(|ca| ca.bytes()));
         let tls = tls_trusting(&roots).disable_verification(insecure).build();
+        let cloud_ca = egress.cloud_ca.as_ref().filter(|_| !insecure);
+        let own = cloud_ca.map(|ca| Tls::new(&roots, ca)).transpose().context("unreadable CA")?;
         let proxied = match &egress.proxy {
             Some(proxy) => {
                 let via = ureq::Proxy::new(&proxy.url).context("unreadable egressProxy")?;
-                Some((agent(tls.clone(), Some(via)), proxy.excludes.clone()))
+                Some((agent(tls.clone(), own.clone(), Some(via)), proxy.excludes.clone()))
             }
             None => None,
         };
-        Ok(Self { direct: agent(tls, None), proxied })
+        Ok(Self { direct: agent(tls, own, None), proxied })
     }
 
     /// Fails unless the reply is a success.
@@ -138,12 +141,13 @@ fn certificates(pem: &[u8]) -> Vec<Certificate<'static>> {
 
 fn tls_trusting(pem: &[u8]) -> tls::TlsConfigBuilder {
     TlsConfig::builder()
-        .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
+        .unversioned_rustls_crypto_provider(nodeup_bundle::trust::crypto())
         .root_certs(RootCerts::new_with_certs(&certificates(pem)))
 }
 
-fn agent(tls: TlsConfig, proxy: Option<ureq::Proxy>) -> Agent {
-    Agent::config_builder()
+/// `own` takes the place of `tls`.
+fn agent(tls: TlsConfig, own: Option<Tls>, proxy: Option<ureq::Proxy>) -> Agent {
+    let config = Agent::config_builder()
         .tls_config(tls)
         .proxy(proxy)
         .user_agent("nodeup")
@@ -152,8 +156,11 @@ fn agent(tls: TlsConfig, proxy: Option<ureq::Proxy>) -> Agent {
         .timeout_connect(TIMEOUT)
         .timeout_per_read(TIMEOUT)
         .timeout_per_write(TIMEOUT)
-        .build()
-        .new_agent()
+        .build();
+    match own {
+        Some(own) => Agent::with_parts(config, own.connector(), DefaultResolver::default()),
+        None => config.new_agent(),
+    }
 }
 
 /// Reads `no_proxy` entries as Go does, so that nodeup and the programs it starts agree.
@@ -195,6 +202,51 @@ mod tests {
         }
         for host in ["notcorp.example", "svc", "11.0.0.1", "192.0.2.70"] {
             assert!(!is_excluded(host, &excludes), "{host}");
+        }
+    }
+
+    /// The address of a server with a certificate that is its own CA, and that certificate.
+    fn self_signed(change: impl FnOnce(&mut rcgen::CertificateParams)) -> (String, String) {
+        use std::io::{BufRead, BufReader, Write};
+        let mut params = rcgen::CertificateParams::new(["127.0.0.1".to_owned()]).unwrap();
+        params.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
+        change(&mut params);
+        let key = rcgen::KeyPair::generate().unwrap();
+        let certificate = params.self_signed(&key).unwrap();
+        let config = rustls::ServerConfig::builder_with_provider(nodeup_bundle::trust::crypto());
+        let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+        let config = config.with_single_cert(vec![certificate.der().clone()], key.into()).unwrap();
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("https://{}/", listener.local_addr().unwrap());
+        std::thread::spawn(move || {
+            for socket in listener.incoming().flatten() {
+                let connection = rustls::ServerConnection::new(config.clone().into()).unwrap();
+                let mut stream = rustls::StreamOwned::new(connection, socket);
+                BufReader::new(&mut stream).lines().map_while(Result::ok).find(String::is_empty);
+                stream.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok").ok();
+            }
+        });
+        (url, certificate.pem())
+    }
+
+    #[test]
+    fn a_self_signed_store_is_trusted_if_it_is_named_and_otherwise_right() {
+        let get = |(url, ca): (String, String)| {
+            let client = Client::cloud(&Egress { cloud_ca: Some(ca), ..Egress::default() });
+            client.unwrap().get(&url).map_err(|error| format!("{error:#}"))
+        };
+        assert_eq!(get(self_signed(|_| ())).unwrap(), b"ok");
+        let year = |year| rcgen::date_time_ymd(year, 1, 1);
+        let for_clients = vec![rcgen::ExtendedKeyUsagePurpose::ClientAuth];
+        for (server, why) in [
+            ((self_signed(|_| ()).0, self_signed(|_| ()).1), "CaUsedAsEndEntity"),
+            (self_signed(|it| it.subject_alt_names.clear()), "not valid for name"),
+            (self_signed(|it| it.not_after = year(2001)), "Expired"),
+            (self_signed(|it| it.not_before = year(4000)), "NotValidYet"),
+            (self_signed(|it| it.extended_key_usages = for_clients), "InvalidPurpose"),
+        ] {
+            let error = get(server).unwrap_err();
+            assert!(error.contains(why), "{error}");
         }
     }
 

@@ -23,6 +23,7 @@ mod render;
 mod server;
 mod store;
 mod ticket;
+mod tls;
 mod volume;
 
 use std::process::ExitCode;

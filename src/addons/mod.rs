@@ -14,13 +14,13 @@ use nodeup_bundle::{
 };
 use serde::Serialize;
 use serde_json::{Value, json};
+use url::{Position, Url};
 
 pub use self::changes::{changes, keep_pod_network, moves};
 pub use self::hold::hold;
 use self::template::{Rendered, Templates};
 pub use self::warnings::warnings;
 use crate::channel::{Assets, Versions};
-use crate::download::public_part;
 use crate::error::{Context, Error, Result};
 use crate::spec::{Cluster, Networking, Resolved, Role, internal_name};
 
@@ -74,8 +74,7 @@ pub fn build(spec: &Resolved, versions: &Versions, cloud: &CloudFacts) -> Result
         list.push(Addon { name: "stored-objects".into(), content });
     }
     for addon in &cluster.addons {
-        // It appears in plans, logs and the cluster's status.
-        let name = public_part(&addon.manifest);
+        let name = name_of(&addon.manifest);
         if list.iter().any(|other| other.name == name) {
             return Err(Error::new(format!("spec.addons lists {name} twice")));
         }
@@ -215,4 +214,15 @@ fn pod_network(cluster: &Cluster) -> PodNetwork {
             .insert(format!("networking.{name}.{key}"), value.as_str().unwrap_or_default().into());
     }
     PodNetwork { name: name.into(), settings }
+}
+
+/// A user's add-on goes by its address, so that a new password or signature does not make it
+/// another. Clusters have these names stored.
+fn name_of(manifest: &str) -> String {
+    match Url::parse(manifest) {
+        Ok(url) if url.has_host() => {
+            format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::AfterPath])
+        }
+        _ => manifest.into(),
+    }
 }

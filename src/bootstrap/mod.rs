@@ -50,6 +50,8 @@ pub struct BootConfig {
     pub egress: Egress,
     /// What `insecureSkipVerify` was before its first edit, if it has had one.
     pub first_skip_verify: Option<bool>,
+    /// Where the operator named the CA file in `egress`.
+    pub ca_place: Option<String>,
 }
 
 impl BootConfig {
@@ -62,6 +64,7 @@ impl BootConfig {
             secrets: secrets.clone(),
             egress,
             first_skip_verify: None,
+            ca_place: None,
         }
     }
 
@@ -88,6 +91,8 @@ pub struct Boot {
     group: Group,
     /// `amd64` or `arm64`.
     pub arch: &'static str,
+    /// About how many bytes a server's user data has, less the cloud's CA.
+    pub user_data_size: usize,
     inputs: BTreeMap<String, String>,
     /// The inputs that the spec asks for, where a server cannot have them yet.
     awaited: BTreeMap<String, String>,
@@ -101,17 +106,22 @@ impl Boot {
             host::programs(&containerd, group.role, &config.assets(), arch)?;
             host::check_containerd(&containerd, group, &config.assets())?;
         }
-        user_data::check_size(&config.cluster, group, &Egress::default())?;
+        let user_data_size = user_data::checked_size(&config.cluster, group, &Egress::default())?;
         let inputs = inputs::of(config, group)?;
         let (config, group, awaited) = (Rc::clone(config), group.clone(), BTreeMap::new());
-        Ok(Self { config, group, arch, inputs, awaited })
+        Ok(Self { config, group, arch, user_data_size, inputs, awaited })
     }
 
     /// What would keep this kopstack, with this login, from starting the servers.
     pub fn obstacles(&self) -> impl Iterator<Item = Error> + use<> {
         // Only now is the operator's CA counted: its size matters to no other run.
-        let fits = user_data::check_size(&self.config.cluster, &self.group, &self.config.egress);
-        agent::program(self.arch).err().into_iter().chain(fits.err())
+        let BootConfig { cluster, egress, ca_place, .. } = &*self.config;
+        let fits = user_data::checked_size(cluster, &self.group, egress);
+        let too_large = fits.err().map(|error| match ca_place {
+            Some(place) => error.hint(format!("or set {place} to a file with only the cloud's CA")),
+            None => error,
+        });
+        agent::program(self.arch).err().into_iter().chain(too_large)
     }
 
     pub fn egress(&self) -> &Egress {

@@ -41,13 +41,14 @@ pub fn script(ticket: &Ticket, nodeup_url: &str, nodeup_sha256: &str) -> Result<
 }
 
 /// Tries URLs that are longer than any real one.
-pub fn check_size(cluster: &Cluster, group: &Group, egress: &Egress) -> Result<()> {
+pub fn checked_size(cluster: &Cluster, group: &Group, egress: &Egress) -> Result<usize> {
     let (url, hash) = ("u".repeat(600), "h".repeat(64));
     let (bundle_url, discard_url) = (url.clone(), url.clone());
     let ticket =
         Ticket { bundle_url, bundle_sha256: hash.clone(), discard_url, egress: egress.clone() };
     let script = script(&ticket, &url, &hash)?;
-    assemble(cluster, group, (group.role != Role::Bastion).then_some(&script)).map(drop)
+    assemble(cluster, group, (group.role != Role::Bastion).then_some(&script))
+        .map(|text| text.len())
 }
 
 pub fn packages<'a>(cluster: &'a Cluster, group: &'a Group) -> Vec<&'a String> {
@@ -84,8 +85,9 @@ pub fn assemble(cluster: &Cluster, group: &Group, script: Option<&str>) -> Resul
         return Err(Error::new(format!(
             "the user data of group {name} has {size} bytes, and Nova takes {LIMIT}"
         ))
-        .hint("move large parts of additionalUserData to fileAssets and hooks, which have no limit")
-        .hint("if OS_CACERT names a whole bundle, name a file with only the cloud's CA"));
+        .hint(
+            "move large parts of additionalUserData to fileAssets and hooks, which have no limit",
+        ));
     }
     Ok(text)
 }

@@ -38,7 +38,7 @@ impl Channel {
         read(reference)
             .await
             .and_then(|text| stable.overlaid(&text))
-            .context(|| format!("could not read the channel {}", download::public_part(reference)))
+            .context(|| format!("could not read the channel {}", text::redact_urls(reference)))
             .map_err(|error| error.hint("`stable` is built in and needs no network"))
     }
 

@@ -189,6 +189,7 @@ impl Model {
             let trust = &offerings.endpoint.trust;
             let mut config = BootConfig::new(&spec.cluster, versions, secrets, trust);
             config.first_skip_verify = inputs.pins.first_skip_verify;
+            config.ca_place.clone_from(&offerings.ca_place);
             Rc::new(config)
         };
         let (config, interim) = (configure(versions), inputs.interim.map(configure));

@@ -13,6 +13,8 @@ const MOST_SUGGESTIONS: usize = 8;
 pub struct Offerings {
     pub has_octavia: bool,
     pub endpoint: CloudEndpoint,
+    /// Where the operator named a CA file, if there is one.
+    pub ca_place: Option<String>,
     pub operator: String,
     /// Whether the operator's login may not make application credentials.
     pub is_restricted: bool,

@@ -1,4 +1,6 @@
-//! Turns settings into the token request that Keystone accepts for them.
+//! Turns settings into the way to log in that they describe.
+
+use std::sync::Arc;
 
 use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
@@ -7,8 +9,14 @@ use url::Url;
 
 use super::Service;
 use super::catalog::versioned_root;
+use super::oidc::{Grant, Oidc};
+use super::secrets::{Ask, Secrets};
 use super::settings::Settings;
+use super::source::Source;
 use crate::error::{Context, Error, Result};
+
+const AUTH_TYPES: &str = "password, v3applicationcredential, v3token, v3totp, v3multifactor, \
+    v3oidcpassword, v3oidcclientcredentials, v3oidcaccesstoken";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ApplicationCredential {
@@ -19,46 +27,104 @@ pub struct ApplicationCredential {
 
 pub struct Credentials {
     pub auth_url: Url,
-    pub source: String,
+    pub source: Arc<Source>,
     /// Who we claim to be, for messages.
     pub who: String,
     pub method: AuthMethod,
+    /// How to name the user to Keystone, for a password or a passcode.
+    pub user: Option<Value>,
+    /// The same for the project.
+    pub project: Option<Value>,
+    pub secrets: Secrets,
 }
 
 pub enum AuthMethod {
-    /// The JSON body of a token request.
-    Request(SecretString),
-    ApplicationCredential {
-        request: SecretString,
-        secret: SecretString,
-    },
+    /// All of these, in one token request.
+    Factors(Vec<Factor>),
     /// A token that already has its project, and is used as it is.
     Token(SecretString),
+    Oidc(Oidc),
+}
+
+/// What Keystone calls a method.
+#[derive(Clone)]
+pub enum Factor {
+    Password,
+    Totp,
+    Token(SecretString),
+    ApplicationCredential { reference: Value, secret: SecretString },
+}
+
+impl Factor {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Password => "password",
+            Self::Totp => "totp",
+            Self::Token(_) => "token",
+            Self::ApplicationCredential { .. } => "application_credential",
+        }
+    }
 }
 
 impl Credentials {
-    pub fn read(settings: &Settings) -> Result<Self> {
+    pub fn read(settings: &Settings, ask: Option<Ask>) -> Result<Self> {
+        let source = settings.source.clone();
         if let (None, Some(profile)) = (settings.get("auth_url"), settings.get("profile")) {
+            let place = source.place("auth_url");
             return Err(Error::new(format!("profile `{profile}` is in no clouds-public.yaml"))
-                .hint("kopstack has no built-in vendor profiles: set `auth_url` under `auth`"));
+                .hint(format!("kopstack has no built-in vendor profiles: set {place}")));
         }
         let auth_url = versioned_root(Service::Identity, settings.require("auth_url")?, "")
-            .context(|| "`auth_url` is not valid")?;
-        let (who, method) = match auth_type(settings).as_str() {
-            "password" | "v3password" | "v3totp" | "v3multifactor" => password(settings)?,
-            "v3applicationcredential" | "applicationcredential" => application(settings)?,
-            "token" | "v3token" => token(settings)?,
-            other => {
-                return Err(Error::new(format!("`auth_type` {other} is not supported"))
-                    .hint("use password, v3applicationcredential or v3token")
-                    .hint("with single sign-on:  openstack application credential create NAME"));
+            .context(|| "`auth_url` is not valid")
+            .map_err(settings.blame("auth_url"))?;
+        let (secrets, auth_type) = (Secrets::new(settings, ask), auth_type(settings));
+        let (mut project, mut user) = (project(settings), None);
+        let (who, method) = if let Some(grant) = Grant::of(&auth_type) {
+            let oidc = Oidc::read(settings, grant, &secrets)?;
+            (oidc.who(), AuthMethod::Oidc(oidc))
+        } else {
+            let (mut who, mut factors) = ("the holder of a token".to_owned(), Vec::new());
+            for (key, name) in factor_types(settings, &auth_type) {
+                let factor = factor(settings, key, &name)?;
+                match &factor {
+                    Factor::Password | Factor::Totp => {
+                        let (label, reference) = self::user(settings)?;
+                        (who, user) = (label, Some(reference));
+                    }
+                    // Keystone refuses any scope here, so leftover project settings are ignored.
+                    Factor::ApplicationCredential { reference, .. } => {
+                        let label = reference["id"].as_str().or(reference["name"].as_str());
+                        who = format!("application credential {}", label.unwrap_or_default());
+                        project = None;
+                    }
+                    Factor::Token(_) => {}
+                }
+                match factor {
+                    Factor::Password if !secrets.has_password() => Err(secrets.missing("password")),
+                    Factor::Totp if !secrets.has_passcode() => Err(secrets.missing("passcode")),
+                    _ => Ok(()),
+                }?;
+                factors.push(factor);
+            }
+            match (&factors[..], &project) {
+                ([Factor::Token(token)], None) => (who, AuthMethod::Token(token.clone())),
+                _ => (who, AuthMethod::Factors(factors)),
             }
         };
-        Ok(Self { auth_url, source: settings.source.clone(), who, method })
+        let (name, project) = project.unzip();
+        let who = who + &name.map(|name| format!(" in {name}")).unwrap_or_default();
+        Ok(Self { auth_url, source, who, method, user, project, secrets })
+    }
+
+    pub fn factors(&self) -> &[Factor] {
+        match &self.method {
+            AuthMethod::Factors(factors) => factors,
+            AuthMethod::Token(_) | AuthMethod::Oidc(_) => &[],
+        }
     }
 
     pub fn application_credential(&self, id: Option<String>) -> Option<ApplicationCredential> {
-        let AuthMethod::ApplicationCredential { secret, .. } = &self.method else { return None };
+        let [Factor::ApplicationCredential { secret, .. }] = self.factors() else { return None };
         Some(ApplicationCredential { id: id?, secret: secret.clone() })
     }
 }
@@ -76,72 +142,48 @@ fn auth_type(settings: &Settings) -> String {
     settings.get("auth_type").unwrap_or(implied).to_lowercase()
 }
 
-fn password(settings: &Settings) -> Result<(String, AuthMethod)> {
-    let (who, user) = user(settings)?;
-    let passcode = settings.get("passcode");
-    let password = match passcode {
-        Some(_) => settings.get("password"),
-        None => Some(settings.require("password")?),
+/// The `auth_type` of each factor, after the setting that gave it.
+fn factor_types(settings: &Settings, auth_type: &str) -> Vec<(&'static str, String)> {
+    let listed = settings.get("auth_methods").unwrap_or_default().to_lowercase();
+    let listed = listed.split(',').map(str::trim).filter(|name| !name.is_empty());
+    let listed = crate::text::distinct(listed.map(|name| ("auth_methods", name.to_owned())));
+    let given = ["password", "passcode"].map(|key| settings.get(key).is_some());
+    let names: &[&str] = match (auth_type, given) {
+        ("v3multifactor", _) if !listed.is_empty() => return listed,
+        ("password" | "v3password" | "v3multifactor", [true, true]) => &["password", "totp"],
+        // If Keystone wants the other one too, its receipt says so.
+        ("password" | "v3password" | "v3multifactor", [false, true]) => &["totp"],
+        ("v3multifactor", _) => &["password"],
+        _ => &[auth_type],
     };
-    let factors = [("password", "password", password), ("totp", "passcode", passcode)];
-    let methods = factors.into_iter().filter_map(|(method, field, secret)| {
-        let mut user = user.clone();
-        user[field] = secret?.into();
-        Some((method, json!({ "user": user })))
-    });
-    Ok(scoped(who, methods.collect(), project(settings)))
+    names.iter().map(|name| ("auth_type", (*name).to_owned())).collect()
 }
 
-/// Keystone refuses any scope here, so leftover project settings are ignored.
-fn application(settings: &Settings) -> Result<(String, AuthMethod)> {
-    let secret = settings.require("application_credential_secret")?;
-    let id = settings.get("application_credential_id");
-    let (label, credential) = match (id, settings.get("application_credential_name")) {
-        (None, Some(name)) => {
-            (name, json!({ "name": name, "secret": secret, "user": user(settings)?.1 }))
+fn factor(settings: &Settings, key: &str, auth_type: &str) -> Result<Factor> {
+    match auth_type.strip_prefix("v3").unwrap_or(auth_type) {
+        "password" => Ok(Factor::Password),
+        "totp" => Ok(Factor::Totp),
+        "token" => Ok(Factor::Token(settings.require("token")?.into())),
+        "applicationcredential" => {
+            let secret = settings.require("application_credential_secret")?.into();
+            let id = settings.get("application_credential_id");
+            let reference = match (id, settings.get("application_credential_name")) {
+                (None, Some(name)) => json!({ "name": name, "user": user(settings)?.1 }),
+                _ => json!({ "id": settings.require("application_credential_id")? }),
+            };
+            Ok(Factor::ApplicationCredential { reference, secret })
         }
         _ => {
-            let id = settings.require("application_credential_id")?;
-            (id, json!({ "id": id, "secret": secret }))
+            let known = if key == "auth_type" { AUTH_TYPES } else { "v3password, v3totp" };
+            Err(Error::new(format!("`{key}` {auth_type} is not supported"))
+                .hint(format!("set {} to one of: {known}", settings.source.place(key)))
+                .hint("with other single sign-on:  openstack application credential create NAME"))
         }
-    };
-    let request = request(vec![("application_credential", credential)], None);
-    let method = AuthMethod::ApplicationCredential { request, secret: secret.into() };
-    Ok((format!("application credential {label}"), method))
-}
-
-fn token(settings: &Settings) -> Result<(String, AuthMethod)> {
-    let (who, token) = ("the holder of a token".to_owned(), settings.require("token")?);
-    Ok(match project(settings) {
-        None => (who, AuthMethod::Token(token.into())),
-        project => scoped(who, vec![("token", json!({ "id": token }))], project),
-    })
+    }
 }
 
 /// How to name something in a message, and how to name it to Keystone.
 type Reference = (String, Value);
-
-fn scoped(
-    who: String,
-    methods: Vec<(&str, Value)>,
-    project: Option<Reference>,
-) -> (String, AuthMethod) {
-    let (name, project) = project.unzip();
-    let place = name.map(|name| format!(" in {name}")).unwrap_or_default();
-    (who + &place, AuthMethod::Request(request(methods, project)))
-}
-
-fn request(methods: Vec<(&str, Value)>, project: Option<Value>) -> SecretString {
-    let names: Vec<&str> = methods.iter().map(|(name, _)| *name).collect();
-    let mut auth = json!({ "identity": { "methods": names } });
-    for (name, method) in methods {
-        auth["identity"][name] = method;
-    }
-    if let Some(project) = project {
-        auth["scope"] = json!({ "project": project });
-    }
-    json!({ "auth": auth }).to_string().into()
-}
 
 fn user(settings: &Settings) -> Result<Reference> {
     if let Some(id) = settings.get("user_id") {
@@ -177,21 +219,19 @@ fn domain(settings: &Settings, own: &str, other: &str) -> Reference {
 
 #[cfg(test)]
 mod tests {
-    use secrecy::ExposeSecret;
+    use futures::FutureExt;
 
     use super::*;
 
     fn read(pairs: &[(&str, &str)]) -> Result<Credentials> {
-        Credentials::read(&Settings::of(&[&[("auth_url", "https://id.test")], pairs].concat()))
+        let settings = Settings::of(&[&[("auth_url", "https://id.test")], pairs].concat());
+        Credentials::read(&settings, None)
     }
 
     fn auth(pairs: &[(&str, &str)]) -> Value {
-        let (AuthMethod::Request(request) | AuthMethod::ApplicationCredential { request, .. }) =
-            read(pairs).unwrap().method
-        else {
-            panic!("no token request")
-        };
-        serde_json::from_str::<Value>(request.expose_secret()).unwrap()["auth"].take()
+        let credentials = read(pairs).unwrap();
+        let request = credentials.token_request(credentials.factors()).now_or_never().unwrap();
+        serde_json::from_slice::<Value>(&request.unwrap().body.unwrap()).unwrap()["auth"].take()
     }
 
     const ANN: [(&str, &str); 2] = [("username", "ann"), ("password", "p\"w")];
@@ -240,6 +280,18 @@ mod tests {
     }
 
     #[test]
+    fn the_auth_type_chooses_among_the_secrets() {
+        let methods = |given: &[(&str, &str)]| {
+            auth(&[&ANN[..], &[("passcode", "1")], given].concat())["identity"]["methods"].take()
+        };
+        assert_eq!(methods(&[("auth_type", "v3totp")]), json!(["totp"]));
+        let several = ("auth_type", "v3multifactor");
+        assert_eq!(methods(&[several]), json!(["password", "totp"]));
+        let listed = ("auth_methods", "v3totp, v3password");
+        assert_eq!(methods(&[several, listed]), json!(["totp", "password"]));
+    }
+
+    #[test]
     fn a_token_is_exchanged_only_to_change_its_project() {
         assert!(matches!(read(&[("token", "t")]).unwrap().method, AuthMethod::Token(_)));
         assert_eq!(auth(&[("token", "t"), ("project_id", "42")])["identity"]["token"]["id"], "t");
@@ -250,6 +302,9 @@ mod tests {
         let error = |pairs: &[(&str, &str)]| read(pairs).err().unwrap().to_string();
         assert!(error(&[("username", "ann")]).contains("OS_PASSWORD"));
         assert!(error(&[("application_credential_id", "a")]).contains("CREDENTIAL_SECRET"));
-        assert!(error(&[("auth_type", "v3oidcpassword")]).contains("v3oidcpassword"));
+        assert!(error(&[("auth_type", "v3samlpassword")]).contains("set OS_AUTH_TYPE to one of"));
+        assert!(error(&[("username", "ann"), ("auth_type", "v3totp")]).contains("OS_PASSCODE"));
+        let odd = [("auth_type", "v3multifactor"), ("auth_methods", "v3kerberos")];
+        assert!(error(&odd).contains("OS_AUTH_METHODS"));
     }
 }

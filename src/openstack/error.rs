@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::{Reply, Service};
-use crate::download::public_part;
 use crate::error::{Error, ErrorKind};
+use crate::text::redact_urls;
 
 /// Long enough for any service's own message, short enough for a proxy's page.
 const MAX_WORDS_LENGTH: usize = 600;
@@ -34,7 +34,7 @@ impl ApiError {
         let (type_name, words) = explanation(reply.body());
         let words = match (words.is_empty(), reply.header("location")) {
             (_, Some(target)) if (300..400).contains(&status) => {
-                format!("moved to {}", public_part(target))
+                format!("moved to {}", redact_urls(target))
             }
             (true, _) => reply.status.canonical_reason().unwrap_or("no reason given").to_owned(),
             (false, _) => words,
@@ -49,10 +49,16 @@ impl ApiError {
                 "check S3_ENDPOINT, S3_REGION, S3_ACCESS_KEY_ID and S3_SECRET_ACCESS_KEY, \
                  and that the key may use this bucket",
             ),
-            300..400 => error.hint(
-                "credentials are never sent on to another address: \
-                 correct `auth_url`, or override this service's endpoint",
-            ),
+            // Only the login knows which setting led there.
+            _ if service == Service::IdentityProvider => error,
+            300..400 => {
+                let key = match service {
+                    Service::Identity => "auth_url".into(),
+                    _ => service.key("endpoint_override"),
+                };
+                let place = reply.source.place(&key);
+                error.hint(format!("credentials are never sent on to another address: set {place}"))
+            }
             403 => error.hint("check your roles in the project, and any access rules"),
             _ => error,
         };
@@ -137,6 +143,12 @@ fn explanation(body: &[u8]) -> (Option<String>, String) {
     let Ok(json) = serde_json::from_str::<Value>(&text) else {
         return (None, one_line(&without_markup(&text)));
     };
+    // This is OAuth's form.
+    if let Some(code) = json["error"].as_str() {
+        let words = json["error_description"].as_str().or(json["message"].as_str());
+        let words = words.map_or_else(|| code.into(), |words| format!("{words} ({code})"));
+        return (Some(code.into()), one_line(&words));
+    }
     let nested = json.as_object().into_iter().flat_map(|fields| fields.values());
     let fault = std::iter::once(&json).chain(nested).find_map(|fault| {
         Some((fault, fault["message"].as_str().or(fault["faultstring"].as_str())?))

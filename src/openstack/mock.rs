@@ -10,8 +10,9 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
 use super::settings::Settings;
-use super::transport::{Tls, Verification};
-use super::{Cloud, LazyCloud, Service, s3};
+use super::tls::Tls;
+use super::transport::Verification;
+use super::{Ask, Cloud, LazyCloud, Service, s3};
 use crate::error::Result;
 
 #[derive(Clone)]
@@ -85,8 +86,16 @@ impl Mock {
     }
 
     pub async fn cloud(&self) -> Cloud {
-        let pairs = [("auth_url", &*self.origin), ("username", "ann"), ("password", "hunter2")];
-        Cloud::log_in(Settings::of(&pairs), Verification::AsConfigured).await.unwrap()
+        self.log_in(&[("username", "ann"), ("password", "hunter2")], None).await.unwrap()
+    }
+
+    pub async fn log_in(&self, settings: &[(&str, &str)], ask: Option<Ask>) -> Result<Cloud> {
+        let settings = Settings::of(&[&[("auth_url", &*self.origin)], settings].concat());
+        Cloud::log_in(settings, Verification::AsConfigured, ask).await
+    }
+
+    pub fn received(&self) -> Vec<Received> {
+        self.seen.lock().unwrap().clone()
     }
 
     pub fn logins(&self) -> usize {
@@ -107,7 +116,7 @@ impl LazyCloud {
         let keys: Vec<String> =
             variables.iter().map(|(name, _)| name[3..].to_lowercase()).collect();
         let pairs: Vec<_> = keys.iter().zip(variables).map(|(key, v)| (&**key, &*v.1)).collect();
-        let cloud = Cloud::log_in(Settings::of(&pairs), Verification::AsConfigured).await?;
+        let cloud = Cloud::log_in(Settings::of(&pairs), Verification::AsConfigured, None).await?;
         Ok(Self { cloud: Arc::new(cloud.into()), ..Self::new(None) })
     }
 

@@ -18,19 +18,25 @@ pub mod mock;
 pub mod neutron;
 pub mod nova;
 pub mod octavia;
+mod oidc;
 mod paging;
 pub mod quota;
 mod request;
 mod retry;
+mod roots;
 pub mod s3;
+mod secrets;
 mod service;
 mod settings;
 mod shapes;
 pub mod snapshots;
+mod source;
 pub mod swift;
 mod swift_bulk;
 pub mod tags;
 pub mod temporary_url;
+mod tls;
+mod tokens;
 mod transport;
 
 use std::sync::Arc;
@@ -47,13 +53,16 @@ pub use self::credentials::ApplicationCredential;
 use self::credentials::Credentials;
 pub use self::error::{ApiError, OrMissing};
 pub use self::listed::{Listed, Listings, Need, PerType};
-use self::login::{LoginInfo, Named, Tokens};
+use self::login::Named;
 pub use self::request::{Request, escape, escape_path};
+pub use self::secrets::Ask;
 pub use self::service::Service;
 use self::settings::{Environment, Settings};
 pub use self::shapes::Link;
+use self::tls::Tls;
+use self::tokens::{LoginInfo, Tokens};
 pub use self::transport::Reply;
-use self::transport::{Tls, Transport, Verification};
+use self::transport::{Transport, Verification};
 use crate::error::{Context, Error, Result};
 
 /// Requests in flight to one service; more would only queue there, or trip its rate limit.
@@ -82,16 +91,21 @@ struct Shared {
 }
 
 impl Cloud {
-    /// Makes one request: the token comes with the catalog, and versions are not discovered.
-    async fn log_in(settings: Settings, verification: Verification) -> Result<Self> {
+    /// The token comes with the catalog, and versions are not discovered.
+    async fn log_in(
+        settings: Settings,
+        verification: Verification,
+        ask: Option<Ask>,
+    ) -> Result<Self> {
         let unusable = || format!("cannot use the OpenStack credentials from {}", settings.source);
-        let credentials = Credentials::read(&settings).context(unusable)?;
+        let credentials = Credentials::read(&settings, ask).context(unusable)?;
         let tls = Tls::read(&settings).context(unusable)?;
         let transport = Transport::new(&tls, &credentials.auth_url).context(unusable)?;
         let (tokens, login) = Tokens::start(credentials, &transport, verification).await?;
         let auth_url = &tokens.credentials.auth_url;
         let catalog = Catalog::new(&login.catalog, &settings, auth_url, &login.project.id)
             .context(unusable)?;
+        catalog.warnings(&settings).iter().for_each(|warning| tracing::warn!("{warning}"));
         let slots = Service::ALL.map(|_| Semaphore::new(CONCURRENCY));
         let LoginInfo { project, user, roles, is_restricted, clock, .. } = login;
         clock.skew().inspect(|skew| tracing::warn!("{skew}"));
@@ -146,6 +160,11 @@ impl Cloud {
         &self.shared.catalog.region
     }
 
+    /// The region in which we look for this service, which its own setting may name.
+    pub fn region_of(&self, service: Service) -> &str {
+        self.shared.catalog.region_of(service)
+    }
+
     /// `public`, `internal` or `admin`.
     pub fn interface(&self) -> &str {
         &self.shared.catalog.interface
@@ -156,9 +175,9 @@ impl Cloud {
         self.shared.tokens.credentials.auth_url.as_str()
     }
 
-    /// The certificates of the private CA, if one was given.
-    pub fn ca_pem(&self) -> Option<&str> {
-        self.shared.tls.ca_pem.as_deref()
+    /// Where the user named a CA file, if there is one.
+    pub fn ca_place(&self) -> Option<String> {
+        self.shared.tls.ca.as_ref().map(|_| self.shared.tls.ca_place())
     }
 
     /// Whether servers' certificates go unchecked.
@@ -215,6 +234,7 @@ impl Cloud {
 #[derive(Clone)]
 pub struct LazyCloud {
     os_cloud: Option<String>,
+    ask: Option<Ask>,
     cloud: Arc<OnceCell<Cloud>>,
     s3: Arc<OnceCell<s3::Client>>,
 }
@@ -222,7 +242,12 @@ pub struct LazyCloud {
 impl LazyCloud {
     /// `os_cloud` names an entry of clouds.yaml, and beats `OS_CLOUD`.
     pub fn new(os_cloud: Option<String>) -> Self {
-        Self { os_cloud, cloud: Arc::default(), s3: Arc::default() }
+        Self { os_cloud, ask: None, cloud: Arc::default(), s3: Arc::default() }
+    }
+
+    /// With `ask`, a password or passcode that the settings lack is asked for.
+    pub fn asking(self, ask: Option<Ask>) -> Self {
+        Self { ask, ..self }
     }
 
     pub async fn get(&self) -> Result<Cloud> {
@@ -254,8 +279,9 @@ impl LazyCloud {
     pub async fn s3(&self) -> Result<s3::Client> {
         let set_up = async || {
             let environment = Environment::current();
-            let settings = Settings::find(self.os_cloud.as_deref(), &environment).ok();
-            let tls = settings.as_ref().map(Tls::read).transpose()?.unwrap_or_default();
+            let settings = Settings::find(self.os_cloud.as_deref(), &environment);
+            let tls =
+                Tls::read(&settings.unwrap_or_else(|_| Settings::from_variables(&environment)))?;
             s3::Client::new(|name| environment.variable(name), tls)
         };
         self.s3.get_or_try_init(set_up).await.cloned()
@@ -267,7 +293,7 @@ impl LazyCloud {
         let verification = if skip { Verification::Skipped } else { Verification::AsConfigured };
         let log_in = async || {
             let settings = Settings::find(self.os_cloud.as_deref(), &Environment::current())?;
-            Cloud::log_in(settings, verification).await
+            Cloud::log_in(settings, verification, self.ask).await
         };
         let cloud = self.cloud.get_or_try_init(log_in).await?;
         Ok(Cloud { verification, ..cloud.clone() })

@@ -55,7 +55,11 @@ pub async fn of(cloud: &Cloud, service: Service) -> Result<Quotas, ApiError> {
         }
         Service::LoadBalancer => get(format!("/lbaas/quotas/{project}")).field("quota").await?,
         Service::Dns => get(format!("/quotas/{project}")).parse().await?,
-        Service::Identity | Service::Image | Service::ObjectStore | Service::S3 => BTreeMap::new(),
+        Service::Identity
+        | Service::Image
+        | Service::ObjectStore
+        | Service::S3
+        | Service::IdentityProvider => BTreeMap::new(),
     };
     let quota = |(name, entry): (String, Value)| match entry.as_i64() {
         Some(limit) => Some((name, Quota { limit, used: 0, reserved: 0 })),

@@ -27,6 +27,7 @@ where
         let (error, harmless) = match outcome {
             Ok(reply) => match reply.status() {
                 200..300 => return Ok(reply),
+                _ if reply.is_expected => return Ok(reply),
                 // 498 is Swift's rate limiter.
                 429 | 498 => (ApiError::refusal(&reply), true),
                 // 501 is Octavia's "this provider cannot", and 413 is a quota: neither passes.

@@ -16,7 +16,8 @@ use url::Url;
 
 use super::clock::Clock;
 use super::retry::with_retries;
-use super::transport::{Call, Failure, Tls, Transport, Verification};
+use super::tls::Tls;
+use super::transport::{Call, Failure, Transport, Verification};
 use super::{ApiError, ApplicationCredential, OrMissing, Reply, Service};
 use crate::error::{Error, Result};
 

@@ -15,6 +15,8 @@ pub enum Service {
     ObjectStore,
     /// In no catalog: it has its own address and keys.
     S3,
+    /// In no catalog: it vouches for a user to Keystone, by OpenID Connect.
+    IdentityProvider,
 }
 
 impl Service {
@@ -46,6 +48,7 @@ impl Service {
             Self::Dns => ("Designate", Some("v2"), &["dns"]),
             Self::ObjectStore => ("Swift", None, &["object-store"]),
             Self::S3 => ("S3", None, &["s3"]),
+            Self::IdentityProvider => ("the identity provider", None, &["openid"]),
         }
     }
 
@@ -59,9 +62,22 @@ impl Service {
         self.describe().2
     }
 
-    /// A per-service setting, such as `block_storage_endpoint_override`.
-    pub(super) fn setting<'a>(self, settings: &'a Settings, suffix: &str) -> Option<&'a str> {
-        let key = |kind: &str| format!("{}_{suffix}", kind.replace('-', "_"));
-        self.types().iter().find_map(|kind| settings.get(&key(kind)))
+    /// The name of a per-service setting, such as `block_storage_endpoint_override`.
+    pub(super) fn key(self, suffix: &str) -> String {
+        key(self.types()[0], suffix)
     }
+
+    /// That setting under any of the service's types: the name that it has, and its value.
+    pub(super) fn setting<'a>(
+        self,
+        settings: &'a Settings,
+        suffix: &str,
+    ) -> Option<(String, &'a str)> {
+        let mut keys = self.types().iter().map(|kind| key(kind, suffix));
+        keys.find_map(|key| settings.get(&key).map(|value| (key, value)))
+    }
+}
+
+fn key(kind: &str, suffix: &str) -> String {
+    format!("{}_{suffix}", kind.replace('-', "_"))
 }

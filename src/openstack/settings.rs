@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
+use super::source::{Elsewhere, Source};
 use crate::error::{Context, Error, Result};
 use crate::yaml;
 
@@ -82,8 +84,7 @@ impl Environment {
 
 /// One cloud's settings under their current names. Not `Debug`: the password is among them.
 pub struct Settings {
-    /// Where they came from, for messages.
-    pub source: String,
+    pub source: Arc<Source>,
     values: Values,
 }
 
@@ -94,25 +95,29 @@ impl Settings {
         let name = name.or(environment.variables.get("OS_CLOUD").map(String::as_str));
         let described = SIGNS_OF_A_CLOUD.iter().any(|key| variables.contains_key(*key));
         if described && matches!(name, None | Some("envvars")) {
-            return Ok(Self { source: "the OS_* variables".into(), values: variables });
+            return Ok(Self::from_variables(environment));
         }
         Self::from_files(name, &variables, environment)
+    }
+
+    pub fn from_variables(environment: &Environment) -> Self {
+        Self { source: Arc::default(), values: environment.os_variables() }
     }
 
     fn from_files(name: Option<&str>, variables: &Values, files: &Environment) -> Result<Self> {
         let public = files.file("clouds", "OS_CLIENT_CONFIG_FILE")?;
         let secure = files.file("secure", "OS_CLIENT_SECURE_FILE")?;
         let (mut clouds, mut paths) = (Value::Null, Vec::new());
-        for (path, tree) in public.into_iter().chain(secure) {
+        for (path, tree) in public.iter().chain(&secure) {
             merge(&mut clouds, &tree["clouds"]);
             paths.push(path.display().to_string());
         }
         if paths.is_empty() {
             return Err(no_credentials(name, files));
         }
-        let paths = paths.join(" and ");
-        let (name, cloud) = choose(&clouds, name, &paths)?;
-        let mut source = format!("cloud `{name}` in {paths}");
+        let (name, cloud) = choose(&clouds, name, &paths.join(" and "))?;
+        let secured = secure.iter().flat_map(|(_, tree)| flatten(&tree["clouds"][name]));
+        let mut elsewhere = BTreeMap::from_iter(secured.map(|(key, _)| (key, Elsewhere::LastFile)));
 
         let mut values = flatten(cloud);
         let mut regions = &cloud["regions"];
@@ -126,18 +131,27 @@ impl Settings {
             }
         }
 
-        // Variables never override a named cloud, but they may supply the two things that files
-        // commonly leave open: a dashboard's file has no password, a provider's has many regions.
+        // Variables never override a named cloud, but they may supply what files commonly leave
+        // open: a dashboard's file has no secret, a provider's has many regions.
         let has_secret = ["application_credential_secret", "token"].map(|k| values.contains_key(k));
-        let gaps = [("region_name", true), ("password", !has_secret.contains(&true))];
+        let auth_type = values.get("auth_type").map(|it| it.to_lowercase()).unwrap_or_default();
+        let has_passcode = ["v3totp", "v3multifactor"].contains(&&*auth_type);
+        let gaps = [
+            ("region_name", true),
+            ("password", !has_secret.contains(&true)),
+            ("passcode", has_passcode || values.contains_key("idp_otp_key")),
+            ("client_secret", auth_type.starts_with("v3oidc")),
+            ("access_token", auth_type == "v3oidcaccesstoken"),
+        ];
         for (key, wanted) in gaps {
             if let (true, None, Some(value)) = (wanted, values.get(key), variables.get(key)) {
                 values.insert(key.into(), value.clone());
-                source.push_str(&format!(", with OS_{}", key.to_uppercase()));
+                elsewhere.insert(key.into(), Elsewhere::Variable);
             }
         }
         apply_region(&mut values, regions);
-        Ok(Self { source, values })
+        let source = Source::Files { cloud: name.into(), paths, elsewhere };
+        Ok(Self { source: source.into(), values })
     }
 
     pub fn get(&self, key: &str) -> Option<&str> {
@@ -145,10 +159,17 @@ impl Settings {
     }
 
     pub fn require(&self, key: &str) -> Result<&str> {
-        self.get(key).ok_or_else(|| {
-            Error::new(format!("`{key}` is not set"))
-                .hint(format!("set `{key}` in clouds.yaml, or OS_{}", key.to_uppercase()))
-        })
+        self.get(key).ok_or_else(|| self.missing(key))
+    }
+
+    pub fn missing(&self, key: &str) -> Error {
+        Error::new(format!("`{key}` is not set")).hint(format!("set {}", self.source.place(key)))
+    }
+
+    /// Adds to an error about a setting's value where that value is.
+    pub fn blame(&self, key: &str) -> impl Fn(Error) -> Error + use<> {
+        let place = self.source.place(key);
+        move |error| error.hint(format!("correct {place}"))
     }
 
     pub fn flag(&self, key: &str) -> Result<Option<bool>> {
@@ -158,6 +179,7 @@ impl Settings {
             Some("false" | "no" | "off" | "0") => Ok(Some(false)),
             Some(other) => Err(Error::new(format!("`{key}` must be true or false, not `{other}`"))),
         }
+        .map_err(self.blame(key))
     }
 
     /// The text of the file that `key` names.
@@ -167,13 +189,13 @@ impl Settings {
                 .context(|| format!("cannot read `{key}` file {path}"))?;
             Ok(crate::text::decode_pem(&bytes))
         };
-        self.get(key).map(read).transpose()
+        self.get(key).map(read).transpose().map_err(self.blame(key))
     }
 
     #[cfg(test)]
     pub fn of(pairs: &[(&str, &str)]) -> Self {
         let values = pairs.iter().map(|&(key, value)| (key.into(), value.into())).collect();
-        Self { source: "the test".into(), values }
+        Self { source: Arc::default(), values }
     }
 }
 
@@ -241,8 +263,15 @@ fn merge(base: &mut Value, top: &Value) {
 fn flatten(cloud: &Value) -> Values {
     let sections = [cloud, &cloud["auth"]].into_iter().filter_map(Value::as_object);
     let scalars = sections.flat_map(Map::iter).filter_map(|(key, value)| {
-        let value = value.as_str().filter(|value| !value.is_empty())?;
-        Some((key.replace('-', "_"), value.to_owned()))
+        let key = key.replace('-', "_");
+        let value = match value.as_array() {
+            // As in its variable.
+            Some(list) if key == "auth_methods" => {
+                Vec::from_iter(list.iter().filter_map(Value::as_str)).join(",")
+            }
+            _ => value.as_str()?.to_owned(),
+        };
+        (!value.is_empty()).then_some((key, value))
     });
     respell(scalars.collect())
 }
@@ -256,7 +285,7 @@ fn respell(mut values: Values) -> Values {
     values
 }
 
-fn expand_home(path: &str) -> PathBuf {
+pub fn expand_home(path: &str) -> PathBuf {
     match (Path::new(path).strip_prefix("~"), std::env::home_dir()) {
         (Ok(rest), Some(home)) => home.join(rest),
         _ => path.into(),

@@ -82,7 +82,7 @@ async fn parallel_requests_share_one_renewal() {
 async fn a_lasting_401_ends_after_one_renewal_and_names_the_source() {
     let mock = Mock::start(|_: &Received| reply(401, json!({}))).await;
     let error = failure(mock.cloud().await.get(Compute, "/servers")).await.to_string();
-    assert!(error.contains("as user ann (domain default), from the test"), "{error}");
+    assert!(error.contains("as user ann (domain default), from the OS_*"), "{error}");
     assert_eq!((mock.logins(), mock.requests().len()), (2, 2));
 }
 

@@ -5,16 +5,18 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
+use nodeup_bundle::REDACTED;
 use reqwest::header::HeaderMap;
-use reqwest::{Certificate, Client, ClientBuilder, Identity, Method, StatusCode};
+use reqwest::{Client, ClientBuilder, Method, StatusCode};
 use serde::de::DeserializeOwned;
 use tokio::sync::RwLock;
 use url::Position::{AfterPath, AfterQuery};
 use url::{Host, Url};
 
-use super::settings::Settings;
+use super::source::Source;
+use super::tls::Tls;
 use super::{ApiError, Service};
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(120);
@@ -26,46 +28,6 @@ const MAX_REDIRECTS: usize = 5;
 pub enum Verification {
     AsConfigured,
     Skipped,
-}
-
-#[derive(Default)]
-pub struct Tls {
-    pub ca_pem: Option<String>,
-    pub insecure: bool,
-    /// Whether `ca_pem` adds to the system's roots instead of replacing them.
-    pub keeps_system_roots: bool,
-    identity: Option<Identity>,
-}
-
-impl Tls {
-    pub fn read(settings: &Settings) -> Result<Self> {
-        let insecure =
-            settings.flag("insecure")? == Some(true) || settings.flag("verify")? == Some(false);
-        let ca_file = if insecure { None } else { settings.file("cacert")? };
-        let ca_pem = ca_file.as_deref().map(certificates_in).transpose()?;
-        let identity = match settings.file("cert")? {
-            None => None,
-            Some(cert) => {
-                let pem = format!("{cert}\n{}", settings.file("key")?.unwrap_or_default());
-                Some(Identity::from_pem(pem.as_bytes()).context(
-                    || "`cert` and `key` must be a PEM certificate and its unencrypted key",
-                )?)
-            }
-        };
-        Ok(Self { ca_pem, insecure, keeps_system_roots: false, identity })
-    }
-}
-
-/// Only the certificates: the text is passed on to servers, and such files may also hold a key.
-fn certificates_in(file: &str) -> Result<String> {
-    const BEGIN: &str = "-----BEGIN CERTIFICATE-----";
-    const END: &str = "-----END CERTIFICATE-----";
-    let bodies = file.split(BEGIN).skip(1).filter_map(|rest| Some(rest.split_once(END)?.0));
-    let pem: String = bodies.map(|body| format!("{BEGIN}{body}{END}\n")).collect();
-    if pem.is_empty() {
-        return Err(Error::new("the `cacert` file holds no PEM certificate"));
-    }
-    Ok(pem.replace('\r', ""))
 }
 
 /// A request, ready to be sent any number of times. Not `Debug`: it holds secrets.
@@ -100,12 +62,14 @@ pub enum Failure {
 pub struct Transport {
     configured: Client,
     unverified: Client,
+    tls: Arc<Tls>,
     /// Held for reading by every write that awaits its reply.
     writes: Arc<RwLock<()>>,
 }
 
 impl Transport {
     pub fn new(tls: &Tls, origin: &Url) -> Result<Self> {
+        let identity = tls.identity()?;
         let builder = || {
             let builder = Client::builder()
                 .user_agent(concat!("kopstack/", env!("CARGO_PKG_VERSION")))
@@ -115,21 +79,16 @@ impl Transport {
                 .pool_idle_timeout(IDLE_TIMEOUT);
             // A proxy's loopback is not ours.
             let builder = if is_loopback(origin) { builder.no_proxy() } else { builder };
-            tls.identity.iter().cloned().fold(builder, ClientBuilder::identity)
+            identity.iter().cloned().fold(builder, ClientBuilder::identity)
         };
         let unverified = builder().tls_danger_accept_invalid_certs(true).build()?;
-        let configured = match &tls.ca_pem {
+        let configured = match tls.config()? {
             _ if tls.insecure => unverified.clone(),
-            Some(pem) => Certificate::from_pem_bundle(pem.as_bytes())
-                .and_then(|roots| match tls.keeps_system_roots {
-                    true => builder().tls_certs_merge(roots).build(),
-                    false => builder().tls_certs_only(roots).build(),
-                })
-                .context(|| "the `cacert` file holds a damaged certificate")?,
+            Some(config) => builder().tls_backend_preconfigured(config).build()?,
             // A machine without root certificates can still reach a cloud over plain HTTP.
             None => builder().build().or_else(|_| builder().tls_certs_only([]).build())?,
         };
-        Ok(Self { configured, unverified, writes: Arc::default() })
+        Ok(Self { configured, unverified, tls: tls.clone().into(), writes: Arc::default() })
     }
 
     /// A write goes on to its reply even if its caller is stopped, so that it can be waited for.
@@ -162,7 +121,8 @@ impl Transport {
         };
         let mut redirects = 0;
         loop {
-            let reply = exchange(client, &call).await.map_err(|error| failure(&call, error))?;
+            let reply = exchange(client, &call, &self.tls.source).await;
+            let reply = reply.map_err(|error| failure(&call, error, &self.tls))?;
             match redirect_target(&call, &reply) {
                 Some(url) if redirects < MAX_REDIRECTS => call.url = url,
                 _ => return Ok(reply),
@@ -180,7 +140,7 @@ fn is_loopback(url: &Url) -> bool {
     }
 }
 
-async fn exchange(client: &Client, call: &Call) -> reqwest::Result<Reply> {
+async fn exchange(client: &Client, call: &Call, source: &Arc<Source>) -> reqwest::Result<Reply> {
     let started = Instant::now();
     let mut request =
         client.request(call.method.clone(), call.url.clone()).headers(call.headers.clone());
@@ -192,7 +152,15 @@ async fn exchange(client: &Client, call: &Call) -> reqwest::Result<Reply> {
     let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
     let request = call.line();
     let body = response.bytes().await?;
-    let reply = Reply { service: call.service, request, status, headers, body };
+    let reply = Reply {
+        service: call.service,
+        source: source.clone(),
+        request,
+        status,
+        is_expected: false,
+        headers,
+        body,
+    };
     tracing::debug!("{} in {} ms", reply.summary(), started.elapsed().as_millis());
     Ok(reply)
 }
@@ -207,7 +175,7 @@ fn redirect_target(call: &Call, reply: &Reply) -> Option<Url> {
     (keeps_meaning && target.origin() == call.url.origin()).then_some(target)
 }
 
-fn failure(call: &Call, error: reqwest::Error) -> Failure {
+fn failure(call: &Call, error: reqwest::Error, tls: &Tls) -> Failure {
     let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |e| e.source());
     let cause = causes.last().map(ToString::to_string).unwrap_or_default();
     let request = call.line();
@@ -215,10 +183,20 @@ fn failure(call: &Call, error: reqwest::Error) -> Failure {
     let report = |what| Error::new(format!("{what} {}: {cause}", call.service)).detail(&request);
     // rustls's errors arrive wrapped in `io::Error`s, so only their text tells them apart.
     if cause.contains("invalid peer certificate") {
-        let hint = "for a private CA, give its PEM file as `cacert` in clouds.yaml or as OS_CACERT";
+        let says = |words: &[&str]| words.iter().any(|it| cause.to_lowercase().contains(it));
+        let hint = if says(&["not valid for name", "notvalidforname"]) {
+            "use an address that is among the certificate's subject alternative names".into()
+        } else if says(&["expired", "not valid yet", "notvalidyet"]) {
+            "check this machine's clock, or ask the cloud's operator to renew the certificate"
+                .into()
+        } else {
+            let place = tls.ca_place();
+            format!("for a private CA or a self-signed certificate, give its PEM file as {place}")
+        };
         Failure::Permanent(report("cannot trust").hint(hint))
     } else if cause.contains("received fatal alert") || cause.contains("received corrupt message") {
-        let hint = "check that the address speaks HTTPS, and whether it wants `cert` and `key`";
+        let place = tls.identity_place();
+        let hint = format!("check that the address speaks HTTPS, and whether it wants {place}");
         Failure::Permanent(report("cannot set up TLS with").hint(hint))
     } else if error.is_connect() {
         Failure::NotSent(report("cannot reach"))
@@ -230,7 +208,11 @@ fn failure(call: &Call, error: reqwest::Error) -> Failure {
 /// A complete reply. Not `Debug`: it may hold a token or a key.
 pub struct Reply {
     pub(super) service: Service,
+    /// For hints.
+    pub(super) source: Arc<Source>,
     pub(super) status: StatusCode,
+    /// Makes it count as a success, whatever its status.
+    pub(super) is_expected: bool,
     request: String,
     headers: HeaderMap,
     body: bytes::Bytes,
@@ -251,6 +233,13 @@ impl Reply {
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, ApiError> {
         serde_json::from_slice(&self.body).map_err(|error| self.unexpected(error))
+    }
+
+    /// For a refusal, whose words may repeat what the request held.
+    pub(super) fn hide(&mut self, secrets: &[String]) {
+        let text = String::from_utf8_lossy(&self.body).into_owned();
+        let secrets = secrets.iter().filter(|secret| !secret.is_empty());
+        self.body = secrets.fold(text, |text, secret| text.replace(secret, REDACTED)).into();
     }
 
     pub(super) fn date(&self, header: &str) -> Option<Timestamp> {

@@ -1,9 +1,10 @@
 //! Takes out whatever may be a secret, so that the rest can be shown to others.
 
-use nodeup_bundle::{REDACTED, without_logins};
+use nodeup_bundle::REDACTED;
 use serde_json::{Value, json};
 
 use crate::spec::{Document, FieldEdit, Kind, Shape};
+use crate::text::redact_urls;
 
 /// The fields in which users put text of their own making: files, scripts and variables.
 const FREE_TEXT: &str = "content manifest command environment value configOverride configAdditions \
@@ -122,46 +123,16 @@ fn blank(value: &mut Value) {
     }
 }
 
-/// Applies [`urls`] to every text within.
+/// Applies [`redact_urls`] to every text within.
 pub fn urls_within(value: &mut Value) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(urls_within),
         Value::Object(map) => {
             let entries = std::mem::take(map).into_iter();
-            *map = entries.map(|(key, value)| (urls(&key), value)).collect();
+            *map = entries.map(|(key, value)| (redact_urls(&key), value)).collect();
             map.values_mut().for_each(urls_within);
         }
-        Value::String(text) => *text = urls(text),
+        Value::String(text) => *text = redact_urls(text),
         _ => {}
-    }
-}
-
-/// Takes the login and the query out of each URL, and out of a proxy's `user:password@host`.
-pub fn urls(text: &str) -> String {
-    let word = |word: &str| match word.split_once('?') {
-        Some((open, _)) if open.contains('/') => {
-            format!("{open}?{REDACTED}{}", &word[word.trim_end().len()..])
-        }
-        _ => word.to_owned(),
-    };
-    without_logins(text).split_inclusive(char::is_whitespace).map(word).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn urls_lose_logins_and_queries_and_other_text_stays() {
-        for (text, left) in [
-            ("GET https://h/x?sig=1&e=2 failed\n", "GET https://h/x?REDACTED failed\n"),
-            ("https://me:p@ss@h/x", "https://REDACTED@h/x"),
-            ("https://token@h", "https://REDACTED@h"),
-            ("me:pw@proxy", "REDACTED@proxy"),
-            ("/v1/a/b?temp_url_sig=1", "/v1/a/b?REDACTED"),
-        ] {
-            assert_eq!(super::urls(text), left);
-        }
-        for text in ["me@host", "quay.io/a:v1@sha256:ab", "why? é", "https://h/x", ""] {
-            assert_eq!(super::urls(text), text);
-        }
     }
 }

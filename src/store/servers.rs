@@ -3,6 +3,7 @@
 use nodeup_bundle::StoreService;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use url::Url;
 
 use super::backend::{Backend, Remote};
 use super::layout::Readers;
@@ -47,6 +48,15 @@ impl ClusterStore {
                 auth_url: cloud.auth_url().into(),
                 account_url: cloud.url(Service::ObjectStore, "")?.into(),
             },
+        })
+    }
+
+    /// Where servers reach the store. A folder has no such place.
+    pub async fn endpoint(&self, cloud: &Cloud) -> Result<Option<(Service, Url)>> {
+        Ok(match self.backend.object_store().await? {
+            Some(ObjectStore::S3(it)) => Some((Service::S3, it.client.site.endpoint.parse()?)),
+            Some(_) => Some((Service::ObjectStore, cloud.url(Service::ObjectStore, "")?)),
+            None => None,
         })
     }
 

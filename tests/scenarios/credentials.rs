@@ -12,7 +12,7 @@ use tokio_rustls::rustls::server::WebPkiClientVerifier;
 use tokio_rustls::rustls::{RootCertStore, ServerConfig};
 
 use crate::manifests::{NAME, manifest, stored};
-use crate::support::{Outcome, Run, World, text};
+use crate::support::{Cluster, Outcome, Run, World, text};
 
 fn get(world: &World) -> Run {
     world.kopstack("get cluster").arg(NAME)
@@ -119,17 +119,36 @@ fn a_run_outlives_its_token() {
     assert!(logins(&world.kopstack("create -f -").stdin(&manifest()).metered().succeeds()) > 1);
 }
 
-/// Serves Keystone over TLS and returns the address. Writes `ca.pem`, `client.pem`, `client.key`.
-fn keystone_behind_tls(world: &World, wants_client_certificate: bool) -> String {
-    let mut authority = CertificateParams::default();
+fn authority() -> CertifiedIssuer<'static, KeyPair> {
+    let mut authority = CertificateParams::new(["127.0.0.1".into()]).unwrap();
     authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     authority.distinguished_name.push(DnType::CommonName, "private CA");
-    let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
+    CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap()
+}
+
+#[derive(PartialEq)]
+enum Front {
+    Plain,
+    WantsClientCertificate,
+    SelfSigned,
+}
+
+fn keystone_behind_tls(world: &World, front: Front) -> String {
+    behind_tls(world, world.var("OS_AUTH_URL"), front)
+}
+
+/// Serves `url` over TLS and returns the address. Writes `ca.pem`, `client.pem`, `client.key`.
+fn behind_tls(world: &World, url: &str, front: Front) -> String {
+    let authority = authority();
     let issue = |name: &str| {
         let (params, key) = (CertificateParams::new([name.into()]), KeyPair::generate().unwrap());
         (params.unwrap().signed_by(&key, &authority).unwrap(), key)
     };
     let ((server, server_key), (client, client_key)) = (issue("127.0.0.1"), issue("client"));
+    let (server, server_key) = match front {
+        Front::SelfSigned => (authority.der().clone(), authority.key().serialize_der()),
+        _ => (server.into(), server_key.serialize_der()),
+    };
     world.write("ca.pem", authority.pem());
     world.write("client.pem", client.pem());
     world.write("client.key", client_key.serialize_pem());
@@ -138,32 +157,33 @@ fn keystone_behind_tls(world: &World, wants_client_certificate: bool) -> String 
     roots.add(authority.der().clone()).unwrap();
     let provider = Arc::new(default_provider());
     let verifier = WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone());
-    let clients = match wants_client_certificate {
+    let clients = match front == Front::WantsClientCertificate {
         true => verifier.build().unwrap(),
         false => WebPkiClientVerifier::no_client_auth(),
     };
     let config =
         ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
     let config = config.unwrap().with_client_cert_verifier(clients);
-    let config = config.with_single_cert(vec![server.into()], server_key.into()).unwrap();
+    let config = config.with_single_cert(vec![server], server_key.try_into().unwrap()).unwrap();
     let acceptor = TlsAcceptor::from(Arc::new(config));
 
-    let mut url = url::Url::parse(world.var("OS_AUTH_URL")).unwrap();
-    let keystone = url.authority().to_owned();
+    let mut url = url::Url::parse(url).unwrap();
+    let service = url.authority().to_owned();
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     url.set_scheme("https").unwrap();
     url.set_host(Some("127.0.0.1")).unwrap();
     url.set_port(Some(listener.local_addr().unwrap().port())).unwrap();
     std::thread::spawn(move || {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap();
         for stream in listener.incoming().map(Result::unwrap) {
             stream.set_nonblocking(true).unwrap();
-            let relay = async {
+            let (acceptor, service) = (acceptor.clone(), service.clone());
+            let relay = async move {
                 let mut outer = acceptor.accept(TcpStream::from_std(stream)?).await?;
-                let mut inner = TcpStream::connect(&keystone).await?;
+                let mut inner = TcpStream::connect(&service).await?;
                 tokio::io::copy_bidirectional(&mut outer, &mut inner).await
             };
-            runtime.block_on(relay).ok();
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build();
+            std::thread::spawn(move || runtime.unwrap().block_on(relay));
         }
     });
     url.into()
@@ -172,7 +192,7 @@ fn keystone_behind_tls(world: &World, wants_client_certificate: bool) -> String 
 #[test]
 fn a_private_ca_must_be_given_or_checks_turned_off() {
     let world = stored(World::new());
-    let address = keystone_behind_tls(&world, false);
+    let address = keystone_behind_tls(&world, Front::Plain);
     let get = || get(&world).env("OS_AUTH_URL", &address);
     get().fails().says("cannot trust Keystone").says("OS_CACERT");
     get().env("OS_CACERT", "~/ca.pem").succeeds().prints(NAME);
@@ -184,9 +204,92 @@ fn a_private_ca_must_be_given_or_checks_turned_off() {
 #[test]
 fn a_client_certificate_is_presented() {
     let world = stored(World::new());
-    let address = keystone_behind_tls(&world, true);
+    let address = keystone_behind_tls(&world, Front::WantsClientCertificate);
     let get = || get(&world).env("OS_AUTH_URL", &address).env("OS_CACERT", "ca.pem");
     get().fails().says("could not log in");
     get().env("OS_CERT", "client.pem").fails().says("`cert` and `key` must be");
     get().env("OS_CERT", "client.pem").env("OS_KEY", "client.key").succeeds().prints(NAME);
+}
+
+#[test]
+fn a_self_signed_endpoint_is_trusted_by_its_own_certificate_and_name() {
+    let world = stored(World::sandbox(""));
+    let address = keystone_behind_tls(&world, Front::SelfSigned);
+    let get = |address: &str, ca| get(&world).env("OS_AUTH_URL", address).env("OS_CACERT", ca);
+    get(&address, "ca.pem").succeeds().prints(NAME);
+    get(&address.replace("127.0.0.1", "localhost"), "ca.pem").fails().says("alternative names");
+    world.write("other.pem", authority().pem());
+    get(&address, "other.pem").fails().says("cannot trust Keystone").says("OS_CACERT");
+
+    // Keystone's 404 reads as an empty bucket.
+    let s3 = |ca| {
+        let run = get(&address, ca).without_env("OS_AUTH").env("KOPS_STATE_STORE", "s3://b");
+        let run = run.env("S3_ACCESS_KEY_ID", "a").env("S3_SECRET_ACCESS_KEY", "b");
+        run.env("S3_ENDPOINT", &address).fails()
+    };
+    s3("other.pem").says("cannot trust S3");
+    s3("ca.pem").says("not found");
+}
+
+#[test]
+fn verify_may_be_a_path_and_hints_name_the_file() {
+    let world = stored(World::sandbox(""));
+    let auth = json!({
+        "auth_url": keystone_behind_tls(&world, Front::Plain),
+        "username": world.var("OS_USERNAME"),
+        "password": world.var("OS_PASSWORD"),
+    });
+    let with = |mut cloud: serde_json::Value| {
+        cloud["auth"] = auth.clone();
+        world.write("clouds.yaml", json!({"clouds": {"c": cloud}}).to_string());
+        get(&world).without_env("OS_")
+    };
+    with(json!({"verify": "~/ca.pem"})).succeeds().prints(NAME);
+    with(json!({"verify": "absent.pem", "cacert": "ca.pem"})).succeeds();
+    world.write("certs/0a1b2c3d.0", world.read("ca.pem"));
+    with(json!({"verify": "certs"})).succeeds();
+    for (cloud, key) in [
+        (json!({}), "cacert"),
+        (json!({"verify": "absent.pem"}), "verify"),
+        (json!({"verify": false, "region_name": "Mars"}), "region_name"),
+        (json!({"verify": false, "object_store_region_name": "Mars"}), "object_store_region_name"),
+        (json!({"verify": false, "interface": "side"}), "interface"),
+        (json!({"auth_type": "v3kerberos"}), "auth_type"),
+    ] {
+        with(cloud).fails().says(&format!("`{key}` of cloud `c` in ./clouds.yaml")).omits("OS_");
+    }
+}
+
+#[test]
+fn of_a_bundle_only_the_roots_of_the_clouds_endpoints_are_passed_on() {
+    let world = World::sandbox("");
+    let cluster = Cluster::small(&world, "bundle.k8s.local");
+    let keystone = keystone_behind_tls(&world, Front::Plain);
+    let first = world.read("ca.pem");
+    let swift = behind_tls(&world, &world.api.url("object-store"), Front::SelfSigned);
+    let second = world.read("ca.pem");
+    let others = String::from_iter((0..60).map(|_| authority().pem()));
+    world.write("bundle.pem", format!("{first}{others}{second}"));
+    let run = |line: &str, ca: &str| {
+        let run = cluster.kopstack(line).env("OS_AUTH_URL", &keystone).env("OS_CACERT", ca);
+        run.env("OS_OBJECT_STORE_ENDPOINT_OVERRIDE", &swift).succeeds()
+    };
+    run("update cluster --yes", "bundle.pem");
+    let path = "/kops/bundle.k8s.local/blobs/published.json";
+    let published = world.api.call("GET", "object-store", path, json!(null)).body;
+    assert_eq!(published["content"]["site"]["trust"]["cloud_ca"], format!("{first}{second}"));
+    world.write("both.pem", format!("{second}{first}"));
+    run("update cluster", "both.pem").prints("No changes need to be applied");
+}
+
+#[test]
+fn a_terminal_is_asked_for_a_missing_password_and_does_not_show_it() {
+    let world = stored(World::new());
+    let bare = || get(&world).env("OS_PASSWORD", "");
+    bare().fails().says("set OS_PASSWORD, or run the command on a terminal");
+    let mut terminal = rexpect::session::spawn_command(bare().command(), Some(300_000)).unwrap();
+    terminal.exp_string("Password of user").unwrap();
+    terminal.send_line(world.var("OS_PASSWORD")).unwrap();
+    let rest = terminal.exp_eof().unwrap();
+    assert!(rest.contains(NAME) && !rest.contains(world.var("OS_PASSWORD")), "{rest}");
 }

@@ -18,6 +18,7 @@ mod published;
 mod report;
 mod s3;
 mod server;
+pub mod trust;
 pub mod yaml;
 
 use serde::de::{DeserializeOwned, Error as _};

@@ -11,6 +11,7 @@ use crate::download::{self, MAX_BYTES, within_limit};
 use crate::error::{Context, Error, Result};
 use crate::ops::manifests;
 use crate::spec::{Change, Document, Input, Mode};
+use crate::text::redact_urls;
 
 #[derive(clap::Args)]
 pub struct Files {
@@ -41,7 +42,7 @@ pub async fn read_all(session: &Session, sources: &[String]) -> Result<Input> {
     input.named = session.named_cluster(None)?;
     let mut unreadable = Vec::new();
     for source in sources {
-        let name = if source == "-" { "<stdin>".into() } else { download::public_part(source) };
+        let name = if source == "-" { "<stdin>".into() } else { redact_urls(source) };
         match read(session, source).await.context(|| format!("could not read {name}")) {
             Ok(bytes) => input.read(&name, &bytes),
             Err(error) => unreadable.push(error),

@@ -6,11 +6,11 @@ use std::{env, fs};
 use serde::Deserialize;
 
 use super::events::Printer;
-use super::output::note;
+use super::output::{is_interactive, note};
 use crate::cli::Globals;
 use crate::error::{Context, Error, Result};
 use crate::kubernetes::kubeconfig::Kubeconfig;
-use crate::openstack::LazyCloud;
+use crate::openstack::{Ask, LazyCloud};
 use crate::ops::{ClusterHandle, Operator};
 use crate::yaml;
 
@@ -23,9 +23,18 @@ pub struct Session {
 
 impl Session {
     pub fn new(globals: Globals) -> Self {
+        Self::with(globals, is_interactive().then_some(super::prompt::secret as Ask))
+    }
+
+    /// Asks for no password, even on a terminal.
+    pub fn silent(globals: Globals) -> Self {
+        Self::with(globals, None)
+    }
+
+    fn with(globals: Globals, ask: Option<Ask>) -> Self {
         let printer = Printer::default();
         let operator = Operator {
-            cloud: LazyCloud::new(globals.os_cloud.clone()),
+            cloud: LazyCloud::new(globals.os_cloud.clone()).asking(ask),
             store_url: store_url(&globals),
             lock_timeout: globals.lock_timeout,
             skips_preflight: globals.skip_preflight,

@@ -21,6 +21,7 @@ use crate::ops::ClusterHandle;
 use crate::report::{PlanReport, Resource, Versioned, redact};
 use crate::resources::{Instance, KINDS};
 use crate::store::Stored;
+use crate::text::redact_urls;
 use crate::yaml;
 
 const CONSOLE_LINES: u32 = 2000;
@@ -56,7 +57,7 @@ impl Dump {
             Ok(value) => return Some(value),
             Err(error) => error.context(format!("the dump lacks {what}")),
         };
-        warn(redact::urls(&error.to_string()));
+        warn(redact_urls(&error.to_string()));
         self.problems.push(error.to_string());
         None
     }
@@ -115,7 +116,7 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
         let logs = wanted.map(|it| nova::console_tail(cloud, &it.id, CONSOLE_LINES));
         for (Instance { name, .. }, log) in instances.iter().zip(join_all(logs).await) {
             let log = dump.attempt(&format!("the console of {name}"), log.map_err(Error::from));
-            consoles.extend(log.map(|log| (format!("{name}.log"), redact::urls(&log))));
+            consoles.extend(log.map(|log| (format!("{name}.log"), redact_urls(&log))));
         }
     }
     if args.k8s_resources {

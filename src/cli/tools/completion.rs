@@ -110,7 +110,7 @@ fn with_candidates(command: Command, words: &[String]) -> Command {
 fn look_up(names: Names, words: &[String]) -> Result<Vec<String>> {
     let given = words.iter().filter(|word| !word.is_empty());
     let found = crate::cli::command().ignore_errors(true).try_get_matches_from(given)?;
-    let session = Session::new(Globals::from_arg_matches(&found)?);
+    let session = Session::silent(Globals::from_arg_matches(&found)?);
     let innermost = std::iter::successors(Some(&found), |it| Some(it.subcommand()?.1)).last();
     let positional = innermost.and_then(|it| it.try_get_one::<String>("cluster").ok().flatten());
     let ask = async {

@@ -39,9 +39,11 @@ fn the_first_clouds_file_wins_and_secure_is_merged_over_it() {
     let settings = find(Some("a"), &[("OS_CLOUD", "b")], &[TWO, secure, ignored]).unwrap();
     let keys = ["username", "password", "project_id", "interface", "region_name"];
     assert_eq!(values(&settings, keys), ["ann", "s", "0012", "internal", "-"]);
-    assert!(
-        settings.source.starts_with("cloud `a` in") && settings.source.ends_with("secure.json")
-    );
+    let source = settings.source.to_string();
+    assert!(source.starts_with("cloud `a` in") && source.ends_with("secure.json"));
+    let place = |key| settings.source.place(key);
+    assert!(place("password").starts_with("`password` under `auth` of cloud `a` in"));
+    assert!(place("password").ends_with("secure.json") && place("cacert").ends_with("clouds.yaml"));
 }
 
 #[test]
@@ -50,7 +52,8 @@ fn variables_fill_only_a_named_clouds_password_and_region() {
     let keys = ["username", "password", "auth_url", "region_name"];
     let a = find(Some("a"), &variables, &[TWO]).unwrap();
     assert_eq!(values(&a, keys), ["ann", "env", "https://a.test", "west"]);
-    assert!(a.source.ends_with("with OS_PASSWORD"));
+    assert!(a.source.to_string().ends_with("with OS_PASSWORD"));
+    assert_eq!(a.source.place("region_name"), "OS_REGION_NAME");
     let b = find(Some("b"), &variables, &[TWO]).unwrap();
     assert_eq!(values(&b, keys), ["bob", "1e3", "https://west.test", "west"]);
     let b = find(None, &[("OS_CLOUD", "b")], &[TWO]).unwrap();
@@ -94,7 +97,7 @@ fn a_syntax_error_does_not_show_the_password() {
 fn fuzz_clouds_yaml() {
     crate::fuzz::parser(300, &[TWO.1], |text| {
         match find(Some("b"), &[("OS_REGION_NAME", "west")], &[(TWO.0, text)]) {
-            Ok(settings) => drop(crate::openstack::credentials::Credentials::read(&settings)),
+            Ok(settings) => drop(crate::openstack::credentials::Credentials::read(&settings, None)),
             Err(error) => assert!(!error.to_string().is_empty()),
         }
     });

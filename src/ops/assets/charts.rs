@@ -8,6 +8,7 @@ use tokio::process::Command;
 
 use crate::download;
 use crate::error::{Error, Result};
+use crate::text::redact_urls;
 use crate::yaml;
 
 pub async fn objects(name: &str, upstream: &Upstream, kubernetes: &str) -> Result<Vec<Value>> {
@@ -36,7 +37,7 @@ pub async fn objects(name: &str, upstream: &Upstream, kubernetes: &str) -> Resul
 async fn verified(file: &Download) -> Result<Vec<u8>> {
     let Download { url, checksum } = file;
     let fetch = async |url: &str| {
-        let failed = || format!("could not download {}", download::public_part(url));
+        let failed = || format!("could not download {}", redact_urls(url));
         download::get(url).await.map_err(|error| error.context(failed()))
     };
     let bytes = fetch(url).await?;
@@ -45,7 +46,7 @@ async fn verified(file: &Download) -> Result<Vec<u8>> {
         Checksum::File(sums) => file.hash_in(&fetch(sums).await?),
     };
     if !expected.is_some_and(|it| it.eq_ignore_ascii_case(&sha256(&bytes))) {
-        return Err(Error::new(format!("{} has the wrong checksum", download::public_part(url))));
+        return Err(Error::new(format!("{} has the wrong checksum", redact_urls(url))));
     }
     Ok(bytes)
 }

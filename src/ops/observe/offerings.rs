@@ -44,11 +44,12 @@ pub async fn fetch(
             region: cloud.region().into(),
             interface: cloud.interface().into(),
             trust: Egress {
-                cloud_ca: cloud.ca_pem().map(String::from),
+                cloud_ca: cloud_ca(cloud, store, spec).await?,
                 cloud_insecure: cloud.is_insecure(),
                 proxy: None,
             },
         },
+        ca_place: cloud.ca_place(),
         operator: cloud.user_name().into(),
         is_restricted: cloud.is_restricted(),
         s3_key: store.s3_key().await?.map(|key| key.id),
@@ -66,6 +67,16 @@ pub async fn fetch(
         dns_records,
         topology,
     })
+}
+
+/// Only the services that this update cannot do without count, since any other may be down.
+async fn cloud_ca(cloud: &Cloud, store: &ClusterStore, spec: &Resolved) -> Result<Option<String>> {
+    let mut services = vec![Service::Compute, Service::Network, Service::BlockStorage];
+    let use_octavia = spec.cluster.openstack().loadbalancer.as_ref().and_then(|it| it.use_octavia);
+    if spec.cluster.api.load_balancer.is_some() && use_octavia != Some(false) {
+        services.push(Service::LoadBalancer);
+    }
+    cloud.ca_for(&services, store.endpoint(cloud).await?).await
 }
 
 /// A zone that holds a volume exists, so Cinder is asked only about others. Also returns whether

@@ -11,6 +11,7 @@ use crate::decide::{Setting, SpecChanges, VersionMove};
 use crate::report::redact;
 use crate::spec::Kind;
 use crate::text::one_line;
+use crate::text::redact_urls;
 
 /// Paths longer than this push their own values to the right, not everybody's.
 const WIDEST_PATH: usize = 48;
@@ -49,7 +50,7 @@ impl From<&SpecChanges> for SettingsReport {
         let setting = |Setting { edit, servers, note }: &Setting| SettingLine {
             kind: edit.kind,
             document: edit.document.clone(),
-            path: redact::urls(&edit.path),
+            path: redact_urls(&edit.path),
             old: edit.old.as_ref().map(|value| redact::setting(edit, value)),
             new: edit.new.as_ref().map(|value| redact::setting(edit, value)),
             class: edit.class.word(),

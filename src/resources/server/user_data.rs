@@ -119,7 +119,7 @@ async fn script<'a>(
     let object = Object::Bundle(&bundle_name);
     let make = || {
         let bundle = store.encode_message(object, &boot.bundle(&facts, keys)?)?;
-        let size = bundle.bytes().len() + boot.user_data(None)?.len();
+        let size = bundle.bytes().len() + boot.user_data_size;
         Ok((bundle, size))
     };
     let (bundle, permit) = run.budget.admit(make).await?;

@@ -40,6 +40,7 @@ mod tokens;
 mod transport;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use jiff::Timestamp;
 use reqwest::Method;
@@ -86,6 +87,8 @@ struct Shared {
     user: Named,
     roles: Vec<String>,
     is_restricted: bool,
+    /// Whether the object store has answered as Ceph RGW does.
+    has_rgw: AtomicBool,
     clock: Clock,
     slots: [Semaphore; Service::ALL.len()],
 }
@@ -118,6 +121,7 @@ impl Cloud {
             user,
             roles,
             is_restricted,
+            has_rgw: AtomicBool::new(false),
             clock,
             slots,
         };

@@ -1,6 +1,7 @@
 //! Builds a request to a service, and sends it with a valid token.
 
 use std::collections::HashMap;
+use std::sync::atomic::Ordering::Relaxed;
 
 use futures::future::OptionFuture;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -131,7 +132,10 @@ impl Request {
         let attempt = || async {
             let slots = shared.slots.get(self.service as usize).filter(|_| !self.cloud.is_urgent);
             let _slot = OptionFuture::from(slots.map(|slots| slots.acquire())).await;
-            shared.transport.send_to_the_end(call.clone(), self.cloud.verification).await
+            let reply =
+                shared.transport.send_to_the_end(call.clone(), self.cloud.verification).await?;
+            shared.has_rgw.fetch_or(super::swift::is_from_rgw(&reply), Relaxed);
+            Ok(reply)
         };
         with_retries(self.repeatable, attempt).await
     }

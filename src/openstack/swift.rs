@@ -1,13 +1,14 @@
 //! Swift, and Ceph's RGW through its Swift API: the objects of one container.
 
 use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use bytes::Bytes;
 use serde::Deserialize;
 
 use super::Service::ObjectStore;
-use super::{ApiError, Cloud, OrMissing, escape, escape_path};
+use super::{ApiError, Cloud, OrMissing, Reply, escape, escape_path};
 
 /// Set on a container that we create, so that we never remove someone else's.
 const CREATOR_HEADER: &str = "x-container-meta-created-by";
@@ -15,7 +16,7 @@ const CREATOR: &str = "kopstack";
 
 #[derive(Clone, Copy, Default)]
 pub struct PutOptions {
-    /// Best effort: racing writers can both pass, and an older RGW ignores it.
+    /// Best effort: racing writers can both pass, and RGW ignores it.
     pub only_if_absent: bool,
     /// S3 has no such thing.
     pub expire_after: Option<Duration>,
@@ -27,6 +28,12 @@ pub struct Container {
     pub(super) path: String,
 }
 
+/// RGW names itself in no header, but ends a request's id with its instance and its zone.
+pub(super) fn is_from_rgw(reply: &Reply) -> bool {
+    let id = reply.header("x-trans-id").filter(|_| reply.service == ObjectStore);
+    id.is_some_and(|id| id.starts_with("tx") && id.split('-').count() >= 4)
+}
+
 impl Container {
     pub fn new(cloud: Cloud, name: &str) -> Self {
         Self { cloud, path: format!("/{}", escape(name)) }
@@ -34,6 +41,11 @@ impl Container {
 
     pub fn urgent(self) -> Self {
         Self { cloud: self.cloud.urgent(), ..self }
+    }
+
+    /// Known only after a first request.
+    pub fn is_in_rgw(&self) -> bool {
+        self.cloud.shared.has_rgw.load(Relaxed)
     }
 
     /// Percent-encoded, below the account.

@@ -60,6 +60,9 @@ impl Container {
             }
             keyless.extend(scope.keys.is_empty().then_some(scope));
         }
+        if self.is_in_rgw() {
+            keyless.reverse();
+        }
         for scope in keyless {
             let set = |key: &str| {
                 self.cloud.post(ObjectStore, scope.path).header(scope.header, key).idempotent()
@@ -131,7 +134,7 @@ impl Signer {
     /// object is set to expire.
     pub async fn check(&self, object: &str) -> Result<bool, ApiError> {
         let look = async || match self.signed_head(object)?.send_without_token().await {
-            Err(error) if error.status() == Some(401) => Ok(Err(error)),
+            Err(error) if matches!(error.status(), Some(401 | 403)) => Ok(Err(error)),
             outcome => Ok(Ok(outcome)),
         };
         let wait = if self.is_new { EVERY_PROXY } else { ONE_LOOK };

@@ -56,7 +56,10 @@ impl LockObject {
     }
 
     async fn write(&self, holder: &LockHolder, only_if_absent: bool) -> Result<bool> {
-        let options = PutOptions { only_if_absent, expire_after: Some(self.timing.expire_after) };
+        // RGW deletes by name whatever once had an expiry, so it would take a renewed lock too.
+        let is_in_rgw = matches!(&self.store, ObjectStore::Swift(it) if it.is_in_rgw());
+        let expire_after = (!is_in_rgw).then_some(self.timing.expire_after);
+        let options = PutOptions { only_if_absent, expire_after };
         Ok(self.store.put(&self.name, envelope::encode(holder)?.into(), options).await?)
     }
 }

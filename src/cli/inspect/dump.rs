@@ -16,7 +16,7 @@ use crate::error::{Context, Error, Result};
 use crate::interrupt::shielded;
 use crate::kubernetes::objects::{NODES, SYSTEM_PODS};
 use crate::model::ApplyStatus;
-use crate::openstack::{Cloud, nova};
+use crate::openstack::{Cloud, Service, nova};
 use crate::ops::ClusterHandle;
 use crate::report::{PlanReport, Resource, Versioned, redact};
 use crate::resources::{Instance, KINDS};
@@ -69,7 +69,8 @@ impl Dump {
 
     async fn add_cloud(&mut self, cloud: &Cloud, cluster: &ClusterHandle<'_>) -> Vec<Instance> {
         let site = json!({
-            "authUrl": cloud.auth_url(), "region": cloud.region(), "project": cloud.project_name(),
+            "authUrl": cloud.auth_url(), "region": cloud.region(),
+            "swiftRegion": cloud.region_of(Service::ObjectStore), "project": cloud.project_name(),
         });
         self.add("cloud", Ok(site));
         let observed = match self.attempt("plan", cluster.plan(&Intent::update()).await) {

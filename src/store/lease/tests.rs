@@ -6,7 +6,7 @@ use axum::response::IntoResponse;
 use serde_json::json;
 
 use super::*;
-use crate::openstack::mock::{Mock, Received, reply};
+use crate::openstack::mock::{Mock, Received, reply, with_header};
 use crate::openstack::swift::Container;
 
 const MOMENT: Duration = Duration::from_millis(20);
@@ -147,4 +147,23 @@ async fn the_lease_does_not_queue_behind_other_requests() {
     let mut contender = Contender::new(ObjectStore::Swift(container.clone()), "lock".into(), QUICK);
     let attempt = timeout(Duration::from_secs(300), contender.attempt(holder("ours")));
     assert!(attempt.await.unwrap().unwrap().is_ok());
+}
+
+#[tokio::test]
+async fn a_lock_in_rgw_is_given_no_expiry() {
+    let swift = "tx468d7167c5ec0d61a0b1c-006b33f393";
+    for (id, expires) in [(swift, true), ("tx00000468d7167c5ec0d61-006b33f393-1008-default", false)]
+    {
+        let script = move |seen: &Received| {
+            let status = if seen.head.method == "GET" { 404 } else { 201 };
+            with_header(reply(status, json!({})), "x-trans-id", id)
+        };
+        let mock = Mock::start(script).await;
+        let store = ObjectStore::Swift(Container::new(mock.cloud().await, "c"));
+        let mut contender = Contender::new(store, "lock".into(), QUICK);
+        assert!(contender.attempt(LockHolder::this_process("test")).await.unwrap().is_err());
+        let writes = mock.received().into_iter().filter(|seen| seen.head.method == "PUT");
+        let expiring = Vec::from_iter(writes.map(|seen| !seen.header("x-delete-after").is_empty()));
+        assert_eq!(expiring, [expires; 3]);
+    }
 }

@@ -58,7 +58,7 @@ fn a_failure_keeps_the_services_words_and_blocks_only_what_depends_on_it() {
     let failed = cluster.kopstack("update cluster --yes").fault("403:1:os-quota-sets").fails();
     failed.says("could not check Cinder's quotas");
     failed.says("could not create volume etcd-main-a").says("Cinder said").says("req-");
-    failed.says("1 failed, 1 not started");
+    failed.says("1 failed, 2 not started");
     assert_eq!(cluster.server("workers-1")["status"], "ACTIVE");
 }
 

@@ -52,17 +52,10 @@ async fn shortfalls(
         return Ok(findings);
     }
     let quotas = quota::of(&listings.cloud, service).await?;
-    let mut lines = Vec::new();
+    let (mut lines, mut is_certain) = (Vec::new(), false);
     for (&(name, within), &needed) in needs {
         let Some(&Quota { limit, used, reserved }) = quotas.get(name) else { continue };
         let Ok(limit) = u64::try_from(limit) else { continue };
-        if quota::may_be_unset(service, name, limit) {
-            findings.warnings.push(format!(
-                "{service} shows a quota of 0 for {name}: that may mean no limit, or that the \
-                 build will fail"
-            ));
-            continue;
-        }
         let reported = u64::try_from(used.saturating_add(reserved)).unwrap_or(0);
         let used =
             counted(name, within, listings, observed).await?.map_or(reported, |it| it as u64);
@@ -75,12 +68,18 @@ async fn shortfalls(
                 Within::Each(name) => format!(" for {name}"),
             };
             lines.push(format!("{name}{place}: {needed} needed, {left} left of {limit}"));
+            is_certain |= !quota::may_be_unset(service, name, limit);
         }
     }
     let error = Error::new(format!("{service}'s quota is too small"))
         .hint("free some of it, ask the cloud's operator for more, or make the cluster smaller");
-    if !lines.is_empty() {
+    if is_certain {
         findings.errors.push(lines.into_iter().fold(error, Error::detail));
+    } else if !lines.is_empty() {
+        let lines = lines.join("; ");
+        findings
+            .warnings
+            .push(format!("{service} shows quotas of 0, which may mean no limit ({lines})"));
     }
     Ok(findings)
 }

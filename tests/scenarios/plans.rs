@@ -59,7 +59,7 @@ fn a_failure_keeps_the_services_words_and_blocks_only_what_depends_on_it() {
     failed.says("could not check Cinder's quotas");
     failed.says("could not create volume etcd-main-a").says("Cinder said").says("req-");
     failed.says("1 failed, 2 not started");
-    assert_eq!(cluster.server("workers-1")["status"], "ACTIVE");
+    assert_eq!(world.api.list("network", "/floatingips").len(), 2);
 }
 
 #[test]

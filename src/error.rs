@@ -113,6 +113,16 @@ impl Error {
         self.scheduling_group.as_deref()
     }
 
+    /// The message and its details on one line, without the hints.
+    pub fn cause(&self) -> String {
+        let lines = [&self.message].into_iter().chain(&self.details);
+        Vec::from_iter(lines.map(String::as_str)).join(": ")
+    }
+
+    pub fn hints(&self) -> &[String] {
+        &self.hints
+    }
+
     /// The message alone, without details and hints.
     pub fn headline(&self) -> &str {
         &self.message

@@ -3,6 +3,7 @@
 mod api;
 mod balancer;
 mod certificates;
+pub mod cloud;
 mod filter;
 mod hosts;
 mod nodes;

@@ -26,9 +26,9 @@ pub enum Status {
 
 #[derive(Debug, PartialEq)]
 pub struct Problem {
-    status: Status,
-    detail: String,
-    cure: String,
+    pub status: Status,
+    pub detail: String,
+    pub cure: String,
 }
 
 /// What holds at a hop, or else what does not.
@@ -156,23 +156,31 @@ impl Report {
     }
 }
 
+pub fn write_line(
+    out: &mut fmt::Formatter<'_>,
+    status: Status,
+    subject: &str,
+    detail: &str,
+    cure: Option<&str>,
+) -> fmt::Result {
+    let label = match status {
+        Status::Ok => style("ok").green(),
+        Status::Unknown => style("unknown").dim(),
+        Status::Warning => style("warning").yellow(),
+        Status::Fault => style("FAULT").red().bold(),
+    };
+    writeln!(out, "  {label:8} {subject:15} {}", one_line(detail))?;
+    let word = if status == Status::Fault { "cure" } else { "hint" };
+    cure.map_or(Ok(()), |cure| writeln!(out, "  {:24} {word}: {}", "", one_line(cure)))
+}
+
 impl fmt::Display for Report {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut broken = Vec::new();
         for path in &self.paths {
             writeln!(out, "{}", style(one_line(&path.title)).bold())?;
             for Hop { hop, status, detail, cure } in &path.hops {
-                let label = match status {
-                    Status::Ok => style("ok").green(),
-                    Status::Unknown => style("unknown").dim(),
-                    Status::Warning => style("warning").yellow(),
-                    Status::Fault => style("FAULT").red().bold(),
-                };
-                writeln!(out, "  {label:8} {hop:15} {}", one_line(detail))?;
-                if let Some(cure) = cure {
-                    let word = if *status == Status::Fault { "cure" } else { "hint" };
-                    writeln!(out, "  {:24} {word}: {}", "", one_line(cure))?;
-                }
+                write_line(out, *status, hop, detail, cure.as_deref())?;
             }
             if let Some(note) = path.note {
                 writeln!(out, "  {note}")?;

@@ -8,7 +8,7 @@ use crate::resources::{Hardware, Ids};
 use crate::spec::{Group, Role};
 
 /// GiB. Room for the system, the container images and logs.
-const SMALLEST_ROOT_VOLUME: u32 = 20;
+pub const SMALLEST_ROOT_VOLUME: u32 = 20;
 
 /// A flavor or an image that the cloud has retired is no error until a server has to be made.
 pub fn hardware(inputs: &Inputs<'_>, group: &Group, model: &mut Model) -> Hardware {
@@ -89,8 +89,7 @@ fn image<'a>(inputs: &Inputs<'a>, name: &str) -> Result<&'a glance::Image> {
 }
 
 fn ids(group: &Group, flavor: &nova::Flavor, image: &glance::Image) -> Result<Ids> {
-    let content = u32::try_from(image.virtual_size.div_ceil(1 << 30)).unwrap_or(u32::MAX);
-    let needed = image.min_disk.max(content);
+    let needed = image.disk_needed();
     let asked = group.boot_volume.as_ref().map(|it| it.size);
     // A flavor without a disk can boot only from a volume.
     let root_size = (asked.or((flavor.disk == 0).then_some(None)))

@@ -34,7 +34,7 @@ pub use dns::NO_DOMAIN;
 pub use etcd::{EtcdMembers, traffic as etcd_traffic, volume_name};
 pub use firewall::KUBELET;
 pub use inventory::Inventory;
-pub use machine::default_flavor;
+pub use machine::{SMALLEST_ROOT_VOLUME, default_flavor};
 pub use network::name_servers;
 pub use offerings::{Offerings, Topology, find};
 pub use storage::zones_of;

@@ -48,7 +48,7 @@ fn choose_for_api<'a>(offered: &[&'a str]) -> Option<&'a str> {
 }
 
 /// The cloud controller always names a provider. It knows amphora best, and OVN next.
-fn choose_for_services<'a>(offered: &[&'a str]) -> Option<&'a str> {
+pub fn choose_for_services<'a>(offered: &[&'a str]) -> Option<&'a str> {
     let rank = |name: &&'a str| (octavia::provider(name) != AMPHORA, *name != OVN, *name);
     offered.iter().copied().min_by_key(rank)
 }

@@ -12,12 +12,19 @@ shapes! {
         pub min_disk: u32 = empty,
         /// Bytes.
         pub virtual_size: u64 = empty,
+        pub os_distro: Option<String>,
         architecture: Option<String>,
         hw_architecture: Option<String>,
     }
 }
 
 impl Image {
+    /// The GiB that a root disk needs for it.
+    pub fn disk_needed(&self) -> u32 {
+        let content = u32::try_from(self.virtual_size.div_ceil(1 << 30)).unwrap_or(u32::MAX);
+        self.min_disk.max(content)
+    }
+
     /// Under Go's names, such as `arm64`. Most images name none, and are for amd64.
     pub fn arch(&self) -> &'static str {
         match self.hw_architecture.as_deref().or(self.architecture.as_deref()) {

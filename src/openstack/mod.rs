@@ -33,6 +33,7 @@ pub mod snapshots;
 mod source;
 pub mod swift;
 mod swift_bulk;
+pub mod swift_info;
 pub mod tags;
 pub mod temporary_url;
 mod tls;

@@ -40,6 +40,7 @@ pub struct Request {
     headers: Vec<(String, String)>,
     body: Option<Result<bytes::Bytes>>,
     repeatable: bool,
+    is_versioned: bool,
 }
 
 impl Request {
@@ -56,6 +57,7 @@ impl Request {
             headers,
             body,
             repeatable,
+            is_versioned: true,
         }
     }
 
@@ -84,6 +86,11 @@ impl Request {
     pub fn bytes(mut self, body: bytes::Bytes) -> Self {
         self.body = Some(Ok(body));
         self
+    }
+
+    /// Puts the path in place of Swift's version and account, and keeps what comes before them.
+    pub(super) fn above_version(self) -> Self {
+        Self { is_versioned: false, ..self }
     }
 
     /// Marks a POST that does no harm when it happens twice.
@@ -156,6 +163,10 @@ impl Request {
 
     fn call(&self) -> Result<Call> {
         let mut url = self.cloud.url(self.service, &self.path)?;
+        if !self.is_versioned {
+            let prefix = url.path().split_once("/v1/").map_or("", |(prefix, _)| prefix);
+            url.set_path(&format!("{prefix}{}", self.path));
+        }
         if !self.query.is_empty() {
             url.query_pairs_mut().extend_pairs(&self.query);
         }

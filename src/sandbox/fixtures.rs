@@ -38,14 +38,16 @@ pub fn install(cloud: &mut Cloud) {
     let times = json!({"created_at": time, "updated_at": time});
     let owned = times.with(json!({"project_id": operator, "tenant_id": operator}));
 
-    let network = owned.with(json!({"name": "external", "router:external": true, "mtu": 1500}));
-    let network = cloud.put(&NETWORK, NETWORK.blank().with(network));
-    let subnet = owned.with(json!({
-        "name": "external-subnet", "network_id": network.id(), "ip_version": 4,
-        "cidr": "203.0.113.0/24", "gateway_ip": "203.0.113.1", "enable_dhcp": false,
-        "allocation_pools": [{"start": "203.0.113.2", "end": "203.0.113.254"}],
-    }));
-    cloud.put(&SUBNET, SUBNET.blank().with(subnet));
+    for name in cloud.options.variant.external_networks() {
+        let network = owned.with(json!({"name": name, "router:external": true, "mtu": 1500}));
+        let network = cloud.put(&NETWORK, NETWORK.blank().with(network));
+        let subnet = owned.with(json!({
+            "name": format!("{name}-subnet"), "network_id": network.id(), "ip_version": 4,
+            "cidr": "203.0.113.0/24", "gateway_ip": "203.0.113.1", "enable_dhcp": false,
+            "allocation_pools": [{"start": "203.0.113.2", "end": "203.0.113.254"}],
+        }));
+        cloud.put(&SUBNET, SUBNET.blank().with(subnet));
+    }
 
     for (name, distribution) in IMAGES {
         let image = times.with(json!({"name": name, "os_distro": distribution, "owner": operator}));

@@ -14,6 +14,9 @@ pub struct Variant {
     /// Octavia's providers, the default first [default: amphora,ovn]
     #[arg(long, value_parser = PROVIDERS, value_delimiter = ',', value_name = "NAME")]
     balancer_providers: Vec<String>,
+    /// The external networks; "" for none [default: external]
+    #[arg(long, value_delimiter = ',', value_name = "NAME")]
+    external_networks: Vec<String>,
     /// Give Neutron the retired LBaaS v2
     #[arg(long)]
     pub(super) neutron_lbaas: bool,
@@ -62,6 +65,11 @@ impl Variant {
     pub(super) fn providers(&self) -> Vec<&str> {
         let usual: &[&str] = if self.has(Quirk::OnlyOvnProvider) { &["ovn"] } else { &PROVIDERS };
         or_usual(&self.balancer_providers, usual)
+    }
+
+    pub(super) fn external_networks(&self) -> Vec<String> {
+        let names = or_usual(&self.external_networks, &["external"]).into_iter();
+        names.filter(|name| !name.is_empty()).map(String::from).collect()
     }
 
     pub(super) fn volume_zones(&self) -> Vec<&str> {

@@ -111,3 +111,37 @@ fn existing_subnets_tell_their_network() {
     );
     create("none").fails().says("could not find subnet none");
 }
+
+#[test]
+fn the_only_external_network_is_taken_unless_told_otherwise() {
+    let world = World::sandbox("");
+    world.write(".ssh/id_rsa.pub", fixture("id.pub"));
+    let create = |name: &str, flags: &str| {
+        world.kopstack(&format!("create cluster {name} --zones muc5-a --image flatcar {flags}"))
+    };
+    let gateway = |name: &str| {
+        let stored = world.kopstack(&format!("get all {name} -o json")).succeeds().json();
+        stored[0]["spec"]["cloudConfig"]["openstack"]["router"]["externalNetwork"].clone()
+    };
+    create("a.test", "--topology private").succeeds().says("gateway on external");
+    assert_eq!(gateway("a.test"), "external");
+    create("b.test", "--os-ext-net ''").succeeds().omits("Using a gateway").says("has no gateway");
+    assert_eq!(gateway("b.test"), Value::Null);
+
+    let router = world.api.post("network", "/routers", json!({"router": {}}));
+    let supplied = format!("--set spec.cloudConfig.openstack.router.id={}", text(&router["id"]));
+    create("c.test", &supplied).succeeds().omits("Using a gateway");
+    let draft = create("d.test", "--dry-run").metered().succeeds();
+    assert!(draft.omits("externalNetwork").requests().is_empty());
+
+    let blind = create("e.test", "").fault("403:1:GET .*/networks").succeeds();
+    blind.says("could not look for an external network");
+}
+
+#[test]
+fn of_several_external_networks_none_is_taken() {
+    let world = World::sandbox("--external-networks internet,backbone");
+    world.write(".ssh/id_rsa.pub", fixture("id.pub"));
+    let outcome = world.kopstack("create cluster a.test --zones muc5-a --image flatcar").succeeds();
+    outcome.says("names none of them: backbone, internet").says("has no gateway");
+}

@@ -8,8 +8,31 @@ use crate::support::{Cluster, World, fixture, text};
 
 #[test]
 fn create_preview_apply_edit_export_delete() {
-    let world = World::new();
-    let cluster = Cluster::stored(&world, "internal.k8s.local", &fixture("internal-balancer.yaml"));
+    main_job(&World::new(), false);
+}
+
+#[test]
+fn on_ovn() {
+    main_job(&World::sandbox("--like ovn"), true);
+}
+
+#[test]
+fn on_rgw() {
+    main_job(&World::sandbox("--like rgw"), true);
+}
+
+#[test]
+fn on_openstack_helm() {
+    main_job(&World::sandbox("--like openstack-helm"), true);
+}
+
+#[test]
+fn on_ovhcloud() {
+    main_job(&World::sandbox("--like ovhcloud"), true);
+}
+
+fn main_job(world: &World, rolls: bool) {
+    let cluster = Cluster::stored(world, "internal.k8s.local", &fixture("internal-balancer.yaml"));
 
     let before = world.holdings();
     let preview = cluster.kopstack("update cluster").metered().succeeds();
@@ -18,13 +41,18 @@ fn create_preview_apply_edit_export_delete() {
     assert_eq!(world.holdings(), before);
 
     cluster.kopstack("update cluster --yes").succeeds().says("created server").omits("\u{1b}");
-    servers_are_where_the_spec_puts_them(&world, &cluster);
-    only_the_bastion_is_exposed(&world, &cluster);
-    the_balancer_serves_the_control_planes(&world, &cluster);
+    servers_are_where_the_spec_puts_them(world, &cluster);
+    // OVN has no allow lists, and hands the client's address on to the control planes.
+    let is_ovn =
+        cluster.marked("load-balancer", "/lbaas/loadbalancers", "api")["provider"] == "ovn";
+    only_the_bastion_is_exposed(world, &cluster, is_ovn);
+    the_balancer_serves_the_control_planes(world, &cluster);
 
     let quiet = cluster.kopstack("update cluster").metered().succeeds();
     assert_eq!(quiet.stdout, "No changes need to be applied\n");
-    assert!(quiet.requests().len() <= 30, "{quiet}");
+    // Cinder's zones are asked for only where they are not Nova's.
+    let has_own_zones = world.api.list("volumev3", "/os-availability-zone").len() == 1;
+    assert!(quiet.requests().len() <= 30 + usize::from(has_own_zones), "{quiet}");
     assert_eq!(quiet.writes(), 0);
     let again = cluster.kopstack("update cluster --yes").metered().succeeds();
     let changes = again.requests().iter().filter(|call| !matches!(&*call.method, "GET" | "HEAD"));
@@ -34,12 +62,19 @@ fn create_preview_apply_edit_export_delete() {
     let narrow = r"sed -i -e '/^  - ::.0$/d' -e 's,- 0.0.0.0/0,- 198.51.100.0/24,'";
     cluster.kopstack("edit cluster").env("EDITOR", narrow).succeeds();
     let preview = cluster.preview();
-    preview.prints("changed in the spec").prints("+ 198.51.100.0/24").prints("lose access");
+    preview.prints("changed in the spec");
+    match is_ovn {
+        true => preview.prints("+ tcp 443 from 198.51.100.0/24").prints("will be cut"),
+        false => preview.prints("+ 198.51.100.0/24").prints("lose access"),
+    };
     preview.omits("outdated");
     cluster.apply();
-    let listener = &world.api.list("load-balancer", "/lbaas/listeners")[0];
-    assert_eq!(sorted(&listener["allowed_cidrs"]), ["10.0.0.0/16", "198.51.100.0/24"]);
+    assert_eq!(api_clients(world, &cluster, is_ovn), ["10.0.0.0/16", "198.51.100.0/24"]);
     assert_eq!(cluster.ingress("bastion"), ["tcp 22 198.51.100.0/24"]);
+
+    if rolls {
+        a_roll_replaces_every_server(world, &cluster);
+    }
 
     cluster.kopstack("export kubeconfig --admin").succeeds();
     let vip = cluster.marked("load-balancer", "/lbaas/loadbalancers", "api")["vip_address"].clone();
@@ -60,6 +95,27 @@ fn sorted(list: &Value) -> Vec<&str> {
     let mut texts: Vec<&str> = list.as_array().unwrap().iter().map(text).collect();
     texts.sort_unstable();
     texts
+}
+
+fn api_clients(world: &World, cluster: &Cluster, is_ovn: bool) -> Vec<String> {
+    if is_ovn {
+        let rules = cluster.ingress("control-plane");
+        return rules.iter().filter_map(|it| it.strip_prefix("tcp 443 ")).map(Into::into).collect();
+    }
+    let listener = &world.api.list("load-balancer", "/lbaas/listeners")[0];
+    sorted(&listener["allowed_cidrs"]).into_iter().map(Into::into).collect()
+}
+
+fn a_roll_replaces_every_server(world: &World, cluster: &Cluster) {
+    let ids = || world.api.list("compute", "/servers").into_iter().map(|it| it["id"].clone());
+    let before = Vec::from_iter(ids());
+    let roll = "rolling-update cluster --yes --force --cloudonly \
+        --bastion-interval 0 --control-plane-interval 0 --node-interval 0";
+    cluster.kopstack(roll).succeeds();
+    assert!(ids().all(|id| !before.contains(&id)));
+    servers_are_where_the_spec_puts_them(world, cluster);
+    the_balancer_serves_the_control_planes(world, cluster);
+    assert_eq!(cluster.preview().stdout, "No changes need to be applied\n");
 }
 
 fn servers_are_where_the_spec_puts_them(world: &World, cluster: &Cluster) {
@@ -87,7 +143,7 @@ fn servers_are_where_the_spec_puts_them(world: &World, cluster: &Cluster) {
     assert_eq!(bastion["internalIP"], cluster.fixed_ip("bastions-1"));
 }
 
-fn only_the_bastion_is_exposed(world: &World, cluster: &Cluster) {
+fn only_the_bastion_is_exposed(world: &World, cluster: &Cluster, is_ovn: bool) {
     let floating = world.api.list("network", "/floatingips");
     let bound: Vec<&str> = floating.iter().map(|ip| text(&ip["fixed_ip_address"])).collect();
     assert_eq!(bound, [cluster.fixed_ip("bastions-1")]);
@@ -101,7 +157,11 @@ fn only_the_bastion_is_exposed(world: &World, cluster: &Cluster) {
         "tcp 179 nodes",
         "tcp 22 bastion",
     ];
-    let control_plane = ["tcp 2379-2382 masters", "tcp 443 10.0.0.0/16"];
+    let mut control_plane = vec!["tcp 2379-2382 masters", "tcp 443 10.0.0.0/16"];
+    if is_ovn {
+        control_plane.extend(["tcp 443 0.0.0.0/0", "tcp 443 ::/0"]);
+        control_plane.sort_unstable();
+    }
     assert_eq!(cluster.ingress("control-plane"), [&common[..], &control_plane].concat());
     let nodes = ["tcp 30000-32767 10.0.0.0/16", "udp 30000-32767 10.0.0.0/16"];
     assert_eq!(cluster.ingress("nodes"), [&common[..], &nodes].concat());

@@ -45,9 +45,14 @@ impl Session {
 
     /// The flags that lead a later run, from any folder, to this store.
     pub fn store_flags(&self) -> Result<Vec<String>> {
+        let state = format!("--state={}", self.store()?.url());
+        Ok([state].into_iter().chain(self.login_flag()).collect())
+    }
+
+    /// The flag that leads a later run to this entry of clouds.yaml.
+    pub fn login_flag(&self) -> Option<String> {
         let cloud = self.globals.os_cloud.clone().or_else(|| env::var("OS_CLOUD").ok());
-        let cloud = given(&cloud).map(|name| format!("--os-cloud={name}"));
-        Ok([format!("--state={}", self.store()?.url())].into_iter().chain(cloud).collect())
+        given(&cloud).map(|name| format!("--os-cloud={name}"))
     }
 
     /// The cluster that the user named, if any: by argument, --name or KOPS_CLUSTER_NAME.

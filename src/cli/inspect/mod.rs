@@ -1,5 +1,6 @@
-//! The verbs that look at a running cluster.
+//! The verbs that look at a running cluster, or at the cloud.
 
+pub mod check_cloud;
 pub mod doctor;
 pub mod dump;
 pub mod get_assets;

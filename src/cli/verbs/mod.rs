@@ -11,7 +11,7 @@ use clap::Subcommand;
 
 use super::access::{auth_plugin, export_kubeconfig, keypair, rotate_credentials};
 use super::common::session::Session;
-use super::inspect::{doctor, validate_cluster};
+use super::inspect::{check_cloud, doctor, validate_cluster};
 use super::lifecycle::{reconcile, restore_cluster, rolling_update, update_cluster};
 use super::manifests::{edit, import_cluster, replace, revisions, upgrade};
 use super::tools::{completion, demo, sandbox, version};
@@ -19,6 +19,9 @@ use crate::error::Result;
 
 #[derive(Subcommand)]
 pub enum Verb {
+    /// Find out what a cloud offers and lacks
+    #[command(subcommand)]
+    Check(Check),
     /// Store manifests (-f), or create a cluster, an instance group or an SSH key
     Create(create::Args),
     /// Copy the spec of a cluster that kops manages
@@ -99,6 +102,8 @@ macro_rules! sole_nouns {
 }
 
 sole_nouns! {
+    /// Say what the cloud offers and lacks, and suggest a cluster that fits; writes nothing
+    Check::Cloud(check_cloud::Args),
     /// Store a kops cluster's spec under a new name, and list what would be different
     Import::Cluster(import_cluster::Args),
     /// Print a short-lived admin certificate for kubectl; see `export kubeconfig --auth-plugin`
@@ -126,6 +131,7 @@ sole_nouns! {
 
 pub async fn run(session: &Session, verb: Verb) -> Result<ExitCode> {
     match verb {
+        Verb::Check(Check::Cloud(args)) => return check_cloud::run(session, args).await,
         Verb::Create(args) => create::run(session, args).await,
         Verb::Import(Import::Cluster(args)) => import_cluster::run(session, args).await,
         Verb::Helpers(Helpers::KubectlAuth(args)) => auth_plugin::run(session, args).await,

@@ -88,7 +88,7 @@ pub struct Network {
     /// Use these existing subnets for the bastion, one per zone
     #[arg(long, value_name = "IDS", value_delimiter = ',')]
     utility_subnets: Vec<String>,
-    /// External network of the router and the floating IPs
+    /// External network of the router and the floating IPs; "" for none [default: the only one]
     #[arg(long, value_name = "NAME")]
     os_ext_net: Option<String>,
     /// External subnet of the router

@@ -1,6 +1,7 @@
 //! `create cluster`
 
 mod flags;
+mod gateway;
 mod questions;
 
 use std::env;
@@ -17,7 +18,8 @@ use crate::decide::Filter;
 use crate::error::{Context, Error, Result};
 use crate::openstack::neutron::{self, Subnet};
 use crate::ops::manifests;
-use crate::spec::{Input, Mode, generate};
+use crate::spec::generate::{self, ClusterOptions};
+use crate::spec::{Document, Input, Mode};
 
 const USUAL_KEYS: [&str; 2] = [".ssh/id_ed25519.pub", ".ssh/id_rsa.pub"];
 
@@ -72,8 +74,12 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
         options.network_id =
             Some(subnet.context(|| format!("could not find subnet {id}"))?.network_id);
     }
-    let mut documents = generate::cluster(&options)?;
-    documents.iter_mut().take(1).try_for_each(|cluster| args.overrides.apply(cluster))?;
+    let wants_no_gateway = options.external_network.take_if(|name| name.is_empty()).is_some();
+    let mut documents = write_out(&options, &args.overrides)?;
+    if dry_run.is_none() && !wants_no_gateway && documents.first().is_some_and(gateway::is_open) {
+        options.external_network = gateway::choose(session).await;
+        documents = write_out(&options, &args.overrides)?;
+    }
     documents.extend(key);
     let input = Input::from(documents);
 
@@ -100,6 +106,12 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
             ))
             .hint(format!("to start over with other flags:  kopstack delete cluster {name} --yes"))
     })
+}
+
+fn write_out(options: &ClusterOptions, overrides: &Overrides) -> Result<Vec<Document>> {
+    let mut documents = generate::cluster(options)?;
+    documents.iter_mut().take(1).try_for_each(|cluster| overrides.apply(cluster))?;
+    Ok(documents)
 }
 
 async fn build(session: &Session, name: &str, yes: bool) -> Result<()> {

@@ -12,7 +12,8 @@ use crate::cli::common::session::Session;
 use crate::error::{Error, Result};
 use crate::interrupt::Shield;
 use crate::model::default_flavor;
-use crate::openstack::{Listings, glance, neutron, nova};
+use crate::openstack::nova;
+use crate::ops::choices::{self, Choice};
 use crate::spec::generate::ClusterOptions;
 use crate::spec::{Role, check_cluster_name};
 use crate::text::one_line;
@@ -50,49 +51,30 @@ pub async fn ask(
 }
 
 /// A value for a flag, and how it is shown.
-type Choice = (String, String);
+type Answer = (String, String);
 
 struct Offer {
     zones: Vec<String>,
-    images: Vec<Choice>,
-    networks: Vec<Choice>,
+    images: Vec<Answer>,
+    networks: Vec<Answer>,
     flavors: Vec<nova::Flavor>,
 }
 
 impl Offer {
     async fn fetch(session: &Session) -> Result<Self> {
-        let listings = Listings::new(&session.cloud().await?);
-        let (zones, flavors, networks, mut images) = try_join!(
-            listings.all::<nova::Zone>(),
-            listings.all::<nova::Flavor>(),
-            listings.all::<neutron::Network>(),
-            async { Ok(glance::all(&listings.cloud).await?) },
+        let cloud = &session.cloud().await?;
+        let (zones, flavors, networks, images) = try_join!(
+            choices::zones(cloud),
+            choices::flavors(cloud),
+            choices::external_networks(cloud),
+            choices::images(cloud),
         )?;
-        let zones = zones.iter().filter(|zone| zone.state.available);
-        let mut zones = Vec::from_iter(zones.map(|zone| zone.name.clone()));
-        zones.sort();
-        let mut flavors = flavors.to_vec();
-        flavors.sort_by_key(|flavor| (flavor.vcpus, flavor.ram, flavor.name.clone()));
-        images.retain(|image| image.status == "active");
-        let external = networks.iter().filter(|network| network.external);
-        Ok(Self {
-            zones,
-            flavors,
-            images: by_name(images.iter().map(|image| (&image.name, &image.id))),
-            networks: by_name(external.map(|network| (&network.name, &network.id))),
-        })
+        Ok(Self { zones, flavors, images: answers(images), networks: answers(networks) })
     }
 }
 
-/// The id stands in for a name that is missing or that several have.
-fn by_name<'a>(items: impl Iterator<Item = (&'a String, &'a String)>) -> Vec<Choice> {
-    let mut items = Vec::from_iter(items);
-    items.sort();
-    let choice = |&(name, id): &(&String, &String)| {
-        let is_clear = !name.is_empty() && items.iter().filter(|it| it.0 == name).count() == 1;
-        if is_clear { (name.clone(), name.clone()) } else { (id.clone(), format!("{name} ({id})")) }
-    };
-    items.iter().map(choice).collect()
+fn answers<T>(choices: Vec<Choice<T>>) -> Vec<Answer> {
+    choices.into_iter().map(|it| (it.value, it.label)).collect()
 }
 
 struct Interview {
@@ -179,7 +161,7 @@ fn text(prompt: &str, check: impl Fn(&str) -> Result<(), String>) -> Result<Stri
     Ok(answer?.trim().into())
 }
 
-fn choose(prompt: &str, flag: &str, choices: &[Choice], default: usize) -> Result<String> {
+fn choose(prompt: &str, flag: &str, choices: &[Answer], default: usize) -> Result<String> {
     if choices.is_empty() {
         return Err(nothing_offered(flag));
     }

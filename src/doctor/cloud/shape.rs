@@ -22,14 +22,14 @@ const SHOWN: [&str; 7] =
 
 /// How the API is reached, the best first.
 #[derive(Clone, Copy, PartialEq)]
-enum Entrance {
+enum ApiAddress {
     PublicBalancer,
     FloatingIps,
     InternalBalancer,
     FixedAddresses,
 }
 
-impl Entrance {
+impl ApiAddress {
     const ALL: [Self; 4] =
         [Self::PublicBalancer, Self::FloatingIps, Self::InternalBalancer, Self::FixedAddresses];
 
@@ -46,7 +46,7 @@ impl Entrance {
 
 #[derive(Clone, Copy)]
 pub struct Shape<'a> {
-    entrance: Entrance,
+    api: ApiAddress,
     /// The number of control planes, and of workers.
     size: usize,
     pub zones: usize,
@@ -56,7 +56,7 @@ pub struct Shape<'a> {
 impl<'a> Shape<'a> {
     /// If none fits, the smallest.
     pub fn choose(overview: &Overview, machine: &'a Machine<'a>, zones: usize) -> Self {
-        let smallest = Self { entrance: Entrance::FixedAddresses, size: 1, zones: 1, machine };
+        let smallest = Self { api: ApiAddress::FixedAddresses, size: 1, zones: 1, machine };
         let mut all = Self::all(overview, machine, zones);
         all.find(|shape| shape.shortfalls(overview).is_empty()).unwrap_or(smallest)
     }
@@ -66,24 +66,24 @@ impl<'a> Shape<'a> {
         machine: &'a Machine<'a>,
         zones: usize,
     ) -> impl Iterator<Item = Self> {
-        let offered = Entrance::ALL.into_iter().filter(|it| it.is_offered(overview));
-        offered.flat_map(move |entrance| {
-            [3, 1].map(|size| Self { entrance, size, zones: zones.min(size), machine })
+        let offered = ApiAddress::ALL.into_iter().filter(|it| it.is_offered(overview));
+        offered.flat_map(move |api| {
+            [3, 1].map(|size| Self { api, size, zones: zones.min(size), machine })
         })
     }
 
     /// The preview of `create cluster` has the last word, since it counts the plan itself.
     fn needs(&self) -> [(Service, &'static str, u64); 15] {
         let (planes, zones, flavor) = (self.size as u64, self.zones as u64, self.machine.flavor);
-        let (servers, balancers) = (2 * planes, u64::from(self.entrance.has_balancer()));
+        let (servers, balancers) = (2 * planes, u64::from(self.api.has_balancer()));
         // A private topology has a utility subnet in each zone too.
         let subnets = zones * (1 + balancers);
         let roots = self.machine.root_volume.map_or(0, |_| servers);
         let root_size = u64::from(self.machine.root_volume.unwrap_or(0));
-        let floating = match self.entrance {
-            Entrance::PublicBalancer => 1,
-            Entrance::FloatingIps => servers,
-            Entrance::InternalBalancer | Entrance::FixedAddresses => 0,
+        let floating = match self.api {
+            ApiAddress::PublicBalancer => 1,
+            ApiAddress::FloatingIps => servers,
+            ApiAddress::InternalBalancer | ApiAddress::FixedAddresses => 0,
         };
         [
             (Compute, "instances", servers),
@@ -116,17 +116,17 @@ impl<'a> Shape<'a> {
         let size = self.size.to_string();
         let mut flags = vec![("control-plane-count", size.as_str()), ("node-count", &size)];
         let private = ("topology", "private");
-        flags.extend(match self.entrance {
-            Entrance::PublicBalancer => vec![private, ("api-loadbalancer-type", "public")],
-            Entrance::InternalBalancer => vec![private, ("api-loadbalancer-type", "internal")],
-            Entrance::FloatingIps => vec![],
-            Entrance::FixedAddresses => vec![("associate-public-ip", "false")],
+        flags.extend(match self.api {
+            ApiAddress::PublicBalancer => vec![private, ("api-loadbalancer-type", "public")],
+            ApiAddress::InternalBalancer => vec![private, ("api-loadbalancer-type", "internal")],
+            ApiAddress::FloatingIps => vec![],
+            ApiAddress::FixedAddresses => vec![("associate-public-ip", "false")],
         });
         // Amphora is taken without a word, under whichever of its names the cloud has.
         let offered = Vec::from_iter(overview.providers.iter().flatten().map(String::as_str));
         let provider =
             choose_for_services(&offered).filter(|it| octavia::provider(it) != "amphora");
-        let provider = provider.filter(|_| self.entrance.has_balancer());
+        let provider = provider.filter(|_| self.api.has_balancer());
         flags.extend(provider.map(|name| ("os-octavia-provider", name)));
         flags.into_iter().map(|(flag, value)| (flag, value.into())).collect()
     }
@@ -135,13 +135,13 @@ impl<'a> Shape<'a> {
 impl fmt::Display for Shape<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (size, plural) = (self.size, if self.size == 1 { "" } else { "s" });
-        let entrance = match self.entrance {
-            Entrance::PublicBalancer => "behind a public balancer",
-            Entrance::FloatingIps => "with a floating IP each",
-            Entrance::InternalBalancer => "behind an internal balancer",
-            Entrance::FixedAddresses => "with no address outside their network",
+        let api = match self.api {
+            ApiAddress::PublicBalancer => "behind a public balancer",
+            ApiAddress::FloatingIps => "with a floating IP each",
+            ApiAddress::InternalBalancer => "behind an internal balancer",
+            ApiAddress::FixedAddresses => "with no address outside their network",
         };
-        write!(out, "{size} control plane{plural} and {size} worker{plural}, {entrance}")
+        write!(out, "{size} control plane{plural} and {size} worker{plural}, {api}")
     }
 }
 

@@ -28,7 +28,7 @@ jobs:
       - if: vars.CGROUP_V1_RUNNER
         run: .ci/run
       - if: ${{ !vars.CGROUP_V1_RUNNER }}
-        run: .ci/run cloud s3store addons etcd
+        run: .ci/run cloud store ovn addons etcd
 
   # What a new user gets: Ubuntu 24.04, Cilium, and every program as its publisher built it.
   default-cluster:

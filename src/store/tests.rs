@@ -66,6 +66,11 @@ fn on_s3() -> Store {
     .unwrap()
 }
 
+/// In a new container of the cloud that the `OS_*` variables name.
+fn on_real_swift() -> Store {
+    on_swift(&LazyCloud::new(None), &format!("kops-{}/team é+1", crate::crypto::random_id()))
+}
+
 macro_rules! on_every_backend {
     ($($case:ident),* $(,)?) => {
         mod swift {
@@ -75,9 +80,17 @@ macro_rules! on_every_backend {
             })*
         }
 
+        mod real_swift {
+            $(#[tokio::test]
+            #[ignore = "needs the lab: tests/lab/run store"]
+            async fn $case() {
+                super::$case(super::on_real_swift()).await;
+            })*
+        }
+
         mod s3 {
             $(#[tokio::test]
-            #[ignore = "needs the lab: tests/lab/run s3"]
+            #[ignore = "needs the lab: tests/lab/run store"]
             async fn $case() {
                 super::$case(super::on_s3()).await;
             })*

@@ -8,7 +8,8 @@ import re
 import shlex
 import sys
 
-from cloud.api import AUTH_URL, REGION, SERVICES, Api, ApiError, Session, http, password
+from cloud.api import AUTH_URL, REGION, SERVICES, TLS, Api, ApiError, Session, http, password
+from cloud.paths import CA_FILE
 
 FLAVORS = [  # name, vCPUs, MiB, GiB
     ("m1.small", 1, 2048, 20),
@@ -17,7 +18,6 @@ FLAVORS = [  # name, vCPUs, MiB, GiB
     ("SCS-2V-8-20s", 2, 8192, 20),
 ]
 IMAGES = {"Debian 12": "debian", "flatcar": "flatcar", "ubuntu-24.04": "ubuntu"}
-MEMBER_ROLES = ("member", "load-balancer_member")
 
 
 def hosts_by_zone() -> dict[str, list[str]]:
@@ -42,15 +42,10 @@ def add_project(keystone: Api, name: str, roles: tuple[str, ...]) -> None:
 def seed_identity() -> None:
     keystone = Session("admin").keystone
     for name, service in SERVICES.items():
-        if name == "keystone":
-            continue
         entry = keystone.create("/services", "service", name=name, type=service.type)
         for interface in ("public", "internal"):
             place = {"interface": interface, "region_id": REGION, "url": service.catalog_url}
             keystone.create("/endpoints", "endpoint", service_id=entry["id"], **place)
-    for role in ("service", *MEMBER_ROLES):
-        if not keystone.named("/roles", role):
-            keystone.create("/roles", "role", name=role)
     add_project(keystone, "service", ("admin", "service"))
 
 
@@ -87,7 +82,8 @@ def seed_fixtures() -> None:
 
 def probe(service: str) -> None:
     """Succeeds once the service answers at all."""
-    http("GET", SERVICES[service].origin)
+    if http("GET", SERVICES[service].catalog_url).status > 501:
+        raise ApiError(f"only the proxy in front of {service} answers")
 
 
 def probe_storage() -> None:
@@ -106,7 +102,7 @@ def environment(name: str) -> dict[str, str]:
         "OS_PROJECT_DOMAIN_NAME": "Default",
         "OS_REGION_NAME": REGION,
         "OS_IDENTITY_API_VERSION": "3",
-    }
+    } | ({"OS_CACERT": str(CA_FILE)} if TLS else {})
 
 
 def exports(variables: dict[str, str]) -> str:
@@ -122,7 +118,7 @@ def s3_keys_path(user: Session) -> str:
 
 
 def new_s3_key(user: Session) -> dict[str, str]:
-    """As kopstack's variables. Swift's s3api serves the project's account with it."""
+    """As kopstack's variables. The object store serves the project's account with it."""
     project = {"tenant_id": user.info["project"]["id"]}
     key = user.keystone.call("POST", s3_keys_path(user), project)["credential"]
     return {
@@ -137,7 +133,7 @@ def print_s3_key(name: str) -> None:
 
 
 def new_member(name: str) -> Session:
-    add_project(Session("admin").keystone, name, MEMBER_ROLES)
+    add_project(Session("admin").keystone, name, ("member",))
     return Session(name)
 
 

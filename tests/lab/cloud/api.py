@@ -2,6 +2,7 @@
 
 import json
 import os
+import ssl
 import time
 import urllib.error
 import urllib.request
@@ -9,11 +10,15 @@ from collections.abc import Callable
 from email.message import Message
 from typing import Any, NamedTuple, TypeVar
 
+from cloud.paths import CA_FILE, VARIANTS_FILE
+
 Json = dict[str, Any]
 T = TypeVar("T")
 
 CLOUD_IP = os.environ["CLOUD_IP"]
 REGION = "RegionOne"
+VARIANTS = VARIANTS_FILE.read_text().split() if VARIANTS_FILE.exists() else []
+TLS = ssl.create_default_context(cafile=CA_FILE) if "tls" in VARIANTS else None
 
 
 class Service(NamedTuple):
@@ -24,7 +29,7 @@ class Service(NamedTuple):
 
     @property
     def origin(self) -> str:
-        return f"http://{CLOUD_IP}:{self.port}"
+        return f"{'https' if TLS else 'http'}://{CLOUD_IP}:{self.port}".removesuffix(":443")
 
     @property
     def catalog_url(self) -> str:
@@ -42,6 +47,10 @@ SERVICES = {
     "octavia": Service("load-balancer", 9876, version_path="/v2/lbaas"),
     "designate": Service("dns", 9001, version_path="/v2"),
 }
+if "rgw" in VARIANTS:
+    SERVICES["swift"] = Service("object-store", 8080, "/swift/v1/AUTH_$(project_id)s")
+if TLS:
+    SERVICES["keystone"] = Service("identity", 443, "/identity/v3")
 AUTH_URL = SERVICES["keystone"].catalog_url
 
 
@@ -65,7 +74,7 @@ def http(method: str, url: str, body: Json | bytes | None = None, **headers: str
         headers["Content-Type"] = "application/octet-stream"
     request = urllib.request.Request(url, body, headers, method=method)
     try:
-        reply = urllib.request.urlopen(request, timeout=300)
+        reply = urllib.request.urlopen(request, timeout=300, context=TLS)
     except urllib.error.HTTPError as error:
         reply = error
     with reply:

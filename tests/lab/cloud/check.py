@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from cloud.admin import new_member
-from cloud.api import AUTH_URL, CLOUD_IP, Api, Json, Session, http, until
+from cloud.api import AUTH_URL, CLOUD_IP, VARIANTS, Api, Json, Session, http, until
 
 ZONE = "muc5-b"
 undo = ExitStack()
@@ -112,7 +112,8 @@ def servers(member: Session, ports: list[str]) -> None:
     check("nova: anti-affinity", made[0]["hostId"] != made[1]["hostId"])
     check("nova: zone", {server["OS-EXT-AZ:availability_zone"] for server in made} == {ZONE})
     check("nova: boot from volume", made[1]["os-extended-volumes:volumes_attached"])
-    check("nova: port is bound", member.neutron.get(f"/ports/{ports[0]}")["status"] == "ACTIVE")
+    binding = Session("admin").neutron.get(f"/ports/{ports[0]}")["binding:vif_type"]
+    check("nova: port is bound", binding == "ovs")
     path = "/servers/" + made[0]["id"]
     seen = Session("admin").nova.get(path)["OS-EXT-SRV-ATTR:user_data"]
     check("nova: admin reads user data", seen == user_data)
@@ -174,7 +175,8 @@ def main() -> None:
         subnet, ports = networks(member.neutron, external)
         servers(member, ports)
         balancer(member, external, subnet, "amphora", "ROUND_ROBIN")
-        balancer(member, external, subnet, "ovn", "SOURCE_IP_PORT")
+        if "ovn" in VARIANTS:
+            balancer(member, external, subnet, "ovn", "SOURCE_IP_PORT")
         records(member)
     check("everything is deleted", not member.neutron.list("/ports"))
 

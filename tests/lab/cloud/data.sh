@@ -1,14 +1,11 @@
 # shellcheck shell=bash
-# The cloud's data: its first set-up, and the pristine copy that every later start begins from.
+# The cloud's data: the empty databases, which are made once, and what each start puts into them.
 
 manage() { "${AS_SERVICE[@]}" "$PYTHON" -m cloud.launch "$1" --config-file "$ETC/${1%%-*}.conf" "${@:2}"; }
-sql() { mariadb --no-defaults --socket="$RUN/mariadb.sock" -e "$1"; }
+sql() { "${AS_SERVICE[@]}" mariadb --no-defaults --socket="$RUN/mariadb.sock" -e "$1"; }
 
 # Named after all that shapes the data, so that a stale copy is never used.
-pristine() {
-    local sources=("$HERE"/{lab,data.sh,admin.py,etc/pools.yaml,etc/mariadb.cnf})
-    echo "$CLOUD/pristine-$(dpkg-query -W "${PACKAGES[@]}" | fingerprint - "${sources[@]}")"
-}
+pristine() { echo "$CLOUD/pristine-$(fingerprint "$TREE/var/lib/dpkg/status" "$HERE"/{data.sh,etc/mariadb.cnf})"; }
 
 reset_data() {
     rm -rf "$DATA"
@@ -17,7 +14,7 @@ reset_data() {
 
 is_set_up() { [[ -e $DATA/set-up ]]; }
 
-# Copies the data while MariaDB stands still, which saves a restart of the whole cloud.
+# Copies the data while MariaDB stands still, which saves its restart.
 keep_pristine() {
     local pid
     pid=$(pid_of mariadb)
@@ -26,21 +23,23 @@ keep_pristine() {
     touch "$DATA/set-up"
     sql 'FLUSH TABLES; FLUSH ENGINE LOGS'
     kill -STOP "$pid"
-    cp -a "$DATA"/{mariadb,keystone,glance,octavia,swift,set-up} "$CLOUD/pristine-new"
+    cp -a "$DATA"/{mariadb,keystone,octavia,swift,set-up} "$CLOUD/pristine-new"
     kill -CONT "$pid"
     mv "$CLOUD/pristine-new" "$(pristine)"
 }
 
-# first_time STEP COMMAND...: a step whose result the pristine copy holds.
-first_time() {
-    is_set_up && return
+# step NAME COMMAND...: shows what the command printed only if it fails.
+step() {
     # In the background, because only there does `set -e` hold inside a tested command.
     "${@:2}" >"$LOG/setup-$1.log" 2>&1 &
     wait $! || { tail -n 15 "$LOG/setup-$1.log" >&2; die "step $1 failed; see $LOG/setup-$1.log"; }
 }
 
+# seed NAME COMMAND...: a step for a new cloud, and not for one whose services are only started again.
+seed() { [[ -e $RUN/ready ]] || step "$@"; }
+
 create_mariadb() {
-    mariadb-install-db --defaults-file="$ETC/mariadb.cnf" --skip-test-db --skip-name-resolve \
+    "${AS_SERVICE[@]}" mariadb-install-db --defaults-file="$ETC/mariadb.cnf" --skip-test-db --skip-name-resolve \
         --auth-root-authentication-method=normal
 }
 
@@ -50,11 +49,12 @@ create_schemas() {
     say "first start: creating the databases"
     for name in "${OSLO_SERVICES[@]}" nova_api nova_cell0; do sql "CREATE DATABASE $name"; done
     for name in "${OSLO_SERVICES[@]}" swift; do
-        first_time "$name" "set_up_$name" &
+        step "$name" "set_up_$name" &
         jobs+=($!)
     done
     for job in "${jobs[@]}"; do wait "$job" || failed=1; done
     [[ -z $failed ]]
+    keep_pristine
 }
 
 set_up_keystone() {
@@ -62,8 +62,7 @@ set_up_keystone() {
     manage keystone-manage db_sync
     manage keystone-manage fernet_setup "${owner[@]}"
     manage keystone-manage credential_setup "${owner[@]}"
-    manage keystone-manage bootstrap --bootstrap-password lab-password-admin \
-        --bootstrap-region-id RegionOne --bootstrap-{public,internal,admin}-url="http://$CLOUD_IP:5000/v3"
+    manage keystone-manage bootstrap --bootstrap-password lab-password-admin --bootstrap-region-id RegionOne
 }
 set_up_swift() { "${AS_SERVICE[@]}" "$PYTHON" -m cloud.launch swift-rings; }
 set_up_glance() { manage glance-manage db_sync; }
@@ -95,10 +94,11 @@ create_network_zones() {
 }
 
 create_fixtures() {
-    is_set_up && return
-    first_time hosts manage nova-manage cell_v2 discover_hosts
-    first_time dns-pool manage designate-manage pool update --file "$ETC/pools.yaml"
-    first_time network-zones create_network_zones
-    first_time fixtures admin seed_fixtures
-    keep_pristine
+    local pool
+    seed dns-pool manage designate-manage pool update --file "$ETC/pools.yaml" &
+    pool=$!
+    seed hosts manage nova-manage cell_v2 discover_hosts
+    seed network-zones create_network_zones
+    seed fixtures admin seed_fixtures
+    wait "$pool"
 }

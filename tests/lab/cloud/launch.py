@@ -80,7 +80,7 @@ def swift(role: str) -> int | None:
     from swift.common import utils
 
     utils.set_swift_dir(str(SWIFT_DIR))
-    utils.ThreadSafeSysLogHandler = NoSyslog
+    utils.logs.ThreadSafeSysLogHandler = NoSyslog
     conf = f"{ETC}/swift-{role}.conf"
     if role == "expirer":
         from swift.common.daemon import run_daemon
@@ -103,10 +103,6 @@ def main(program: str, *args: str) -> int | None:
         from oslo_utils import netutils
 
         netutils.get_my_ipv4 = lambda: "127.0.0.1"
-    if program == "octavia-worker":
-        from cloud.drivers.octavia import mend_worker
-
-        mend_worker()
     if program == "swift-rings":
         return build_swift_rings()
     if project == "swift":

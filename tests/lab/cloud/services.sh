@@ -1,17 +1,18 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034
 # The cloud's daemons, and the order in which they start.
 
 STORES=(mariadb rabbitmq epmd memcached)
-SERVICES=(keystone swift swift-{account,container,object,expirer} glance placement
+OBJECT_STORE=(swift swift-{account,container,object,expirer})
+SERVICES=(keystone glance placement
     nova nova-{conductor,scheduler,compute} neutron cinder cinder-{scheduler,volume}
-    octavia octavia-worker designate designate-{central,worker,mdns} dns)
+    octavia octavia-worker designate designate-{central,worker,mdns,producer} dns)
 
 # daemon NAME [COMMAND]: one of OpenStack's own.
 daemon() { start "$1" "$PYTHON" -m cloud.launch "${2:-$1}" --config-file "$ETC/${1%%-*}.conf"; }
 
 # wsgi NAME PORT SCRIPT OPTION...: an API that needs a web server. uWSGI closes every connection, so say so.
 wsgi() {
-    start "$1" uwsgi --plugin python3 --http-socket "$CLOUD_IP:$2" "${@:4}" --listen 1024 \
+    start "$1" uwsgi --plugin python3 --http-socket "$BIND_IP:$2" "${@:4}" --listen 1024 \
         --add-header 'Connection: close' --buffer-size 65535 --die-on-term --need-app \
         --eval "import cloud.launch; application = cloud.launch.wsgi('$1', '$3')"
 }
@@ -31,9 +32,15 @@ start_stores() {
     await epmd listening 4369
     start rabbitmq /usr/lib/rabbitmq/bin/rabbitmq-server
     start memcached memcached -u root -l 127.0.0.1 -U 0 -t 1 -m 128
-    first_time mariadb create_mariadb
+    is_set_up || step mariadb create_mariadb
     start mariadb mariadbd --defaults-file="$ETC/mariadb.cnf"
     await mariadb sql 'SELECT 1'
+}
+
+start_object_store() {
+    local name
+    for name in swift-{account,container,object,expirer}; do start "$name" "$PYTHON" -m cloud.launch "$name"; done
+    start swift "$PYTHON" -m cloud.launch swift-proxy
 }
 
 start_services() {
@@ -42,16 +49,15 @@ start_services() {
     wsgi keystone 5000 keystone-wsgi-public --master --processes 3
     wsgi placement 8778 placement-api --threads 8
     start dns named -4 -g -n 1 -c "$ETC/named.conf"
-    for name in swift-{account,container,object,expirer}; do start "$name" "$PYTHON" -m cloud.launch "$name"; done
-    start swift "$PYTHON" -m cloud.launch swift-proxy
+    start_object_store
     daemon glance glance-api
     await rabbitmq listening 5672
     daemon neutron neutron-server
     daemon designate designate-api
     daemon cinder cinder-api
-    for name in designate-{central,worker,mdns} cinder-scheduler octavia-worker; do daemon "$name"; done
+    for name in designate-{central,worker,mdns,producer} cinder-scheduler octavia-worker; do daemon "$name"; done
     await_api keystone placement
-    first_time identity admin seed_identity
+    seed identity admin seed_identity
 
     # These call Keystone or Placement as they start.
     wsgi octavia 9876 octavia-wsgi --threads 8
@@ -73,12 +79,16 @@ start_services() {
 start_everything() {
     start_stores
     create_schemas
+    in_variants start
     start_services
+    in_variants finish
     create_fixtures
 }
 
 # The data is about to be discarded, so nothing needs a clean shutdown.
 stop_everything() {
+    local started=("$RUN"/*.pid)
     rm -f "$RUN/ready"
-    stop KILL "${SERVICES[@]}" "${STORES[@]}"
+    started=("${started[@]##*/}")
+    stop KILL "${started[@]%.pid}"
 }

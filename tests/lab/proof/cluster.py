@@ -21,7 +21,7 @@ HOME = LAB_DIR / "proof"
 VARIABLES = HOME / "variables.json"
 # Far beyond what any step takes, so that a busy machine is no failure.
 PATIENCE = 900
-VERSIONS = sorted(path.name.removeprefix("v") for path in (NODES / "mirror/release").iterdir())
+VERSIONS = sorted(path.name.removeprefix("v") for path in (NODES / "mirror/release").glob("*"))
 MIRRORS = {"containerRegistry": "192.0.2.2:5000", "fileRepository": "http://192.0.2.2:8080"}
 CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
 
@@ -35,9 +35,9 @@ def expect(condition: object, what: str) -> None:
         raise Failure(f"expected {what}")
 
 
-def eventually(attempt: Callable[[], T]) -> T:
+def eventually(attempt: Callable[[], T], seconds: int = PATIENCE) -> T:
     """Repeats an attempt until it no longer fails."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + seconds
     while True:
         try:
             return attempt()

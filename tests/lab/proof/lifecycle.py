@@ -53,6 +53,15 @@ def build(cluster: Cluster, without: list[str], files: tuple[str, ...] = ("clust
     cluster.validate()
 
 
+def store_two_servers(cluster: Cluster) -> None:
+    """The scenarios' smallest cluster, for steps whose servers do not boot."""
+    fixtures = HERE / "../../fixtures"
+    manifest = (fixtures / "two-servers.yaml").read_text().replace("two.k8s.local", cluster.name)
+    cluster.export({})
+    cluster.run("kopstack", "create", "-f", "-", stdin=manifest)
+    cluster.kopstack("create", "sshpublickey", cluster.name, "-i", fixtures / "id.pub")
+
+
 def grow(cluster: Cluster) -> None:
     """A worker added later joins, and its pods reach the others."""
     before = cluster.workers()

@@ -32,7 +32,11 @@ struct Probe {
 
 impl Probe {
     fn of(service: &'static str) -> Self {
-        Self { world: World::new(), service, differences: RefCell::default() }
+        Self::within(World::new(), service)
+    }
+
+    fn within(world: World, service: &'static str) -> Self {
+        Self { world, service, differences: RefCell::default() }
     }
 
     /// `expected` is a status, followed by the error's type if that matters: `409 NetworkInUse`.

@@ -166,7 +166,7 @@ fn parts_change_one_at_a_time() {
 
 #[test]
 fn ovn_lacks_what_amphora_has() {
-    let probe = Probe::of(OCTAVIA);
+    let probe = Probe::within(World::with_ovn(), OCTAVIA);
     let wanted = json!({"vip_subnet_id": probe.subnet("10.0.0.0/24")["id"], "provider": "ovn"});
     let made = probe.post(OCTAVIA, BALANCERS, json!({"loadbalancer": wanted}));
     let path = at(BALANCERS, &made);

@@ -5,6 +5,7 @@
 
 use std::sync::OnceLock;
 
+use reqwest::Certificate;
 use reqwest::blocking::Client;
 use reqwest::header::HeaderMap;
 use serde_json::{Value, json};
@@ -157,9 +158,11 @@ impl Api {
     /// A request without a token. A null body is none, and a string is sent as its bare text.
     pub fn send(&self, method: &str, url: &str, headers: &[(&str, &str)], body: Value) -> Reply {
         let client = self.client.get_or_init(|| {
-            let plain_http = Client::builder().no_proxy().tls_certs_only([]);
+            let read = |path| Certificate::from_pem(&std::fs::read(path).unwrap()).unwrap();
+            let root = self.credentials.get("OS_CACERT").map(read);
+            let builder = Client::builder().no_proxy().tls_certs_only(root);
             // An idle connection may be closed by the service just as it is used again.
-            plain_http.pool_max_idle_per_host(0).timeout(PATIENCE).build().unwrap()
+            builder.pool_max_idle_per_host(0).timeout(PATIENCE).build().unwrap()
         });
         let mut request = client.request(method.parse().unwrap(), url);
         for (name, value) in [("Accept", "application/json")].iter().chain(headers) {

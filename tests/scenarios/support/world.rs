@@ -34,6 +34,16 @@ impl World {
         if std::env::var_os("LAB_THOROUGH").is_some() { Self::new() } else { Self::sandbox("") }
     }
 
+    /// As `new`, with Octavia's provider `ovn`. Of the labs, only the variant `ovn` has it.
+    pub fn with_ovn() -> Self {
+        if Self::is_lab_like("ovn") { Self::new() } else { Self::sandbox("") }
+    }
+
+    /// Whether there is a lab, and `tests/lab/run --like` named this variant.
+    pub fn is_lab_like(variant: &str) -> bool {
+        std::env::var("LAB_VARIANTS").is_ok_and(|all| all.split(',').any(|it| it == variant))
+    }
+
     /// The lab's admin, for what no member may set up.
     pub fn lab_admin() -> Api {
         Api::new(ask_lab(["env", "admin"]))

@@ -2,14 +2,12 @@ import time
 from types import SimpleNamespace
 from typing import Any
 
-from neutronclient.v2_0.client import Client
 from octavia.common import clients, data_models
 from octavia.compute.drivers.noop_driver import driver
-from oslo_config import cfg
 
 
-def neutron() -> Client:
-    return clients.NeutronAuth.get_neutron_client(region=cfg.CONF.neutron.region_name)
+def neutron() -> Any:
+    return clients.NeutronAuth.get_neutron_client().network
 
 
 class AmphoraHost(driver.NoopComputeDriver):
@@ -36,18 +34,16 @@ class AmphoraHost(driver.NoopComputeDriver):
     ) -> SimpleNamespace:
         owner = {"device_id": compute_id, "device_owner": "compute:amphora"}
         if port_id:
-            port = neutron().update_port(port_id, {"port": owner})["port"]
+            port = neutron().update_port(port_id, **owner)
         else:
-            port = neutron().create_port({"port": {"network_id": network_id, **owner}})["port"]
-        return SimpleNamespace(
-            port_id=port["id"], net_id=port["network_id"], fixed_ips=port["fixed_ips"]
-        )
+            port = neutron().create_port(network_id=network_id, **owner)
+        return SimpleNamespace(port_id=port.id, net_id=port.network_id, fixed_ips=port.fixed_ips)
 
     def detach_port(self, compute_id: str, port_id: str) -> None:
-        port = neutron().update_port(port_id, {"port": {"device_id": "", "device_owner": ""}})
-        if not port["port"]["name"]:  # made above, not by Octavia
+        port = neutron().update_port(port_id, device_id="", device_owner="")
+        if not port.name:  # made above, not by Octavia
             neutron().delete_port(port_id)
 
     def delete(self, compute_id: str) -> None:
-        for port in neutron().list_ports(device_id=compute_id)["ports"]:
-            self.detach_port(compute_id, port["id"])
+        for port in neutron().ports(device_id=compute_id):
+            self.detach_port(compute_id, port.id)

@@ -2,6 +2,7 @@
 
 import configparser
 import json
+import ssl
 from urllib.error import HTTPError
 
 import kube
@@ -20,13 +21,14 @@ def find_server(settings: dict[str, str], uuid: str) -> Json:
     credential = {key: settings[f"application-credential-{key}"] for key in ("id", "secret")}
     identity = {"methods": ["application_credential"], "application_credential": credential}
     url = settings["auth-url"].rstrip("/") + "/auth/tokens"
+    tls = ssl.create_default_context(cafile=settings.get("ca-file"))
     reply = kube.send(
-        "POST", url, {"Content-Type": "application/json"}, {"auth": {"identity": identity}}
+        "POST", url, {"Content-Type": "application/json"}, {"auth": {"identity": identity}}, tls
     )
     nova = next(s for s in json.load(reply)["token"]["catalog"] if s["type"] == "compute")
     url = next(e["url"] for e in nova["endpoints"] if e["interface"] == "public")
     headers = {"X-Auth-Token": reply.headers["X-Subject-Token"]}
-    return json.load(kube.send("GET", f"{url}/servers/{uuid}", headers))["server"]
+    return json.load(kube.send("GET", f"{url}/servers/{uuid}", headers, tls=tls))["server"]
 
 
 def initialize(node: Json) -> None:

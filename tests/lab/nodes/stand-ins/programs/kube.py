@@ -17,10 +17,16 @@ TLS = ssl.create_default_context(cafile=ACCOUNT / "ca.crt")
 SERVER = "https://{KUBERNETES_SERVICE_HOST}:{KUBERNETES_SERVICE_PORT}".format_map(os.environ)
 
 
-def send(method: str, url: str, headers: dict[str, str], body: Json | None = None) -> HTTPResponse:
+def send(
+    method: str,
+    url: str,
+    headers: dict[str, str],
+    body: Json | None = None,
+    tls: ssl.SSLContext = TLS,
+) -> HTTPResponse:
     data = json.dumps(body).encode() if body else None
     request = urllib.request.Request(url, data, headers, method=method)
-    return urllib.request.urlopen(request, timeout=30, context=TLS)
+    return urllib.request.urlopen(request, timeout=30, context=tls)
 
 
 def call(method: str, path: str, patch: Json | None = None) -> Json:

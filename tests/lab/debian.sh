@@ -4,11 +4,11 @@
 # shellcheck disable=SC2016
 debian_mirror() { apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p; }
 
-# debian_tree SUITE VARIANT DIRECTORY PACKAGE...
+# debian_tree SUITE VARIANT DIRECTORY PACKAGE...: the array TREE_OPTIONS may hold more options for mmdebstrap.
 debian_tree() {
     rm -rf "$3"
     mmdebstrap --quiet --mode=root --variant="$2" --include="${*:4}" --dpkgopt=force-unsafe-io \
-        --aptopt='Acquire::Retries "5"' "$1" "$3" "$(debian_mirror)"
+        --aptopt='Acquire::Retries "5"' "${TREE_OPTIONS[@]}" "$1" "$3" "$(debian_mirror)"
 }
 
 # debian_packages SUITE DIRECTORY PACKAGE...: unpacks them, without their dependencies.

@@ -52,8 +52,9 @@ def objects(swift: Api) -> None:
     for name in "abc":
         swift.call("PUT", f"/state/{name}", name.encode(), If_None_Match="*")
         undo.callback(swift.call, "DELETE", f"/state/{name}")
-    refused = swift.raw("PUT", "/state/a", b"x", If_None_Match="*")
-    check("swift: If-None-Match refuses to overwrite", refused.status == 412)
+    if "rgw" not in VARIANTS:  # which ignores the header
+        refused = swift.raw("PUT", "/state/a", b"x", If_None_Match="*")
+        check("swift: If-None-Match refuses to overwrite", refused.status == 412)
     page = swift.call("GET", "/state?limit=1&marker=a")
     check("swift: paged listing", [item["name"] for item in page] == ["b"])
     swift.call("PUT", "/state/lock", b"1", X_Delete_After="2")

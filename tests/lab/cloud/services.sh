@@ -55,7 +55,7 @@ start_services() {
     daemon neutron neutron-server
     daemon designate designate-api
     daemon cinder cinder-api
-    for name in designate-{central,worker,mdns,producer} cinder-scheduler octavia-worker; do daemon "$name"; done
+    for name in designate-{central,worker,mdns} cinder-scheduler octavia-worker; do daemon "$name"; done
     await_api keystone placement
     seed identity admin seed_identity
 
@@ -72,6 +72,7 @@ start_services() {
     await nova-scheduler consumed scheduler
     await octavia-worker consumed octavia_provisioning_v2
     await designate-central consumed central
+    daemon designate-producer
     await designate-worker consumed worker
     await cinder-volume admin probe_storage
 }

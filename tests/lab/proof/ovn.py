@@ -67,7 +67,7 @@ def create_on_ovn(cluster: Cluster) -> None:
 def edit_on_ovn(cluster: Cluster) -> None:
     """A second port is served at both addresses, and a new allow list reaches OVN's rules."""
     before = expect_served(cluster, 443)
-    settings = (f"{BALANCER}.additionalPorts=8132", "spec.kubernetesApiAccess=198.51.100.64/27")
+    settings = ("spec.api.loadBalancer.additionalPorts=8132", "spec.kubernetesApiAccess=198.51.100.64/27")
     cluster.kopstack("edit", "cluster", *(f"--set={it}" for it in settings))
     cluster.kopstack("update", "cluster", "--yes")
     expect(expect_served(cluster, 443, 8132) == before, f"the balancer to stay {before}")

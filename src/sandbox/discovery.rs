@@ -11,7 +11,7 @@ pub fn document(cloud: &Cloud, request: &Request) -> Option<Reply> {
     let (root, id, oldest, newest) = match request.service {
         Service::Keystone => ("/v3", "v3.14", "", ""),
         Service::Glance => ("/v2", "v2.9", "", ""),
-        Service::Nova => ("/v2.1", "v2.1", "2.1", "2.93"),
+        Service::Nova => ("/v2.1", "v2.1", "2.1", "2.100"),
         Service::Neutron => ("/v2.0", "v2.0", "", ""),
         Service::Cinder => ("/v3", "v3.0", "3.0", "3.0"),
         Service::Octavia => ("/v2", "v2.26", "", ""),

@@ -35,6 +35,12 @@ pub enum Quirk {
     PlainBulkUploads,
     /// A container's key signs no temporary URL.
     OnlyAccountKeys,
+    /// The object store ignores `If-None-Match`.
+    UnconditionalWrites,
+    /// An expiry takes whatever has the object's name by then, even what was written without one.
+    ExpiryByName,
+    /// Transaction ids, `/info` and the refusal of a wrong signature are as RGW has them.
+    RgwReplies,
     /// The object store refuses every token that has access rules.
     SwiftLacksAccessRules,
     /// Networks and routers that are made without zone hints get `DEFAULT_ZONE`.
@@ -65,9 +71,15 @@ impl Profile {
                 MetadataPorts,
                 OvnExtensions,
             ],
-            Self::Rgw => {
-                &[SwiftUnderPrefix, PlainBulkUploads, OnlyAccountKeys, SwiftLacksAccessRules]
-            }
+            Self::Rgw => &[
+                SwiftUnderPrefix,
+                PlainBulkUploads,
+                OnlyAccountKeys,
+                UnconditionalWrites,
+                ExpiryByName,
+                RgwReplies,
+                SwiftLacksAccessRules,
+            ],
             Self::OpenstackHelm => &[DefaultZoneHints, OneVolumeZone, HaRouters],
             Self::Ovhcloud => &[NoPortSecurity, SwiftInOwnRegion],
         }

@@ -80,8 +80,11 @@ async fn serve(
     if !shared.latency.is_zero() {
         tokio::time::sleep(shared.latency).await;
     }
-    let request = Request::new(service, head, body);
+    let mut request = Request::new(service, head, body);
     let mut cloud = shared.cloud.lock().unwrap_or_else(PoisonError::into_inner);
+    if service == Service::Swift {
+        request.id = swift::transaction_id(&cloud);
+    }
     cloud.catch_up();
     let reply = answer(&mut cloud, &request).unwrap_or_else(|fault| fault.reply(&request));
     if let Some(mut log) = shared.log.as_ref() {

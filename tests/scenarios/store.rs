@@ -35,7 +35,7 @@ fn reading_makes_no_container_and_costs_one_request() {
 
 #[test]
 fn a_killed_runs_lock_names_it_and_is_set_to_expire() {
-    let world = stored(World::new());
+    let world = stored(World::unlike("rgw"));
     let killed = set_max_size(&world, "workers", 4).env("USER", "ann");
     assert_eq!(killed.fault("kill:1:PUT .*/revisions/").run().code, 128 + 9);
     let lock = world.api.call("GET", SWIFT, &object("lock.json"), Value::Null);

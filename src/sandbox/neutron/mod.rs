@@ -210,8 +210,13 @@ impl Resource {
 fn is_visible(cloud: &Cloud, kind: &Kind, item: &Value) -> bool {
     let on_own_network =
         || cloud.find(&NETWORK, item["network_id"].text()).is_some_and(|net| cloud.owns(&net));
+    let on_external_network = || {
+        let network = cloud.find(&NETWORK, item["network_id"].text());
+        network.is_some_and(|net| net["router:external"] == true)
+    };
     cloud.owns(item)
         || item["router:external"] == true
+        || (kind.one == SUBNET.one && on_external_network())
         || (kind.one == PORT.one && on_own_network())
 }
 

@@ -50,7 +50,7 @@ const LIMITS: [(&str, &str, &str); 6] = [
 struct Version(u32);
 
 impl Version {
-    const NEWEST: u32 = 93;
+    const NEWEST: u32 = 100;
 
     fn of(request: &Request) -> Result<Self> {
         let asked =

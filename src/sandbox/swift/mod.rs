@@ -4,7 +4,7 @@ mod bulk;
 mod listing;
 mod temporary_url;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use axum::body::Bytes;
 use jiff::Timestamp;
@@ -13,6 +13,7 @@ use serde_json::json;
 
 use super::cloud::Cloud;
 use super::http::{Answer, Fault, Reply, Request, Result};
+use super::variant::Variant;
 use super::{Quirk, keystone};
 
 /// Headers such as `x-object-meta-colour`, by their lower-case names.
@@ -28,6 +29,8 @@ pub struct Account {
 struct Container {
     metadata: Metadata,
     objects: BTreeMap<String, Object>,
+    /// When which names are to go, with [`Quirk::ExpiryByName`].
+    due: BTreeSet<(i64, String)>,
 }
 
 struct Object {
@@ -46,15 +49,35 @@ const LONGEST_METADATA_VALUE: usize = 256;
 /// How long an expired object stays listed, until the expirer comes by.
 const EXPIRER_LAG_SECONDS: i64 = 30;
 
-pub fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
-    let path = request.path.strip_prefix(cloud.options.variant.swift_prefix());
-    if request.path == "/info" || path == Some("/info") {
+/// RGW adds its instance and its zone to Swift's form.
+pub fn transaction_id(cloud: &Cloud) -> String {
+    let suffix = if cloud.options.variant.has(Quirk::RgwReplies) { "-1008-default" } else { "" };
+    let (number, time) = (fastrand::u128(..1 << 84), Timestamp::now().as_second());
+    format!("tx{number:021x}-{time:010x}{suffix}")
+}
+
+fn info(cloud: &Cloud) -> Reply {
+    let methods = ["GET", "HEAD", "PUT", "POST", "DELETE"];
+    let (limits, tempurl) = if cloud.options.variant.has(Quirk::RgwReplies) {
+        let limits = json!({
+            "max_object_name_size": LONGEST_OBJECT_NAME, "version": "18.2.7",
+        });
+        (limits, json!({"methods": methods}))
+    } else {
         let limits = json!({
             "max_object_name_length": LONGEST_OBJECT_NAME,
             "max_container_name_length": LONGEST_CONTAINER_NAME,
             "max_meta_value_length": LONGEST_METADATA_VALUE,
         });
-        return Ok(Reply::json(200, json!({"swift": limits, "tempurl": temporary_url::info()})));
+        (limits, json!({"methods": methods, "allowed_digests": temporary_url::digests()}))
+    };
+    Reply::json(200, json!({"swift": limits, "tempurl": tempurl}))
+}
+
+pub fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
+    let path = request.path.strip_prefix(cloud.options.variant.swift_prefix());
+    if path == Some("/info") {
+        return Ok(info(cloud));
     }
     let mut parts =
         path.and_then(|it| it.strip_prefix("/v1/")).ok_or_else(not_found)?.splitn(3, '/');
@@ -68,14 +91,14 @@ pub fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
         .when(account.strip_prefix("AUTH_") != Some(&cloud.project_id))?;
 
     if let Some(container) = cloud.account.containers.get_mut(container) {
-        container.objects.retain(|_, object| !object.expired_for(EXPIRER_LAG_SECONDS));
+        container.run_expirer();
     }
     match (container, object) {
         ("", _) => on_account(cloud, request),
         (name, "") => on_container(cloud, request, name),
         (_, name) => {
             let container = cloud.account.containers.get_mut(container).ok_or_else(not_found)?;
-            on_object(container, request, name)
+            on_object(container, request, name, &cloud.options.variant)
         }
     }
 }
@@ -153,19 +176,29 @@ fn on_container(cloud: &mut Cloud, request: &Request, name: &str) -> Answer {
     }
 }
 
-fn on_object(container: &mut Container, request: &Request, name: &str) -> Answer {
+fn on_object(
+    container: &mut Container,
+    request: &Request,
+    name: &str,
+    variant: &Variant,
+) -> Answer {
     let live = container.objects.get_mut(name).filter(|object| !object.expired_for(0));
     match request.method.as_str() {
         // `If-Match` is not evaluated: Swift has no compare-and-swap.
         "PUT" => {
             Fault::bad("Object name too long").when(name.len() > LONGEST_OBJECT_NAME)?;
-            if let Some(condition) = request.header("if-none-match") {
+            if let Some(condition) = request.header("if-none-match")
+                && !variant.has(Quirk::UnconditionalWrites)
+            {
                 Fault::bad("If-None-Match only supports *").when(condition != "*")?;
                 Fault::new(412, "A precondition for this request was not met.")
                     .when(live.is_some())?;
             }
             let object = Object::new(request.body.clone(), request)?;
             let reply = Reply::empty(201).header("etag", &object.hash);
+            if variant.has(Quirk::ExpiryByName) {
+                container.due.extend(object.delete_at.map(|time| (time, name.into())));
+            }
             container.objects.insert(name.into(), object);
             Ok(reply)
         }
@@ -194,6 +227,14 @@ fn on_object(container: &mut Container, request: &Request, name: &str) -> Answer
 }
 
 impl Container {
+    fn run_expirer(&mut self) {
+        self.objects.retain(|_, object| !object.expired_for(EXPIRER_LAG_SECONDS));
+        let now = Timestamp::now().as_second();
+        for (_, name) in self.due.extract_if(.., |(time, _)| *time <= now) {
+            self.objects.remove(&name);
+        }
+    }
+
     fn bytes(&self) -> usize {
         self.objects.values().map(|object| object.content.len()).sum()
     }

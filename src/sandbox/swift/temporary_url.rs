@@ -1,7 +1,6 @@
 //! Access to one object by a signed URL, without a token.
 
 use aws_lc_rs::hmac;
-use serde_json::{Value, json};
 
 use crate::sandbox::Quirk;
 use crate::sandbox::cloud::Cloud;
@@ -13,11 +12,8 @@ const DIGESTS: [(&str, hmac::Algorithm); 3] = [
     ("sha512", hmac::HMAC_SHA512),
 ];
 
-pub fn info() -> Value {
-    json!({
-        "methods": ["GET", "HEAD", "PUT", "POST", "DELETE"],
-        "allowed_digests": DIGESTS.map(|(name, _)| name),
-    })
+pub fn digests() -> [&'static str; 3] {
+    DIGESTS.map(|(name, _)| name)
 }
 
 pub fn authorize(cloud: &Cloud, container: &str, request: &Request) -> Result<()> {
@@ -47,6 +43,7 @@ pub fn authorize(cloud: &Cloud, container: &str, request: &Request) -> Result<()
             texts.any(|text| hmac::verify(&key, text.as_bytes(), &signature).is_ok())
         })
     });
-    Fault::new(401, "Temp URL invalid")
-        .when(!signed || expires < jiff::Timestamp::now().as_second())
+    let invalid = |status| Fault::new(status, "Temp URL invalid");
+    invalid(401).when(expires < jiff::Timestamp::now().as_second())?;
+    invalid(if variant.has(Quirk::RgwReplies) { 403 } else { 401 }).when(!signed)
 }

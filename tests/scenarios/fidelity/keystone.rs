@@ -42,7 +42,7 @@ fn services_name_their_versions_without_a_token() {
     let probe = Probe::of("identity");
     let version = |service| probe.send("GET", &probe.url(service), &[], NONE).ok();
     probe.shows(&version("identity"), json!({"id": "v3.14"}));
-    probe.shows(&version("compute"), json!({"min_version": "2.1", "version": "2.93"}));
+    probe.shows(&version("compute"), json!({"min_version": "2.1", "version": "2.100"}));
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod keystone;
 mod neutron;
 mod nova;
 mod octavia;
+mod rgw;
 mod swift;
 
 use std::cell::RefCell;

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::{NONE, Probe, UNKNOWN_ID, at, with};
-use crate::support::text;
+use crate::support::{World, text};
 
 const NEUTRON: &str = "network";
 
@@ -28,7 +28,7 @@ fn bodies_filters_and_pages() {
         probe.equal(probe.list(NEUTRON, &format!("/networks?{filter}")).len(), count);
     }
     probe.equal(probe.list(NEUTRON, "/networks?name=b&fields=name"), vec![json!({"name": "b"})]);
-    probe.equal(probe.list(NEUTRON, "/subnets"), vec![]);
+    probe.shows(&probe.find(NEUTRON, "/subnets", ""), json!({"name": "external-subnet"}));
     let full_page = probe.answers("GET /networks?name=b&limit=1", NONE, "200").body;
     probe.equal(full_page["networks_links"].to_string().contains("name=b"), true);
     probe.answers("GET /networks?colour=red", NONE, "400");
@@ -43,7 +43,7 @@ fn bodies_filters_and_pages() {
 
 #[test]
 fn subnets_hand_out_their_addresses() {
-    let probe = Probe::of(NEUTRON);
+    let probe = Probe::within(World::unlike("ovn"), NEUTRON);
     let subnet = probe.subnet("10.0.0.0/29");
     let pools = json!([{"start": "10.0.0.2", "end": "10.0.0.6"}]);
     probe.shows(&subnet, json!({"gateway_ip": "10.0.0.1", "allocation_pools": pools}));
@@ -161,7 +161,7 @@ fn rules_are_compared_by_what_they_allow() {
 
 #[test]
 fn a_floating_ip_needs_a_route_and_then_holds_it() {
-    let probe = Probe::of(NEUTRON);
+    let probe = Probe::within(World::unlike("ovn"), NEUTRON);
     let (external, subnet) =
         (probe.find(NEUTRON, "/networks", "external"), probe.subnet("10.0.0.0/24"));
     let (port, router) = (probe.port(&subnet), probe.neutron("router", json!({})));

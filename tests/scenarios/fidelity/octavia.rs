@@ -47,7 +47,7 @@ fn balancers_that_are_refused_leave_nothing() {
 
 #[test]
 fn one_call_makes_a_balancer_on_the_callers_port() {
-    let probe = Probe::of(OCTAVIA);
+    let probe = Probe::within(World::unlike("ovn"), OCTAVIA);
     let port = probe.port(&probe.subnet("10.0.0.0/24"));
     let pool = with(&pool(), json!({"members": [member(9)], "healthmonitor": monitor()}));
     let wanted = json!({"name": "lb", "vip_port_id": port["id"], "listeners": [with(&listener(), json!({"default_pool": pool}))]});
@@ -72,8 +72,8 @@ fn one_call_makes_a_balancer_on_the_callers_port() {
     );
     probe.shows(&listener, json!({"timeout_client_data": 50000}));
     // Zed builds a listener that came with its balancer only once it is changed. The sandbox
-    // keeps that fault, and the lab mends it for the cloud controller's sake.
-    let status = if World::is_lab() { "ACTIVE" } else { "PENDING_CREATE" };
+    // keeps that fault, which the lab's Epoxy no longer has.
+    let status = if probe.world.is_real() { "ACTIVE" } else { "PENDING_CREATE" };
     probe.shows(&listener, json!({"provisioning_status": status}));
     probe.put(OCTAVIA, &at("/lbaas/listeners", &listener), json!({"listener": {"name": "api"}}));
     probe.wait_for(OCTAVIA, &path, "ACTIVE");
@@ -105,7 +105,7 @@ fn one_call_makes_a_balancer_on_the_callers_port() {
 
 #[test]
 fn parts_change_one_at_a_time() {
-    let probe = Probe::of(OCTAVIA);
+    let probe = Probe::within(World::unlike("ovn"), OCTAVIA);
     let subnet = probe.subnet("10.0.0.0/24");
     let made =
         probe.post(OCTAVIA, BALANCERS, json!({"loadbalancer": {"vip_subnet_id": subnet["id"]}}));
@@ -166,7 +166,7 @@ fn parts_change_one_at_a_time() {
 
 #[test]
 fn ovn_lacks_what_amphora_has() {
-    let probe = Probe::within(World::with_ovn(), OCTAVIA);
+    let probe = Probe::within(World::like("ovn"), OCTAVIA);
     let wanted = json!({"vip_subnet_id": probe.subnet("10.0.0.0/24")["id"], "provider": "ovn"});
     let made = probe.post(OCTAVIA, BALANCERS, json!({"loadbalancer": wanted}));
     let path = at(BALANCERS, &made);
@@ -176,4 +176,31 @@ fn ovn_lacks_what_amphora_has() {
     let guarded = json!({"loadbalancer_id": made["id"], "allowed_cidrs": ["10.0.0.0/8"]});
     probe.answers("POST /lbaas/listeners", json!({"listener": with(&listener(), guarded)}), "501");
     probe.answers(&format!("DELETE {path}"), NONE, "204");
+}
+
+#[test]
+fn ovn_makes_its_own_ports() {
+    let probe = Probe::within(World::like("ovn"), OCTAVIA);
+    let subnet = probe.subnet("10.0.0.0/24");
+    let metadata = probe.find("network", "/ports", "");
+    probe.shows(&metadata, json!({"device_owner": "network:distributed"}));
+    let given = json!({"provider": "ovn", "vip_port_id": probe.port(&subnet)["id"]});
+    probe.answers("POST /lbaas/loadbalancers", json!({"loadbalancer": given}), "500");
+
+    let parts = json!({"lb_algorithm": "SOURCE_IP_PORT", "healthmonitor": monitor(),
+        "members": [with(&member(200), json!({"subnet_id": subnet["id"]}))]});
+    let listener = with(&listener(), json!({"default_pool": with(&pool(), parts)}));
+    let wanted = json!({"provider": "ovn", "vip_subnet_id": subnet["id"], "listeners": [listener]});
+    let made = probe.post(OCTAVIA, BALANCERS, json!({"loadbalancer": wanted}));
+    let path = at(BALANCERS, &made);
+    let monitors = "/lbaas/healthmonitors";
+    probe.wait_for(OCTAVIA, &at(monitors, &probe.list(OCTAVIA, monitors)[0]), "ACTIVE");
+    probe.wait_for(OCTAVIA, &path, "ACTIVE");
+    let vip = probe.find("network", "/ports", &format!("ovn-lb-vip-{}", text(&made["id"])));
+    probe.shows(&vip, json!({"id": made["vip_port_id"], "admin_state_up": true}));
+    probe.find("network", "/ports", &format!("ovn-lb-hm-{}", text(&subnet["id"])));
+
+    probe.answers(&format!("DELETE {path}?cascade=true"), NONE, "204");
+    probe.wait_gone(OCTAVIA, &path);
+    probe.equal(probe.list("network", "/ports").len(), 2);
 }

@@ -2,20 +2,38 @@ use aws_lc_rs::hmac;
 use serde_json::{Value, json};
 
 use super::{NONE, Probe};
-use crate::support::wait_until;
+use crate::support::{World, wait_until};
 
 const SWIFT: &str = "object-store";
 
+pub(super) fn archive(names: &[&str]) -> Value {
+    let mut archive = tar::Builder::new(Vec::new());
+    for name in names {
+        let mut header = tar::Header::new_gnu();
+        header.set_entry_type(tar::EntryType::Regular);
+        header.set_size(4);
+        archive.append_data(&mut header, name, &b"text"[..]).unwrap();
+    }
+    json!(String::from_utf8(archive.into_inner().unwrap()).unwrap())
+}
+
+/// The query of a temporary URL.
+pub(super) fn signed(path: &str, key: &str, expires: i64) -> String {
+    let key = hmac::Key::new(hmac::HMAC_SHA256, key.as_bytes());
+    let signature = hmac::sign(&key, format!("GET\n{expires}\n{path}").as_bytes());
+    format!("temp_url_sig={}&temp_url_expires={expires}", hex::encode(signature))
+}
+
 #[test]
 fn writes_and_their_conditions() {
-    let probe = Probe::of(SWIFT);
+    let probe = Probe::within(World::unlike("rgw"), SWIFT);
     let put = |header| probe.call_with("PUT", SWIFT, "/c/o", &[header], json!("text"));
     probe.answers("PUT /c/o", json!("text"), "404");
     probe.answers("PUT /c", NONE, "201");
     probe.answers("PUT /c", NONE, "202");
     let first = probe.check(put(("If-None-Match", "*")), "201");
     probe.equal(first.header("etag"), "1cb251ec0d568de6a929b520c4aed8d1");
-    probe.equal(first.headers.contains_key("x-trans-id"), true);
+    probe.equal(first.header("x-trans-id").split('-').count(), 2);
     probe.check(put(("If-None-Match", "*")), "412");
     probe.check(put(("If-None-Match", "abc")), "400");
     probe.check(put(("If-Match", "abc")), "201");
@@ -50,17 +68,10 @@ fn listings() {
 
 #[test]
 fn many_objects_in_one_request() {
-    let probe = Probe::of(SWIFT);
+    let probe = Probe::within(World::unlike("rgw"), SWIFT);
     probe.put(SWIFT, "/c", NONE);
     let long = format!("p/{}", "x".repeat(200));
-    let mut archive = tar::Builder::new(Vec::new());
-    for name in ["p/a b", &long] {
-        let mut header = tar::Header::new_gnu();
-        header.set_entry_type(tar::EntryType::Regular);
-        header.set_size(4);
-        archive.append_data(&mut header, name, &b"text"[..]).unwrap();
-    }
-    let archive = json!(String::from_utf8(archive.into_inner().unwrap()).unwrap());
+    let archive = archive(&["p/a b", &long]);
     let lifetime = [("X-Delete-After", "600")];
     let reply = probe.call_with("PUT", SWIFT, "/c?extract-archive=tar", &lifetime, archive);
     probe.shows(&probe.check(reply, "200").body, json!({"Number Files Created": 2, "Errors": []}));
@@ -77,7 +88,7 @@ fn many_objects_in_one_request() {
 
 #[test]
 fn temporary_urls() {
-    let probe = Probe::of(SWIFT);
+    let probe = Probe::within(World::unlike("rgw"), SWIFT);
     probe.put(SWIFT, "/c", NONE);
     probe.put(SWIFT, "/c/a%20b", json!("text"));
     let object = url::Url::parse(&format!("{}/c/a%20b", probe.url(SWIFT))).unwrap();
@@ -85,10 +96,7 @@ fn temporary_urls() {
     probe.shows(&info["tempurl"], json!({"allowed_digests": ["sha1", "sha256", "sha512"]}));
 
     let fetch = |method, key: &str, expires: i64| {
-        let signed = format!("GET\n{expires}\n{}", object.path().replace("%20", " "));
-        let signature =
-            hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, key.as_bytes()), signed.as_bytes());
-        let query = format!("temp_url_sig={}&temp_url_expires={expires}", hex::encode(signature));
+        let query = signed(&object.path().replace("%20", " "), key, expires);
         probe.send(method, &format!("{object}?{query}"), &[], NONE)
     };
     let later = jiff::Timestamp::now().as_second() + 3600;

@@ -30,7 +30,7 @@ fn delete_by_hand(world: &World, cluster: &Cluster) {
 
 #[test]
 fn the_providers_port_keeps_its_name_and_a_lost_balancer_returns_at_its_addresses() {
-    let world = World::sandbox("--like ovn");
+    let world = World::like("ovn");
     let cluster = Cluster::behind_balancer(&world, NAME, "Public");
     cluster.edit("cluster --set spec.cloudConfig.openstack.loadbalancer.method=SOURCE_IP");
     cluster.apply().says("using SOURCE_IP_PORT").says("own host's name servers");

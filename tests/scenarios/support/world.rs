@@ -34,13 +34,21 @@ impl World {
         if std::env::var_os("LAB_THOROUGH").is_some() { Self::new() } else { Self::sandbox("") }
     }
 
-    /// As `new`, with Octavia's provider `ovn`. Of the labs, only the variant `ovn` has it.
-    pub fn with_ovn() -> Self {
-        if Self::is_lab_like("ovn") { Self::new() } else { Self::sandbox("") }
+    /// On the lab if it is of this variant, else on a sandbox with the profile of that name.
+    pub fn like(variant: &str) -> Self {
+        if Self::is_lab_like(variant) {
+            return Self::new();
+        }
+        Self::sandbox(&format!("--like {variant}"))
+    }
+
+    /// As `new`, but never on a lab of this variant.
+    pub fn unlike(variant: &str) -> Self {
+        if Self::is_lab_like(variant) { Self::sandbox("") } else { Self::new() }
     }
 
     /// Whether there is a lab, and `tests/lab/run --like` named this variant.
-    pub fn is_lab_like(variant: &str) -> bool {
+    fn is_lab_like(variant: &str) -> bool {
         std::env::var("LAB_VARIANTS").is_ok_and(|all| all.split(',').any(|it| it == variant))
     }
 

@@ -7,7 +7,7 @@ use crate::support::{Cluster, World, text};
 
 #[test]
 fn a_public_ovn_balancer_with_dns() {
-    let world = World::with_ovn();
+    let world = World::like("ovn");
     let zone = Cluster::zone(&world);
     let cluster = Cluster::behind_balancer(&world, &format!("ovn.{zone}"), "Public");
     cluster.edit(

@@ -9,7 +9,7 @@ PACKAGES=(python3-{keystone,swift,glance,placement,nova,neutron,cinder,octavia,d
 # Unpacked under $SHARE for their WSGI pipeline files, never installed.
 UNPACKED=({nova,neutron,cinder,glance,designate}-common)
 # Python compiles what it imports, which is a small part of what the packages hold.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2034
 TREE_OPTIONS=(--dpkgopt='path-exclude=/usr/share/'{doc,man,locale}'/*'
     --essential-hook='chroot "$1" sh -c "dpkg-divert --no-rename /usr/bin/py3compile; ln -s true /usr/bin/py3compile"')
 

@@ -1,4 +1,4 @@
-"""A cluster behind a balancer of OVN's. Its servers do not boot, so OVN's databases are the proof."""
+"""A cluster behind a balancer of OVN's. No server boots, so OVN's databases are the proof."""
 
 import json
 
@@ -67,7 +67,10 @@ def create_on_ovn(cluster: Cluster) -> None:
 def edit_on_ovn(cluster: Cluster) -> None:
     """A second port is served at both addresses, and a new allow list reaches OVN's rules."""
     before = expect_served(cluster, 443)
-    settings = ("spec.api.loadBalancer.additionalPorts=8132", "spec.kubernetesApiAccess=198.51.100.64/27")
+    settings = (
+        "spec.api.loadBalancer.additionalPorts=8132",
+        "spec.kubernetesApiAccess=198.51.100.64/27",
+    )
     cluster.kopstack("edit", "cluster", *(f"--set={it}" for it in settings))
     cluster.kopstack("update", "cluster", "--yes")
     expect(expect_served(cluster, 443, 8132) == before, f"the balancer to stay {before}")

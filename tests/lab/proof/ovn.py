@@ -44,6 +44,12 @@ def expect_served(cluster: Cluster, *ports: int) -> tuple[str, str, str]:
             found = rows(cluster, database, "Load_Balancer", f"name={balancer['id']}")
             vips = {vip: sorted(to.split(",")) for row in found for vip, to in row["vips"][1]}
             expect(vips == wanted, f"{wanted} in OVN's {database} database, not {vips}")
+        # Without these, OVN would go on sending clients to a control plane that is down.
+        (row,) = rows(cluster, "nb", "Load_Balancer", f"name={balancer['id']}")
+        watched = sorted(member for member, _ in row["ip_port_mappings"][1])
+        expect(watched == sorted(members), f"OVN to monitor {members}, not {watched}")
+        checked = {row["vip"] for row in rows(cluster, "nb", "Load_Balancer_Health_Check")}
+        expect(checked >= wanted.keys(), f"a health check for each of {wanted}, not {checked}")
 
     eventually(look, seconds=120)
     preview = cluster.kopstack("update", "cluster")

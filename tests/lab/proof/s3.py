@@ -4,7 +4,7 @@ import json
 
 from cloud.admin import new_s3_key, s3_keys_path
 from proof import etcd, leaks, lifecycle, rotation
-from proof.cluster import Cluster, expect
+from proof.cluster import Cluster, eventually, expect
 
 
 def create_on_s3(cluster: Cluster) -> None:
@@ -44,8 +44,12 @@ def revoked_s3_key(cluster: Cluster) -> None:
     """A preview notices that the control planes' key is dead."""
     cloud, old = cluster.cloud(), cluster.environment["S3_ACCESS_KEY_ID"]
     cloud.keystone.call("DELETE", f"{s3_keys_path(cloud)}/{old}")
-    refusal = cluster.attempt("kopstack", "update", "cluster").stderr
-    expect("S3_ACCESS_KEY_ID" in refusal, f"the variable to be named in:\n{refusal}")
+
+    def refused() -> None:
+        refusal = cluster.attempt("kopstack", "update", "cluster").stderr
+        expect("S3_ACCESS_KEY_ID" in refusal, f"the variable to be named in:\n{refusal}")
+
+    eventually(refused)  # RGW remembers a key for five minutes
     cluster.export(new_s3_key(cloud))
     preview = cluster.kopstack("update", "cluster")
     expect("the S3 key is refused" in preview, f"the key to be named in:\n{preview}")

@@ -184,11 +184,16 @@ fn ovn_makes_its_own_ports() {
     let subnet = probe.subnet("10.0.0.0/24");
     let metadata = probe.find("network", "/ports", "");
     probe.shows(&metadata, json!({"device_owner": "network:distributed"}));
-    let given = json!({"provider": "ovn", "vip_port_id": probe.port(&subnet)["id"]});
+    let port = probe.port(&subnet);
+    let given = json!({"provider": "ovn", "vip_port_id": port["id"]});
     probe.answers("POST /lbaas/loadbalancers", json!({"loadbalancer": given}), "500");
 
-    let parts = json!({"lb_algorithm": "SOURCE_IP_PORT", "healthmonitor": monitor(),
-        "members": [with(&member(200), json!({"subnet_id": subnet["id"]}))]});
+    // The provider monitors only a member that has a port.
+    let place = json!({"subnet_id": subnet["id"], "address": port["fixed_ips"][0]["ip_address"]});
+    let parts = json!({
+        "lb_algorithm": "SOURCE_IP_PORT", "healthmonitor": monitor(),
+        "members": [with(&member(0), place)],
+    });
     let listener = with(&listener(), json!({"default_pool": with(&pool(), parts)}));
     let wanted = json!({"provider": "ovn", "vip_subnet_id": subnet["id"], "listeners": [listener]});
     let made = probe.post(OCTAVIA, BALANCERS, json!({"loadbalancer": wanted}));

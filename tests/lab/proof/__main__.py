@@ -106,7 +106,7 @@ SUITES: dict[str, list[Step]] = {
         ovn.lose_ovn_balancer,
         ovn.delete_on_ovn,
     ],
-    "logins": [logins.create_with_totp, lifecycle.delete],
+    "logins": [logins.create_with_totp, lifecycle.delete, logins.create_with_sso],
     "day2": [
         lifecycle.create,
         etcd.backup,

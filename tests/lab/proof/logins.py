@@ -1,12 +1,12 @@
-"""A user whom Keystone asks for a second factor. The servers do not boot."""
+"""Logins with a second factor, and by single sign-on. The servers do not boot."""
 
 import base64
 import hmac
 import secrets
 import time
 
-from cloud.api import Session
-from proof import lifecycle
+from cloud.api import Session, password
+from proof import issuer, lifecycle
 from proof.cluster import Cluster, expect
 
 SECOND_FACTOR = ["password", "totp"]
@@ -52,3 +52,47 @@ def create_with_totp(cluster: Cluster) -> None:
     cluster.run(*with_passcode("update", "cluster", "--yes"))
     expect(len(servers()) == 2, "both servers, once the rule allows application credentials")
     set_rules()
+
+
+def trust_issuer(name: str) -> None:
+    """Keystone makes each of the issuer's users a member of the project `name`."""
+    keystone = Session("admin").keystone
+    projects = [{"name": name, "roles": [{"name": "member"}]}]
+    rule = {"remote": [{"type": "HTTP_X_OIDC_USER"}]}
+    rule["local"] = [{"user": {"name": "{0}"}}, {"projects": projects}]
+    keystone.call("PUT", f"/OS-FEDERATION/mappings/{name}", {"mapping": {"rules": [rule]}})
+    path = f"/OS-FEDERATION/identity_providers/{name}"
+    keystone.call("PUT", path, {"identity_provider": {"enabled": True, "domain_id": "default"}})
+    keystone.call("PUT", f"{path}/protocols/openid", {"protocol": {"mapping_id": name}})
+
+
+def create_with_sso(cluster: Cluster) -> None:
+    """Each OIDC login opens the project, and a federated user builds and deletes a cluster."""
+    trust_issuer(cluster.project)
+    user = f"ann-{cluster.project}"
+    cluster.environment |= {
+        "OS_AUTH_TYPE": "v3oidcpassword",
+        "OS_IDENTITY_PROVIDER": cluster.project,
+        "OS_PROTOCOL": "openid",
+        "OS_DISCOVERY_ENDPOINT": issuer.start(),
+        "OS_CLIENT_ID": "robot",
+        "OS_CLIENT_SECRET": password("robot"),
+        "OS_USERNAME": user,
+        "OS_PASSWORD": password(user),
+    }
+    lifecycle.store_two_servers(cluster)
+    by_token = ("env", "OS_AUTH_TYPE=v3oidcaccesstoken")
+    for login in (
+        ("env", "OS_AUTH_TYPE=v3oidcclientcredentials"),
+        (*by_token, f"OS_ACCESS_TOKEN={issuer.access_token(user)}"),
+    ):
+        listing = cluster.run(*login, "kopstack", "get", "clusters")
+        expect(cluster.name in listing, f"the cluster in:\n{listing}")
+    refused = cluster.attempt(*by_token, "OS_ACCESS_TOKEN=wrong", "kopstack", "get", "clusters")
+    expect("OS_ACCESS_TOKEN" in refused.stderr, f"the setting to be named in:\n{refused.stderr}")
+
+    cluster.kopstack("update", "cluster", "--yes")
+    expect(len(cluster.servers()) == 2, "both servers")
+    preview = cluster.kopstack("update", "cluster")
+    expect("No changes" in preview, f"an empty preview, not:\n{preview}")
+    lifecycle.delete(cluster)

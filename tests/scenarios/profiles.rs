@@ -126,7 +126,7 @@ fn rgw_knows_only_the_accounts_key() {
     let key = hmac::Key::new(hmac::HMAC_SHA256, b"key");
     let signature = hex::encode(hmac::sign(&key, format!("GET\n{expires}\n{path}").as_bytes()));
     let url = format!("{url}?temp_url_sig={signature}&temp_url_expires={expires}");
-    for (holder, scope, status) in [("/c", "Container", 401), ("", "Account", 200)] {
+    for (holder, scope, status) in [("/c", "Container", 403), ("", "Account", 200)] {
         let header = format!("X-{scope}-Meta-Temp-URL-Key");
         api.call_with("POST", SWIFT, holder, &[(&header, "key")], Value::Null).ok();
         assert_eq!(api.send("GET", &url, &[], Value::Null).status, status, "{scope}");

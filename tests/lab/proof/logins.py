@@ -44,7 +44,7 @@ def create_with_totp(cluster: Cluster) -> None:
     expect(cluster.name in listing, f"the cluster in:\n{listing}")
 
     stopped = cluster.attempt(*with_passcode("update", "cluster", "--yes"))
-    names_cure = "application_credential" in stopped.stderr and "MFA" in stopped.stderr
+    names_cure = "multi_factor_auth_rules" in stopped.stderr
     expect(stopped.returncode and names_cure, f"the rule to be named in:\n{stopped.stderr}")
     expect(not servers(), "no server")
 

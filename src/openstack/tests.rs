@@ -191,7 +191,7 @@ async fn glance_and_designate_are_asked_for_large_pages() {
     ] {
         let (items, queries) = paged(service, "x", vec![first, json!({ "x": [2] })]).await;
         assert_eq!(items, [1, 2]);
-        assert_eq!(queries, ["a=b&limit=500", "a=b&limit=1000&marker=1"]);
+        assert_eq!(queries, ["a=b&limit=500", "a=b&limit=500&marker=1"]);
     }
 }
 

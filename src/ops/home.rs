@@ -175,13 +175,15 @@ impl ClusterHandle<'_> {
             // The work may have made the volume, or replaced it.
             if has_changed && !is_building {
                 let survey = &Survey::new(self.login().await?, &self.owner, None);
+                let known = stamped.as_ref().map(|it| it.volume.as_str());
+                *stamped = Stamped::find(survey, known).await?;
+                // A volume is about to be chosen, and the listing may have lacked some.
                 if stamped.as_ref().is_none_or(|it| it.stamp.is_none()) {
                     let Inventory { ids, .. } = self.sightings.expected(&self.applied().await?);
                     let ids = ids.get(Volume::KIND).into_iter().flatten().map(String::as_str);
-                    survey.listings.including::<cinder::Volume>(ids.collect()).await?;
+                    survey.listings.complete::<cinder::Volume>(ids.collect()).await?;
+                    *stamped = Stamped::find(survey, None).await?;
                 }
-                let known = stamped.as_ref().map(|it| it.volume.as_str());
-                *stamped = Stamped::find(survey, known).await?;
             }
             home.volume = stamped.as_ref().map(|it| it.volume.clone());
             home.generation =

@@ -60,13 +60,14 @@ start_services() {
     seed identity admin seed_identity
 
     # These call Keystone or Placement as they start.
-    wsgi octavia 9876 octavia-wsgi --threads 8
     daemon nova nova-api
     for name in nova-{conductor,scheduler}; do daemon "$name"; done
     await cinder-scheduler consumed cinder-scheduler
     daemon cinder-volume
     await nova-conductor consumed conductor
     start nova-compute "$PYTHON" -m cloud.launch nova-compute "${HOSTS[@]}"
+    in_variants before_octavia
+    wsgi octavia 9876 octavia-wsgi --threads 8
     await_api swift glance neutron cinder octavia designate nova
     await nova-compute consumed "${HOSTS[@]/#/compute.}"
     await nova-scheduler consumed scheduler
@@ -82,7 +83,6 @@ start_everything() {
     create_schemas
     in_variants start
     start_services
-    in_variants finish
     create_fixtures
 }
 

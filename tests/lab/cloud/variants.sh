@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Other kinds of cloud. Each has a file in like/, whose functions run in this order:
-# configure_NAME, start_NAME before OpenStack's services, and finish_NAME after them.
+# configure_NAME, start_NAME before OpenStack's services, and before_octavia_NAME before the last of them.
 
 # choose_variants LIST: a cloud of another kind is stopped.
 choose_variants() {

@@ -34,7 +34,10 @@ start_ovn() {
     start ovn-northd ovn-northd --unixctl=none
 }
 
-finish_ovn() {
+# Octavia's API loads the provider only if the agent's sockets are there.
+before_octavia_ovn() {
+    await_api neutron
     daemon octavia-agent octavia-driver-agent
     await octavia-agent grep -q 'OVN provider agent has started' "$LOG/octavia-agent.log"
+    await octavia-agent test -S "$TREE/run/octavia/status.sock"
 }

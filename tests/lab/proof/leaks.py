@@ -48,7 +48,7 @@ def user_data(cluster: Cluster) -> None:
         expect(not any(word in text for word in forbidden), f"no secret in {name}'s user data")
         if name.startswith("bastions"):
             continue
-        urls = set(re.findall(r"""http://[^\s"'\\]+temp_url_sig[^\s"'\\]+""", text))
+        urls = set(re.findall(r"""https?://[^\s"'\\]+temp_url_sig[^\s"'\\]+""", text))
         expect(len(urls) >= 2, f"URLs of nodeup and of a bundle in {name}'s user data")
         for url in urls:
             place, query = urlsplit(url).path, parse_qs(urlsplit(url).query)

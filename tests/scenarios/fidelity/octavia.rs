@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::{NONE, Probe, at, with};
-use crate::support::{World, text};
+use crate::support::{World, text, wait_until};
 
 const OCTAVIA: &str = "load-balancer";
 const BALANCERS: &str = "/lbaas/loadbalancers";
@@ -198,14 +198,16 @@ fn ovn_makes_its_own_ports() {
     let wanted = json!({"provider": "ovn", "vip_subnet_id": subnet["id"], "listeners": [listener]});
     let made = probe.post(OCTAVIA, BALANCERS, json!({"loadbalancer": wanted}));
     let path = at(BALANCERS, &made);
-    let monitors = "/lbaas/healthmonitors";
-    probe.wait_for(OCTAVIA, &at(monitors, &probe.list(OCTAVIA, monitors)[0]), "ACTIVE");
+    // The provider makes the member last, and the monitor's port with it.
+    let members = at("/lbaas/pools", &probe.list(OCTAVIA, "/lbaas/pools")[0]) + "/members";
+    probe.wait_for(OCTAVIA, &at(&members, &probe.list(OCTAVIA, &members)[0]), "ACTIVE");
     probe.wait_for(OCTAVIA, &path, "ACTIVE");
     let vip = probe.find("network", "/ports", &format!("ovn-lb-vip-{}", text(&made["id"])));
     probe.shows(&vip, json!({"id": made["vip_port_id"], "admin_state_up": true}));
-    probe.find("network", "/ports", &format!("ovn-lb-hm-{}", text(&subnet["id"])));
+    let monitoring = format!("/ports?name=ovn-lb-hm-{}", text(&subnet["id"]));
+    wait_until("the monitor has a port", || probe.list("network", &monitoring).len() == 1);
 
     probe.answers(&format!("DELETE {path}?cascade=true"), NONE, "204");
     probe.wait_gone(OCTAVIA, &path);
-    probe.equal(probe.list("network", "/ports").len(), 2);
+    wait_until("the provider's ports are gone", || probe.list("network", "/ports").len() == 2);
 }

@@ -178,7 +178,14 @@ impl Settings {
         let revision =
             context.cloud.now().as_second().unsigned_abs().max(earlier.saturating_add(1));
         let record = StoredSettings {
-            published: Published { revision, slots, store_credential, addons, backups },
+            published: Published {
+                revision,
+                slots,
+                store_credential,
+                addons,
+                backups,
+                workers: None,
+            },
             endpoint: endpoint.clone(),
             credential,
         };

@@ -28,7 +28,7 @@ pub struct ControlPlane {
 }
 
 /// A static pod. Its flags are laid over nodeup's own.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Component {
     pub image: String,
     pub flags: Flags,

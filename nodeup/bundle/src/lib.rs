@@ -18,7 +18,9 @@ mod published;
 mod report;
 mod s3;
 mod server;
+mod slot;
 pub mod trust;
+pub mod workers;
 pub mod yaml;
 
 use serde::de::{DeserializeOwned, Error as _};
@@ -33,6 +35,7 @@ pub use published::*;
 pub use report::*;
 pub use s3::*;
 pub use server::*;
+pub use slot::*;
 
 /// Raised when a running nodeup would misread a document. A new optional field does not raise it.
 const FORMAT: u32 = 1;

@@ -14,6 +14,9 @@ pub struct Published {
     pub store_credential: Option<Credential>,
     pub addons: crate::Addons,
     pub backups: crate::BackupPolicy,
+    /// Absent unless the spec asks for autoscaling or repair.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub workers: Option<crate::workers::Workers>,
 }
 
 /// An application credential, or an S3 key.

@@ -25,7 +25,7 @@ pub struct Ticket {
 }
 
 /// How a server reaches the cloud's APIs and the download sites.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Egress {
     /// The cloud's private CA, in PEM.
     pub cloud_ca: Option<String>,
@@ -34,7 +34,7 @@ pub struct Egress {
     pub proxy: Option<Proxy>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Proxy {
     pub url: String,
     /// Domains, addresses and CIDRs that are reached directly.

@@ -112,6 +112,7 @@ fn published(target: &UpdateTarget) -> Observed {
         store_credential: None,
         addons: settings.addons(&settings.endpoint, "", "").unwrap(),
         backups: settings.backups,
+        workers: None,
     });
     (stored["site"], stored["credential"]) =
         (json!(settings.endpoint), json!({"id": "", "secret": ""}));

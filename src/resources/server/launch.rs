@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use nodeup_bundle::{SUFFIX_LENGTH, stem};
 use serde_json::{Value, json};
 
 use super::{
@@ -14,20 +15,6 @@ use crate::engine::{Context, Readiness, Resource, mark};
 use crate::error::{Error, Result};
 use crate::openstack::nova;
 use crate::resources::{Address, release};
-
-const LONGEST_HOST_NAME: usize = 63;
-const SUFFIX_LENGTH: usize = 6;
-
-/// A name that is too long ends in its hash, so that slots stay apart.
-pub fn stem(slot: &str) -> String {
-    let room = LONGEST_HOST_NAME - SUFFIX_LENGTH - 1;
-    let label = slot.to_ascii_lowercase().replace(['_', '.'], "-");
-    if label.len() <= room {
-        return label;
-    }
-    let hash = crate::bootstrap::digest(slot).replace('#', "-");
-    format!("{label:.0$}{hash}", room - hash.len())
-}
 
 /// A DNS label that is new each time, because a Node's provider id can never change.
 fn new_name(slot: &str) -> String {
@@ -167,7 +154,5 @@ mod tests {
         assert!(first.starts_with("gpu-pool-a-1-"), "{first}");
         assert_ne!(first, second);
         assert_eq!(super::new_name(&"x".repeat(70)).len(), 63);
-        let long = |number| super::stem(&format!("{}-{number}", "x".repeat(60)));
-        assert_ne!(long(1), long(2));
     }
 }

@@ -155,7 +155,7 @@ impl Details {
 impl Server {
     /// What the names of a slot's servers start with: a DNS label that leaves room for a suffix.
     pub fn stem(slot: &str) -> String {
-        launch::stem(slot)
+        nodeup_bundle::stem(slot)
     }
 
     /// Everything that shapes the server once, at boot. A change in any of it needs a new server.

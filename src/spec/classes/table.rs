@@ -26,6 +26,9 @@ const CLOUD: Class = Class::new(Cloud, Harm::None, "");
 const ACCESS: Class = CLOUD.but("connections that it no longer allows are cut");
 const ADDONS: Class = Class::new(Addons, Harm::None, "");
 
+const WORKERS: Class =
+    ADDONS.but("control planes whose nodeup is too old to manage workers become outdated");
+
 // These outdate servers.
 const CONTROL_PLANES: Class = Class::new(ControlPlanes, Harm::None, "");
 const NODES: Class = Class::new(Nodes, Harm::None, "");
@@ -451,6 +454,13 @@ pub const TABLE: &[Section] = &[
     (&[(Cluster, "spec.certManager")], &[
         (ADDONS, "defaultIssuer enabled featureGates image managed nameservers"),
     ]),
+    (&[(Cluster, "spec.autoRepair")], &[
+        (WORKERS, "enabled"),
+        (ADDONS, "joinTimeout notReadyTimeout"),
+    ]),
+    (&[(Cluster, "spec.clusterAutoscaler")], &[
+        (WORKERS, "enabled"),
+    ]),
     (&[(Cluster, "spec.metricsServer")], &[
         (ADDONS, "enabled image insecure"),
     ]),
@@ -478,7 +488,8 @@ pub const TABLE: &[Section] = &[
             "sysctlParameters taints updatePolicy volumeMounts[].device volumeMounts[].filesystem \
             volumeMounts[].formatOptions volumeMounts[].mountOptions volumeMounts[].path"),
         (NODES.but("labels under `kubernetes.io` and `k8s.io` change in place"), "nodeLabels"),
-        (inert("it only limits `minSize`, which is the number of servers"), "maxSize"),
+        (CLOUD.but("it takes effect only with `clusterAutoscaler`"),
+            "autoscale autoscalePriority maxSize"),
         (inert("it only names the volume for `volumeMounts`"), "volumes[].device"),
         (inert("the volume always goes with its server"), "volumes[].deleteOnTermination"),
     ]),

@@ -13,7 +13,7 @@ use super::*;
 #[schemars(extend("ignored" = "project additionalPolicies externalPolicies DisableSubnetTags target gossipConfig \
     dnsControllerGossipConfig karpenter serviceAccountIssuerDiscovery masterInternalName \
     configStore keyStore secretStore"))]
-#[schemars(extend("refused" = "clusterAutoscaler nodeTerminationHandler awsLoadBalancerController \
+#[schemars(extend("refused" = "nodeTerminationHandler awsLoadBalancerController \
     podIdentityWebhook warmPool nodeAuthorization docker additionalNetworkCIDRs \
     isolateMasters"))]
 pub struct Cluster {
@@ -144,6 +144,10 @@ pub struct Cluster {
     pub use_host_certificates: bool,
     /// How servers are replaced, unless their group says otherwise.
     pub rolling_update: RollingUpdate,
+    /// Kubernetes' cluster-autoscaler, which sizes the groups of workers by their pods.
+    pub cluster_autoscaler: ClusterAutoscaler,
+    /// The repair of workers that are deleted, stopped or not Ready.
+    pub auto_repair: AutoRepair,
     /// Add-ons of your own.
     pub addons: Vec<Addon>,
     /// Settings of CoreDNS.
@@ -164,6 +168,11 @@ pub struct Cluster {
 impl Cluster {
     pub fn openstack(&self) -> &OpenStack {
         &self.cloud_config.openstack
+    }
+
+    /// Whether the control planes make and delete workers.
+    pub fn manages_workers(&self) -> bool {
+        self.cluster_autoscaler.enabled || self.auto_repair.enabled
     }
 
     /// The first and the last port that Services get on the nodes.

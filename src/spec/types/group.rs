@@ -11,7 +11,7 @@ use super::*;
 #[apply(block)]
 #[schemars(extend("ignored" = "rootVolumeIops rootVolumeThroughput \
     rootVolumeOptimization rootVolumeEncryption rootVolumeEncryptionKey \
-    rootVolumeDeleteOnTermination manager autoscale autoscalePriority maxPrice \
+    rootVolumeDeleteOnTermination manager maxPrice \
     spotDurationInMinutes cpuCredits tenancy mixedInstancesPolicy capacityRebalance \
     suspendProcesses externalLoadBalancers detailedInstanceMonitoring iam \
     securityGroupOverride instanceProtection instanceInterruptionBehavior \
@@ -28,10 +28,14 @@ pub struct Group {
     pub image: String,
     /// A flavor, by name or id. Default: the smallest that suits the role.
     pub machine_type: Option<String>,
-    /// The number of servers. Default: 2 for workers, otherwise 1.
+    /// The number of servers, or the least that the autoscaler leaves. Default: 2 for workers, otherwise 1.
     pub min_size: u32,
-    /// At least `minSize`, which is its default.
+    /// The most servers that the autoscaler makes. At least `minSize`, which is its default.
     pub max_size: u32,
+    /// With `false`, the autoscaler leaves the group at its `minSize`.
+    pub autoscale: Option<bool>,
+    /// With the expander `priority`, the groups with the highest number grow first.
+    pub autoscale_priority: i16,
     /// Names from the cluster's `subnets`. Default: all that suit the role and `zones`.
     // Never empty after `resolve`.
     pub subnets: Vec<String>,
@@ -100,6 +104,18 @@ pub struct Group {
 }
 
 impl Group {
+    pub fn is_autoscaled(&self, cluster: &Cluster) -> bool {
+        cluster.cluster_autoscaler.enabled
+            && self.role == Role::Node
+            && self.autoscale != Some(false)
+            && self.max_size > self.min_size
+    }
+
+    /// The most servers that it may have.
+    pub fn most(&self, cluster: &Cluster) -> u32 {
+        if self.is_autoscaled(cluster) { self.max_size } else { self.min_size }
+    }
+
     /// Whether a hook or a file with these `roles` is for this group.
     pub fn is_among(&self, roles: &[Role]) -> bool {
         roles.is_empty() || roles.contains(&self.role)

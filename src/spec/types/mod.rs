@@ -15,6 +15,7 @@ mod host;
 mod networking;
 mod openstack;
 mod scalars;
+mod workers;
 
 use macro_rules_attribute::apply;
 
@@ -30,6 +31,7 @@ pub use host::*;
 pub use networking::*;
 pub use openstack::*;
 pub use scalars::*;
+pub use workers::*;
 
 /// Makes a struct a block of a manifest. Its keys are in camel case, and any may be left out. A
 /// field then has its `#[default(..)]`, or else the default of its type.

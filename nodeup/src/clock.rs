@@ -23,7 +23,7 @@ const USUAL_WAIT: Duration = Duration::from_mins(2);
 
 static STORE_TIME: OnceLock<(Timestamp, Instant)> = OnceLock::new();
 
-/// Takes the `Date` header of the state store's reply.
+/// Takes the `Date` header of the reply that brought the bundle.
 pub fn note_store_time(date: &[u8]) {
     if let Ok(time) = DateTimeParser::new().parse_timestamp(date) {
         STORE_TIME.get_or_init(|| (time, Instant::now()));

@@ -30,7 +30,8 @@ pub fn to_file(client: &Client, download: &Download, path: &Path, mode: u32) -> 
     })
 }
 
-fn copy_and_hash(mut from: impl Read, to: &mut impl Write) -> Result<String> {
+/// Returns the SHA-256 of what was copied.
+pub fn copy_and_hash(mut from: impl Read, to: &mut impl Write) -> Result<String> {
     let mut hash = digest::Context::new(&SHA256);
     let mut buffer = vec![0; 1 << 17];
     loop {

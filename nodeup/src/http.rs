@@ -42,6 +42,11 @@ impl Client {
         Ok(Self { direct: agent(tls, None, None), proxied: None })
     }
 
+    /// Trusts `ca` alone and uses no proxy.
+    pub fn trusting(ca: &str) -> Self {
+        Self { direct: agent(tls_trusting(ca.as_bytes()).build(), None, None), proxied: None }
+    }
+
     fn outbound(egress: &Egress, insecure: bool) -> Result<Self> {
         let mut roots = files::ca_bundle().map_or(Ok(None), files::read)?.unwrap_or_default();
         roots.push(b'\n');

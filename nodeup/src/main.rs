@@ -2,6 +2,8 @@
 //! fails is tried again, so each step first looks at what is already done.
 
 mod addons;
+mod boot;
+mod certificate;
 mod clock;
 mod command;
 mod configure;

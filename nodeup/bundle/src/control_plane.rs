@@ -63,7 +63,7 @@ pub struct EtcdMember {
     pub server_identity: Identity,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct ControlPlaneKeys {
     /// The primary certificate of the cluster's CA, and its key.
     pub signing_certificate: String,

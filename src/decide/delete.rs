@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::guards::{etcd_members, neighbours};
 use crate::resources::leftovers::Aliases;
 use crate::resources::{FloatingIp, KeyPair, Network, Server, ServerGroup, Subnet, leftovers};
-use crate::spec::Group;
+use crate::spec::{Group, Role};
 
 pub fn cluster(snapshot: &Snapshot, id: &str, with_volumes: bool) -> Result<Decision> {
     let owner = &snapshot.owner;
@@ -44,8 +44,27 @@ pub fn cluster(snapshot: &Snapshot, id: &str, with_volumes: bool) -> Result<Deci
     let shared = neighbours::left_behind(&aliases, &snapshot.neighbours);
     let warnings =
         key_pairs.chain(namesakes).chain(shared).chain(addresses).chain(volumes).collect();
-    let plan = Plan::teardown(&observed);
+    let plan = match snapshot.may_make_workers {
+        true => Plan::teardown(&servers_first(&observed)),
+        false => Plan::teardown(&observed),
+    };
     Ok(Decision { plan, observed, warnings, blockers, ..Decision::default() })
+}
+
+/// The control planes and then the other servers. The rest waits for the next survey, which finds
+/// what the cluster has made until then. But some volumes are known only by their server.
+fn servers_first(observed: &[Observed]) -> Vec<Observed> {
+    let is_plane = |item: &Observed| {
+        item.details::<Server>().is_some_and(|it| it.role() == Some(Role::ControlPlane))
+    };
+    let goes =
+        |it: &&Observed| it.key.kind == Server::KIND || leftovers::DATA.contains(&it.key.kind);
+    let (mut planes, rest): (Vec<_>, Vec<_>) =
+        observed.iter().filter(goes).cloned().partition(is_plane);
+    for plane in &mut planes {
+        plane.uses.extend(rest.iter().map(|it| it.id.clone()));
+    }
+    [planes, rest].concat()
 }
 
 /// The group's slots go, and its server group unless another instance group shares that.

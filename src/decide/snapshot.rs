@@ -34,6 +34,8 @@ pub struct Snapshot {
     /// All of the project's, since others' can stand in the way of a delete.
     pub ports: Rc<[neutron::Port]>,
     pub balancers: Rc<[octavia::Balancer]>,
+    /// For a delete: whether its control planes may make workers by themselves.
+    pub may_make_workers: bool,
     pub update: Option<UpdateInputs>,
     /// What the store and the cloud say of where the cluster is.
     pub whereabouts: Option<(InStore, InCloud)>,

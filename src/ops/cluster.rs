@@ -7,7 +7,7 @@ use futures::future::try_join_all;
 use tokio::sync::{Mutex, OnceCell};
 
 use super::home::{Purpose, Standing};
-use super::{Operator, act, observe, preflight};
+use super::{Operation, Operator, act, observe, preflight};
 use crate::decide::{Decision, Intent, Snapshot, decide};
 use crate::engine::{Owner, Resource, ResourceKind, Survey};
 use crate::error::{Error, Result};
@@ -93,7 +93,7 @@ impl<'a> ClusterHandle<'a> {
     /// the cluster while we waited for it.
     pub(super) async fn locked<T>(
         &self,
-        operation: &str,
+        operation: impl Into<Operation<'_>>,
         work: impl AsyncFnOnce(&Self, &Lock) -> Result<T>,
     ) -> Result<T> {
         self.locked_to(Purpose::Use, operation, work).await
@@ -102,7 +102,7 @@ impl<'a> ClusterHandle<'a> {
     pub(super) async fn locked_to<T>(
         &self,
         purpose: Purpose,
-        operation: &str,
+        operation: impl Into<Operation<'_>>,
         work: impl AsyncFnOnce(&Self, &Lock) -> Result<T>,
     ) -> Result<T> {
         let work = async |lock: &Lock| {

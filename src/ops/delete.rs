@@ -6,7 +6,8 @@ use super::aftermath::Aftermath;
 use super::api::{ApiRoute, Kubernetes};
 use super::home::Purpose;
 use super::{
-    ClusterHandle, Event, Operator, RollOptions, act, backups, kubeconfig, observe, surplus,
+    ClusterHandle, Event, Operation, Operator, RollOptions, act, backups, kubeconfig, observe,
+    surplus,
 };
 use crate::decide::{Decision, Intent, Snapshot, decide};
 use crate::engine::{Context, Known, Owner};
@@ -89,7 +90,7 @@ impl Deletion {
             }
             store.delete(lock).await
         };
-        cluster.locked_to(purpose, "delete cluster", work).await
+        cluster.locked_to(purpose, Operation::freezing("delete cluster"), work).await
     }
 
     /// For a cluster whose state is lost.

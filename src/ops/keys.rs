@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::ClusterHandle;
+use super::{ClusterHandle, Operation};
 use crate::decide::{Decision, Intent, KeyChange, chosen_keysets};
 use crate::error::{Context, Result};
 use crate::pki::{KeyMaterial, Keys, Keyset, PemFiles};
@@ -13,6 +13,10 @@ pub async fn change(
     operation: &str,
     intent: &Intent,
 ) -> Result<Decision> {
+    let operation = match intent {
+        Intent::ChangeKeys { .. } => Operation::freezing(operation),
+        _ => operation.into(),
+    };
     cluster.locked(operation, async |cluster, lock| cluster.carry_out(intent, lock).await).await
 }
 
@@ -41,5 +45,5 @@ pub async fn create(
         let (keyset, change) = (keyset.into(), KeyChange::Create { keypairs, primary, is_given });
         cluster.carry_out(&Intent::ChangeKeys { keyset, change, force }, lock).await
     };
-    cluster.locked("create keypair", work).await
+    cluster.locked(Operation::freezing("create keypair"), work).await
 }

@@ -32,5 +32,6 @@ pub mod validate;
 
 pub use cluster::ClusterHandle;
 pub use event::Event;
+use operator::Operation;
 pub use operator::{Listed, Operator};
 pub use options::{DrainOptions, GateOptions, RollOptions};

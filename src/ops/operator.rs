@@ -30,6 +30,26 @@ impl Listed {
     }
 }
 
+/// What a lock is taken for.
+#[derive(Clone, Copy)]
+pub(super) struct Operation<'a> {
+    name: &'a str,
+    freezes_workers: bool,
+}
+
+impl<'a> Operation<'a> {
+    /// One during which the cluster must not add, remove or repair a worker.
+    pub(super) fn freezing(name: &'a str) -> Self {
+        Self { name, freezes_workers: true }
+    }
+}
+
+impl<'a> From<&'a str> for Operation<'a> {
+    fn from(name: &'a str) -> Self {
+        Self { name, freezes_workers: false }
+    }
+}
+
 pub struct Operator {
     pub cloud: LazyCloud,
     /// The error matters only to a command that needs the store.
@@ -131,13 +151,15 @@ impl Operator {
     pub(super) async fn locked<T>(
         &self,
         store: &ClusterStore,
-        operation: &str,
+        operation: impl Into<Operation<'_>>,
         work: impl AsyncFnOnce(&Lock) -> Result<T>,
     ) -> Result<T> {
         let mut shield = Shield::raise()?;
         let waiting =
             |holder: &str| self.status(format_args!("Waiting for the lock held by {holder}"));
-        let holder = LockHolder::this_process(operation);
+        let operation = operation.into();
+        let mut holder = LockHolder::this_process(operation.name);
+        holder.freezes_workers = operation.freezes_workers;
         let lock = match shield.run(store.lock(&holder, self.lock_timeout, waiting)).await {
             Ok(lock) => lock,
             Err(error) => {

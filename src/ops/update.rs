@@ -1,7 +1,7 @@
 //! Bringing the cloud in line with the spec: by an update or a restore.
 
 use super::api::{ApiRoute, Kubernetes};
-use super::{ClusterHandle, RollOptions, backups, surplus};
+use super::{ClusterHandle, Operation, RollOptions, backups, surplus};
 use crate::decide::{Decision, Intent};
 use crate::error::{Context, Result};
 use crate::openstack::Cloud;
@@ -54,12 +54,12 @@ pub async fn restore(cluster: &ClusterHandle<'_>, id: &str, approve: Approve<'_>
         approve(cluster, cluster.cloud().await?, &decision)?;
         cluster.act(&decision, lock).await
     };
-    cluster.locked("restore cluster", work).await
+    cluster.locked(Operation::freezing("restore cluster"), work).await
 }
 
 pub async fn cancel_restore(cluster: &ClusterHandle<'_>) -> Result<Decision> {
     let work = async |cluster: &ClusterHandle<'_>, lock: &Lock| {
         cluster.carry_out(&Intent::CancelRestore, lock).await
     };
-    cluster.locked("restore cluster", work).await
+    cluster.locked(Operation::freezing("restore cluster"), work).await
 }

@@ -11,6 +11,7 @@ use crate::crypto::random_id;
 use crate::text::one_line;
 
 #[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct LockHolder {
     /// Random, and new for each lock taken.
     pub id: String,
@@ -21,6 +22,9 @@ pub struct LockHolder {
     since: Timestamp,
     /// Makes each renewal differ from the last, which is how a waiter sees a sign of life.
     pub renewals: u64,
+    /// The cluster then leaves its workers alone. Under any other lock it may still add some.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub freezes_workers: bool,
 }
 
 impl StoreDocument for LockHolder {
@@ -42,6 +46,7 @@ impl LockHolder {
             operation: operation.into(),
             since: Timestamp::now(),
             renewals: 0,
+            freezes_workers: false,
         }
     }
 

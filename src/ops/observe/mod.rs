@@ -27,8 +27,10 @@ use crate::model::{AppliedState, ApplyStatus, Inventory};
 use crate::openstack::{Cloud, nova};
 use crate::pki::Keys;
 use crate::resources::leftovers::{self, Aliases};
-use crate::resources::{ClusterKeys, CredentialRecord, Credentials, KINDS, Server, Volume};
-use crate::spec::Manifests;
+use crate::resources::{
+    ClusterKeys, CredentialRecord, Credentials, KINDS, Server, StoredSettings, Volume,
+};
+use crate::spec::{Manifests, Role};
 use crate::store::ClusterStore;
 
 const SERVERS: &[ResourceKind] = &[ResourceKind::of::<Server>()];
@@ -71,6 +73,11 @@ pub async fn for_intent<'a>(
             )
             .await?;
             snapshot.stored = Some(stored.clone());
+            if snapshot.may_make_workers {
+                let published = store.published::<StoredSettings>().await;
+                snapshot.may_make_workers =
+                    !matches!(published, Ok(Some(it)) if it.published.workers.is_none());
+            }
         }
         Intent::DeleteGroup(_) => {
             snapshot.applied = cluster.applied().await?;
@@ -260,8 +267,12 @@ pub async fn for_delete(
     aliases.mind(&neighbours);
     leftovers::add(survey, &aliases, &mut observed).await?;
     let (ports, balancers) = try_join!(survey.listings.all(), survey.listings.all())?;
+    let mut servers = observed.iter().filter_map(Observed::details::<Server>);
+    // Only the settings can tell that a control plane makes none.
+    let may_make_workers = servers.any(|it| it.role() == Some(Role::ControlPlane));
     Ok(Snapshot {
         owner: survey.owner.clone(),
+        may_make_workers,
         observed,
         namesakes,
         neighbours,

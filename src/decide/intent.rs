@@ -8,7 +8,7 @@ use super::{Journal, KeyChange, RollStep};
 use crate::bootstrap::SecretKind;
 use crate::engine::{Key, Observed, Phase, Plan, Sharing};
 use crate::resources::traits;
-use crate::spec::{Group, Manifests, Role, SlotId};
+use crate::spec::{Group, Manifests, Members, Role, SlotId};
 use crate::store::StoredBackup;
 
 #[derive(Clone)]
@@ -109,8 +109,14 @@ impl Intent {
     }
 
     /// What it may not change is taken as it is found, so no other change can bring it along.
-    pub(super) fn may_change(&self, item: &Observed, groups: &[Group], is_overtaken: bool) -> bool {
-        !matches!(self, Self::DeleteDrained { shown, .. } if !shown.contains(&item.key))
+    pub(super) fn may_change(
+        &self,
+        item: &Observed,
+        groups @ (_, members): (&[Group], &Members),
+        is_overtaken: bool,
+    ) -> bool {
+        item.slot.as_ref().is_none_or(|slot| !members.is_in_flux(slot))
+            && !matches!(self, Self::DeleteDrained { shown, .. } if !shown.contains(&item.key))
             && self.step().is_none_or(|step| step.may_change(item, groups, is_overtaken))
     }
 

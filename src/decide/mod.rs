@@ -12,6 +12,7 @@ mod in_service;
 mod intent;
 mod journal;
 mod keys;
+mod members;
 mod outline;
 mod pace;
 mod restore;
@@ -34,6 +35,7 @@ pub use self::edits::{Setting, SpecChanges};
 pub use self::intent::{Filter, Intent};
 pub use self::journal::Journal;
 pub use self::keys::{KeyChange, KeyOutcome, chosen_keysets};
+pub use self::members::Slots;
 pub use self::outline::Outline;
 pub use self::pace::Pace;
 pub use self::restore::{KeptKeys, restored_cluster};
@@ -50,8 +52,8 @@ use crate::error::{Error, Result};
 use crate::guards::{self, protection};
 use crate::model::{AppliedState, ApplyStatus};
 use crate::pki::Keys;
-use crate::resources::Instance;
-use crate::spec::Manifests;
+use crate::resources::{Flux, Instance};
+use crate::spec::{Manifests, Members};
 
 #[derive(Default)]
 pub struct Decision {
@@ -75,6 +77,8 @@ pub struct Decision {
     pub key_outcomes: Vec<KeyOutcome>,
     pub renews_credentials: bool,
     pub warnings: Vec<String>,
+    /// The slots that are left to the cluster.
+    pub in_flux: Vec<Flux>,
     /// Others' resources that will keep some of ours from being deleted.
     pub blockers: Vec<String>,
     /// With any, nothing may be done. They come with the plan, so that what the cloud would refuse
@@ -90,6 +94,11 @@ impl Decision {
 
     pub fn has_outdated(&self) -> bool {
         self.target.as_ref().is_some_and(|target| target.has_outdated)
+    }
+
+    /// Only an update has any.
+    pub fn members(&self) -> Members {
+        self.target.as_ref().map(|target| target.members.clone()).unwrap_or_default()
     }
 
     pub fn instances(&self) -> Vec<Instance> {

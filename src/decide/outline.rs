@@ -8,7 +8,7 @@ use super::{Decision, Intent, Journal, Pace, RollPlan, RollRequest, RollStep, Sn
 use super::{disruption, update};
 use crate::engine::{Action, Change, Key, Plan, Resource};
 use crate::error::{Error, Result};
-use crate::resources::{Balancer, Server, Settings};
+use crate::resources::{Balancer, Flux, Server, Settings};
 use crate::spec::{Group, Members, Role, SlotId};
 
 pub struct Outline {
@@ -17,6 +17,10 @@ pub struct Outline {
     pub plan: Plan,
     /// An earlier roll was cut short, and this one finishes it.
     pub is_resumed: bool,
+    /// The slots that groups gain while they are rolled.
+    pub surge: BTreeSet<SlotId>,
+    /// The slots that are left to the cluster.
+    pub in_flux: Vec<Flux>,
 }
 
 impl Outline {
@@ -38,10 +42,11 @@ impl Outline {
     ) -> Result<Self> {
         let groups = &snapshot.stored()?.manifests.view()?.groups;
         let roll = RollPlan::new(groups, update, request)?;
+        let in_flux = update.in_flux.clone();
         if roll.due().next().is_none() && !is_resumed {
-            return Ok(Self { roll, plan: Plan::default(), is_resumed });
+            return Ok(Self { roll, plan: Plan::default(), is_resumed, surge: [].into(), in_flux });
         }
-        let course = Course::new(&roll, groups, request, Vec::new());
+        let course = Course::new(&roll, &update.members(), request, Vec::new());
         let mut slots = course.replaced(&roll);
         slots.extend(course.surge.iter().chain(request.journal.begun.keys()).cloned());
         course.condemn(&roll, &mut snapshot);
@@ -50,7 +55,7 @@ impl Outline {
         let Decision { mut plan, refusals, .. } = update::decide(&snapshot, &intent, now)?;
         Error::all(refusals)?;
         course.describe(&roll, &mut plan, (&snapshot, &Plan::default()), groups);
-        Ok(Self { roll, plan, is_resumed })
+        Ok(Self { roll, plan, is_resumed, surge: course.wanted(), in_flux })
     }
 
     /// What `reconcile` does after it has applied `update`: the roll, and the removal of all that
@@ -67,7 +72,7 @@ impl Outline {
         for group in &mut roll.groups {
             group.due.retain(|due| !made.contains(&due.change.key));
         }
-        let course = Course::new(&roll, groups, request, early_workers(update, groups));
+        let course = Course::new(&roll, &update.members(), request, early_workers(update));
         course.condemn(&roll, &mut snapshot);
         let (journal, cloud_only) = (course.journal.clone(), request.cloud_only);
         let intent = Intent::UpdateDuringRoll { journal, cloud_only };
@@ -88,18 +93,18 @@ impl Outline {
             done.is_none_or(|done| subtract(change, done))
         });
         course.describe(&roll, &mut plan, (&snapshot, &update.plan), groups);
-        Ok(Self { roll, plan, is_resumed: *request.journal != Journal::default() })
+        let is_resumed = *request.journal != Journal::default();
+        Ok(Self { roll, plan, is_resumed, surge: course.wanted(), in_flux: Vec::new() })
     }
 }
 
 /// The workers that the update makes with the old Kubernetes, since the control planes still have it.
-fn early_workers(Decision { plan, target, .. }: &Decision, groups: &[Group]) -> Vec<SlotId> {
+fn early_workers(Decision { plan, target, .. }: &Decision) -> Vec<SlotId> {
     let Some(target) = target.as_ref().filter(|it| it.awaited.is_some()) else { return Vec::new() };
     let is_worker =
         |key: &&Key| target.model.nodes.get(key).is_some_and(|it| it.role == Role::Node);
     let slots = plan.created().filter(is_worker).filter_map(|key| plan.slots.get(key));
-    let members = Members::of(groups);
-    slots.filter(|slot| members.contains(slot)).cloned().collect()
+    slots.filter(|slot| target.members.contains(slot)).cloned().collect()
 }
 
 /// Takes out of a change what is `done` before, and says whether anything is left.
@@ -127,23 +132,38 @@ struct Course {
 impl Course {
     fn new(
         roll: &RollPlan,
-        groups: &[Group],
+        members: &Members,
         request: RollRequest<'_>,
         early: Vec<SlotId>,
     ) -> Self {
-        let earlier = request.journal;
-        let mut journal = Journal { surge: [].into(), ..earlier.clone() };
+        let (earlier, surge_slots) = (members.surge(), members.surge().clone());
+        let mut journal = Journal { surge: [].into(), surge_slots, ..request.journal.clone() };
+        // A slot that was taken during the preview of a longer operation may be free by now.
+        let is_shown = |slot: &SlotId| {
+            request.shown.is_none_or(|all| all.contains(&Key::of::<Server>(slot.to_string())))
+        };
         for it in roll.groups.iter().filter(|it| !it.is_left) {
             let name = &it.group.name;
             let due = it.due.len() + early.iter().filter(|slot| *slot.group == **name).count();
-            let Pace { surge, .. } = Pace::of(&it.group, due, !request.cloud_only);
-            let left = earlier.surge.get(name).copied().unwrap_or(0);
-            journal.surge.extend((surge > 0).then(|| (name.clone(), surge.max(left))));
+            let Pace { surge, .. } = Pace::of(&it.group, it.size, due, !request.cloud_only);
+            if surge > 0 {
+                let mut slots = earlier.clone();
+                slots.retain(|slot| *slot.group == **name);
+                let more = (surge as usize).saturating_sub(slots.len());
+                slots.extend(members.spare(name).filter(is_shown).take(more));
+                journal.set_surge(name, &slots);
+            }
         }
-        let members = &Members::of(groups);
-        let mut surge = &journal.surge_slots(members) | &earlier.surge_slots(members);
-        surge.retain(|slot| groups.iter().any(|group| *slot.group == *group.name));
-        Self { journal, surge, early }
+        Self { surge: journal.surge_slots.clone(), journal, early }
+    }
+
+    /// The slots of extra servers that this roll needs.
+    fn wanted(&self) -> BTreeSet<SlotId> {
+        self.surge
+            .iter()
+            .filter(|it| self.journal.surge.contains_key(&*it.group))
+            .cloned()
+            .collect()
     }
 
     fn replaced(&self, roll: &RollPlan) -> BTreeSet<SlotId> {

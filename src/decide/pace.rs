@@ -13,11 +13,11 @@ impl Pace {
     pub const ONE_BY_ONE: Self = Self { surge: 0, unavailable: 1 };
 
     /// kops's rules. Only workers surge: a control plane's etcd volumes exist once.
-    pub fn of(group: &Group, due: usize, may_surge: bool) -> Self {
+    pub fn of(group: &Group, size: u32, due: usize, may_surge: bool) -> Self {
         if group.role == Role::ControlPlane {
             return Self::ONE_BY_ONE;
         }
-        let hundredths = |percent: u32| percent.saturating_mul(group.min_size);
+        let hundredths = |percent: u32| percent.saturating_mul(size);
         let surge = match group.rolling_update.max_surge {
             Some(_) if group.role != Role::Node || !may_surge => 0,
             Some(Amount::Count(count)) => count,
@@ -43,10 +43,10 @@ mod tests {
     use super::*;
 
     fn pace(role: Role, surge: &str, unavailable: &str, due: usize) -> (u32, u32) {
-        let mut group = Group { role, min_size: 10, ..Group::default() };
+        let mut group = Group { role, ..Group::default() };
         group.rolling_update.max_surge = surge.parse().ok();
         group.rolling_update.max_unavailable = unavailable.parse().ok();
-        let Pace { surge, unavailable } = Pace::of(&group, due, true);
+        let Pace { surge, unavailable } = Pace::of(&group, 10, due, true);
         (surge, unavailable)
     }
 

@@ -7,8 +7,8 @@ use crate::engine::{Action, Change, Key, Plan, Resource};
 use crate::error::{Error, Result};
 use crate::health::is_working;
 use crate::kubernetes::objects::Node;
-use crate::resources::{Instance, Server};
-use crate::spec::{Amount, Group, Members, Role};
+use crate::resources::{Flux, Instance, Server};
+use crate::spec::{Amount, Group, Role};
 
 const NEEDS_UPDATE: &str = "kops.k8s.io/needs-update";
 
@@ -36,6 +36,8 @@ pub struct Replacement {
 pub struct GroupRoll {
     /// With the surge that the selection asks for.
     pub group: Group,
+    /// How many slots it has, without a surge.
+    pub size: u32,
     pub servers: usize,
     pub nodes: usize,
     pub due: Vec<Replacement>,
@@ -54,7 +56,7 @@ pub struct RollPlan {
 
 impl GroupRoll {
     pub fn pace(&self, cloud_only: bool) -> Pace {
-        Pace::of(&self.group, self.due.len(), !cloud_only && !self.is_left)
+        Pace::of(&self.group, self.size, self.due.len(), !cloud_only && !self.is_left)
     }
 }
 
@@ -94,7 +96,7 @@ impl RollPlan {
             Some(Replacement { instance: instance.clone(), change, is_down })
         };
 
-        let members = Members::of(groups);
+        let members = update.members();
         let (mut rolls, mut unshown) = (Vec::new(), Vec::new());
         for group in groups.iter().filter(|group| selection.includes(group)) {
             let own: Vec<&Instance> =
@@ -110,13 +112,16 @@ impl RollPlan {
             // A surge would take a slot beyond the group's size for its own, and delete it.
             let mut slots = update.observed.iter().filter_map(|item| item.slot.as_ref());
             let is_free = journal.surge.contains_key(&group.name)
-                || slots.all(|slot| *slot.group != *group.name || members.contains(slot));
+                || slots.all(|it| {
+                    *it.group != *group.name || members.contains(it) || members.is_in_flux(it)
+                });
             let asked = selection.surge.map(|count| Amount::Count(if is_free { count } else { 0 }));
             group.rolling_update.max_surge = asked.or(group.rolling_update.max_surge);
             let is_left = group.rolling_update.drain_and_terminate == Some(false)
                 && selection.instance.is_none();
             let nodes = own.iter().filter_map(|it| node_of(it)).count();
-            rolls.push(GroupRoll { servers: own.len(), nodes, due, group, is_left });
+            let size = members.size(&group.name);
+            rolls.push(GroupRoll { size, servers: own.len(), nodes, due, group, is_left });
         }
         // A control plane that is down goes first: the others could not keep a quorum without it.
         rolls.sort_by_key(|GroupRoll { group, due, .. }| {
@@ -128,7 +133,7 @@ impl RollPlan {
         let spec_changes = update.spec_changes.within(&Plan { changes, ..Plan::default() }, false);
         let plan = Self { groups: rolls, spec_changes, with_nodes: nodes.is_some(), unshown };
         match selection.instance {
-            Some(_) => plan.check_request(&instances, selection)?,
+            Some(_) => plan.check_request(&instances, selection, &update.in_flux)?,
             None => plan.check_skew(&instances, update)?,
         }
         Ok(plan)
@@ -151,8 +156,18 @@ impl RollPlan {
         }
     }
 
-    fn check_request(&self, instances: &[Instance], selection: &Selection) -> Result<()> {
-        match instances.iter().find(|it| selection.names(it)) {
+    fn check_request(
+        &self,
+        instances: &[Instance],
+        selection: &Selection,
+        in_flux: &[Flux],
+    ) -> Result<()> {
+        let named = instances.iter().find(|it| selection.names(it));
+        if let Some(flux) = in_flux.iter().find(|flux| named.is_some_and(|it| it.slot == flux.slot))
+        {
+            return Err(flux.refusal());
+        }
+        match named {
             Some(surplus) if self.due().next().is_none() => {
                 Err(Error::new(format!("server {} is no longer in the spec", surplus.name))
                     .hint("to drain and delete it:  kopstack update cluster --yes"))

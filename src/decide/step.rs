@@ -25,12 +25,17 @@ impl RollStep {
     }
 
     /// Under `is_overtaken`, what differs from the spec may be a part of a later revision.
-    pub(super) fn may_change(&self, item: &Observed, groups: &[Group], is_overtaken: bool) -> bool {
+    pub(super) fn may_change(
+        &self,
+        item: &Observed,
+        (groups, members): (&[Group], &Members),
+        is_overtaken: bool,
+    ) -> bool {
         if let Some(shown) = &self.shown {
             return shown.contains(&item.key);
         }
         if let Some(slot) = &item.slot {
-            let is_kept = || item.key.kind != Server::KIND && Members::of(groups).contains(slot);
+            let is_kept = || item.key.kind != Server::KIND && members.contains(slot);
             return self.slots.contains(slot) && !(is_overtaken && is_kept());
         }
         match traits(&item.key).1 {

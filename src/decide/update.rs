@@ -6,7 +6,9 @@ use jiff::Timestamp;
 
 use super::choices::Choices;
 use super::restore::{self, Inheritance};
-use super::{Decision, Intent, Snapshot, SpecChanges, UpdateInputs, disruption, edits, in_service};
+use super::{
+    Decision, Intent, Slots, Snapshot, SpecChanges, UpdateInputs, disruption, edits, in_service,
+};
 use crate::addons;
 use crate::bootstrap::{EncryptionKey, SecretKind};
 use crate::engine::{Action, History, Observed, Plan, Removal, Resource};
@@ -14,7 +16,7 @@ use crate::error::{Error, Result};
 use crate::guards::{Evidence, encryption, etcd_skew, fields, neighbours, skew};
 use crate::model::{AppliedState, ApplyStatus, Inputs, Inventory, Model};
 use crate::resources::{FloatingIp, KeyState, Launches, Server, Settings};
-use crate::spec::{Group, Members, Role};
+use crate::spec::{Group, Members, Resolved, Role};
 
 const RELEASE: &str = env!("CARGO_PKG_VERSION");
 
@@ -62,8 +64,9 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
     let mut observed = snapshot.observed.clone();
     observed.extend(inherited.map(Inheritance::as_observed));
 
-    let (journal, mut members) = (intent.journal(), Members::of(&spec.groups));
-    members.extend(journal.map(|it| it.surge_slots(&members)).unwrap_or_default());
+    let journal = &intent.journal().cloned().unwrap_or_default();
+    let slots = Slots::find(spec, &observed, journal, now);
+    let members = slots.members(spec, journal);
     let inputs = &Inputs {
         spec,
         earlier: last.as_deref(),
@@ -76,13 +79,14 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
         interim: interim.as_ref(),
         secrets: inherited.map_or(&snapshot.secrets, |it| &it.secrets),
         key_state: &KeyState::new(&observed, now),
-        out_of_balancer: &journal.iter().flat_map(|it| it.begun.keys().cloned()).collect(),
+        out_of_balancer: &slots.found.begun,
         step: intent.step().map(|step| &step.slots),
         shown_addons: intent.shown_addons(),
     };
     let model = Model::build(inputs);
-    settle_fates(&mut observed, &model, intent, (&spec.groups, snapshot.is_overtaken()));
-    let mut plan = compare(&model, &observed, applied, read, (inputs, intent));
+    settle_fates(&mut observed, &model, intent, (&spec.groups, &members), snapshot.is_overtaken());
+    let mut plan = compare(&model, (&observed, &slots), applied, read, (inputs, intent));
+    slots.explain(&mut plan);
     disruption::add(&mut plan, &observed, &spec.groups);
 
     let running = etcd_skew::Running::new(&spec.cluster, applied, &observed, revisions);
@@ -126,7 +130,8 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
     let target = target(model, &plan, inputs, snapshot, &running, intent);
     let target = Some(UpdateTarget { has_outdated, ..target });
     let (keys, secrets) = inheritance?.map(|it| (it.keys, it.secrets)).unzip();
-    let decision = Decision { spec_changes, revisions_wanted, ..Default::default() };
+    let in_flux = slots.in_flux;
+    let decision = Decision { spec_changes, revisions_wanted, in_flux, ..Default::default() };
     Ok(Decision { plan, observed, target, keys, secrets, warnings, refusals, ..decision })
 }
 
@@ -135,7 +140,8 @@ fn settle_fates(
     observed: &mut Vec<Observed>,
     model: &Model,
     intent: &Intent,
-    (groups, is_overtaken): (&[Group], bool),
+    groups: (&[Group], &Members),
+    is_overtaken: bool,
 ) {
     // An address that someone else bound to one of our ports is theirs to unbind.
     let is_lent = |address| model.pins.borrowed.contains_key(&address);
@@ -154,7 +160,7 @@ fn settle_fates(
 /// The model that was applied last tells a change in the spec from one that was made by hand.
 fn compare(
     model: &Model,
-    observed: &[Observed],
+    (observed, slots): (&[Observed], &Slots),
     applied: &AppliedState,
     read: &UpdateInputs,
     (now, intent): (&Inputs<'_>, &Intent),
@@ -162,8 +168,9 @@ fn compare(
     let earlier = applied.status.revision().filter(|it| *it != now.revision).and_then(|revision| {
         let spec = &Rc::new(applied.pins.fit(read.revisions.get(&revision)?.resolve().ok()?));
         let (versions, interim) = (applied.versions.as_ref()?, applied.interim.as_ref());
-        let staying = spec.groups.iter().filter(|it| !applied.deleted_groups.contains(&it.name));
-        let members = &Members::of(&Vec::from_iter(staying.cloned()));
+        let mut staying = Resolved::clone(spec);
+        staying.groups.retain(|it| !applied.deleted_groups.contains(&it.name));
+        let members = &Members::of(&staying, &slots.found);
         Some(Model::build(&Inputs { spec, members, versions, interim, ..*now }))
             .filter(|model| model.problems.is_empty())
     });

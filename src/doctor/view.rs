@@ -8,6 +8,7 @@ use futures::future::try_join_all;
 use futures::try_join;
 
 use super::filter::Filters;
+use crate::decide::{Journal, Slots};
 use crate::engine::{Owner, Resource, Survey};
 use crate::error::{Error, Result};
 use crate::model::API;
@@ -15,8 +16,8 @@ use crate::openstack::designate::{AddressRecord, Zone};
 use crate::openstack::neutron::{FloatingIp, Network, Port, Router, SecurityGroup, Subnet};
 use crate::openstack::octavia::{Api, Balancer, Listener, Member, Monitor, Pool};
 use crate::openstack::{Cloud, Listings, nova};
-use crate::resources::Server;
 use crate::resources::leftovers::Aliases;
+use crate::resources::{self, Server};
 use crate::spec::{Members, Resolved, Role};
 
 /// A place for a server: one that the spec asks for, or one that the cloud still holds.
@@ -73,6 +74,10 @@ impl View {
             return Err(Error::new(format!("cluster {name} has no servers in project {project}"))
                 .hint(format!("to build it:  kopstack update cluster {name} --yes")));
         }
+        let in_slots = try_join!(survey.kind::<Server>(), survey.kind::<resources::Port>())?;
+        let in_slots = [in_slots.0, in_slots.1].concat();
+        let found = Slots::find(&spec, &in_slots, &Journal::default(), cloud.now()).found;
+        let members = Members::of(&spec, &found);
         let built = servers.into_iter().map(|found| Slot {
             name: found.name,
             group: found.details.group().into(),
@@ -80,7 +85,7 @@ impl View {
             server: Some(found.details.server),
         });
         let mut view = Self {
-            slots: with_empty_slots(built.collect(), &spec),
+            slots: with_empty_slots(built.collect(), &spec, &members),
             filters: Filters::new(&groups),
             members: HashMap::new(),
             owner: owner.clone(),
@@ -207,8 +212,9 @@ impl View {
     }
 }
 
-fn with_empty_slots(mut slots: Vec<Slot>, spec: &Resolved) -> Vec<Slot> {
-    let members = Members::of(&spec.groups);
+/// Leaves out the slots that the cluster is working on.
+fn with_empty_slots(mut slots: Vec<Slot>, spec: &Resolved, members: &Members) -> Vec<Slot> {
+    slots.retain(|slot| members.in_flux().all(|it| it.to_string() != slot.name));
     for group in &spec.groups {
         for name in members.in_group(&group.name).map(String::from) {
             if !slots.iter().any(|slot| slot.name == name) {

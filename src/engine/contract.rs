@@ -211,6 +211,11 @@ impl Observed {
         Outputs::id(&self.id).at(self.address)
     }
 
+    /// The slot that it is named after. A slot's further ports are not.
+    pub fn own_slot(&self) -> Option<&SlotId> {
+        self.slot.as_ref().filter(|slot| slot.number > 0 && slot.to_string() == self.key.name)
+    }
+
     /// Its details, if it is of kind `R`.
     pub fn details<R: Resource>(&self) -> Option<&R::Details> {
         self.details.downcast_ref().filter(|_| self.key.kind == R::KIND)

@@ -4,13 +4,13 @@ mod etcd;
 #[cfg(test)]
 mod tests;
 
-use nodeup_bundle::AddonStatus;
+use nodeup_bundle::{AddonStatus, stem, stem_of};
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
 use crate::error::Error;
 use crate::kubernetes::objects::{Container, Node, Pod, ZONE};
-use crate::resources::Instance;
+use crate::resources::{Flux, Instance};
 use crate::spec::{Group, Role};
 use crate::text::joined_lines;
 
@@ -70,15 +70,26 @@ pub struct NodeStatus {
     pub status: String,
 }
 
+/// The slots `in_flux` are the cluster's business, so they fail nothing.
 pub fn judge(
     groups: &[Group],
-    instances: &[Instance],
+    (instances, in_flux): (&[Instance], &[Flux]),
     seen: Result<&ClusterStatus, &Error>,
 ) -> Validation {
     let mut validation = Validation::default();
+    for flux @ Flux { slot, .. } in in_flux {
+        validation.warnings.push(Failure {
+            kind: FailureKind::Machine,
+            name: slot.to_string(),
+            message: flux.note(),
+            instance_group: Some(slot.group.to_string()),
+        });
+    }
+    let instances = instances.iter().filter(|it| in_flux.iter().all(|flux| flux.slot != it.slot));
     for group in groups {
         let (name, wanted) = (&group.name, group.min_size as usize);
-        let found = instances.iter().filter(|instance| instance.group == *name).count();
+        let coming = in_flux.iter().filter(|it| *it.slot.group == **name && it.state.counts());
+        let found = instances.clone().filter(|it| it.group == *name).count() + coming.count();
         if found < wanted {
             let message =
                 format!("InstanceGroup {name:?} did not have enough nodes {found} vs {wanted}");
@@ -90,9 +101,13 @@ pub fn judge(
             validation.fail(FailureKind::Api, "apiserver", joined_lines(error), None);
         }
         Ok(seen) => {
-            let joining = instances.iter().filter(|instance| instance.role != Role::Bastion);
+            let joining = instances.filter(|instance| instance.role != Role::Bastion);
             joining.for_each(|instance| validation.judge_server(instance, seen));
-            seen.pods.iter().for_each(|pod| validation.judge_pod(pod));
+            let stems = Vec::from_iter(in_flux.iter().map(|it| stem(&it.slot.to_string())));
+            let is_at_rest = |pod: &&Pod| {
+                stem_of(&pod.spec.node_name).is_none_or(|own| stems.iter().all(|it| it != own))
+            };
+            seen.pods.iter().filter(is_at_rest).for_each(|pod| validation.judge_pod(pod));
             for (addon, problem) in &seen.addon_failures {
                 validation.fail(
                     FailureKind::Addon,

@@ -67,7 +67,7 @@ impl Scene {
             pods: from_value(self.pods.clone().into()).unwrap(),
             addon_failures: self.addon_failures.clone(),
         };
-        judge(&groups(), &self.instances, Ok(&seen))
+        judge(&groups(), (&self.instances, &[]), Ok(&seen))
     }
 }
 
@@ -161,7 +161,7 @@ fn a_failed_addon_is_named() {
 fn a_silent_api_points_at_the_control_planes_alone() {
     let instances = Scene::healthy().instances;
     let validation =
-        judge(&groups(), &instances, Err(&Error::new("no answer").detail("timed out")));
+        judge(&groups(), (&instances, &[]), Err(&Error::new("no answer").detail("timed out")));
     assert_eq!(validation.failures.len(), 1);
     assert_eq!(validation.failures[0].message, "no answer: timed out");
     assert_eq!(

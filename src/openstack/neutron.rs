@@ -194,6 +194,7 @@ shapes! {
         pub port_security_enabled: Option<bool>,
         pub security_groups: Vec<String> = empty,
         pub allowed_address_pairs: Vec<AddressPair> = empty,
+        pub updated_at: Option<String>,
     }
 
     pub struct FixedIp {

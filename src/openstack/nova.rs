@@ -33,6 +33,7 @@ shapes! {
         pub task_state: Option<String>,
         #[serde(rename = "OS-SRV-USG:launched_at")]
         pub launched_at: Option<String>,
+        pub created: Option<String>,
         #[serde(default, rename = "os-extended-volumes:volumes_attached")]
         pub volumes: Vec<Link>,
     }

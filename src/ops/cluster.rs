@@ -8,12 +8,12 @@ use tokio::sync::{Mutex, OnceCell};
 
 use super::home::{Purpose, Standing};
 use super::{Operation, Operator, act, observe, preflight};
-use crate::decide::{Decision, Intent, Snapshot, decide};
-use crate::engine::{Owner, Resource, ResourceKind, Survey};
+use crate::decide::{Decision, Intent, Journal, Slots, Snapshot, decide};
+use crate::engine::{Key, Observed, Owner, Resource, ResourceKind, Survey};
 use crate::error::{Error, Result};
-use crate::model::AppliedState;
+use crate::model::{AppliedState, ApplyStatus};
 use crate::openstack::Cloud;
-use crate::resources::{CredentialRecord, FloatingIp, Instance, Port, Server, Settings};
+use crate::resources::{CredentialRecord, FloatingIp, Flux, Instance, Port, Server, Settings};
 use crate::spec::Role;
 use crate::store::{ClusterStore, Lock, Stored};
 
@@ -127,7 +127,15 @@ impl<'a> ClusterHandle<'a> {
         };
         let (mut decision, mut snapshot, mut survey) = look().await?;
         // What was made and never recorded has no id to ask by, so it takes a second listing.
-        if snapshot.applied.may_omit_resources() && decision.plan.created().next().is_some() {
+        let is_managed = snapshot.update.iter().any(|it| it.spec.cluster.manages_workers());
+        let may_exist = |key: &Key| {
+            snapshot.applied.may_omit_resources()
+                || is_managed
+                    && snapshot.applied.status != ApplyStatus::Draft
+                    && decision.plan.slots.contains_key(key)
+                    && decision.observed.iter().all(|item| item.key != *key)
+        };
+        if decision.plan.created().any(may_exist) {
             (decision, snapshot, survey) = look().await?;
         }
         let read = observe::add_revisions(&self.store, &decision.revisions_wanted, &mut snapshot);
@@ -169,8 +177,19 @@ impl<'a> ClusterHandle<'a> {
         observe::survey_of(self, &self.applied().await.unwrap_or_default()).await
     }
 
-    /// Lists only what it takes to describe the servers.
     pub async fn instances(&self) -> Result<Vec<Instance>> {
+        Ok(Instance::all(&self.in_slots().await?))
+    }
+
+    /// The servers, and the slots that are left to the cluster.
+    pub async fn instances_and_flux(&self) -> Result<(Vec<Instance>, Vec<Flux>)> {
+        let (observed, spec) = (self.in_slots().await?, self.stored.manifests.view()?);
+        let slots = Slots::find(&spec, &observed, &Journal::default(), self.operator.now());
+        Ok((Instance::all(&observed), slots.in_flux))
+    }
+
+    /// Lists only what it takes to describe the servers.
+    async fn in_slots(&self) -> Result<Vec<Observed>> {
         let survey = self.survey().await?;
         let kinds = [
             ResourceKind::of::<Server>(),
@@ -178,7 +197,7 @@ impl<'a> ClusterHandle<'a> {
             ResourceKind::of::<FloatingIp>(),
         ];
         let lists = try_join_all(kinds.iter().map(|kind| (kind.list)(&survey))).await?;
-        Ok(Instance::all(&lists.concat()))
+        Ok(lists.concat())
     }
 
     /// That of [`Self::settings_revision`], unless a revoked credential or a moved store keeps

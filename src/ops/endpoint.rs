@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::model::API;
 use crate::openstack::{Cloud, Listings, neutron, nova, octavia};
 use crate::resources::{Balancer, DnsRecord, FloatingIp, Port};
-use crate::spec::{Cluster, DnsType, Members, Role, public_name};
+use crate::spec::{Cluster, DnsType, Role, SlotId, public_name};
 
 fn address_of<T>(all: &[Found<T>], name: &str) -> Option<IpAddr> {
     all.iter().find(|found| found.name == name)?.address
@@ -36,9 +36,7 @@ pub async fn api_url(cluster: &ClusterHandle<'_>, internal: bool, choice: usize)
         return Ok(format!("https://{dns_name}:{port}"));
     }
     let control_planes = spec.groups.iter().filter(|group| group.role == Role::ControlPlane);
-    let members = Members::of(&spec.groups);
-    let mut slots =
-        Vec::from_iter(control_planes.flat_map(|it| members.in_group(&it.name)).map(String::from));
+    let mut slots = Vec::from_iter(control_planes.map(|it| SlotId::new(&it.name, 1).to_string()));
     let first = choice.checked_rem(slots.len()).unwrap_or(0);
     slots.rotate_left(first);
     let public = slots.iter().find_map(|slot| address_of(&floating, slot));

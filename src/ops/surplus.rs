@@ -43,8 +43,9 @@ pub async fn drain_and_delete(
         return Ok(());
     }
     let is_surplus = |it: &Instance| plan.undrained.iter().any(|item| item.id == it.id);
-    let (surplus, staying): (Vec<_>, Vec<_>) =
-        cluster.instances().await?.into_iter().partition(is_surplus);
+    let (instances, in_flux) = cluster.instances_and_flux().await?;
+    let (surplus, mut staying): (Vec<_>, Vec<_>) = instances.into_iter().partition(is_surplus);
+    staying.retain(|it| in_flux.iter().all(|flux| flux.slot != it.slot));
     let nodes = api.reach().await?;
     // Workers that came with this revision may be where the pods are meant to go.
     let fresh =

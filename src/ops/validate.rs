@@ -38,7 +38,7 @@ pub async fn validate(
 ) -> Result<LastLook> {
     let (groups, mut client) = (cluster.stored.manifests.view()?.groups, None);
     let look = async || {
-        let instances = cluster.instances().await?;
+        let (instances, in_flux) = cluster.instances_and_flux().await?;
         // A store that is away is reported by the look that follows.
         let alarm = cluster.store.backups().alarm_report(&cluster.owner.id).await;
         let mut reports = Vec::from_iter(alarm.ok().flatten());
@@ -60,7 +60,7 @@ pub async fn validate(
             Err(error) if !error.is_transient() && !is_denied => return Err(error),
             status => status,
         };
-        let mut validation = health::judge(&groups, &instances, status.as_ref());
+        let mut validation = health::judge(&groups, (&instances, &in_flux), status.as_ref());
         validation.judge_etcd(&instances, &reports);
         let is_ready = validation.failures.is_empty();
         let last = LastLook { validation, instances, consoles: Vec::new() };

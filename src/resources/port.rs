@@ -5,6 +5,7 @@ use std::net::IpAddr;
 
 use futures::try_join;
 use ipnet::IpNet;
+use nodeup_bundle::SlotState;
 use serde_json::{Value, json};
 
 use super::{Lent, Network, SecurityGroup, Subnet, Vip, bulk};
@@ -18,6 +19,7 @@ use crate::openstack::neutron::{self, Collection};
 use crate::ranges;
 use crate::spec::AddressPair;
 
+const STATE: &str = "state";
 const ENABLED: &str = "enabled";
 const PORT_SECURITY: &str = "portSecurity";
 const ADDRESS_PAIRS: &str = "allowedAddressPairs";
@@ -150,6 +152,10 @@ impl Resource for Port {
         if self.is_ours_to_name() {
             diff.value(Effect::InPlace, "name", &port.name, &self.label);
         }
+        // A slot that the cluster is still working on is not compared.
+        if let Some((state, _)) = SlotState::read(&port.description) {
+            diff.report(Effect::InPlace, STATE, state.to_string(), String::new());
+        }
         match &self.serves {
             Serves::Balancer(vip) => vip.compare(port, &self.subnet, diff),
             Serves::Unfiltered => {
@@ -216,6 +222,9 @@ impl Resource for Port {
         context: &Context<'_>,
     ) -> Result<()> {
         let mut fields = self.settings(&found.foreign_groups, context)?;
+        if differs.at(STATE) {
+            fields["description"] = json!(context.owner.mark(&self.name));
+        }
         // Policy may reserve these for the network's owner, so they are sent only when needed.
         for (field, key, value) in [
             (ENABLED, "admin_state_up", json!(true)),

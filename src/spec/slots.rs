@@ -1,12 +1,10 @@
 //! A slot is one server's place in its group. Its ports and its floating IP outlive the server.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use derive_more::Display;
+use nodeup_bundle::stem;
 use serde::{Deserialize, Serialize};
-
-use super::Group;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, Serialize, Deserialize)]
 #[display("{group}-{number}")]
@@ -49,42 +47,13 @@ impl TryFrom<String> for SlotId {
     }
 }
 
-/// The slots that each group is to have.
-#[derive(Clone, Default)]
-pub struct Members(BTreeMap<Rc<str>, BTreeSet<u32>>);
-
-impl Members {
-    /// As many as the spec asks for.
-    pub fn of(groups: &[Group]) -> Self {
-        Self(
-            groups
-                .iter()
-                .map(|it| (it.name.as_str().into(), (1..=it.min_size).collect()))
-                .collect(),
-        )
-    }
-
-    pub fn contains(&self, slot: &SlotId) -> bool {
-        self.0.get(&slot.group).is_some_and(|numbers| numbers.contains(&slot.number))
-    }
-
-    pub fn in_group(&self, group: &str) -> impl Iterator<Item = SlotId> {
-        self.0.get_key_value(group).into_iter().flat_map(|(group, numbers)| {
-            numbers.iter().map(|&number| SlotId { group: Rc::clone(group), number })
-        })
-    }
-
-    /// The first `count` slots that the group does not have.
-    pub fn spare(&self, group: &str, count: u32) -> impl Iterator<Item = SlotId> {
-        let all = (1..).map(move |number| SlotId::new(group, number));
-        all.filter(|slot| !self.contains(slot)).take(count as usize)
-    }
-}
-
-impl Extend<SlotId> for Members {
-    fn extend<T: IntoIterator<Item = SlotId>>(&mut self, slots: T) {
-        for SlotId { group, number } in slots {
-            self.0.entry(group).or_default().insert(number);
-        }
+/// Whether the names of the servers in some slot of this group start with `given`.
+pub fn is_stem_in(group: &str, given: &str) -> bool {
+    let Some((start, end)) = given.rsplit_once('-') else { return false };
+    // A stem that is too long ends in a hash, and keeps only the start of the group's name.
+    let hashed = stem(&format!("{group}-{}", u32::MAX));
+    match end.parse::<u32>() {
+        Ok(number) if stem(&format!("{group}-{number}")) == given => true,
+        _ => hashed.rsplit_once('-').is_some_and(|it| (it.0, it.1.len()) == (start, end.len())),
     }
 }

@@ -14,6 +14,7 @@ use crate::error::Error;
 use crate::openstack::Cloud;
 use crate::ops::{ClusterHandle, Event};
 use crate::report::{Rendered, SettingsReport};
+use crate::resources::Flux;
 use crate::text::one_line;
 
 #[derive(Default)]
@@ -112,6 +113,7 @@ pub fn show_update(cluster: &ClusterHandle<'_>, cloud: &Cloud, decision: &Decisi
 
 /// Says whether there was anything to show.
 pub fn show_plan(cluster: &ClusterHandle<'_>, cloud: &Cloud, decision: &Decision) -> bool {
+    note_flux(&decision.in_flux);
     let has_lines = !decision.plan.changes.is_empty() || !decision.spec_changes.settings.is_empty();
     if has_lines {
         let (name, project, region) = (cluster.name(), cloud.project_name(), cloud.region());
@@ -127,17 +129,23 @@ pub fn show_plan(cluster: &ClusterHandle<'_>, cloud: &Cloud, decision: &Decision
     has_lines
 }
 
+fn note_flux(in_flux: &[Flux]) {
+    in_flux.iter().for_each(|flux| note(format_args!("note: {}", flux.note())));
+}
+
 pub fn resource_table(Decision { observed, .. }: &Decision) -> Table<3> {
     let rows = observed.iter().map(|it| [it.key.kind.into(), it.key.name.clone(), it.id.clone()]);
     Table::new(["TYPE", "NAME", "ID"], rows)
 }
 
-pub fn show_roll(Outline { roll, plan, is_resumed }: &Outline) {
-    let row = |GroupRoll { group, servers, nodes, due, .. }: &GroupRoll| {
+pub fn show_roll(Outline { roll, plan, is_resumed, in_flux, .. }: &Outline) {
+    note_flux(in_flux);
+    let row = |GroupRoll { group, size, servers, nodes, due, .. }: &GroupRoll| {
         let status = if due.is_empty() { "Ready" } else { "NeedsUpdate" };
         let (min, max) = (group.min_size as usize, group.max_size as usize);
         let [due, ready, min, target, max, nodes] =
-            [due.len(), servers - due.len(), min, min, max, *nodes].map(|count| count.to_string());
+            [due.len(), servers - due.len(), min, *size as usize, max, *nodes]
+                .map(|count| count.to_string());
         [group.name.clone(), status.into(), due, ready, min, target, max, nodes]
     };
     let header = ["NAME", "STATUS", "NEEDUPDATE", "READY", "MIN", "TARGET", "MAX", "NODES"];

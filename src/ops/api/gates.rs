@@ -51,7 +51,7 @@ impl Kubernetes<'_> {
         let groups = self.cluster.stored.manifests.view()?.groups;
         let revision = self.cluster.followed_revision().await?;
         let look = async |client: &Client| {
-            let mut instances = self.cluster.instances().await?;
+            let (mut instances, in_flux) = self.cluster.instances_and_flux().await?;
             let mut status = read_status(client, revision).await?;
             let excused = excused();
             instances.retain(|instance| !excused.contains(&instance.slot));
@@ -60,7 +60,8 @@ impl Kubernetes<'_> {
             let nodes =
                 BTreeSet::from_iter(nodes.map(|node| node.metadata.name.as_str()).chain([""]));
             status.pods.retain(|pod| nodes.contains(&*pod.spec.node_name));
-            let failures = health::judge(&groups, &instances, Ok(&status)).failures.into_iter();
+            let failures =
+                health::judge(&groups, (&instances, &in_flux), Ok(&status)).failures.into_iter();
             let is_excused = |group: &str| excused.iter().any(|slot| *slot.group == *group);
             let mut failures = failures
                 .filter(|it| it.kind != FailureKind::InstanceGroup || !is_excused(&it.name));

@@ -73,7 +73,10 @@ pub async fn find(
 ) -> Result<bool> {
     let listings = &survey.listings;
     let servers = observed.iter().filter_map(Observed::details::<Server>);
-    let unplugged = servers.filter(|it| it.ports.is_empty() && it.server.status == "ACTIVE");
+    // No inventory has the ports of a worker that the cluster has made.
+    let unplugged = servers.filter(|it| it.lacks_ports() && it.server.status != "BUILD");
+    let unplugged =
+        unplugged.filter(|it| it.server.status != "ERROR" || it.server.launched_at.is_some());
     let ports = unplugged.map(|it| nova::ports_of(&listings.cloud, &it.server.id));
     let ports = try_join_all(ports).await?.concat();
 

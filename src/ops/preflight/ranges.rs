@@ -124,7 +124,8 @@ fn too_few_pod_ranges(spec: &Resolved, members: &Members) -> Option<Error> {
     let ranges =
         prefix.checked_sub(cluster.pod_cidr.prefix_len().into()).map_or(0, |bits| 1 << bits);
     let nodes = spec.groups.iter().filter(|group| group.role != Role::Bastion);
-    let nodes = nodes.flat_map(|group| members.in_group(&group.name)).count() as u64;
+    let at_rest = nodes.flat_map(|group| members.in_group(&group.name)).count();
+    let nodes = (at_rest + members.in_flux().count()) as u64;
     (nodes > ranges).then(|| {
         Error::new(format!("podCIDR ({}) is too small", cluster.pod_cidr))
             .detail(format!(

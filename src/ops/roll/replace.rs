@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::slice::from_ref;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio::sync::Mutex;
@@ -15,7 +16,7 @@ use crate::error::{Error, Result};
 use crate::ops::api::Kubernetes;
 use crate::ops::{ClusterHandle, Event, RollOptions, surplus};
 use crate::resources::{Balancer, Instance, Settings};
-use crate::spec::{Group, Members, Role, SlotId};
+use crate::spec::{Group, Role, SlotId};
 use crate::store::Lock;
 
 pub struct Roll<'a> {
@@ -25,8 +26,6 @@ pub struct Roll<'a> {
     api: Option<&'a Kubernetes<'a>>,
     options: RollOptions,
     groups: Vec<Group>,
-    /// Without the extra servers of a surge.
-    members: Members,
     journal: RefCell<Journal>,
     /// The journal as the store has it. Whoever holds this may also apply a plan.
     turn: Mutex<Journal>,
@@ -47,22 +46,9 @@ impl<'a> Roll<'a> {
         journal: Journal,
     ) -> Result<Self> {
         let groups = cluster.stored.manifests.resolve()?.groups;
-        let members = Members::of(&groups);
         let (turn, journal) = (Mutex::new(journal.clone()), RefCell::new(journal));
         let (drained, down, shown) = Default::default();
-        Ok(Self {
-            cluster,
-            members,
-            lock,
-            api,
-            options,
-            groups,
-            journal,
-            turn,
-            drained,
-            down,
-            shown,
-        })
+        Ok(Self { cluster, lock, api, options, groups, journal, turn, drained, down, shown })
     }
 
     /// `shown` is what the preview of a longer operation named. Without it, the roll shows its own.
@@ -100,7 +86,7 @@ impl<'a> Roll<'a> {
             if Some(at) == first_with_nodes || has_moved {
                 self.validate(roll.group.role).await?;
             }
-            if !self.roll_group(roll, confirm).await? {
+            if !self.roll_group(roll, &outline.surge, confirm).await? {
                 return Ok(Ending::Declined);
             }
         }
@@ -149,10 +135,10 @@ impl<'a> Roll<'a> {
         let listers = [Key::of::<Balancer>(Balancer::NAME), Key::of::<Settings>(Settings::NAME)];
         self.shown.replace(listers.into());
         let update = self.plan().await?;
-        let instances = update.instances();
+        let (instances, members) = (update.instances(), update.members());
         for (slot, old) in begun {
             let now = instances.iter().find(|instance| instance.slot == slot);
-            match now.filter(|now| self.members.contains(&now.slot)) {
+            match now.filter(|now| members.contains(&now.slot)) {
                 Some(now) if now.id == old || selection.names(now) => {}
                 Some(now) if update.is_outdated(now) && selection.instance.is_none() => {}
                 Some(new) => self.await_ready(new).await?,
@@ -166,6 +152,7 @@ impl<'a> Roll<'a> {
     async fn roll_group(
         &self,
         roll @ GroupRoll { group, due, .. }: &GroupRoll,
+        surge: &BTreeSet<SlotId>,
         confirm: Option<Confirm<'_>>,
     ) -> Result<bool> {
         if let Some(api) = self.api.filter(|_| group.role == Role::Node) {
@@ -181,7 +168,8 @@ impl<'a> Roll<'a> {
             return Ok(true);
         }
         let pace = roll.pace(self.api.is_none());
-        self.add_surge(group, pace.surge).await?;
+        let extra = surge.iter().filter(|slot| pace.surge > 0 && *slot.group == *group.name);
+        self.add_surge(group, extra.cloned().collect()).await?;
 
         match confirm {
             None => {
@@ -201,14 +189,13 @@ impl<'a> Roll<'a> {
     }
 
     /// The extra servers take slots that the group does not have.
-    async fn add_surge(&self, group: &Group, wanted: u32) -> Result<()> {
-        let Some(api) = self.api.filter(|_| wanted > 0) else { return Ok(()) };
-        let count = wanted.max(self.journal.borrow().surge.get(&group.name).copied().unwrap_or(0));
+    async fn add_surge(&self, group: &Group, slots: BTreeSet<SlotId>) -> Result<()> {
+        let Some(api) = self.api.filter(|_| !slots.is_empty()) else { return Ok(()) };
+        let count = slots.len();
         self.cluster
             .operator
             .status(format_args!("Adding {count} to group {} while it is rolled", group.name));
-        self.note(|journal| _ = journal.surge.insert(group.name.clone(), count)).await?;
-        let slots = BTreeSet::from_iter(self.members.spare(&group.name, count));
+        self.note(|journal| journal.set_surge(&group.name, &slots)).await?;
         // One that an earlier run left may be what made it fail.
         let update = self.plan().await?;
         let mut stale = update.instances();
@@ -228,11 +215,15 @@ impl<'a> Roll<'a> {
 
     /// Takes the group's extra servers away again.
     async fn remove_surge(&self, group: &Group) -> Result<()> {
-        let Some(&count) = self.journal.borrow().surge.get(&group.name) else { return Ok(()) };
-        self.cluster.operator.status(format_args!("Shrinking group {} to its size", group.name));
         let mut journal = self.journal.borrow().clone();
+        let slots = journal.extra_slots(from_ref(group));
+        let slots = BTreeSet::from_iter(slots.into_iter().filter(|it| *it.group == *group.name));
+        if slots.is_empty() {
+            return Ok(());
+        }
+        self.cluster.operator.status(format_args!("Shrinking group {} to its size", group.name));
+        journal.set_surge(&group.name, &slots);
         journal.surge.remove(&group.name);
-        let slots = self.members.spare(&group.name, count).collect();
         let (cloud_only, shown) = (self.api.is_none(), Some(self.shown.borrow().clone()));
         let step = RollStep { slots, cloud_only, shown, ..RollStep::default() };
         let intent = &Intent::RollStep { journal, step };
@@ -243,7 +234,7 @@ impl<'a> Roll<'a> {
             }
             None => self.cluster.act(decision, self.lock).await?,
         }
-        self.note(|journal| _ = journal.surge.remove(&group.name)).await
+        self.note(|journal| journal.set_surge(&group.name, &BTreeSet::new())).await
     }
 
     async fn replace(
@@ -317,7 +308,7 @@ impl<'a> Roll<'a> {
         // Extra servers are waited for when their group's turn comes.
         let excused = || {
             let journal = self.journal.borrow();
-            let extra = journal.surge_slots(&self.members).into_iter();
+            let extra = journal.extra_slots(&self.groups).into_iter();
             extra.chain(journal.begun.keys().cloned()).chain(self.down.borrow().clone()).collect()
         };
         api.await_health(excused, self.options.gates, self.options.interval(role)).await
@@ -330,12 +321,13 @@ impl<'a> Roll<'a> {
         }
         self.align_shared().await?;
         let left = self.cluster.instances().await?;
-        self.note(|Journal { requested, forced, surge, revision, .. }| {
+        self.note(|Journal { requested, forced, surge, surge_slots, revision, .. }| {
             *revision = None;
             requested.retain(|id, _| left.iter().any(|it| it.id == *id));
             let is_waiting = |it: &Instance| requested.contains_key(&it.id);
             forced.retain(|group| left.iter().any(|it| it.group == *group && is_waiting(it)));
             surge.clear();
+            surge_slots.clear();
         })
         .await
     }

@@ -124,6 +124,12 @@ impl Details {
         self.noted(ROLE_KEY).parse().ok()
     }
 
+    /// Whether fewer ports name it than it booted with. A long list of networks is noted as a digest.
+    pub fn lacks_ports(&self) -> bool {
+        let further = self.noted(&format!("{INPUT_PREFIX}{NETWORKS_INPUT}")).split_terminator(", ");
+        self.ports.len() <= further.count()
+    }
+
     /// Whether it is a control plane that has booted, or is about to.
     pub fn may_run_etcd(&self) -> bool {
         self.role() == Some(Role::ControlPlane) && self.server.status != "ERROR"

@@ -5,6 +5,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
+use flate2::Compression;
+use flate2::write::DeflateEncoder;
+use sha2::{Digest, Sha256};
+
 /// Nova's architectures, by Go's names and by Rust's.
 const ARCHITECTURES: [(&str, &str); 2] = [("amd64", "x86_64"), ("arm64", "aarch64")];
 
@@ -30,9 +34,25 @@ fn main() -> io::Result<()> {
             }
             Err(_) => Vec::new(),
         };
-        fs::write(out.join(format!("nodeup-{arch}")), program)?;
+        embed(&program, &out.join(format!("nodeup-{arch}")))?;
     }
     Ok(())
+}
+
+/// The hash is that of the program itself, and empty where there is none.
+fn embed(program: &[u8], path: &Path) -> io::Result<()> {
+    // A debug build would spend more time on compressing and inflating than its size is worth.
+    let level = if is_release()? { Compression::best() } else { Compression::none() };
+    let mut deflated = DeflateEncoder::new(Vec::new(), level);
+    deflated.write_all(program)?;
+    fs::write(path.with_extension("deflate"), deflated.finish()?)?;
+    let hash =
+        if program.is_empty() { String::new() } else { format!("{:x}", Sha256::digest(program)) };
+    fs::write(path.with_extension("sha256"), hash)
+}
+
+fn is_release() -> io::Result<bool> {
+    Ok(variable("PROFILE")? == "release")
 }
 
 fn build(target: &str, out: &Path, supplied: &str) -> io::Result<Vec<u8>> {
@@ -42,8 +62,7 @@ fn build(target: &str, out: &Path, supplied: &str) -> io::Result<Vec<u8>> {
     // OUT_DIR is `<target dir>/<profile>/build/<package>/out`, and differs between check, clippy
     // and test. One directory beside the profiles serves them all.
     let directory = out.ancestors().nth(4).unwrap_or(out).join("nodeup");
-    let (profile, folder) =
-        if variable("PROFILE")? == "release" { ("release", "release") } else { ("dev", "debug") };
+    let (profile, folder) = if is_release()? { ("release", "release") } else { ("dev", "debug") };
     let mut cargo = Command::new(variable("CARGO")?);
     cargo.args(["build", "--bin=nodeup", "--no-default-features", "--features=nodeup"]);
     cargo.args(["--profile", profile]);

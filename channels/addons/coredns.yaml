@@ -31,7 +31,7 @@ objects:
     - {name: dns-tcp, port: 53, protocol: TCP}
     - {name: metrics, port: 9153, protocol: TCP}
 {# A lone worker could never be drained, since its pods have nowhere else to go. #}
-{% if workers > 1 %}
+{% if has_several_workers %}
 - apiVersion: policy/v1
   kind: PodDisruptionBudget
   metadata: {name: coredns}

@@ -2,7 +2,7 @@
 {% set certified = spec.certManager.enabled and not settings.insecure %}
 values:
   replicas: 2
-  podDisruptionBudget: {enabled: {{ workers > 1 }}, maxUnavailable: 1}
+  podDisruptionBudget: {enabled: {{ has_several_workers }}, maxUnavailable: 1}
   args: {{ flags({
     "kubelet-insecure-tls": settings.insecure or none,
     "tls-cert-file": "/srv/tls.crt" if certified else none,

@@ -2,6 +2,7 @@
 
 mod changes;
 mod hold;
+mod priorities;
 mod template;
 #[cfg(test)]
 mod tests;
@@ -9,8 +10,10 @@ mod warnings;
 
 use std::collections::BTreeMap;
 
+use nodeup_bundle::workers::AUTOSCALER_USER;
 use nodeup_bundle::{
-    API_PORT, Addon, AddonContent, Addons, Bundled, Egress, ImageMirror, PodNetwork, Upstream,
+    API_PORT, Addon, AddonContent, Addons, Bundled, Egress, Growth, ImageMirror, PodNetwork,
+    Upstream,
 };
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -59,14 +62,27 @@ pub struct Storage {
 const SNAPSHOT_DEFINITIONS: [&str; 3] =
     ["snapshot-crd-classes", "snapshot-crd-contents", "snapshot-crd-snapshots"];
 
+const WORKERS_PER_DNS_REPLICA: u32 = 16;
+
 pub fn build(spec: &Resolved, versions: &Versions, cloud: &CloudFacts) -> Result<Addons> {
     let cluster = &spec.cluster;
     let assets = versions.assets(&cluster.assets);
     let (templates, context) = (Templates::new()?, context(spec, versions, cloud));
     let mut list = Vec::new();
     for name in enabled(cluster) {
-        let addon = bundled(name, cluster, &assets, &templates, context.clone())
-            .context(|| format!("could not prepare the add-on {name}"))?;
+        let render = |context| {
+            bundled(name, cluster, &assets, &templates, context)
+                .context(|| format!("could not prepare the add-on {name}"))
+        };
+        let mut addon = render(context.clone())?;
+        if spec.groups.iter().any(|group| group.is_autoscaled(cluster)) {
+            let mut grown = context.clone();
+            grown["has_several_workers"] = true.into();
+            let beyond_one_worker = Some(render(grown)?).filter(|it| *it != addon).map(Box::new);
+            let workers_per_replica = (name == "coredns").then_some(WORKERS_PER_DNS_REPLICA);
+            addon.growth = Some(Growth { beyond_one_worker, workers_per_replica })
+                .filter(|growth| *growth != Growth::default());
+        }
         list.push(Addon { name: name.into(), content: AddonContent::Bundled(addon.into()) });
     }
     if !spec.objects.is_empty() {
@@ -101,6 +117,7 @@ fn enabled(cluster: &Cluster) -> impl Iterator<Item = &'static str> {
         ("cloud-controller", true),
         ("cinder-csi", true),
         ("storage-class", cluster.openstack().block_storage.create_storage_class),
+        ("cluster-autoscaler", cluster.cluster_autoscaler.enabled),
         ("cert-manager", cluster.cert_manager.enabled && cluster.cert_manager.managed),
         ("metrics-server", cluster.metrics_server.enabled),
         ("node-problem-detector", cluster.node_problem_detector.enabled),
@@ -117,7 +134,7 @@ fn enabled(cluster: &Cluster) -> impl Iterator<Item = &'static str> {
 /// The enabled add-ons whose sources an older copy of the channel may lack.
 pub fn recent(cluster: &Cluster) -> Vec<&'static str> {
     let is_recent = |name: &&str| {
-        ["node-problem-detector", "snapshot-controller"].contains(name)
+        ["cluster-autoscaler", "node-problem-detector", "snapshot-controller"].contains(name)
             || SNAPSHOT_DEFINITIONS.contains(name)
     };
     enabled(cluster).filter(is_recent).collect()
@@ -140,8 +157,9 @@ fn context(spec: &Resolved, versions: &Versions, cloud: &CloudFacts) -> Value {
         "cloud": cloud,
         "minor": versions.kubernetes.minor,
         "control_planes": servers(Role::ControlPlane),
-        "workers": servers(Role::Node),
-        "dns_replicas": servers(Role::Node).div_ceil(16).max(2),
+        "has_several_workers": servers(Role::Node) > 1,
+        "dns_replicas": servers(Role::Node).div_ceil(WORKERS_PER_DNS_REPLICA).max(2),
+        "autoscaler": {"user": AUTOSCALER_USER, "priorities": priorities::priorities(spec)},
         "kube_proxy": has_kube_proxy(cluster),
         // Every server's /etc/hosts has this name, so it needs no DNS, pod network or kube-proxy.
         "api": {
@@ -177,7 +195,7 @@ fn bundled(
         None => None,
     };
     let version = version(name, cluster, assets.versions);
-    Ok(Bundled { version, upstream, patches, objects, images })
+    Ok(Bundled { version, upstream, patches, objects, images, growth: None })
 }
 
 /// The version and the registry that the spec chooses for an add-on.

@@ -20,9 +20,9 @@ macro_rules! templates {
 
 const TEMPLATES: &[(&str, &str)] = &templates![
     "calico.yaml" "cert-manager.yaml" "cilium.yaml" "cinder-csi.conf" "cinder-csi.yaml"
-    "cloud-controller.conf" "cloud-controller.yaml" "coredns.Corefile" "coredns.yaml" "flannel.yaml"
-    "global.conf" "kube-proxy.yaml" "metrics-server.yaml" "node-local-dns.Corefile"
-    "node-local-dns.yaml" "node-problem-detector.yaml" "snapshot-class.yaml"
+    "cloud-controller.conf" "cloud-controller.yaml" "cluster-autoscaler.yaml" "coredns.Corefile"
+    "coredns.yaml" "flannel.yaml" "global.conf" "kube-proxy.yaml" "metrics-server.yaml"
+    "node-local-dns.Corefile" "node-local-dns.yaml" "node-problem-detector.yaml" "snapshot-class.yaml"
     "snapshot-controller.yaml" "storage-class.yaml"
 ];
 

@@ -128,6 +128,59 @@ fn no_disruption_budget_holds_a_lone_worker() {
     }
 }
 
+/// With one group for each name, `minSize`, `maxSize` and `autoscalePriority`.
+fn autoscaled(settings: Value, groups: &[(&str, u32, u32, i16)]) -> Resolved {
+    let mut spec = with(&json!({
+        "networking": {"flannel": {}}, "metricsServer": {"enabled": true},
+        "clusterAutoscaler": settings,
+    }));
+    for &(name, min_size, max_size, autoscale_priority) in groups {
+        let (name, role, first) = (name.into(), Role::Node, spec.groups[0].clone());
+        spec.groups.push(Group { name, role, min_size, max_size, autoscale_priority, ..first });
+    }
+    spec
+}
+
+#[test]
+fn an_autoscaled_clusters_addons_are_those_of_a_fixed_one_of_its_present_size() {
+    let of = |min, max| built(&autoscaled(json!({"enabled": true}), &[("work", min, max, 0)]));
+    for (min, now) in [(0, 0), (0, 1), (0, 2), (1, 33), (3, 500), (40, 5), (2, 1)] {
+        let published = of(min, 600);
+        let applied = published.sized(|| Ok::<_, ()>(now)).unwrap();
+        assert!(*applied == of(now.max(min), now.max(min)), "{min} {now}");
+    }
+    assert!(json!(of(33, 33)).to_string().contains(r#""replicas":3"#));
+    assert!(of(2, 2).sized(|| Err("a fixed cluster's workers are not counted")).is_ok());
+}
+
+#[test]
+fn priorities_come_from_the_groups_unless_the_spec_has_its_own() {
+    const MAP: &str = "cluster-autoscaler-priority-expander";
+    let groups = [("a.b", 0, 2, 10), ("c", 0, 2, -5), ("d", 1, 2, -5), ("fixed", 1, 1, 99)];
+    let mut settings = json!({"enabled": true, "expander": "priority"});
+    let of = |settings: &Value| built(&autoscaled(settings.clone(), &groups));
+    assert_eq!(
+        file(&of(&settings), MAP, "priorities"),
+        concat!(r#"0: ["^c/","^d/"]"#, "\n", r#"15: ["^a\\.b/"]"#, "\n")
+    );
+    settings["customPriorityExpanderConfig"] = json!({"010": [".*"], "9": ["gpu"]});
+    assert_eq!(file(&of(&settings), MAP, "priorities"), "9: [\"gpu\"]\n10: [\".*\"]\n");
+    settings["createPriorityExpanderConfig"] = false.into();
+    assert!(!json!(of(&settings)).to_string().contains(MAP));
+}
+
+#[test]
+fn a_copy_of_the_channel_gains_the_autoscaler_of_its_minor() {
+    let spec = autoscaled(json!({"enabled": true}), &[]);
+    let mut older = json!(pinned(&spec));
+    for table in ["versions", "sources"] {
+        older[table].as_object_mut().unwrap().remove("cluster-autoscaler").unwrap();
+    }
+    let mut older: Versions = serde_json::from_value(older).unwrap();
+    older.borrow_from(&pinned(&spec), &recent(&spec.cluster));
+    assert!(older.version("cluster-autoscaler").unwrap().starts_with("1.34."));
+}
+
 #[test]
 fn a_copy_of_the_channel_gains_a_later_addon_and_moves_nothing_else() {
     let spec = variant("flannel");

@@ -8,30 +8,65 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use bytes::Bytes;
+use flate2::bufread::DeflateDecoder;
 use nodeup_bundle::AGENT;
 
 use crate::crypto::sha256;
 use crate::error::{Context, Error, Result};
 
-/// Empty where none could be built.
-static AMD64: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/nodeup-amd64"));
-static ARM64: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/nodeup-arm64"));
-/// The programs given with `--nodeup`, by architecture. They replace the embedded ones.
-static SUPPLIED: OnceLock<BTreeMap<&str, Vec<u8>>> = OnceLock::new();
+macro_rules! embedded {
+    ($arch:literal) => {
+        Agent {
+            sha256: include_str!(concat!(env!("OUT_DIR"), "/nodeup-", $arch, ".sha256")),
+            content: include_bytes!(concat!(env!("OUT_DIR"), "/nodeup-", $arch, ".deflate")),
+            is_deflated: true,
+        }
+    };
+}
+
+/// The hash is empty where none could be built.
+static AMD64: Agent = embedded!("amd64");
+static ARM64: Agent = embedded!("arm64");
+/// The programs given with `--nodeup` and their hashes, by architecture. They replace the embedded
+/// ones.
+static SUPPLIED: OnceLock<BTreeMap<&str, (String, Vec<u8>)>> = OnceLock::new();
 
 /// Well above a build with debugging information.
 const LARGEST: u64 = 256 << 20;
 const SOURCE: &str =
     "take it from this version's release archive, or build it as docs/install.md says";
 
+#[derive(Clone, Copy)]
 pub struct Agent {
-    pub program: &'static [u8],
-    pub sha256: String,
+    pub sha256: &'static str,
+    content: &'static [u8],
+    is_deflated: bool,
 }
 
 impl Agent {
+    /// It neither inflates nor hashes anything, so every preview may call it.
     pub fn for_architecture(arch: &str) -> Result<Self> {
-        program(arch).map(|program| Self { program, sha256: sha256(program) })
+        let embedded = if arch == "arm64" { ARM64 } else { AMD64 };
+        match SUPPLIED.get().and_then(|programs| programs.get(arch)) {
+            Some((sha256, content)) => Ok(Self { sha256, content, is_deflated: false }),
+            None if embedded.sha256.is_empty() => {
+                Err(Error::new(format!("this kopstack carries no nodeup for {arch} servers"))
+                    .hint(format!("pass --nodeup FILE; {SOURCE}")))
+            }
+            None => Ok(embedded),
+        }
+    }
+
+    pub fn program(&self) -> Result<Bytes> {
+        if !self.is_deflated {
+            return Ok(Bytes::from_static(self.content));
+        }
+        let mut program = Vec::new();
+        let inflated = DeflateDecoder::new(self.content).read_to_end(&mut program);
+        inflated
+            .context(|| "the nodeup inside this kopstack is damaged; install kopstack again")?;
+        Ok(program.into())
     }
 }
 
@@ -40,7 +75,7 @@ pub fn supply(files: &[PathBuf]) -> Result<()> {
     for file in files {
         let read = read(file).context(|| format!("cannot use {} as nodeup", file.display()));
         let (arch, program) = read.map_err(|error| error.hint(SOURCE))?;
-        if programs.insert(arch, program).is_some() {
+        if programs.insert(arch, (sha256(&program), program)).is_some() {
             return Err(Error::new(format!("--nodeup names two programs for {arch}"))
                 .hint("give one for each architecture"));
         }
@@ -62,14 +97,16 @@ fn read(file: &Path) -> Result<(&'static str, Vec<u8>)> {
     Ok((arch, program))
 }
 
-pub fn program(arch: &str) -> Result<&'static [u8]> {
-    let embedded = if arch == "arm64" { ARM64 } else { AMD64 };
-    match SUPPLIED.get().and_then(|programs| programs.get(arch)) {
-        Some(supplied) => Ok(supplied),
-        None if embedded.is_empty() => {
-            Err(Error::new(format!("this kopstack carries no nodeup for {arch} servers"))
-                .hint(format!("pass --nodeup FILE; {SOURCE}")))
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_embedded_program_inflates_to_what_its_hash_says() {
+        for agent in [AMD64, ARM64] {
+            let program = agent.program().unwrap();
+            let hash = if program.is_empty() { String::new() } else { sha256(&program) };
+            assert_eq!(hash, agent.sha256);
         }
-        None => Ok(embedded),
     }
 }

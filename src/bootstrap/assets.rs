@@ -2,7 +2,7 @@
 
 use nodeup_bundle::{Download, HookAction};
 
-use super::{bundle, components, host};
+use super::{autoscaler, bundle, components, host};
 use crate::channel::Versions;
 use crate::error::Result;
 use crate::spec::{Resolved, Role};
@@ -17,6 +17,7 @@ pub fn assets(spec: &Resolved, versions: &Versions) -> Result<(Vec<Download>, Ve
         components::controller_manager(cluster, assets)?.image,
         components::scheduler(cluster, assets)?.image,
     ];
+    images.extend(autoscaler::component(cluster, assets)?.map(|it| it.image));
     for etcd in &cluster.etcd_clusters {
         images.push(bundle::etcd_image(etcd, assets)?);
     }

@@ -137,5 +137,6 @@ fn component(name: &str, defaults: Value, given: &Settings, assets: &Assets) -> 
             }
         }
     }
-    Ok(Component { image, flags: flags::from_settings(&settings), env, resources })
+    let flags = flags::from_settings(&settings);
+    Ok(Component { image, flags, env, resources, annotations: Default::default() })
 }

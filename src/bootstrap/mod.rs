@@ -2,6 +2,7 @@
 
 mod agent;
 mod assets;
+mod autoscaler;
 mod bundle;
 mod components;
 mod encryption;
@@ -25,6 +26,7 @@ use serde_json::Value;
 
 pub use self::agent::{Agent, supply};
 pub use self::assets::assets;
+pub use self::autoscaler::autoscaler;
 pub use self::bundle::{CONTROL_PLANE_LIFETIME, ControlPlaneFacts, ServerFacts};
 pub use self::components::opened_metrics_ports;
 pub use self::encryption::EncryptionKey;
@@ -121,7 +123,7 @@ impl Boot {
             Some(place) => error.hint(format!("or set {place} to a file with only the cloud's CA")),
             None => error,
         });
-        agent::program(self.arch).err().into_iter().chain(too_large)
+        Agent::for_architecture(self.arch).err().into_iter().chain(too_large)
     }
 
     pub fn egress(&self) -> &Egress {

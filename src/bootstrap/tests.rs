@@ -336,3 +336,28 @@ fn user_data_stays_within_novas_limit() {
     assert!(BASE64_STANDARD.encode(of_size(49149).unwrap()).len() <= 65535);
     assert!(of_size(49150).unwrap_err().to_string().contains("Nova takes 49149"));
 }
+
+#[test]
+fn the_autoscaler_has_its_minors_image_from_the_mirror_and_the_specs_flags() {
+    assert!(autoscaler(&setup(MANIFEST).0).unwrap().is_none());
+    let block = "  clusterAutoscaler: {enabled: true, expander: priority, \
+                 scaleDownUnneededTime: 90s, skipNodesWithLocalStorage: false, cpuRequest: 200m}";
+    let config =
+        setup(&MANIFEST.replacen("  sshKeyName:", &format!("{block}\n  sshKeyName:"), 1)).0;
+    let component = autoscaler(&config).unwrap().unwrap();
+    let image = &component.image;
+    assert!(
+        image.starts_with("mirror.example.org/autoscaling/cluster-autoscaler:v1.34."),
+        "{image}"
+    );
+    assert_eq!(component.resources, json!({"requests": {"cpu": "200m", "memory": "128Mi"}}));
+    for (flag, value) in [
+        ("expander", "priority,least-waste"),
+        ("scale-down-unneeded-time", "1m30s"),
+        ("skip-nodes-with-local-storage", "false"),
+        ("skip-nodes-with-system-pods", "true"),
+    ] {
+        assert_eq!(component.flags[flag], [value]);
+    }
+    assert!(!component.flags.contains_key("new-pod-scale-up-delay"));
+}

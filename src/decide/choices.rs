@@ -11,7 +11,8 @@ use crate::model::Pins;
 const FIRST_PINS: &str = "images flavors flavorNames addresses inService entrance balancerProvider \
                           borrowed tags founders etcdMembers restore";
 /// What came into the built-in channel after it.
-const LATER_COMPONENTS: [&str; 3] = ["crictl", "node-problem-detector", "snapshot-"];
+const LATER_COMPONENTS: [&str; 4] =
+    ["cluster-autoscaler", "crictl", "node-problem-detector", "snapshot-"];
 const LATER_DOWNLOADS: [&str; 2] = ["/cri-tools/", "/external-snapshotter/"];
 
 pub struct Choices {

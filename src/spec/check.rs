@@ -115,6 +115,8 @@ fn fields(
             Some(_)
                 if path == "spec.authorization" && value.as_object().is_some_and(Map::is_empty) => {
             }
+            // The first release stored this block unchecked while it was switched off.
+            Some(_) if path == "spec.clusterAutoscaler" && is_off(value) => {}
             Some(Field::Used(shape)) => {
                 effective
                     .extend(check(value, shape, &path, found).map(|value| (key.clone(), value)));

@@ -1,5 +1,6 @@
 //! What servers read from the store, and how they reach it.
 
+use bytes::Bytes;
 use nodeup_bundle::StoreService;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -103,12 +104,13 @@ impl ClusterStore {
         &self,
         lock: &Lock,
         sha256: &str,
-        program: &'static [u8],
+        program: impl FnOnce() -> Result<Bytes>,
     ) -> Result<()> {
         let object = Object::Nodeup { sha256 };
         if self.exists(object).await? {
             return Ok(());
         }
+        let program = program()?;
         lock.confirm().await?;
         self.add_to_index(lock, object).await?;
         self.put(lock, self.encode(object, program)).await

@@ -163,25 +163,25 @@ fn an_import_shares_no_name_with_the_original_and_can_be_built() {
 
 #[test]
 fn what_cannot_be_imported_is_named_and_can_be_mended() {
-    let scaler = |spec: &mut Value| {
-        spec["clusterAutoscaler"] = json!({"enabled": true});
+    let unfit = |spec: &mut Value| {
+        spec["podIdentityWebhook"] = json!({"enabled": true});
         (spec["newInKops"], spec["authorization"]) = (json!(1), json!({}));
     };
-    let world = with_kops_cluster(World::sandbox(""), scaler);
+    let world = with_kops_cluster(World::sandbox(""), unfit);
     let import = |flags: &str| world.kopstack(&format!("import cluster {OLD} {flags}"));
     import(&format!("--as {OLD}")).fails().says("a name of its own");
     import("--as Bad").fails().says("metadata.name");
     import("--as b.test --from-state swift://other").fails().says("kops has no cluster");
     let before = world.holdings();
-    import("--as b.test").fails().says("spec.clusterAutoscaler").says("--unset");
+    import("--as b.test").fails().says("spec.podIdentityWebhook").says("--unset");
     import("--as b.test --dry-run").fails().prints("name: b.test");
     let printed =
-        import("--as b.test --dry-run -o json --unset spec.clusterAutoscaler,spec.newInKops")
+        import("--as b.test --dry-run -o json --unset spec.podIdentityWebhook,spec.newInKops")
             .succeeds();
     assert_eq!(printed.says("Different from kops").json().as_array().unwrap().len(), 4);
     assert_eq!(world.holdings(), before);
     let elsewhere = "--as b.test --from-state swift://kops --state swift://new";
-    import(&format!("{elsewhere} --unset spec.clusterAutoscaler,spec.newInKops")).succeeds();
+    import(&format!("{elsewhere} --unset spec.podIdentityWebhook,spec.newInKops")).succeeds();
     world.kopstack("get cluster b.test --state swift://new").succeeds();
 }
 

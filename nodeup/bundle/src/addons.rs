@@ -1,5 +1,6 @@
 //! The add-ons that a cluster should have, and what the control plane reports about them.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
@@ -52,6 +53,17 @@ pub struct Bundled {
     /// Ours, besides upstream's.
     pub objects: Vec<Value>,
     pub images: ImageMirror,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub growth: Option<Growth>,
+}
+
+/// How an add-on follows the number of workers, where the autoscaler and not the spec decides that.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Growth {
+    /// Takes the add-on's place while there are several workers.
+    pub beyond_one_worker: Option<Box<Bundled>>,
+    /// Our Deployments get at least one replica for so many workers.
+    pub workers_per_replica: Option<u32>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -70,6 +82,37 @@ pub enum ImageMirror {
     Registry(String),
     /// `assets.containerProxy`: another host, the same path.
     Proxy(String),
+}
+
+impl Addons {
+    /// These add-ons for a cluster that has so many workers now. They are counted only if it matters.
+    pub fn sized<E>(&self, count: impl FnOnce() -> Result<u32, E>) -> Result<Cow<'_, Self>, E> {
+        let grows =
+            |it: &Addon| matches!(&it.content, AddonContent::Bundled(it) if it.growth.is_some());
+        if !self.list.iter().any(grows) {
+            return Ok(Cow::Borrowed(self));
+        }
+        let (mut sized, workers) = (self.clone(), count()?);
+        for addon in &mut sized.list {
+            if let AddonContent::Bundled(bundled) = &mut addon.content {
+                bundled.grow(workers);
+            }
+        }
+        Ok(Cow::Owned(sized))
+    }
+}
+
+impl Bundled {
+    fn grow(&mut self, workers: u32) {
+        let Some(growth) = self.growth.take() else { return };
+        if let Some(grown) = growth.beyond_one_worker.filter(|_| workers > 1) {
+            *self = *grown;
+        }
+        let Some(share) = growth.workers_per_replica else { return };
+        let needed = u64::from(workers.div_ceil(share.max(1)));
+        let replicas = self.objects.iter_mut().filter_map(|it| it.pointer_mut("/spec/replicas"));
+        replicas.for_each(|count| *count = needed.max(count.as_u64().unwrap_or(0)).into());
+    }
 }
 
 impl ImageMirror {

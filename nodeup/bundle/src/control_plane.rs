@@ -36,6 +36,8 @@ pub struct Component {
     pub env: Vec<Value>,
     /// A Kubernetes ResourceRequirements object.
     pub resources: Value,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub annotations: BTreeMap<String, String>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -25,6 +25,11 @@ pub const EVENT_LABEL: &str = "kopstack.io/workers";
 /// On such an Event: the slot that it is about, or else the group. One about all workers has none.
 pub const EVENT_SUBJECT: &str = "kopstack.io/subject";
 
+/// Whom cluster-autoscaler's certificate names, and whom its add-on gives rights.
+pub const AUTOSCALER_USER: &str = "cluster-autoscaler";
+/// The label by which Cinder's driver ties a volume to the Nodes of its zone.
+pub const CINDER_ZONE_LABEL: &str = "topology.cinder.csi.openstack.org/zone";
+
 /// On a Node, with the value `false`: the cluster does not repair its server.
 pub const REPAIR_ANNOTATION: &str = "kopstack.io/auto-repair";
 

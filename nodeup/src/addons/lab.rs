@@ -195,6 +195,7 @@ fn a_failure_holds_up_no_other_addon_and_is_retried() {
         patches: vec![],
         objects: vec![],
         images: ImageMirror::None,
+        growth: None,
     };
     let wanted = set(&[
         Addon { name: "tampered".into(), content: AddonContent::Bundled(tampered.into()) },

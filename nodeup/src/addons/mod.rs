@@ -24,7 +24,7 @@ use self::custom::Loaded;
 use self::lease::Lease;
 use self::schedule::Schedule;
 use crate::http::{Client, unless_status};
-use crate::kube::Api;
+use crate::kube::{self, Api};
 use crate::log;
 
 /// Reads a `swift://` or `s3://` URL.
@@ -63,6 +63,7 @@ impl<'a> Manager<'a> {
         if applied > revision || !self.lease.acquire((applied < revision).then_some(applied))? {
             return Ok(());
         }
+        let set = &*set.sized(|| self.count_workers())?;
         self.status.node = self.node.into();
         let gone = self.schedule.begin(&mut self.status, revision, set);
         self.save()?;
@@ -94,6 +95,11 @@ impl<'a> Manager<'a> {
             }
         }
         Ok(())
+    }
+
+    fn count_workers(&self) -> Result<u32> {
+        let path = "/api/v1/nodes?resourceVersion=0&labelSelector=node-role.kubernetes.io/node";
+        Ok(kube::items(&self.api.list_metadata(path)?).count().try_into()?)
     }
 
     fn state(&mut self, name: &str) -> &mut AddonState {

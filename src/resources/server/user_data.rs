@@ -64,7 +64,7 @@ pub async fn prepare(launches: &Launches, context: &Context<'_>) -> Result<()> {
         let mut agents = BTreeMap::new();
         for arch in BTreeSet::from_iter(launches.values().map(|machine| machine.boot.arch)) {
             let agent = Agent::for_architecture(arch)?;
-            store.upload_nodeup(lock, &agent.sha256, agent.program).await?;
+            store.upload_nodeup(lock, agent.sha256, || agent.program()).await?;
             agents.insert(arch, agent);
         }
         Ok(agents)
@@ -133,8 +133,8 @@ async fn script<'a>(
         discard_url: uploads.url(Verb::Delete, object, BOOT_WINDOW)?,
         egress: boot.egress().clone(),
     };
-    let nodeup = uploads.url(Verb::Get, Object::Nodeup { sha256: &agent.sha256 }, BOOT_WINDOW)?;
-    Ok((bootstrap::script(&ticket, &nodeup, &agent.sha256)?, permit))
+    let nodeup = uploads.url(Verb::Get, Object::Nodeup { sha256: agent.sha256 }, BOOT_WINDOW)?;
+    Ok((bootstrap::script(&ticket, &nodeup, agent.sha256)?, permit))
 }
 
 async fn control_plane(server: &Server, context: &Context<'_>) -> Result<ControlPlaneFacts> {

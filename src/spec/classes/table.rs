@@ -460,6 +460,13 @@ pub const TABLE: &[Section] = &[
     ]),
     (&[(Cluster, "spec.clusterAutoscaler")], &[
         (WORKERS, "enabled"),
+        (ADDONS,
+            "balanceSimilarNodeGroups cordonNodeBeforeTerminating cpuRequest \
+            createPriorityExpanderConfig customPriorityExpanderConfig emitPerNodegroupMetrics \
+            expander ignoreDaemonSetsUtilization image maxNodeProvisionTime memoryRequest \
+            newPodScaleUpDelay podAnnotations scaleDownDelayAfterAdd scaleDownUnneededTime \
+            scaleDownUtilizationThreshold skipNodesWithCustomControllerPods \
+            skipNodesWithLocalStorage skipNodesWithSystemPods"),
     ]),
     (&[(Cluster, "spec.metricsServer")], &[
         (ADDONS, "enabled image insecure"),

@@ -95,7 +95,11 @@ fn of_group(spec: &Resolved, group: &Group) -> impl Iterator<Item = &'static str
             "its zone is its subnet's `zone`; kops takes the subnet's name",
         ),
         (
-            group.max_size > group.min_size,
+            group.is_autoscaled(&spec.cluster),
+            "cluster-autoscaler sizes it between minSize and maxSize; kops has none on OpenStack",
+        ),
+        (
+            group.max_size > group.min_size && !group.is_autoscaled(&spec.cluster),
             "lowering minSize drains and removes servers, down to minSize; kops stops at maxSize",
         ),
         (

@@ -3,6 +3,7 @@
 mod additions;
 mod annotations;
 mod api;
+mod autoscaler;
 mod cilium;
 mod cloud;
 mod cluster;
@@ -95,6 +96,7 @@ pub(super) fn resolve(manifests: &Manifests, requirement: Requirement) -> Result
     let mut cluster = Cluster { name: metadata.name, ..spec };
     cluster::resolve(&mut cluster, &mut of_cluster);
     additions::check_cluster(&cluster, &mut of_cluster);
+    autoscaler::check_cluster(&cluster, &mut of_cluster);
     containerd::check(&cluster.containerd, &cluster, &mut of_cluster);
 
     let (mut groups, mut findings) = (Vec::new(), Vec::new());
@@ -111,6 +113,7 @@ pub(super) fn resolve(manifests: &Manifests, requirement: Requirement) -> Result
         additions::check_group(&group, &cluster, &of_cluster, &mut found);
         containerd::check(&group.containerd, &cluster, &mut found);
         containerd::check_merged(&group, &cluster, &mut found);
+        autoscaler::check_group(&group, &cluster, &mut found);
         mounts::check(&group, &mut found);
         group::check_against(&group, &groups, &mut found);
         mistakes += found.mistakes();

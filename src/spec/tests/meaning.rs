@@ -192,3 +192,41 @@ fn a_cluster_can_be_stored_before_it_is_complete() {
     let second_plane = with(Some("workers"), &["spec.role=ControlPlane"]).unwrap().manifests;
     assert!(failure(second_plane.resolve()).contains("workers has no member here"));
 }
+
+#[test]
+fn what_would_stop_the_autoscaler_is_refused_unless_it_is_off() {
+    assert_refused(
+        None,
+        "
+        spec.clusterAutoscaler.expander=price => `least-waste`
+        spec.clusterAutoscaler.scaleDownUtilizationThreshold=50% => from 0 to 1
+        spec.clusterAutoscaler.scaleDownUtilizationThreshold=1.5 => from 0 to 1
+        spec.clusterAutoscaler.scaleDownUnneededTime=600 => expected a duration
+        spec.clusterAutoscaler.newPodScaleUpDelay=3000000h => 292 years
+        spec.clusterAutoscaler.maxNodeProvisionTime=15s => at least 1m
+        spec.clusterAutoscaler.memoryRequest=1e2Mi => not both
+        spec.clusterAutoscaler.image=a b => without spaces
+        spec.clusterAutoscaler.customPriorityExpanderConfig={high: [gpu]} => not a whole number
+        spec.clusterAutoscaler.podAnnotations={'a b': c} => podAnnotations
+    ",
+    );
+    let off = "  clusterAutoscaler: {enabled: false, expander: price, novel: 1}\n  cloudProvider:";
+    let spec = create(edited(&[("  cloudProvider:", off)])).unwrap().manifests.resolve().unwrap();
+    assert!(spec.warnings.is_empty());
+}
+
+#[test]
+fn a_priority_that_the_autoscaler_would_not_read_is_warned_of() {
+    for (settings, expected) in [
+        ("expander: priority", ""),
+        ("expander: random", "autoscalePriority has no effect without"),
+        ("expander: priority, customPriorityExpanderConfig: {'1': [a]}", "no effect beside"),
+        ("expander: priority, scaleDownUnreadyTime: 20m", "scaleDownUnreadyTime"),
+    ] {
+        let block = format!("  clusterAutoscaler: {{enabled: true, {settings}}}\n  cloudProvider:");
+        let group = "role: Node\n  minSize: 1\n  maxSize: 5\n  autoscalePriority: 7";
+        let change = create(edited(&[("  cloudProvider:", &block), ("role: Node", group)]));
+        let said = change.unwrap().manifests.resolve().unwrap().warnings.concat();
+        assert!(said.contains(expected) && said.is_empty() == expected.is_empty(), "{said}");
+    }
+}

@@ -64,7 +64,7 @@ fn every_mistake_shows_once_with_its_line() {
     insta::assert_snapshot!(failure(create(edited(&[
         (
             "  cloudProvider:",
-            "  clusterAutoscaler: {enabled: true}\n  maxPods: 3\n  cloudProvider:"
+            "  nodeAuthorization: {enabled: true}\n  maxPods: 3\n  cloudProvider:"
         ),
         ("etcdMembers", "etcdMember"),
         ("1.34.3", "1.34.3\n  useOctavia: true\n  sshAccess: [10.1.2.3/8, 10.1.2.3]"),

@@ -18,6 +18,7 @@ mod tests;
 mod user_data;
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -137,6 +138,17 @@ impl Boot {
     /// A bastion has no `script`.
     pub fn user_data(&self, script: Option<&str>) -> Result<String> {
         user_data::assemble(&self.config.cluster, &self.group, script)
+    }
+
+    /// The user data of a worker that the cluster makes: what comes before its token, and after.
+    pub fn user_data_around_token(
+        &self,
+        control_planes: Vec<IpAddr>,
+        ca: String,
+        nodeup_sha256: &str,
+    ) -> Result<[String; 2]> {
+        let cluster = &self.config.cluster;
+        user_data::around_token(cluster, &self.group, control_planes, ca, nodeup_sha256)
     }
 
     /// For workers that boot with the older Kubernetes: they count as outdated until they have what

@@ -1,17 +1,23 @@
 //! What Nova is given: a short script that fetches nodeup, after the group's own parts.
 
+use std::net::IpAddr;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
+use nodeup_bundle::workers::{BOOT_PORT, BootTicket, nodeup_url_path};
 use nodeup_bundle::{Egress, Ticket};
 use serde_json::json;
 use shell_words::quote;
 
 use crate::error::{Error, Result};
-use crate::spec::{Cluster, Group, Role};
+use crate::spec::{Cluster, Group, Role, internal_name};
 
 /// Nova takes 65535 bytes of base64.
 const LIMIT: usize = 65535 / 4 * 3;
 /// No line of base64 starts with a dash, so no part can hold this.
 const BOUNDARY: &str = "kopstack";
+/// cloud-init runs scripts in the order of their names.
+const OWN_PART: &str = "zz-nodeup.sh";
+const SCRIPT: &str = "text/x-shellscript";
 
 pub fn script(ticket: &Ticket, nodeup_url: &str, nodeup_sha256: &str) -> Result<String> {
     let egress = &ticket.egress;
@@ -30,14 +36,44 @@ pub fn script(ticket: &Ticket, nodeup_url: &str, nodeup_sha256: &str) -> Result<
         ]);
     }
     curl.push(nodeup_url.into());
+    let ca = egress.cloud_ca.as_deref().unwrap_or_default();
+    Ok(start(&nodeup_bundle::encode(ticket)?, ca, nodeup_sha256, curl))
+}
+
+fn start(ticket: &str, ca: &str, nodeup_sha256: &str, curl: Vec<String>) -> String {
     let variables = [
-        ("TICKET", nodeup_bundle::encode(ticket)?),
-        ("CLOUD_CA", egress.cloud_ca.clone().unwrap_or_default()),
-        ("NODEUP_SHA256", nodeup_sha256.into()),
-        ("CURL_ARGUMENTS", shell_words::join(curl)),
+        ("TICKET", ticket),
+        ("CLOUD_CA", ca),
+        ("NODEUP_SHA256", nodeup_sha256),
+        ("CURL_ARGUMENTS", &shell_words::join(curl)),
     ];
-    let variables = variables.map(|(name, value)| format!("{name}={}\n", quote(&value)));
-    Ok(format!("#!/bin/sh\n{}{}", variables.concat(), include_str!("start.sh")))
+    let variables = variables.map(|(name, value)| format!("{name}={}\n", quote(value)));
+    format!("#!/bin/sh\n{}{}", variables.concat(), include_str!("start.sh"))
+}
+
+/// For a worker that the cluster makes, which fetches everything from a control plane.
+pub fn around_token(
+    cluster: &Cluster,
+    group: &Group,
+    control_planes: Vec<IpAddr>,
+    ca: String,
+    nodeup_sha256: &str,
+) -> Result<[String; 2]> {
+    // It is as long as a token can be, and no PEM or base64 has this character.
+    let gap = "@".repeat(600);
+    let place = format!("{}:{BOOT_PORT}", internal_name(&cluster.name));
+    let addresses = Vec::from_iter(control_planes.iter().map(IpAddr::to_string)).join(",");
+    let url = format!("https://{place}{}", nodeup_url_path(nodeup_sha256));
+    let resolve = format!("{place}:{addresses}");
+    let curl = ["--cacert", "cloud-ca.crt", "--noproxy", "*", "--resolve", &resolve, &url];
+    let ticket = BootTicket { control_planes, ca, token: gap.clone() };
+    let (text, curl) = (nodeup_bundle::encode(&ticket)?, curl.map(String::from).into());
+    let script = start(&text, &ticket.ca, nodeup_sha256, curl);
+    // In base64 the token could not be filled in.
+    let own = format!("{}binary\n\n{script}", head(OWN_PART, SCRIPT));
+    let whole = join(cluster, group, Some((&script, own)))?;
+    let (before, after) = whole.split_once(&gap).unwrap_or_default();
+    Ok([before.into(), after.into()])
 }
 
 /// Tries URLs that are longer than any real one.
@@ -58,6 +94,11 @@ pub fn packages<'a>(cluster: &'a Cluster, group: &'a Group) -> Vec<&'a String> {
 
 /// A bastion has no `script`. Alone, it goes as it is, which every image reads.
 pub fn assemble(cluster: &Cluster, group: &Group, script: Option<&str>) -> Result<String> {
+    join(cluster, group, script.map(|script| (script, part(OWN_PART, SCRIPT, script))))
+}
+
+/// `script` comes as it is, and as a part.
+fn join(cluster: &Cluster, group: &Group, script: Option<(&str, String)>) -> Result<String> {
     let mut parts = Vec::new();
     let packages = packages(cluster, group);
     if !packages.is_empty() {
@@ -72,10 +113,9 @@ pub fn assemble(cluster: &Cluster, group: &Group, script: Option<&str>) -> Resul
     let given = group.additional_user_data.iter();
     parts.extend(given.map(|given| part(&given.name, &given.content_type, &given.content)));
     let text = if parts.is_empty() {
-        script.unwrap_or_default().to_owned()
+        script.unwrap_or_default().0.to_owned()
     } else {
-        // cloud-init runs scripts in the order of their names.
-        parts.extend(script.map(|script| part("zz-nodeup.sh", "text/x-shellscript", script)));
+        parts.extend(script.map(|(_, part)| part));
         let head =
             format!("Content-Type: multipart/mixed; boundary=\"{BOUNDARY}\"\nMIME-Version: 1.0");
         format!("{head}\n\n{}--{BOUNDARY}--\n", parts.concat())
@@ -92,13 +132,16 @@ pub fn assemble(cluster: &Cluster, group: &Group, script: Option<&str>) -> Resul
     Ok(text)
 }
 
-fn part(name: &str, content_type: &str, content: &str) -> String {
+/// A part's headers, up to the name of its encoding.
+fn head(name: &str, content_type: &str) -> String {
     let name = name.replace(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c), "_");
-    let encoded = content.as_bytes().chunks(57).map(|line| BASE64_STANDARD.encode(line) + "\n");
     format!(
         "--{BOUNDARY}\nContent-Type: {content_type}; charset=\"utf-8\"\n\
-         Content-Disposition: attachment; filename=\"{name}\"\n\
-         Content-Transfer-Encoding: base64\n\n{}",
-        String::from_iter(encoded)
+         Content-Disposition: attachment; filename=\"{name}\"\nContent-Transfer-Encoding: "
     )
+}
+
+fn part(name: &str, content_type: &str, content: &str) -> String {
+    let encoded = content.as_bytes().chunks(57).map(|line| BASE64_STANDARD.encode(line) + "\n");
+    format!("{}base64\n\n{}", head(name, content_type), String::from_iter(encoded))
 }

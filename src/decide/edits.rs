@@ -9,7 +9,7 @@ use crate::guards::Evidence;
 use crate::guards::etcd_skew::Running;
 use crate::guards::fields::{Earlier, ServerDetails, is_stale, servers};
 use crate::model::ApplyStatus;
-use crate::resources::Settings;
+use crate::resources::{POLICY_FIELDS, Settings};
 use crate::spec::{FieldEdit, Harm, Reach, Role};
 
 /// A plan in the manifests' own terms.
@@ -63,8 +63,9 @@ impl SpecChanges {
 }
 
 fn changes_addons(change: &Change) -> bool {
+    let is_addon = |field: &str| field == "addons" || POLICY_FIELDS.contains(&field);
     change.key.kind == Settings::KIND
-        && (change.action == Action::Create || change.fields.iter().any(|it| it.field == "addons"))
+        && (change.action == Action::Create || change.fields.iter().any(|it| is_addon(&it.field)))
 }
 
 /// With their places in the plan.

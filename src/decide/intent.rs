@@ -104,6 +104,23 @@ impl Intent {
         if let Self::Update(it) = self.original() { it.shown_addons.as_deref() } else { None }
     }
 
+    /// The only groups whose edits it applies, if not all. A roll applies none, so it can speak for
+    /// a group only where there are none to apply.
+    pub(super) fn applied_groups(
+        &self,
+        groups: &[Group],
+        is_settled: bool,
+    ) -> Option<BTreeSet<String>> {
+        match self.original() {
+            Self::Update(filter) if !filter.has_all_groups() => {
+                let by_role = groups.iter().filter(|it| filter.roles.contains(&it.role));
+                Some(by_role.map(|it| &it.name).chain(&filter.groups).cloned().collect())
+            }
+            Self::RollStep { .. } if !is_settled => Some(BTreeSet::new()),
+            _ => None,
+        }
+    }
+
     pub(super) fn is_whole(&self) -> bool {
         if let Self::Update(it) = self.original() { it.is_whole() } else { self.step().is_none() }
     }

@@ -8,7 +8,7 @@ use super::{Decision, Intent, Journal, Pace, RollPlan, RollRequest, RollStep, Sn
 use super::{disruption, update};
 use crate::engine::{Action, Change, Key, Plan, Resource};
 use crate::error::{Error, Result};
-use crate::resources::{Balancer, Flux, Server, Settings};
+use crate::resources::{Balancer, Flux, KeyState, Server, Settings};
 use crate::spec::{Group, Members, Role, SlotId};
 
 pub struct Outline {
@@ -232,6 +232,12 @@ impl Course {
         planes.retain(|slot| {
             groups.iter().any(|it| it.role == Role::ControlPlane && *it.name == *slot.group)
         });
+        let has_templates =
+            snapshot.update.as_ref().is_some_and(|it| it.spec.cluster.manages_workers());
+        if !planes.is_empty() && has_templates && KeyState::has_former_signer(&snapshot.observed) {
+            let reason = "drops the former keys from the workers' templates";
+            passing(Settings::KIND, reason.into());
+        }
         if !planes.is_empty() && !disruption::has_one_control_plane(groups) {
             let members = Vec::from_iter(planes.into_iter().map(String::from)).join(", ");
             let reason = format!("members are disabled until their server is replaced: {members}");

@@ -67,6 +67,8 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
     let journal = &intent.journal().cloned().unwrap_or_default();
     let slots = Slots::find(spec, &observed, journal, now);
     let members = slots.members(spec, journal);
+    let is_settled = applied.status == ApplyStatus::Settled(stored.revision);
+    let applied_groups = intent.applied_groups(&spec.groups, is_settled);
     let inputs = &Inputs {
         spec,
         earlier: last.as_deref(),
@@ -81,6 +83,7 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
         key_state: &KeyState::new(&observed, now),
         out_of_balancer: &slots.found.begun,
         step: intent.step().map(|step| &step.slots),
+        applied_groups: applied_groups.as_ref(),
         shown_addons: intent.shown_addons(),
     };
     let model = Model::build(inputs);

@@ -1,9 +1,10 @@
-//! Keeps the stages of a key's rotation in order, by what the running servers hold.
+//! Keeps the stages of a key's rotation in order, by what the running servers hold, and what the
+//! cluster would give a worker that it makes.
 
 use crate::engine::Observed;
 use crate::error::{Error, Result};
 use crate::pki::{KeypairId, TrustState};
-use crate::resources::Server;
+use crate::resources::{Server, Settings};
 use crate::text::abridged;
 
 const NAMED_SERVERS: usize = 5;
@@ -31,6 +32,10 @@ impl KeyGuard<'_> {
         servers.retain(|it| it.trust_state(self.keyset).is_some_and(|held| objects(&held)));
         let mut names: Vec<String> = servers.iter().map(|it| it.server.name.clone()).collect();
         names.sort();
+        let settings = self.observed.iter().filter_map(Observed::details::<Settings>);
+        let templates = settings.flat_map(|it| it.trust_states(self.keyset));
+        let templates = templates.filter(|(_, held)| objects(held));
+        names.extend(templates.map(|(group, _)| format!("the next server of group {group}")));
         if names.is_empty() {
             return Ok(());
         }

@@ -7,7 +7,7 @@ use crate::engine::Ref;
 use crate::error::{Error, Result};
 use crate::openstack::neutron;
 use crate::resources::{Port, SecurityGroup, Serves};
-use crate::spec::{AdditionalNetwork, Group, SlotId};
+use crate::spec::{AdditionalNetwork, Group};
 
 pub struct Attachment<'a> {
     network: &'a neutron::Network,
@@ -84,7 +84,7 @@ impl<'a> Attachment<'a> {
         format!("{} ({})", self.subnet.cidr, self.tag())
     }
 
-    pub fn port(&self, SlotId { group, number }: &SlotId, first: &Port) -> Port {
+    pub fn port(&self, group: &str, number: &str, first: &Port) -> Port {
         let Self { network, subnet, security_groups } = self;
         Port {
             name: format!("{group}/{}-{number}", self.tag()),

@@ -1,6 +1,7 @@
 //! One security group per role, letting in only what that role must answer.
 
 use ipnet::IpNet;
+use nodeup_bundle::workers::BOOT_PORT;
 
 use super::network::Layout;
 use super::{Inputs, Model, balancer, etcd, pod_network, services};
@@ -110,6 +111,9 @@ pub fn build(
     let mut to_control_plane = allow(&Vec::from_iter(served.map(Traffic::tcp)), &api_clients);
     to_control_plane.extend(allow(&[etcd::traffic(cluster)], &members[..1]));
     to_control_plane.extend(allow(&etcd::metrics_traffic(cluster), &members));
+    if cluster.manages_workers() {
+        to_control_plane.extend(allow(&[Traffic::tcp(BOOT_PORT)], &members[1..]));
+    }
 
     let mut node_port_clients = ranges(&cluster.node_port_access);
     // With Neutron LBaaS there is no controller, but the user may make balancers by hand.

@@ -20,6 +20,7 @@ mod services;
 mod settings;
 mod slots;
 mod storage;
+mod workers;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
@@ -43,7 +44,7 @@ use crate::bootstrap::{BootConfig, Restore, Secrets};
 use crate::channel::Versions;
 use crate::engine::{Blueprint, Key, Owner, Ref, Sharing};
 use crate::error::{Error, Result};
-use crate::resources::{Credentials, KeyState, Machine, Port, Tags, Volume};
+use crate::resources::{Credentials, KeyState, Machine, Port, Settings, Tags, Volume};
 use crate::spec::{Members, Resolved, SlotId};
 
 /// Choices that the spec leaves open. They are stored, so that they move only when the spec does.
@@ -135,6 +136,8 @@ pub struct Inputs<'a> {
     pub out_of_balancer: &'a BTreeSet<SlotId>,
     /// The slots of a roll's step. The balancer and the settings then change only for them.
     pub step: Option<&'a BTreeSet<SlotId>>,
+    /// The only groups whose edits the cluster may act on from now on, if not all.
+    pub applied_groups: Option<&'a BTreeSet<String>>,
     /// With these lines of a saved plan, only the add-ons that they name change.
     pub shown_addons: Option<&'a [String]>,
 }
@@ -179,7 +182,7 @@ impl Model {
         let network = network::build(inputs, &mut model);
         let vip_group = balancer::security_group(inputs, &network, &mut model);
         let firewall = firewall::build(inputs, &network, vip_group.as_ref(), &mut model);
-        let slots = slots::build(inputs, &network, &firewall, &mut model);
+        let (slots, groups) = slots::build(inputs, &network, &firewall, &mut model);
         pod_network::check_routes(inputs, &mut model);
         let api = api::build(inputs, &network, &slots, vip_group, &mut model);
         let names = dns::build(inputs, &api, &mut model);
@@ -199,10 +202,22 @@ impl Model {
             reuses_login: offerings.is_restricted,
             s3_key: offerings.s3_key.clone(),
         });
-        let published = interim.as_ref().unwrap_or(&config);
-        settings::build(inputs, &network, published, &credentials, &slots, &mut model);
+        let published = &Rc::clone(interim.as_ref().unwrap_or(&config));
+        let settings =
+            settings::build(inputs, &network, published, &credentials, &slots, &mut model);
         let shared = servers::ServerInputs { config, interim, credentials, ready };
-        servers::build(inputs, &network, &slots, &api, shared, &mut model);
+        let add_servers = |model: &mut Self| {
+            servers::build(inputs, &network, (&slots, &groups), &api, shared, model)
+        };
+        if spec.cluster.manages_workers() {
+            // The templates point at server groups and keys, which must come before them.
+            let machines = add_servers(&mut model);
+            let workers = workers::build(inputs, published, &api, groups, &machines, &mut model);
+            model.blueprint.add(Settings { workers: Some(workers), ..settings });
+        } else {
+            model.blueprint.add(settings);
+            add_servers(&mut model);
+        }
         model.keep_borrowed(inputs);
         model.tag(inputs);
         model

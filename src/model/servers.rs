@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::api::Endpoints;
 use super::network::Layout;
-use super::slots::Slot;
+use super::slots::{GroupSlots, Slot};
 use super::{Inputs, Model, etcd, machine};
 use crate::bootstrap::{self, Boot, BootConfig};
 use crate::engine::{Key, Ref};
@@ -14,7 +14,7 @@ use crate::resources::{
     Address, ClusterKeys, Credentials, EtcdSetup, KeyPair, Labels, Machine, Server, ServerGroup,
     SshLogin,
 };
-use crate::spec::Role;
+use crate::spec::{Role, SshKey};
 
 pub struct ServerInputs {
     pub config: Rc<BootConfig>,
@@ -25,14 +25,15 @@ pub struct ServerInputs {
     pub ready: Vec<Key>,
 }
 
-pub fn build(
-    inputs: &Inputs<'_>,
+/// Returns the machine of each group that has servers, or may get some from the cluster.
+pub fn build<'a>(
+    inputs: &Inputs<'a>,
     layout: &Layout,
-    slots: &[Slot<'_>],
+    (slots, groups): (&[Slot<'_>], &BTreeMap<&str, GroupSlots>),
     api: &Endpoints,
     ServerInputs { config, interim, credentials, mut ready }: ServerInputs,
     model: &mut Model,
-) {
+) -> BTreeMap<&'a str, Rc<Machine>> {
     let cluster = &inputs.spec.cluster;
     let etcd_clusters: Vec<_> =
         cluster.etcd_clusters.iter().map(|etcd| etcd.name.clone()).collect();
@@ -64,8 +65,16 @@ pub fn build(
     let login = login(inputs, model);
     let mut server_groups: BTreeMap<&str, Ref<ServerGroup>> = BTreeMap::new();
 
-    for slots in slots.chunk_by(|left, right| left.group.name == right.group.name) {
-        let Some(first @ Slot { group, .. }) = slots.first() else { continue };
+    let by_group = slots.chunk_by(|left, right| left.group.name == right.group.name);
+    let by_group =
+        BTreeMap::from_iter(by_group.filter_map(|it| Some((&it.first()?.group.name, it))));
+    let mut machines = BTreeMap::new();
+    for group in &inputs.spec.groups {
+        let slots = by_group.get(&group.name).copied().unwrap_or_default();
+        let Some(wiring) = groups.get(group.name.as_str()) else { continue };
+        if slots.is_empty() && wiring.placements.is_none() {
+            continue;
+        }
         let labels = Labels::new(cluster.cloud_labels.iter().chain(&group.cloud_labels));
         let Some(labels) = model.check(labels) else { continue };
         let server_group = server_groups.entry(&group.server_group_name).or_insert_with(|| {
@@ -76,7 +85,8 @@ pub fn build(
         let api_addresses = match group.role {
             // A control plane's certificate names every address at which clients reach it.
             Role::ControlPlane => {
-                let own = first.floating_ip.clone().map(Address::Floating);
+                let own =
+                    slots.first().and_then(|it| it.floating_ip.clone()).map(Address::Floating);
                 api.balancer.iter().cloned().chain(own).collect()
             }
             Role::Node => api.for_workers().to_vec(),
@@ -99,7 +109,7 @@ pub fn build(
             role: group.role,
             hardware,
             config_drive: cluster.openstack().metadata.config_drive,
-            additional_networks: first.additional.iter().map(|(text, _)| text.clone()).collect(),
+            additional_networks: wiring.additional_networks.clone(),
             mtu: layout.network.key().and(cluster.openstack().network.mtu),
             login: login.clone(),
             server_group: server_group.clone(),
@@ -110,6 +120,7 @@ pub fn build(
             boot,
             etcd: Rc::clone(&etcd),
             prerequisites: ready.clone(),
+            manages_workers: cluster.manages_workers(),
             revision: inputs.revision,
         });
         for slot in slots {
@@ -118,7 +129,7 @@ pub fn build(
                 zone: slot.zone.clone(),
                 subnet: slot.subnet.name.clone(),
                 port: slot.port.clone(),
-                additional_ports: slot.additional.iter().map(|(_, port)| port.clone()).collect(),
+                additional_ports: slot.additional.clone(),
                 volumes,
                 machine: Rc::clone(&machine),
             });
@@ -127,26 +138,36 @@ pub fn build(
                 model.nodes.extend(server.key().map(|key| (key, Rc::clone(&machine))));
             }
         }
+        machines.insert(group.name.as_str(), machine);
     }
+    machines
 }
 
 /// The key pair named in the spec if this user has it, and otherwise our own copy of the stored key.
 fn login(inputs: &Inputs<'_>, model: &mut Model) -> SshLogin {
     let (name, key) = (&inputs.spec.cluster.ssh_key_name, &inputs.spec.ssh_key);
-    let fingerprint: String =
-        key.iter().flat_map(|key| key.fingerprint.split(':')).take(6).collect();
-    let exists = |name: &&String| inputs.offerings.key_pairs.iter().any(|pair| pair.name == **name);
-    let key_pair = match (name.as_ref().filter(exists), key) {
-        (Some(name), _) => Ok(Ref::supplied(name, name)),
-        (None, Some(key)) => {
-            let public_key = key.public_key.clone();
-            Ok(model.blueprint.add(KeyPair { name: fingerprint.clone(), public_key }))
+    let marked = |key: &SshKey| KeyPair {
+        name: key.fingerprint.split(':').take(6).collect(),
+        public_key: key.public_key.clone(),
+    };
+    let mut pairs = inputs.offerings.key_pairs.iter();
+    let named = pairs.find(|pair| Some(&pair.name) == name.as_ref());
+    let mut copy = None;
+    let key_pair = match (named, key) {
+        (Some(named), _) => {
+            let key = SshKey::parse(&named.public_key).ok();
+            copy = key.filter(|_| inputs.spec.cluster.manages_workers()).as_ref().map(marked);
+            // Nothing here makes it, but the one that the cluster has made must stay.
+            copy.iter().for_each(|copy| _ = model.blueprint.add(copy.clone()));
+            Ok(Ref::supplied(&named.name, &named.name))
         }
+        (None, Some(key)) => Ok(model.blueprint.add(copy.insert(marked(key)).clone())),
         (None, None) => {
             let name = name.as_deref().unwrap_or_default();
             Err(Error::new(format!("you have no key pair {name:?}, which sshKeyName names"))
                 .hint("key pairs belong to a user; store the key instead:  kopstack create sshpublickey -i FILE"))
         }
     };
-    SshLogin { key_pair, identity: name.clone().unwrap_or(fingerprint) }
+    let identity = name.clone().or_else(|| Some(marked(key.as_ref()?).name)).unwrap_or_default();
+    SshLogin { key_pair, identity, copy }
 }

@@ -3,6 +3,8 @@
 use std::net::IpAddr;
 use std::rc::Rc;
 
+use nodeup_bundle::FIRST_CLUSTER_SLOT;
+
 use super::network::Layout;
 use super::slots::Slot;
 use super::{Inputs, Model, etcd, services, storage};
@@ -22,14 +24,17 @@ pub fn build(
     credentials: &Ref<Credentials>,
     slots: &[Slot<'_>],
     model: &mut Model,
-) {
+) -> Settings {
     let cluster = &inputs.spec.cluster;
     let foreign = foreign_addresses(inputs, model);
     // A kubelet asks for a certificate for every address that the cloud controller finds.
     let nodes = slots.iter().filter(|slot| slot.group.role != Role::Bastion);
+    // The leading control plane reads the addresses of the slots that it made from Neutron.
+    let nodes =
+        nodes.filter(|slot| !cluster.manages_workers() || slot.id.number < FIRST_CLUSTER_SLOT);
     let nodes =
         nodes.filter(|slot| inputs.step.is_none_or(|it| it.contains(&slot.id))).map(|slot| {
-            let further = || slot.additional.iter().map(|(_, port)| port);
+            let further = || slot.additional.iter();
             let mut addresses = vec![Address::Fixed(slot.port.clone())];
             addresses.extend(slot.floating_ip.clone().map(Address::Floating));
             addresses.extend(further().cloned().map(Address::Fixed));
@@ -48,6 +53,8 @@ pub fn build(
         credentials: credentials.clone(),
         slots: nodes.collect(),
         backups: etcd::backup_policy(cluster),
+        workers: None,
+        keeps_workers: inputs.step.is_some() && inputs.applied_groups.is_some(),
         shown_addons: inputs.shown_addons.map(Vec::from),
         only: inputs.step.map(|it| it.iter().map(|id| Server::stem(&id.to_string())).collect()),
     };
@@ -56,7 +63,7 @@ pub fn build(
     addons::warnings(inputs.spec).into_iter().for_each(|warning| model.warn(warning));
     let outcome = check_network_names(inputs, layout, model);
     model.check(outcome);
-    model.blueprint.add(settings);
+    settings
 }
 
 /// The floating IPs that someone else has bound to the cluster's ports, each with its port's name.

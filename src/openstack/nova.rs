@@ -65,11 +65,15 @@ impl Listed for Server {
     }
 }
 
+/// The one that a create call with this `server` needs.
+pub fn microversion_for(server: &Value) -> &'static str {
+    let mut disks = server["block_device_mapping_v2"].as_array().into_iter().flatten();
+    if disks.any(|disk| disk.get("volume_type").is_some()) { VOLUME_TYPES } else { SERVERS }
+}
+
 /// Returns the new server's id. It is built in the background.
 pub async fn create_server(cloud: &Cloud, server: &Value, group: &str) -> Result<String, ApiError> {
-    let mut disks = server["block_device_mapping_v2"].as_array().into_iter().flatten();
-    let has_types = disks.any(|disk| disk.get("volume_type").is_some());
-    let version = if has_types { VOLUME_TYPES } else { SERVERS };
+    let version = microversion_for(server);
     let body = json!({ "server": server, "os:scheduler_hints": { "group": group } });
     let request = cloud.post(Service::Compute, "/servers").microversion(version).json(&body);
     Ok(request.field::<Link>("server").await?.id)
@@ -171,6 +175,8 @@ pub async fn delete_group(cloud: &Cloud, id: &str) -> Result<(), ApiError> {
 #[derive(Clone, Debug, Deserialize)]
 pub struct KeyPair {
     pub name: String,
+    #[serde(default)]
+    pub public_key: String,
 }
 
 impl Listed for KeyPair {

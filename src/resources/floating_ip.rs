@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use super::{Network, PoolMark, Port, RouterInterface, Subnet, router_interface};
 use crate::engine::{
-    Context, Demand, Diff, Differences, Effect, Found, Key, Observed, Outputs, Ref, Resource,
-    Sharing, Survey, TagApi,
+    Context, Demand, Diff, Differences, Effect, Found, Key, Known, Observed, Outputs, Ref,
+    Resource, Sharing, Survey, TagApi,
 };
 use crate::error::Result;
 use crate::openstack::neutron::{self, Collection};
@@ -138,9 +138,13 @@ impl Address {
     }
 
     pub fn shown(&self, diff: &Diff<'_>) -> String {
+        self.shown_by(diff.known)
+    }
+
+    pub fn shown_by(&self, known: &Known) -> String {
         match self {
-            Self::Fixed(port) => diff.address(port),
-            Self::Floating(ip) => diff.address(ip),
+            Self::Fixed(port) => known.show_address(port),
+            Self::Floating(ip) => known.show_address(ip),
         }
     }
 

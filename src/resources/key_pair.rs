@@ -4,6 +4,7 @@ use crate::engine::{Context, Demand, Found, Outputs, Resource, Sharing, Survey};
 use crate::error::Result;
 use crate::openstack::{Service, nova};
 
+#[derive(Clone)]
 pub struct KeyPair {
     /// From the key's fingerprint, so that another key is another resource.
     pub name: String,

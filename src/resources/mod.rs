@@ -25,6 +25,7 @@ mod stamp;
 mod subnet;
 mod tags;
 mod volume;
+mod workers;
 
 pub use balancer::{Balancer, Front, Lent, Vip};
 pub use credentials::{CredentialRecord, Credentials};
@@ -42,13 +43,17 @@ pub use router::Router;
 pub use router_interface::RouterInterface;
 pub use security_group::SecurityGroup;
 pub use server::user_data::{self, Launches, required};
-pub use server::{EtcdSetup, Hardware, Ids, Instance, KeyState, Machine, Server, SshLogin};
+pub use server::{
+    EtcdSetup, Hardware, Ids, Instance, KeyState, Machine, Placement, Server, SshLogin,
+    WorkerTemplate,
+};
 pub use server_group::ServerGroup;
 pub use settings::{CloudEndpoint, PublishedSlot, Settings, StoredSettings};
 pub use stamp::{Stamp, Stamped};
 pub use subnet::Subnet;
 pub use tags::Tags;
 pub use volume::{Volume, VolumeEdits};
+pub use workers::{ManagedGroup, ManagedWorkers, POLICY_FIELDS};
 
 use crate::engine::{Key, Phase, ResourceKind, Sharing};
 

@@ -91,6 +91,22 @@ impl Port {
         }
         Ok(fields)
     }
+
+    /// The body of Neutron's create call.
+    pub fn request(&self, context: &Context<'_>) -> Result<Value> {
+        let mut fields = self.settings(&[], context)?;
+        fields["description"] = json!(context.owner.mark(&self.name));
+        fields["network_id"] = json!(context.id(&self.network)?);
+        fields["fixed_ips"] = json!([{ "subnet_id": context.id(&self.subnet)? }]);
+        if let Some(address) = self.former_address {
+            fields["fixed_ips"][0]["ip_address"] = json!(address);
+        }
+        if let Serves::Balancer(_) = self.serves {
+            // Left out, it would join the project's default group.
+            fields["security_groups"] = json!([]);
+        }
+        Ok(fields)
+    }
 }
 
 impl Resource for Port {
@@ -192,21 +208,12 @@ impl Resource for Port {
     }
 
     async fn create(&self, context: &Context<'_>) -> Result<Outputs> {
-        let mut fields = self.settings(&[], context)?;
-        fields["description"] = json!(context.owner.mark(&self.name));
         if let Serves::Balancer(Vip { lent: Some(lent), .. }) = &self.serves {
+            let mut fields = self.settings(&[], context)?;
+            fields["description"] = json!(context.owner.mark(&self.name));
             return lent.adopt(&fields, context).await;
         }
-        fields["network_id"] = json!(context.id(&self.network)?);
-        fields["fixed_ips"] = json!([{ "subnet_id": context.id(&self.subnet)? }]);
-        if let Some(address) = self.former_address {
-            fields["fixed_ips"][0]["ip_address"] = json!(address);
-        }
-        if let Serves::Balancer(_) = self.serves {
-            // Left out, it would join the project's default group.
-            fields["security_groups"] = json!([]);
-        }
-
+        let fields = self.request(context)?;
         let port: neutron::Port = match fields.get("allowed_address_pairs") {
             // Zed drops the address pairs of ports that come in bulk.
             Some(_) => neutron::create(context.cloud, &fields).await?,

@@ -1,24 +1,29 @@
-//! The document in the state store that control planes follow: the add-ons, and each slot's
-//! addresses and labels. Through it an update takes effect without reaching the Kubernetes API.
+//! The document in the state store that control planes follow: the add-ons, each slot's addresses
+//! and labels, and the workers' templates. Through it an update takes effect without reaching the
+//! Kubernetes API.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::rc::Rc;
 use std::time::Duration;
 
+use nodeup_bundle::workers::{CloudAccess, Workers};
 use nodeup_bundle::{Addons, BackupPolicy, Credential, Egress, Published, Slot};
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
 
-use super::{Address, CredentialRecord, Credentials, required};
+use super::server::ExpectedKeys;
+use super::workers::{self, Live, Templates};
+use super::{Address, CredentialRecord, Credentials, ManagedWorkers, required};
 use crate::addons;
-use crate::bootstrap::BootConfig;
+use crate::bootstrap::{self, BootConfig};
 use crate::engine::{
     Context, Diff, Differences, Effect, Found, Key, Outputs, Ref, Removal, Resource, Sharing,
     Survey,
 };
 use crate::error::Result;
 use crate::openstack::ApplicationCredential;
+use crate::pki::TrustState;
 use crate::spec::{GoDuration, Resolved};
 
 pub struct Settings {
@@ -31,6 +36,9 @@ pub struct Settings {
     /// By the stem of their servers' names.
     pub slots: BTreeMap<String, PublishedSlot>,
     pub backups: BackupPolicy,
+    pub workers: Option<ManagedWorkers>,
+    /// A roll's step leaves the workers' part as it is while an edit may be only partly applied.
+    pub keeps_workers: bool,
     /// The slots of a roll's step, by stem. The rest then stays as it is published.
     pub only: Option<BTreeSet<String>>,
     /// With these lines of a saved plan, only the add-ons that they name change.
@@ -64,9 +72,22 @@ pub struct StoredSettings {
     #[serde(rename = "site")]
     pub endpoint: CloudEndpoint,
     credential: ApplicationCredential,
+    /// What the workers' templates were made from.
+    #[serde(default, skip_serializing_if = "Templates::is_empty")]
+    templates: Templates,
 }
 
 impl StoredSettings {
+    fn workers(&self) -> Live<'_> {
+        Live { workers: self.published.workers.as_ref(), templates: &self.templates }
+    }
+
+    /// What the next server of each group would hold of this keyset, if the cluster made it.
+    pub fn trust_states(&self, keyset: &str) -> impl Iterator<Item = (&String, TrustState)> {
+        let (field, templates) = (ExpectedKeys::field(keyset), self.templates.iter());
+        templates.filter_map(move |(group, it)| Some((group, TrustState::parse(it.get(&field)?))))
+    }
+
     fn credentials(&self) -> String {
         let store_id = self.published.store_credential.as_ref().map_or("", |it| &it.id);
         CredentialRecord::identity(store_id, &self.credential.id)
@@ -143,6 +164,36 @@ impl Settings {
         self.only.as_ref().is_none_or(|only| only.contains(slot))
     }
 
+    /// The autoscaler may have removed this slot, and that is no reason to publish.
+    fn may_have_gone(&self, name: &str, slot: &Slot) -> bool {
+        let mut groups = self.spec.groups.iter().filter(|it| it.is_autoscaled(&self.spec.cluster));
+        let group = slot.labels.get(bootstrap::GROUP_LABEL);
+        !self.slots.contains_key(name) && groups.any(|it| Some(&it.name) == group)
+    }
+
+    async fn workers(
+        &self,
+        CloudEndpoint { auth_url, region, interface, trust }: CloudEndpoint,
+        credential: &ApplicationCredential,
+        found: Option<&StoredSettings>,
+        context: &Context<'_>,
+    ) -> Result<(Option<Workers>, Templates)> {
+        let (id, secret) = (credential.id.clone(), credential.secret.expose_secret().into());
+        let egress = Egress { proxy: self.config.egress.proxy.clone(), ..trust };
+        let credential = Credential { id, secret };
+        let none = Live { workers: None, templates: &Templates::new() };
+        let live = found.map_or(none, StoredSettings::workers);
+        if self.keeps_workers && found.is_some() {
+            let mut kept = live.workers.cloned();
+            kept.iter_mut().for_each(|it| it.cloud.credential = credential.clone());
+            return Ok((kept, live.templates.clone()));
+        }
+        let Some(wanted) = &self.workers else { return Ok(Default::default()) };
+        let cloud = CloudAccess { auth_url, region, interface, credential, egress };
+        let (workers, templates) = wanted.render(cloud, live, context).await?;
+        Ok((Some(workers), templates))
+    }
+
     async fn publish(
         &self,
         endpoint: &CloudEndpoint,
@@ -172,22 +223,18 @@ impl Settings {
                 addons = published.addons.clone();
             }
         }
+        let (workers, templates) =
+            self.workers(endpoint.clone(), &credential, found, context).await?;
         let earlier = found.map_or(0, |it| it.published.revision);
         // The revision is taken from the clock, so that it grows even if the earlier document was
         // lost.
         let revision =
             context.cloud.now().as_second().unsigned_abs().max(earlier.saturating_add(1));
         let record = StoredSettings {
-            published: Published {
-                revision,
-                slots,
-                store_credential,
-                addons,
-                backups,
-                workers: None,
-            },
+            published: Published { revision, slots, store_credential, addons, backups, workers },
             endpoint: endpoint.clone(),
             credential,
+            templates,
         };
         store.publish(lock, &record).await
     }
@@ -243,7 +290,8 @@ impl Resource for Settings {
 
     fn needs(&self) -> Vec<Key> {
         let addresses = self.slots.values().flat_map(|slot| &slot.addresses);
-        addresses.filter_map(Address::key).chain(self.credentials.key()).collect()
+        let workers = self.workers.iter().filter(|_| !self.keeps_workers).flat_map(|it| it.needs());
+        addresses.filter_map(Address::key).chain(self.credentials.key()).chain(workers).collect()
     }
 
     fn summary(&self) -> String {
@@ -275,7 +323,9 @@ impl Resource for Settings {
         let mut after = Vec::new();
         // A slot that comes or goes is one line; its labels are its group's.
         let none = BTreeMap::new();
-        for (name, slot) in live.iter().filter(|(name, _)| self.covers(name)) {
+        for (name, slot) in
+            live.iter().filter(|it| self.covers(it.0) && !self.may_have_gone(it.0, it.1))
+        {
             let addresses = Vec::from_iter(slot.addresses.iter().map(ToString::to_string));
             before.extend(describe(
                 name,
@@ -293,6 +343,9 @@ impl Resource for Settings {
             ));
         }
         diff.set(Effect::InPlace, "nodes", before, after);
+        if !self.keeps_workers {
+            workers::compare(self.workers.as_ref(), found.workers(), diff);
+        }
     }
 
     async fn create(&self, context: &Context<'_>) -> Result<Outputs> {

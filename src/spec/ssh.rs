@@ -12,7 +12,7 @@ pub struct SshKey {
 
 impl SshKey {
     /// The error never quotes `text`, which may be a private key given by mistake.
-    pub(super) fn parse(text: &str) -> Result<Self, String> {
+    pub fn parse(text: &str) -> Result<Self, String> {
         if text.contains("PRIVATE KEY") || text.contains("PuTTY-User-Key-File") {
             return Err("this is a private key; give the public one, usually in a .pub file".into());
         }

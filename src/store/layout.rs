@@ -67,7 +67,7 @@ impl Object<'_> {
             Self::Manifests => ("manifests.json".into(), Operator),
             Self::Revision(number) => (format!("{REVISIONS}{number:06}.json"), Operator),
             Self::Index => ("index.json".into(), Operator),
-            Self::Lock => ("lock.json".into(), Operator),
+            Self::Lock => ("lock.json".into(), ControlPlanes),
             Self::Document(name) => (format!("{DOCUMENTS}{name}.json"), Operator),
             Self::Published => (format!("{BLOBS}published.json"), ControlPlanes),
             Self::Nodeup { sha256 } => (format!("{BLOBS}nodeup-{sha256}"), Public),

@@ -118,7 +118,7 @@ impl ClusterStore {
 
     /// The path by which control planes ask the store for the object.
     pub fn control_plane_path(&self, object: Object) -> Result<String> {
-        if object.readers() != Readers::ControlPlanes {
+        if !matches!(object.readers(), Readers::ControlPlanes | Readers::Public) {
             return Err(self.not_for(object, "control planes"));
         }
         Ok(self.remote()?.path(&self.key_of(object)))

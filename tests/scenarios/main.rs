@@ -49,5 +49,6 @@ mod sandbox;
 mod secrets;
 mod store;
 mod support;
+mod templates;
 mod topologies;
 mod validate;

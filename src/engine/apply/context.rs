@@ -48,6 +48,10 @@ impl<'a> Context<'a> {
         Known::require(target, self.known.borrow().address(target))
     }
 
+    pub fn known(&self) -> std::cell::Ref<'_, Known> {
+        self.known.borrow()
+    }
+
     pub fn state(&self) -> Result<(&'a ClusterStore, &'a Lock)> {
         self.state.ok_or_else(|| Error::new("this needs the cluster's state store"))
     }

@@ -134,6 +134,13 @@ impl Known {
         self.0.get(&target.key()?)?.address
     }
 
+    pub fn show_address<R: Resource>(&self, target: &Ref<R>) -> String {
+        match self.address(target) {
+            Some(address) => address.to_string(),
+            None => format!("{} (known after apply)", target.name()),
+        }
+    }
+
     /// A task may rely on these outputs, because all that it depends on has finished.
     pub fn require<R: Resource, T>(target: &Ref<R>, fact: Option<T>) -> Result<T> {
         fact.ok_or_else(|| {

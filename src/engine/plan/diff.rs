@@ -5,8 +5,6 @@ use std::fmt::Display;
 
 use crate::engine::{Desired, Known, Observed, Ref, Resource};
 
-const NOT_YET_KNOWN: &str = "(known after apply)";
-
 /// What it takes to bring a field in line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Effect {
@@ -172,13 +170,6 @@ impl<'a> Diff<'a> {
         match self.known.id(target) {
             Some(id) => self.name_of(id),
             None => format!("{} (new)", target.name()),
-        }
-    }
-
-    pub fn address<R: Resource>(&self, target: &Ref<R>) -> String {
-        match self.known.address(target) {
-            Some(address) => address.to_string(),
-            None => format!("{} {NOT_YET_KNOWN}", target.name()),
         }
     }
 }

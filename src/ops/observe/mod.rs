@@ -28,12 +28,14 @@ use crate::openstack::{Cloud, nova};
 use crate::pki::Keys;
 use crate::resources::leftovers::{self, Aliases};
 use crate::resources::{
-    ClusterKeys, CredentialRecord, Credentials, KINDS, Server, StoredSettings, Volume,
+    ClusterKeys, CredentialRecord, Credentials, KINDS, Server, Settings, StoredSettings, Volume,
 };
 use crate::spec::{Manifests, Role};
 use crate::store::ClusterStore;
 
 const SERVERS: &[ResourceKind] = &[ResourceKind::of::<Server>()];
+const KEY_HOLDERS: &[ResourceKind] =
+    &[ResourceKind::of::<Server>(), ResourceKind::of::<Settings>()];
 
 /// For an update it also returns the survey, whose listings the preflight uses again.
 pub async fn for_intent<'a>(
@@ -92,7 +94,7 @@ pub async fn for_intent<'a>(
                 && (!force || matches!(change, KeyChange::Create { .. }))
                 && snapshot.applied.status != ApplyStatus::Draft
             {
-                let servers = survey(cluster, SERVERS, &snapshot.applied).await;
+                let servers = survey(cluster, KEY_HOLDERS, &snapshot.applied).await;
                 snapshot.observed = if *force { servers.unwrap_or_default() } else { servers? };
             }
             snapshot.keys = Some(store.read().await?.map_or_else(Keys::without_keysets, Ok)?);

@@ -1,5 +1,6 @@
 //! Finds, before the first write, what the cloud would refuse. Everything is reported at once.
 
+mod headroom;
 mod offers;
 mod quotas;
 mod ranges;
@@ -9,9 +10,9 @@ use std::collections::HashSet;
 use futures::join;
 
 use crate::decide::{Decision, Snapshot};
-use crate::engine::{Action, Demand, Plan, Step, Survey, Task};
+use crate::engine::{Action, Demand, Plan, Resource, Step, Survey, Task};
 use crate::error::Error;
-use crate::resources::user_data;
+use crate::resources::{Server, user_data};
 
 #[derive(Default)]
 struct Findings {
@@ -65,7 +66,7 @@ pub async fn check(
     let listings = &survey.listings;
     let (mut findings, of_ranges, of_quotas) = join!(
         offers::check(&demands, listings),
-        ranges::check(&demands, plan, inputs, &target.members, survey),
+        ranges::check(&demands, plan, inputs, survey),
         quotas::check(&demands, listings, observed),
     );
     let objections = plan.tasks.iter().flat_map(|task| match &task.step {
@@ -74,7 +75,14 @@ pub async fn check(
     });
     refusals.extend(objections);
     findings.add(of_ranges);
+    if plan.tasks.iter().any(|task| task.key.kind == Server::KIND) {
+        findings.errors.extend(ranges::too_few_pod_ranges(&inputs.spec, &target.members));
+    }
     findings.add(of_quotas);
+    if findings.errors.is_empty() && target.is_whole {
+        let more = headroom::warnings(demands, (plan, observed), (target, inputs), survey);
+        findings.warnings.extend(more.await);
+    }
     let Findings { mut errors, warnings: unchecked } = findings;
     warnings.extend(unchecked);
     if only_warns {

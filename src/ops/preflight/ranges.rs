@@ -11,7 +11,7 @@ use crate::error::Error;
 use crate::model::Offerings;
 use crate::openstack::neutron;
 use crate::ranges::overlap;
-use crate::resources::{Server, Subnet};
+use crate::resources::Subnet;
 use crate::spec::{self, Members, Resolved, Role};
 
 /// The network and broadcast addresses, the gateway, and one for DHCP or the metadata service.
@@ -22,7 +22,6 @@ pub(super) async fn check(
     demands: &[Demand],
     plan: &Plan,
     UpdateInputs { spec, offerings, .. }: &UpdateInputs,
-    members: &Members,
     survey: &Survey<'_>,
 ) -> Findings {
     let mut needs: BTreeMap<&str, u64> = BTreeMap::new();
@@ -71,9 +70,6 @@ pub(super) async fn check(
             );
         }
     }
-    if plan.tasks.iter().any(|task| task.key.kind == Server::KIND) {
-        errors.extend(too_few_pod_ranges(spec, members));
-    }
     Findings { errors, warnings: Vec::new() }
 }
 
@@ -117,7 +113,7 @@ fn kubernetes_ranges_in_the_way(wanted: &spec::Subnet, cidr: IpNet, spec: &Resol
 }
 
 /// The controller manager gives each node a range of its own, and none once they run out.
-fn too_few_pod_ranges(spec: &Resolved, members: &Members) -> Option<Error> {
+pub(super) fn too_few_pod_ranges(spec: &Resolved, size: impl Fn(&Group) -> u64) -> Option<Error> {
     let cluster = &spec.cluster;
     let given = cluster.kube_controller_manager.get("nodeCIDRMaskSize");
     let prefix = given.and_then(|size| size.as_u64()).unwrap_or(NODE_PREFIX).min(32);

@@ -157,7 +157,7 @@ pub fn members<'a>(
 ) {
     let members = wanted.members.iter().map(|member| {
         let state = if wanted.out_of_balancer.contains(member.name()) { DISABLED } else { "" };
-        format!("{}:{port}{state}", diff.address(member))
+        format!("{}:{port}{state}", diff.known.show_address(member))
     });
     let members: Vec<String> = members.collect();
     diff.set(InPlace, &field(port, MEMBERS), found.map(member_text), members);

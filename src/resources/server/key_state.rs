@@ -74,6 +74,13 @@ impl KeyState {
         ExpectedKeys { states, lineage: self.lineage.clone(), now: self.now }
     }
 
+    /// Whether some control plane signs with a key that is no longer the primary.
+    pub fn has_former_signer(observed: &[Observed]) -> bool {
+        let Self { keys, signers, .. } = Self::new(observed, Timestamp::UNIX_EPOCH);
+        let primary = |name| Some(keys.as_ref()?.keyset(name).ok()?.primary().ok()?.id);
+        signers.iter().any(|(name, ids)| ids.iter().any(|id| Some(*id) != primary(name)))
+    }
+
     /// Warns of CAs that will soon expire, and of former credentials that still work.
     pub fn warnings(&self) -> Vec<String> {
         let warning = |(name, keyset): (&String, &pki::Keyset)| {
@@ -115,12 +122,26 @@ impl Details {
     }
 }
 
-/// The metadata of a server that is about to be created.
+impl ExpectedKeys {
+    /// As a plan names them, and a template's inputs.
+    pub fn field(keyset: &str) -> String {
+        format!("keypairs.{keyset}")
+    }
+
+    pub fn by_field(&self) -> impl Iterator<Item = (String, String)> {
+        self.states.iter().map(|(keyset, state)| (Self::field(keyset), state.to_string()))
+    }
+
+    pub fn notes(&self) -> impl Iterator<Item = (String, String)> {
+        self.states
+            .iter()
+            .map(|(name, state)| (format!("{KEYSET_PREFIX}{name}"), state.to_string()))
+    }
+}
+
+/// The further metadata of a control plane that is about to be created.
 pub async fn notes(server: &Server, context: &Context<'_>) -> Result<BTreeMap<String, String>> {
-    let ExpectedKeys { states, now, .. } = &server.machine.expected_keys;
-    let note =
-        |(keyset, state): (_, &TrustState)| (format!("{KEYSET_PREFIX}{keyset}"), state.to_string());
-    let mut notes: BTreeMap<_, _> = states.iter().map(note).collect();
+    let (now, mut notes) = (server.machine.expected_keys.now, BTreeMap::new());
     if server.machine.role == Role::ControlPlane {
         let record = required::<CredentialRecord>(context.state()?.0).await?;
         let end = now.checked_add(CONTROL_PLANE_LIFETIME)?;
@@ -134,7 +155,7 @@ pub fn compare(wanted: &Server, found: &Details, diff: &mut Diff<'_>) {
     let ExpectedKeys { states, lineage, now } = &wanted.machine.expected_keys;
     for (keyset, state) in states {
         if let Some(held) = found.trust_state(keyset) {
-            diff.value(Effect::Outdated, &format!("keypairs.{keyset}"), &held, state);
+            diff.value(Effect::Outdated, &ExpectedKeys::field(keyset), &held, state);
         }
     }
     let end = found.noted(EXPIRY_KEY).parse::<Timestamp>().ok();

@@ -8,13 +8,14 @@ use nodeup_bundle::{SUFFIX_LENGTH, stem};
 use serde_json::{Value, json};
 
 use super::{
-    ETCD_PREFIX, ETCD_VERSION_PREFIX, GROUP_KEY, INPUT_PREFIX, Ids, NAME_KEY, REVISION_KEY,
-    ROLE_KEY, Server, key_state, user_data,
+    ETCD_PREFIX, ETCD_VERSION_PREFIX, GROUP_KEY, Hardware, INPUT_PREFIX, Ids, MANAGES_WORKERS_KEY,
+    Machine, NAME_KEY, REVISION_KEY, ROLE_KEY, Server, key_state, user_data,
 };
 use crate::engine::{Context, Readiness, Resource, mark};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::openstack::nova;
-use crate::resources::{Address, release};
+use crate::resources::release;
+use crate::spec::Role;
 
 /// A DNS label that is new each time, because a Node's provider id can never change.
 fn new_name(slot: &str) -> String {
@@ -23,30 +24,56 @@ fn new_name(slot: &str) -> String {
     format!("{stem}-{suffix}")
 }
 
-fn metadata(server: &Server, name: &str, context: &Context<'_>) -> BTreeMap<String, String> {
-    let machine = &server.machine;
+/// The metadata that all servers of a group have alike.
+pub fn shared_metadata(machine: &Machine, context: &Context<'_>) -> BTreeMap<String, String> {
     let mut metadata = machine.labels.metadata();
     let notes = [
-        (mark::METADATA_KEY, context.owner.mark(server.name())),
-        (NAME_KEY, name.into()),
         (GROUP_KEY, machine.group.clone()),
         (ROLE_KEY, machine.role.to_string()),
         (REVISION_KEY, machine.revision.to_string()),
     ];
     metadata.extend(notes.map(|(key, value)| (key.to_owned(), value)));
-    for (etcd, volume) in &server.volumes {
-        metadata.extend(context.id(volume).map(|id| (format!("{ETCD_PREFIX}{etcd}"), id)));
+    if machine.role == Role::ControlPlane {
+        metadata.insert(MANAGES_WORKERS_KEY.into(), "true".into());
     }
     for (etcd, version) in machine.boot.etcd_versions() {
         metadata.insert(format!("{ETCD_VERSION_PREFIX}{etcd}"), version.to_string());
     }
-    let show = |address: &Address| address.value(context).iter().map(ToString::to_string).collect();
-    let inputs = server.inputs(show).into_iter();
-    metadata.extend(inputs.map(|(input, value)| (format!("{INPUT_PREFIX}{input}"), value)));
+    metadata.extend(input_notes(machine.inputs(|address| address.shown_by(&context.known()))));
+    metadata.extend(machine.expected_keys.notes());
     metadata
 }
 
-fn disks(server: &Server, ids: &Ids, context: &Context<'_>) -> Result<Vec<Value>> {
+fn input_notes(inputs: BTreeMap<String, String>) -> impl Iterator<Item = (String, String)> {
+    inputs.into_iter().map(|(input, value)| (format!("{INPUT_PREFIX}{input}"), value))
+}
+
+fn metadata(server: &Server, name: &str, context: &Context<'_>) -> BTreeMap<String, String> {
+    let mut metadata = shared_metadata(&server.machine, context);
+    metadata.insert(mark::METADATA_KEY.into(), context.owner.mark(server.name()));
+    metadata.insert(NAME_KEY.into(), name.into());
+    for (etcd, volume) in &server.volumes {
+        metadata.extend(context.id(volume).map(|id| (format!("{ETCD_PREFIX}{etcd}"), id)));
+    }
+    metadata.extend(input_notes(server.inputs(|address| address.shown_by(&context.known()))));
+    metadata
+}
+
+/// The part of Nova's create call that all servers of a group have alike, with these volumes added.
+pub fn request(machine: &Machine, volumes: &[String]) -> Result<Value> {
+    let ids = machine.ids()?;
+    let disks = disks(&machine.hardware, ids, volumes);
+    let mut fields = json!({"flavorRef": ids.flavor.id, "block_device_mapping_v2": disks});
+    if ids.root_size.is_none() {
+        fields["imageRef"] = json!(ids.image);
+    }
+    if machine.config_drive {
+        fields["config_drive"] = json!(true);
+    }
+    Ok(fields)
+}
+
+fn disks(hardware: &Hardware, ids: &Ids, volumes: &[String]) -> Vec<Value> {
     let image = &ids.image;
     let mut root = match ids.root_size {
         Some(size) => json!({
@@ -58,7 +85,6 @@ fn disks(server: &Server, ids: &Ids, context: &Context<'_>) -> Result<Vec<Value>
             "destination_type": "local", "delete_on_termination": true,
         }),
     };
-    let hardware = &server.machine.hardware;
     if let Some(kind) = hardware.root_volume.as_ref().and_then(|volume| volume.kind.as_ref()) {
         root["volume_type"] = json!(kind);
     }
@@ -75,19 +101,18 @@ fn disks(server: &Server, ids: &Ids, context: &Context<'_>) -> Result<Vec<Value>
         }
         disks.push(disk);
     }
-    for volume in server.volumes.values() {
+    for volume in volumes {
         disks.push(json!({
-            "boot_index": -1, "source_type": "volume", "uuid": context.id(volume)?,
+            "boot_index": -1, "source_type": "volume", "uuid": volume,
             "destination_type": "volume", "delete_on_termination": false,
         }));
     }
-    Ok(disks)
+    disks
 }
 
 /// Returns the server's id once it is ACTIVE.
 pub async fn launch(server: &Server, context: &Context<'_>) -> Result<String> {
     let machine = &server.machine;
-    let ids = machine.hardware.ids.as_ref().map_err(|_| Error::new("it has no flavor or image"))?;
     let name = new_name(server.name());
     let ports = [&server.port].into_iter().chain(&server.additional_ports);
     let ports: Vec<_> = ports.map(|port| context.id(port)).collect::<Result<_>>()?;
@@ -95,21 +120,12 @@ pub async fn launch(server: &Server, context: &Context<'_>) -> Result<String> {
         server.volumes.values().map(|it| context.id(it)).collect::<Result<_>>()?;
     let mut metadata = metadata(server, &name, context);
     metadata.extend(key_state::notes(server, context).await?);
-    let mut fields = json!({
-        "name": name,
-        "flavorRef": ids.flavor.id,
-        "key_name": context.id(&machine.login.key_pair.clone()?)?,
-        "availability_zone": server.zone,
-        "networks": Vec::from_iter(ports.iter().map(|port| json!({ "port": port }))),
-        "block_device_mapping_v2": disks(server, ids, context)?,
-        "metadata": metadata,
-    });
-    if ids.root_size.is_none() {
-        fields["imageRef"] = json!(ids.image);
-    }
-    if machine.config_drive {
-        fields["config_drive"] = json!(true);
-    }
+    let mut fields = request(machine, &volumes)?;
+    fields["name"] = json!(name);
+    fields["key_name"] = json!(context.id(&machine.login.key_pair.clone()?)?);
+    fields["availability_zone"] = json!(server.zone);
+    fields["networks"] = ports.iter().map(|port| json!({ "port": port })).collect();
+    fields["metadata"] = json!(metadata);
     let group = context.id(&machine.server_group)?;
     let create = async |user_data: Option<String>| {
         if let Some(user_data) = user_data {

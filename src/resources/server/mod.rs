@@ -6,16 +6,19 @@ mod key_state;
 mod launch;
 mod removal;
 mod repair;
+mod template;
 pub mod user_data;
 
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
 use futures::try_join;
+use nodeup_bundle::workers::NAME_KEY;
 use semver::Version;
 
 pub use self::instance::Instance;
 pub use self::key_state::{ExpectedKeys, KeyState};
+pub use self::template::{Given, Placement, TemplateInputs, WorkerTemplate};
 pub use self::user_data::EtcdSetup;
 use super::{Address, Credentials, KeyPair, Labels, Port, ServerGroup, Volume};
 use crate::bootstrap::Boot;
@@ -28,7 +31,6 @@ use crate::openstack::{Service, neutron, nova};
 use crate::spec::{BootVolume, ExtraVolume, Role};
 
 // Metadata keys. Like the mark, they are a stored format.
-const NAME_KEY: &str = "kopstack.name";
 const GROUP_KEY: &str = "kopstack.group";
 const ROLE_KEY: &str = "kopstack.role";
 const REVISION_KEY: &str = "kopstack.revision";
@@ -36,6 +38,8 @@ const REVISION_KEY: &str = "kopstack.revision";
 const ETCD_PREFIX: &str = "kopstack.etcd.";
 /// Followed by an etcd cluster: the version of its member. It is no input, so its absence outdates nothing.
 const ETCD_VERSION_PREFIX: &str = "kopstack.etcd-version.";
+/// On a control plane whose nodeup can size and repair workers, whether the spec asks for it or not.
+const MANAGES_WORKERS_KEY: &str = "kopstack.managesWorkers";
 const INPUT_PREFIX: &str = "kopstack.input.";
 const NETWORKS_INPUT: &str = "additionalNetworks";
 
@@ -61,6 +65,8 @@ pub struct Machine {
     pub etcd: Rc<EtcdSetup>,
     /// What else must be ready when it boots.
     pub prerequisites: Vec<Key>,
+    /// Whether the cluster sizes or repairs its workers.
+    pub manages_workers: bool,
     /// The revision of the spec that describes it.
     pub revision: u64,
 }
@@ -88,6 +94,8 @@ pub struct SshLogin {
     pub key_pair: Result<Ref<KeyPair>>,
     /// Tells this key from another, whichever user's key pair carries it.
     pub identity: String,
+    /// The same key under the cluster's mark, for the user as whom the cluster makes workers.
+    pub copy: Option<KeyPair>,
 }
 
 pub struct Server {
@@ -166,36 +174,76 @@ impl Server {
 
     /// Everything that shapes the server once, at boot. A change in any of it needs a new server.
     fn inputs(&self, show: impl Fn(&Address) -> String) -> BTreeMap<String, String> {
-        let machine = &self.machine;
-        let api: Vec<String> = machine.api_addresses.iter().map(&show).collect();
-        let root_type = machine.hardware.root_volume.as_ref().and_then(|it| it.kind.clone());
-        let volumes: Vec<String> = machine.hardware.volumes.iter().map(volume_text).collect();
-        let root_volume = machine.hardware.root_volume.as_ref().map(|volume| match volume.size {
+        let own = [
+            ("zone", self.zone.clone()),
+            ("subnet", self.subnet.clone()),
+            ("address", show(&Address::Fixed(self.port.clone()))),
+        ];
+        let mut inputs = self.machine.inputs(show);
+        inputs.extend(noted(own.map(|(name, value)| (name.into(), value))));
+        inputs
+    }
+}
+
+impl Machine {
+    fn ids(&self) -> Result<&Ids> {
+        self.hardware.ids.as_ref().map_err(|_| Error::new("it has no flavor or image"))
+    }
+
+    /// The inputs that all of its servers share.
+    fn inputs(&self, show: impl Fn(&Address) -> String) -> BTreeMap<String, String> {
+        let api: Vec<String> = self.api_addresses.iter().map(show).collect();
+        let root_type = self.hardware.root_volume.as_ref().and_then(|it| it.kind.clone());
+        let volumes: Vec<String> = self.hardware.volumes.iter().map(volume_text).collect();
+        let root_volume = self.hardware.root_volume.as_ref().map(|volume| match volume.size {
             Some(size) => format!("{size} GiB"),
             None => "default size".into(),
         });
         let own = [
-            ("image", machine.hardware.image.clone()),
-            ("zone", self.zone.clone()),
-            ("subnet", self.subnet.clone()),
-            ("address", show(&Address::Fixed(self.port.clone()))),
+            ("image", self.hardware.image.clone()),
             ("apiAddresses", api.join(" ")),
-            ("role", machine.role.to_string()),
-            ("serverGroup", machine.server_group.name().into()),
-            ("sshKey", machine.login.identity.clone()),
+            ("role", self.role.to_string()),
+            ("serverGroup", self.server_group.name().into()),
+            ("sshKey", self.login.identity.clone()),
             ("rootVolume", root_volume.unwrap_or_default()),
             ("rootVolumeType", root_type.unwrap_or_default()),
             ("volumes", volumes.join(", ")),
-            (NETWORKS_INPUT, machine.additional_networks.join(", ")),
-            ("networkMTU", machine.mtu.map(|mtu| mtu.to_string()).unwrap_or_default()),
-            ("configDrive", if machine.config_drive { "true" } else { "" }.into()),
+            (NETWORKS_INPUT, self.additional_networks.join(", ")),
+            ("networkMTU", self.mtu.map(|mtu| mtu.to_string()).unwrap_or_default()),
+            ("configDrive", if self.config_drive { "true" } else { "" }.into()),
         ];
         let own = own.map(|(name, value)| (name.to_owned(), value));
-        let all = own.into_iter().chain(machine.boot.inputs());
-        all.filter(|(_, value)| !value.is_empty())
-            .map(|(name, value)| (name, brief(value)))
-            .collect()
+        noted(own.into_iter().chain(self.boot.inputs())).collect()
     }
+
+    /// What one more server of this kind takes from the quotas.
+    fn demands(&self, name: &str, zone: &str) -> Vec<Demand> {
+        let group = Within::ServerGroup(self.server_group.name().into());
+        let mut demands = vec![
+            Demand::one(Service::Compute, "instances"),
+            Demand::one(Service::Compute, "server_group_members").within(group),
+            Demand::Offer(Offer::ComputeZone, zone.into()),
+        ];
+        if let Ok(Ids { flavor, root_size, .. }) = &self.hardware.ids {
+            demands.push(Demand::quota(Service::Compute, "cores", flavor.vcpus.into()));
+            demands.push(Demand::quota(Service::Compute, "ram", flavor.ram));
+            let kind = self.hardware.root_volume.as_ref().and_then(|it| it.kind.as_deref());
+            demands.extend(root_size.iter().flat_map(|size| Demand::volume(name, *size, kind)));
+        }
+        for (number, ExtraVolume { size, kind, .. }) in (1..).zip(&self.hardware.volumes) {
+            let name = format!("volume {number} of {name}");
+            demands.extend(Demand::volume(&name, *size, kind.as_deref()));
+        }
+        demands
+    }
+}
+
+/// Inputs as a server's metadata has them.
+fn noted(
+    inputs: impl IntoIterator<Item = (String, String)>,
+) -> impl Iterator<Item = (String, String)> {
+    let set = inputs.into_iter().filter(|(_, value)| !value.is_empty());
+    set.map(|(name, value)| (name, brief(value)))
 }
 
 fn volume_text(ExtraVolume { name, size, kind, .. }: &ExtraVolume) -> String {
@@ -295,25 +343,7 @@ impl Resource for Server {
     }
 
     fn demands(&self) -> Vec<Demand> {
-        let machine = &self.machine;
-        let group = Within::ServerGroup(machine.server_group.name().into());
-        let mut demands = vec![
-            Demand::one(Service::Compute, "instances"),
-            Demand::one(Service::Compute, "server_group_members").within(group),
-            Demand::Offer(Offer::ComputeZone, self.zone.clone()),
-        ];
-        if let Ok(Ids { flavor, root_size, .. }) = &machine.hardware.ids {
-            demands.push(Demand::quota(Service::Compute, "cores", flavor.vcpus.into()));
-            demands.push(Demand::quota(Service::Compute, "ram", flavor.ram));
-            let kind = machine.hardware.root_volume.as_ref().and_then(|it| it.kind.as_deref());
-            demands
-                .extend(root_size.iter().flat_map(|size| Demand::volume(self.name(), *size, kind)));
-        }
-        for (number, ExtraVolume { size, kind, .. }) in (1..).zip(&machine.hardware.volumes) {
-            let name = format!("volume {number} of {}", self.name());
-            demands.extend(Demand::volume(&name, *size, kind.as_deref()));
-        }
-        demands
+        self.machine.demands(self.name(), &self.zone)
     }
 
     async fn create(&self, context: &Context<'_>) -> Result<Outputs> {

@@ -1,7 +1,7 @@
 //! A new server's user data. It holds signed URLs for nodeup and for the server's bundle, both of
 //! which are put into the state store first.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::rc::Rc;
@@ -40,6 +40,8 @@ pub struct EtcdSetup {
 #[derive(Default)]
 struct Run {
     ready: OnceCell<(BundleUploads, BTreeMap<&'static str, Agent>)>,
+    /// The hashes of the programs that the store has.
+    uploaded: RefCell<BTreeSet<&'static str>>,
     keys: tokio::sync::OnceCell<Keys>,
     bundles: Batch<Encoded, ()>,
     budget: Budget,
@@ -60,18 +62,28 @@ pub async fn prepare(launches: &Launches, context: &Context<'_>) -> Result<()> {
     }
     let (store, lock) = context.state()?;
     check(launches, store)?;
-    let upload = async {
+    let agents = async {
         let mut agents = BTreeMap::new();
         for arch in BTreeSet::from_iter(launches.values().map(|machine| machine.boot.arch)) {
             let agent = Agent::for_architecture(arch)?;
-            store.upload_nodeup(lock, agent.sha256, || agent.program()).await?;
+            upload(&agent, context).await?;
             agents.insert(arch, agent);
         }
         Ok(agents)
     };
     let recipients = Vec::from_iter(launches.keys().cloned());
-    let (uploads, agents) = try_join!(BundleUploads::start(store, lock, &recipients), upload)?;
+    let (uploads, agents) = try_join!(BundleUploads::start(store, lock, &recipients), agents)?;
     context.shared::<Run>().ready.get_or_init(|| (uploads, agents));
+    Ok(())
+}
+
+/// Does nothing if this run has seen to that program already.
+pub async fn upload(agent: &Agent, context: &Context<'_>) -> Result<()> {
+    let ((store, lock), run) = (context.state()?, context.shared::<Run>());
+    if !run.uploaded.borrow().contains(agent.sha256) {
+        store.upload_nodeup(lock, agent.sha256, || agent.program()).await?;
+        run.uploaded.borrow_mut().insert(agent.sha256);
+    }
     Ok(())
 }
 

@@ -161,6 +161,7 @@ impl ClusterOptions {
             self.cloud_labels.iter().filter_map(|l| l.split_once('=')).collect();
         let mut spec = json!({
             "authorization": self.authorization()?,
+            "autoRepair": {"enabled": true},
             "channel": self.channel.as_deref().unwrap_or("stable"),
             "cloudConfig": {"openstack": {
                 "blockStorage": {"clusterName": self.name, "ignore-volume-az": self.ignore_volume_zone},

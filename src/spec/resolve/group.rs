@@ -13,7 +13,7 @@ pub fn resolve(group: &mut Group, cluster: &Cluster, of_cluster: &Findings, foun
     found.check("metadata.name", names::part(&group.name));
     found.require("spec.role", "expected `Master`, `Node` or `Bastion`");
     found.require("spec.image", "name a Glance image");
-    resolve_size(group, found);
+    resolve_size(group, cluster, found);
     let is_named = |index| of_cluster.is_sound(&format!("spec.subnets[{index}].name"));
     if (0..cluster.subnets.len().max(1)).all(is_named) {
         resolve_subnets(group, cluster, of_cluster.is_sound("spec.subnets"), found);
@@ -44,7 +44,7 @@ pub fn resolve(group: &mut Group, cluster: &Cluster, of_cluster: &Findings, foun
     host::check_containerd(&group.containerd, found);
 }
 
-fn resolve_size(group: &mut Group, found: &mut Findings) {
+fn resolve_size(group: &mut Group, cluster: &Cluster, found: &mut Findings) {
     let has_max = found.document.gives("spec.maxSize") && found.is_sound("spec.maxSize");
     if !found.document.gives("spec.minSize") {
         let usual = if group.role == Role::Node { 2 } else { 1 };
@@ -63,6 +63,8 @@ fn resolve_size(group: &mut Group, found: &mut Findings) {
         found.error("spec.maxSize", format!("it is less than minSize, {}", group.min_size));
     } else if group.min_size > MAX_SIZE {
         found.error("spec.minSize", format!("expected at most {MAX_SIZE}"));
+    } else if group.max_size > MAX_SIZE && group.is_autoscaled(cluster) {
+        found.error("spec.maxSize", format!("expected at most {MAX_SIZE}"));
     }
 }
 

@@ -14,6 +14,7 @@ mod group;
 mod host;
 mod mounts;
 mod network;
+mod workers;
 
 use std::collections::BTreeSet;
 
@@ -95,6 +96,7 @@ pub(super) fn resolve(manifests: &Manifests, requirement: Requirement) -> Result
     let (Manifest { metadata, spec, .. }, mut of_cluster) = typed(manifests.cluster())?;
     let mut cluster = Cluster { name: metadata.name, ..spec };
     cluster::resolve(&mut cluster, &mut of_cluster);
+    workers::check_repair(&cluster, &mut of_cluster);
     additions::check_cluster(&cluster, &mut of_cluster);
     autoscaler::check_cluster(&cluster, &mut of_cluster);
     containerd::check(&cluster.containerd, &cluster, &mut of_cluster);
@@ -114,6 +116,7 @@ pub(super) fn resolve(manifests: &Manifests, requirement: Requirement) -> Result
         containerd::check(&group.containerd, &cluster, &mut found);
         containerd::check_merged(&group, &cluster, &mut found);
         autoscaler::check_group(&group, &cluster, &mut found);
+        workers::check_group(&group, &cluster, &mut found);
         mounts::check(&group, &mut found);
         group::check_against(&group, &groups, &mut found);
         mistakes += found.mistakes();

@@ -53,6 +53,7 @@ pub fn build(
         credentials: credentials.clone(),
         slots: nodes.collect(),
         backups: etcd::backup_policy(cluster),
+        in_flux: inputs.members.in_flux().map(|id| Server::stem(&id.to_string())).collect(),
         workers: None,
         keeps_workers: inputs.step.is_some() && inputs.applied_groups.is_some(),
         shown_addons: inputs.shown_addons.map(Vec::from),

@@ -16,7 +16,7 @@ use super::server::ExpectedKeys;
 use super::workers::{self, Live, Templates};
 use super::{Address, CredentialRecord, Credentials, ManagedWorkers, required};
 use crate::addons;
-use crate::bootstrap::{self, BootConfig};
+use crate::bootstrap::BootConfig;
 use crate::engine::{
     Context, Diff, Differences, Effect, Found, Key, Outputs, Ref, Removal, Resource, Sharing,
     Survey,
@@ -24,7 +24,7 @@ use crate::engine::{
 use crate::error::Result;
 use crate::openstack::ApplicationCredential;
 use crate::pki::TrustState;
-use crate::spec::{GoDuration, Resolved};
+use crate::spec::{GoDuration, Resolved, is_stem_in};
 
 pub struct Settings {
     pub spec: Rc<Resolved>,
@@ -41,6 +41,8 @@ pub struct Settings {
     pub keeps_workers: bool,
     /// The slots of a roll's step, by stem. The rest then stays as it is published.
     pub only: Option<BTreeSet<String>>,
+    /// The slots that the cluster is working on, by stem. They too stay as they are published.
+    pub in_flux: BTreeSet<String>,
     /// With these lines of a saved plan, only the add-ons that they name change.
     pub shown_addons: Option<Vec<String>>,
 }
@@ -161,14 +163,13 @@ impl Settings {
     }
 
     fn covers(&self, slot: &str) -> bool {
-        self.only.as_ref().is_none_or(|only| only.contains(slot))
+        self.only.as_ref().is_none_or(|only| only.contains(slot)) && !self.in_flux.contains(slot)
     }
 
     /// The autoscaler may have removed this slot, and that is no reason to publish.
-    fn may_have_gone(&self, name: &str, slot: &Slot) -> bool {
+    fn may_have_gone(&self, name: &str) -> bool {
         let mut groups = self.spec.groups.iter().filter(|it| it.is_autoscaled(&self.spec.cluster));
-        let group = slot.labels.get(bootstrap::GROUP_LABEL);
-        !self.slots.contains_key(name) && groups.any(|it| Some(&it.name) == group)
+        !self.slots.contains_key(name) && groups.any(|it| is_stem_in(&it.name, name))
     }
 
     async fn workers(
@@ -210,6 +211,8 @@ impl Settings {
             let addresses = own.chain(foreign.iter().copied().map(Ok)).collect::<Result<_>>()?;
             slots.insert(name.clone(), Slot { addresses, labels: labels.clone() });
         }
+        let earlier = found.iter().flat_map(|it| it.published.slots.clone());
+        slots.extend(earlier.filter(|(name, _)| !self.covers(name)));
         let mut addons =
             self.addons(endpoint, &credential.id, credential.secret.expose_secret())?;
         addons = self.as_shown(addons, found);
@@ -217,7 +220,6 @@ impl Settings {
         if let Some(found @ StoredSettings { published, .. }) =
             found.filter(|_| self.only.is_some())
         {
-            slots.extend(published.slots.clone().into_iter().filter(|it| !self.covers(&it.0)));
             backups = published.backups;
             if self.keeps_addons(found, Some(&context.id(&self.credentials)?)) {
                 addons = published.addons.clone();
@@ -323,8 +325,7 @@ impl Resource for Settings {
         let mut after = Vec::new();
         // A slot that comes or goes is one line; its labels are its group's.
         let none = BTreeMap::new();
-        for (name, slot) in
-            live.iter().filter(|it| self.covers(it.0) && !self.may_have_gone(it.0, it.1))
+        for (name, slot) in live.iter().filter(|it| self.covers(it.0) && !self.may_have_gone(it.0))
         {
             let addresses = Vec::from_iter(slot.addresses.iter().map(ToString::to_string));
             before.extend(describe(

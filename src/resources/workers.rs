@@ -61,10 +61,14 @@ fn repair_text(policy: Option<RepairPolicy>) -> String {
 }
 
 fn autoscaler_lines(autoscaler: Option<&Component>) -> Vec<String> {
-    let Some(Component { image, flags, env, resources }) = autoscaler else { return Vec::new() };
+    let Some(Component { image, flags, env, resources, annotations }) = autoscaler else {
+        return Vec::new();
+    };
     let flags = flags.iter().map(|(name, values)| format!("--{name}={}", values.join(",")));
     let env = env.iter().map(|it| crate::bootstrap::digest(&it.to_string()));
-    [image.clone(), format!("resources {resources}")].into_iter().chain(flags).chain(env).collect()
+    let annotations = annotations.iter().map(|(key, value)| format!("{key}: {value}"));
+    let pod = [image.clone(), format!("resources {resources}")].into_iter().chain(annotations);
+    pod.chain(flags).chain(env).collect()
 }
 
 /// `wanted` is absent where the spec asks for neither autoscaling nor repair.

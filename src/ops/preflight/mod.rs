@@ -13,6 +13,7 @@ use crate::decide::{Decision, Snapshot};
 use crate::engine::{Action, Demand, Plan, Resource, Step, Survey, Task};
 use crate::error::Error;
 use crate::resources::{Server, user_data};
+use crate::spec::Group;
 
 #[derive(Default)]
 struct Findings {
@@ -76,7 +77,11 @@ pub async fn check(
     refusals.extend(objections);
     findings.add(of_ranges);
     if plan.tasks.iter().any(|task| task.key.kind == Server::KIND) {
-        findings.errors.extend(ranges::too_few_pod_ranges(&inputs.spec, &target.members));
+        let size = |Group { name, .. }: &Group| {
+            let in_flux = target.members.in_flux().filter(|slot| *slot.group == **name);
+            (target.members.in_group(name).count() + in_flux.count()) as u64
+        };
+        findings.errors.extend(ranges::too_few_pod_ranges(&inputs.spec, size));
     }
     findings.add(of_quotas);
     if findings.errors.is_empty() && target.is_whole {

@@ -12,7 +12,7 @@ use crate::model::Offerings;
 use crate::openstack::neutron;
 use crate::ranges::overlap;
 use crate::resources::Subnet;
-use crate::spec::{self, Members, Resolved, Role};
+use crate::spec::{self, Group, Resolved, Role};
 
 /// The network and broadcast addresses, the gateway, and one for DHCP or the metadata service.
 const NEUTRONS_OWN: u64 = 4;
@@ -120,8 +120,7 @@ pub(super) fn too_few_pod_ranges(spec: &Resolved, size: impl Fn(&Group) -> u64) 
     let ranges =
         prefix.checked_sub(cluster.pod_cidr.prefix_len().into()).map_or(0, |bits| 1 << bits);
     let nodes = spec.groups.iter().filter(|group| group.role != Role::Bastion);
-    let at_rest = nodes.flat_map(|group| members.in_group(&group.name)).count();
-    let nodes = (at_rest + members.in_flux().count()) as u64;
+    let nodes: u64 = nodes.map(size).sum();
     (nodes > ranges).then(|| {
         Error::new(format!("podCIDR ({}) is too small", cluster.pod_cidr))
             .detail(format!(

@@ -1,12 +1,13 @@
 //! One HTTP client for download sites, the cloud and the API server.
 
-use std::io::Read;
+use std::io::{BufReader, Read};
 use std::net::IpAddr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use ipnet::IpNet;
 use nodeup_bundle::Egress;
+use serde::de::DeserializeOwned;
 use ureq::http::{Request, Response, Uri};
 use ureq::tls::{self, Certificate, ClientCert, PemItem, PrivateKey, RootCerts, TlsConfig};
 use ureq::unversioned::resolver::DefaultResolver;
@@ -94,7 +95,7 @@ impl Client {
 #[error("status {status}: {said}")]
 pub struct StatusError {
     pub status: u16,
-    said: String,
+    pub said: String,
 }
 
 /// The HTTP status behind an error, if a server answered at all.
@@ -118,15 +119,22 @@ fn successful(reply: Response<Body>) -> Result<Response<Body>> {
     let mut said = Vec::new();
     // The status tells enough if the body breaks off.
     let _ = reply.into_body().into_reader().take(8192).read_to_end(&mut said);
-    // Of the API server's reply, only the message is for people.
+    // Only the message is for people. OpenStack's services put it under a key of their choice.
     let json: serde_json::Value = serde_json::from_slice(&said).unwrap_or_default();
-    let said = json["message"].as_str().map_or_else(|| String::from_utf8_lossy(&said), Into::into);
+    let nested = json.as_object().into_iter().flat_map(|fields| fields.values());
+    let message = [&json].into_iter().chain(nested).find_map(|it| it["message"].as_str());
+    let said = message.map_or_else(|| String::from_utf8_lossy(&said), Into::into);
     let said = said.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(400).collect();
     bail!(StatusError { status, said })
 }
 
 pub fn read(reply: Response<Body>) -> Result<Vec<u8>> {
     Ok(reply.into_body().into_with_config().limit(256 << 20).read_to_vec()?)
+}
+
+/// Parses JSON as it arrives.
+pub fn parse<T: DeserializeOwned>(reply: Response<Body>) -> Result<T> {
+    Ok(serde_json::from_reader(BufReader::new(reply.into_body().into_reader()))?)
 }
 
 /// A temporary URL's query is a secret.

@@ -2,6 +2,7 @@
 //! accepts connections and then closes them.
 
 use anyhow::Result;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use ureq::http::Request;
 
@@ -12,15 +13,25 @@ const JSON: &str = "application/json";
 
 pub struct Api {
     client: Client,
+    url: String,
 }
 
 /// [`http::unless_status`] tells a 404 or a 409 from other errors.
 impl Api {
     pub fn new(ca: &str, identity: &str) -> Result<Self> {
-        Ok(Self { client: Client::mutual(ca, identity)? })
+        Self::at(&local_api(), ca, identity)
+    }
+
+    pub fn at(url: &str, ca: &str, identity: &str) -> Result<Self> {
+        Ok(Self { client: Client::mutual(ca, identity)?, url: url.into() })
     }
 
     pub fn get(&self, path: &str) -> Result<Value> {
+        self.get_as(path, JSON)
+    }
+
+    /// Keeps only what `T` has a place for, so that a long list takes little memory.
+    pub fn get_typed<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
         self.get_as(path, JSON)
     }
 
@@ -45,16 +56,16 @@ impl Api {
     }
 
     pub fn check_ready(&self) -> Result<()> {
-        self.client.get(&format!("{}/readyz", local_api())).map(drop)
+        self.client.get(&format!("{}/readyz", self.url)).map(drop)
     }
 
-    fn get_as(&self, path: &str, accept: &str) -> Result<Value> {
-        let request = Request::get(local_api() + path).header("Accept", accept).body(())?;
-        Ok(serde_json::from_slice(&http::read(self.client.call(request)?)?)?)
+    fn get_as<T: DeserializeOwned>(&self, path: &str, accept: &str) -> Result<T> {
+        let request = Request::get(self.url.clone() + path).header("Accept", accept).body(())?;
+        http::parse(self.client.call(request)?)
     }
 
     fn send_as(&self, method: &str, path: &str, content_type: &str, body: &Value) -> Result<Value> {
-        let request = Request::builder().method(method).uri(local_api() + path);
+        let request = Request::builder().method(method).uri(self.url.clone() + path);
         let request = request.header("Content-Type", content_type).body(body.to_string())?;
         Ok(serde_json::from_slice(&http::read(self.client.call(request)?)?)?)
     }

@@ -16,17 +16,22 @@ mod files;
 mod http;
 mod image;
 mod join;
+mod keystone;
 mod kube;
+mod kubelets;
+mod lease;
 mod liveness;
 mod log;
 mod paths;
 mod programs;
+mod published;
 mod render;
 mod server;
 mod store;
 mod ticket;
 mod tls;
 mod volume;
+mod workers;
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -56,6 +61,11 @@ fn run() -> Result<()> {
     http::use_built_in_resolvers();
     if std::env::args_os().skip(1).eq([endpoints::LIVENESS_COMMAND]) {
         return liveness::run();
+    }
+    if let [_, command, config] = &Vec::from_iter(std::env::args_os())[..]
+        && command == workers::COMMAND
+    {
+        return workers::run(config.as_ref());
     }
     ensure!(std::env::args_os().len() == 1, "{AGENT} takes no arguments; nodeup.service starts it");
     let bundle = Arc::new(retry_forever("fetch the bundle", ticket::fetch_bundle));

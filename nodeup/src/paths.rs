@@ -4,8 +4,8 @@ pub const BIN: &str = "/opt/kopstack/bin";
 pub const CNI_BIN: &str = "/opt/cni/bin";
 /// nodeup's own records, for root alone.
 pub const STATE: &str = "/var/lib/kopstack";
-/// The store credential after a rotation. Until then the bundle has it.
-pub const STORE_CREDENTIAL: &str = "/var/lib/kopstack/credential.json";
+/// What nodeup shares with the autoscaler's pod.
+pub const AUTOSCALER: &str = "/var/lib/kopstack/autoscaler";
 pub const UNITS: &str = "/etc/systemd/system";
 pub const SYSCTLS: &str = "/etc/sysctl.d/99-kubernetes.conf";
 /// Where Debian keeps its CA bundle. On other images nodeup makes this a link.

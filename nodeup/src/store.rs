@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, bail};
@@ -11,16 +11,18 @@ use nodeup_bundle::{
     decode, encode,
 };
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
-use serde_json::{Value, json};
+use serde_json::Value;
 use ureq::http::{Request, Response};
 use ureq::{AsSendBody, Body};
 
 use crate::http::{self, Client};
-use crate::{files, paths};
+use crate::{files, keystone, paths};
 
 pub struct Store<'a> {
     access: &'a StoreAccess,
     client: Client,
+    /// Holds the credential after a rotation. Until then the bundle has it.
+    rotated: PathBuf,
     credential: Mutex<Credential>,
     token: Mutex<Option<String>>,
 }
@@ -38,16 +40,30 @@ fn parts(path: &str) -> Result<[String; 2]> {
 
 impl<'a> Store<'a> {
     pub fn new(access: &'a StoreAccess, egress: &Egress) -> Result<Self> {
-        let rotated = files::read(paths::STORE_CREDENTIAL)?.and_then(|bytes| decode(&bytes).ok());
-        let credential = rotated.unwrap_or_else(|| Credential {
-            id: access.credential_id.clone(),
-            secret: access.credential_secret.clone(),
-        });
-        Ok(Self::with(access, Client::cloud(egress)?, credential))
+        Self::kept_in(Path::new(paths::STATE), access, egress)
     }
 
-    fn with(access: &'a StoreAccess, client: Client, credential: Credential) -> Self {
-        Self { access, client, credential: Mutex::new(credential), token: Mutex::default() }
+    pub fn kept_in(folder: &Path, access: &'a StoreAccess, egress: &Egress) -> Result<Self> {
+        let (id, secret) = (access.credential_id.clone(), access.credential_secret.clone());
+        let store = Self {
+            access,
+            client: Client::cloud(egress)?,
+            rotated: folder.join("credential.json"),
+            credential: Mutex::new(Credential { id, secret }),
+            token: Mutex::default(),
+        };
+        store.follow_rotation()?;
+        Ok(store)
+    }
+
+    /// Takes up the credential that was last changed to, by whichever process.
+    pub fn follow_rotation(&self) -> Result<()> {
+        let rotated = files::read(&self.rotated)?.and_then(|bytes| decode(&bytes).ok());
+        if let Some(credential) = rotated.filter(|it| *it != self.credential()) {
+            *self.credential.lock().unwrap_or_else(PoisonError::into_inner) = credential;
+            *self.token.lock().unwrap_or_else(PoisonError::into_inner) = None;
+        }
+        Ok(())
     }
 
     pub fn credential(&self) -> Credential {
@@ -55,15 +71,19 @@ impl<'a> Store<'a> {
     }
 
     pub fn try_out(&self, credential: &Credential) -> Result<()> {
-        let trial = Self::with(self.access, self.client.clone(), credential.clone());
+        let trial = Self {
+            access: self.access,
+            client: self.client.clone(),
+            rotated: self.rotated.clone(),
+            credential: Mutex::new(credential.clone()),
+            token: Mutex::default(),
+        };
         trial.read(&self.access.published_path).map(drop)
     }
 
     pub fn change_to(&self, credential: &Credential) -> Result<()> {
-        files::write(paths::STORE_CREDENTIAL, encode(credential)?.as_bytes(), 0o600)?;
-        *self.credential.lock().unwrap_or_else(PoisonError::into_inner) = credential.clone();
-        *self.token.lock().unwrap_or_else(PoisonError::into_inner) = None;
-        Ok(())
+        files::write(&self.rotated, encode(credential)?.as_bytes(), 0o600)?;
+        self.follow_rotation()
     }
 
     /// A `path` is `container/object`, percent-encoded.
@@ -169,21 +189,9 @@ impl<'a> Store<'a> {
             Some(outcome) => return outcome,
             None => {}
         }
-        let token = self.sign_in(auth_url)?;
+        let url = format!("{auth_url}/auth/tokens?nocatalog");
+        let (token, _) = keystone::sign_in(&self.client, &url, &self.credential())?;
         *kept() = Some(token.clone());
         send(&token)
-    }
-
-    fn sign_in(&self, auth_url: &str) -> Result<String> {
-        let Credential { id, secret } = self.credential();
-        let body = json!({"auth": {"identity": {
-            "methods": ["application_credential"],
-            "application_credential": {"id": id, "secret": secret},
-        }}});
-        let request = Request::post(format!("{auth_url}/auth/tokens?nocatalog"));
-        let request = request.header("Content-Type", "application/json").body(body.to_string())?;
-        let reply = self.client.call(request).context("cannot use the cluster's credential")?;
-        let token = reply.headers().get("X-Subject-Token").context("Keystone sent no token")?;
-        Ok(token.to_str()?.to_owned())
     }
 }

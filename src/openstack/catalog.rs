@@ -2,34 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use serde::Deserialize;
+pub use nodeup_bundle::catalog::Entry;
+use nodeup_bundle::catalog::{self, Endpoint};
 use url::Url;
 
 use super::Service;
 use super::settings::Settings;
 use crate::error::{Context, Error, Result};
-
-#[derive(Deserialize)]
-pub struct Entry {
-    #[serde(rename = "type")]
-    kind: String,
-    #[serde(default)]
-    endpoints: Vec<Endpoint>,
-}
-
-#[derive(Deserialize)]
-struct Endpoint {
-    interface: String,
-    region_id: Option<String>,
-    region: Option<String>,
-    url: String,
-}
-
-impl Endpoint {
-    fn region(&self) -> Option<&str> {
-        self.region_id.as_deref().or(self.region.as_deref()).filter(|region| !region.is_empty())
-    }
-}
 
 /// Those that the cloud controller and the CSI driver look for in the cluster's one region.
 const USED_BY_ADDONS: [Service; 4] =
@@ -78,7 +57,8 @@ impl Catalog {
                     };
                     let region = region_of(service);
                     let absent = || not_offered(entries, settings, service, &region, &interface);
-                    root(find(entries, service, &region, &interface).ok_or_else(absent)?)
+                    let (types, version) = (service.types(), service.version());
+ root(catalog::find(entries, types, version, &region, &interface).ok_or_else(absent)?)
                 }
             }
         };
@@ -123,8 +103,7 @@ fn interface_name(given: &str) -> Result<String> {
 }
 
 fn endpoints(entries: &[Entry], service: Service) -> impl Iterator<Item = &Endpoint> {
-    let of_type = move |kind| entries.iter().filter(move |entry| entry.kind == kind);
-    service.types().iter().copied().flat_map(of_type).flat_map(|entry| &entry.endpoints)
+    catalog::endpoints(entries, service.types())
 }
 
 fn regions_with(entries: &[Entry], services: impl IntoIterator<Item = Service>) -> BTreeSet<&str> {
@@ -153,22 +132,6 @@ fn choose_region(entries: &[Entry], settings: &Settings) -> Result<String> {
     };
     let place = settings.source.place(key.as_deref().unwrap_or("region_name"));
     Err(Error::new(problem).hint(format!("set {place} to one of: {}", listed(candidates))))
-}
-
-fn find<'a>(
-    entries: &'a [Entry],
-    service: Service,
-    region: &str,
-    interface: &str,
-) -> Option<&'a str> {
-    let is_outdated = |url: &str| {
-        url.split('/').any(|segment| is_version(segment) && Some(segment) != service.version())
-    };
-    let best = endpoints(entries, service)
-        .filter(|endpoint| endpoint.interface == interface)
-        .filter(|endpoint| endpoint.region().is_none_or(|own| own == region))
-        .min_by_key(|endpoint| (endpoint.region().is_none(), is_outdated(&endpoint.url)));
-    best.map(|endpoint| endpoint.url.as_str())
 }
 
 fn not_offered(
@@ -203,37 +166,11 @@ fn not_offered(
         .hint(hint)
 }
 
-fn is_version(segment: &str) -> bool {
-    let is_number = |part: &str| part.parse::<u8>().is_ok();
-    segment.strip_prefix('v').is_some_and(|number| number.splitn(2, '.').all(is_number))
-}
-
-/// Addresses come with or without version, project id, path prefix and trailing slash.
 pub fn versioned_root(service: Service, address: &str, project_id: &str) -> Result<Url> {
-    let address =
-        address.replace("%(project_id)s", project_id).replace("%(tenant_id)s", project_id);
-    let mut url = Url::parse(address.trim())
-        .ok()
-        .filter(|url| matches!(url.scheme(), "http" | "https"))
-        .ok_or_else(|| Error::new(format!("`{address}` is not an http:// or https:// URL")))?;
-    if url.password().is_some() {
-        return Err(Error::new("it must not hold a password"));
-    }
-    let path = url.path().to_owned();
-    let mut segments: Vec<&str> = path.split('/').filter(|segment| !segment.is_empty()).collect();
-    if let Some(version) = service.version() {
-        let had_project = segments.pop_if(|last| *last == project_id).is_some();
-        let had_version = segments.pop_if(|last| is_version(last)).is_some();
-        segments.push(version);
-        // Before microversion 3.67 Cinder needs the project, and a bare address does not tell.
-        if had_project || (service == Service::BlockStorage && !had_version) {
-            segments.push(project_id);
-        }
-    }
-    url.set_path(&segments.join("/"));
-    url.set_query(None);
-    url.set_fragment(None);
-    Ok(url)
+    // Before microversion 3.67 Cinder needs the project, and a bare address does not tell.
+    let needs_project = service == Service::BlockStorage;
+    catalog::versioned_root(address, service.version(), project_id, needs_project)
+        .map_err(Error::new)
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! Reads a whole list, however its service cuts it into pages.
 
+use nodeup_bundle::catalog::marker_in;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -104,9 +105,4 @@ fn next_link(service: Service, fields: &Fields, key: &str) -> Result<Option<Stri
             links.into_iter().find(|link| link.rel == "next").map(|link| link.href)
         }
     })
-}
-
-fn marker_in(link: &str) -> Option<String> {
-    let mut pairs = url::form_urlencoded::parse(link.split_once('?')?.1.as_bytes());
-    pairs.find(|(name, _)| name == "marker").map(|(_, marker)| marker.into_owned())
 }

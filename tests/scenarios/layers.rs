@@ -8,8 +8,8 @@ const CLI: &str = "fuzz error file text crypto ranges yaml download wait interru
     spec channel pki openstack kubernetes store engine bootstrap addons resources \
     model health guards decide ops report doctor sandbox cli";
 const NODEUP: &str = "command endpoints log paths clock files join render volume \
-    disks tls http image server download kube liveness store ticket certificate boot addons programs \
-    configure etcd control_plane";
+    disks tls http image server download kube liveness keystone store published lease kubelets \
+    ticket certificate boot addons programs configure etcd workers control_plane";
 /// These read and write nothing, wait for nothing, and have no clock.
 const PURE: [&str; 6] = ["spec", "addons", "model", "health", "guards", "decide"];
 

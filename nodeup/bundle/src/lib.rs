@@ -9,6 +9,7 @@
 
 mod addons;
 mod backup;
+pub mod catalog;
 pub mod console;
 pub mod containerd;
 mod control_plane;

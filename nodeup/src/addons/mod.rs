@@ -8,7 +8,6 @@ mod cluster;
 mod custom;
 #[cfg(test)]
 mod lab;
-mod lease;
 mod patch;
 mod schedule;
 
@@ -21,10 +20,10 @@ use serde_json::{Value, json};
 use self::bundled::Renderer;
 use self::cluster::Cluster;
 use self::custom::Loaded;
-use self::lease::Lease;
 use self::schedule::Schedule;
 use crate::http::{Client, unless_status};
 use crate::kube::{self, Api};
+use crate::lease::Lease;
 use crate::log;
 
 /// Reads a `swift://` or `s3://` URL.
@@ -47,7 +46,7 @@ impl<'a> Manager<'a> {
             node,
             api,
             renderer: Renderer { client, cache },
-            lease: Lease::new(api, node),
+            lease: Lease::new(api, "kopstack-addons", node),
             status: AddonStatus::default(),
             saved: Value::Null,
             schedule: Schedule::default(),

@@ -3,24 +3,22 @@
 
 mod credential;
 mod health;
-mod nodes;
 mod report;
-mod serving;
 
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use nodeup_bundle::{Bundle, ControlPlane, Published, Report, decode};
+use nodeup_bundle::{Bundle, ControlPlane, Report, slot_of};
 
 use crate::http::Client;
 use crate::kube::Api;
+use crate::published::LatestPublished;
 use crate::store::Store;
-use crate::{addons, endpoints, etcd, files, join, log, paths};
+use crate::{addons, endpoints, etcd, join, kubelets, log, paths, workers};
 
 /// While the API server is not ready, one job logs that, and those that need it stay quiet.
 static API_IS_READY: AtomicBool = AtomicBool::new(false);
@@ -28,10 +26,10 @@ static API_IS_READY: AtomicBool = AtomicBool::new(false);
 pub fn serve(bundle: &Bundle, plane: &ControlPlane) -> Result<()> {
     let api = Api::new(&bundle.ca, &plane.keys.admin)?;
     let store = Store::new(&plane.store, &bundle.egress)?;
-    let latest = LatestPublished::from_disk()?;
+    let latest = LatestPublished::kept_in(Path::new(paths::STATE))?;
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, endpoints::READINESS_PORT))
         .context("cannot listen for the API server's readiness probe")?;
-    let mut labeller = nodes::Labeller::default();
+    let mut labeller = kubelets::Labeller::default();
     let sites = Client::public(&bundle.egress)?;
     let cache = Path::new(paths::STATE).join("addons");
     let mut addons = addons::Manager::new(&bundle.name, &api, &sites, cache);
@@ -47,14 +45,14 @@ pub fn serve(bundle: &Bundle, plane: &ControlPlane) -> Result<()> {
         scope.spawn(|| watch_api(&api));
         scope.spawn(|| repeat("report health", Report::INTERVAL.as_secs(), || reporter.run()));
         scope.spawn(|| {
-            repeat_without_api("read the state store", 20, || latest.follow(&store, plane))
+            repeat_without_api("read the state store", 20, || latest.follow(&store, &plane.store.published_path))
         });
         scope.spawn(|| {
             repeat("follow the store credential", 10, || {
                 credential::follow(&store, &*latest.get()?, &api, &bundle.name)
             })
         });
-        scope.spawn(|| repeat("grant the kubelets' rights", 300, || nodes::bind_roles(&api)));
+        scope.spawn(|| repeat("grant the kubelets' rights", 300, || kubelets::bind_roles(&api)));
         scope.spawn(|| repeat("take backups", 5, || backups.run(&latest.get()?.backups)));
         scope.spawn(|| {
             let mut maintenance = etcd::Maintenance::new(plane, pods, monitor);
@@ -66,7 +64,19 @@ pub fn serve(bundle: &Bundle, plane: &ControlPlane) -> Result<()> {
         });
         scope.spawn(|| repeat("label nodes", 5, || labeller.run(&api, &latest.get()?.slots)));
         scope.spawn(|| {
-            repeat("approve certificates", 5, || serving::approve(&api, &latest.get()?.slots))
+            repeat("approve certificates", 5, || {
+                let published = latest.get()?;
+                // The leader of the workers knows the slots that are not published.
+                let is_leaders =
+                    |node: &str| published.workers.is_some() && slot_of(&published.slots, node).is_none();
+                kubelets::approve(&api, &published.slots, is_leaders)
+            })
+        });
+        scope.spawn(|| {
+            let mut process = workers::Process::new(bundle, plane);
+            repeat_without_api("run nodeup workers", 2, || {
+                process.keep(latest.get().is_ok_and(|it| it.workers.is_some()))
+            })
         });
         scope.spawn(|| {
             repeat("apply add-ons", 5, || {
@@ -112,37 +122,5 @@ fn repeat_with_quiet(
         }
         let pause = if failures == 0 { seconds } else { (2 + failures / 10).min(seconds).min(30) };
         thread::sleep(Duration::from_secs(pause));
-    }
-}
-
-/// The newest published document. A copy on disk keeps the cluster working while the store is away.
-struct LatestPublished(Mutex<Option<Arc<Published>>>);
-
-impl LatestPublished {
-    fn path() -> String {
-        format!("{}/published.json", paths::STATE)
-    }
-
-    fn from_disk() -> Result<Self> {
-        let kept = files::read(Self::path())?.and_then(|bytes| decode(&bytes).ok());
-        Ok(Self(Mutex::new(kept.map(Arc::new))))
-    }
-
-    fn get(&self) -> Result<Arc<Published>> {
-        let latest = self.0.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        latest.context("the state store has not been read yet")
-    }
-
-    fn follow(&self, store: &Store, plane: &ControlPlane) -> Result<()> {
-        let bytes = store.read(&plane.store.published_path)?;
-        let found: Published = decode(&bytes).context("cannot read what kopstack published")?;
-        // A lagging replica may serve an older copy.
-        if self.get().is_ok_and(|known| *known == found || known.revision > found.revision) {
-            return Ok(());
-        }
-        files::write(Self::path(), &bytes, 0o600)?;
-        log::info(format_args!("following revision {} of the settings", found.revision));
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(Arc::new(found));
-        Ok(())
     }
 }

@@ -1,33 +1,13 @@
-//! Grants kubelets their rights, and sets the labels that they may not set themselves.
+//! Sets the labels that kubelets may not set themselves.
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use nodeup_bundle::{KUBELET_CLIENT_USER, Slots, slot_of};
+use nodeup_bundle::{Slots, slot_of};
 use serde_json::json;
 
 use crate::kube::{self, Api};
 use crate::log;
-
-pub fn bind_roles(api: &Api) -> Result<()> {
-    const RBAC: &str = "rbac.authorization.k8s.io";
-    let renewal = "system:certificates.k8s.io:certificatesigningrequests:selfnodeclient";
-    let bindings = [
-        ("kopstack:kubelet-renewal", renewal, "Group", "system:nodes"),
-        ("kopstack:kubelet-api", "system:kubelet-api-admin", "User", KUBELET_CLIENT_USER),
-    ];
-    for (name, role, kind, subject) in bindings {
-        let binding = json!({
-            "apiVersion": format!("{RBAC}/v1"),
-            "kind": "ClusterRoleBinding",
-            "metadata": {"name": name},
-            "roleRef": {"apiGroup": RBAC, "kind": "ClusterRole", "name": role},
-            "subjects": [{"apiGroup": RBAC, "kind": kind, "name": subject}],
-        });
-        api.apply(&format!("/apis/{RBAC}/v1/clusterrolebindings/{name}"), &binding)?;
-    }
-    Ok(())
-}
 
 /// Applies a slot's labels when its Node is new and when they change. In between, an operator's own
 /// change to such a label stands.
@@ -40,13 +20,20 @@ pub struct Labeller {
 impl Labeller {
     pub fn run(&mut self, api: &Api, slots: &Slots) -> Result<()> {
         let nodes = api.list_metadata("/api/v1/nodes?resourceVersion=0")?;
+        let nodes = kube::items(&nodes).map(|node| &node["metadata"]);
+        self.label(api, slots, nodes.filter_map(|it| it["name"].as_str().zip(it["uid"].as_str())))
+    }
+
+    /// `nodes` has the name and the uid of every Node.
+    pub fn label<'a>(
+        &mut self,
+        api: &Api,
+        slots: &Slots,
+        nodes: impl Iterator<Item = (&'a str, &'a str)>,
+    ) -> Result<()> {
         let mut outcome = Ok(());
         let mut earlier = std::mem::take(&mut self.applied);
-        for metadata in kube::items(&nodes).map(|node| &node["metadata"]) {
-            let (Some(name), Some(uid)) = (metadata["name"].as_str(), metadata["uid"].as_str())
-            else {
-                continue;
-            };
+        for (name, uid) in nodes {
             let Some(slot) = slot_of(slots, name) else { continue };
             if earlier.remove(uid).as_ref() != Some(&slot.labels) {
                 // With the uid, a Node that has just gone is not made anew.

@@ -1,5 +1,5 @@
 //! Approves a kubelet's serving certificate, but only for its server's own name and addresses. The
-//! addresses come from the store: a kubelet can write anything into its Node.
+//! addresses come from the cloud: a kubelet can write anything into its Node.
 
 use std::net::IpAddr;
 
@@ -16,12 +16,17 @@ use crate::{http, log};
 const REQUESTS: &str = "/apis/certificates.k8s.io/v1/certificatesigningrequests";
 
 /// A request that fails the check stays pending: the next published document may know its slot.
-pub fn approve(api: &Api, slots: &Slots) -> Result<()> {
+/// Those of the nodes that are `left_to_another` are passed over.
+pub fn approve(api: &Api, slots: &Slots, left_to_another: impl Fn(&str) -> bool) -> Result<()> {
     let selector = "fieldSelector=spec.signerName%3Dkubernetes.io/kubelet-serving";
     let requests = api.get(&format!("{REQUESTS}?{selector}"))?;
     let mut refused = Vec::new();
     for request in kube::items(&requests).filter(|item| item["status"]["conditions"].is_null()) {
         let name = request["metadata"]["name"].as_str().unwrap_or_default();
+        let user = request["spec"]["username"].as_str().unwrap_or_default();
+        if user.strip_prefix("system:node:").is_some_and(&left_to_another) {
+            continue;
+        }
         let node = match check(&request["spec"], slots) {
             Ok(node) => node,
             Err(reason) => {

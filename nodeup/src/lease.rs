@@ -1,4 +1,4 @@
-//! Lets one control plane at a time apply add-ons. No two clocks are compared: a lease has lapsed
+//! Lets one control plane at a time do a job. No two clocks are compared: a lease has lapsed
 //! when this server has seen it unchanged for its duration.
 
 use std::time::{Duration, Instant};
@@ -11,13 +11,13 @@ use crate::http::unless_status;
 use crate::kube::Api;
 
 const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases";
-const NAME: &str = "kopstack-addons";
 /// Longer than a request that hangs on an unreachable webhook.
 const DURATION: Duration = Duration::from_secs(50);
 const RENEW_AFTER: Duration = Duration::from_secs(10);
 
 pub struct Lease<'a> {
     api: &'a Api,
+    name: &'a str,
     holder: &'a str,
     renewed: Option<Instant>,
     /// Another holder's last sign of life, and since when it has been the same.
@@ -25,8 +25,8 @@ pub struct Lease<'a> {
 }
 
 impl<'a> Lease<'a> {
-    pub fn new(api: &'a Api, holder: &'a str) -> Self {
-        Self { api, holder, renewed: None, watched: None }
+    pub fn new(api: &'a Api, name: &'a str, holder: &'a str) -> Self {
+        Self { api, name, holder, renewed: None, watched: None }
     }
 
     /// `behind` is the cluster's revision, if it is older than ours. Renewing is then not enough for
@@ -37,7 +37,7 @@ impl<'a> Lease<'a> {
             return Ok(true);
         }
         self.renewed = None;
-        let path = format!("{LEASES}/{NAME}");
+        let path = format!("{LEASES}/{}", self.name);
         let found = unless_status(404, self.api.get(&path))?;
         let version = found.as_ref().map(|lease| lease["metadata"]["resourceVersion"].clone());
         if let Some(holder) = found.as_ref().map(|lease| &lease["spec"]["holderIdentity"])
@@ -47,7 +47,7 @@ impl<'a> Lease<'a> {
             return Ok(false);
         }
         let lease = json!({
-            "metadata": {"name": NAME, "resourceVersion": version},
+            "metadata": {"name": self.name, "resourceVersion": version},
             "spec": {
                 "holderIdentity": self.holder,
                 "leaseDurationSeconds": DURATION.as_secs(),
@@ -61,9 +61,14 @@ impl<'a> Lease<'a> {
         Ok(won)
     }
 
+    /// When the last renewal began, while the lease is ours.
+    pub fn renewed(&self) -> Option<Instant> {
+        self.renewed
+    }
+
     /// Called before every write.
     pub fn keep(&mut self) -> Result<()> {
-        ensure!(self.acquire(None)?, "another control plane has taken the add-ons over");
+        ensure!(self.acquire(None)?, "another control plane has taken the Lease {}", self.name);
         Ok(())
     }
 

@@ -43,6 +43,16 @@ pub fn write(path: impl AsRef<Path>, content: &[u8], mode: u32) -> Result<()> {
     replace(path.as_ref(), mode, |file| Ok(file.write_all(content)?))
 }
 
+/// It is no error if there is no such file.
+pub fn remove(path: impl AsRef<Path>) -> Result<()> {
+    match fs::remove_file(&path) {
+        Err(error) if error.kind() != ErrorKind::NotFound => {
+            Err(error).context(format!("cannot remove {}", path.as_ref().display()))
+        }
+        _ => Ok(()),
+    }
+}
+
 /// Puts what `fill` writes at `path`, unless it fails.
 pub fn replace(path: &Path, mode: u32, fill: impl FnOnce(&mut File) -> Result<()>) -> Result<()> {
     let attempt = || -> Result<()> {

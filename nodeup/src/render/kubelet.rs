@@ -3,7 +3,7 @@
 use nodeup_bundle::{API_PORT, Bundle};
 use serde_json::{Map, Value, json};
 
-use super::{File, HostInfo, command_line, containerd, kubeconfig, reserved, systemd};
+use super::{Capacity, File, HostInfo, command_line, containerd, kubeconfig, reserved, systemd};
 use crate::paths::{self, RESOLVED_UPSTREAMS};
 
 pub const UNIT: &str = "kubelet.service";
@@ -53,6 +53,14 @@ fn config(bundle: &Bundle, host_info: &HostInfo) -> Value {
         &reserved::defaults(host_info.capacity, bundle.control_plane.is_some(), given),
     );
     overlay(&mut config, given);
+    config
+}
+
+/// A worker's `given` configuration, with the reservations that its nodeup will add.
+pub fn reservations(capacity: Capacity, given: &Value) -> Value {
+    let given = given.as_object().cloned().unwrap_or_default();
+    let mut config = reserved::defaults(capacity, false, &given).into();
+    overlay(&mut config, &given);
     config
 }
 

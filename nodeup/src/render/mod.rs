@@ -1,5 +1,6 @@
 //! Every file that a bundle stands for. Pure: nothing here touches the server.
 
+pub mod autoscaler;
 mod containerd;
 mod etcd;
 mod host;
@@ -22,7 +23,9 @@ pub use self::containerd::HOSTS as REGISTRY_HOSTS;
 #[cfg(test)]
 pub use self::etcd::environment as etcd_environment;
 pub use self::etcd::{InitialCluster, QUOTA_VARIABLE, mount as etcd_mount};
+pub use self::kubelet::reservations;
 pub use self::mounts::{mount_unit, unit as disk_mount};
+pub use self::reserved::max_pods;
 pub use self::systemd::{TARGET, variables as environment};
 #[cfg(test)]
 pub use self::tests::{control_plane as sample_control_plane, worker as sample_worker};
@@ -133,12 +136,16 @@ fn command_line(program: &str, own: &[(&str, &str)], given: &Flags) -> Vec<Strin
 }
 
 fn kubeconfig(server: &str, identity_path: &str) -> Value {
+    kubeconfig_trusting(paths::CA, server, identity_path)
+}
+
+fn kubeconfig_trusting(ca_path: &str, server: &str, identity_path: &str) -> Value {
     json!({
         "apiVersion": "v1",
         "kind": "Config",
         "current-context": "default",
         "contexts": [{"name": "default", "context": {"cluster": "default", "user": "default"}}],
-        "clusters": [{"name": "default", "cluster": {"server": server, "certificate-authority": paths::CA}}],
+        "clusters": [{"name": "default", "cluster": {"server": server, "certificate-authority": ca_path}}],
         "users": [{"name": "default", "user": {"client-certificate": identity_path, "client-key": identity_path}}],
     })
 }

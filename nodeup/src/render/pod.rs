@@ -57,8 +57,14 @@ pub fn variable(name: &str, value: &str) -> Value {
 }
 
 impl Pod<'_> {
-    pub fn manifest(self) -> File {
-        let mut mounts = vec![Mount::read("Directory", keys_of(self.name))];
+    /// For a pod that has a folder of keys.
+    pub fn manifest(mut self) -> File {
+        self.mounts.insert(0, Mount::read("Directory", keys_of(self.name)));
+        File::json(format!("{}/{}.json", paths::MANIFESTS, self.name), &self.object())
+    }
+
+    pub fn object(self) -> Value {
+        let mut mounts = Vec::<Mount>::new();
         for mount in self.mounts {
             // A file in a folder that is mounted is there already.
             let shows = |known: &Mount| {
@@ -121,6 +127,6 @@ impl Pod<'_> {
         if self.name.starts_with("etcd-") {
             pod["spec"]["containers"][0]["livenessProbe"]["failureThreshold"] = json!(90);
         }
-        File::json(format!("{}/{}.json", paths::MANIFESTS, self.name), &pod)
+        pod
     }
 }

@@ -19,8 +19,7 @@ pub fn defaults(
     given: &Map<String, Value>,
 ) -> Map<String, Value> {
     let field = |name| given.get(name).unwrap_or(&Value::Null);
-    let max_pods = field("maxPods").as_u64().filter(|pods| *pods > 0).unwrap_or(DEFAULT_MAX_PODS);
-    let pods = if is_control_plane { CONTROL_PLANE_PODS } else { max_pods };
+    let pods = if is_control_plane { CONTROL_PLANE_PODS } else { max_pods(field("maxPods")) };
     // EKS goes by pods, which asks for less on a big server.
     let memory = (share(capacity.memory_mib, &MEMORY) / 10_000)
         .min(pods.saturating_mul(11).saturating_add(255));
@@ -61,6 +60,10 @@ pub fn defaults(
         config.insert("evictionHard".into(), thresholds);
     }
     config
+}
+
+pub fn max_pods(given: &Value) -> u64 {
+    given.as_u64().filter(|pods| *pods > 0).unwrap_or(DEFAULT_MAX_PODS)
 }
 
 /// In ten-thousandths of the unit of `total`.

@@ -1,0 +1,104 @@
+//! The autoscaler's calls, in the leader's terms.
+
+use prost::Message;
+use tonic::Status;
+
+use super::messages::{
+    self, Deletion, Group, GroupOfNode, GroupQuery, Groups, InstanceError, InstanceStatus,
+    Instances, NodeName, NodeQuery, Resize, TargetSize, TemplateNode,
+};
+use super::node;
+use crate::workers::scaling::{Instance, InstanceState, NodeGroup};
+use crate::workers::{Leader, Refusal};
+
+type Answer<T> = Result<T, Status>;
+
+pub fn node_groups(leader: &Leader, (): ()) -> Answer<Groups> {
+    Ok(Groups { groups: leader.node_groups().into_iter().map(group).collect() })
+}
+
+pub fn group_for_node(leader: &Leader, query: NodeQuery) -> Answer<GroupOfNode> {
+    Ok(GroupOfNode { group: query.node.and_then(|node| leader.group_of(&name(node))).map(group) })
+}
+
+pub fn target_size(leader: &Leader, query: GroupQuery) -> Answer<TargetSize> {
+    Ok(TargetSize { size: signed(find(leader, &query.id)?.target) })
+}
+
+pub fn instances(leader: &Leader, query: GroupQuery) -> Answer<Instances> {
+    let found = leader.instances(&query.id).map_err(status)?;
+    Ok(Instances { instances: found.into_iter().map(instance).collect() })
+}
+
+pub fn template(leader: &Leader, query: GroupQuery) -> Answer<TemplateNode> {
+    let (NodeGroup { group, zone, .. }, workers) = (find(leader, &query.id)?, leader.workers());
+    let published = workers.groups.get(&group);
+    // On any other error the autoscaler would give up its whole round, for every group.
+    let (labels, template) = published
+        .and_then(|it| Some((&it.labels, it.template.as_ref()?)))
+        .ok_or_else(|| Status::unimplemented(format!("{group} has no flavor or image to use")))?;
+    let kubelet = &template.bundle["kubelet"]["config"];
+    let encoded = node::template(&group, &zone, labels, &template.node, kubelet).encode_to_vec();
+    Ok(TemplateNode { node_info: encoded.clone(), node_bytes: encoded })
+}
+
+pub fn increase(leader: &Leader, Resize { delta, id }: Resize) -> Answer<()> {
+    if delta <= 0 {
+        return Err(Status::invalid_argument(format!("{id} cannot grow by {delta}")));
+    }
+    leader.increase(&id, delta.unsigned_abs()).map_err(status)
+}
+
+/// The autoscaler gives a decrease as a negative number.
+pub fn decrease_target(leader: &Leader, Resize { delta, id }: Resize) -> Answer<()> {
+    if delta >= 0 {
+        return Err(Status::invalid_argument(format!("{delta} is no decrease of {id}")));
+    }
+    leader.decrease_target(&id, delta.unsigned_abs()).map_err(status)
+}
+
+pub fn delete_nodes(leader: &Leader, Deletion { nodes, id }: Deletion) -> Answer<()> {
+    leader.delete_nodes(&id, &Vec::from_iter(nodes.into_iter().map(name))).map_err(status)
+}
+
+fn find(leader: &Leader, id: &str) -> Answer<NodeGroup> {
+    let found = leader.node_groups().into_iter().find(|group| group.id == id);
+    found.ok_or_else(|| Status::not_found(format!("{id} is no group that is autoscaled")))
+}
+
+fn name(node: NodeName) -> String {
+    if node.provider_id.is_empty() { node.name } else { node.provider_id }
+}
+
+fn group(NodeGroup { id, min, max, .. }: NodeGroup) -> Group {
+    Group { debug: format!("{id} ({min}:{max})"), id, min_size: signed(min), max_size: signed(max) }
+}
+
+fn instance(Instance { id, state, error }: Instance) -> messages::Instance {
+    let state = match state {
+        InstanceState::Creating => messages::CREATING,
+        InstanceState::Running => messages::RUNNING,
+        InstanceState::Deleting => messages::DELETING,
+    };
+    let error = error.map(|Refusal { is_out_of_resources, words }| {
+        let (code, class) = match is_out_of_resources {
+            true => ("OutOfResources", messages::OUT_OF_RESOURCES),
+            false => ("CreateFailed", messages::OTHER_ERROR),
+        };
+        InstanceError { code: code.into(), message: words, class }
+    });
+    messages::Instance { id, status: Some(InstanceStatus { state, error }) }
+}
+
+fn signed(count: u32) -> i32 {
+    count.try_into().unwrap_or(i32::MAX)
+}
+
+/// The autoscaler puts the words into its Events.
+fn status(error: anyhow::Error) -> Status {
+    let words = nodeup_bundle::without_logins(&format!("{error:#}"));
+    match error.downcast_ref::<Refusal>() {
+        Some(refusal) if refusal.is_out_of_resources => Status::resource_exhausted(words),
+        _ => Status::failed_precondition(words),
+    }
+}

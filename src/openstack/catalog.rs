@@ -58,7 +58,10 @@ impl Catalog {
                     let region = region_of(service);
                     let absent = || not_offered(entries, settings, service, &region, &interface);
                     let (types, version) = (service.types(), service.version());
- root(catalog::find(entries, types, version, &region, &interface).ok_or_else(absent)?)
+                    root(
+                        catalog::find(entries, types, version, &region, &interface)
+                            .ok_or_else(absent)?,
+                    )
                 }
             }
         };

@@ -45,7 +45,9 @@ pub fn serve(bundle: &Bundle, plane: &ControlPlane) -> Result<()> {
         scope.spawn(|| watch_api(&api));
         scope.spawn(|| repeat("report health", Report::INTERVAL.as_secs(), || reporter.run()));
         scope.spawn(|| {
-            repeat_without_api("read the state store", 20, || latest.follow(&store, &plane.store.published_path))
+            repeat_without_api("read the state store", 20, || {
+                latest.follow(&store, &plane.store.published_path)
+            })
         });
         scope.spawn(|| {
             repeat("follow the store credential", 10, || {
@@ -67,8 +69,9 @@ pub fn serve(bundle: &Bundle, plane: &ControlPlane) -> Result<()> {
             repeat("approve certificates", 5, || {
                 let published = latest.get()?;
                 // The leader of the workers knows the slots that are not published.
-                let is_leaders =
-                    |node: &str| published.workers.is_some() && slot_of(&published.slots, node).is_none();
+                let is_leaders = |node: &str| {
+                    published.workers.is_some() && slot_of(&published.slots, node).is_none()
+                };
                 kubelets::approve(&api, &published.slots, is_leaders)
             })
         });

@@ -39,7 +39,8 @@ fn why_unwanted(view: &View, slot: &Slot) -> Option<&'static str> {
     let is_later = |it: &&Slot| {
         it.state == Some(SlotState::Building) && it.server.is_none() && it.number > slot.number
     };
-    let size = view.size_of(&slot.group) - view.slots_of(&slot.group).filter(is_later).count() as u32;
+    let size =
+        view.size_of(&slot.group) - view.slots_of(&slot.group).filter(is_later).count() as u32;
     (slot.server.is_none() && size > group.max_size).then_some("its group is at its maxSize")
 }
 
@@ -118,7 +119,11 @@ impl Leader {
             }
             Progress::Refused(refusal) => {
                 self.write_state(slot, Some(SlotState::Failed), &refusal.words)?;
-                self.events.warning(Some(name), "Failed", format!("cannot build {name}: {refusal}"));
+                self.events.warning(
+                    Some(name),
+                    "Failed",
+                    format!("cannot build {name}: {refusal}"),
+                );
             }
         }
         Ok(())

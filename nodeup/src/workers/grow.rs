@@ -115,36 +115,44 @@ impl Leader {
             plan()
         })?;
         *highest = chosen.last().map_or(*highest, |(number, _)| *number);
-        let _turns = Vec::from_iter(chosen.iter().map(|it| self.turns.take(&slot_name(group, it.0))));
+        let _turns =
+            Vec::from_iter(chosen.iter().map(|it| self.turns.take(&slot_name(group, it.0))));
 
         let has_pairs = |port: &Value| port.get("allowed_address_pairs").is_some();
         // Zed drops the address pairs of ports that come in bulk.
         let in_bulk = !chosen.iter().flat_map(|(_, it)| &it.ports).any(has_pairs);
         let calls = Vec::from_iter(chosen.chunks(if in_bulk { SLOTS_PER_CALL } else { 1 }));
-        let outcomes = for_all(&calls, |slots| match self.make_ports(group, slots, in_bulk, reason) {
-            // One bad port fails its whole call, and some clouds take no bulk calls.
-            Err(error) if in_bulk && error.is::<Refusal>() => slots
-                .iter()
-                .try_for_each(|slot| self.make_ports(group, from_ref(slot), false, reason)),
-            outcome => outcome,
-        });
+        let outcomes =
+            for_all(&calls, |slots| match self.make_ports(group, slots, in_bulk, reason) {
+                // One bad port fails its whole call, and some clouds take no bulk calls.
+                Err(error) if in_bulk && error.is::<Refusal>() => slots
+                    .iter()
+                    .try_for_each(|slot| self.make_ports(group, from_ref(slot), false, reason)),
+                outcome => outcome,
+            });
 
         let permit = self.permit();
         let surveyed = if permit == Permit::Nothing { Ok(()) } else { self.survey_after_update() };
         let view = self.view();
-        let made = chosen.iter().filter_map(|(number, _)| view.slots.get(&slot_name(group, *number)));
+        let made =
+            chosen.iter().filter_map(|(number, _)| view.slots.get(&slot_name(group, *number)));
         let made = Vec::from_iter(made);
         let is_unchanged = |(number, placement): &(u32, Placement)| {
             view.template_of(group).and_then(|it| it.placement(*number)) == Some(placement)
         };
-        let fits = view.workers.groups.get(group).is_some_and(|it| view.size_of(group) <= it.max_size);
+        let fits =
+            view.workers.groups.get(group).is_some_and(|it| view.size_of(group) <= it.max_size);
         if permit == Permit::Nothing || !fits || !chosen.iter().all(is_unchanged) {
             for_all(&made, |slot| self.delete_ports(slot)).into_iter().collect::<Result<()>>()?;
             return Ok(None);
         }
         for Slot { name, zone, .. } in &made {
             self.note(name, |notes| notes.is_new = surveyed.is_ok());
-            self.events.normal(Some(name), "Adding", format!("adding {name} in zone {zone}: {reason}"));
+            self.events.normal(
+                Some(name),
+                "Adding",
+                format!("adding {name} in zone {zone}: {reason}"),
+            );
         }
         outcomes.into_iter().collect::<Result<()>>()?;
         Ok(Some(made.iter().map(|slot| slot.name.clone()).collect()))
@@ -171,11 +179,16 @@ impl Leader {
         for (number, _) in slots {
             let name = slot_name(group, *number);
 
-            let all = ports.extract_if(.., |it| name_in(&workers.mark, &it.description).and_then(slot_in) == Some((group, *number)));
+            let all = ports.extract_if(.., |it| {
+                name_in(&workers.mark, &it.description).and_then(slot_in) == Some((group, *number))
+            });
             let (mut own, further_ports): (Vec<_>, _) =
                 all.partition(|it| name_in(&workers.mark, &it.description) == Some(&name));
             let own = own.pop().context("Neutron's reply lacks a port")?;
-            self.put(&name, Some(Slot { further_ports, ..Slot::new(group, *number, own, &workers) }));
+            self.put(
+                &name,
+                Some(Slot { further_ports, ..Slot::new(group, *number, own, &workers) }),
+            );
         }
         Ok(())
     }

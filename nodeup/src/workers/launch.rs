@@ -102,7 +102,8 @@ impl Leader {
         }
         self.survey_since(asked)?;
         let slot = self.slot(name)?;
-        let may_show = self.note(name, |it| it.unanswered.is_some_and(|it| asked < it + LATE_CREATE));
+        let may_show =
+            self.note(name, |it| it.unanswered.is_some_and(|it| asked < it + LATE_CREATE));
         Ok(slot.server.is_none() && !may_show && self.free_ports(&slot)?)
     }
 
@@ -110,7 +111,8 @@ impl Leader {
     fn free_ports(&self, slot: &Slot) -> Result<bool> {
         let held = Vec::from_iter(slot.ports().filter(|port| !port.device_id.is_empty()));
         let since = self.note(&slot.name, |notes| {
-            notes.held_since = (!held.is_empty()).then(|| notes.held_since.unwrap_or_else(Instant::now));
+            notes.held_since =
+                (!held.is_empty()).then(|| notes.held_since.unwrap_or_else(Instant::now));
             notes.held_since
         });
         for port in held.iter().filter(|_| since.is_some_and(|it| it.elapsed() > LATE_UNBINDING)) {
@@ -152,7 +154,8 @@ impl Leader {
     ) -> Result<Value> {
         let name = new_name(&slot.name)?;
         let address = slot.port.address().ok_or(Refusal::new("its port has no IPv4 address"))?;
-        let claim = boot::Claim { name: name.clone(), address, group: slot.group.clone(), revision };
+        let claim =
+            boot::Claim { name: name.clone(), address, group: slot.group.clone(), revision };
         let token = boot::token(&self.config.keys.signing_key, &claim, Timestamp::now())?;
         let mut server = template.server.clone();
         let own = [
@@ -176,14 +179,17 @@ impl Leader {
         let port_id = Some(slot.port.id.clone());
         let mut ip = match slot.floating_ip.clone() {
             Some(ip) if ip.port_id.is_some() => return Ok(()),
-            Some(ip) => self.cloud.update_floating_ip(&ip.id, &json!({"port_id": port_id})).map(|()| ip)?,
+            Some(ip) => {
+                self.cloud.update_floating_ip(&ip.id, &json!({"port_id": port_id})).map(|()| ip)?
+            }
             None => {
                 let mut body = numbered(body, slot.number);
                 body["port_id"] = json!(port_id);
                 self.cloud.create_floating_ip(&body).or_else(|error| {
                     let is_conflict = http::status_of(&error) == Some(409);
                     let mark = self.mark_of(&slot.name);
-                    let found = if is_conflict { self.cloud.floating_ips(Some(&mark))? } else { vec![] };
+                    let found =
+                        if is_conflict { self.cloud.floating_ips(Some(&mark))? } else { vec![] };
                     found.into_iter().find(|ip| ip.port_id == port_id).ok_or(error)
                 })?
             }

@@ -61,7 +61,11 @@ impl LockWatch {
         match &self.seen {
             Some((content, since)) if now.saturating_duration_since(*since) < EXPIRY => {
                 let lock: Value = serde_json::from_slice(content).unwrap_or_default();
-                if lock["data"]["freezesWorkers"] == true { Permit::Nothing } else { Permit::Growth }
+                if lock["data"]["freezesWorkers"] == true {
+                    Permit::Nothing
+                } else {
+                    Permit::Growth
+                }
             }
             _ => Permit::Everything,
         }

@@ -86,19 +86,24 @@ pub fn run(path: &Path) -> Result<()> {
 /// Every control plane does this, whether it leads or not.
 fn serve_new_workers(shared: &'static Shared) -> Result<()> {
     let Shared { config, api, store, latest } = shared;
-    let has_node = |name: &str| Ok(unless_status(404, api.get(&format!("/api/v1/nodes/{name}")))?.is_some());
+    let has_node =
+        |name: &str| Ok(unless_status(404, api.get(&format!("/api/v1/nodes/{name}")))?.is_some());
     let service = boot::Service::new(&config.keys, config.state_folder.join("boot"), has_node)?;
     let server = Arc::clone(&service);
     thread::spawn(move || {
         forever("serve new workers", 5000, || {
             let address = config.boot_address;
-            server.serve(TcpListener::bind(address).with_context(|| format!("cannot listen at {address}"))?)
+            server.serve(
+                TcpListener::bind(address)
+                    .with_context(|| format!("cannot listen at {address}"))?,
+            )
         })
     });
     thread::spawn(move || {
         forever("fetch nodeup for new workers", 1000, || {
             let published = latest.get()?;
-            let follow = |workers| service.follow(published.revision, workers, |path| store.open(path));
+            let follow =
+                |workers| service.follow(published.revision, workers, |path| store.open(path));
             published.workers.as_ref().map_or(Ok(()), follow)
         })
     });
@@ -176,7 +181,8 @@ fn lead(leader: &Arc<Leader>) {
                 leader.read_nodes().and_then(|()| leader.label_nodes(&mut labeller))
             })
         });
-        scope.spawn(|| during(term, "approve certificates", 3000, || leader.approve_certificates()));
+        scope
+            .spawn(|| during(term, "approve certificates", 3000, || leader.approve_certificates()));
         scope.spawn(|| {
             during(term, "send Events", 200, || leader.events.send(leader.api, &leader.config.name))
         });
@@ -188,7 +194,8 @@ fn lead(leader: &Arc<Leader>) {
                     running = None;
                     return Ok(());
                 };
-                let started = running.take().map_or_else(|| autoscaler::start(Arc::clone(leader)), Ok)?;
+                let started =
+                    running.take().map_or_else(|| autoscaler::start(Arc::clone(leader)), Ok)?;
                 running.insert(started).follow(component)
             })
         });

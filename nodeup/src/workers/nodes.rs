@@ -81,7 +81,10 @@ impl From<Listed> for Node {
             name: metadata.name,
             uid: metadata.uid,
             server_id: server_in(&spec.provider_id).map(Into::into),
-            is_ready: status.conditions.iter().any(|it| it.r#type == "Ready" && it.status == "True"),
+            is_ready: status
+                .conditions
+                .iter()
+                .any(|it| it.r#type == "Ready" && it.status == "True"),
             taints: spec.taints.into_iter().map(|taint| taint.key).collect(),
             volumes_attached: status.volumes_attached.len(),
         }

@@ -35,7 +35,8 @@ fn ceiling(
     };
     let of_neutron = |name: &'static str, have: u64, each: u64| {
         let number = |key: &str| neutron[name][key].as_u64();
-        let left = number("limit")?.saturating_sub(number("used")? + number("reserved").unwrap_or(0));
+        let left =
+            number("limit")?.saturating_sub(number("used")? + number("reserved").unwrap_or(0));
         Some((have + left.checked_div(each)?, name))
     };
     let all = [

@@ -109,10 +109,15 @@ impl Leader {
     pub fn delete_nodes(&self, id: &str, nodes: &[String]) -> Result<()> {
         let choose = |view: &View| {
             let group = node_group(view, id)?;
-            let named = view.slots.values().filter(|slot| nodes.iter().any(|it| slot.is_called(it)));
+            let named =
+                view.slots.values().filter(|slot| nodes.iter().any(|it| slot.is_called(it)));
             let check = |slot @ Slot { name, .. }: &Slot| {
-                ensure!(slot.group == group.group && slot.zone == group.zone, "{name} is not in {id}");
-                let is_repairs = matches!(slot.state, Some(SlotState::Healing | SlotState::Stranded));
+                ensure!(
+                    slot.group == group.group && slot.zone == group.zone,
+                    "{name} is not in {id}"
+                );
+                let is_repairs =
+                    matches!(slot.state, Some(SlotState::Healing | SlotState::Stranded));
                 ensure!(!is_repairs, "{name} is being repaired");
                 Ok(name.clone())
             };

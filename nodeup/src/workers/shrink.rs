@@ -21,11 +21,13 @@ fn never_ran(slot: &Slot) -> bool {
 /// Whether `slots` may go, whether or not the view shows them as leaving already.
 fn judge(view: &View, slots: &[Slot], keeps_minimum: bool) -> Result<()> {
     let is_harmless = slots.iter().all(never_ran);
-    let is_allowed = view.permit == Permit::Everything || (view.permit == Permit::Growth && is_harmless);
+    let is_allowed =
+        view.permit == Permit::Everything || (view.permit == Permit::Growth && is_harmless);
     ensure!(is_allowed, "{}", view.permit.obstacle());
     for slot in slots.iter().filter(|it| keeps_minimum && !never_ran(it)) {
         let is_chosen = |it: &&Slot| it.counts() && slots.iter().any(|slot| slot.name == it.name);
-        let left = view.size_of(&slot.group) - view.slots_of(&slot.group).filter(is_chosen).count() as u32;
+        let left =
+            view.size_of(&slot.group) - view.slots_of(&slot.group).filter(is_chosen).count() as u32;
         let min = view.workers.groups.get(&slot.group).map_or(0, |group| group.min_size);
         ensure!(left >= min, "that would leave {left} workers, and the group's minSize is {min}");
     }
@@ -45,7 +47,8 @@ fn label(slot: &Slot) -> &str {
 impl Leader {
     /// Takes no notice of the group's minimum.
     pub fn remove_slot(&self, slot: &str, reason: &str) -> Result<()> {
-        let choose = |view: &View| Ok(Vec::from_iter(view.slots.get(slot).map(|it| it.name.clone())));
+        let choose =
+            |view: &View| Ok(Vec::from_iter(view.slots.get(slot).map(|it| it.name.clone())));
         self.remove_slots(&self.slot(slot)?.group, choose, false, reason)
     }
 
@@ -66,8 +69,10 @@ impl Leader {
             let view = self.view();
             // A slot may have changed while its turn was awaited.
             let still = choose(&view)?;
-            let slots = names.iter().filter(|it| still.contains(it)).filter_map(|it| view.slots.get(it));
-            let slots = Vec::from_iter(slots.filter(|it| it.state != Some(SlotState::Leaving)).cloned());
+            let slots =
+                names.iter().filter(|it| still.contains(it)).filter_map(|it| view.slots.get(it));
+            let slots =
+                Vec::from_iter(slots.filter(|it| it.state != Some(SlotState::Leaving)).cloned());
             if slots.is_empty() {
                 return Ok(());
             }
@@ -141,13 +146,15 @@ impl Leader {
         }
         self.survey_since(asked)?;
         let view = self.view();
-        let Some(slot) = view.slots.get(name).filter(|it| it.state == Some(SlotState::Leaving)) else {
+        let Some(slot) = view.slots.get(name).filter(|it| it.state == Some(SlotState::Leaving))
+        else {
             return Ok(());
         };
         let has_run = slot.server.as_ref().is_some_and(|it| it.launched_at.is_some());
         if has_run && !slot.reason.starts_with(&format!("server {}:", label(slot))) {
             self.write_state(slot, None, "")?;
-            let message = format!("{name} stays: it has got a new server since it was to be removed");
+            let message =
+                format!("{name} stays: it has got a new server since it was to be removed");
             self.events.warning(Some(name), "NotShrunk", message);
         } else {
             self.let_leave(slot, "its removal was left unfinished");
@@ -176,7 +183,10 @@ impl Leader {
         let nodes = view.nodes.keys().chain(&former).filter(|node| stem_of(node) == Some(&stem));
         for node in BTreeSet::from_iter(nodes) {
             self.check_term()?;
-            unless_status(404, self.api.send("DELETE", &format!("/api/v1/nodes/{node}"), &json!({})))?;
+            unless_status(
+                404,
+                self.api.send("DELETE", &format!("/api/v1/nodes/{node}"), &json!({})),
+            )?;
             self.edit(|view| view.nodes.remove(node));
         }
         Ok(true)

@@ -32,7 +32,12 @@ impl Survey {
         // Of two ports with one name the first stays, and a slot's own precedes its further ones.
         ports.sort_by_cached_key(|port| {
             let is_further = name_in(&workers.mark, &port.description).map(|it| it.contains('/'));
-            (is_further, port.device_id.is_empty(), !known_ports.contains(&port.id), port.id.clone())
+            (
+                is_further,
+                port.device_id.is_empty(),
+                !known_ports.contains(&port.id),
+                port.id.clone(),
+            )
         });
         let mut names = BTreeSet::new();
         for port in ports {
@@ -136,7 +141,9 @@ impl Leader {
             slots.extend(view.slots.extract_if(.., |name, _| is_newer(name)));
             view.portless = portless;
             view.portless.retain(|name, _| !is_newer(name));
-            self.keep_notes(|name, notes| slots.contains_key(name) || notes.edited >= Some(started));
+            self.keep_notes(|name, notes| {
+                slots.contains_key(name) || notes.edited >= Some(started)
+            });
             (view.slots, view.control_planes) = (slots, control_planes);
         });
         *surveyed = Some((started, known.revision));
@@ -191,9 +198,11 @@ impl Leader {
             let what = format!("a {kind} too many that a late request made for {slot}");
             match outcome {
                 Ok(()) => self.events.normal(Some(slot), "Removed", format!("deleted {what}")),
-                Err(error) => {
-                    self.events.warning(Some(slot), "Stuck", format!("cannot delete {what}: {error}"))
-                }
+                Err(error) => self.events.warning(
+                    Some(slot),
+                    "Stuck",
+                    format!("cannot delete {what}: {error}"),
+                ),
             }
         }
     }
@@ -221,7 +230,8 @@ impl Leader {
         let mut server = None;
         for id in ids {
             let found = if server.is_none() { self.cloud.server(id)? } else { None };
-            let is_blank = found.as_ref().is_some_and(|it| it.mark().is_empty() && it.status == "UNKNOWN");
+            let is_blank =
+                found.as_ref().is_some_and(|it| it.mark().is_empty() && it.status == "UNKNOWN");
             ensure!(!is_blank, "Nova cannot tell the state of the server of {name}");
             server = server.or(found.filter(|it| is_its(it.mark())));
         }

@@ -74,7 +74,9 @@ impl Cloud {
         let request = ("POST", "/ports");
         if let [port] = ports {
             let body = json!({"port": port});
-            return Ok(vec![self.write(Neutron, request, Some(&body), http::parse::<One<_>>)?.item]);
+            return Ok(vec![
+                self.write(Neutron, request, Some(&body), http::parse::<One<_>>)?.item,
+            ]);
         }
         let body = json!({"ports": ports});
         Ok(self.write(Neutron, request, Some(&body), http::parse::<Page<_>>)?.items)

@@ -103,7 +103,8 @@ impl Cloud {
     pub fn create_server(&self, body: &Value, microversion: &str) -> Result<Server> {
         let metadata = Metadata::deserialize(&body["server"]["metadata"])?;
         let nova = Service::Nova(microversion);
-        let One::<Link> { item } = self.write(nova, ("POST", "/servers"), Some(body), http::parse)?;
+        let One::<Link> { item } =
+            self.write(nova, ("POST", "/servers"), Some(body), http::parse)?;
         Ok(Server { id: item.id, status: "BUILD".into(), metadata, ..Server::default() })
     }
 

@@ -37,6 +37,8 @@ pub(super) fn component(cluster: &Cluster, assets: &Assets) -> Result<Option<Com
         "ignore-daemonsets-utilization": settings.ignore_daemon_sets_utilization,
         "max-node-provision-time": settings.max_node_provision_time,
         "new-pod-scale-up-delay": settings.new_pod_scale_up_delay,
+        // It would judge an empty group by its last Node for ever, whatever was edited since.
+        "node-info-cache-expire-time": "10m",
         "scale-down-delay-after-add": settings.scale_down_delay_after_add,
         "scale-down-unneeded-time": settings.scale_down_unneeded_time,
         "scale-down-utilization-threshold": settings.scale_down_utilization_threshold,

@@ -33,7 +33,7 @@ pub fn instances(leader: &Leader, query: GroupQuery) -> Answer<Instances> {
 pub fn template(leader: &Leader, query: GroupQuery) -> Answer<TemplateNode> {
     let (NodeGroup { group, zone, .. }, workers) = (find(leader, &query.id)?, leader.workers());
     let published = workers.groups.get(&group);
-    // On any other error the autoscaler would give up its whole round, for every group.
+    // On any other error an older autoscaler gives up its whole round, for every group.
     let (labels, template) = published
         .and_then(|it| Some((&it.labels, it.template.as_ref()?)))
         .ok_or_else(|| Status::unimplemented(format!("{group} has no flavor or image to use")))?;

@@ -127,6 +127,7 @@ impl ManagedWorkers {
                 let [had, wanted] =
                     [had, wanted].map(|it| it.get(input).map_or("", String::as_str));
                 if had != wanted {
+                    diff.explain("new workers are to get what an update would give them");
                     let [had, wanted] = [had, wanted].map(|text| {
                         Vec::from_iter(text.split(' ').map(|word| diff.name_of(word))).join(" ")
                     });

@@ -165,7 +165,7 @@ fn switching_it_on_outdates_only_control_planes_with_an_earlier_nodeup() {
 
 #[test]
 fn a_maxsize_that_does_nothing_or_is_out_of_reach_is_named() {
-    let world = World::sandbox("--quota instances=20");
+    let world = World::sandbox("--quota instances=20,server_group_members=10");
     let cluster = autoscaled(&world);
     let preview = cluster.preview();
     preview.says("group workers needs 3 hosts").omits("out of reach").omits("no effect");

@@ -16,6 +16,7 @@ pub struct Comparison {
     pub fields: Vec<FieldChange>,
     pub released: Vec<String>,
     pub disruptions: Vec<String>,
+    pub cause: Option<&'static str>,
 }
 
 impl Comparison {
@@ -77,9 +78,9 @@ pub fn all(blueprint: &Blueprint, observed: &[Observed]) -> (Vec<Comparison>, Kn
                 diff.report(Effect::Replace, "id", item.id.clone(), "a new one".into());
             }
         }
-        let Diff { fields, released, disruptions, .. } = diff;
+        let Diff { fields, released, disruptions, cause, .. } = diff;
         let desired = Rc::clone(desired);
-        let comparison = Comparison { desired, key, found, fields, released, disruptions };
+        let comparison = Comparison { desired, key, found, fields, released, disruptions, cause };
         let outputs = match found {
             Some(at) if !comparison.is_new() => observed[at].outputs(),
             _ => Outputs::default().at(comparison.desired.foreseen_address()),

@@ -67,11 +67,13 @@ pub struct Diff<'a> {
     pub(super) fields: Vec<FieldChange>,
     pub(super) released: Vec<String>,
     pub(super) disruptions: Vec<String>,
+    pub(super) cause: Option<&'static str>,
 }
 
 impl<'a> Diff<'a> {
     pub(super) fn new(known: &'a Known, names: &'a HashMap<&'a str, &'a str>) -> Self {
-        Self { known, names, fields: Vec::new(), released: Vec::new(), disruptions: Vec::new() }
+        let (fields, released, disruptions, cause) = Default::default();
+        Self { known, names, fields, released, disruptions, cause }
     }
 
     /// Returns whether the two differ, as do the other comparisons.
@@ -155,6 +157,11 @@ impl<'a> Diff<'a> {
             added,
             is_set: false,
         });
+    }
+
+    /// Why it differs if the spec is not the cause, where that is no change by hand either.
+    pub fn explain(&mut self, cause: &'static str) {
+        self.cause = Some(cause);
     }
 
     pub fn disrupts(&mut self, what_happens: impl Into<String>) {

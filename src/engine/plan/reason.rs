@@ -84,6 +84,9 @@ fn why_change(
         return "the cloud is still working on it; waiting";
     }
     let Some(Some(before)) = before else { return "differs from the spec" };
+    if let Some(cause) = before.cause {
+        return cause;
+    }
     let drifted = |field: &FieldChange| {
         knows_drift && before.fields.iter().any(|earlier| earlier.field == field.field)
     };

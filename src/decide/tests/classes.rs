@@ -169,6 +169,9 @@ fn built_server(group: &str, role: Role, plan: &Plan) -> Observed {
     if role != Role::Bastion {
         metadata["kopstack.input.ntp.managed"] = json!("default");
     }
+    if role == Role::ControlPlane {
+        metadata["kopstack.managesWorkers"] = json!("true");
+    }
     let lacks =
         plan.changes.iter().filter(|it| it.key.name == name && it.action == Action::Outdated);
     for field in lacks.flat_map(|it| &it.fields) {

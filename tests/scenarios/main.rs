@@ -52,3 +52,4 @@ mod support;
 mod templates;
 mod topologies;
 mod validate;
+mod workers;

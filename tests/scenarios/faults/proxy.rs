@@ -64,6 +64,17 @@ pub struct Upstream {
 }
 
 impl Upstream {
+    fn new(world: &World, listener: &TcpListener) -> Self {
+        let host =
+            |service| (service, world.api.url(service).split('/').nth(2).unwrap().to_owned());
+        Self {
+            url: format!("http://{}", listener.local_addr().unwrap()),
+            hosts: SERVICES.map(host).into(),
+            idle: Mutex::default(),
+            process: Mutex::default(),
+        }
+    }
+
     pub fn send(&self, request: &Request) -> Reply {
         let Request { service, method, path, headers, body } = request;
         // The mock has TLS of its own, so it only asks what is to happen, and then does it.
@@ -123,13 +134,7 @@ pub fn run_behind_at(
     listener.incoming().take_while(Result::is_ok).for_each(drop);
     listener.set_nonblocking(false).unwrap();
     let address = listener.local_addr().unwrap();
-    let host = |service| (service, world.api.url(service).split('/').nth(2).unwrap().to_owned());
-    let upstream = Upstream {
-        url: format!("http://{address}"),
-        hosts: SERVICES.map(host).into(),
-        idle: Mutex::default(),
-        process: Mutex::default(),
-    };
+    let upstream = Upstream::new(world, listener);
     let running = run.env("OS_AUTH_URL", format!("{}/identity/v3", upstream.url)).spawn();
     *upstream.process.lock().unwrap() = Some(running.id());
     let ended = AtomicBool::new(false);
@@ -146,6 +151,23 @@ pub fn run_behind_at(
         TcpStream::connect(address).unwrap();
         outcome
     })
+}
+
+/// Puts all later commands behind it, and with them whatever they tell how to reach the cloud.
+pub fn stand_before(
+    world: &mut World,
+    decide: impl Fn(Request, &Upstream) -> Option<Reply> + Send + Sync + 'static,
+) {
+    let listener = listener();
+    let upstream = Upstream::new(world, &listener);
+    world.set_var("OS_AUTH_URL", format!("{}/identity/v3", upstream.url));
+    let shared = std::sync::Arc::new((upstream, decide));
+    std::thread::spawn(move || {
+        for client in listener.incoming().flatten() {
+            let shared = shared.clone();
+            std::thread::spawn(move || serve(buffered(client), &shared.0, &shared.1));
+        }
+    });
 }
 
 fn serve(

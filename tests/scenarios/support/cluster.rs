@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Outcome, Run, World, fixture, text};
 
 pub struct Cluster<'a> {
-    world: &'a World,
+    pub world: &'a World,
     pub name: String,
 }
 

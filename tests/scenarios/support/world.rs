@@ -125,6 +125,10 @@ impl World {
         &self.variables[name]
     }
 
+    pub fn set_var(&mut self, name: &str, value: String) {
+        self.variables.insert(name.into(), value);
+    }
+
     /// A path in the home directory.
     pub fn path(&self, name: &str) -> PathBuf {
         self.home.path().join(name)

@@ -1,0 +1,8 @@
+//! The real `nodeup workers` against the sandbox and a stand-in for Kubernetes.
+
+mod api_server;
+mod faults;
+mod grpc;
+mod harness;
+mod races;
+mod sizing;

@@ -1,0 +1,175 @@
+//! The autoscaler and the CLI at the same time.
+
+use std::sync::{Arc, Mutex};
+
+use serde_json::{Value, json};
+
+use super::harness::{GROUP, Harness, LOCK, is_nodeups};
+use crate::faults::check_each;
+use crate::faults::proxy::{Reply, Request};
+use crate::support::{text, wait_until};
+
+fn lock(is_freezing: bool) -> Value {
+    json!({"kind": "lock", "format": 1, "data": {"freezesWorkers": is_freezing}})
+}
+
+/// Takes the lock at the last moment: just before nodeup's next write to a port.
+fn lock_at_next_write(harness: &Harness, is_freezing: bool) {
+    let (cloud, lock) = (harness.world.api.twin(), Mutex::new(Some(lock(is_freezing))));
+    harness.intercept(move |request, upstream| {
+        if let Some(lock) = lock.lock().unwrap().take_if(|_| request.changes_the_cloud()) {
+            cloud.put("object-store", LOCK, lock);
+        }
+        Some(upstream.send(request))
+    });
+}
+
+#[test]
+fn it_withdraws_what_it_wrote_if_it_then_finds_the_lock() {
+    let harness = Harness::autoscaled("", 0, 3);
+    let (client, cloud) = (&harness.client, &harness.world.api);
+    let bounds = || client.groups().unwrap().iter().map(|it| (it.min, it.max)).next().unwrap();
+    client.increase(GROUP, 1).unwrap();
+    harness.settled();
+    let id = harness.provider_id("workers-10001");
+
+    lock_at_next_write(&harness, false);
+    assert!(
+        client
+            .delete_nodes(GROUP, &[&id])
+            .unwrap_err()
+            .message
+            .contains("holds the cluster's lock")
+    );
+    assert_eq!((&*harness.slots()["workers-10001"].state, bounds()), ("", (1, 3)));
+    harness.event("workers", "holds the cluster's lock");
+    client.increase(GROUP, 1).unwrap();
+    assert_eq!(harness.settled().len(), 2);
+
+    lock_at_next_write(&harness, true);
+    assert!(client.increase(GROUP, 1).unwrap_err().message.contains("stopped all work"));
+    assert_eq!((harness.slots().len(), bounds()), (2, (2, 2)));
+    cloud.delete("object-store", LOCK);
+
+    // Without the store it may only grow.
+    client.delete_nodes(GROUP, &[]).unwrap();
+    harness.intercept(|request, cloud| match &*request.service {
+        "object-store" => Some(Reply::fault(503)),
+        _ => Some(cloud.send(request)),
+    });
+    assert!(client.delete_nodes(GROUP, &[&id]).unwrap_err().message.contains("out of reach"));
+    client.increase(GROUP, 1).unwrap();
+    assert_eq!(harness.settled().len(), 3);
+}
+
+#[test]
+fn a_removal_that_the_cli_never_saw_spares_the_server_that_the_cli_made() {
+    let harness = Harness::autoscaled("", 0, 1);
+    let (cluster, cloud) = (harness.cluster(), &harness.world.api);
+    harness.client.increase(GROUP, 1).unwrap();
+    harness.settled();
+    // The state is held back until the CLI has replaced the server, and its writer is killed.
+    let (held, nodeup) = (Arc::new(Mutex::new(Value::Null)), harness.nodeup.clone());
+    let holder = held.clone();
+    harness.intercept(move |request, upstream| {
+        if is_nodeups(request) && request.changes_the_cloud() {
+            *holder.lock().unwrap() = serde_json::from_slice(&request.body).unwrap();
+            nodeup.kill();
+            return None;
+        }
+        Some(upstream.send(request))
+    });
+    harness.client.delete_nodes(GROUP, &[&harness.provider_id("workers-10001")]).unwrap_err();
+    harness.stop_intercepting();
+    cluster.kopstack("delete instance workers-10001 --yes --cloudonly").succeeds();
+    let port = cluster.marked("network", "/ports", "workers-10001");
+    cloud.put("network", &format!("/ports/{}", text(&port["id"])), held.lock().unwrap().clone());
+
+    harness.start();
+    harness.event("workers-10001", "has got a new server");
+    assert_eq!(harness.settled(), ["workers-10001"]);
+}
+
+/// Runs the command, and at each of its writes asks to grow by one and to remove `victim`.
+/// Returns how many workers were added.
+fn race(harness: &Harness, command: &str, victim: &str) -> usize {
+    let (client, victim) = (harness.client.clone(), harness.provider_id(victim));
+    let outcomes = Arc::new(Mutex::new(Vec::new()));
+    let (noted, nodeup) = (outcomes.clone(), harness.nodeup.clone());
+    let plane = format!("/servers/{}", text(&harness.cluster().server("control-1")["id"]));
+    let writes = |it: &Request| it.changes_the_cloud() || it.is("PUT", "published.json");
+    harness.intercept(move |request, cloud| {
+        if !is_nodeups(request) && writes(request) {
+            let mut noted = noted.lock().unwrap();
+            let shrunk = client.delete_nodes(GROUP, &[&victim]).is_ok();
+            noted.push((client.increase(GROUP, 1).is_ok(), shrunk));
+            if request.is("DELETE", &plane) {
+                nodeup.kill();
+            }
+        }
+        Some(cloud.send(request))
+    });
+    harness.cluster().kopstack(command).succeeds();
+    harness.stop_intercepting();
+    let outcomes = outcomes.lock().unwrap();
+    assert!(!outcomes[0].1, "{command}: it shrank under the lock");
+    outcomes.iter().filter(|(grown, _)| *grown).count()
+}
+
+/// With `workers-1` from the CLI and `workers-10001` from the cluster.
+fn grown() -> Harness {
+    let harness = Harness::autoscaled("--build-time 20ms", 1, 6);
+    harness.client.increase(GROUP, 1).unwrap();
+    harness.settled();
+    harness.join_all();
+    harness
+}
+
+#[test]
+fn it_grows_but_never_shrinks_during_an_update_a_roll_or_a_replacement() {
+    const ROLL: &str = "rolling-update cluster --yes --cloudonly --node-interval 0";
+    let commands = ["update cluster --yes", ROLL, "delete instance workers-1 --yes --cloudonly"];
+    check_each(commands.into(), |command| {
+        let harness = grown();
+        let cluster = harness.cluster();
+        if command == ROLL {
+            cluster.edit("ig workers --set spec.machineType=m1.large");
+            cluster.kopstack("update cluster --yes").succeeds();
+        } else if command.starts_with("update") {
+            cluster.edit("ig workers --set spec.minSize=3");
+        }
+        let added = race(&harness, command, "workers-10001");
+        let slots = harness.settled();
+        assert!(added > 0 && slots.contains(&"workers-10001".into()), "{command}: {slots:?}");
+        let by_cli = if command.starts_with("update") { 3 } else { 2 };
+        assert_eq!(slots.len(), by_cli + added, "{command}: {slots:?}");
+        harness.previews_no_change();
+    });
+}
+
+#[test]
+fn it_does_nothing_while_a_group_or_the_cluster_is_deleted_or_put_to_sleep() {
+    let commands = [
+        "delete ig workers --yes --cloudonly",
+        "delete cluster --yes",
+        "hibernate cluster --yes --cloudonly",
+    ];
+    check_each(commands.into(), |command| {
+        let harness = grown();
+        assert_eq!(race(&harness, command, "workers-10001"), 0, "{command}");
+        assert_eq!(harness.names_in("compute", "/servers/detail"), [""; 0], "{command}");
+        if command.starts_with("delete ig") {
+            harness.follow();
+            wait_until("the group is gone", || {
+                harness.client.groups().unwrap_or_default().is_empty()
+            });
+            assert!(harness.client.increase(GROUP, 1).is_err() && harness.settled().is_empty());
+        } else if command.starts_with("delete") {
+            assert_eq!(harness.world.holdings(), [""; 0]);
+        } else {
+            harness.cluster().kopstack("wake cluster --yes --cloudonly").succeeds();
+            assert_eq!(harness.settled(), ["workers-1", "workers-10001"]);
+            harness.previews_no_change();
+        }
+    });
+}

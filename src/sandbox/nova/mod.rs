@@ -1,5 +1,6 @@
 //! Nova: microversions, routes, flavors, key pairs and server groups.
 
+mod actions;
 mod attachments;
 mod boot;
 mod server;

@@ -1,11 +1,11 @@
-//! Servers once they exist: showing, changing, stopping and deleting them.
+//! Servers once they exist: showing, changing and deleting them.
 
 use serde_json::{Value, json};
 
-use super::{Version, attachments, boot};
+use super::{Version, actions, attachments, boot};
 use crate::sandbox::Service;
 use crate::sandbox::cinder::VOLUME;
-use crate::sandbox::cloud::{Cloud, Json, Row, now};
+use crate::sandbox::cloud::{Cloud, Json, now};
 use crate::sandbox::http::{Answer, Fault, Reply, Request, Result};
 use crate::sandbox::listing;
 use crate::sandbox::neutron::{FLOATING_IP, NETWORK, PORT};
@@ -32,6 +32,7 @@ pub fn state(status: &str) -> Value {
         "BUILD" => ("building", 0),
         "ACTIVE" => ("active", 1),
         "SHUTOFF" => ("stopped", 4),
+        "PAUSED" => ("paused", 3),
         _ => ("error", 0),
     };
     json!({
@@ -96,6 +97,7 @@ pub(super) fn handle(
             Ok(Reply::json(200, SERVER.wrap(view(cloud, &server, version))))
         }
         ("DELETE", []) => {
+            actions::require_unlocked(&server)?;
             cloud.set(&SERVER, server.id(), json!({TASK: "deleting"}));
             cloud.later(move |cloud| {
                 attachments::release_all(cloud, &server);
@@ -103,7 +105,7 @@ pub(super) fn handle(
             });
             Ok(Reply::empty(204))
         }
-        ("POST", ["action"]) => act(cloud, server, &request.json()?),
+        ("POST", ["action"]) => actions::act(cloud, server, &request.json()?),
         ("GET", ["tags"]) if version.0 >= 26 => {
             Ok(Reply::json(200, json!({"tags": server["tags"]})))
         }
@@ -201,27 +203,4 @@ fn metadata(cloud: &mut Cloud, request: &Request, server: &Value, key: &[&str]) 
     } else {
         Reply::empty(204)
     })
-}
-
-fn act(cloud: &mut Cloud, server: Row, body: &Value) -> Answer {
-    let action = body.as_object().and_then(|body| body.keys().next()).map_or("", String::as_str);
-    let (from, task, to): (&[_], _, _) = match action {
-        "os-stop" => (&["ACTIVE", "ERROR"], "powering-off", "SHUTOFF"),
-        "os-start" => (&["SHUTOFF"], "powering-on", "ACTIVE"),
-        "os-getConsoleOutput" => {
-            Fault::new(409, format!("Instance {} is not ready", server.id()))
-                .when(server["hostId"] == "")?;
-            let output = "This server is simulated by the kopstack sandbox. Nothing has booted.\n";
-            return Ok(Reply::json(200, json!({"output": output})));
-        }
-        _ => return Err(Fault::bad(format!("There is no such action: {action}"))),
-    };
-    require(&server, action.trim_start_matches("os-"), from)?;
-    cloud.set(&SERVER, server.id(), json!({TASK: task}));
-    cloud.later(move |cloud| {
-        if cloud.find(&SERVER, server.id()).is_some_and(|server| server[TASK] == task) {
-            cloud.set(&SERVER, server.id(), state(to));
-        }
-    });
-    Ok(Reply::empty(202))
 }

@@ -156,6 +156,18 @@ fn ports_and_volumes_outlive_their_server() {
     let in_use = probe.wait_for(CINDER, &at("/volumes", &data), "in-use");
     probe.shows(&in_use["attachments"][0], json!({"server_id": server["id"]}));
     on("POST", "/action", json!({"os-start": null}), "409");
+    let reboot = |kind| json!({"reboot": {"type": kind}});
+    on("POST", "/action", reboot("GENTLE"), "400");
+    on("POST", "/action", json!({"lock": null}), "202");
+    on("POST", "/action", reboot("HARD"), "409");
+    on("POST", "/action", json!({"os-stop": null}), "409");
+    on("DELETE", "", NONE, "409");
+    on("POST", "/action", json!({"unlock": null}), "202");
+    on("POST", "/action", json!({"pause": null}), "202");
+    probe.wait_for(NOVA, &path, "PAUSED");
+    on("POST", "/action", json!({"os-stop": null}), "409");
+    on("POST", "/action", reboot("HARD"), "202");
+    probe.wait_for(NOVA, &path, "ACTIVE");
     on("POST", "/action", json!({"os-stop": null}), "202");
     probe.wait_for(NOVA, &path, "SHUTOFF");
 

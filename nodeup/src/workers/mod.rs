@@ -14,6 +14,7 @@ mod marks;
 mod nodes;
 mod process;
 mod quota;
+mod repair;
 mod scaling;
 mod shrink;
 mod survey;
@@ -167,6 +168,10 @@ fn lead(leader: &Arc<Leader>) {
     RetryLog::new("read the quotas").report(quotas.run(leader));
     thread::scope(|scope| {
         scope.spawn(|| leader.drive());
+        scope.spawn(|| {
+            let mut repairer = repair::Repairer::default();
+            during(term, "repair workers", 500, || repairer.round(leader))
+        });
         scope.spawn(|| during(term, "survey the workers", 500, || leader.watch_cloud()));
         scope.spawn(|| during(term, "read the quotas", 500, || quotas.run(leader)));
         scope.spawn(|| {

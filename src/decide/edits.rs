@@ -145,7 +145,9 @@ fn settings(evidence: &Evidence<'_>) -> Vec<Setting> {
     let held = BTreeSet::from_iter(settings.keys().map(|(place, _)| place.clone()));
     let addons_change = plan.changes.iter().any(changes_addons);
     for edit in applied(evidence).into_iter().flat_map(|it| &it.edits) {
-        let note = why_idle(edit, plan, addons_change);
+        let awaits_wake = state.hibernation.is_some()
+            && [Role::ControlPlane, Role::Node].into_iter().any(|it| edit.class.reach.includes(it));
+        let note = why_idle(edit, plan, addons_change).filter(|_| !awaits_wake);
         // After a partial update, what shows no difference any more has been applied.
         let is_pending = state.status != ApplyStatus::Partial || note.is_none();
         if is_pending && !held.contains(&place(edit)) {
@@ -176,6 +178,7 @@ fn why_idle(edit: &FieldEdit, plan: &Plan, addons_change: bool) -> Option<&'stat
 pub fn warnings(evidence: &Evidence<'_>, settings: &[Setting]) -> Vec<String> {
     let Evidence { spec, plan, observed, model, .. } = evidence;
     let idle = settings.iter().filter(|it| it.edit.class.reach != Reach::Nothing);
+    let idle = idle.filter(|it| evidence.applied.hibernation.is_none() || it.note.is_some());
     let idle = idle.filter(|_| plan.changes.is_empty()).filter(|it| !it.edit.field.is_empty());
     let idle =
         Vec::from_iter(BTreeSet::from_iter(idle.map(|it| it.edit.field.as_str()))).join(", ");
@@ -184,7 +187,8 @@ pub fn warnings(evidence: &Evidence<'_>, settings: &[Setting]) -> Vec<String> {
     let opened = bootstrap::opened_metrics_ports(&spec.cluster);
     let is_new =
         |it: &&Earlier| !opened.is_subset(&bootstrap::opened_metrics_ports(&it.spec.cluster));
-    let stays = !stale(evidence).any(|(_, _, it)| it.role() == Some(Role::ControlPlane));
+    let stays = evidence.applied.hibernation.is_none()
+        && !stale(evidence).any(|(_, _, it)| it.role() == Some(Role::ControlPlane));
     let unheard = (stays && evidence.pins.in_service && applied(evidence).iter().any(is_new)).then(|| {
         "securityGroupRules opens the port of the controller manager or the scheduler, which listen \
          on loopback until their server is replaced:  kopstack rolling-update cluster --force \

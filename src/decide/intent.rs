@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use nodeup_bundle::SlotState;
 use serde_json::Value;
 
-use super::{Journal, KeyChange, RollStep};
+use super::{HibernateStep, Journal, KeyChange, RollStep};
 use crate::bootstrap::SecretKind;
 use crate::engine::{Key, Observed, Phase, Plan, Sharing};
 use crate::resources::traits;
@@ -34,6 +35,8 @@ pub enum Intent {
     /// Discard etcd's data, and start again from this backup.
     Restore(StoredBackup),
     CancelRestore,
+    Hibernate(HibernateStep),
+    Wake,
     RotateCredentials,
     DeleteCluster {
         id: String,
@@ -177,6 +180,30 @@ impl Intent {
                 | Self::StoreManifests(_)
                 | Self::Adopt
         )
+    }
+
+    /// Whether a hibernating cluster must wake first. Only its servers could show that a new
+    /// primary keypair was made by an earlier run of the same command.
+    pub(super) fn needs_servers(&self) -> bool {
+        matches!(
+            self.original(),
+            Self::UpdateDuringRoll { .. }
+                | Self::RollStep { .. }
+                | Self::RotateCredentials
+                | Self::TakeBackup
+                | Self::ChangeKeys { change: KeyChange::Create { primary: true, .. }, .. }
+        )
+    }
+
+    /// The control planes that began these are gone. A restore cannot drain, so it leaves the slots
+    /// that are to go to the new ones.
+    pub(super) fn takes_over(&self) -> &'static [SlotState] {
+        use SlotState::{Building, Failed, Healing, Leaving};
+        match self {
+            Self::Wake => &[Building, Healing, Failed, Leaving],
+            Self::Restore(_) => &[Building, Healing],
+            _ => &[],
+        }
     }
 
     /// Whether the server with this id may go without a drain.

@@ -18,12 +18,24 @@ pub struct Slots {
 
 impl Slots {
     pub fn find(spec: &Resolved, observed: &[Observed], journal: &Journal, now: Timestamp) -> Self {
+        Self::taking_over(&[], spec, observed, journal, now)
+    }
+
+    /// The slots in these `states` count as abandoned, however new they are.
+    pub(super) fn taking_over(
+        states: &[SlotState],
+        spec: &Resolved,
+        observed: &[Observed],
+        journal: &Journal,
+        now: Timestamp,
+    ) -> Self {
         let is_worker = |flux: &Flux| {
             spec.groups.iter().any(|it| it.role == Role::Node && *it.name == *flux.slot.group)
         };
-        let (abandoned, in_flux): (Vec<_>, Vec<_>) = (Flux::all(observed).into_iter())
-            .filter(is_worker)
-            .partition(|flux| flux.is_abandoned(&spec.cluster, now));
+        let (abandoned, in_flux): (Vec<_>, Vec<_>) =
+            (Flux::all(observed).into_iter()).filter(is_worker).partition(|flux| {
+                states.contains(&flux.state) || flux.is_abandoned(&spec.cluster, now)
+            });
         let holders =
             observed.iter().filter(|it| [Port::KIND, Server::KIND].contains(&it.key.kind));
         let going = abandoned

@@ -8,6 +8,7 @@ mod credentials;
 mod delete;
 mod disruption;
 mod edits;
+mod hibernate;
 mod in_service;
 mod intent;
 mod journal;
@@ -25,6 +26,7 @@ mod step;
 mod tests;
 mod update;
 mod versions;
+mod wake;
 
 use std::collections::BTreeSet;
 
@@ -32,6 +34,7 @@ use jiff::Timestamp;
 
 pub use self::adopt::Adoption;
 pub use self::edits::{Setting, SpecChanges};
+pub use self::hibernate::HibernateStep;
 pub use self::intent::{Filter, Intent};
 pub use self::journal::Journal;
 pub use self::keys::{KeyChange, KeyOutcome, chosen_keysets};
@@ -52,7 +55,7 @@ use crate::error::{Error, Result};
 use crate::guards::{self, protection};
 use crate::model::{AppliedState, ApplyStatus};
 use crate::pki::Keys;
-use crate::resources::{Flux, Instance};
+use crate::resources::{Flux, Instance, StoredSettings};
 use crate::spec::{Manifests, Members};
 
 #[derive(Default)]
@@ -68,6 +71,12 @@ pub struct Decision {
     pub applied: ApplyStatus,
     /// What an update brings the cloud in line with.
     pub target: Option<UpdateTarget>,
+    /// Whether it only applies a revision, which the servers of a hibernating cluster will get.
+    pub awaits_wake: bool,
+    pub takes_backup: bool,
+    /// What to store before the first task.
+    pub state_first: Option<AppliedState>,
+    pub settings_first: Option<StoredSettings>,
     /// New documents for the store.
     pub state: Option<AppliedState>,
     pub secrets: Option<Secrets>,
@@ -87,9 +96,9 @@ pub struct Decision {
 }
 
 impl Decision {
-    /// Whether `--yes` would change anything in the cloud.
+    /// Whether `--yes` would change anything in the cloud, now or when the cluster wakes.
     pub fn has_work(&self) -> bool {
-        !self.plan.tasks.is_empty() || !self.plan.undrained.is_empty()
+        !self.plan.tasks.is_empty() || !self.plan.undrained.is_empty() || self.awaits_wake
     }
 
     pub fn has_outdated(&self) -> bool {
@@ -125,12 +134,17 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
     if !intent.is_allowed_during_restore() {
         guards::restore::none_unfinished(name, &snapshot.applied.pins)?;
     }
+    if intent.needs_servers() {
+        guards::hibernation::require_awake(name, &snapshot.applied)?;
+    }
     let mut decision = match intent {
         Intent::Update(_)
         | Intent::UpdateDuringRoll { .. }
         | Intent::RollStep { .. }
         | Intent::DeleteDrained { .. }
         | Intent::Restore(_) => update::decide(snapshot, intent, now)?,
+        Intent::Hibernate(step) => hibernate::decide(snapshot, step, now)?,
+        Intent::Wake => wake::decide(snapshot, now)?,
         Intent::CancelRestore => restore::cancel(snapshot)?,
         Intent::RotateCredentials => credentials::rotate(snapshot, now)?,
         Intent::DeleteCluster { id, with_volumes } => delete::cluster(snapshot, id, *with_volumes)?,

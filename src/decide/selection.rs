@@ -2,6 +2,7 @@
 
 use super::Journal;
 use crate::error::{Error, Result};
+use crate::guards::hibernation::require_awake;
 use crate::model::{AppliedState, ApplyStatus};
 use crate::resources::Instance;
 use crate::spec::{Group, Manifests, Role};
@@ -36,6 +37,7 @@ impl Chosen {
         instances: &[Instance],
         (journal, applied): (&Journal, &AppliedState),
     ) -> Result<Self> {
+        require_awake(cluster, applied)?;
         let by_id = |id: &str| instances.iter().find(|it| it.id == id);
         let mut gone = journal.requested.iter().filter(|(id, _)| by_id(id).is_none());
         let begun = gone.find(|(id, name)| *id == given || *name == given).map(|(id, _)| id);

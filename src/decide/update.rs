@@ -8,6 +8,7 @@ use super::choices::Choices;
 use super::restore::{self, Inheritance};
 use super::{
     Decision, Intent, Slots, Snapshot, SpecChanges, UpdateInputs, disruption, edits, in_service,
+    wake,
 };
 use crate::addons;
 use crate::bootstrap::{EncryptionKey, SecretKind};
@@ -65,7 +66,7 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
     observed.extend(inherited.map(Inheritance::as_observed));
 
     let journal = &intent.journal().cloned().unwrap_or_default();
-    let slots = Slots::find(spec, &observed, journal, now);
+    let slots = Slots::taking_over(intent.takes_over(), spec, &observed, journal, now);
     let members = slots.members(spec, journal);
     let is_settled = applied.status == ApplyStatus::Settled(stored.revision);
     let applied_groups = intent.applied_groups(&spec.groups, is_settled);
@@ -81,6 +82,8 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
         interim: interim.as_ref(),
         secrets: inherited.map_or(&snapshot.secrets, |it| &it.secrets),
         key_state: &KeyState::new(&observed, now),
+        has_etcd_data: applied.hibernation.as_ref().is_some_and(|it| it.backup.is_some()),
+        is_hibernating: wake::stays_in(applied, intent).is_some(),
         out_of_balancer: &slots.found.begun,
         step: intent.step().map(|step| &step.slots),
         applied_groups: applied_groups.as_ref(),
@@ -88,8 +91,14 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
     };
     let model = Model::build(inputs);
     settle_fates(&mut observed, &model, intent, (&spec.groups, &members), snapshot.is_overtaken());
+    for item in &mut observed {
+        item.is_left_alone |= wake::leaves_alone(item, &model, (applied, intent));
+    }
     let mut plan = compare(&model, (&observed, &slots), applied, read, (inputs, intent));
     slots.explain(&mut plan);
+    if inputs.is_hibernating {
+        wake::make_no_server(&mut plan);
+    }
     disruption::add(&mut plan, &observed, &spec.groups);
 
     let running = etcd_skew::Running::new(&spec.cluster, applied, &observed, revisions);
@@ -114,6 +123,7 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
     let (mut refusals, mut warnings) = judge(&evidence, (snapshot, read), inputs, intent);
     let has_outdated = plan.count(Action::Outdated) > 0;
     warnings.extend(neighbours::warnings(&spec.cluster, &snapshot.neighbours));
+    warnings.extend(wake::warning(snapshot, intent));
     let revisions_wanted = edits::revisions_wanted(&evidence);
     let changes = SpecChanges::find(&evidence, &running, interim.is_some());
     warnings.extend(edits::warnings(&evidence, &changes.settings));
@@ -132,9 +142,13 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
     refusals.extend(intent.step().and_then(|step| step.refusal(&plan)));
     let target = target(model, &plan, inputs, snapshot, &running, intent);
     let target = Some(UpdateTarget { has_outdated, ..target });
+    let awaits_wake = inputs.is_hibernating
+        && intent.is_whole()
+        && applied.status != ApplyStatus::Settled(stored.revision);
     let (keys, secrets) = inheritance?.map(|it| (it.keys, it.secrets)).unzip();
     let in_flux = slots.in_flux;
-    let decision = Decision { spec_changes, revisions_wanted, in_flux, ..Default::default() };
+    let decision =
+        Decision { spec_changes, revisions_wanted, in_flux, awaits_wake, ..Default::default() };
     Ok(Decision { plan, observed, target, keys, secrets, warnings, refusals, ..decision })
 }
 
@@ -178,8 +192,9 @@ fn compare(
             .filter(|model| model.problems.is_empty())
     });
     let is_settled = applied.status == ApplyStatus::Settled(now.revision);
-    // What a roll or a restore does on its way is no change outside kopstack.
+    // What a roll, a restore or a wake does on its way is no change outside kopstack.
     let is_moving = intent.step().is_some()
+        || applied.hibernation.is_some() && wake::stays_in(applied, intent).is_none()
         || intent.journal().is_some_and(|it| !it.begun.is_empty() || !it.surge.is_empty())
         || observed.iter().any(|item| item.force_replace);
     let history = match earlier.as_ref().or(is_settled.then_some(model)) {
@@ -236,8 +251,8 @@ fn target(
     let choices = Choices::new(&model.pins, versions, interim, secrets);
     let awaited = interim.map(|_| versions.kubernetes.clone());
     let (is_step, is_whole) = (intent.step().is_some(), intent.is_whole());
-    // A step of a roll, or what follows a drain, leaves the rest as settled as it found it.
-    let is_part = is_step || matches!(intent, Intent::DeleteDrained { .. });
+    // A step of a roll, what follows a drain, or a wake leaves the rest as settled as it found it.
+    let is_part = is_step || matches!(intent, Intent::DeleteDrained { .. } | Intent::Wake);
     let settled = ApplyStatus::Settled(revision);
     let status = if is_part && before.status == settled { settled } else { ApplyStatus::Partial };
     let (pins, versions, interim) = (model.pins.clone(), Some(versions.clone()), interim.cloned());
@@ -250,7 +265,9 @@ fn target(
     let inventory = Inventory::of(observed, is_complete && plan.created().next().is_none());
     let before_restore = intent.backup().map(|_| restore::before(before, observed));
     let etcd = running.oldest();
+    let [hibernation, hibernation_after] = wake::records(before, intent);
     let mut during = AppliedState {
+        hibernation,
         status,
         deleted_groups: before.deleted_groups.clone(),
         pins,
@@ -269,6 +286,7 @@ fn target(
     let inventory = Inventory::of(observed, is_complete).after(plan);
     let mut after =
         AppliedState { etcd: etcd_after, inventory, before_restore: None, ..during.clone() };
+    after.hibernation = hibernation_after;
     if is_whole {
         (after.status, after.parts, after.release) = (settled, [].into(), Some(RELEASE.into()));
         after.deleted_groups.retain(|_| is_part);
@@ -283,7 +301,8 @@ fn target(
         before,
         during,
         after,
-        is_whole,
+        // etcd's members stay those that have run.
+        is_whole: is_whole && wake::stays_in(&snapshot.applied, intent).is_none(),
         choices,
         awaited,
         has_outdated: false,

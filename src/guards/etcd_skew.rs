@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use semver::Version;
 
 use super::Evidence;
+use super::hibernation::has_absent_member;
 use crate::channel::Versions;
 use crate::engine::{Key, Observed, Plan, Resource};
 use crate::error::{Error, Result};
@@ -35,6 +36,8 @@ pub struct Running {
     pub servers: Vec<(Key, EtcdVersions)>,
     /// What the volumes were last used with.
     remembered: EtcdVersions,
+    /// Whether a hibernation has given back the server of some member.
+    has_absent_member: bool,
 }
 
 fn control_planes(observed: &[Observed]) -> Vec<(&Key, &Details)> {
@@ -80,6 +83,7 @@ impl Running {
         let has_data = applied.pins.in_service;
         Self {
             servers: planes.iter().map(|(key, it)| ((*key).clone(), of_server(it))).collect(),
+            has_absent_member: has_absent_member(applied, observed),
             remembered: if has_data {
                 earlier(applied.status.revision(), applied.running_versions())
             } else {
@@ -93,7 +97,8 @@ impl Running {
         if self.servers.is_empty() {
             return self.remembered.clone();
         }
-        oldest(self.servers.iter().map(|(_, versions)| versions))
+        let absent = self.has_absent_member.then_some(&self.remembered);
+        oldest(self.servers.iter().map(|(_, versions)| versions).chain(absent))
     }
 
     /// The same, once the plan has been applied. `planes` are the control planes that it may create.

@@ -49,11 +49,11 @@ pub fn same_cluster(evidence: &Evidence<'_>) -> Result<()> {
     Error::all(errors)
 }
 
-/// The applied state and the keys are stored before the first server is made. If either is missing
-/// later, it has been lost.
+/// The applied state is stored before anything is made, and the keys before the first server. If
+/// either is missing later, it has been lost. A hibernating cluster has only its volumes to show.
 pub fn documents_kept(Evidence { applied, observed, .. }: &Evidence<'_>) -> Result<()> {
     let has = |kind| observed.iter().any(|item| item.key.kind == kind);
-    let loss = if applied.versions.is_none() && has(Server::KIND) {
+    let loss = if applied.versions.is_none() && (has(Server::KIND) || has(Volume::KIND)) {
         Error::new("documents/applied.json is missing from the state store")
             .detail("without it an update could take live etcd volumes for new ones, and move pinned versions")
     } else if applied.pins.in_service && has(Volume::KIND) && !has(ClusterKeys::KIND) {

@@ -4,6 +4,7 @@ pub mod encryption;
 pub mod etcd_members;
 pub mod etcd_skew;
 pub mod fields;
+pub mod hibernation;
 pub mod home;
 mod identity;
 pub mod keys;
@@ -75,6 +76,7 @@ const CONSEQUENCES: &[Guard] = &[
     (During::Update, skew::supported),
     (During::Update, etcd_skew::supported),
     (During::Update, etcd_members::none_moved),
+    (During::Update, hibernation::same_addresses),
     (During::Update, etcd_members::quorum_left),
     (During::Restore, etcd_skew::opens_backup),
     (During::Any, network::same_api_address),

@@ -7,8 +7,9 @@ use crate::error::{Error, Result};
 use crate::model::{API, ApiEndpoint};
 use crate::resources::{FloatingIp, Port, Settings};
 
-pub fn same_pod_network(Evidence { model, observed, .. }: &Evidence<'_>) -> Result<()> {
-    let is_live = observed.iter().any(|item| model.nodes.contains_key(&item.key));
+pub fn same_pod_network(Evidence { model, observed, applied, .. }: &Evidence<'_>) -> Result<()> {
+    let is_live = applied.hibernation.is_some()
+        || observed.iter().any(|item| model.nodes.contains_key(&item.key));
     let published = observed.iter().find_map(Observed::details::<Settings>).filter(|_| is_live);
     match published.zip(model.pod_network.as_ref()) {
         Some((live, wanted)) => {

@@ -3,6 +3,7 @@
 use semver::Version;
 
 use super::Evidence;
+use super::hibernation::has_absent_member;
 use crate::channel::Versions;
 use crate::engine::Observed;
 use crate::error::{Error, Result};
@@ -18,6 +19,12 @@ fn running(observed: &[Observed], role: Role) -> impl Iterator<Item = Version> {
     let staying = observed.iter().filter(|item| !item.force_replace);
     let servers = staying.filter_map(Observed::details::<Server>);
     servers.filter(move |it| it.role() == Some(role)).filter_map(|it| it.kubernetes_version())
+}
+
+/// Of those that run, and those that a hibernation has given back.
+pub fn oldest_control_plane(applied: &AppliedState, observed: &[Observed]) -> Option<Version> {
+    let absent = applied.hibernation.iter().filter(|_| has_absent_member(applied, observed));
+    running(observed, Role::ControlPlane).chain(absent.filter_map(|it| it.kubernetes.clone())).min()
 }
 
 /// What add-ons and new workers must keep to, since nothing may be newer than an API server.
@@ -37,7 +44,7 @@ pub fn supported(Evidence { versions, applied, observed, .. }: &Evidence<'_>) ->
     let wanted = &versions.kubernetes;
     let settled =
         applied.running_versions().filter(|_| applied.pins.in_service).map(|it| &it.kubernetes);
-    let oldest = running(observed, Role::ControlPlane).min();
+    let oldest = oldest_control_plane(applied, observed);
     // An upgrade that never reached every control plane can be given up.
     let is_given_up = settled.is_some_and(|settled| settled.minor == wanted.minor);
     if let Some(current) = oldest.as_ref().or(settled).filter(|_| !is_given_up) {

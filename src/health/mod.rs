@@ -16,7 +16,6 @@ use crate::text::joined_lines;
 
 const CONTROL_PLANE_PODS: [&str; 3] =
     ["kube-apiserver", "kube-controller-manager", "kube-scheduler"];
-const CRITICAL: [&str; 2] = ["system-cluster-critical", "system-node-critical"];
 
 /// What the Kubernetes API showed.
 pub struct ClusterStatus {
@@ -161,7 +160,7 @@ impl Validation {
 
     fn judge_pod(&mut self, pod: &Pod) {
         let (name, priority) = (&pod.metadata.name, &*pod.spec.priority_class_name);
-        if !CRITICAL.contains(&priority) {
+        if !pod.is_critical() {
             return;
         }
         let containers =

@@ -1,4 +1,4 @@
-//! The few fields of Nodes, Pods and Leases that we read.
+//! The few fields of Nodes, Pods, Leases and VolumeAttachments that we read.
 
 use std::collections::BTreeMap;
 
@@ -7,6 +7,7 @@ use serde::Deserialize;
 pub const NODES: &str = "/api/v1/nodes";
 pub const PODS: &str = "/api/v1/pods";
 pub const SYSTEM_PODS: &str = "/api/v1/namespaces/kube-system/pods";
+pub const VOLUME_ATTACHMENTS: &str = "/apis/storage.k8s.io/v1/volumeattachments";
 pub const ZONE: &str = "topology.kubernetes.io/zone";
 /// No ordinary pod runs on a node until the cloud controller has taken this taint off.
 pub const UNINITIALIZED: &str = "node.cloudprovider.kubernetes.io/uninitialized";
@@ -55,6 +56,7 @@ pub struct NodeSpec {
     #[serde(rename = "providerID")]
     pub provider_id: String,
     pub taints: Vec<Taint>,
+    pub unschedulable: bool,
 }
 
 #[derive(Deserialize)]
@@ -112,6 +114,17 @@ impl Pod {
     pub fn id(&self) -> String {
         format!("{}/{}", self.metadata.namespace, self.metadata.name)
     }
+
+    pub fn path(&self) -> String {
+        format!("/api/v1/namespaces/{}/pods/{}", self.metadata.namespace, self.metadata.name)
+    }
+
+    pub fn is_critical(&self) -> bool {
+        matches!(
+            &*self.spec.priority_class_name,
+            "system-cluster-critical" | "system-node-critical"
+        )
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -146,4 +159,23 @@ pub struct ContainerState {
 #[serde(default)]
 pub struct Waiting {
     pub reason: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct VolumeAttachment {
+    metadata: Metadata,
+    pub spec: VolumeAttachmentSpec,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct VolumeAttachmentSpec {
+    pub node_name: String,
+}
+
+impl VolumeAttachment {
+    pub fn path(&self) -> String {
+        format!("{VOLUME_ATTACHMENTS}/{}", self.metadata.name)
+    }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use semver::Version;
 use serde::{Deserialize, Serialize};
 
-use super::{Inventory, Pins};
+use super::{Hibernation, Inventory, Pins, Stage};
 use crate::bootstrap::Restore;
 use crate::channel::Versions;
 use crate::store::StoreDocument;
@@ -74,6 +74,8 @@ pub struct AppliedState {
     /// Only while a restore is unfinished. An earlier kopstack's restore has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub before_restore: Option<BeforeRestore>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hibernation: Option<Hibernation>,
 }
 
 /// What cancelling a restore needs, and puts back.
@@ -89,6 +91,11 @@ pub struct BeforeRestore {
 }
 
 impl AppliedState {
+    /// That of its hibernation. `None` if the cluster is awake.
+    pub fn stage(&self) -> Option<Stage> {
+        self.hibernation.as_ref().map(|it| it.stage)
+    }
+
     /// Whether the cloud may hold resources that the inventory does not name.
     pub fn may_omit_resources(&self) -> bool {
         self.status != ApplyStatus::Draft && !self.inventory.is_complete

@@ -28,6 +28,11 @@ impl Pins {
         self.founders.is_empty() || self.unfinished_restore().is_some()
     }
 
+    /// How many members etcd had when they last all had a server.
+    pub fn etcd_size(&self) -> usize {
+        self.etcd_members.values().map(BTreeMap::len).max().unwrap_or(0)
+    }
+
     /// Records that a control plane exists, before the first build is whole. Each member comes with
     /// the name of its etcd cluster, its own, and its volume's id if it has one yet.
     pub fn enter_service<'a>(

@@ -7,6 +7,7 @@ mod balancer;
 mod dns;
 mod etcd;
 mod firewall;
+mod hibernation;
 mod inventory;
 mod machine;
 mod network;
@@ -34,6 +35,7 @@ pub use applied::{AppliedState, ApplyStatus, BeforeRestore, EtcdVersions};
 pub use dns::NO_DOMAIN;
 pub use etcd::{EtcdMembers, traffic as etcd_traffic, volume_name};
 pub use firewall::KUBELET;
+pub use hibernation::{Hibernation, Stage};
 pub use inventory::Inventory;
 pub use machine::{SMALLEST_ROOT_VOLUME, default_flavor};
 pub use network::name_servers;
@@ -132,6 +134,10 @@ pub struct Inputs<'a> {
     pub interim: Option<&'a Versions>,
     pub secrets: &'a Secrets,
     pub key_state: &'a KeyState,
+    /// Whether etcd is known to have run on its volumes, so that none may start it from nothing.
+    pub has_etcd_data: bool,
+    /// Then the settings tell nothing of the workers, so that no control plane makes any.
+    pub is_hibernating: bool,
     /// The slots of control planes that stay out of the balancer.
     pub out_of_balancer: &'a BTreeSet<SlotId>,
     /// The slots of a roll's step. The balancer and the settings then change only for them.
@@ -209,7 +215,7 @@ impl Model {
         let add_servers = |model: &mut Self| {
             servers::build(inputs, &network, (&slots, &groups), &api, shared, model)
         };
-        if spec.cluster.manages_workers() {
+        if spec.cluster.manages_workers() && !inputs.is_hibernating {
             // The templates point at server groups and keys, which must come before them.
             let machines = add_servers(&mut model);
             let workers = workers::build(inputs, published, &api, groups, &machines, &mut model);

@@ -51,7 +51,10 @@ pub fn build<'a>(
     let planes = slots.iter().filter(|slot| slot.group.role == Role::ControlPlane);
     let etcd = Rc::new(EtcdSetup {
         peers: planes.map(|slot| (slot.group.name.clone(), slot.port.clone())).collect(),
-        founders: (!inputs.pins.is_founding()).then(|| inputs.pins.founders.clone()),
+        founders: (!inputs.pins.is_founding()).then(|| match inputs.has_etcd_data {
+            true => [].into(),
+            false => inputs.pins.founders.clone(),
+        }),
         restore: inputs.pins.restore.clone(),
     });
     if config.egress.proxy.as_ref().is_some_and(|proxy| proxy.url.contains('@')) {

@@ -15,6 +15,12 @@ pub async fn on_cluster(
     lock: &Lock,
 ) -> Result<()> {
     let ClusterHandle { operator, store, stored, owner, .. } = cluster;
+    if let Some(state) = &decision.state_first {
+        store.write(lock, state).await?;
+    }
+    if let Some(settings) = &decision.settings_first {
+        store.publish(lock, settings).await?;
+    }
     if decision.target.is_none() && decision.plan.tasks.is_empty() {
         store_secrets(decision, store, lock).await?;
     } else {

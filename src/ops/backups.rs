@@ -15,20 +15,29 @@ use crate::wait::Wait;
 
 /// Goes through the store, so it needs no way to the Kubernetes API. Returns the backup's id.
 pub async fn take(cluster: &ClusterHandle<'_>, timeout: Duration) -> Result<String> {
-    let (name, nonce) = (cluster.name(), hex::encode(random::<8>()?));
-    let ask = async |cluster: &ClusterHandle<'_>, lock: &Lock| {
-        let (store, id) = (&cluster.store, &cluster.owner.id);
-        cluster.operator.status("Asking the control planes for a backup");
+    let work = async |cluster: &ClusterHandle<'_>, lock: &Lock| {
         cluster.plan(&Intent::TakeBackup).await?;
-        store.backups().request(lock, id, &nonce).await?;
-        let look =
-            async || Ok(store.backups().answer(id).await?.filter(|it| it.nonce == nonce).ok_or(()));
-        let pauses = (Duration::from_millis(200), Duration::from_secs(5));
-        let answer = Wait { timeout, pauses }.until(look, |(), _| {}).await?;
-        store.backups().withdraw_request(id).await.map(|()| answer)
+        take_under(cluster, lock, (timeout, "--wait")).await
     };
-    let answer = cluster.locked("create backup", ask).await?.map_err(|()| {
-        Error::new("no control plane answered before --wait ran out")
+    cluster.locked("create backup", work).await
+}
+
+/// The timeout comes with the flag that sets it.
+pub(super) async fn take_under(
+    ClusterHandle { operator, store, owner, .. }: &ClusterHandle<'_>,
+    lock: &Lock,
+    (timeout, flag): (Duration, &str),
+) -> Result<String> {
+    let (Owner { cluster: name, id }, nonce) = (owner, hex::encode(random::<8>()?));
+    operator.status("Asking the control planes for a backup");
+    store.backups().request(lock, id, &nonce).await?;
+    let look =
+        async || Ok(store.backups().answer(id).await?.filter(|it| it.nonce == nonce).ok_or(()));
+    let pauses = (Duration::from_millis(200), Duration::from_secs(5));
+    let answer = Wait { timeout, pauses }.until(look, |(), _| {}).await?;
+    store.backups().withdraw_request(id).await?;
+    let answer = answer.map_err(|()| {
+        Error::new(format!("no control plane answered before {flag} ran out"))
             .detail(
                 "a backup needs a quorum in etcd, and control planes that can write to the store",
             )

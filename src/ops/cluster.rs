@@ -11,6 +11,7 @@ use super::{Operation, Operator, act, observe, preflight};
 use crate::decide::{Decision, Intent, Journal, Slots, Snapshot, decide};
 use crate::engine::{Key, Observed, Owner, Resource, ResourceKind, Survey};
 use crate::error::{Error, Result};
+use crate::guards::hibernation;
 use crate::model::{AppliedState, ApplyStatus};
 use crate::openstack::Cloud;
 use crate::resources::{CredentialRecord, FloatingIp, Flux, Instance, Port, Server, Settings};
@@ -166,6 +167,11 @@ impl<'a> ClusterHandle<'a> {
 
     pub async fn applied(&self) -> Result<AppliedState> {
         Ok(self.store.read().await?.unwrap_or_default())
+    }
+
+    /// Fails with the cure if the cluster hibernates. A damaged applied state stops nobody from looking.
+    pub async fn require_servers(&self) -> Result<()> {
+        hibernation::require_servers(self.name(), &self.applied().await.unwrap_or_default())
     }
 
     pub async fn survey(&self) -> Result<Survey<'_>> {

@@ -211,5 +211,5 @@ pub async fn group(
         }
         Box::pin(aftermath.apply(cluster, (name, decision), lock)).await
     };
-    cluster.locked("delete instancegroup", work).await
+    cluster.locked(Operation::freezing("delete instancegroup"), work).await
 }

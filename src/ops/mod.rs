@@ -14,6 +14,7 @@ pub mod credentials;
 pub mod delete;
 pub mod endpoint;
 mod event;
+pub mod hibernation;
 mod home;
 pub mod keys;
 pub mod kubeconfig;

@@ -29,6 +29,13 @@ pub struct RollOptions {
     pub node_interval: Duration,
 }
 
+impl DrainOptions {
+    /// A timeout of zero stands for none.
+    pub(super) fn patience(&self) -> Duration {
+        if self.timeout.is_zero() { Duration::MAX } else { self.timeout }
+    }
+}
+
 impl RollOptions {
     pub(super) fn interval(&self, role: Role) -> Duration {
         match role {

@@ -84,6 +84,18 @@ impl StoredSettings {
         Live { workers: self.published.workers.as_ref(), templates: &self.templates }
     }
 
+    /// The next revision, in which the cluster does nothing about its workers. `None` if that is so already.
+    pub fn without_workers(&self) -> Option<Self> {
+        self.published.workers.as_ref()?;
+        let revision = self.published.revision.saturating_add(1);
+        Some(Self {
+            published: Published { revision, workers: None, ..self.published.clone() },
+            endpoint: self.endpoint.clone(),
+            credential: self.credential.clone(),
+            templates: Templates::new(),
+        })
+    }
+
     /// What the next server of each group would hold of this keyset, if the cluster made it.
     pub fn trust_states(&self, keyset: &str) -> impl Iterator<Item = (&String, TrustState)> {
         let (field, templates) = (ExpectedKeys::field(keyset), self.templates.iter());

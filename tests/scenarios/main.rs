@@ -25,6 +25,7 @@ mod encodings;
 mod faults;
 mod fidelity;
 mod from_kops;
+mod hibernation;
 mod identity;
 mod in_service;
 mod interruption;

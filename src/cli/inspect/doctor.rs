@@ -9,6 +9,7 @@ use crate::cli::common::output::Format;
 use crate::cli::common::session::Session;
 use crate::doctor::{self, KubernetesView, Status, View};
 use crate::error::Result;
+use crate::guards::hibernation::require_servers;
 use crate::interrupt::shielded;
 use crate::kubernetes::objects::{NODES, SYSTEM_PODS};
 use crate::pki::Keys;
@@ -40,7 +41,9 @@ fn client(text: &str) -> Result<IpNet, &'static str> {
 pub async fn run(session: &Session, args: Args) -> Result<ExitCode> {
     let cluster = &session.load(args.cluster.as_deref()).await?;
     let cloud = cluster.cloud().await?;
-    let spec = cluster.applied().await?.pins.fit(cluster.stored.manifests.view()?);
+    let applied = cluster.applied().await?;
+    require_servers(cluster.name(), &applied)?;
+    let spec = applied.pins.fit(cluster.stored.manifests.view()?);
     let survey = cluster.whole_survey().await?;
     let (view, keys) = tokio::try_join!(View::read(&survey, spec), cluster.store.read::<Keys>())?;
 

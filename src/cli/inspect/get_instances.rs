@@ -82,6 +82,7 @@ pub async fn run(session: &Session, args: Args, format: Format) -> Result<()> {
         }
     };
     if instances.is_empty() {
+        cluster.require_servers().await?;
         return Err(Error::new(format!("cluster {} has no servers", cluster.name())));
     }
     let ask = async || {

@@ -38,6 +38,7 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
     let (name, groups, route) =
         (cluster.name(), cluster.stored.manifests.view()?.groups, args.api.route());
     cluster.cloud().await?;
+    cluster.require_servers().await?;
     if args.output == Format::Table {
         say(format_args!("Validating cluster {name}\n"));
     }

@@ -5,6 +5,7 @@ pub mod backups;
 pub mod delete_cluster;
 pub mod delete_instance;
 pub mod delete_instancegroup;
+pub mod hibernation;
 pub mod reconcile;
 pub mod restore_cluster;
 pub mod rolling_update;

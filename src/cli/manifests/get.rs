@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use futures::future::try_join_all;
+use futures::future::{join_all, try_join_all};
 
 use crate::cli::common::output::{Format, note, print};
 use crate::cli::common::session::Session;
 use crate::cli::common::table::{Table, group_row};
 use crate::error::{Error, Result};
+use crate::model::{AppliedState, Stage};
 use crate::ops::Listed;
 use crate::spec::{Document, Manifests, Resolved};
 
@@ -40,7 +41,7 @@ pub async fn clusters(
     }
     let clusters = try_join_all(names.iter().map(|name| find(session, name))).await?;
     if format == Format::Table {
-        return cluster_table(&clusters).map(print);
+        return cluster_table(&clusters, &stages(session, &names).await).map(print);
     }
     clusters.iter().for_each(say_whose);
     if full {
@@ -75,7 +76,7 @@ pub fn all(listed: &Listed, format: Format) -> Result<()> {
         return format.print_manifests(&manifests.documents().collect::<Vec<_>>());
     }
     let view = manifests.view()?;
-    print(format_args!("Cluster\n{}", cluster_table(std::slice::from_ref(listed))?));
+    print(format_args!("Cluster\n{}", cluster_table(std::slice::from_ref(listed), &[])?));
     print(format_args!("\nInstance Groups\n{}", group_table(&view, &[])));
     if !manifests.objects().is_empty() {
         let row = |object: &Document| {
@@ -88,19 +89,30 @@ pub fn all(listed: &Listed, format: Format) -> Result<()> {
     Ok(())
 }
 
-/// It has kops's three columns, and a fourth where kops's clusters are among them.
-fn cluster_table(clusters: &[Listed]) -> Result<Table<4>> {
-    let row = |listed: &Listed| {
+/// How far each cluster's hibernation has come. A damaged document must not hide a cluster.
+async fn stages(session: &Session, names: &[String]) -> Vec<Option<Stage>> {
+    let stage = async |name: &String| {
+        let store = session.store().ok()?.cluster(name).ok()?;
+        store.read::<AppliedState>().await.ok()??.stage()
+    };
+    join_all(names.iter().map(stage)).await
+}
+
+/// It has kops's three columns, and more where some of the clusters are kops's, or hibernate.
+fn cluster_table(clusters: &[Listed], stages: &[Option<Stage>]) -> Result<Table<5>> {
+    let row = |(at, listed): (usize, &Listed)| {
         let cluster = listed.manifests().view()?.cluster;
         let zones: BTreeSet<_> = cluster.subnets.iter().map(|subnet| &*subnet.zone).collect();
         let cloud = listed.manifests().cluster().value()["spec"]["cloudProvider"].as_str();
         let tool = if matches!(listed, Listed::Kops(_)) { "kops" } else { "kopstack" };
         let zones = Vec::from_iter(zones).join(",");
-        Ok([&cluster.name, cloud.unwrap_or("openstack"), &zones, tool].map(String::from))
+        let stage = stages.get(at).copied().flatten().map_or("-".into(), |it| it.to_string());
+        Ok([&cluster.name, cloud.unwrap_or("openstack"), &zones, tool, &stage].map(String::from))
     };
-    let rows = clusters.iter().map(row).collect::<Result<Vec<_>>>()?;
+    let rows = clusters.iter().enumerate().map(row).collect::<Result<Vec<_>>>()?;
     let has_kops = clusters.iter().any(|listed| matches!(listed, Listed::Kops(_)));
-    Ok(Table::new(["NAME", "CLOUD", "ZONES", "MANAGED-BY"], rows).optional("MANAGED-BY", has_kops))
+    let table = Table::new(["NAME", "CLOUD", "ZONES", "MANAGED-BY", "STATE"], rows);
+    Ok(table.optional("MANAGED-BY", has_kops).optional("STATE", stages.iter().any(Option::is_some)))
 }
 
 /// The groups in `names`, or all if it is empty.

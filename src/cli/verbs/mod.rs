@@ -12,7 +12,7 @@ use clap::Subcommand;
 use super::access::{auth_plugin, export_kubeconfig, keypair, rotate_credentials};
 use super::common::session::Session;
 use super::inspect::{check_cloud, doctor, validate_cluster};
-use super::lifecycle::{reconcile, restore_cluster, rolling_update, update_cluster};
+use super::lifecycle::{hibernation, reconcile, restore_cluster, rolling_update, update_cluster};
 use super::manifests::{edit, import_cluster, replace, revisions, upgrade};
 use super::tools::{completion, demo, sandbox, version};
 use crate::error::Result;
@@ -52,6 +52,12 @@ pub enum Verb {
     /// Take a cluster back to a backup
     #[command(subcommand)]
     Restore(Restore),
+    /// Give back a cluster's servers, and keep its data and addresses
+    #[command(subcommand)]
+    Hibernate(Hibernate),
+    /// Bring a hibernating cluster back
+    #[command(subcommand)]
+    Wake(Wake),
     /// Check that a cluster works
     #[command(subcommand)]
     Validate(Validate),
@@ -114,6 +120,10 @@ sole_nouns! {
     Validate::Cluster(validate_cluster::Args),
     /// Replace the control planes and etcd's data with new ones that start from a backup
     Restore::Cluster(restore_cluster::Args),
+    /// List the servers and, with --yes, take a backup, drain them and delete them
+    Hibernate::Cluster(hibernation::HibernateArgs),
+    /// Show the servers to be made and, with --yes, make them and wait for the cluster
+    Wake::Cluster(hibernation::WakeArgs),
     /// Merge a cluster into your kubeconfig
     #[command(visible_alias = "kubecfg")]
     Export::Kubeconfig(export_kubeconfig::Args),
@@ -145,6 +155,8 @@ pub async fn run(session: &Session, verb: Verb) -> Result<ExitCode> {
         Verb::Reconcile(Reconcile::Cluster(args)) => return reconcile::run(session, args).await,
         Verb::Upgrade(Upgrade::Cluster(args)) => upgrade::run(session, args).await,
         Verb::Restore(Restore::Cluster(args)) => restore_cluster::run(session, args).await,
+        Verb::Hibernate(Hibernate::Cluster(args)) => hibernation::hibernate(session, args).await,
+        Verb::Wake(Wake::Cluster(args)) => hibernation::wake(session, args).await,
         Verb::Replace(args) => replace::run(session, args).await,
         Verb::Validate(Validate::Cluster(args)) => validate_cluster::run(session, args).await,
         Verb::Export(Export::Kubeconfig(args)) => export_kubeconfig::run(session, args).await,

@@ -323,6 +323,20 @@ fn a_value_counts_whichever_field_it_comes_from() {
 }
 
 #[test]
+fn a_hibernating_cluster_keeps_its_service_range_and_shows_what_awaits_its_servers() {
+    let mut built = Built::new(base());
+    built.snapshot = super::hibernation::hibernated(built.snapshot);
+    let mut decide = |edit: &str| {
+        built.decide(2, edited(&built.manifests, Kind::Cluster, &[edit.into()]).unwrap())
+    };
+    let refusals = decide("spec.serviceClusterIPRange=100.72.0.0/13").refusals;
+    assert!(refusals[0].to_string().contains("a live cluster cannot change"));
+    let decision = decide("spec.kubelet.maxPods=70");
+    assert!(decision.awaits_wake && decision.spec_changes.settings[0].note.is_none());
+    assert!(decision.warnings.iter().all(|it| !it.contains("no effect")));
+}
+
+#[test]
 fn a_restore_keeps_to_the_range_that_the_backups_services_have() {
     let mut built = Built::new(base());
     let restore = restore("1.35.1", "3.6.1");

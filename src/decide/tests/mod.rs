@@ -2,6 +2,7 @@
 
 mod classes;
 mod guards;
+mod hibernation;
 mod intents;
 mod restores;
 mod topologies;

@@ -10,7 +10,7 @@ fn begun(mut snapshot: Snapshot) -> Snapshot {
 }
 
 /// All that a task waits for, by name.
-fn waits_for(tasks: &[Task], task: &str) -> BTreeSet<String> {
+pub(super) fn waits_for(tasks: &[Task], task: &str) -> BTreeSet<String> {
     let name = |task: &Task| format!("{} {}", task.step.verb(), task.key);
     let mut open = tasks.iter().find(|it| name(it) == task).unwrap().after.clone();
     let mut names = BTreeSet::new();

@@ -1,7 +1,5 @@
 //! Emptying a node through evictions, which respect disruption budgets.
 
-use std::time::Duration;
-
 use futures::future::try_join_all;
 use nodeup_bundle::stem_of;
 use serde_json::json;
@@ -21,7 +19,7 @@ const SCHEDULED_FOR_UPDATE: &str = "kops.k8s.io/scheduled-for-update";
 const MIRROR: &str = "kubernetes.io/config.mirror";
 
 /// What is evicted: not what has ended, nor what would come straight back.
-fn must_leave(pod: &Pod) -> bool {
+pub(super) fn must_leave(pod: &Pod) -> bool {
     let is_daemon = pod.metadata.owner_references.iter().any(|owner| owner.kind == "DaemonSet");
     let has_ended = matches!(pod.status.phase.as_str(), "Succeeded" | "Failed");
     !(is_daemon || has_ended || pod.metadata.annotations.contains_key(MIRROR))
@@ -83,11 +81,10 @@ impl Kubernetes<'_> {
         };
         self.cluster.operator.status(format_args!("Draining {name}"));
         let evict = async |client: &Client| evict(client, name).await;
-        let timeout = if options.timeout.is_zero() { Duration::MAX } else { options.timeout };
         // However short the time, the pods are asked before it is judged whether they have left.
         let outcome = match self.call(evict).await {
             Ok(Ok(())) => Ok(()),
-            Ok(Err(_)) => self.wait(timeout, evict).await?,
+            Ok(Err(_)) => self.wait(options.patience(), evict).await?,
             Err(error) if error.kind() == ErrorKind::Denied && !options.must_succeed => {
                 Err(joined_lines(&error))
             }

@@ -4,6 +4,7 @@
 mod control_planes;
 mod drain;
 mod gates;
+mod hibernation;
 mod route;
 
 use std::cell::{Cell, RefCell};

@@ -52,6 +52,8 @@ pub async fn for_intent<'a>(
         | Intent::RollStep { .. }
         | Intent::DeleteDrained { .. }
         | Intent::Restore(_)
+        | Intent::Hibernate(_)
+        | Intent::Wake
         | Intent::RotateCredentials => {
             let survey = Survey::new(cluster.cloud().await?, owner, Some(store));
             return Ok((for_update(cluster, &survey, intent, snapshot).await?, Some(survey)));

@@ -147,6 +147,11 @@ impl Details {
         !self.noted(&format!("{INPUT_PREFIX}encryptionConfig")).is_empty()
     }
 
+    /// Whether it was made with its group's `volumes`.
+    pub fn has_extra_volumes(&self) -> bool {
+        !self.noted(&format!("{INPUT_PREFIX}volumes")).is_empty()
+    }
+
     /// Absent on a bastion.
     pub fn kubernetes_version(&self) -> Option<Version> {
         self.noted(&format!("{INPUT_PREFIX}kubernetesVersion")).parse().ok()

@@ -7,6 +7,7 @@ mod restore;
 use aws_lc_rs::digest::{SHA256, digest};
 use serde_json::{Value, json};
 
+use crate::faults::proxy::Request;
 use crate::support::{Cluster, World, text, wait_until};
 
 pub const NAME: &str = "etcd.k8s.local";
@@ -58,8 +59,19 @@ pub fn leave_backup_in(world: &World, folder: &str, id: &str, nodes: &[&Value]) 
     write(world, &format!("{folder}/{id}/backup.json"), backup);
 }
 
+/// Does as nodeup would, if this request asks for a backup of the cluster.
+pub fn answer(world: &World, cluster: &str, request: &Request) {
+    if request.is("PUT", "/request.json") {
+        let (folder, id) = (folder_of(world, cluster), "20260102-030405-manual");
+        leave_backup_in(world, &folder, id, &[]);
+        let asked: Value = serde_json::from_slice(&request.body).unwrap();
+        let answer = json!({"nonce": asked["content"]["nonce"], "outcome": {"Ok": id}});
+        write(world, &format!("{folder}/answer.json"), answer);
+    }
+}
+
 /// What the slot's present server was told.
-fn bundle(world: &World, cluster: &Cluster, slot: &str) -> Value {
+pub fn bundle(world: &World, cluster: &Cluster, slot: &str) -> Value {
     let server = cluster.server(slot);
     let objects = world.api.list(SWIFT, "/kops");
     let names = objects.iter().map(|it| text(&it["name"])).filter(|name| name.ends_with(slot));

@@ -64,9 +64,17 @@ fn each_field_that_the_cloud_holds_does_what_its_class_says() {
     let cluster = Cluster::stored(&world, text(&documents[0]["metadata"]["name"]), &manifest);
     cluster.apply();
 
+    let lines = filled("edits/in-cloud.txt");
+    check(&cluster, &documents, lines.lines().filter(|line| !line.starts_with('#')));
+    // No server is then in the way of anything.
+    cluster.kopstack("hibernate cluster --yes --cloudonly").succeeds();
+    check(&cluster, &documents, lines.lines().filter(|line| line.starts_with("refused")));
+}
+
+fn check<'a>(cluster: &Cluster, documents: &[Value], lines: impl Iterator<Item = &'a str>) {
     let mut untrue = Vec::new();
-    for line in filled("edits/in-cloud.txt").lines().filter(|line| !line.starts_with('#')) {
-        let ((class, edits), mut documents) = (line.split_once(' ').unwrap(), documents.clone());
+    for line in lines {
+        let ((class, edits), mut documents) = (line.split_once(' ').unwrap(), documents.to_vec());
         edits.split("; ").for_each(|edit| make(edit, &mut documents));
         let preview = cluster.kopstack("update cluster -o json -f -");
         let preview = preview.stdin(&json!(documents).to_string()).run();

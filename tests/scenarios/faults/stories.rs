@@ -32,6 +32,7 @@ const fn run(name: &'static str, command: &'static str) -> Step {
 
 const UPDATE: &str = "update cluster --yes";
 const RESTORE: &str = "restore cluster --backup latest --yes";
+const HIBERNATE: &str = "hibernate cluster --yes";
 const DELETE: &str = "delete cluster --yes";
 const RECONCILE: &str =
     "reconcile cluster --yes --cloudonly --control-plane-interval 0 --node-interval 0";
@@ -85,7 +86,22 @@ pub static ON_S3: Story = Story::new(
     ],
 );
 
-pub static STORIES: [&Story; 3] = [&GROWTH, &RECOVERY, &ON_S3];
+pub static HIBERNATION: Story = Story::new(
+    "hibernation",
+    false,
+    &[
+        store("store", plain),
+        run("create", UPDATE),
+        run("hibernate", HIBERNATE),
+        store("edit", larger),
+        run("change", UPDATE),
+        run("wake", "--yes"),
+        run("hibernate", HIBERNATE),
+        run("delete", "delete cluster --yes --delete-backups"),
+    ],
+);
+
+pub static STORIES: [&Story; 4] = [&GROWTH, &RECOVERY, &ON_S3, &HIBERNATION];
 
 impl Story {
     const fn new(name: &'static str, is_on_s3: bool, steps: &'static [Step]) -> Self {
@@ -108,7 +124,8 @@ impl Step {
         let kubernetes = || kubernetes.get_or_init(|| Kubernetes::start(world, cluster));
         match self.name {
             "roll" => lighten(kubernetes().roll(cluster, self.command)),
-            "scale-down" => lighten(kubernetes().drain(cluster, self.command)),
+            "scale-down" | "hibernate" => lighten(kubernetes().drain(cluster, self.command)),
+            "wake" => lighten(kubernetes().wake(cluster, self.command)),
             _ => {
                 let documents = self.stores.map(|documents| documents()).unwrap_or_default();
                 kopstack(world, self.command).stdin(&life::manifest(&documents))
@@ -159,5 +176,11 @@ fn plain() -> Vec<Value> {
     spec["cloudConfig"]["openstack"].as_object_mut().unwrap().remove("loadbalancer");
     spec["topology"]["dns"]["type"] = json!("None");
     spec["subnets"][0]["type"] = json!("Public");
+    documents
+}
+
+fn larger() -> Vec<Value> {
+    let mut documents = plain();
+    documents[2]["spec"]["minSize"] = json!(2);
     documents
 }

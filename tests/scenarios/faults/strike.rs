@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::TcpListener;
 use std::sync::{Mutex, OnceLock};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::census::{Census, assert_same};
 use super::life::{self, NAME};
@@ -143,13 +143,8 @@ impl Life {
         };
         if request.is("PUT", "/documents/keys.json") {
             self.keys.lock().unwrap().insert(request.body.clone());
-        } else if request.is("PUT", "/request.json") {
-            let (folder, id) = (backups::folder_of(&self.world, NAME), "20260102-030405-manual");
-            backups::leave_backup_in(&self.world, &folder, id, &[]);
-            let asked: Value = serde_json::from_slice(&request.body).unwrap();
-            let answer = json!({"nonce": asked["content"]["nonce"], "outcome": {"Ok": id}});
-            backups::write(&self.world, &format!("{folder}/answer.json"), answer);
         }
+        backups::answer(&self.world, NAME, request);
         reply
     }
 

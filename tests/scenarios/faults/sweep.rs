@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use super::stories::{GROWTH, ON_S3, RECOVERY, STORIES, Step, Story};
+use super::stories::{GROWTH, HIBERNATION, ON_S3, RECOVERY, STORIES, Step, Story};
 use super::strike::{Fault, Life, Target, Trace};
 use super::{check_each, s3, setting};
 
@@ -130,6 +130,11 @@ fn a_sample_of_faults_spares_three_control_planes_their_restore_and_their_creden
 #[test]
 fn a_sample_of_faults_spares_a_store_on_s3_its_kept_backups_and_a_key_rotation() {
     in_turn(&ON_S3);
+}
+
+#[test]
+fn a_sample_of_faults_spares_a_cluster_that_hibernates_and_wakes() {
+    in_turn(&HIBERNATION);
 }
 
 /// With time enough for the second run to find the first one's work still pending.

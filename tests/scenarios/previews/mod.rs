@@ -16,8 +16,10 @@ use crate::support::{Cluster, Kubernetes, Run, World, text};
 
 const FIRST: &str = "create cluster";
 const LAST: &str = "delete cluster";
-/// They come between the two above, in any order.
-const VERBS: [&str; 11] = [
+const HIBERNATE: &str = "hibernate cluster";
+const WAKE: &str = "wake cluster";
+/// They come between the first and the last, in any order, but a wake follows the hibernation.
+const VERBS: [&str; 13] = [
     "update cluster",
     "rolling-update cluster",
     "reconcile cluster",
@@ -29,6 +31,8 @@ const VERBS: [&str; 11] = [
     "delete instancegroup",
     "delete",
     "toolbox adopt",
+    HIBERNATE,
+    WAKE,
 ];
 
 #[test]
@@ -62,7 +66,13 @@ fn the_cloud_sees_only_the_writes_that_the_preview_named() {
         life.kubernetes = (planes == 1).then(|| Kubernetes::start(&world, &life.cluster));
         let mut verbs = VERBS;
         life.rng.shuffle(&mut verbs);
-        verbs.into_iter().for_each(|verb| life.play(verb));
+        for verb in verbs.into_iter().filter(|verb| *verb != WAKE) {
+            life.play(verb);
+            if verb == HIBERNATE {
+                life.play("update cluster");
+                life.play(WAKE);
+            }
+        }
         assert!(life.check(|| life.cluster.kopstack(LAST), ""));
     });
 }
@@ -100,7 +110,8 @@ impl Life<'_> {
             self.disturb();
         }
         if !self.check(|| self.command(verb, &line), verb) {
-            assert!(self.check(|| self.command("reconcile cluster", ""), ""), "seed {}", self.seed);
+            let cure = if verb == WAKE { "update cluster" } else { "reconcile cluster" };
+            assert!(self.check(|| self.command(cure, ""), ""), "seed {}", self.seed);
             assert!(self.check(|| self.command(verb, &line), verb), "seed {}: {verb}", self.seed);
         }
     }
@@ -153,6 +164,7 @@ impl Life<'_> {
                     "{line} --cloudonly --control-plane-interval 0 --node-interval 0 \
                      --bastion-interval 0"
                 )),
+            (WAKE, Some(api)) => api.wake(cluster, arguments),
             ("rotate credentials", _) | (_, None) => cluster.kopstack(&line).arg("--cloudonly"),
             (_, Some(api)) => api.drain(cluster, &line),
         }
@@ -220,7 +232,11 @@ impl Life<'_> {
         assert!(writes.is_empty(), "seed {seed}: the preview wrote {writes:#?}\n{preview}");
         let (outcome, mut writes) = written::by(self.world, command().arg("--yes"));
         assert_eq!(preview.code, outcome.code, "seed {seed}\n{preview}\n{outcome}");
-        writes.extend(self.kubernetes.iter().flat_map(Kubernetes::diary).map(written::on_node));
+        let mut diary = Vec::from_iter(self.kubernetes.iter().flat_map(Kubernetes::diary));
+        if preview.stdout.contains("Nodes that a hibernation has left are removed") {
+            diary.retain(|entry| !entry.starts_with("delete "));
+        }
+        writes.extend(diary.into_iter().map(written::on_node));
         let named = Named::read(if preview.code == 0 { &preview.stdout } else { "" }, verb);
         let faults = named.faults(&writes);
         assert!(faults.is_empty(), "seed {seed}: {faults:#?}\n{preview}\n{outcome}");

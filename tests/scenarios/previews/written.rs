@@ -5,6 +5,7 @@ use std::sync::Mutex;
 
 use serde_json::Value;
 
+use crate::backups::{NAME, answer};
 use crate::faults::proxy::{Request, run_behind};
 use crate::support::{Outcome, Run, World};
 
@@ -109,6 +110,7 @@ pub fn by(world: &World, run: Run) -> (Outcome, Vec<Write>) {
     let seen = Mutex::new((Vec::new(), HashMap::new()));
     let outcome = run_behind(world, run, |request, upstream| {
         let reply = upstream.send(&request);
+        answer(world, NAME, &request);
         let (requests, names) = &mut *seen.lock().unwrap();
         if request.service != "object-store" {
             learn(&serde_json::from_slice(&reply.body).unwrap_or_default(), names);

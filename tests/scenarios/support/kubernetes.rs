@@ -25,7 +25,9 @@ pub struct Kubernetes {
 #[derive(Default)]
 pub struct State {
     pub nodes: BTreeMap<String, Value>,
-    /// `cordon SLOT`, `evict SLOT`, `stand down SLOT` and `delete SLOT`, in order.
+    /// The workers' nodes that have their pod's volume attached.
+    pub attachments: BTreeSet<String>,
+    /// `cordon SLOT`, `evict SLOT`, `end SLOT`, `stand down SLOT` and `delete SLOT`, in order.
     pub diary: Vec<String>,
     /// At each node's first cordon: its slot, how many workers took pods, and the API's members.
     pub cordons: Vec<(String, usize, usize)>,
@@ -82,6 +84,14 @@ impl Kubernetes {
         self.drain(cluster, &format!("{args} {BRISK}"))
     }
 
+    /// `wake cluster`, pointed at this API.
+    pub fn wake(&self, cluster: &Cluster, flags: &str) -> Run {
+        let port = self.port;
+        cluster.kopstack(&format!(
+            "wake cluster {flags} --validate-count 1 --api-server 127.0.0.1:{port}"
+        ))
+    }
+
     /// Empties the diary.
     pub fn diary(&self) -> Vec<String> {
         std::mem::take(&mut self.state().diary)
@@ -113,7 +123,10 @@ fn has_role(server: &Value, role: &str) -> bool {
 
 fn merge(target: &mut Value, patch: &Value) {
     match patch.as_object() {
-        Some(fields) => fields.iter().for_each(|(key, value)| merge(&mut target[key], value)),
+        Some(fields) => {
+            fields.iter().for_each(|(key, value)| merge(&mut target[key], value));
+            target.as_object_mut().into_iter().for_each(|it| it.retain(|_, it| !it.is_null()));
+        }
         None => *target = patch.clone(),
     }
 }
@@ -137,6 +150,21 @@ impl State {
                 list(self.nodes.keys().filter(is_chosen).flat_map(|node| self.pods(node)).collect())
             }
             ("POST", ["namespaces", _, "pods", pod, "eviction"]) => self.evict(pod),
+            ("DELETE", ["namespaces", _, "pods", pod]) => {
+                let node = pod.strip_prefix("web.").expect("only that pod may be deleted");
+                self.diary.push(format!("end {}", slot(node)));
+                self.evicted.insert(node.into());
+                self.attachments.remove(node);
+                json!({})
+            }
+            ("GET", ["v1", "volumeattachments"]) => {
+                let item = |node| json!({"metadata": {"name": node}, "spec": {"nodeName": node}});
+                list(self.attachments.iter().map(item).collect())
+            }
+            ("DELETE", ["v1", "volumeattachments", node]) => {
+                self.attachments.remove(*node);
+                json!({})
+            }
             (_, ["v1", "namespaces", _, "leases", _]) => self.lease(path, body),
             _ if path == AddonStatus::PATH => {
                 let revision = if self.servers.contains_key(&self.cut_off) { 1 } else { u64::MAX };
@@ -164,6 +192,7 @@ impl State {
                     "status": {"conditions": [{"type": "Ready", "status": "True"}]},
                 });
                 self.nodes.insert(name.clone(), node);
+                self.attachments.extend(has_role(server, "Node").then(|| name.clone()));
             }
         }
     }
@@ -215,6 +244,7 @@ impl State {
         }
         self.diary.push(format!("evict {}", slot(node)));
         self.evicted.insert(node.into());
+        self.attachments.remove(node);
         json!({"code": 201})
     }
 

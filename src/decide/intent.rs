@@ -195,13 +195,13 @@ impl Intent {
         )
     }
 
-    /// The control planes that began these are gone. A restore cannot drain, so it leaves the slots
-    /// that are to go to the new ones.
+    /// The control planes that began these are gone. A restore leaves the rest to the new ones,
+    /// since it can neither drain a server nor make sure that it has stopped.
     pub(super) fn takes_over(&self) -> &'static [SlotState] {
         use SlotState::{Building, Failed, Healing, Leaving};
         match self {
             Self::Wake => &[Building, Healing, Failed, Leaving],
-            Self::Restore(_) => &[Building, Healing],
+            Self::Restore(_) => &[Building],
             _ => &[],
         }
     }

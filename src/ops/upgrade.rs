@@ -26,7 +26,9 @@ pub async fn propose(
     let channel = Channel::load(channel).await?;
     let written = spec.kubernetes_version.to_string();
     let in_spec = channel.version(&written)?;
-    let running = cluster.applied().await?.running_versions().map(|it| it.kubernetes.clone());
+    let applied = cluster.applied().await?;
+    let running = (applied.hibernation.as_ref().and_then(|it| it.kubernetes.clone()))
+        .or_else(|| Some(applied.running_versions()?.kubernetes.clone()));
     let current = match running.clone() {
         // A bare minor stands for the patch that it was pinned to.
         Some(running) if written.parse::<Version>().is_err() && running.minor == in_spec.minor => {

@@ -53,6 +53,15 @@ fn all_but_servers(world: &World) -> Vec<String> {
     world.holdings().into_iter().filter(stays).collect()
 }
 
+/// A port like that of `workers-1`, as the cluster makes them.
+fn add_slot(world: &World, first: &Value, slot_and_state: &str) -> Value {
+    let port = json!({
+        "network_id": first["network_id"], "security_groups": first["security_groups"],
+        "description": text(&first["description"]).replace("workers-1", slot_and_state),
+    });
+    world.api.post("network", "/ports", json!({"port": port}))
+}
+
 fn server_count(world: &World) -> usize {
     world.api.list("compute", "/servers").len()
 }
@@ -235,6 +244,26 @@ fn a_restore_wakes_a_cluster_whose_volume_is_lost() {
 }
 
 #[test]
+fn a_restore_keeps_the_slots_that_the_cluster_made_each_with_a_server_that_can_join() {
+    let world = World::sandbox("");
+    let cluster = Cluster::small(&world, NAME);
+    cluster.edit("cluster --set spec.clusterAutoscaler.enabled=true");
+    cluster.kopstack("update cluster --yes").succeeds();
+    let first = cluster.marked("network", "/ports", "workers-1");
+    add_slot(&world, &first, "workers-10001");
+    cluster.kopstack("update cluster --yes").succeeds();
+    add_slot(&world, &first, "workers-10002 state=building");
+    let (known, unknown) = (cluster.server("workers-10001"), cluster.server("workers-1"));
+    backups::leave_backup(&world, "20260102-030405", &[&known["name"]]);
+
+    cluster.kopstack("restore cluster --backup latest --yes").succeeds();
+    assert_eq!(cluster.server("workers-10001")["id"], known["id"]);
+    assert_ne!(cluster.server("workers-1")["id"], unknown["id"]);
+    assert_eq!(cluster.server("workers-10002")["status"], "ACTIVE");
+    cluster.preview().prints("No changes need to be applied").omits("building");
+}
+
+#[test]
 fn a_delete_stops_the_control_planes_first_and_then_finds_what_they_made() {
     let world = World::sandbox("");
     let cluster = Cluster::small(&world, NAME);
@@ -245,12 +274,8 @@ fn a_delete_stops_the_control_planes_first_and_then_finds_what_they_made() {
     let (is_plane, writes) = (deletes(&plane), Mutex::new(Vec::new()));
     let outcome = run_behind(&world, cluster.kopstack("delete cluster --yes"), |request, cloud| {
         if is_plane(&request) {
+            let late = add_slot(&world, &port, "workers-10001 state=building");
             let mark = text(&port["description"]).replace("workers-1", "workers-10001");
-            let late = json!({
-                "network_id": port["network_id"], "security_groups": port["security_groups"],
-                "description": format!("{mark} state=building"),
-            });
-            let late = world.api.post("network", "/ports", json!({"port": late}));
             let server = json!({
                 "name": "workers-10001-abcdef", "networks": [{"port": late["id"]}],
                 "metadata": {"kopstack": mark}, "imageRef": plane["image"]["id"],

@@ -45,11 +45,12 @@ fn servers(plan: &Plan, action: Action) -> Vec<&str> {
 }
 
 fn port(slot: &str, state: SlotState) -> Observed {
+    type Details = <Port as Resource>::Details;
     let description = state.describe(&format!("kopstack/v1 {NAME} 0123456789ab {slot}"), "");
     let port = parse(json!({
         "id": slot, "description": description, "network_id": "", "admin_state_up": true,
     }));
-    found::<Port>(slot, <Port as Resource>::Details { port, foreign_groups: Vec::new() })
+    found::<Port>(slot, Details { port, foreign_groups: Vec::new() })
 }
 
 const ALL: [&str; 3] = ["plane-1", "work-1-1", "work-1-2"];
@@ -172,12 +173,12 @@ fn a_wake_and_a_restore_finish_what_the_former_control_planes_began() {
     let scales = [("  sshKeyName", "  clusterAutoscaler: {enabled: true}\n  sshKeyName")];
     let mut snapshot = edited(hibernated(live(&[])), &scales);
     snapshot.applied.status = ApplyStatus::Settled(3);
-    let states = [SlotState::Building, SlotState::Healing, SlotState::Building, SlotState::Leaving];
+    let states = [SlotState::Building, SlotState::Building, SlotState::Healing, SlotState::Leaving];
     let slots = Vec::from_iter((10001..=10004).map(|number| format!("work-1-{number}")));
     snapshot.observed.extend(slots.iter().zip(states).map(|(slot, state)| port(slot, state)));
-    for (intent, left) in [(Intent::Wake, 0), (restore("1.35.1", "3.6.1"), 1)] {
+    for (intent, made, left) in [(Intent::Wake, 3, 0), (restore("1.35.1", "3.6.1"), 2, 2)] {
         let Decision { plan, in_flux, .. } = allowed(&snapshot, &intent).unwrap();
-        assert_eq!(servers(&plan, Action::Create)[1..], slots[..3]);
+        assert_eq!(servers(&plan, Action::Create)[1..], slots[..made]);
         assert_eq!(in_flux.len(), left);
     }
 }

@@ -32,7 +32,6 @@ const fn run(name: &'static str, command: &'static str) -> Step {
 
 const UPDATE: &str = "update cluster --yes";
 const RESTORE: &str = "restore cluster --backup latest --yes";
-const HIBERNATE: &str = "hibernate cluster --yes";
 const DELETE: &str = "delete cluster --yes";
 const RECONCILE: &str =
     "reconcile cluster --yes --cloudonly --control-plane-interval 0 --node-interval 0";
@@ -92,11 +91,11 @@ pub static HIBERNATION: Story = Story::new(
     &[
         store("store", plain),
         run("create", UPDATE),
-        run("hibernate", HIBERNATE),
+        run("hibernate", "hibernate cluster --yes"),
         store("edit", larger),
         run("change", UPDATE),
         run("wake", "--yes"),
-        run("hibernate", HIBERNATE),
+        run("cloudonly", "hibernate cluster --yes --cloudonly"),
         run("delete", "delete cluster --yes --delete-backups"),
     ],
 );

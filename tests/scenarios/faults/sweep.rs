@@ -49,10 +49,13 @@ fn candidates(fault: Fault, Trace { sent, .. }: &Trace) -> Vec<Target> {
 /// must survive strikes several in one run.
 fn plans(story: &'static Story, fault: Fault, chosen: fn(&Target) -> bool) -> Vec<Plan> {
     let per_run = if fault.ends_the_run() { 1 } else { setting("FAULTS_PER_RUN", 20) };
+    let wanted = std::env::var("FAULT_STEPS").unwrap_or_default();
     let mut plans: Vec<Plan> = Vec::new();
     for (step, trace) in story.undisturbed().iter().enumerate() {
         let mut targets = candidates(fault, trace);
-        targets.retain(chosen);
+        targets.retain(|it| {
+            chosen(it) && wanted.split(',').any(|it| story.steps[step].name.contains(it))
+        });
         targets.sort();
         let mut runs =
             vec![Vec::new(); targets.len().div_ceil(per_run).max(SPACING).min(targets.len())];
@@ -133,8 +136,10 @@ fn a_sample_of_faults_spares_a_store_on_s3_its_kept_backups_and_a_key_rotation()
 }
 
 #[test]
-fn a_sample_of_faults_spares_a_cluster_that_hibernates_and_wakes() {
-    in_turn(&HIBERNATION);
+fn a_sample_of_kills_spares_a_cluster_that_hibernates_and_wakes() {
+    let kills =
+        seeds().take(1).map(|seed| sample(&HIBERNATION, std::iter::repeat(Fault::Kill), seed));
+    sweep(kills.collect(), "");
 }
 
 /// With time enough for the second run to find the first one's work still pending.

@@ -13,6 +13,8 @@ use super::{Leader, Permit, Progress, Slot, View};
 const TICK: Duration = Duration::from_millis(50);
 /// The pause between two steps grows with the wait, within these bounds.
 const PAUSES: (Duration, Duration) = (Duration::from_millis(100), Duration::from_secs(5));
+/// After this long the end is not near, and the pause is far longer.
+const STUCK: Duration = Duration::from_mins(15);
 /// With more slots in flux than this, they share surveys.
 const FEW: usize = 4;
 
@@ -26,7 +28,9 @@ struct Job<'scope> {
 
 impl Job<'_> {
     fn is_due(&self) -> bool {
-        let pause = (self.since.elapsed() / 3).clamp(PAUSES.0, PAUSES.1);
+        let waited = self.since.elapsed();
+        let pause =
+            if waited < STUCK { (waited / 3).clamp(PAUSES.0, PAUSES.1) } else { STUCK / 30 };
         self.running.is_none() && self.stepped.is_none_or(|it| it.elapsed() >= pause)
     }
 }
@@ -87,26 +91,26 @@ impl Leader {
 
     fn try_step(&self, name: &str, last_step: Option<Instant>) -> Result<()> {
         self.settle_doubts()?;
+        let are_many = self.view().in_flux().count() > FEW;
         match last_step {
-            Some(time) if self.view().in_flux().count() > FEW => self.survey_since(time)?,
+            Some(time) if are_many => self.survey_since(time)?,
             Some(_) => drop(self.read_slot(name)?),
             None => {}
         }
-        let view = self.view();
-        let Some(slot) = view.slots.get(name).filter(|_| view.permit != Permit::Nothing) else {
-            return Ok(());
-        };
-        match slot.state {
-            Some(SlotState::Building) => self.build(&view, slot),
+        let Ok(slot) = &self.slot(name) else { return Ok(()) };
+        let permit = self.view().permit;
+        match slot.state.filter(|_| permit != Permit::Nothing) {
+            Some(SlotState::Building) => self.build(slot),
             Some(SlotState::Leaving) => self.empty(slot),
             Some(SlotState::Failed) => self.clear(slot).map(drop),
             _ => Ok(()),
         }
     }
 
-    fn build(&self, view: &View, slot: &Slot) -> Result<()> {
+    fn build(&self, slot: &Slot) -> Result<()> {
         let name = &*slot.name;
-        if let Some(reason) = why_unwanted(view, slot) {
+        let unwanted = why_unwanted(&self.view(), slot);
+        if let Some(reason) = unwanted {
             self.write_leaving(slot, reason)?;
             self.let_leave(slot, reason);
             return Ok(());

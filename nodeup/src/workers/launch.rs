@@ -1,12 +1,13 @@
 //! Fills a slot with a server from its group's template, one step at a time.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
 use nodeup_bundle::workers::{ADDRESS_KEY, MARK_KEY, NAME_KEY, Placement, Template};
-use nodeup_bundle::{SUFFIX_LENGTH, stem};
+use nodeup_bundle::{SUFFIX_LENGTH, SlotState, stem};
 use serde_json::{Value, json};
 
 use super::cloud::leaves_doubt;
@@ -61,13 +62,16 @@ impl Leader {
     fn launch(&self, slot: &Slot) -> Result<()> {
         let name = &*slot.name;
         let is_new = self.note(name, |notes| std::mem::take(&mut notes.is_new));
-        if !is_new && !self.may_launch(name)? {
+        if !is_new && !self.may_launch(slot)? {
             return Ok(());
         }
-        let (view, slot) = (self.view(), self.slot(name)?);
-        let (template, placement) = view.placement_of(&slot).ok_or(Refusal::new(NO_TEMPLATE))?;
+        let (revision, workers, slot) = {
+            let view = self.view();
+            (view.revision, Arc::clone(&view.workers), self.slot(name)?)
+        };
+        let (template, placement) = slot.placement(&workers).ok_or(Refusal::new(NO_TEMPLATE))?;
         let ports = self.ports_for(&slot, placement)?;
-        let body = self.server_body(&slot, (template, placement), view.revision, &ports)?;
+        let body = self.server_body(&slot, (template, placement), revision, &ports)?;
         let create = || self.cloud.create_server(&body, &template.microversion);
         let says = |error: &anyhow::Error, words: &str| {
             matches!(http::status_of(error), Some(400 | 409)) && error.to_string().contains(words)
@@ -95,16 +99,20 @@ impl Leader {
 
     /// Nova binds the port only some way into a build, and until then takes a second server for it.
     /// So the cloud is surveyed first, and a create that had no answer is given time to show.
-    fn may_launch(&self, name: &str) -> Result<bool> {
+    fn may_launch(&self, Slot { name, state, .. }: &Slot) -> Result<bool> {
         let asked = Instant::now();
-        if self.permit() == Permit::Nothing {
+        let permit = self.permit();
+        // A command may be replacing the server of any slot but one that is building.
+        if permit == Permit::Nothing
+            || (permit == Permit::Growth && *state != Some(SlotState::Building))
+        {
             return Ok(false);
         }
         self.survey_since(asked)?;
         let slot = self.slot(name)?;
         let may_show =
             self.note(name, |it| it.unanswered.is_some_and(|it| asked < it + LATE_CREATE));
-        Ok(slot.server.is_none() && !may_show && self.free_ports(&slot)?)
+        Ok(slot.state == *state && slot.server.is_none() && !may_show && self.free_ports(&slot)?)
     }
 
     /// Returns whether they are free. Nova lets go some seconds after a delete, and at times never.
@@ -207,8 +215,8 @@ impl Leader {
         if server.status == "ERROR" {
             return Ok(Progress::Refused(server.failure()));
         }
-        let view = self.view();
-        let placed = view.placement_of(slot);
+        let workers = self.workers();
+        let placed = slot.placement(&workers);
         placed.map_or(Ok(()), |(_, placement)| self.bind_floating_ip(slot, placement))?;
         if server.status == "BUILD" {
             return Ok(Progress::Waiting);

@@ -28,6 +28,7 @@ pub struct Leader {
     pub(super) lock: Mutex<LockWatch>,
     /// When the last survey began, and under which revision of the settings.
     pub(super) surveyed: Mutex<Option<(Instant, u64)>>,
+    pub(super) surveying: Mutex<()>,
     /// Held while a size changes, and taken before any turn. It has each group's highest number so
     /// far, since a port that was asked for may appear late.
     pub(super) sizing: Mutex<BTreeMap<String, u32>>,
@@ -47,6 +48,8 @@ pub(super) struct Notes {
     pub held_since: Option<Instant>,
     /// The lock was read after `leaving` was written.
     pub may_leave: bool,
+    /// The removal was held up, so the Node may have been put back to work.
+    pub was_held_up: bool,
     /// The Node of the server that is being deleted.
     pub former_node: Option<String>,
     /// When it was last changed or read by id. A listing that began earlier is out of date.
@@ -66,6 +69,7 @@ impl Leader {
             term,
             lock: Mutex::default(),
             surveyed: Mutex::default(),
+            surveying: Mutex::default(),
             sizing: Mutex::default(),
             turns: Turns::default(),
             view: Mutex::new(Arc::new(View::new(published.revision, workers))),
@@ -73,6 +77,7 @@ impl Leader {
         })
     }
 
+    /// A change copies the view while anyone holds it, so a slot's thread keeps none over a request.
     pub fn view(&self) -> Arc<View> {
         Arc::clone(&locked(&self.view))
     }

@@ -4,6 +4,7 @@
 mod autoscaler;
 mod cloud;
 mod config;
+mod election;
 mod events;
 mod flux;
 mod grow;
@@ -38,15 +39,11 @@ use self::leader::Leader;
 use self::lock::Permit;
 use self::nodes::Node;
 pub use self::process::Process;
-use self::quota::QuotaWatch;
-use self::term::{LEASE, Term};
 use self::view::{Slot, View};
 use crate::boot;
 use crate::http::unless_status;
 use crate::kube::Api;
-use crate::kubelets::Labeller;
-use crate::lease::Lease;
-use crate::log::{self, RetryLog};
+use crate::log::RetryLog;
 use crate::published::LatestPublished;
 use crate::store::Store;
 
@@ -79,7 +76,7 @@ pub fn run(path: &Path) -> Result<()> {
     });
     serve_new_workers(shared)?;
     autoscaler::remove_pod(&config.manifests_folder)?;
-    thread::spawn(|| stand_for_election(shared));
+    thread::spawn(|| election::stand(shared));
     io::copy(&mut io::stdin(), &mut io::sink())?;
     autoscaler::remove_pod(&config.manifests_folder)
 }
@@ -118,94 +115,6 @@ fn forever(job: &str, pause: u64, mut run: impl FnMut() -> Result<()>) {
         progress.report(run());
         thread::sleep(Duration::from_millis(pause));
     }
-}
-
-/// The same, until the term ends. Failures in a row make the pause longer.
-fn during(term: &Term, job: &str, pause: u64, mut run: impl FnMut() -> Result<()>) {
-    let (mut progress, mut failures) = (RetryLog::new(job), 0);
-    loop {
-        failures = if progress.report(run()).is_some() { 0 } else { failures + 1 };
-        if !term.sleep(Duration::from_millis(pause + 500 * failures.min(20))) {
-            return;
-        }
-    }
-}
-
-fn stand_for_election(shared: &'static Shared) {
-    let mut lease = Lease::new(&shared.api, LEASE, &shared.config.name);
-    let mut office: Option<(Arc<Term>, thread::JoinHandle<()>)> = None;
-    forever(&format!("hold or watch the Lease {LEASE}"), 1000, || {
-        let is_wanted = shared.latest.get().is_ok_and(|it| it.workers.is_some());
-        // An error leaves the term to run out, unless a renewal succeeds in time.
-        let renewed = if is_wanted && lease.acquire(None)? { lease.renewed() } else { None };
-        office.take_if(|(_, thread)| thread.is_finished());
-        match (&office, renewed) {
-            (Some((term, _)), _) => term.record(renewed),
-            (None, Some(renewed)) => {
-                let term = Arc::new(Term::new(renewed));
-                let leader = Arc::new(Leader::new(shared, Arc::clone(&term))?);
-                office = Some((term, thread::spawn(move || lead(&leader))));
-            }
-            (None, None) => {}
-        }
-        Ok(())
-    });
-}
-
-/// Returns when the term has ended.
-fn lead(leader: &Arc<Leader>) {
-    log::info("leading the workers");
-    let term = &leader.term;
-    let mut progress = RetryLog::new("survey the workers").expecting(Duration::from_secs(10));
-    leader.permit();
-    while progress.report(leader.survey().and_then(|()| leader.read_nodes())).is_none() {
-        if !term.sleep(Duration::from_secs(3)) {
-            return;
-        }
-        leader.follow_settings();
-    }
-    let (mut quotas, mut labeller) = (QuotaWatch::default(), Labeller::default());
-    RetryLog::new("read the quotas").report(quotas.run(leader));
-    thread::scope(|scope| {
-        scope.spawn(|| leader.drive());
-        scope.spawn(|| {
-            let mut repairer = repair::Repairer::default();
-            during(term, "repair workers", 500, || repairer.round(leader))
-        });
-        scope.spawn(|| during(term, "survey the workers", 500, || leader.watch_cloud()));
-        scope.spawn(|| during(term, "read the quotas", 500, || quotas.run(leader)));
-        scope.spawn(|| {
-            during(term, "watch the lock", 200, || {
-                leader.follow_settings();
-                leader.watch_lock();
-                Ok(())
-            })
-        });
-        scope.spawn(|| {
-            during(term, "read and label Nodes", 3000, || {
-                leader.read_nodes().and_then(|()| leader.label_nodes(&mut labeller))
-            })
-        });
-        scope
-            .spawn(|| during(term, "approve certificates", 3000, || leader.approve_certificates()));
-        scope.spawn(|| {
-            during(term, "send Events", 200, || leader.events.send(leader.api, &leader.config.name))
-        });
-        scope.spawn(|| {
-            let mut running = None;
-            during(term, "run the autoscaler", 500, || {
-                let workers = leader.workers();
-                let Some(component) = &workers.autoscaler else {
-                    running = None;
-                    return Ok(());
-                };
-                let started =
-                    running.take().map_or_else(|| autoscaler::start(Arc::clone(leader)), Ok)?;
-                running.insert(started).follow(component)
-            })
-        });
-    });
-    log::info("no longer leading the workers");
 }
 
 /// The cloud's own words if it has refused, and else the whole story.

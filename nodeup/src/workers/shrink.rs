@@ -2,14 +2,17 @@
 //! ports. The port with the state goes last, so whoever finds it can finish the job.
 
 use std::collections::BTreeSet;
+use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use nodeup_bundle::{SlotState, stem, stem_of};
 use serde_json::json;
 
 use super::sync::{for_all, locked};
-use super::{Leader, Permit, Slot, View};
+use super::{Leader, Permit, Server, Slot, View};
 use crate::http::unless_status;
+
+const LABEL: &str = "server ";
 
 /// Nothing runs in such a slot, and the CLI leaves it alone. So it may go under a lock, and below
 /// the group's minimum.
@@ -38,10 +41,10 @@ fn server_id(slot: &Slot) -> Option<&str> {
     slot.server.as_ref().map(|server| &*server.id)
 }
 
-/// How a state's reason names the server that was meant, for a leader that takes over.
-fn label(slot: &Slot) -> &str {
-    let name = slot.server.as_ref().map_or("", |server| server.node_name());
-    name.rsplit('-').next().unwrap_or_default()
+/// Starts the reason for `leaving`, so that a leader who takes over knows which server was meant.
+fn label(slot: &Slot) -> String {
+    let suffix = slot.server.as_ref().and_then(|server| server.node_name().rsplit('-').next());
+    format!("{LABEL}{}:", suffix.unwrap_or("not yet made"))
 }
 
 impl Leader {
@@ -79,7 +82,10 @@ impl Leader {
             judge(&view, &slots, keeps_minimum)?;
             self.mark_leaving(&slots, keeps_minimum, reason).inspect_err(|_| {
                 // A state that cannot be withdrawn now is judged again before anything is deleted.
-                for_all(&slots, |slot| self.write_state(slot, slot.state, &slot.reason));
+                for_all(&slots, |slot| {
+                    let is_left = self.write_state(slot, slot.state, &slot.reason).is_err();
+                    self.note(&slot.name, |notes| notes.was_held_up = is_left);
+                });
             })
         };
         attempt().inspect_err(|error| {
@@ -105,11 +111,7 @@ impl Leader {
     }
 
     pub(super) fn write_leaving(&self, slot: &Slot, reason: &str) -> Result<()> {
-        let reason = match label(slot) {
-            "" => reason.into(),
-            label => format!("server {label}: {reason}"),
-        };
-        self.write_state(slot, Some(SlotState::Leaving), &reason)
+        self.write_state(slot, Some(SlotState::Leaving), &format!("{} {reason}", label(slot)))
     }
 
     pub(super) fn let_leave(&self, Slot { name, .. }: &Slot, reason: &str) {
@@ -140,24 +142,32 @@ impl Leader {
 
     /// Whoever wrote the state may have died before reading the lock, so the CLI may not have seen it.
     fn take_over(&self, name: &str) -> Result<()> {
-        let asked = std::time::Instant::now();
-        if self.view().permit != Permit::Everything || self.permit() != Permit::Everything {
+        let (asked, known) = (Instant::now(), self.view().permit);
+        if known != Permit::Everything || self.permit() != Permit::Everything {
+            self.note(name, |notes| notes.was_held_up = true);
             return Ok(());
         }
         self.survey_since(asked)?;
-        let view = self.view();
-        let Some(slot) = view.slots.get(name).filter(|it| it.state == Some(SlotState::Leaving))
+        let Some(slot) = self.slot(name).ok().filter(|it| it.state == Some(SlotState::Leaving))
         else {
             return Ok(());
         };
-        let has_run = slot.server.as_ref().is_some_and(|it| it.launched_at.is_some());
-        if has_run && !slot.reason.starts_with(&format!("server {}:", label(slot))) {
-            self.write_state(slot, None, "")?;
-            let message =
-                format!("{name} stays: it has got a new server since it was to be removed");
-            self.events.warning(Some(name), "NotShrunk", message);
+        let was_held_up = self.note(name, |notes| std::mem::take(&mut notes.was_held_up));
+        let runs =
+            |it: &Server| it.launched_at.is_some() && !it.is_deleting() && !it.is_soft_deleted();
+        // What the CLI has marked, it has drained and cordoned for good.
+        let why = if !slot.server.as_ref().is_some_and(runs) || !slot.reason.starts_with(LABEL) {
+            None
+        } else if !slot.reason.starts_with(&label(&slot)) {
+            Some("it has got a new server since it was to be removed")
         } else {
-            self.let_leave(slot, "its removal was left unfinished");
+            was_held_up.then_some("its removal was held up, and it may have got new pods")
+        };
+        if let Some(why) = why {
+            self.write_state(&slot, None, "")?;
+            self.events.warning(Some(name), "NotShrunk", format!("{name} stays: {why}"));
+        } else {
+            self.let_leave(&slot, "its removal was left unfinished");
         }
         Ok(())
     }
@@ -178,10 +188,12 @@ impl Leader {
             self.note(&slot.name, |notes| notes.former_node = Some(server.node_name().into()));
             return self.cloud.delete_server(server).map(|()| false);
         }
-        let (view, stem) = (self.view(), stem(&slot.name));
+        let stem = stem(&slot.name);
         let former = self.note(&slot.name, |notes| notes.former_node.clone());
-        let nodes = view.nodes.keys().chain(&former).filter(|node| stem_of(node) == Some(&stem));
-        for node in BTreeSet::from_iter(nodes) {
+        let is_its = |node: &&String| stem_of(node) == Some(&stem);
+        let nodes =
+            BTreeSet::from_iter(self.view().nodes.keys().chain(&former).filter(is_its).cloned());
+        for node in &nodes {
             self.check_term()?;
             unless_status(
                 404,

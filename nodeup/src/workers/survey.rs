@@ -123,14 +123,23 @@ impl Leader {
     pub(super) fn watch_cloud(&self) -> Result<()> {
         self.settle_doubts()?;
         self.survey_after_update()?;
-        self.survey_if(|started, _| started.elapsed() >= INTERVAL)
+        self.survey_if(|started, _| started.elapsed() >= INTERVAL)?;
+        for slot in self.view().portless.keys() {
+            let message =
+                format!("the port of {slot} is gone; run `kopstack update cluster --yes`");
+            self.events.warning(Some(slot), "PortMissing", message);
+        }
+        Ok(())
     }
 
-    fn survey_if(&self, is_due: impl FnOnce(Instant, u64) -> bool) -> Result<()> {
-        let mut surveyed = locked(&self.surveyed);
-        if surveyed.is_some_and(|(started, revision)| !is_due(started, revision)) {
+    fn survey_if(&self, is_due: impl Fn(Instant, u64) -> bool) -> Result<()> {
+        let is_due =
+            || locked(&self.surveyed).is_none_or(|(when, revision)| is_due(when, revision));
+        // Whoever needs none does not wait for one that is under way.
+        let Some(_surveying) = is_due().then(|| locked(&self.surveying)).filter(|_| is_due())
+        else {
             return Ok(());
-        }
+        };
         let (started, known) = (Instant::now(), self.view());
         let found = self.read_cloud(&known);
         self.edit(|view| view.is_cloud_known = found.is_ok());
@@ -146,7 +155,7 @@ impl Leader {
             });
             (view.slots, view.control_planes) = (slots, control_planes);
         });
-        *surveyed = Some((started, known.revision));
+        *locked(&self.surveyed) = Some((started, known.revision));
         self.remove_strays(&stray_ports, &stray_servers);
         Ok(())
     }

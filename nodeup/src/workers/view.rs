@@ -55,8 +55,6 @@ pub struct Slot {
 
 impl Slot {
     pub(super) fn new(group: &str, number: u32, port: Port, workers: &Workers) -> Self {
-        let template = workers.groups.get(group).and_then(|group| group.template.as_ref());
-        let placement = template.and_then(|template| template.placement(number));
         let mut slot = Self {
             name: slot_name(group, number),
             group: group.into(),
@@ -64,11 +62,12 @@ impl Slot {
             port,
             further_ports: Vec::new(),
             floating_ip: None,
-            zone: placement.map(|it| it.zone.clone()).unwrap_or_default(),
+            zone: String::new(),
             state: None,
             reason: String::new(),
             server: None,
         };
+        slot.zone.extend(slot.placement(workers).map(|(_, placement)| &*placement.zone));
         slot.read_state();
         slot
     }
@@ -83,6 +82,11 @@ impl Slot {
             self.zone.clone_from(&server.zone);
         }
         self.server = server;
+    }
+
+    pub fn placement<'a>(&self, workers: &'a Workers) -> Option<(&'a Template, &'a Placement)> {
+        let template = workers.groups.get(&self.group)?.template.as_ref()?;
+        Some((template, template.placement(self.number)?))
     }
 
     /// Its own comes first.
@@ -135,11 +139,6 @@ impl View {
 
     pub fn template_of(&self, group: &str) -> Option<&Template> {
         self.workers.groups.get(group)?.template.as_ref()
-    }
-
-    pub fn placement_of(&self, slot: &Slot) -> Option<(&Template, &Placement)> {
-        let template = self.template_of(&slot.group)?;
-        Some((template, template.placement(slot.number)?))
     }
 
     /// The slots that are being built or removed.

@@ -63,7 +63,7 @@ fn it_withdraws_what_it_wrote_if_it_then_finds_the_lock() {
 }
 
 #[test]
-fn a_removal_that_the_cli_never_saw_spares_the_server_that_the_cli_made() {
+fn a_removal_that_the_cli_never_saw_spares_a_server_that_may_be_in_use() {
     let harness = Harness::autoscaled("", 0, 1);
     let (cluster, cloud) = (harness.cluster(), &harness.world.api);
     harness.client.increase(GROUP, 1).unwrap();
@@ -88,6 +88,26 @@ fn a_removal_that_the_cli_never_saw_spares_the_server_that_the_cli_made() {
     harness.start();
     harness.event("workers-10001", "has got a new server");
     assert_eq!(harness.settled(), ["workers-10001"]);
+
+    // Nor does it finish, after a lock, the removal of a Node that may be back at work.
+    let (id, nodeup) = (harness.provider_id("workers-10001"), harness.nodeup.clone());
+    harness.intercept(move |request, upstream| {
+        let reply = upstream.send(request);
+        request.changes_the_cloud().then(|| nodeup.kill());
+        Some(reply)
+    });
+    harness.client.delete_nodes(GROUP, &[&id]).unwrap_err();
+    harness.stop_intercepting();
+    cloud.put("object-store", LOCK, lock(false));
+    harness.start();
+    harness.requests();
+    // Only a second step looks at the port by id.
+    wait_until("it waits for the lock", || {
+        harness.requests().iter().any(|it| it.path.contains("/ports/"))
+    });
+    cloud.delete("object-store", LOCK);
+    harness.event("workers-10001", "its removal was held up");
+    assert_eq!((harness.settled().len(), harness.provider_id("workers-10001")), (1, id));
 }
 
 /// Runs the command, and at each of its writes asks to grow by one and to remove `victim`.

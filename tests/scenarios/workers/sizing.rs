@@ -229,8 +229,7 @@ fn only_an_edit_that_was_applied_is_used_and_that_at_once() {
     let credential = &harness.follow()["content"]["store_credential"];
     harness.world.write("nodeup/credential.json", nodeup_bundle::encode(credential).unwrap());
     client.delete_nodes(GROUP, &[&harness.provider_id("workers-10001")]).unwrap();
-    assert_eq!(harness.settled().len(), 2);
-    harness.previews_no_change();
+    assert_eq!(harness.settled(), ["workers-10002", "workers-10003"]);
 }
 
 /// A kubelet's request for a serving certificate. Returns its path.
@@ -287,4 +286,30 @@ fn without_the_lease_it_does_nothing() {
     harness.api.state().objects.remove(LEASE);
     wait_until("it leads again", || harness.client.increase(GROUP, 1).is_ok());
     assert_eq!(harness.settled(), ["workers-10001"]);
+}
+
+/// Takes some minutes, and prints the figures. Memory is telling only for a release build.
+#[test]
+#[ignore = "a measurement"]
+fn five_hundred_workers_at_rest() {
+    let harness = Harness::autoscaled_with("--build-time server=3s", 0, 500, |cluster| {
+        cluster.edit(
+            "cluster --set spec.subnets[0].cidr=10.20.0.0/22 --set spec.autoRepair.enabled=true",
+        );
+        cluster.edit("ig workers --set spec.associatePublicIp=false");
+    });
+    harness.client.increase(GROUP, 500).unwrap();
+    assert_eq!(harness.settled().len(), 500);
+    harness.join_all();
+    let quiet_minute = || {
+        harness.requests();
+        std::thread::sleep(Duration::from_mins(1));
+        harness.requests().len()
+    };
+    let requests = [(); 3].map(|()| quiet_minute());
+    let status = std::fs::read_to_string(format!("/proc/{}/status", harness.nodeup.id().unwrap()));
+    let status = status.unwrap();
+    let memory = status.lines().filter(|line| line.starts_with("Rss") || line.starts_with("VmHWM"));
+    eprintln!("requests a minute: {requests:?}; {}", Vec::from_iter(memory).join(", "));
+    assert!(requests[1] + requests[2] <= 12);
 }

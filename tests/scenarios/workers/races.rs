@@ -5,9 +5,8 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Value, json};
 
 use super::harness::{GROUP, Harness, LOCK, is_nodeups};
-use crate::faults::check_each;
 use crate::faults::proxy::{Reply, Request};
-use crate::support::{text, wait_until};
+use crate::support::{Kubernetes, text, wait_until};
 
 fn lock(is_freezing: bool) -> Value {
     json!({"kind": "lock", "format": 1, "data": {"freezesWorkers": is_freezing}})
@@ -138,7 +137,7 @@ fn race(harness: &Harness, command: &str, victim: &str) -> usize {
 
 /// With `workers-1` from the CLI and `workers-10001` from the cluster.
 fn grown() -> Harness {
-    let harness = Harness::autoscaled("--build-time 20ms", 1, 6);
+    let harness = Harness::autoscaled("--build-time 20ms", 1, 30);
     harness.client.increase(GROUP, 1).unwrap();
     harness.settled();
     harness.join_all();
@@ -146,50 +145,40 @@ fn grown() -> Harness {
 }
 
 #[test]
-fn it_grows_but_never_shrinks_during_an_update_a_roll_or_a_replacement() {
-    const ROLL: &str = "rolling-update cluster --yes --cloudonly --node-interval 0";
-    let commands = ["update cluster --yes", ROLL, "delete instance workers-1 --yes --cloudonly"];
-    check_each(commands.into(), |command| {
-        let harness = grown();
-        let cluster = harness.cluster();
-        if command == ROLL {
-            cluster.edit("ig workers --set spec.machineType=m1.large");
-            cluster.kopstack("update cluster --yes").succeeds();
-        } else if command.starts_with("update") {
-            cluster.edit("ig workers --set spec.minSize=3");
-        }
+fn it_only_grows_during_a_roll_a_replacement_or_an_update_and_rests_while_its_group_is_deleted() {
+    let harness = grown();
+    let cluster = harness.cluster();
+    let run = |command: &str, made_by_cli: usize| {
+        let before = harness.slots().len();
         let added = race(&harness, command, "workers-10001");
         let slots = harness.settled();
         assert!(added > 0 && slots.contains(&"workers-10001".into()), "{command}: {slots:?}");
-        let by_cli = if command.starts_with("update") { 3 } else { 2 };
-        assert_eq!(slots.len(), by_cli + added, "{command}: {slots:?}");
+        assert_eq!(slots.len(), before + made_by_cli + added, "{command}: {slots:?}");
         harness.previews_no_change();
-    });
+        slots.len()
+    };
+    cluster.edit("ig workers --set spec.machineType=m1.large");
+    cluster.kopstack("update cluster --yes").succeeds();
+    run("rolling-update cluster --yes --cloudonly --node-interval 0", 0);
+    let size = run("delete instance workers-1 --yes --cloudonly", 0);
+    cluster.edit(&format!("ig workers --set spec.minSize={}", size + 1));
+    run("update cluster --yes", 1);
+
+    assert_eq!(race(&harness, "delete ig workers --yes --cloudonly", "workers-10001"), 0);
+    assert!(harness.client.increase(GROUP, 1).is_err() && harness.settled().is_empty());
+    harness.previews_no_change();
 }
 
 #[test]
-fn it_does_nothing_while_a_group_or_the_cluster_is_deleted_or_put_to_sleep() {
-    let commands = [
-        "delete ig workers --yes --cloudonly",
-        "delete cluster --yes",
-        "hibernate cluster --yes --cloudonly",
-    ];
-    check_each(commands.into(), |command| {
-        let harness = grown();
-        assert_eq!(race(&harness, command, "workers-10001"), 0, "{command}");
-        assert_eq!(harness.names_in("compute", "/servers/detail"), [""; 0], "{command}");
-        if command.starts_with("delete ig") {
-            harness.follow();
-            wait_until("the group is gone", || {
-                harness.client.groups().unwrap_or_default().is_empty()
-            });
-            assert!(harness.client.increase(GROUP, 1).is_err() && harness.settled().is_empty());
-        } else if command.starts_with("delete") {
-            assert_eq!(harness.world.holdings(), [""; 0]);
-        } else {
-            harness.cluster().kopstack("wake cluster --yes --cloudonly").succeeds();
-            assert_eq!(harness.settled(), ["workers-1", "workers-10001"]);
-            harness.previews_no_change();
-        }
-    });
+fn it_rests_while_the_cluster_is_put_to_sleep_or_deleted() {
+    let harness = grown();
+    let cluster = harness.cluster();
+    assert_eq!(race(&harness, "hibernate cluster --yes --cloudonly", "workers-10001"), 0);
+    assert!(harness.world.api.list("compute", "/servers/detail").is_empty());
+    Kubernetes::start(&harness.world, &cluster).wake(&cluster, "--yes").succeeds();
+    assert_eq!(harness.settled(), ["workers-1", "workers-10001"]);
+
+    harness.start();
+    assert_eq!(race(&harness, "delete cluster --yes", "workers-10001"), 0);
+    assert_eq!(harness.world.holdings(), [""; 0]);
 }

@@ -23,8 +23,6 @@ pub struct Server {
     pub locked: bool,
     #[serde(default, deserialize_with = "or_empty", rename = "OS-EXT-AZ:availability_zone")]
     pub zone: String,
-    #[serde(default, rename = "os-extended-volumes:volumes_attached")]
-    pub volumes: Vec<Link>,
     #[serde(default, deserialize_with = "or_empty")]
     pub tags: Vec<String>,
     #[serde(default, deserialize_with = "or_empty")]

@@ -7,7 +7,9 @@ use crate::engine::{Key, Observed, Plan, Removal, Resource};
 use crate::error::{Error, Result};
 use crate::guards::{etcd_members, neighbours};
 use crate::resources::leftovers::Aliases;
-use crate::resources::{FloatingIp, KeyPair, Network, Server, ServerGroup, Subnet, leftovers};
+use crate::resources::{
+    FloatingIp, Flux, KeyPair, Network, Server, ServerGroup, Subnet, leftovers,
+};
 use crate::spec::{Group, Role};
 
 pub fn cluster(snapshot: &Snapshot, id: &str, with_volumes: bool) -> Result<Decision> {
@@ -89,8 +91,10 @@ pub fn group(snapshot: &Snapshot, name: &str) -> Result<Decision> {
     let (plan, manifests) = (Plan::teardown(&observed), Some(manifests));
     let mut state = snapshot.applied.clone();
     state.inventory = state.inventory.after(&plan);
+    state.leaving.take_if(|it| *it.slot.group == *name);
     let state = Some(state).filter(|it| *it != snapshot.applied);
-    Ok(Decision { plan, observed, state, manifests, ..Decision::default() })
+    let warnings = Flux::all(&observed).iter().filter_map(Flux::removal_warning).collect();
+    Ok(Decision { plan, observed, state, manifests, warnings, ..Decision::default() })
 }
 
 /// Neutron deletes a network with its subnets, so the network waits for whatever uses them.

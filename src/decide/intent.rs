@@ -43,6 +43,11 @@ pub enum Intent {
         with_volumes: bool,
     },
     DeleteGroup(String),
+    /// That of the worker with this name or id.
+    DeleteSlot {
+        given: String,
+        journal: Journal,
+    },
     /// Those of a cluster that is gone.
     DeleteBackups,
     TakeBackup,

@@ -25,6 +25,9 @@ pub struct Journal {
     /// The revision that `delete instance` makes its server from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<u64>,
+    /// The slot that it names. If the cluster is healing that, the roll takes over.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub named: Option<SlotId>,
 }
 
 impl StoreDocument for Journal {

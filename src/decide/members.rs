@@ -32,9 +32,14 @@ impl Slots {
         let is_worker = |flux: &Flux| {
             spec.groups.iter().any(|it| it.role == Role::Node && *it.name == *flux.slot.group)
         };
+        let is_named = |flux: &Flux| {
+            flux.state == SlotState::Healing && journal.named.as_ref() == Some(&flux.slot)
+        };
         let (abandoned, in_flux): (Vec<_>, Vec<_>) =
             (Flux::all(observed).into_iter()).filter(is_worker).partition(|flux| {
-                states.contains(&flux.state) || flux.is_abandoned(&spec.cluster, now)
+                states.contains(&flux.state)
+                    || flux.is_abandoned(&spec.cluster, now)
+                    || is_named(flux)
             });
         let holders =
             observed.iter().filter(|it| [Port::KIND, Server::KIND].contains(&it.key.kind));

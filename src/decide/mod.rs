@@ -20,6 +20,7 @@ mod restore;
 mod roll;
 mod secrets;
 mod selection;
+pub mod shrink;
 mod snapshot;
 mod step;
 #[cfg(test)]
@@ -39,7 +40,7 @@ pub use self::intent::{Filter, Intent};
 pub use self::journal::Journal;
 pub use self::keys::{KeyChange, KeyOutcome, chosen_keysets};
 pub use self::members::Slots;
-pub use self::outline::Outline;
+pub use self::outline::{FOR_THE_SURGE, Outline};
 pub use self::pace::Pace;
 pub use self::restore::{KeptKeys, restored_cluster};
 pub use self::roll::{GroupRoll, Replacement, RollPlan, RollRequest};
@@ -149,6 +150,7 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
         Intent::RotateCredentials => credentials::rotate(snapshot, now)?,
         Intent::DeleteCluster { id, with_volumes } => delete::cluster(snapshot, id, *with_volumes)?,
         Intent::DeleteGroup(group) => delete::group(snapshot, group)?,
+        Intent::DeleteSlot { given, journal } => shrink::slot(snapshot, given, journal, now)?,
         Intent::DeleteBackups if snapshot.stored.is_some() => {
             return Err(Error::new(format!("cluster {name} was created anew meanwhile")));
         }

@@ -11,6 +11,9 @@ use crate::error::{Error, Result};
 use crate::resources::{Balancer, Flux, KeyState, Server, Settings};
 use crate::spec::{Group, Members, Role, SlotId};
 
+/// The reason for a resource that lasts only as long as the roll.
+pub const FOR_THE_SURGE: &str = "for the surge";
+
 pub struct Outline {
     pub roll: RollPlan,
     /// For showing only. Its tasks are those of the whole operation, without the gates between them.
@@ -198,7 +201,7 @@ impl Course {
             if self.is_surge(plan, &change.key) {
                 extras.insert(change.key.clone());
                 match change.action {
-                    Action::Create => change.reason = "for the surge".into(),
+                    Action::Create => change.reason = FOR_THE_SURGE.into(),
                     Action::Outdated => change.action = Action::Replace,
                     Action::Update | Action::Replace => {}
                     Action::Delete | Action::Drain | Action::Surplus => continue,

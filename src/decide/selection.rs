@@ -5,7 +5,7 @@ use crate::error::{Error, Result};
 use crate::guards::hibernation::require_awake;
 use crate::model::{AppliedState, ApplyStatus};
 use crate::resources::Instance;
-use crate::spec::{Group, Manifests, Role};
+use crate::spec::{Group, Manifests, Role, SlotId};
 
 #[derive(Clone, Default)]
 pub struct Selection {
@@ -27,6 +27,8 @@ pub struct Chosen {
     name: String,
     /// The revision that its successor is made from, if any is known to have been applied.
     pub revision: Option<u64>,
+    /// Absent once the server has gone.
+    slot: Option<SlotId>,
 }
 
 impl Chosen {
@@ -41,30 +43,39 @@ impl Chosen {
         let by_id = |id: &str| instances.iter().find(|it| it.id == id);
         let mut gone = journal.requested.iter().filter(|(id, _)| by_id(id).is_none());
         let begun = gone.find(|(id, name)| *id == given || *name == given).map(|(id, _)| id);
-        let is_named = |it: &&Instance| [&it.name, &it.node, &it.key.name].contains(&&given.into());
-        let named = Vec::from_iter(instances.iter().filter(is_named));
-        let emptied = journal.begun.iter().find(|(slot, _)| slot.to_string() == given);
+        let is_empty = !instances.iter().any(|it| it.answers_to(given));
+        let emptied = journal.begun.iter().find(|(slot, _)| is_empty && slot.to_string() == given);
 
-        let (id, name, own) = match (begun, by_id(given), &named[..], emptied) {
-            (Some(id), ..) | (_, None, [], Some((_, id))) => (id, given, journal.revision),
-            (_, Some(it), ..) => (&it.id, &*it.name, Some(it.revision)),
-            (_, _, [it], _) => (&it.id, given, Some(it.revision)),
-            (_, _, [], _) => {
-                return Err(Error::new(format!(
-                    "cluster {cluster} has no server or node {given:?}"
-                ))
-                .hint("`kopstack get instances` lists them"));
-            }
-            (_, _, several, _) => {
-                let error = Error::new(format!("{given:?} names {} servers", several.len()));
-                let lines = several.iter().map(|it| format!("{} in slot {}", it.id, it.key.name));
-                return Err(lines.fold(error, Error::detail).hint("give the id of one"));
+        let (id, name, own, slot) = match begun.or(emptied.map(|(_, id)| id)) {
+            Some(id) => (id, given, journal.revision, None),
+            None => {
+                let it = the_one(cluster, given, instances)?;
+                let name = if it.id == given { &*it.name } else { given };
+                (&it.id, name, Some(it.revision), Some(it.slot.clone()))
             }
         };
         // A partial update has reached the slot for certain only if it made this very server.
         let own = own.filter(|it| *it > 0 && applied.status == ApplyStatus::Partial);
         let revision = applied.revisions().first().copied().max(own);
-        Ok(Self { id: id.clone(), name: name.into(), revision })
+        Ok(Self { id: id.clone(), name: name.into(), revision, slot })
+    }
+}
+
+pub(super) fn the_one<'a>(
+    cluster: &str,
+    given: &str,
+    instances: &'a [Instance],
+) -> Result<&'a Instance> {
+    let named = Vec::from_iter(instances.iter().filter(|it| it.answers_to(given)));
+    match (instances.iter().find(|it| it.id == given), &named[..]) {
+        (Some(it), _) | (_, &[it]) => Ok(it),
+        (_, []) => Err(Error::new(format!("cluster {cluster} has no server or node {given:?}"))
+            .hint("`kopstack get instances` lists them")),
+        (_, several) => {
+            let error = Error::new(format!("{given:?} names {} servers", several.len()));
+            let lines = several.iter().map(|it| format!("{} in slot {}", it.id, it.key.name));
+            Err(lines.fold(error, Error::detail).hint("give the id of one"))
+        }
     }
 }
 
@@ -76,6 +87,13 @@ impl Selection {
 
     pub fn names(&self, instance: &Instance) -> bool {
         self.instance.as_ref().is_some_and(|chosen| chosen.id == instance.id)
+    }
+
+    /// Comes before the roll's first look, which would leave a healing slot to the cluster.
+    pub fn note_slot(&self, journal: &mut Journal) {
+        if let Some(Chosen { slot: slot @ Some(_), .. }) = &self.instance {
+            journal.named.clone_from(slot);
+        }
     }
 
     /// Notes the servers that go on request. An earlier request that was cut short is not doubled.
@@ -93,7 +111,7 @@ impl Selection {
             forced.map(|it| &it.name).filter(|&it| journal.forced.insert(it.clone())).collect();
         let chosen = instances.iter().filter(|it| forced.contains(&&it.group));
         journal.requested.extend(chosen.map(|it| (it.id.clone(), it.name.clone())));
-        if let Some(Chosen { id, name, revision }) = &self.instance {
+        if let Some(Chosen { id, name, revision, .. }) = &self.instance {
             journal.requested.insert(id.clone(), name.clone());
             journal.revision = *revision;
         }

@@ -1,5 +1,6 @@
 //! The plan that brings the cloud in line with the spec, in whole or in part.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use jiff::Timestamp;
@@ -24,6 +25,8 @@ const RELEASE: &str = env!("CARGO_PKG_VERSION");
 pub struct UpdateTarget {
     pub model: Model,
     pub members: Members,
+    /// The groups that the autoscaler sizes, before the update or after it.
+    pub autoscaled: BTreeSet<String>,
     /// The nodes that the plan creates.
     pub launches: Launches,
     /// What the store has now.
@@ -141,7 +144,10 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
     let spec_changes = changes.within(&plan, intent.is_whole());
     refusals.extend(intent.step().and_then(|step| step.refusal(&plan)));
     let target = target(model, &plan, inputs, snapshot, &running, intent);
-    let target = Some(UpdateTarget { has_outdated, ..target });
+    let autoscaled = last.iter().flatten().copied().chain([&**spec]).flat_map(|spec| {
+        spec.groups.iter().filter(|it| it.is_autoscaled(&spec.cluster)).map(|it| it.name.clone())
+    });
+    let target = Some(UpdateTarget { has_outdated, autoscaled: autoscaled.collect(), ..target });
     let awaits_wake = inputs.is_hibernating
         && intent.is_whole()
         && applied.status != ApplyStatus::Settled(stored.revision);
@@ -270,6 +276,8 @@ fn target(
         hibernation,
         status,
         deleted_groups: before.deleted_groups.clone(),
+        min_sizes: before.min_sizes.clone(),
+        leaving: before.leaving.clone(),
         pins,
         versions,
         interim,
@@ -290,6 +298,8 @@ fn target(
     if is_whole {
         (after.status, after.parts, after.release) = (settled, [].into(), Some(RELEASE.into()));
         after.deleted_groups.retain(|_| is_part);
+        after.min_sizes.retain(|_, _| is_part);
+        after.leaving.take_if(|_| !is_part);
     }
     let runs = is_step || !plan.tasks.is_empty();
     let (during, after) = (runs.then_some(during), (runs || is_whole).then_some(after));
@@ -306,6 +316,7 @@ fn target(
         choices,
         awaited,
         has_outdated: false,
+        autoscaled: BTreeSet::new(),
     }
 }
 

@@ -142,6 +142,22 @@ impl Client {
         path: &str,
         fields: &str,
     ) -> Result<Vec<T>> {
+        self.list_by(path, ("fieldSelector", fields)).await
+    }
+
+    pub async fn list_labelled<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        labels: &str,
+    ) -> Result<Vec<T>> {
+        self.list_by(path, ("labelSelector", labels)).await
+    }
+
+    async fn list_by<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        selector: (&str, &str),
+    ) -> Result<Vec<T>> {
         #[derive(Deserialize)]
         struct Page<T> {
             items: Vec<T>,
@@ -154,8 +170,7 @@ impl Client {
         }
         let (mut items, mut cursor) = (Vec::new(), Cursor::default());
         loop {
-            let query =
-                [("limit", PAGE_SIZE), ("fieldSelector", fields), ("continue", &cursor.next)];
+            let query = [("limit", PAGE_SIZE), selector, ("continue", &cursor.next)];
             let page: Option<Page<T>> = self.read(path, &query).await?;
             let page =
                 page.ok_or_else(|| self.failure(Error::new(format!("{path} was not found"))))?;

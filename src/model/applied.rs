@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::{Hibernation, Inventory, Pins, Stage};
 use crate::bootstrap::Restore;
 use crate::channel::Versions;
+use crate::error::Result;
+use crate::spec::{Manifests, SlotId};
 use crate::store::StoreDocument;
 
 /// By etcd cluster. One whose version is unknown is left out.
@@ -52,6 +54,12 @@ pub struct AppliedState {
     /// The groups that `delete instancegroup` has removed since the last whole update.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub deleted_groups: BTreeSet<String>,
+    /// The `minSize` that `delete instance --shrink` has given a group since then.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub min_sizes: BTreeMap<String, u32>,
+    /// Only while that command is unfinished.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub leaving: Option<Leaving>,
     pub pins: Pins,
     pub versions: Option<Versions>,
     /// What all control planes last had, while some have yet to get `versions`.
@@ -76,6 +84,25 @@ pub struct AppliedState {
     pub before_restore: Option<BeforeRestore>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hibernation: Option<Hibernation>,
+}
+
+/// A slot that is being removed on request, as a repeated command needs to know it.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Leaving {
+    pub slot: SlotId,
+    /// Those of its server and its Node.
+    pub names: BTreeSet<String>,
+    /// Those of all its resources.
+    pub ids: BTreeSet<String>,
+    /// What its group's `minSize` is lowered to, if it is.
+    pub min_size: Option<u32>,
+}
+
+impl Leaving {
+    pub fn answers_to(&self, given: &str) -> bool {
+        self.slot.to_string() == given || self.names.contains(given) || self.ids.contains(given)
+    }
 }
 
 /// What cancelling a restore needs, and puts back.
@@ -116,6 +143,17 @@ impl AppliedState {
     /// Those that the cloud was last brought in line with, in whole or in part.
     pub fn revisions(&self) -> BTreeSet<u64> {
         self.status.revision().map_or_else(|| self.parts.clone(), |revision| [revision].into())
+    }
+
+    /// Gives the manifests of the oldest such revision the sizes that were lowered since.
+    pub fn lower_sizes(&self, revision: u64, manifests: &mut Manifests) -> Result<()> {
+        let is_oldest = self.revisions().first() == Some(&revision);
+        for (name, size) in self.min_sizes.iter().filter(|_| is_oldest) {
+            if manifests.group(name).is_ok() {
+                manifests.set_min_size(name, *size)?;
+            }
+        }
+        Ok(())
     }
 
     /// The `parts` of the state that follows this one, when `revision` gets that status.

@@ -31,7 +31,7 @@ use nodeup_bundle::PodNetwork;
 use serde::{Deserialize, Serialize};
 
 pub use api::{API, ApiEndpoint};
-pub use applied::{AppliedState, ApplyStatus, BeforeRestore, EtcdVersions};
+pub use applied::{AppliedState, ApplyStatus, BeforeRestore, EtcdVersions, Leaving};
 pub use dns::NO_DOMAIN;
 pub use etcd::{EtcdMembers, traffic as etcd_traffic, volume_name};
 pub use firewall::KUBELET;

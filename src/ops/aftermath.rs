@@ -78,9 +78,11 @@ impl<'a> Aftermath<'a> {
         }
         cluster.act(&Decision { manifests, ..Decision::default() }, lock).await?;
         let revision = cluster.stored.revision;
-        if self.remaining.is_some() && applied.status == ApplyStatus::Settled(revision) {
+        let is_whole = self.remaining.is_some() && applied.leaving.is_none();
+        if is_whole && applied.status == ApplyStatus::Settled(revision) {
             applied.status = ApplyStatus::Settled(revision.saturating_add(1));
             applied.deleted_groups.clear();
+            applied.min_sizes.clear();
             cluster.store.write(lock, &applied).await?;
         }
         Ok(())

@@ -69,6 +69,7 @@ impl<'a> ClusterHandle<'a> {
                 stored.manifests.remove_group(name)?;
             }
         }
+        applied.lower_sizes(revision, &mut stored.manifests)?;
         let (newest, standing) = (Some(self.stored.revision), Rc::clone(&self.standing));
         Ok(Self { newest, standing, ..Self::new(self.operator, self.store.clone(), stored) })
     }

@@ -202,6 +202,7 @@ pub async fn group(
     let work = async |cluster: &ClusterHandle<'_>, lock: &Lock| {
         let decision = cluster.plan(&Intent::DeleteGroup(name.into())).await?;
         let aftermath = Aftermath::of(cluster, name, &decision).await?;
+        decision.warnings.iter().for_each(|warning| cluster.operator.warn(warning));
         let mut nodes = decision.instances();
         nodes.retain(|instance| instance.role != Role::Bastion);
         if let Some(route) = route.filter(|_| !nodes.is_empty()) {

@@ -2,7 +2,8 @@
 
 use super::ClusterHandle;
 use crate::decide::{Decision, Outline};
-use crate::engine::Progress;
+use crate::engine::{Plan, Progress};
+use crate::model::Leaving;
 use crate::openstack::Cloud;
 
 pub enum Event<'a> {
@@ -18,6 +19,13 @@ pub enum Event<'a> {
     },
     /// A roll that is about to begin.
     Rolling(&'a Outline),
+    /// A slot that is about to be removed.
+    Shrinking {
+        leaving: &'a Leaving,
+        /// Whether a new revision gets the lower `minSize`.
+        edits_spec: bool,
+        plan: &'a Plan,
+    },
     /// A cluster's resources that are about to be deleted.
     Deleting(&'a Decision),
     /// The context of a deleted cluster has been removed from the kubeconfig.

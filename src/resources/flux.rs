@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 use nodeup_bundle::{FIRST_CLUSTER_SLOT, SlotState};
+use serde_json::json;
 
 use super::{Port, Server};
-use crate::engine::{Observed, Resource};
-use crate::error::Error;
+use crate::engine::{Observed, Owner, Resource};
+use crate::error::{Error, Result};
+use crate::openstack::{Cloud, OrMissing, neutron};
 use crate::spec::{Cluster, SlotId};
 use crate::text::one_line;
 
@@ -68,6 +70,34 @@ impl Flux {
             "" => format!("slot {} is {}", self.slot, self.state),
             reason => format!("slot {} is {} ({reason})", self.slot, self.state),
         }
+    }
+
+    /// For a command that deletes its server.
+    pub fn removal_warning(&self) -> Option<String> {
+        (self.state == SlotState::Stranded).then(|| {
+            format!(
+                "{}. Its server may still be writing, and deleting it frees its volumes for other \
+                 nodes: make sure first that its host is off",
+                self.describe()
+            )
+        })
+    }
+
+    /// Tells the cluster that the slot is on its way out.
+    pub async fn mark_leaving(
+        slot: &SlotId,
+        observed: &[Observed],
+        owner: &Owner,
+        cloud: &Cloud,
+    ) -> Result<()> {
+        let description = SlotState::Leaving.describe(&owner.mark(&slot.to_string()), "on request");
+        let own =
+            observed.iter().filter(|it| it.key.kind == Port::KIND && it.own_slot() == Some(slot));
+        for port in own {
+            let fields = json!({ "description": description });
+            neutron::update::<neutron::Port>(cloud, &port.id, &fields).await.or_missing()?;
+        }
+        Ok(())
     }
 
     /// For a command that names this slot.

@@ -125,6 +125,20 @@ impl Manifests {
         Ok(())
     }
 
+    /// A `maxSize` that was the same follows.
+    pub fn set_min_size(&mut self, name: &str, size: u32) -> Result<()> {
+        let mut value = self.group(name)?.value().clone();
+        let had = self.view()?.groups.iter().find(|it| it.name == name).map(|it| it.min_size);
+        if let Some(Value::Object(spec)) = value.get_mut("spec") {
+            spec.insert("minSize".into(), size.into());
+            if let Some(max) = spec.get_mut("maxSize").filter(|max| **max == json!(had)) {
+                *max = size.into();
+            }
+        }
+        self.put(Document::with_value(value));
+        Ok(())
+    }
+
     /// Says whether there was one.
     pub fn remove_ssh_key(&mut self) -> bool {
         self.ssh_credential.take().is_some()

@@ -11,6 +11,7 @@ use super::table::Table;
 use crate::decide::{Decision, GroupRoll, Outline};
 use crate::engine::{Progress, Step, Tally};
 use crate::error::Error;
+use crate::model::Leaving;
 use crate::openstack::Cloud;
 use crate::ops::{ClusterHandle, Event};
 use crate::report::{Rendered, SettingsReport};
@@ -38,6 +39,19 @@ impl Printer {
             Event::Rolling(outline) => {
                 print(SettingsReport::from(&outline.roll.spec_changes));
                 show_roll(outline);
+            }
+            Event::Shrinking { leaving: Leaving { slot, min_size, .. }, edits_spec, plan } => {
+                let group = &slot.group;
+                say(match (min_size, edits_spec) {
+                    (Some(size), true) => format!(
+                        "Slot {slot} goes, and the minSize of {group} becomes {size} in a new revision.\n"
+                    ),
+                    (Some(size), false) => format!(
+                        "Slot {slot} goes, which leaves {group} with {size}. Its minSize stays as it was edited.\n"
+                    ),
+                    (None, _) => format!("Slot {slot} goes.\n"),
+                });
+                print(Rendered(plan));
             }
             Event::Deleting(decision) => {
                 decision.warnings.iter().chain(&decision.blockers).for_each(warn);

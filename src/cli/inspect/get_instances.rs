@@ -1,20 +1,23 @@
 //! `get instances`
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::time::Duration;
 
 use serde::Serialize;
 
 use crate::cli::common::api_access::ApiAccess;
-use crate::cli::common::output::{Format, warn};
+use crate::cli::common::output::{Format, note, warn};
 use crate::cli::common::session::Session;
 use crate::cli::common::table::Table;
 use crate::decide::Intent;
 use crate::engine::{Action, Plan};
 use crate::error::{Context, Error, Result};
 use crate::interrupt::shielded;
+use crate::kubernetes::events::{self, Event};
 use crate::kubernetes::objects::{NODES, Node};
-use crate::resources::Instance;
+use crate::resources::{Flux, Instance};
+use crate::spec::Role;
 
 /// The servers are worth listing without their nodes, so the API is not given long.
 const NODES_TIMEOUT: Duration = Duration::from_secs(10);
@@ -29,8 +32,8 @@ pub struct Args {
     api: ApiAccess,
 }
 
-/// The keys are kops's.
-#[derive(Serialize)]
+/// The keys up to `state` are kops's.
+#[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Row {
     id: String,
@@ -44,7 +47,18 @@ struct Row {
     instance_group: String,
     machine_type: String,
     state: String,
+    slot: String,
+    /// What the cluster is doing with the slot, and why.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    slot_state: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    slot_reason: String,
+    /// The cluster's latest about the slot.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    event: Option<Event>,
 }
+
+const UNKNOWN: &str = "Unknown";
 
 fn row(instance: Instance, plan: Option<&Plan>, nodes: &[Node]) -> Row {
     let needs_update = |plan: &Plan| {
@@ -57,7 +71,7 @@ fn row(instance: Instance, plan: Option<&Plan>, nodes: &[Node]) -> Row {
         status: match plan.map(needs_update) {
             Some(true) => "NeedsUpdate",
             Some(false) => "UpToDate",
-            None => "Unknown",
+            None => UNKNOWN,
         },
         roles: [instance.role.word()],
         node_name: node.map(|node| node.metadata.name.clone()).unwrap_or_default(),
@@ -67,39 +81,74 @@ fn row(instance: Instance, plan: Option<&Plan>, nodes: &[Node]) -> Row {
         instance_group: instance.group,
         machine_type: instance.flavor,
         state: instance.state,
+        slot: instance.key.name,
+        ..Row::default()
     }
+}
+
+/// No plan looks into a slot in flux. One without a server gets a row of its own.
+fn add_flux(rows: &mut Vec<Row>, Flux { slot, state, reason, .. }: &Flux) {
+    let (name, roles) = (slot.to_string(), [Role::Node.word()]);
+    if rows.iter().all(|row| row.slot != name) {
+        let instance_group = slot.group.to_string();
+        rows.push(Row { slot: name.clone(), roles, instance_group, ..Row::default() });
+    }
+    for row in rows.iter_mut().filter(|row| row.slot == name) {
+        (row.status, row.slot_state, row.slot_reason) =
+            (UNKNOWN, state.to_string(), reason.clone());
+    }
+}
+
+fn event_table(events: &BTreeMap<String, Event>) -> Table<5> {
+    let rows = events.iter().map(|(subject, Event { time, kind, reason, message })| {
+        let subject = if subject.is_empty() { "(all workers)" } else { subject };
+        let time = time.map(|time| format!("{time:.0}")).unwrap_or_default();
+        [time, subject.into(), kind.clone(), reason.clone(), message.clone()]
+    });
+    Table::new(["LAST-EVENT", "SUBJECT", "TYPE", "REASON", "MESSAGE"], rows)
 }
 
 pub async fn run(session: &Session, args: Args, format: Format) -> Result<()> {
     let (cluster, route) = (&session.load(args.cluster.as_deref()).await?, args.api.route());
     cluster.cloud().await?;
-    let (instances, plan) = match cluster.plan(&Intent::update()).await {
-        Ok(update) => (update.instances(), Some(update.plan)),
+    let (instances, in_flux, plan) = match cluster.plan(&Intent::update()).await {
+        Ok(update) => (update.instances(), update.in_flux, Some(update.plan)),
         Err(error) => {
-            let instances = cluster.instances().await?;
+            let (instances, in_flux) = cluster.instances_and_flux().await?;
             warn(error.context("cannot tell which servers are up to date"));
-            (instances, None)
+            (instances, in_flux, None)
         }
     };
     if instances.is_empty() {
         cluster.require_servers().await?;
         return Err(Error::new(format!("cluster {} has no servers", cluster.name())));
     }
+    let is_managed = cluster.stored.manifests.view()?.cluster.manages_workers();
     let ask = async || {
         let client = route.connect(cluster, &instances).await?;
         let nodes = tokio::time::timeout(NODES_TIMEOUT, client.list(NODES)).await;
-        nodes.context(|| "the Kubernetes API did not answer")?
+        let nodes = nodes.context(|| "the Kubernetes API did not answer")??;
+        let events = match is_managed {
+            true => tokio::time::timeout(NODES_TIMEOUT, events::latest(&client)).await,
+            false => Ok(Ok(BTreeMap::new())),
+        };
+        let events = events.context(|| "the Kubernetes API did not answer").flatten();
+        let events =
+            events.map_err(|error| warn(error.context("the cluster's Events are missing")));
+        Result::<_>::Ok((nodes, events.unwrap_or_default()))
     };
-    let mut nodes = Vec::new();
+    let (mut nodes, mut events) = (Vec::new(), BTreeMap::new());
     if !args.cloudonly {
         match shielded(ask()).await? {
-            Ok(found) => nodes = found,
+            Ok(found) => (nodes, events) = found,
             Err(error) => {
                 warn(error.context("node names are missing").hint(route.advice(&instances)))
             }
         }
     }
-    let rows: Vec<Row> = instances.into_iter().map(|it| row(it, plan.as_ref(), &nodes)).collect();
+    let mut rows = Vec::from_iter(instances.into_iter().map(|it| row(it, plan.as_ref(), &nodes)));
+    in_flux.iter().for_each(|flux| add_flux(&mut rows, flux));
+    rows.iter_mut().for_each(|row| row.event = events.get(&row.slot).cloned());
     let header = [
         "ID",
         "NODE-NAME",
@@ -110,6 +159,9 @@ pub async fn run(session: &Session, args: Args, format: Format) -> Result<()> {
         "EXTERNAL-IP",
         "INSTANCE-GROUP",
         "MACHINE-TYPE",
+        "SLOT",
+        "SLOT-STATE",
+        "REASON",
     ];
     let cells = |row: &Row| {
         [
@@ -122,8 +174,21 @@ pub async fn run(session: &Session, args: Args, format: Format) -> Result<()> {
             &row.external_ip,
             &row.instance_group,
             &row.machine_type,
+            &row.slot,
+            &row.slot_state,
+            &row.slot_reason,
         ]
         .map(String::from)
     };
-    format.print(&rows, || Table::new(header, rows.iter().map(cells)))
+    let table = || {
+        let table = Table::new(header, rows.iter().map(cells));
+        let further = ["SLOT", "SLOT-STATE", "REASON"].into_iter();
+        further.fold(table, |table, heading| table.optional(heading, !in_flux.is_empty()))
+    };
+    format.print(&rows, table)?;
+    // Scripts take every line of stdout for a server.
+    if !events.is_empty() {
+        note(format_args!("\n{}", event_table(&events).to_string().trim_end()));
+    }
+    Ok(())
 }

@@ -4,7 +4,7 @@ use dialoguer::Confirm;
 
 use crate::cli::common::api_access::ApiAccess;
 use crate::cli::common::events::resource_table;
-use crate::cli::common::output::{is_interactive, print, say};
+use crate::cli::common::output::{is_interactive, print, say, warn};
 use crate::cli::common::roll_flags::Draining;
 use crate::cli::common::session::Session;
 use crate::decide::Intent;
@@ -46,6 +46,7 @@ pub async fn run_for(
     if !consent.yes {
         let decision = handle.plan(&Intent::DeleteGroup(group.into())).await?;
         let aftermath = Aftermath::of(handle, group, &decision).await?;
+        decision.warnings.iter().for_each(warn);
         say(format_args!("Instance group {group} of {cluster} would be deleted."));
         if !decision.observed.is_empty() {
             say(format_args!("\n{}", resource_table(&decision)));

@@ -29,7 +29,7 @@ enum Noun {
     /// Delete an instance group and its servers
     #[command(visible_aliases = ["instancegroups", "ig"])]
     Instancegroup(delete_instancegroup::Args),
-    /// Drain a server and replace it
+    /// Drain a server and replace it, or remove a worker
     Instance(delete_instance::Args),
     /// Remove stored secrets
     #[command(visible_alias = "secrets")]

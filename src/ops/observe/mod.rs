@@ -83,7 +83,7 @@ pub async fn for_intent<'a>(
                     !matches!(published, Ok(Some(it)) if it.published.workers.is_none());
             }
         }
-        Intent::DeleteGroup(_) => {
+        Intent::DeleteGroup(_) | Intent::DeleteSlot { .. } => {
             snapshot.applied = cluster.applied().await?;
             if snapshot.applied.status != ApplyStatus::Draft {
                 snapshot.observed = survey(cluster, KINDS, &snapshot.applied).await?;
@@ -189,6 +189,9 @@ async fn for_update(
     versions.complete(&spec.cluster, &addons::recent(&spec.cluster)).await?;
     let needed = etcd_skew::revisions_needed(&applied, &observed).into_iter();
     last.extend(revisions(store, needed).await?);
+    for (revision, manifests) in &mut last {
+        applied.lower_sizes(*revision, manifests)?;
+    }
     let has_keys = observed.iter().find_map(Observed::details::<ClusterKeys>).is_some();
     let kept_keys = match restored_cluster(&applied.pins, intent.backup()) {
         Some(id) if id != stored.id || !has_keys => store.backups().read(id).await?,

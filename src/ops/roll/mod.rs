@@ -2,10 +2,11 @@
 
 mod instance;
 mod replace;
+mod shrink;
 
 use futures::future::LocalBoxFuture;
 
-pub use self::instance::Replace;
+pub use self::instance::{Fate, Replace};
 pub(super) use self::replace::Roll;
 use super::api::{ApiRoute, Kubernetes};
 use super::{ClusterHandle, Event, RollOptions};
@@ -63,6 +64,7 @@ pub async fn preview(
 ) -> Result<bool> {
     let mut journal: Journal = cluster.store.read().await?.unwrap_or_default();
     let is_resumed = journal != Journal::default();
+    selection.note_slot(&mut journal);
     let (snapshot, update) = survey(cluster, journal.clone(), selection).await?;
     selection.note_requests(&cluster.stored.manifests, &update.instances(), &mut journal)?;
     let nodes = nodes_for_preview(cluster, &update, route).await?;

@@ -101,6 +101,7 @@ impl<'a> Roll<'a> {
         is_resumed: bool,
     ) -> Result<Outline> {
         let mut journal = self.journal.borrow().clone();
+        selection.note_slot(&mut journal);
         let (snapshot, update) = super::survey(self.cluster, journal.clone(), selection).await?;
         let manifests = &self.cluster.stored.manifests;
         selection.note_requests(manifests, &update.instances(), &mut journal)?;
@@ -321,8 +322,8 @@ impl<'a> Roll<'a> {
         }
         self.align_shared().await?;
         let left = self.cluster.instances().await?;
-        self.note(|Journal { requested, forced, surge, surge_slots, revision, .. }| {
-            *revision = None;
+        self.note(|Journal { requested, forced, surge, surge_slots, revision, named, .. }| {
+            (*revision, *named) = (None, None);
             requested.retain(|id, _| left.iter().any(|it| it.id == *id));
             let is_waiting = |it: &Instance| requested.contains_key(&it.id);
             forced.retain(|group| left.iter().any(|it| it.group == *group && is_waiting(it)));

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::scaling::Scaling;
 use super::{Change, PlanReport, Resource};
 use crate::error::{Error, Result};
 use crate::text::one_line;
@@ -47,20 +48,25 @@ impl PlanReport {
     }
 
     fn differences_in_cloud(&self, now: &Self) -> Vec<String> {
-        let resource = |it: &Resource| format!("{} {} ({})", it.kind, it.name, it.id);
+        let resource = |it: &&Resource| format!("{} {} ({})", it.kind, it.name, it.id);
         let change = |it: &Change| format!("{} {} {}", it.action, it.kind, it.name);
         let mut lines = Vec::new();
-        for (what, fate) in compare(&self.resources, &now.resources, resource) {
+        let scaling = Scaling(&now.autoscaled);
+        let [then, fresh] = [self, now].map(|it| scaling.steady_resources(it));
+        for (what, fate) in compare(&then, &fresh, resource) {
             let fate = fate.choose(["is gone", "has appeared", "has another address"]);
             lines.push(format!("the cloud has moved: {what} {fate}"));
         }
         // Disruptions follow from the rest, and an earlier kopstack named fewer of them.
-        let bare = |it: &Change| Change { disruptions: Vec::new(), ..it.clone() };
-        let [then, fresh] = [self, now].map(|it| Vec::from_iter(it.changes.iter().map(bare)));
+        let bare = |it: Change| Change { disruptions: Vec::new(), ..it };
+        let [then, fresh] =
+            [self, now].map(|it| Vec::from_iter(scaling.steady_changes(it).into_iter().map(bare)));
         for (what, fate) in compare(&then, &fresh, change) {
             let fate = fate.choose(["no longer needed", "not in it", "not as it was reviewed"]);
             lines.push(format!("{fate}: {what}"));
         }
+        let unshown = scaling.unshown(self, now).into_iter();
+        lines.extend(unshown.map(|it| format!("not in it: {}", change(it))));
         let is_as_released =
             self.verb.is_none() && self.digests.choices == now.digests.first_release;
         if lines.is_empty() && self.digests.choices != now.digests.choices && !is_as_released {

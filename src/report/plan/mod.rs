@@ -2,6 +2,7 @@
 //! against it. It says what a plan does, but holds nothing to do it with, and so no secret.
 
 mod comparison;
+mod scaling;
 mod settings;
 mod text;
 
@@ -16,7 +17,7 @@ use crate::decide::{Decision, Filter, Outline};
 use crate::engine::{self, Action, Effect, Observed, Phase, Resource as _};
 use crate::error::{Error, Result};
 use crate::openstack::Cloud;
-use crate::resources::Settings;
+use crate::resources::{Flux, Settings};
 use crate::spec::Role;
 use crate::store::Stored;
 
@@ -70,7 +71,13 @@ pub struct PlanReport {
     #[serde(skip_deserializing)]
     tasks: Vec<Task>,
     pub warnings: Vec<String>,
+    /// On the slots that are left to the cluster.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    notes: Vec<String>,
     resources: Vec<Resource>,
+    /// The groups that the autoscaler sizes. They follow from the manifests.
+    #[serde(skip)]
+    autoscaled: BTreeSet<String>,
     digests: Digests,
 }
 
@@ -202,6 +209,8 @@ impl PlanReport {
             settings: (&decision.spec_changes).into(),
             tasks: plan.tasks.iter().map(Task::from).collect(),
             warnings: decision.warnings.clone(),
+            notes: decision.in_flux.iter().map(Flux::note).collect(),
+            autoscaled: decision.target.iter().flat_map(|it| it.autoscaled.clone()).collect(),
             resources: decision.observed.iter().map(Resource::from).collect(),
             digests: Digests {
                 spec: sha256(json!(stored.manifests).to_string().as_bytes()),

@@ -32,6 +32,11 @@ pub struct Instance {
 }
 
 impl Instance {
+    /// Whether `given` is its id, or the name of the server, its node or its slot.
+    pub fn answers_to(&self, given: &str) -> bool {
+        [&self.id, &self.name, &self.node, &self.key.name].iter().any(|it| *it == given)
+    }
+
     pub fn all(observed: &[Observed]) -> Vec<Self> {
         let addresses: HashMap<(&str, &str), IpAddr> = observed
             .iter()

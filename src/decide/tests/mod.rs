@@ -4,6 +4,7 @@ mod classes;
 mod guards;
 mod hibernation;
 mod intents;
+mod members;
 mod restores;
 mod topologies;
 

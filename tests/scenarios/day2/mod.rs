@@ -1,12 +1,15 @@
 //! Changing a live cluster, against a stand-in for Kubernetes.
 
 mod control_planes;
+mod elastic;
 mod etcd;
 mod instances;
 mod older_servers;
 mod reconcile;
 mod restraint;
 mod scaling;
+mod shrink;
+mod sizes;
 mod versions;
 mod workers;
 

@@ -6,7 +6,7 @@ mod damage;
 mod hangup;
 mod lab;
 mod life;
-mod listings;
+pub mod listings;
 mod locking;
 pub mod proxy;
 mod s3;

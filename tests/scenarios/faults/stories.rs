@@ -100,7 +100,19 @@ pub static HIBERNATION: Story = Story::new(
     ],
 );
 
-pub static STORIES: [&Story; 4] = [&GROWTH, &RECOVERY, &ON_S3, &HIBERNATION];
+pub static SHRINKING: Story = Story::new(
+    "shrinking",
+    false,
+    &[
+        store("store", || workers(3, "m1.small")),
+        run("create", UPDATE),
+        run("shrink", "delete instance workers-2 --shrink --yes"),
+        store("edit", || workers(2, "m1.medium")),
+        run("shrink", "delete instance workers-1 --shrink --yes"),
+    ],
+);
+
+pub static STORIES: [&Story; 5] = [&GROWTH, &RECOVERY, &ON_S3, &HIBERNATION, &SHRINKING];
 
 impl Story {
     const fn new(name: &'static str, is_on_s3: bool, steps: &'static [Step]) -> Self {
@@ -123,7 +135,9 @@ impl Step {
         let kubernetes = || kubernetes.get_or_init(|| Kubernetes::start(world, cluster));
         match self.name {
             "roll" => lighten(kubernetes().roll(cluster, self.command)),
-            "scale-down" | "hibernate" => lighten(kubernetes().drain(cluster, self.command)),
+            "scale-down" | "hibernate" | "shrink" => {
+                lighten(kubernetes().drain(cluster, self.command))
+            }
             "wake" => lighten(kubernetes().wake(cluster, self.command)),
             _ => {
                 let documents = self.stores.map(|documents| documents()).unwrap_or_default();
@@ -164,6 +178,14 @@ pub fn three_control_planes(flavor: &str) -> Vec<Value> {
         members.push(json!({"name": name, "instanceGroup": group["metadata"]["name"]}));
         documents.push(group);
     }
+    documents
+}
+
+fn workers(size: u32, flavor: &str) -> Vec<Value> {
+    let mut documents = plain();
+    let spec = &mut documents[2]["spec"];
+    (spec["minSize"], spec["maxSize"]) = (json!(size), json!(size));
+    spec["machineType"] = json!(flavor);
     documents
 }
 

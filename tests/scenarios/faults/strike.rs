@@ -217,7 +217,9 @@ impl Life {
             outcome = self.run(step, fault, &mut armed).0;
             story += &format!("and again: {outcome}");
             // The first run had done all that the second could have told of.
-            if step.name == "delete" && outcome.stderr.contains("was not found") {
+            if step.name == "delete" && outcome.stderr.contains("was not found")
+                || step.name == "shrink" && outcome.stderr.contains("has no server or node")
+            {
                 outcome.code = 0;
             }
             if outcome.code == 0 {

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use super::stories::{GROWTH, HIBERNATION, ON_S3, RECOVERY, STORIES, Step, Story};
+use super::stories::{GROWTH, HIBERNATION, ON_S3, RECOVERY, SHRINKING, STORIES, Step, Story};
 use super::strike::{Fault, Life, Target, Trace};
 use super::{check_each, s3, setting};
 
@@ -140,6 +140,12 @@ fn a_sample_of_kills_spares_a_cluster_that_hibernates_and_wakes() {
     let kills =
         seeds().take(1).map(|seed| sample(&HIBERNATION, std::iter::repeat(Fault::Kill), seed));
     sweep(kills.collect(), "");
+}
+
+#[test]
+fn a_sample_of_kills_lets_a_group_shrink_by_one() {
+    let life = |seed| sample(&SHRINKING, std::iter::repeat(Fault::Kill), seed);
+    sweep(seeds().take(2).map(life).collect(), "");
 }
 
 /// With time enough for the second run to find the first one's work still pending.

@@ -16,6 +16,8 @@ use crate::support::{Cluster, Kubernetes, Run, World, text};
 
 const FIRST: &str = "create cluster";
 const LAST: &str = "delete cluster";
+/// It comes last but one, since other steps count on the first worker.
+const SHRINK: &str = "delete instance --shrink";
 const HIBERNATE: &str = "hibernate cluster";
 const WAKE: &str = "wake cluster";
 /// They come between the first and the last, in any order, but a wake follows the hibernation.
@@ -73,6 +75,7 @@ fn the_cloud_sees_only_the_writes_that_the_preview_named() {
                 life.play(WAKE);
             }
         }
+        life.play(SHRINK);
         assert!(life.check(|| life.cluster.kopstack(LAST), ""));
     });
 }
@@ -137,6 +140,7 @@ impl Life<'_> {
                 let slots = BTreeSet::from_iter(slots.filter(|slot| slot.ends_with("-1")));
                 self.rng.choice(slots).unwrap().into()
             }
+            SHRINK => "nodes-muc5-a-1".into(),
             "delete instancegroup" | "delete" => {
                 let role = ["node", "bastion"][self.rng.usize(..2)];
                 let create = format!("create ig spare --role {role} --edit=false");

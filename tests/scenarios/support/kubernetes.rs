@@ -41,6 +41,8 @@ pub struct State {
     pub silent: BTreeSet<&'static str>,
     /// While the server with this name exists, the newest settings are not applied.
     pub cut_off: String,
+    /// Those about the workers.
+    pub events: Vec<Value>,
     servers: BTreeMap<String, Value>,
     pub joined: BTreeSet<String>,
     evicted: BTreeSet<String>,
@@ -71,6 +73,11 @@ impl Kubernetes {
 
     pub fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap()
+    }
+
+    /// A verb that only reads, pointed at this API.
+    pub fn ask(&self, cluster: &Cluster, args: &str) -> Run {
+        cluster.kopstack(&format!("{args} --api-server 127.0.0.1:{}", self.port))
     }
 
     /// A verb that drains, pointed at this API.
@@ -148,6 +155,10 @@ impl State {
                 let is_chosen =
                     |node: &&String| !query.contains("nodeName") || query.contains(*node);
                 list(self.nodes.keys().filter(is_chosen).flat_map(|node| self.pods(node)).collect())
+            }
+            ("GET", ["namespaces", "kube-system", "events"]) => {
+                assert!(query.contains("labelSelector=kopstack.io%2Fworkers%3Dtrue"), "{query}");
+                list(self.events.clone())
             }
             ("POST", ["namespaces", _, "pods", pod, "eviction"]) => self.evict(pod),
             ("DELETE", ["namespaces", _, "pods", pod]) => {

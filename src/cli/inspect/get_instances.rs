@@ -86,7 +86,7 @@ fn row(instance: Instance, plan: Option<&Plan>, nodes: &[Node]) -> Row {
     }
 }
 
-/// No plan looks into a slot in flux. One without a server gets a row of its own.
+/// A plan tells little of a slot in flux. One without a server gets a row of its own.
 fn add_flux(rows: &mut Vec<Row>, Flux { slot, state, reason, .. }: &Flux) {
     let (name, roles) = (slot.to_string(), [Role::Node.word()]);
     if rows.iter().all(|row| row.slot != name) {
@@ -112,7 +112,7 @@ pub async fn run(session: &Session, args: Args, format: Format) -> Result<()> {
     let (cluster, route) = (&session.load(args.cluster.as_deref()).await?, args.api.route());
     cluster.cloud().await?;
     let (instances, in_flux, plan) = match cluster.plan(&Intent::update()).await {
-        Ok(update) => (update.instances(), update.in_flux, Some(update.plan)),
+        Ok(update) => (update.instances(), Flux::all(&update.observed), Some(update.plan)),
         Err(error) => {
             let (instances, in_flux) = cluster.instances_and_flux().await?;
             warn(error.context("cannot tell which servers are up to date"));

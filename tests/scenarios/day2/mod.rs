@@ -15,7 +15,7 @@ mod workers;
 
 use std::collections::BTreeMap;
 
-use crate::support::{Cluster, Kubernetes, World, text};
+use crate::support::{Cluster, Kubernetes, Run, World, text};
 
 /// One control plane and this many workers.
 fn running<'a>(world: &'a World, workers: u32, edits: &str) -> (Cluster<'a>, Kubernetes) {
@@ -30,6 +30,13 @@ fn running<'a>(world: &'a World, workers: u32, edits: &str) -> (Cluster<'a>, Kub
 fn change(cluster: &Cluster, edit: &str) {
     cluster.edit(edit);
     cluster.kopstack("update cluster --yes").succeeds();
+}
+
+/// Kills the command at a request, and removes its lock as the expiry would.
+fn kill(world: &World, run: Run, request: &str) {
+    let killed = run.fault(&format!("kill:{request}")).run();
+    assert_ne!(killed.code, 0, "{killed}");
+    world.api.delete("object-store", "/kops/day2.k8s.local/lock.json");
 }
 
 /// The servers' ids, by slot.

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::elastic::{Elastic, slots};
-use super::running;
+use super::{kill, running};
 use crate::support::{Cluster, World, text};
 
 const NOTHING: &str = "No changes need to be applied\n";
@@ -28,7 +28,7 @@ fn a_fixed_group_gets_a_lower_size_and_edits_that_wait_stay_waiting() {
 
     // By a name that goes with the server.
     let by_name = format!("{} --yes", text(&cluster.server("workers-2")["name"]));
-    shrink(&by_name).fault("kill:1:DELETE .*/ports/").run();
+    kill(&world, shrink(&by_name), "1:DELETE .*/ports/");
     shrink("workers-1 --yes").fails().says("delete instance workers-2 --shrink");
     shrink(&by_name).succeeds();
     assert_eq!(kubernetes.diary(), ["cordon workers-2", "evict workers-2", "delete workers-2"]);
@@ -55,7 +55,7 @@ fn an_autoscaled_group_shrinks_only_to_its_minimum() {
     elastic.grow(10001);
 
     // The cluster would fill a slot again that had no state.
-    shrink().fault("kill:1:DELETE .*/servers/").run();
+    kill(&world, shrink(), "1:DELETE .*/servers/");
     assert!(text(&elastic.port(1)["description"]).contains(" state=leaving"));
     shrink().succeeds();
     assert_eq!((slots(&world), bounds(cluster)), (vec![10001], json!([1, 3])));

@@ -7,7 +7,7 @@ use nodeup_bundle::workers::EVENT_SUBJECT;
 use serde_json::{Value, json};
 
 use super::elastic::{Elastic, slots};
-use super::{change, replaced, servers};
+use super::{change, kill, replaced, servers};
 use crate::faults::listings;
 use crate::faults::proxy::run_behind;
 use crate::support::{Outcome, Run, World, text};
@@ -20,8 +20,8 @@ const BIGGER: &str = "ig workers --set spec.machineType=m1.medium";
 fn with_ports(world: &World, run: Run, edit: impl Fn(&mut Vec<Value>) + Sync) -> Outcome {
     let outcome = run_behind(world, run, |request, cloud| {
         let reply = cloud.send(&request);
-        let edited = listings::edited(&request, &reply, &edit);
-        Some(edited.filter(|_| request.is("GET", "/ports")).unwrap_or(reply))
+        let edited = request.is("GET", "/ports").then(|| listings::edited(&request, &reply, &edit));
+        Some(edited.flatten().unwrap_or(reply))
     });
     assert_eq!(outcome.code, 0, "{outcome}");
     outcome
@@ -144,7 +144,7 @@ fn a_roll_goes_on_while_the_group_grows_and_resumes_after_it_has_shrunk() {
     elastic.grow(10002);
     change(cluster, BIGGER);
     // Killed when the extra server and the successor of the first have been asked for.
-    kubernetes.roll(cluster, ROLL).fault("kill:2:POST .*/servers$").run();
+    kill(&world, kubernetes.roll(cluster, ROLL), "2:POST .*/servers$");
     let path = format!("/kops/{}/documents/roll.json", cluster.name);
     let journal = &world.api.get("object-store", &path)["data"];
     let surge = (&journal["surge"], &journal["surgeSlots"]);

@@ -194,6 +194,7 @@ impl Intent {
             self.original(),
             Self::UpdateDuringRoll { .. }
                 | Self::RollStep { .. }
+                | Self::DeleteSlot { .. }
                 | Self::RotateCredentials
                 | Self::TakeBackup
                 | Self::ChangeKeys { change: KeyChange::Create { primary: true, .. }, .. }

@@ -116,5 +116,5 @@ async fn await_ready(api: &Kubernetes<'_>, gates: GateOptions) -> Result<()> {
     for plane in instances.iter().filter(|it| it.role == Role::ControlPlane && gates.must_pass) {
         api.await_report(plane, gates.timeout).await?;
     }
-    api.await_health(Default::default, gates, PAUSE_BETWEEN_PASSES).await
+    api.await_health(Default::default, None, gates, PAUSE_BETWEEN_PASSES).await
 }

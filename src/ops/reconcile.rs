@@ -70,7 +70,9 @@ pub async fn run(
         let last = cluster.carry_out(intent, lock).await?;
         if let Some(api) = &api {
             surplus::drain_and_delete(api, lock, (intent, &last), &options).await?;
-            api.await_health(Default::default, options.gates, options.node_interval).await?;
+            let known = &update.members();
+            api.await_health(Default::default, Some(known), options.gates, options.node_interval)
+                .await?;
         }
         Ok(has_work)
     };

@@ -1,5 +1,7 @@
 //! Removing servers that nothing replaces.
 
+use nodeup_bundle::FIRST_CLUSTER_SLOT;
+
 use super::RollOptions;
 use super::api::Kubernetes;
 use crate::decide::{Decision, Intent};
@@ -45,7 +47,10 @@ pub async fn drain_and_delete(
     let is_surplus = |it: &Instance| plan.undrained.iter().any(|item| item.id == it.id);
     let (instances, in_flux) = cluster.instances_and_flux().await?;
     let (surplus, mut staying): (Vec<_>, Vec<_>) = instances.into_iter().partition(is_surplus);
-    staying.retain(|it| in_flux.iter().all(|flux| flux.slot != it.slot));
+    // What the cluster adds by itself did not come with an edit.
+    staying.retain(|it| {
+        it.slot.number < FIRST_CLUSTER_SLOT && in_flux.iter().all(|flux| flux.slot != it.slot)
+    });
     let nodes = api.reach().await?;
     // Workers that came with this revision may be where the pods are meant to go.
     let fresh =

@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use nodeup_bundle::FIRST_CLUSTER_SLOT;
+
 use super::{Kubernetes, node_of};
 use crate::error::{Error, Result};
 use crate::health::{self, FailureKind, is_working};
@@ -11,7 +13,7 @@ use crate::kubernetes::objects::{NODES, Node};
 use crate::ops::GateOptions;
 use crate::ops::validate::read_status;
 use crate::resources::{Instance, Server};
-use crate::spec::SlotId;
+use crate::spec::{Members, SlotId};
 
 const LONGEST_PAUSE_BETWEEN_PASSES: Duration = Duration::from_secs(10);
 
@@ -41,10 +43,12 @@ impl Kubernetes<'_> {
         Ok(())
     }
 
-    /// Validates the cluster but for the slots that `excused` names at the time.
+    /// Validates the cluster but for the slots that `excused` names at the time, and those that it
+    /// has added to the `known` ones by itself. A group that keeps growing always has one that boots.
     pub async fn await_health(
         &self,
         excused: impl Fn() -> BTreeSet<SlotId>,
+        known: Option<&Members>,
         options: GateOptions,
         pause: Duration,
     ) -> Result<()> {
@@ -53,7 +57,11 @@ impl Kubernetes<'_> {
         let look = async |client: &Client| {
             let (mut instances, in_flux) = self.cluster.instances_and_flux().await?;
             let mut status = read_status(client, revision).await?;
-            let excused = excused();
+            let mut excused = excused();
+            let is_new = |slot: &SlotId| {
+                slot.number >= FIRST_CLUSTER_SLOT && known.is_some_and(|it| !it.contains(slot))
+            };
+            excused.extend(instances.iter().map(|it| it.slot.clone()).filter(is_new));
             instances.retain(|instance| !excused.contains(&instance.slot));
             let nodes =
                 status.nodes.iter().filter(|node| instances.iter().any(|it| node.runs_on(&it.id)));

@@ -16,7 +16,7 @@ use crate::error::{Error, Result};
 use crate::ops::api::Kubernetes;
 use crate::ops::{ClusterHandle, Event, RollOptions, surplus};
 use crate::resources::{Balancer, Instance, Settings};
-use crate::spec::{Group, Role, SlotId};
+use crate::spec::{Group, Members, Role, SlotId};
 use crate::store::Lock;
 
 pub struct Roll<'a> {
@@ -26,6 +26,8 @@ pub struct Roll<'a> {
     api: Option<&'a Kubernetes<'a>>,
     options: RollOptions,
     groups: Vec<Group>,
+    /// As the roll found them.
+    members: RefCell<Members>,
     journal: RefCell<Journal>,
     /// The journal as the store has it. Whoever holds this may also apply a plan.
     turn: Mutex<Journal>,
@@ -47,8 +49,20 @@ impl<'a> Roll<'a> {
     ) -> Result<Self> {
         let groups = cluster.stored.manifests.resolve()?.groups;
         let (turn, journal) = (Mutex::new(journal.clone()), RefCell::new(journal));
-        let (drained, down, shown) = Default::default();
-        Ok(Self { cluster, lock, api, options, groups, journal, turn, drained, down, shown })
+        let (members, drained, down, shown) = Default::default();
+        Ok(Self {
+            cluster,
+            lock,
+            api,
+            options,
+            groups,
+            members,
+            journal,
+            turn,
+            drained,
+            down,
+            shown,
+        })
     }
 
     /// `shown` is what the preview of a longer operation named. Without it, the roll shows its own.
@@ -106,6 +120,7 @@ impl<'a> Roll<'a> {
         let manifests = &self.cluster.stored.manifests;
         selection.note_requests(manifests, &update.instances(), &mut journal)?;
         self.journal.replace(journal.clone());
+        self.members.replace(update.members());
         let nodes = match self.api {
             Some(api) => Some(api.reach().await?),
             None => None,
@@ -312,7 +327,9 @@ impl<'a> Roll<'a> {
             let extra = journal.extra_slots(&self.groups).into_iter();
             extra.chain(journal.begun.keys().cloned()).chain(self.down.borrow().clone()).collect()
         };
-        api.await_health(excused, self.options.gates, self.options.interval(role)).await
+        let known = &self.members.borrow().clone();
+        api.await_health(excused, Some(known), self.options.gates, self.options.interval(role))
+            .await
     }
 
     /// Also tidies up after an earlier run whose last server this one did not have to replace.

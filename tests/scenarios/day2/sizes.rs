@@ -151,8 +151,10 @@ fn a_roll_goes_on_while_the_group_grows_and_resumes_after_it_has_shrunk() {
     assert_eq!(surge, (&json!({"workers": 1}), &json!(["workers-2"])));
 
     elastic.remove(10001);
-    let once = Once::new();
-    let resumed = run_behind(&world, kubernetes.roll(cluster, ROLL), |request, cloud| {
+    // The new worker is still booting when the roll ends.
+    kubernetes.state().joined.insert("workers-10003-c1u5tr".into());
+    let (once, roll) = (Once::new(), kubernetes.roll(cluster, ROLL).arg("--validation-timeout=2m"));
+    let resumed = run_behind(&world, roll, |request, cloud| {
         if request.service == "compute" && request.method == "DELETE" {
             once.call_once(|| {
                 elastic.grow(10003);

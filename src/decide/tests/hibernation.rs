@@ -49,6 +49,7 @@ fn port(slot: &str, state: SlotState) -> Observed {
     let description = state.describe(&format!("kopstack/v1 {NAME} 0123456789ab {slot}"), "");
     let port = parse(json!({
         "id": slot, "description": description, "network_id": "", "admin_state_up": true,
+        "fixed_ips": [],
     }));
     found::<Port>(slot, Details { port, foreign_groups: Vec::new() })
 }

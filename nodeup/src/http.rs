@@ -165,6 +165,9 @@ fn agent(tls: TlsConfig, own: Option<Tls>, proxy: Option<ureq::Proxy>) -> Agent 
         .proxy(proxy)
         .user_agent("nodeup")
         .http_status_as_error(false)
+        // The leader of the workers has dozens of connections at once.
+        .input_buffer_size(64 << 10)
+        .output_buffer_size(32 << 10)
         .timeout_resolve(TIMEOUT)
         .timeout_connect(TIMEOUT)
         .timeout_per_read(TIMEOUT)

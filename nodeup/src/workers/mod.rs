@@ -60,6 +60,7 @@ struct Shared {
 
 /// Runs until its input closes.
 pub fn run(path: &Path) -> Result<()> {
+    share_one_heap();
     let config = fs::read(path).map_err(anyhow::Error::from).and_then(|it| Ok(decode(&it)?));
     let config = config.with_context(|| format!("cannot read {}", path.display()))?;
     let config: &Config = Box::leak(Box::new(config));
@@ -79,6 +80,21 @@ pub fn run(path: &Path) -> Result<()> {
     thread::spawn(|| election::stand(shared));
     io::copy(&mut io::stdin(), &mut io::sink())?;
     autoscaler::remove_pod(&config.manifests_folder)
+}
+
+/// glibc gives threads heaps of their own, and each would keep what one survey has freed.
+fn share_one_heap() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    #[expect(unsafe_code, reason = "glibc offers this only as a C function")]
+    {
+        use std::ffi::c_int;
+        const M_ARENA_MAX: c_int = -8;
+        unsafe extern "C" {
+            fn mallopt(parameter: c_int, value: c_int) -> c_int;
+        }
+        // SAFETY: it takes only numbers, and no other thread runs yet.
+        unsafe { mallopt(M_ARENA_MAX, 1) };
+    }
 }
 
 /// Every control plane does this, whether it leads or not.

@@ -11,7 +11,6 @@ use prost::encoding::{WireType, decode_key, decode_varint, encode_key, encode_va
 
 pub const RUNNING: u64 = 1;
 pub const CREATING: u64 = 2;
-pub const DELETING: u64 = 3;
 
 /// gRPC's code for a server that cannot be reached.
 const UNAVAILABLE: u32 = 14;

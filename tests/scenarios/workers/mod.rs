@@ -6,4 +6,5 @@ mod faults;
 mod grpc;
 mod harness;
 mod races;
+mod repair;
 mod sizing;

@@ -178,10 +178,18 @@ impl Settings {
         self.only.as_ref().is_none_or(|only| only.contains(slot)) && !self.in_flux.contains(slot)
     }
 
-    /// The autoscaler may have removed this slot, and that is no reason to publish.
+    /// The cluster may have removed this slot, and that is no reason to publish.
     fn may_have_gone(&self, name: &str) -> bool {
-        let mut groups = self.spec.groups.iter().filter(|it| it.is_autoscaled(&self.spec.cluster));
-        !self.slots.contains_key(name) && groups.any(|it| is_stem_in(&it.name, name))
+        let mut groups = self.spec.groups.iter().filter(|it| is_stem_in(&it.name, name));
+        !self.slots.contains_key(name)
+            && groups.any(|it| it.is_autoscaled(&self.spec.cluster) || self.has_stand_in(&it.name))
+    }
+
+    /// Repair puts a slot of its own in a stranded one's place, and such slots are not published.
+    fn has_stand_in(&self, group: &str) -> bool {
+        let published = self.slots.keys().filter(|slot| is_stem_in(group, slot)).count();
+        let managed = self.workers.as_ref().and_then(|workers| workers.groups.get(group));
+        self.only.is_none() && managed.is_some_and(|it| published < it.min_size as usize)
     }
 
     async fn workers(

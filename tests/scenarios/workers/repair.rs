@@ -198,6 +198,30 @@ fn a_cut_off_zone_is_left_alone_and_so_is_a_node_behind_a_broken_way_to_the_api(
 }
 
 #[test]
+fn a_stranded_worker_is_made_up_for_and_goes_only_once_it_is_off() {
+    let ward = Ward::new(2, 300);
+    let (cluster, cloud) = (ward.cluster(), &ward.world.api);
+    let (port, node) = (cluster.marked("network", "/ports", "workers-2"), ward.node("workers-2"));
+    let description = format!("{} state=stranded", text(&port["description"]));
+    let path = format!("/ports/{}", text(&port["id"]));
+    cloud.put("network", &path, json!({"port": {"description": description}}));
+    ward.set_ready(&node, "Unknown");
+    ward.start();
+    ward.event("workers-2", "It keeps its volumes");
+    ward.event("workers-10002", "added");
+    assert_eq!(cluster.server("workers-10002")["OS-EXT-AZ:availability_zone"], "muc5-b");
+    assert_eq!(ward.api.get(&node).unwrap()["spec"]["taints"], Value::Null);
+    assert!(ward.deeds().iter().all(|deed| deed == "create"));
+
+    ward.join_new();
+    ward.stop("workers-2");
+    // A new leader surveys at once.
+    ward.start();
+    ward.event("workers-2", "out of service");
+    ward.ends_with_no_change(&["workers-1", "workers-10002"]);
+}
+
+#[test]
 fn killed_at_any_request_of_a_replacement_it_ends_with_one_new_server() {
     const LANES: usize = 6;
     // A read changes nothing, so a kill at one leaves what a kill at a write leaves.

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from cloud.api import Json
+from cloud.paths import REBOOTS
 from hypervisor import metadata, volumes
 from hypervisor.host import NODES, SCRIPTS, Namespace, run
 from hypervisor.inventory import Cloud
@@ -28,11 +29,17 @@ class Container(Machine):
                 return Path(f"/proc/{child}/root/dev")
         raise ProcessLookupError(f"{self.name} is still starting")
 
+    def stopped_itself(self) -> bool:
+        """Every reboot in Nova is a hard one."""
+        is_due = self.process is not None and (REBOOTS / self.id).exists()
+        return is_due or super().stopped_itself()
+
     def apply(self, server: Json, port: Json, cloud: Cloud) -> None:
         wanted = attached_volumes(server)
         if set(wanted) != self.disks.attached.keys():
             self.disks.apply(wanted, self.live_devices())
         if not self.process:
+            (REBOOTS / self.id).unlink(missing_ok=True)
             self.namespace = Namespace("port", port["id"])
             spaces = ("--mount", "--pid", "--uts", "--ipc", "--cgroup")
             init = (SCRIPTS / "init", self.directory, self.console.device)

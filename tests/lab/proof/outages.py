@@ -1,9 +1,10 @@
-"""Servers that lose their power."""
+"""Servers that lose their power or their network."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
-from hypervisor.host import SCRIPTS
+from cloud.api import CLOUD_IP, SERVICES
+from hypervisor.host import SCRIPTS, Namespace
 from proof import workload
 from proof.cluster import Cluster, eventually, expect, is_ready
 
@@ -12,12 +13,52 @@ def boot_id(cluster: Cluster, name: str) -> str:
     return cluster.nodes()[name]["status"]["nodeInfo"]["bootID"]
 
 
+def address(cluster: Cluster, name: str) -> str:
+    (addresses,) = cluster.servers()[name]["addresses"].values()
+    return addresses[0]["addr"]
+
+
+def actions(cluster: Cluster, uuid: str) -> list[str]:
+    """All that Nova was asked to do to a server, oldest first."""
+    found = cluster.cloud().nova.list(f"/servers/{uuid}/os-instance-actions")
+    return [item["action"] for item in reversed(found)]
+
+
 @contextmanager
-def without_power(cluster: Cluster, name: str) -> Iterator[None]:
+def dropping(cluster: Cluster, *matches: str) -> Iterator[None]:
+    """The cluster's network loses the packets that nftables matches so."""
+    (network,) = cluster.cloud().neutron.list("/networks?router:external=false")
+    namespace = Namespace("net", network["id"])
+    rules = "".join(f"{match} drop; " for match in matches)
+    chain = f"chain forward {{ type filter hook forward priority -1; {rules}}}"
+    namespace.run("nft", f"table ip outage {{ {chain}; }}")
+    try:
+        yield
+    finally:
+        namespace.run("nft", "delete table ip outage")
+
+
+def without_subnet(cluster: Cluster, cidr: str) -> AbstractContextManager[None]:
+    leaving, entering = f"ip saddr {cidr} ip daddr != {cidr}", f"ip saddr != {cidr} ip daddr {cidr}"
+    return dropping(cluster, leaving, entering)
+
+
+def without_nova(cluster: Cluster, name: str) -> AbstractContextManager[None]:
+    nova = f"ip daddr {CLOUD_IP} tcp dport {SERVICES['nova'].port}"
+    return dropping(cluster, f"ip saddr {address(cluster, name)} {nova}")
+
+
+def power_off(cluster: Cluster, name: str) -> None:
     """The lab's hypervisor gives a stopped server no time to shut down."""
-    earlier, action = boot_id(cluster, name), f"/servers/{cluster.servers()[name]['id']}/action"
+    action = f"/servers/{cluster.servers()[name]['id']}/action"
     cluster.cloud().nova.call("POST", action, {"os-stop": None})
     eventually(lambda: expect(name not in cluster.run(SCRIPTS / "lab", "list"), f"{name} off"))
+
+
+@contextmanager
+def without_power(cluster: Cluster, name: str) -> Iterator[None]:
+    earlier, action = boot_id(cluster, name), f"/servers/{cluster.servers()[name]['id']}/action"
+    power_off(cluster, name)
     yield
     eventually(lambda: cluster.cloud().nova.call("POST", action, {"os-start": None}))
     # A Node says Ready long after its server has gone, so go by the boot id.

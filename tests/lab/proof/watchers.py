@@ -103,8 +103,11 @@ def serve(cluster: Cluster) -> None:
 
 
 @contextmanager
-def traffic(cluster: Cluster) -> Iterator[None]:
-    """Fails if an acknowledged write is lost, or the Service is ever without a ready endpoint."""
+def traffic(cluster: Cluster, may_stop: bool = False) -> Iterator[None]:
+    """Fails if an acknowledged write is lost.
+
+    Unless the cluster may stop, it also fails if the Service is ever without a ready endpoint.
+    """
     serve(cluster)
     run, numbers = secrets.token_hex(3), itertools.count()
     writer, reader = Api(cluster), Api(cluster)
@@ -152,7 +155,9 @@ def traffic(cluster: Cluster) -> Iterator[None]:
     kept = eventually(lambda: cluster.get("configmaps", f"--selector=run={run}"))
     lost = acknowledged - {item["metadata"]["name"] for item in kept}
     expect(acknowledged and not lost, f"every acknowledged write to be kept, but {lost} are gone")
-    expect(endpoints.successes and not unserved, f"a ready endpoint, but none at {unserved[:5]}")
-    expect(writes.longest_gap < LONGEST_GAP, f"no gap of {LONGEST_GAP} s in the API's service")
+    if not may_stop:
+        is_served = endpoints.successes and not unserved
+        expect(is_served, f"a ready endpoint, but none at {unserved[:5]}")
+        expect(writes.longest_gap < LONGEST_GAP, f"no gap of {LONGEST_GAP} s in the API's service")
     collection = f"/api/v1/namespaces/default/configmaps?labelSelector=run%3D{run}"
     cluster.attempt("kubectl", "delete", "--raw", collection)

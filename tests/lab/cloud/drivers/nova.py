@@ -6,6 +6,13 @@ from nova.virt import fake
 from cloud.paths import CONSOLES, REBOOTS
 
 
+def ask_for_reboot(instance: objects.Instance, kind: str) -> None:
+    if REBOOTS.exists():
+        draft = REBOOTS / f"{instance.uuid}.new"
+        draft.write_text(kind)
+        draft.rename(REBOOTS / instance.uuid)
+
+
 class Hypervisor(fake.FakeDriver):
     """Nova's own fake driver, made to survive a restart and to speak with the lab's hypervisor."""
 
@@ -26,10 +33,14 @@ class Hypervisor(fake.FakeDriver):
         **kwargs: Any,
     ) -> None:
         super().reboot(request, instance, network_info, reboot_type, **kwargs)
-        if REBOOTS.exists():
-            draft = REBOOTS / f"{instance.uuid}.new"
-            draft.write_text(reboot_type)
-            draft.rename(REBOOTS / instance.uuid)
+        ask_for_reboot(instance, reboot_type)
+
+    def power_on(
+        self, request: context.RequestContext, instance: objects.Instance, *args: Any, **kwargs: Any
+    ) -> None:
+        super().power_on(request, instance, *args, **kwargs)
+        # The hypervisor polls, and may have missed the stop.
+        ask_for_reboot(instance, "HARD")
 
     def get_host_ip_addr(self) -> str:
         return "127.0.0.1"

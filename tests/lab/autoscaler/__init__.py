@@ -1,0 +1,1 @@
+"""A script in the place of cluster-autoscaler, with its calls to the `externalgrpc` provider."""

@@ -7,11 +7,12 @@ import os
 import sys
 from pathlib import Path
 
-from bench import cloud, program, simulated
+from bench import cloud, program, simulated, workers
 from bench.report import Report
 
 PARTS = {
-    part.__name__: part for part in (program.binary, cloud.cloud, simulated.path, simulated.scale)
+    part.__name__: part
+    for part in (program.binary, cloud.cloud, simulated.path, simulated.scale, workers.autoscaling)
 }
 
 

@@ -1,6 +1,5 @@
 """A cluster's life on real services, and the least that reading it could cost."""
 
-import json
 import os
 import time
 import urllib.request
@@ -8,9 +7,9 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
-from typing import Any
 from urllib.parse import urljoin
 
+from bench.login import log_in
 from bench.report import Report
 from bench.user import APPLY, DELETE, PREVIEW, Cost, Traffic, on_cloud
 
@@ -24,13 +23,7 @@ class Floor:
     """The list calls that a preview made, with a token that the services have seen before."""
 
     def __init__(self, preview: Traffic) -> None:
-        self.token, catalog = log_in()
-        urls = {
-            entry["type"]: endpoint["url"]
-            for entry in catalog
-            for endpoint in entry["endpoints"]
-            if endpoint["interface"] == "public"
-        }
+        self.token, urls = log_in(os.environ)
         lists = (it for it in preview.requests if it["service"] not in ("identity", "object-store"))
         self.urls = [urljoin(urls[call["service"]], call["path"]) for call in lists]
         self.seconds()
@@ -48,24 +41,9 @@ class Floor:
             return time.monotonic() - began
 
 
-def log_in() -> tuple[str, list[dict[str, Any]]]:
-    def named(variable: str, domain: str) -> dict[str, Any]:
-        return {"name": os.environ[variable], "domain": {"name": os.environ[domain]}}
-
-    user = named("OS_USERNAME", "OS_USER_DOMAIN_NAME") | {"password": os.environ["OS_PASSWORD"]}
-    auth = {
-        "identity": {"methods": ["password"], "password": {"user": user}},
-        "scope": {"project": named("OS_PROJECT_NAME", "OS_PROJECT_DOMAIN_NAME")},
-    }
-    url, body = f"{os.environ['OS_AUTH_URL']}/auth/tokens", json.dumps({"auth": auth}).encode()
-    request = urllib.request.Request(url, body, {"Content-Type": "application/json"})
-    with urllib.request.urlopen(request, timeout=300) as reply:
-        return reply.headers["X-Subject-Token"], json.load(reply)["token"]["catalog"]
-
-
 def login_seconds() -> float:
     began = time.monotonic()
-    log_in()
+    log_in(os.environ)
     return time.monotonic() - began
 
 

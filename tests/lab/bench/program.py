@@ -16,5 +16,5 @@ def binary(kopstack: Path, report: Report) -> None:
         user.store(workers=3)
         requests = user.metered(*APPLY).requests
     (upload,) = (it for it in requests if it["method"] == "PUT" and "/nodeup-" in it["path"])
-    report.figure("nodeup, as it is uploaded", upload["sent"] / MEGABYTE, "MB", 8)
+    report.figure("nodeup, as it is uploaded", upload["sent"] / MEGABYTE, "MB", 10)
     report.figure("start-up: `kopstack version`", start.seconds * 1000, "ms", 10)

@@ -3,8 +3,8 @@
 
 # What it needs beyond the stand-ins' base layer.
 build_grpc() {
-    debian_packages bookworm "$NODES/grpc" python3-{grpcio,protobuf,six,yaml} \
-        libabsl20220623 libc-ares2 libprotobuf32 libre2-9 libstdc++6 libyaml-0-2
+    debian_packages bookworm "$NODES/grpc" python3-{grpcio,protobuf,six} \
+        libabsl20220623 libc-ares2 libprotobuf32 libre2-9 libstdc++6
     printf '#!/bin/busybox sh\nexec python3.11 -um autoscaler "$@"\n' >"$NODES/grpc/start"
     chmod 755 "$NODES/grpc/start"
 }

@@ -8,9 +8,10 @@ from cloud.api import Json, Session
 from hypervisor.host import NODES
 from proof import day2, lifecycle, outages, watchers
 from proof.cluster import HERE, MIRRORS, Cluster, eventually, expect, is_ready
-from proof.workers import expect_event, expect_no_change, leader
+from proof.workers import expect_event, expect_no_change, leader, slot_of
 
 GROUP = "elastic"
+NOT_READY_SECONDS = 60
 BUDGET = """
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -86,7 +87,7 @@ def switch_on(cluster: Cluster) -> None:
         "clusterAutoscaler.scaleDownUnneededTime": "10s",
         "clusterAutoscaler.scaleDownDelayAfterAdd": "10s",
         "autoRepair.enabled": "true",
-        "autoRepair.notReadyTimeout": "1m",
+        "autoRepair.notReadyTimeout": f"{NOT_READY_SECONDS}s",
     }
     cluster.kopstack("edit", "cluster", *(f"--set=spec.{k}={v}" for k, v in fields.items()))
     day2.follow(cluster, "update", "cluster", "--yes")
@@ -113,7 +114,7 @@ def scale_from_zero(cluster: Cluster) -> None:
         expect(b"PRIVATE KEY" not in base64.b64decode(encoded), f"no key in {name}'s user data")
         # This needs the kubelet's serving certificate.
         eventually(lambda name=name: cluster.kubectl("logs", pods[name]["metadata"]["name"]))
-        expect_event(cluster, name, "SlotAdded")
+        expect_event(cluster, "Added", slot_of(name))
     expect_no_change(cluster)
 
 
@@ -125,12 +126,12 @@ def scale_in(cluster: Cluster) -> None:
         cluster.kubectl("annotate", "pod", pod, "controller.kubernetes.io/pod-deletion-cost=-1")
         left = scale(cluster, 1)
     expect(left == [second], f"{second} to stay, not {left}")
-    expect_event(cluster, first, "SlotRemoved")
+    expect_event(cluster, "Removed", slot_of(first))
     expect_no_change(cluster)
 
 
 def roll_while_growing(cluster: Cluster) -> None:
-    """A roll's drain waits for a pod that needs a new worker. The group grows, and the roll ends."""
+    """A roll's drain waits for a pod that needs a new worker. It comes, and the roll ends."""
     (old,) = scale(cluster, 1)
     most = int(cluster.nodes()[old]["status"]["capacity"]["pods"]) - 1
     cluster.kopstack("edit", "ig", GROUP, f"--set=spec.kubelet.maxPods={most}")

@@ -6,8 +6,12 @@ from proof import autoscaling, outages, watchers
 from proof.cluster import Cluster, eventually, expect, is_ready
 from proof.workers import expect_event, expect_no_change, slot_of
 
-# As `autoscaling.switch_on` sets it, in seconds.
-NOT_READY_TIMEOUT = 60
+# With /run as its argument it lasts until the next boot, and with /etc for good.
+KILL_KUBELET = """
+cd {0}/systemd/system && mkdir -p kubelet.service.d
+printf '[Service]\\nExecStart=\\nExecStart=/bin/false\\n' >kubelet.service.d/z.conf
+systemctl daemon-reload && systemctl kill --signal=KILL kubelet
+"""
 
 
 def spare_worker(cluster: Cluster) -> str:
@@ -47,7 +51,7 @@ def deleted_server(cluster: Cluster) -> None:
     expect(outages.address(cluster, new) == address, f"{new} at {address}")
     room = [node["status"]["capacity"]["pods"] for node in (before, cluster.nodes()[new])]
     expect(room[0] == room[1], f"room for as many pods as before, not {room}")
-    expect_event(cluster, old, "Replaced")
+    expect_event(cluster, "Repaired", new)
     expect_healed(cluster)
 
 
@@ -56,10 +60,10 @@ def dead_kubelet(cluster: Cluster) -> None:
     name = autoscaling.scale(cluster, 2)[0]
     boot = outages.boot_id(cluster, name)
     with watchers.traffic(cluster):
-        cluster.shell(name, "systemctl mask --runtime --now kubelet")
+        cluster.shell(name, KILL_KUBELET.format("/run"))
         eventually(lambda: expect(outages.boot_id(cluster, name) != boot, f"a new boot of {name}"))
         expect(name in autoscaling.reach(cluster, 2), f"{name} to stay")
-    event = expect_event(cluster, name, "Rebooting")
+    expect_event(cluster, "Rebooted", name)
     expect_healed(cluster)
 
 
@@ -68,10 +72,11 @@ def broken_worker(cluster: Cluster) -> None:
     with watchers.traffic(cluster):
         old = spare_worker(cluster)
         uuid = cluster.servers()[old]["id"]
-        cluster.shell(old, BREAK_KUBELET)
+        cluster.shell(old, KILL_KUBELET.format("/etc"))
         successor(cluster, old)
     actions = outages.actions(cluster, uuid)
     expect(actions == ["create", "reboot", "stop", "delete"], f"each in turn, not {actions}")
+    expect_event(cluster, "VolumesFreed", old)
     expect_healed(cluster)
 
 
@@ -81,12 +86,12 @@ def cut_off_zone(cluster: Cluster) -> None:
     before = {name: outages.actions(cluster, it["id"]) for name, it in cluster.servers().items()}
     with watchers.traffic(cluster):
         with outages.without_subnet(cluster, "10.42.3.0/24"):
-            halt = expect_event(cluster, None, "RepairHalted")
+            halt = expect_event(cluster, "RepairHalted", "zone muc5-d")
             expect(not any(is_ready(cluster.nodes()[it]) for it in workers), "both not Ready")
             # Long enough for the reboot that a single one would get.
-            time.sleep(1.5 * NOT_READY_TIMEOUT)
+            time.sleep(1.5 * autoscaling.NOT_READY_SECONDS)
             report = eventually(lambda: cluster.kopstack("get", "instances"))
-            expect(halt["message"] in report, f"the halt in:\n{report}")
+            expect(halt in report, f"the halt in:\n{report}")
         autoscaling.reach(cluster, 2)
     after = {name: outages.actions(cluster, it["id"]) for name, it in cluster.servers().items()}
     expect(after == before, f"nothing done to a server since {before}, not {after}")

@@ -8,7 +8,9 @@ from proof.workers import expect_no_change, slot_of
 def lasting_parts(cluster: Cluster) -> set[str]:
     cloud = cluster.cloud()
     lists = cloud.neutron.list("/ports"), cloud.cinder.list("/volumes")
-    return {item["id"] for items in (*lists, cloud.octavia.list("/loadbalancers")) for item in items}
+    return {
+        item["id"] for items in (*lists, cloud.octavia.list("/loadbalancers")) for item in items
+    }
 
 
 def hibernate(cluster: Cluster) -> None:

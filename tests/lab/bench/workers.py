@@ -37,10 +37,10 @@ class Sandbox:
         with urllib.request.urlopen(request, timeout=PATIENCE) as reply:
             return reply.read()
 
-    def stored(self, start: str) -> bytes:
-        """The first object in the store whose name, less its folders, starts like this."""
+    def stored(self, part: str) -> bytes:
+        """The first object in the store whose name has this part."""
         names = (item["name"] for item in json.loads(self.read("object-store", "/bench")))
-        return self.read("object-store", "/bench/" + next(it for it in names if f"/{start}" in it))
+        return self.read("object-store", "/bench/" + next(it for it in names if part in it))
 
     def servers(self) -> list[Json]:
         return json.loads(self.read("compute", "/servers"))["servers"]
@@ -68,10 +68,10 @@ def wait_until(condition: Callable[[], bool]) -> None:
 @contextmanager
 def leader(sandbox: Sandbox, home: Path) -> Iterator[tuple[int, ApiServer, Provider]]:
     """Starts it as a control plane's nodeup would, and gives its process id."""
-    bundle = json.loads(sandbox.stored("passing-control"))
+    bundle = json.loads(sandbox.stored("-control-a-1"))
     plane = bundle["content"]["control_plane"]
     (home / "published.json").write_bytes(sandbox.stored("published.json"))
-    (home / "nodeup").write_bytes(sandbox.stored("nodeup-"))
+    (home / "nodeup").write_bytes(sandbox.stored("/nodeup-"))
     (home / "nodeup").chmod(0o755)
     (home / "api.pem").write_text(plane["keys"]["api_server"])
     api = ApiServer(home / "api.pem")

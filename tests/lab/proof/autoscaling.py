@@ -7,7 +7,7 @@ from string import Template
 from cloud.api import Json, Session
 from hypervisor.host import NODES
 from proof import day2, lifecycle, outages, watchers
-from proof.cluster import HERE, MIRRORS, Cluster, eventually, expect, is_ready
+from proof.cluster import HERE, MIRRORS, VERSIONS, Cluster, eventually, expect, is_ready
 from proof.workers import expect_event, expect_no_change, leader, slot_of
 
 GROUP = "elastic"
@@ -72,7 +72,8 @@ def scale(cluster: Cluster, size: int) -> list[str]:
 
 def create_elastic(cluster: Cluster) -> None:
     """Three control planes and two workers validate."""
-    lifecycle.build(cluster, without=["bastions"])
+    # cluster-autoscaler 1.36 needs an API that came with Kubernetes 1.34.
+    lifecycle.build(cluster, without=["bastions"], version=VERSIONS[-1])
 
 
 def switch_on(cluster: Cluster) -> None:

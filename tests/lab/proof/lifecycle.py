@@ -30,7 +30,12 @@ def create_small(cluster: Cluster) -> None:
     build(cluster, without=["control-plane-b", "control-plane-d", "nodes-b", "bastions"])
 
 
-def build(cluster: Cluster, without: list[str], files: tuple[str, ...] = ("cluster.yaml",)) -> None:
+def build(
+    cluster: Cluster,
+    without: list[str],
+    files: tuple[str, ...] = ("cluster.yaml",),
+    version: str = VERSIONS[0],
+) -> None:
     stop_earlier_clusters()
     cluster.cloud().designate.create("/zones", None, name=f"{cluster.zone}.", email="a@lab.test")
     cluster.export({})
@@ -38,7 +43,7 @@ def build(cluster: Cluster, without: list[str], files: tuple[str, ...] = ("clust
         CLUSTER=cluster.name,
         CHANNEL=NODES / "mirror/channel.yaml",
         OFFICE_IP=OFFICE_IP,
-        KUBERNETES_VERSION=VERSIONS[0],
+        KUBERNETES_VERSION=version,
     )
     for group in without:
         manifest = re.sub(rf".*instanceGroup: {group}}}\n", "", manifest)

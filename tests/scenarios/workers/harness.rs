@@ -72,6 +72,17 @@ pub fn is_nodeups(request: &Request) -> bool {
     request.headers.iter().any(|header| header == "user-agent: nodeup")
 }
 
+/// While a worker is not Ready nodeup dials the API's addresses, and the sandbox's are not ours.
+fn on_loopback(mut published: Value) -> Value {
+    let addresses = published.pointer_mut("/content/workers/api_addresses");
+    for address in addresses.and_then(Value::as_array_mut).into_iter().flatten() {
+        if !text(address).starts_with("127.") {
+            *address = json!("127.0.0.1");
+        }
+    }
+    published
+}
+
 impl Harness {
     /// With the autoscaler, these bounds for the group `workers`, and nodeup leading.
     pub fn autoscaled(flags: &str, min: u32, max: u32) -> Self {
@@ -101,7 +112,15 @@ impl Harness {
                 seen.of_nodeup.lock().unwrap().push(request.clone());
             }
             let hook = seen.hook.lock().unwrap().clone();
-            hook.map_or_else(|| Some(upstream.send(&request)), |hook| hook(&request, upstream))
+            let mut reply = hook
+                .map_or_else(|| Some(upstream.send(&request)), |hook| hook(&request, upstream))?;
+            if is_nodeups(&request)
+                && request.is("GET", "/published.json")
+                && let Ok(published) = serde_json::from_slice(&reply.body)
+            {
+                reply.body = on_loopback(published).to_string().into();
+            }
+            Some(reply)
         });
         let cluster = Cluster::small(&world, NAME);
         edit(&cluster);
@@ -140,7 +159,7 @@ impl Harness {
 
     /// Renews the copy of the settings, as the main nodeup does every 20 s.
     pub fn follow(&self) -> Value {
-        let published = self.published();
+        let published = on_loopback(self.published());
         let draft = self.world.write("nodeup/draft", published.to_string());
         std::fs::rename(draft, self.world.path("nodeup/published.json")).unwrap();
         published

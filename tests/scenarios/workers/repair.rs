@@ -38,8 +38,7 @@ impl Ward {
         ward
     }
 
-    /// While a worker is not Ready nodeup dials the API's addresses, so they must not be the
-    /// sandbox's. A spec takes no timeout this short.
+    /// A spec takes no timeout this short.
     fn tell_nodeup(&self, api_address: &str, not_ready_seconds: u64) {
         let mut settings = self.settings.clone();
         settings["content"]["workers"]["api_addresses"] = json!([api_address]);

@@ -380,7 +380,7 @@ async fn each_object_has_its_released_path_and_is_offered_to_its_readers_alone()
         (Object::Manifests, "manifests.json", nobody),
         (Object::Revision(7), "revisions/000007.json", nobody),
         (Object::Index, "index.json", nobody),
-        (Object::Lock, "lock.json", nobody),
+        (Object::Lock, "lock.json", planes),
         (Object::Document("keys"), "documents/keys.json", nobody),
         (Object::Published, "blobs/published.json", planes),
         (Object::Nodeup { sha256: "ab" }, "blobs/nodeup-ab", by_url),

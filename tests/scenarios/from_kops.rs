@@ -143,7 +143,7 @@ fn an_import_shares_no_name_with_the_original_and_can_be_built() {
     let before = theirs();
     let import = format!("import cluster {OLD} --as new.k8s.local");
     let report = world.kopstack(&import).succeeds();
-    report.prints("Created cluster/new.k8s.local").omits("warning");
+    report.prints("Created cluster/new.k8s.local").warns_only("maxSize has no effect");
     report.prints("spec.cloudControllerManager.clusterName  old.k8s.local -> new.k8s.local");
     report.prints("spec.etcdClusters[0].backups.backupStore  swift://kops/old");
     report.prints("group workers: rootVolumeSize").prints("create secret dockerconfig");

@@ -28,9 +28,13 @@ fn reading_makes_no_container_and_costs_one_request() {
     let world = World::new();
     assert_eq!(world.kopstack("get clusters").metered().fails().writes(), 0);
     create(&world).succeeds();
-    let get = world.kopstack("get cluster").arg(NAME).metered().succeeds();
-    let services: Vec<&str> = get.requests().iter().map(|call| &*call.service).collect();
-    assert_eq!(services, ["identity", SWIFT]);
+    let services = |args: &str| {
+        let get = world.kopstack(args).arg(NAME).metered().succeeds();
+        Vec::from_iter(get.requests().iter().map(|call| call.service.clone()))
+    };
+    assert_eq!(services("get cluster -o yaml"), ["identity", SWIFT]);
+    // The table also says whether it hibernates.
+    assert_eq!(services("get cluster"), ["identity", SWIFT, SWIFT]);
 }
 
 #[test]

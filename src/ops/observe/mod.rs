@@ -34,8 +34,6 @@ use crate::spec::{Manifests, Role};
 use crate::store::ClusterStore;
 
 const SERVERS: &[ResourceKind] = &[ResourceKind::of::<Server>()];
-const KEY_HOLDERS: &[ResourceKind] =
-    &[ResourceKind::of::<Server>(), ResourceKind::of::<Settings>()];
 
 /// For an update it also returns the survey, whose listings the preflight uses again.
 pub async fn for_intent<'a>(
@@ -96,8 +94,8 @@ pub async fn for_intent<'a>(
                 && (!force || matches!(change, KeyChange::Create { .. }))
                 && snapshot.applied.status != ApplyStatus::Draft
             {
-                let servers = survey(cluster, KEY_HOLDERS, &snapshot.applied).await;
-                snapshot.observed = if *force { servers.unwrap_or_default() } else { servers? };
+                let holders = key_holders(cluster, &snapshot.applied).await;
+                snapshot.observed = if *force { holders.unwrap_or_default() } else { holders? };
             }
             snapshot.keys = Some(store.read().await?.map_or_else(Keys::without_keysets, Ok)?);
         }
@@ -156,6 +154,14 @@ async fn survey(
 ) -> Result<Vec<Observed>> {
     let survey = survey_of(cluster, applied).await?;
     unlisted::survey(&survey, kinds, &cluster.sightings.expected(applied)).await
+}
+
+/// The servers, and the settings, whose templates give keys to the workers that the cluster makes.
+async fn key_holders(cluster: &ClusterHandle<'_>, applied: &AppliedState) -> Result<Vec<Observed>> {
+    let mut survey = survey_of(cluster, applied).await?;
+    survey.store = Some(&cluster.store);
+    let kinds = [ResourceKind::of::<Server>(), ResourceKind::of::<Settings>()];
+    unlisted::survey(&survey, &kinds, &cluster.sightings.expected(applied)).await
 }
 
 async fn for_update(

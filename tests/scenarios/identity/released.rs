@@ -39,7 +39,7 @@ fn one_previews_as_unchanged_and_learns_its_home_at_the_first_write() {
     make_released(&world);
     let released = Snapshot::take(&world);
     let preview = cluster.kopstack("update cluster --detailed-exitcode").metered().succeeds();
-    assert_eq!(preview.omits("outdated").omits("warning").writes(), 0);
+    assert_eq!(preview.omits("outdated").warns_only("maxSize has no effect").writes(), 0);
 
     released.put_into(&world, "copy");
     cluster.kopstack("update cluster --yes --state swift://copy").fails().says("has booted from");

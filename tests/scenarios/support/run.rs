@@ -247,6 +247,15 @@ impl Outcome {
         self
     }
 
+    /// Asserts that there is exactly one warning, and that it contains `text`.
+    #[track_caller]
+    pub fn warns_only(&self, text: &str) -> &Self {
+        let lines = self.stdout.lines().chain(self.stderr.lines());
+        let warnings = Vec::from_iter(lines.filter(|line| line.contains("warning")));
+        assert!(matches!(warnings[..], [only] if only.contains(text)), "expected {text:?}\n{self}");
+        self
+    }
+
     #[track_caller]
     pub fn json(&self) -> serde_json::Value {
         serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}\n{self}"))

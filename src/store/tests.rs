@@ -383,7 +383,7 @@ async fn each_object_has_its_released_path_and_is_offered_to_its_readers_alone()
         (Object::Lock, "lock.json", planes),
         (Object::Document("keys"), "documents/keys.json", nobody),
         (Object::Published, "blobs/published.json", planes),
-        (Object::Nodeup { sha256: "ab" }, "blobs/nodeup-ab", by_url),
+        (Object::Nodeup { sha256: "ab" }, "blobs/nodeup-ab", (true, true)),
         (Object::Bundle("9-nodes-1"), "blobs/passing-9-nodes-1", by_url),
         (backups(BackupObject::Document("keys")), "backups/c1/keys.json", nobody),
         (backups(Request), "backups/c1/request.json", planes),

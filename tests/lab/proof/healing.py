@@ -84,13 +84,17 @@ def cut_off_zone(cluster: Cluster) -> None:
     """The servers of a zone that is cut off are left alone, and come back as they were."""
     workers = autoscaling.scale(cluster, 2)
     before = {name: outages.actions(cluster, it["id"]) for name, it in cluster.servers().items()}
+
+    def are_lost() -> None:
+        expect(not any(is_ready(cluster.nodes()[it]) for it in workers), "both not Ready")
+
     with watchers.traffic(cluster):
-        with outages.without_subnet(cluster, "10.42.3.0/24"):
+        with outages.without_zone(cluster, "muc5-d"):
+            eventually(are_lost)
             halt = expect_event(cluster, "RepairHalted", "zone muc5-d")
-            expect(not any(is_ready(cluster.nodes()[it]) for it in workers), "both not Ready")
             # Long enough for the reboot that a single one would get.
             time.sleep(1.5 * autoscaling.NOT_READY_SECONDS)
-            report = eventually(lambda: cluster.kopstack("get", "instances"))
+            report = cluster.attempt("kopstack", "get", "instances").stderr
             expect(halt in report, f"the halt in:\n{report}")
         autoscaling.reach(cluster, 2)
     after = {name: outages.actions(cluster, it["id"]) for name, it in cluster.servers().items()}

@@ -38,8 +38,12 @@ def dropping(cluster: Cluster, *matches: str) -> Iterator[None]:
         namespace.run("nft", "delete table ip outage")
 
 
-def without_subnet(cluster: Cluster, cidr: str) -> AbstractContextManager[None]:
-    leaving, entering = f"ip saddr {cidr} ip daddr != {cidr}", f"ip saddr != {cidr} ip daddr {cidr}"
+def without_zone(cluster: Cluster, zone: str) -> AbstractContextManager[None]:
+    """It goes by servers and not by subnet, since an amphora has an address in each of those."""
+    servers = cluster.servers().items()
+    names = [name for name, it in servers if it["OS-EXT-AZ:availability_zone"] == zone]
+    own = "{" + ", ".join(address(cluster, name) for name in names) + "}"
+    leaving, entering = f"ip saddr {own} ip daddr != {own}", f"ip saddr != {own} ip daddr {own}"
     return dropping(cluster, leaving, entering)
 
 

@@ -62,6 +62,22 @@ fn old_and_new_autoscalers_read_an_empty_groups_template_and_do_without_prices()
 }
 
 #[test]
+fn a_new_autoscaler_starts_only_once_the_workers_on_their_way_are_ready() {
+    let harness = Harness::autoscaled("", 0, 3);
+    let manifest = harness.world.path("manifests/cluster-autoscaler.json");
+    wait_until("the autoscaler has a pod", || manifest.exists());
+    harness.client.increase(GROUP, 1).unwrap();
+    assert_eq!(harness.settled(), ["workers-10001"]);
+    assert!(manifest.exists());
+
+    harness.start();
+    harness.event("", "the autoscaler starts once");
+    assert!(!manifest.exists());
+    harness.join_all();
+    wait_until("the autoscaler has a pod again", || manifest.exists());
+}
+
+#[test]
 fn the_autoscalers_pod_has_only_its_own_rights_and_follows_the_spec() {
     let harness = Harness::autoscaled("", 0, 3);
     let manifest = harness.world.path("manifests/cluster-autoscaler.json");

@@ -9,21 +9,25 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
 use nodeup_bundle::workers::AUTOSCALER_USER;
-use nodeup_bundle::{Component, Identity};
+use nodeup_bundle::{Component, Identity, SlotState};
 
 use self::server::Server;
-use super::Leader;
+use super::{Leader, Slot, View};
 use crate::render::autoscaler::{self as render, Access};
 use crate::{certificate, files, log};
 
 const LIFETIME: Duration = Duration::from_hours(24);
 /// The autoscaler reads its certificate again every few minutes.
 const RENEW_AFTER: Duration = Duration::from_hours(8);
+/// The longest that its start waits for workers that are on their way.
+const JOIN_WAIT: Duration = Duration::from_mins(5);
 
 /// Dropping it removes the pod, and closes the socket at once.
 pub struct Autoscaler {
@@ -31,6 +35,8 @@ pub struct Autoscaler {
     folder: PathBuf,
     /// With the time of its renewal.
     identity: Option<(Identity, Timestamp)>,
+    /// Since when the pod has been wanted, until it is first written.
+    waiting_since: Option<Instant>,
     _server: Server,
 }
 
@@ -45,13 +51,28 @@ pub fn start(leader: Arc<Leader>) -> Result<Autoscaler> {
             .with_context(|| format!("cannot make {}", path.display()))?;
     }
     let server = Server::start(&folder.join(render::SOCKET), Arc::clone(&leader))?;
-    Ok(Autoscaler { leader, folder, identity: None, _server: server })
+    let waiting_since = Some(Instant::now());
+    Ok(Autoscaler { leader, folder, identity: None, waiting_since, _server: server })
+}
+
+/// Whether it is being built, or has just been and is not Ready yet.
+fn is_on_its_way(view: &View, slot: &Slot, now: Timestamp) -> bool {
+    let launched = || {
+        let time: DateTime = slot.server.as_ref()?.launched_at.as_ref()?.parse().ok()?;
+        TimeZone::UTC.to_timestamp(time).ok()
+    };
+    let is_new = launched().is_some_and(|time| now.duration_since(time).unsigned_abs() < JOIN_WAIT);
+    let is_ready = view.node_of(slot).is_some_and(|node| node.is_ready);
+    slot.state == Some(SlotState::Building) || (slot.state.is_none() && is_new && !is_ready)
 }
 
 impl Autoscaler {
     /// Writes only what has changed. The kubelet restarts the pod when its manifest does.
     pub fn follow(&mut self, component: &Component) -> Result<()> {
         let (config, now) = (self.leader.config, Timestamp::now());
+        if self.waits(now) {
+            return Ok(());
+        }
         let (identity, _) = match &mut self.identity {
             Some(current) if now < current.1 => current,
             due => {
@@ -69,6 +90,22 @@ impl Autoscaler {
         render::files(component, &access, &self.folder, &config.manifests_folder)
             .iter()
             .try_for_each(|file| files::write(&file.path, &file.content, file.mode))
+    }
+
+    /// A new autoscaler counts only the workers that it has asked for itself. So it would ask again
+    /// for those that an earlier one is still owed.
+    fn waits(&mut self, now: Timestamp) -> bool {
+        let view = self.leader.view();
+        let scaled = view.workers.groups.iter().filter(|(_, it)| it.min_size < it.max_size);
+        let mut slots = scaled.flat_map(|(group, _)| view.slots_of(group));
+        self.waiting_since.take_if(|since| {
+            since.elapsed() > JOIN_WAIT || !slots.any(|slot| is_on_its_way(&view, slot, now))
+        });
+        if self.waiting_since.is_some() {
+            let message = "the autoscaler starts once the workers that are on their way are Ready";
+            self.leader.events.normal(None, "AutoscalerWaiting", message);
+        }
+        self.waiting_since.is_some()
     }
 }
 

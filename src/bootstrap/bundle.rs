@@ -64,7 +64,7 @@ pub fn build(
     // Backdating puts it near the end of its life, which makes the kubelet renew it at once.
     let request = pki::Request {
         cn: &format!("system:node:{}", server.name),
-        org: Some("system:nodes"),
+        groups: &["system:nodes"],
         names: &[],
         usage: Usage::Client,
         now: server.now,
@@ -109,7 +109,7 @@ fn identity(keys: &Keys, ca: &str, request: &pki::Request) -> Result<Identity> {
 }
 
 fn lasting<'a>(cn: &'a str, usage: Usage, names: &'a [String], now: Timestamp) -> pki::Request<'a> {
-    pki::Request { cn, org: None, names, usage, now, lifetime: CONTROL_PLANE_LIFETIME }
+    pki::Request { cn, groups: &[], names, usage, now, lifetime: CONTROL_PLANE_LIFETIME }
 }
 
 fn control_plane(
@@ -122,7 +122,7 @@ fn control_plane(
     let (cluster, assets) = (&setup.cluster, setup.assets());
     let client = |ca, user| identity(keys, ca, &lasting(user, Usage::Client, &[], server.now));
     let admin = pki::Request {
-        org: Some("system:masters"),
+        groups: &["system:masters"],
         ..lasting("nodeup", Usage::Client, &[], server.now)
     };
     let cross_certificates = keys.cross_certificates(KUBERNETES_CA)?;

@@ -21,6 +21,7 @@ pub fn of(setup: &BootConfig, group: &Group) -> Result<BTreeMap<String, String>>
     let mut inputs = vec![
         ("additionalUserData", hidden(json!(group.additional_user_data))),
         ("packages", json!(user_data::packages(&setup.cluster, group))),
+        ("sshKeys", setup.team_keys.iter().map(|key| key.fingerprint.as_str()).collect()),
     ];
     if group.role != Role::Bastion {
         inputs.extend(of_node(setup, group)?);

@@ -40,7 +40,7 @@ use crate::channel::{Assets, Versions};
 use crate::crypto::sha256;
 use crate::error::{Error, Result};
 use crate::pki::Keys;
-use crate::spec::{Cluster, Group, Role};
+use crate::spec::{Cluster, Group, Resolved, Role, SshKey};
 
 /// How long a new server's URLs and first certificate are good for.
 pub const BOOT_WINDOW: Duration = Duration::from_hours(1);
@@ -48,6 +48,8 @@ pub const BOOT_WINDOW: Duration = Duration::from_hours(1);
 /// What all of a cluster's servers are made from.
 pub struct BootConfig {
     cluster: Cluster,
+    /// All the stored keys if there are several, since a key pair in Nova carries only one.
+    team_keys: Vec<SshKey>,
     pub versions: Versions,
     secrets: Secrets,
     pub egress: Egress,
@@ -59,10 +61,12 @@ pub struct BootConfig {
 
 impl BootConfig {
     /// `trust` says how the cloud's certificates are checked; the spec adds the proxy.
-    pub fn new(cluster: &Cluster, versions: &Versions, secrets: &Secrets, trust: &Egress) -> Self {
+    pub fn new(spec: &Resolved, versions: &Versions, secrets: &Secrets, trust: &Egress) -> Self {
+        let Resolved { cluster, ssh_keys, .. } = spec;
         let egress = Egress { proxy: host::proxy(cluster), ..trust.clone() };
         Self {
             cluster: cluster.clone(),
+            team_keys: if ssh_keys.len() > 1 { ssh_keys.clone() } else { Vec::new() },
             versions: versions.clone(),
             secrets: secrets.clone(),
             egress,
@@ -109,7 +113,7 @@ impl Boot {
             host::programs(&containerd, group.role, &config.assets(), arch)?;
             host::check_containerd(&containerd, group, &config.assets())?;
         }
-        let user_data_size = user_data::checked_size(&config.cluster, group, &Egress::default())?;
+        let user_data_size = user_data::checked_size(config, group, &Egress::default())?;
         let inputs = inputs::of(config, group)?;
         let (config, group, awaited) = (Rc::clone(config), group.clone(), BTreeMap::new());
         Ok(Self { config, group, arch, user_data_size, inputs, awaited })
@@ -118,8 +122,8 @@ impl Boot {
     /// What would keep this kopstack, with this login, from starting the servers.
     pub fn obstacles(&self) -> impl Iterator<Item = Error> + use<> {
         // Only now is the operator's CA counted: its size matters to no other run.
-        let BootConfig { cluster, egress, ca_place, .. } = &*self.config;
-        let fits = user_data::checked_size(cluster, &self.group, egress);
+        let BootConfig { egress, ca_place, .. } = &*self.config;
+        let fits = user_data::checked_size(&self.config, &self.group, egress);
         let too_large = fits.err().map(|error| match ca_place {
             Some(place) => error.hint(format!("or set {place} to a file with only the cloud's CA")),
             None => error,
@@ -137,7 +141,7 @@ impl Boot {
 
     /// A bastion has no `script`.
     pub fn user_data(&self, script: Option<&str>) -> Result<String> {
-        user_data::assemble(&self.config.cluster, &self.group, script)
+        user_data::assemble(&self.config, &self.group, script)
     }
 
     /// The user data of a worker that the cluster makes: what comes before its token, and after.
@@ -147,8 +151,7 @@ impl Boot {
         ca: String,
         nodeup_sha256: &str,
     ) -> Result<[String; 2]> {
-        let cluster = &self.config.cluster;
-        user_data::around_token(cluster, &self.group, control_planes, ca, nodeup_sha256)
+        user_data::around_token(&self.config, &self.group, control_planes, ca, nodeup_sha256)
     }
 
     /// For workers that boot with the older Kubernetes: they count as outdated until they have what

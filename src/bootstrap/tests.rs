@@ -34,7 +34,7 @@ fn setup(manifest: &str) -> (BootConfig, [Group; 2]) {
         stored[part].as_object_mut().unwrap().remove("crictl");
     }
     let versions = serde_json::from_value(stored).unwrap();
-    let setup = BootConfig::new(&spec.cluster, &versions, &Secrets::default(), &Egress::default());
+    let setup = BootConfig::new(&spec, &versions, &Secrets::default(), &Egress::default());
     (setup, spec.groups.try_into().unwrap())
 }
 
@@ -310,8 +310,8 @@ fn urls_stay_text_in_the_script() {
 #[test]
 fn extra_parts_come_first_and_cannot_end_the_message() {
     let (setup, [plane, workers]) = setup(MANIFEST);
-    assert_eq!(user_data::assemble(&setup.cluster, &plane, Some("script")).unwrap(), "script");
-    let message = user_data::assemble(&setup.cluster, &workers, Some("script")).unwrap();
+    assert_eq!(user_data::assemble(&setup, &plane, Some("script")).unwrap(), "script");
+    let message = user_data::assemble(&setup, &workers, Some("script")).unwrap();
     let proxy = setup.egress.proxy.as_ref().unwrap().apt_settings();
     assert!(proxy.contains("Acquire::https::Proxy \"http://proxy.example.org:3128\";\n"));
     assert!(proxy.contains("Acquire::http::Proxy::a.org \"DIRECT\";\n"));
@@ -330,9 +330,22 @@ fn extra_parts_come_first_and_cannot_end_the_message() {
 }
 
 #[test]
+fn a_teams_keys_follow_the_groups_own_parts_and_stay_text() {
+    let (mut setup, [_, workers]) = setup(MANIFEST);
+    let odd = include_str!("../../tests/fixtures/team.pub").replace("server", "\"]} # $(é)");
+    setup.team_keys = crate::spec::SshKey::parse_all(&odd).unwrap();
+    let message = user_data::assemble(&setup, &workers, None).unwrap();
+    let last = message.strip_suffix("--kopstack--\n").unwrap().rsplit("\n\n").next().unwrap();
+    let last = String::from_utf8(BASE64_STANDARD.decode(last.replace('\n', "")).unwrap()).unwrap();
+    let config = crate::yaml::documents(&last).unwrap().remove(0);
+    let keys = Vec::from_iter(odd.lines().filter(|line| line.contains("AAAA")));
+    assert_eq!(config["ssh_authorized_keys"], json!(keys));
+}
+
+#[test]
 fn user_data_stays_within_novas_limit() {
     let (setup, [plane, _]) = setup(MANIFEST);
-    let of_size = |size| user_data::assemble(&setup.cluster, &plane, Some(&"x".repeat(size)));
+    let of_size = |size| user_data::assemble(&setup, &plane, Some(&"x".repeat(size)));
     assert!(BASE64_STANDARD.encode(of_size(49149).unwrap()).len() <= 65535);
     assert!(of_size(49150).unwrap_err().to_string().contains("Nova takes 49149"));
 }

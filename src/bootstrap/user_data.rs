@@ -8,6 +8,7 @@ use nodeup_bundle::{Egress, Ticket};
 use serde_json::json;
 use shell_words::quote;
 
+use super::BootConfig;
 use crate::error::{Error, Result};
 use crate::spec::{Cluster, Group, Role, internal_name};
 
@@ -53,7 +54,7 @@ fn start(ticket: &str, ca: &str, nodeup_sha256: &str, curl: Vec<String>) -> Stri
 
 /// For a worker that the cluster makes, which fetches everything from a control plane.
 pub fn around_token(
-    cluster: &Cluster,
+    config: &BootConfig,
     group: &Group,
     control_planes: Vec<IpAddr>,
     ca: String,
@@ -61,7 +62,7 @@ pub fn around_token(
 ) -> Result<[String; 2]> {
     // It is as long as a token can be, and no PEM or base64 has this character.
     let gap = "@".repeat(600);
-    let place = format!("{}:{BOOT_PORT}", internal_name(&cluster.name));
+    let place = format!("{}:{BOOT_PORT}", internal_name(&config.cluster.name));
     let addresses = Vec::from_iter(control_planes.iter().map(IpAddr::to_string)).join(",");
     let url = format!("https://{place}{}", nodeup_url_path(nodeup_sha256));
     let resolve = format!("{place}:{addresses}");
@@ -71,20 +72,19 @@ pub fn around_token(
     let script = start(&text, &ticket.ca, nodeup_sha256, curl);
     // In base64 the token could not be filled in.
     let own = format!("{}binary\n\n{script}", head(OWN_PART, SCRIPT));
-    let whole = join(cluster, group, Some((&script, own)))?;
+    let whole = join(config, group, Some((&script, own)))?;
     let (before, after) = whole.split_once(&gap).unwrap_or_default();
     Ok([before.into(), after.into()])
 }
 
 /// Tries URLs that are longer than any real one.
-pub fn checked_size(cluster: &Cluster, group: &Group, egress: &Egress) -> Result<usize> {
+pub fn checked_size(config: &BootConfig, group: &Group, egress: &Egress) -> Result<usize> {
     let (url, hash) = ("u".repeat(600), "h".repeat(64));
     let (bundle_url, discard_url) = (url.clone(), url.clone());
     let ticket =
         Ticket { bundle_url, bundle_sha256: hash.clone(), discard_url, egress: egress.clone() };
     let script = script(&ticket, &url, &hash)?;
-    assemble(cluster, group, (group.role != Role::Bastion).then_some(&script))
-        .map(|text| text.len())
+    assemble(config, group, (group.role != Role::Bastion).then_some(&script)).map(|text| text.len())
 }
 
 pub fn packages<'a>(cluster: &'a Cluster, group: &'a Group) -> Vec<&'a String> {
@@ -93,13 +93,13 @@ pub fn packages<'a>(cluster: &'a Cluster, group: &'a Group) -> Vec<&'a String> {
 }
 
 /// A bastion has no `script`. Alone, it goes as it is, which every image reads.
-pub fn assemble(cluster: &Cluster, group: &Group, script: Option<&str>) -> Result<String> {
-    join(cluster, group, script.map(|script| (script, part(OWN_PART, SCRIPT, script))))
+pub fn assemble(config: &BootConfig, group: &Group, script: Option<&str>) -> Result<String> {
+    join(config, group, script.map(|script| (script, part(OWN_PART, SCRIPT, script))))
 }
 
 /// `script` comes as it is, and as a part.
-fn join(cluster: &Cluster, group: &Group, script: Option<(&str, String)>) -> Result<String> {
-    let mut parts = Vec::new();
+fn join(config: &BootConfig, group: &Group, script: Option<(&str, String)>) -> Result<String> {
+    let (BootConfig { cluster, team_keys, .. }, mut parts) = (config, Vec::new());
     let packages = packages(cluster, group);
     if !packages.is_empty() {
         let mut config = json!({"packages": packages});
@@ -112,6 +112,13 @@ fn join(cluster: &Cluster, group: &Group, script: Option<(&str, String)>) -> Res
     }
     let given = group.additional_user_data.iter();
     parts.extend(given.map(|given| part(&given.name, &given.content_type, &given.content)));
+    if !team_keys.is_empty() {
+        let keys = Vec::from_iter(team_keys.iter().map(|key| &key.public_key));
+        // cloud-init merges a part as that part says, so this one comes after the user's own.
+        let merging = "dict(no_replace,recurse_list)+list(append)";
+        let config = json!({"merge_how": merging, "ssh_authorized_keys": keys});
+        parts.push(part("ssh-keys", "text/cloud-config", &format!("#cloud-config\n{config}\n")));
+    }
     let text = if parts.is_empty() {
         script.unwrap_or_default().0.to_owned()
     } else {

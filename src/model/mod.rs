@@ -196,7 +196,7 @@ impl Model {
         let Inputs { spec, versions, secrets, offerings, .. } = inputs;
         let configure = |versions| {
             let trust = &offerings.endpoint.trust;
-            let mut config = BootConfig::new(&spec.cluster, versions, secrets, trust);
+            let mut config = BootConfig::new(spec, versions, secrets, trust);
             config.first_skip_verify = inputs.pins.first_skip_verify;
             config.ca_place.clone_from(&offerings.ca_place);
             Rc::new(config)

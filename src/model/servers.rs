@@ -146,9 +146,9 @@ pub fn build<'a>(
     machines
 }
 
-/// The key pair named in the spec if this user has it, and otherwise our own copy of the stored key.
+/// The key pair named in the spec if this user has it, and otherwise our own copy of the first stored key.
 fn login(inputs: &Inputs<'_>, model: &mut Model) -> SshLogin {
-    let (name, key) = (&inputs.spec.cluster.ssh_key_name, &inputs.spec.ssh_key);
+    let (name, key) = (&inputs.spec.cluster.ssh_key_name, inputs.spec.ssh_keys.first());
     let marked = |key: &SshKey| KeyPair {
         name: key.fingerprint.split(':').take(6).collect(),
         public_key: key.public_key.clone(),
@@ -158,8 +158,8 @@ fn login(inputs: &Inputs<'_>, model: &mut Model) -> SshLogin {
     let mut copy = None;
     let key_pair = match (named, key) {
         (Some(named), _) => {
-            let key = SshKey::parse(&named.public_key).ok();
-            copy = key.filter(|_| inputs.spec.cluster.manages_workers()).as_ref().map(marked);
+            let keys = SshKey::parse_all(&named.public_key).unwrap_or_default();
+            copy = keys.first().filter(|_| inputs.spec.cluster.manages_workers()).map(marked);
             // Nothing here makes it, but the one that the cluster has made must stay.
             copy.iter().for_each(|copy| _ = model.blueprint.add(copy.clone()));
             Ok(Ref::supplied(&named.name, &named.name))
@@ -171,6 +171,6 @@ fn login(inputs: &Inputs<'_>, model: &mut Model) -> SshLogin {
                 .hint("key pairs belong to a user; store the key instead:  kopstack create sshpublickey -i FILE"))
         }
     };
-    let identity = name.clone().or_else(|| Some(marked(key.as_ref()?).name)).unwrap_or_default();
+    let identity = name.clone().or_else(|| Some(marked(key?).name)).unwrap_or_default();
     SshLogin { key_pair, identity, copy }
 }

@@ -5,49 +5,87 @@ use std::path::Path;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use nodeup_bundle::VIEWERS_GROUP;
 use serde_json::Value;
 
+pub use super::oidc::Oidc;
 use super::{ClusterHandle, Event, Listed, Operator, endpoint};
+use crate::engine::{Observed, ResourceKind};
 use crate::error::{Context, Error, Result};
 use crate::kubernetes::kubeconfig::{AuthInfo, Entry, Kubeconfig};
 use crate::pki::{Issued, KUBERNETES_CA, Keys, Request, Usage};
-use crate::spec::internal_name;
+use crate::resources::Server;
+use crate::spec::{Role, internal_name};
 use crate::store::ClusterStore;
+
+const MASTERS: &str = "system:masters";
 
 pub struct Export<'a> {
     pub file: Option<&'a Path>,
     pub api_server: Option<&'a str>,
     pub internal: bool,
     pub proxy_url: Option<&'a str>,
-    /// The first of these that is given is the login: an `exec` entry, the lifetime of a new admin
-    /// certificate, or a user that the file has.
-    pub plugin: Option<Value>,
-    pub admin: Option<Duration>,
-    pub user: Option<&'a str>,
+    pub login: Login<'a>,
+}
+
+pub enum Login<'a> {
+    /// Whatever the context uses already.
+    Unchanged,
+    /// A user that the file has.
+    User(&'a str),
+    /// An `exec` entry.
+    Plugin(Value),
+    Oidc(Oidc<'a>),
+    /// A new certificate that lasts this long.
+    Admin(Duration),
+    /// The same, with no rights but those that RBAC gives. Without a name, it is the local user's.
+    Limited {
+        name: Option<&'a str>,
+        groups: Vec<&'a str>,
+        lifetime: Duration,
+    },
 }
 
 /// Merges the cluster into the user's kubeconfig, and makes it the current context.
 pub async fn export(operator: &Operator, name: &str, export: Export<'_>) -> Result<()> {
     let (store, listed) = operator.find(name).await?;
-    let keys = keys_of(&store, &listed).await?;
+    let (keys, now) = (keys_of(&store, &listed).await?, operator.now());
+    let is_viewer =
+        matches!(&export.login, Login::Limited { groups, .. } if groups.contains(&VIEWERS_GROUP));
+    let login = match export.login {
+        Login::Unchanged => AuthInfo::Unchanged,
+        Login::User(user) => AuthInfo::User(user),
+        Login::Plugin(exec) => AuthInfo::Plugin(exec),
+        Login::Oidc(oidc) => AuthInfo::Plugin(oidc.exec_config(&listed.manifests().view()?)?),
+        Login::Admin(lifetime) => AuthInfo::Certificate(admin_certificate(&keys, now, lifetime)?),
+        Login::Limited { name, groups, lifetime } => {
+            if groups.contains(&MASTERS) {
+                operator.warn(format_args!("RBAC cannot limit a member of {MASTERS}"));
+            }
+            let user = name.map_or_else(|| local_user("viewer"), Into::into);
+            AuthInfo::Certificate(certificate(&keys, (&user, &groups), now, lifetime)?)
+        }
+    };
     let server = match (export.api_server, listed) {
+        (_, Listed::Kops(_)) if is_viewer => {
+            return Err(Error::new(format!("kops built {name}, so it has no rights for viewers"))
+                .hint("use --as NAME --group GROUP, and bind that group to the ClusterRole view"));
+        }
         (Some(server), _) => server.into(),
         (None, Listed::Ours(stored)) => {
-            endpoint::api_url(&ClusterHandle::new(operator, store, stored), export.internal, 0)
-                .await?
+            let cluster = ClusterHandle::new(operator, store, stored);
+            if is_viewer && has_only_first_nodeups(&cluster).await? {
+                operator.warn(format_args!(
+                    "viewers have no rights until a control plane has been replaced:  kopstack \
+                     rolling-update cluster {name} --instance-group-roles control-plane --force --yes"
+                ));
+            }
+            endpoint::api_url(&cluster, export.internal, 0).await?
         }
         (None, Listed::Kops(spec)) => {
             let cloud = operator.cloud_for(&spec).await?;
             endpoint::kops_api_url(&cloud, &spec.view()?.cluster, export.internal).await?
         }
-    };
-    let login = match (export.plugin, export.admin, export.user) {
-        (Some(exec), ..) => AuthInfo::Plugin(exec),
-        (_, Some(lifetime), _) => {
-            AuthInfo::Certificate(admin_certificate(&keys, operator.now(), lifetime)?)
-        }
-        (.., Some(user)) => AuthInfo::User(user),
-        _ => AuthInfo::Unchanged,
     };
     let kubeconfig = Kubeconfig::load(export.file)?;
     let anonymous = matches!(login, AuthInfo::Unchanged) && !kubeconfig.has_credentials(name);
@@ -95,10 +133,30 @@ pub async fn keys_of(store: &ClusterStore, listed: &Listed) -> Result<Keys> {
     }
 }
 
-/// Named after the local user, so that the audit log tells operators apart.
 pub fn admin_certificate(keys: &Keys, now: Timestamp, lifetime: Duration) -> Result<Issued> {
+    certificate(keys, (&local_user("kubecfg"), &[MASTERS]), now, lifetime)
+}
+
+/// The audit log then tells operators apart.
+fn local_user(prefix: &str) -> String {
     let user = ["USER", "LOGNAME"].into_iter().find_map(|variable| env::var(variable).ok());
-    let cn = &user.map_or("kubecfg".into(), |user| format!("kubecfg-{user}"));
-    let org = Some("system:masters");
-    keys.issue(KUBERNETES_CA, &Request { cn, org, names: &[], usage: Usage::Client, now, lifetime })
+    user.map_or(prefix.into(), |user| format!("{prefix}-{user}"))
+}
+
+fn certificate(
+    keys: &Keys,
+    (cn, groups): (&str, &[&str]),
+    now: Timestamp,
+    lifetime: Duration,
+) -> Result<Issued> {
+    let request = Request { cn, groups, names: &[], usage: Usage::Client, now, lifetime };
+    keys.issue(KUBERNETES_CA, &request)
+}
+
+/// The first release's nodeup grants viewers nothing.
+async fn has_only_first_nodeups(cluster: &ClusterHandle<'_>) -> Result<bool> {
+    let observed = cluster.survey().await?.all(&[ResourceKind::of::<Server>()]).await?;
+    let servers = observed.iter().filter_map(Observed::details::<Server>);
+    let planes = Vec::from_iter(servers.filter(|it| it.role() == Some(Role::ControlPlane)));
+    Ok(!planes.is_empty() && planes.iter().all(|it| it.has_first_nodeup()))
 }

@@ -20,6 +20,7 @@ pub mod keys;
 pub mod kubeconfig;
 pub mod manifests;
 mod observe;
+mod oidc;
 mod operator;
 mod options;
 pub mod overview;

@@ -8,7 +8,7 @@ use rcgen::KeyUsagePurpose::{CrlSign, DigitalSignature, KeyCertSign};
 use rcgen::string::PrintableString;
 use rcgen::{
     BasicConstraints, CertificateParams, DnType, DnValue, IsCa, Issuer, KeyIdMethod, KeyPair,
-    SubjectPublicKeyInfo,
+    SigningKey, SubjectPublicKeyInfo,
 };
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
@@ -27,8 +27,8 @@ const BACKDATING: Duration = Duration::from_hours(48);
 pub struct Request<'a> {
     /// The common name, which Kubernetes takes as the user.
     pub cn: &'a str,
-    /// The organization, which Kubernetes takes as the user's group.
-    pub org: Option<&'a str>,
+    /// The organizations, which Kubernetes takes as the user's groups.
+    pub groups: &'a [&'a str],
     /// The DNS names and IP addresses that the certificate may serve.
     pub names: &'a [String],
     pub usage: Usage,
@@ -107,7 +107,8 @@ pub(super) fn cross_sign(
 
 pub(super) fn issue(ca_cert: &str, ca_key: &SecretString, request: &Request) -> Result<Issued> {
     let issuer = Issuer::from_ca_cert_pem(ca_cert, KeyPair::from_pem(ca_key.expose_secret())?)?;
-    let mut params = params(request.cn, request.org, request.names, request.now, request.lifetime)?;
+    let group = request.groups.first().copied();
+    let mut params = params(request.cn, group, request.names, request.now, request.lifetime)?;
     params.is_ca = IsCa::ExplicitNoCa;
     params.use_authority_key_identifier_extension = true;
     params.key_usages = vec![DigitalSignature];
@@ -117,8 +118,37 @@ pub(super) fn issue(ca_cert: &str, ca_key: &SecretString, request: &Request) -> 
         Usage::ClientAndServer => vec![ClientAuth, ServerAuth],
     };
     let pair = KeyPair::generate()?;
-    let cert_pem = params.signed_by(&pair, &issuer)?.pem();
+    let signed = params.signed_by(&pair, &issuer)?;
+    let cert_pem = match request.groups {
+        [] | [_] => signed.pem(),
+        [_, further @ ..] => with_groups(signed.der(), further, issuer.key())?,
+    };
     Ok(Issued { cert_pem, key_pem: pair.serialize_pem().into() })
+}
+
+/// rcgen holds each attribute of a name once, so further groups are put in afterwards.
+fn with_groups(cert: &[u8], groups: &[&str], ca_key: &KeyPair) -> Result<String> {
+    /// Its place among the signed fields, by RFC 5280.
+    const SUBJECT: usize = 5;
+    let split = |der: &[u8]| yasna::parse_der(der, |it| it.collect_sequence_of(|it| it.read_der()));
+    let sequence = |parts: &[Vec<u8>]| {
+        yasna::construct_der(|it| it.write_sequence(|it| it.next().write_der(&parts.concat())))
+    };
+    let organization = |name: &&str| {
+        let kind = yasna::construct_der(|it| it.write_oid(&vec![2, 5, 4, 10].into()));
+        let pair = sequence(&[kind, yasna::construct_der(|it| it.write_utf8_string(name))]);
+        yasna::construct_der(|it| it.write_set(|it| it.next().write_der(&pair)))
+    };
+    let mut whole = split(cert)?;
+    let mut fields = split(&whole[0])?;
+    let mut subject = split(&fields[SUBJECT])?;
+    subject.splice(1..1, groups.iter().map(organization));
+    fields[SUBJECT] = sequence(&subject);
+    whole[0] = sequence(&fields);
+    let signature = ca_key.sign(&whole[0])?;
+    whole[2] = yasna::construct_der(|it| it.write_bitvec_bytes(&signature, signature.len() * 8));
+    let unix = pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF);
+    Ok(pem::encode_config(&pem::Pem::new("CERTIFICATE", sequence(&whole)), unix))
 }
 
 fn params(

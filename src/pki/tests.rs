@@ -12,7 +12,7 @@ static KEYS: LazyLock<Keys> =
 
 fn request(usage: Usage, names: &[String]) -> Request<'_> {
     let lifetime = Duration::from_hours(1);
-    Request { cn: "jo", org: Some("system:masters"), names, usage, now: Timestamp::now(), lifetime }
+    Request { cn: "jo", groups: &["system:masters"], names, usage, now: Timestamp::now(), lifetime }
 }
 
 fn der(pem: &str) -> CertificateDer<'static> {
@@ -28,6 +28,23 @@ fn accepted(issued: &Issued, keyset: &str, usage: KeyUsage, hours: i64) -> bool 
     let leaf = EndEntityCert::try_from(&leaf).unwrap();
     leaf.verify_for_usage(webpki::ALL_VERIFICATION_ALGS, &anchors, &[], time, usage, None, None)
         .is_ok()
+}
+
+#[test]
+fn a_certificate_names_all_its_groups() {
+    let long = "x".repeat(300);
+    let all = ["dev", "équipe 2", "a,O=system:masters", &long];
+    for count in 0..=all.len() {
+        let groups = &all[..count];
+        let request = Request { groups, ..request(Usage::Client, &[]) };
+        let issued = KEYS.issue(KUBERNETES_CA, &request).unwrap();
+        assert!(accepted(&issued, KUBERNETES_CA, KeyUsage::client_auth(), 0));
+        let der = der(&issued.cert_pem);
+        let (_, cert) = x509_parser::parse_x509_certificate(&der).unwrap();
+        let named = cert.subject().iter_organization().map(|it| it.as_str().unwrap());
+        assert_eq!(Vec::from_iter(named), groups);
+        assert_eq!(cert.subject().iter_common_name().next().unwrap().as_str(), Ok("jo"));
+    }
 }
 
 #[test]

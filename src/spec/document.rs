@@ -117,9 +117,10 @@ impl Document {
     }
 
     pub fn ssh_credential(cluster: &str, public_key: &str) -> Result<Self> {
-        let key = SshKey::parse(public_key).map_err(Error::new)?;
+        let keys = SshKey::parse_all(public_key).map_err(Error::new)?;
+        let lines = Vec::from_iter(keys.into_iter().map(|key| key.public_key)).join("\n");
         let metadata = json!({"name": "admin", "labels": {CLUSTER_LABEL: cluster}});
-        Ok(Self::new("SSHCredential", metadata, json!({"publicKey": key.public_key})))
+        Ok(Self::new("SSHCredential", metadata, json!({"publicKey": lines})))
     }
 
     pub(super) fn check_same_identity(&self, changed: &Self) -> Result<()> {

@@ -64,8 +64,9 @@ impl Manifests {
         self.ssh_credential.as_ref()
     }
 
-    pub fn ssh_key(&self) -> Option<SshKey> {
-        SshKey::parse(self.ssh_credential()?.value()["spec"]["publicKey"].as_str()?).ok()
+    pub fn ssh_keys(&self) -> Vec<SshKey> {
+        let text = self.ssh_credential().and_then(|it| it.value()["spec"]["publicKey"].as_str());
+        text.and_then(|text| SshKey::parse_all(text).ok()).unwrap_or_default()
     }
 
     pub fn objects(&self) -> &[Document] {

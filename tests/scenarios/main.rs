@@ -33,6 +33,7 @@ mod keypairs;
 mod kubeconfig;
 mod layers;
 mod leftovers;
+mod logins;
 mod main_job;
 mod manifests;
 mod ownership;

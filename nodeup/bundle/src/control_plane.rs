@@ -11,6 +11,8 @@ use crate::{Flags, Identity, S3Site, Seed};
 
 /// The user as which the API server calls kubelets.
 pub const KUBELET_CLIENT_USER: &str = "kube-apiserver-kubelet-client";
+/// Its members may read workloads and nodes, but no Secret.
+pub const VIEWERS_GROUP: &str = "kopstack:viewers";
 /// The user as which the API server calls aggregated APIs.
 pub const AGGREGATOR_USER: &str = "aggregator";
 

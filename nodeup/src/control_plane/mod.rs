@@ -4,6 +4,7 @@
 mod credential;
 mod health;
 mod report;
+mod rights;
 
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::Path;
@@ -54,7 +55,9 @@ pub fn serve(bundle: &Bundle, plane: &ControlPlane) -> Result<()> {
                 credential::follow(&store, &*latest.get()?, &api, &bundle.name)
             })
         });
-        scope.spawn(|| repeat("grant the kubelets' rights", 300, || kubelets::bind_roles(&api)));
+        scope.spawn(|| {
+            repeat("grant the kubelets' and viewers' rights", 300, || rights::grant(&api))
+        });
         scope.spawn(|| repeat("take backups", 5, || backups.run(&latest.get()?.backups)));
         scope.spawn(|| {
             let mut maintenance = etcd::Maintenance::new(plane, pods, monitor);

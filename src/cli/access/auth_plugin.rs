@@ -12,11 +12,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::cli::common::flags;
-use crate::cli::common::kubeconfig::EXEC_API_VERSION;
 use crate::cli::common::output::{say, warn};
 use crate::cli::common::session::Session;
 use crate::crypto::sha256;
 use crate::error::{Context, Error, Result};
+use crate::kubernetes::kubeconfig::EXEC_API_VERSION;
 use crate::ops::kubeconfig::{admin_certificate, keys_of};
 
 /// kubectl is told that a certificate ends this share of its life early, in case the API server's

@@ -10,7 +10,7 @@ use super::session::Session;
 use crate::download::{self, MAX_BYTES, within_limit};
 use crate::error::{Context, Error, Result};
 use crate::ops::manifests;
-use crate::spec::{Change, Document, Input, Mode};
+use crate::spec::{Change, Document, Input, Manifests, Mode};
 use crate::text::redact_urls;
 
 #[derive(clap::Args)]
@@ -86,13 +86,18 @@ pub async fn store_ssh_key(session: &Session, cluster: &str, path: &str) -> Resu
     let input = Input::from(vec![read_ssh_key(cluster, path)?]);
     let changes =
         manifests::store(session, &input, Mode::CreateOrReplace, "create sshpublickey").await?;
-    for key in changes.iter().filter_map(|change| change.manifests.ssh_key()) {
-        match stored.manifests.ssh_key().filter(|former| former.fingerprint != key.fingerprint) {
-            Some(former) => say(format_args!(
-                "Replaced SSH public key {} with {}",
-                former.fingerprint, key.fingerprint
-            )),
-            None => say(format_args!("Stored SSH public key {}", key.fingerprint)),
+    let ids = |of: &Manifests| Vec::from_iter(of.ssh_keys().into_iter().map(|key| key.fingerprint));
+    let former = ids(&stored.manifests);
+    for now in changes.iter().map(|change| ids(&change.manifests)) {
+        match (&former[..], &now[..]) {
+            ([old], [new]) if old != new => {
+                say(format_args!("Replaced SSH public key {old} with {new}"));
+            }
+            _ => {
+                now.iter().for_each(|id| say(format_args!("Stored SSH public key {id}")));
+                let gone = former.iter().filter(|id| !now.contains(id));
+                gone.for_each(|id| say(format_args!("Removed SSH public key {id}")));
+            }
         }
     }
     Ok(())

@@ -1,6 +1,6 @@
-//! `create`, `get` and `delete sshpublickey`. A cluster has one key.
+//! `create`, `get` and `delete sshpublickey`. A cluster has one file of keys.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::cli::common::files::store_ssh_key;
 use crate::cli::common::output::{Format, say};
@@ -12,7 +12,7 @@ use crate::spec::Manifests;
 
 #[derive(clap::Args)]
 pub struct KeyFile {
-    /// File with the public key, or - for standard input
+    /// File with the public key, or with one on each line; - for standard input
     #[arg(short = 'i', long, alias = "pubkey", value_name = "FILE")]
     ssh_public_key: String,
 }
@@ -32,9 +32,13 @@ pub async fn remove(session: &Session, cluster: &str) -> Result<()> {
 }
 
 pub fn get(manifests: &Manifests, format: Format) -> Result<()> {
-    let key = manifests.ssh_key().ok_or_else(|| no_key(manifests.name()))?;
-    let keys = json!([{ "id": key.fingerprint, "publicKey": key.public_key }]);
-    format.print(&keys, || Table::new(["ID"], [[key.fingerprint.clone()]]))
+    let keys = manifests.ssh_keys();
+    if keys.is_empty() {
+        return Err(no_key(manifests.name()));
+    }
+    let all = keys.iter().map(|key| json!({"id": key.fingerprint, "publicKey": key.public_key}));
+    let table = || Table::new(["ID"], keys.iter().map(|key| [key.fingerprint.clone()]));
+    format.print(&Value::from_iter(all), table)
 }
 
 fn no_key(cluster: &str) -> Error {

@@ -18,6 +18,7 @@ use self::file::{Content, Fields, Section};
 use crate::error::{Error, Result};
 use crate::pki::Issued;
 
+pub const EXEC_API_VERSION: &str = "client.authentication.k8s.io/v1";
 const CA_DATA: &str = "certificate-authority-data";
 
 /// How to reach one cluster. Its cluster, context and user entries are all called `name`.

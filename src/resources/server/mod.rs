@@ -124,6 +124,11 @@ impl Details {
         self.noted(NAME_KEY)
     }
 
+    /// Whether a control plane has the first release's nodeup.
+    pub fn has_first_nodeup(&self) -> bool {
+        self.noted(MANAGES_WORKERS_KEY).is_empty()
+    }
+
     pub fn group(&self) -> &str {
         self.noted(GROUP_KEY)
     }

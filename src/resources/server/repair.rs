@@ -5,8 +5,7 @@ use std::slice::from_ref;
 
 use super::removal::SOFT_DELETED;
 use super::{
-    Details, ETCD_PREFIX, INPUT_PREFIX, MANAGES_WORKERS_KEY, NAME_KEY, NETWORKS_INPUT, Server,
-    brief, key_state, launch,
+    Details, ETCD_PREFIX, INPUT_PREFIX, NAME_KEY, NETWORKS_INPUT, Server, brief, key_state, launch,
 };
 use crate::bootstrap::NTP_INPUT;
 use crate::engine::{Context, Diff, Differences, Effect, Readiness};
@@ -91,7 +90,7 @@ pub fn compare(wanted: &Server, found: &Details, diff: &mut Diff<'_>) {
     diff.value(Effect::Outdated, "machineType", &server.flavor.original_name, flavor);
     key_state::compare(wanted, found, diff);
     let leads = wanted.machine.manages_workers && wanted.machine.role == Role::ControlPlane;
-    if leads && found.noted(MANAGES_WORKERS_KEY).is_empty() {
+    if leads && found.has_first_nodeup() {
         let (had, wanted) = ("an earlier one", "one that can size and repair workers");
         diff.report(Effect::Outdated, "nodeup", had.into(), wanted.into());
     }

@@ -38,8 +38,8 @@ pub struct Resolved {
     pub cluster: Cluster,
     /// Sorted by name.
     pub groups: Vec<Group>,
-    /// Absent only when `sshKeyName` names a key pair that exists already.
-    pub ssh_key: Option<SshKey>,
+    /// Empty only when `sshKeyName` names a key pair that exists already.
+    pub ssh_keys: Vec<SshKey>,
     /// Kubernetes objects to apply to the cluster.
     pub objects: Vec<Value>,
     pub warnings: Vec<String>,
@@ -137,7 +137,7 @@ pub(super) fn resolve(manifests: &Manifests, requirement: Requirement) -> Result
 
     if let Some(document) = manifests.ssh_credential() {
         let (Manifest::<Credential> { spec, .. }, mut found) = typed(document)?;
-        found.check("spec.publicKey", SshKey::parse(&spec.public_key).map(drop));
+        found.check("spec.publicKey", SshKey::parse_all(&spec.public_key).map(drop));
         findings.push(found);
     }
     let mut objects = Vec::new();
@@ -154,8 +154,8 @@ pub(super) fn resolve(manifests: &Manifests, requirement: Requirement) -> Result
         findings.push(found);
     }
 
-    let ssh_key = manifests.ssh_key();
-    let resolved = Resolved { cluster, groups, ssh_key, objects, warnings: Vec::new() };
+    let ssh_keys = manifests.ssh_keys();
+    let resolved = Resolved { cluster, groups, ssh_keys, objects, warnings: Vec::new() };
     let lacking =
         if requirement == Requirement::Complete { lacking(&resolved) } else { Vec::new() };
     let mut outcome = Resolution { resolved, findings, lacking };
@@ -172,7 +172,7 @@ fn typed<S: Default + DeserializeOwned>(
     Ok((manifest, found))
 }
 
-fn lacking(Resolved { cluster, groups, ssh_key, .. }: &Resolved) -> Vec<Error> {
+fn lacking(Resolved { cluster, groups, ssh_keys, .. }: &Resolved) -> Vec<Error> {
     let name = &cluster.name;
     let mut errors = Vec::new();
     if !groups.iter().any(|group| group.role == Role::ControlPlane) {
@@ -182,7 +182,7 @@ fn lacking(Resolved { cluster, groups, ssh_key, .. }: &Resolved) -> Vec<Error> {
             ),
         );
     }
-    if ssh_key.is_none() && cluster.ssh_key_name.is_none() {
+    if ssh_keys.is_empty() && cluster.ssh_key_name.is_none() {
         errors.push(Error::new(format!("cluster {name} has no SSH public key")).hint(format!(
             "add one:  kopstack create sshpublickey {name} -i ~/.ssh/id_ed25519.pub"
         )));

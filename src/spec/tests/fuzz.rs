@@ -69,10 +69,10 @@ fn assignments() {
 
 #[test]
 fn ssh_keys() {
-    assert!(SshKey::parse("ssh-ed25519\u{feff} AAAA").is_err());
+    assert!(SshKey::parse_all("ssh-ed25519\u{feff} AAAA").is_err());
     fuzz::parser(1000, &[include_str!("../../../tests/fixtures/id.pub")], |text| {
-        if let Ok(key) = SshKey::parse(text) {
-            assert_eq!(SshKey::parse(&key.public_key).unwrap().fingerprint, key.fingerprint);
+        for key in SshKey::parse_all(text).unwrap_or_default() {
+            assert_eq!(SshKey::parse_all(&key.public_key).unwrap()[0].fingerprint, key.fingerprint);
         }
     });
 }

@@ -7,10 +7,7 @@ fn defaults_are_those_of_kops() {
     let groups = resolved.groups.iter().map(|g| (g.min_size, g.max_size, g.subnets.concat()));
     assert_eq!(groups.collect::<Vec<_>>(), [(1, 1, "inner".into()), (2, 2, "inner".into())]);
     assert_eq!(resolved.zones(&resolved.groups[1]), ["az1"]);
-    assert_eq!(
-        resolved.ssh_key.unwrap().fingerprint,
-        "41:bf:db:c5:7c:30:df:e2:8e:9e:76:21:5b:a9:25:19"
-    );
+    assert_eq!(resolved.ssh_keys[0].fingerprint, "41:bf:db:c5:7c:30:df:e2:8e:9e:76:21:5b:a9:25:19");
     assert!(resolved.warnings.is_empty());
 }
 

@@ -31,6 +31,7 @@ from proof import (
     rotation,
     s3,
     settings,
+    team,
     workload,
 )
 from proof.cluster import HOME, Cluster, Failure
@@ -63,6 +64,7 @@ SUITES: dict[str, list[Step]] = {
         access.firewall,
         access.bastion,
         access.auth_plugin,
+        team.limited_logins,
         diagnosis.doctor,
         leaks.user_data,
         leaks.disks,
@@ -110,6 +112,13 @@ SUITES: dict[str, list[Step]] = {
         ovn.delete_on_ovn,
     ],
     "logins": [logins.create_with_totp, lifecycle.delete, logins.create_with_sso],
+    "team": [
+        team.create_shared,
+        team.team_keys,
+        team.limited_logins,
+        team.single_sign_on,
+        lifecycle.delete,
+    ],
     "elastic": [
         autoscaling.create_elastic,
         autoscaling.switch_on,
@@ -142,8 +151,13 @@ SUITES: dict[str, list[Step]] = {
         lifecycle.delete,
     ],
 }
-# Leaves out the slowest step, for CI's time limit.
-SUITES["ci"] = [step for step in SUITES["nodes"] if step is not day2.replace_control_plane]
+# For CI's time limit, a little of `elastic` takes the place of the slowest step.
+SUITES["ci"] = [
+    *SUITES["nodes"][: SUITES["nodes"].index(day2.replace_control_plane)],
+    autoscaling.switch_on,
+    autoscaling.scale_briefly,
+    lifecycle.delete,
+]
 SUITES["guests"] = (
     SUITES["flannel"] + SUITES["calico"] if "LAB_UPSTREAM" in os.environ else SUITES["stand_ins"]
 )

@@ -119,6 +119,14 @@ def scale_from_zero(cluster: Cluster) -> None:
     expect_no_change(cluster)
 
 
+def scale_briefly(cluster: Cluster) -> None:
+    """One pending pod gets a worker, which goes when the pod has gone."""
+    (name,) = scale(cluster, 1)
+    expect_no_change(cluster)
+    scale(cluster, 0)
+    expect_event(cluster, "Removed", slot_of(name))
+
+
 def scale_in(cluster: Cluster) -> None:
     """The group shrinks by the node that the autoscaler chose, although that is its first."""
     first, second = scale(cluster, 2)

@@ -6,16 +6,18 @@ import json
 import ssl
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import parse_qsl
 
 from cloud.api import CLOUD_IP, Json, password
 from cloud.paths import ETC
 
 
-def access_token(user: str) -> str:
-    def encode(data: bytes) -> str:
-        return base64.urlsafe_b64encode(data).decode().rstrip("=")
+def encode(data: bytes) -> str:
+    return base64.urlsafe_b64encode(data).decode().rstrip("=")
 
+
+def access_token(user: str) -> str:
     parts = ({"alg": "HS256", "typ": "JWT"}, {"sub": user})
     text = ".".join(encode(json.dumps(part).encode()) for part in parts)
     return f"{text}.{encode(hmac.digest(password('issuer').encode(), text.encode(), 'sha256'))}"
@@ -26,7 +28,7 @@ class Handler(BaseHTTPRequestHandler):
         self.answer(200, {"token_endpoint": f"https://{self.headers['Host']}/token"})
 
     def do_POST(self) -> None:
-        form = dict(parse_qsl(self.rfile.read(int(self.headers["Content-Length"])).decode()))
+        form = self.form()
         if form["grant_type"] == "password":
             name, secret = form["username"], form["password"]
         else:
@@ -36,6 +38,9 @@ class Handler(BaseHTTPRequestHandler):
             self.answer(200, {"access_token": access_token(name), "token_type": "Bearer"})
         else:
             self.answer(400, {"error": "invalid_grant"})
+
+    def form(self) -> dict[str, str]:
+        return dict(parse_qsl(self.rfile.read(int(self.headers["Content-Length"])).decode()))
 
     def answer(self, status: int, body: Json) -> None:
         content = json.dumps(body).encode()
@@ -49,11 +54,17 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
-def start() -> str:
-    """Serves until this process ends. Returns the URL of the discovery document."""
-    server = ThreadingHTTPServer((CLOUD_IP, 0), Handler)
+def serve(handler: type[Handler], port: int, certificate: Path, key: Path) -> int:
+    """Serves until this process ends. Returns the port."""
+    server = ThreadingHTTPServer((CLOUD_IP, port), handler)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(ETC / "proxy.pem", ETC / "proxy.pem.key")
+    tls.load_cert_chain(certificate, key)
     server.socket = tls.wrap_socket(server.socket, server_side=True)
     threading.Thread(target=server.serve_forever, daemon=True).start()
-    return f"https://{CLOUD_IP}:{server.server_port}/.well-known/openid-configuration"
+    return server.server_port
+
+
+def start() -> str:
+    """Returns the URL of the discovery document."""
+    port = serve(Handler, 0, ETC / "proxy.pem", ETC / "proxy.pem.key")
+    return f"https://{CLOUD_IP}:{port}/.well-known/openid-configuration"

@@ -1,6 +1,7 @@
 """Creating, growing and deleting the cluster."""
 
 import re
+from collections.abc import Callable
 from string import Template
 
 from cloud.api import Session
@@ -8,6 +9,8 @@ from hypervisor.host import NODES
 from hypervisor.network import OFFICE_IP
 from proof import workload
 from proof.cluster import HERE, HOME, VERSIONS, Cluster, expect
+
+BEYOND_SMALL = ["control-plane-b", "control-plane-d", "nodes-b", "bastions"]
 
 
 def stop_earlier_clusters() -> None:
@@ -27,7 +30,7 @@ def create(cluster: Cluster) -> None:
 
 def create_small(cluster: Cluster) -> None:
     """So does one with a single control plane and a single worker."""
-    build(cluster, without=["control-plane-b", "control-plane-d", "nodes-b", "bastions"])
+    build(cluster, without=BEYOND_SMALL)
 
 
 def build(
@@ -35,6 +38,7 @@ def build(
     without: list[str],
     files: tuple[str, ...] = ("cluster.yaml",),
     version: str = VERSIONS[0],
+    edit: Callable[[], None] = lambda: None,
 ) -> None:
     stop_earlier_clusters()
     cluster.cloud().designate.create("/zones", None, name=f"{cluster.zone}.", email="a@lab.test")
@@ -53,6 +57,7 @@ def build(
 
     cluster.kopstack("create", "-f", HOME / "cluster.yaml")
     cluster.kopstack("create", "sshpublickey", cluster.name, "-i", HOME / "id.pub")
+    edit()
     cluster.kopstack("update", "cluster", "--yes")
     cluster.kopstack("export", "kubeconfig", "--admin")
     cluster.validate()

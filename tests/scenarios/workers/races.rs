@@ -116,7 +116,9 @@ fn race(harness: &Harness, command: &str, victim: &str) -> usize {
     let outcomes = Arc::new(Mutex::new(Vec::new()));
     let (noted, nodeup) = (outcomes.clone(), harness.nodeup.clone());
     let plane = format!("/servers/{}", text(&harness.cluster().server("control-1")["id"]));
-    let writes = |it: &Request| it.changes_the_cloud() || it.is("PUT", "published.json");
+    let writes = |it: &Request| {
+        it.changes_the_cloud() || it.is("PUT", "published.json") || it.is("PUT", "/keys.json")
+    };
     harness.intercept(move |request, cloud| {
         if !is_nodeups(request) && writes(request) {
             let mut noted = noted.lock().unwrap();
@@ -167,6 +169,24 @@ fn it_only_grows_during_a_roll_a_replacement_or_an_update_and_rests_while_its_gr
     assert_eq!(race(&harness, "delete ig workers --yes --cloudonly", "workers-10001"), 0);
     assert!(harness.client.increase(GROUP, 1).is_err() && harness.settled().is_empty());
     harness.previews_no_change();
+}
+
+#[test]
+fn it_only_grows_while_a_worker_is_removed_or_reconciled_and_rests_while_keys_change() {
+    let harness = grown();
+    let added =
+        race(&harness, "delete instance workers-1 --shrink --yes --cloudonly", "workers-10001");
+    let slots = harness.settled();
+    assert!(slots.len() == 1 + added && slots[0] == "workers-10001", "{slots:?}");
+    harness.previews_no_change();
+
+    harness.cluster().edit("cluster --set spec.sshAccess=198.51.100.0/24");
+    let added = race(&harness, "reconcile cluster --yes --cloudonly", "workers-10001");
+    assert_eq!(harness.settled().len(), slots.len() + added);
+    harness.previews_no_change();
+
+    assert_eq!(race(&harness, "create keypair kubernetes-ca", "workers-10001"), 0);
+    assert_eq!(harness.settled().len(), slots.len() + added);
 }
 
 #[test]

@@ -4,7 +4,8 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
-use super::harness::{GROUP, Harness, LOCK, is_nodeups};
+use super::harness::{GROUP, Harness, LOCK, NAME, is_nodeups};
+use crate::backups;
 use crate::faults::proxy::{Reply, Request};
 use crate::support::{Kubernetes, text, wait_until};
 
@@ -187,6 +188,19 @@ fn it_only_grows_while_a_worker_is_removed_or_reconciled_and_rests_while_keys_ch
 
     assert_eq!(race(&harness, "create keypair kubernetes-ca", "workers-10001"), 0);
     assert_eq!(harness.settled().len(), slots.len() + added);
+}
+
+#[test]
+fn it_rests_while_the_cluster_is_restored() {
+    let harness = grown();
+    let (world, cluster) = (&harness.world, harness.cluster());
+    let [first, second] = ["workers-1", "workers-10001"].map(|slot| cluster.server(slot));
+    let folder = backups::folder_of(world, NAME);
+    backups::leave_backup_in(world, &folder, "20260102-030405", &[&first["name"], &second["name"]]);
+    assert_eq!(race(&harness, "restore cluster --backup latest --yes", "workers-10001"), 0);
+    assert_eq!(harness.settled(), ["workers-1", "workers-10001"]);
+    assert_eq!(cluster.server("workers-10001")["id"], second["id"]);
+    harness.previews_no_change();
 }
 
 #[test]

@@ -8,6 +8,9 @@ use serde::Serializer;
 
 use crate::error::{Context, Result};
 
+/// Stands for each secret in what a preview-only recipient gets to see.
+pub const WITHHELD: &str = "withheld";
+
 /// Random bytes that are fit to be a secret.
 pub fn random<const BYTES: usize>() -> Result<[u8; BYTES]> {
     let mut bytes = [0; BYTES];

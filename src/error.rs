@@ -28,6 +28,12 @@ pub enum ErrorKind {
     BuildFailed,
     /// A build failed because Nova found no host for the server.
     NoHost,
+    /// The operator's state key is missing, is not a recipient's, or is only for previews.
+    Sealed,
+    /// A sealed object is not what a recipient wrote.
+    Forged,
+    /// The cluster's state has moved to another store.
+    Moved,
 }
 
 impl Error {
@@ -35,6 +41,14 @@ impl Error {
         let (details, hints, scheduling_group, parts) = Default::default();
         let (message, kind) = (message.into(), ErrorKind::Other);
         Self { message, details, hints, kind, scheduling_group, parts }
+    }
+
+    /// For whatever needs a secret that the operator's state key does not open.
+    pub fn preview_only() -> Self {
+        Self::new("your state key is only for previews")
+            .detail("it opens no private key, credential, secret or backup, and changes nothing")
+            .hint("use the key of a recipient that was made without --preview-only")
+            .with_kind(ErrorKind::Sealed)
     }
 
     /// Several problems found in one pass, reported together and each only once.

@@ -47,6 +47,12 @@ pub fn behind_links(path: &Path) -> PathBuf {
     links.take(MAX_SYMLINKS).last().unwrap_or_else(|| path.to_owned())
 }
 
+/// The shell leaves the `~` of `--flag=~/file` alone.
+pub fn expand_home(path: &Path) -> PathBuf {
+    let rest = path.strip_prefix("~").ok();
+    rest.and_then(|rest| Some(std::env::home_dir()?.join(rest))).unwrap_or_else(|| path.into())
+}
+
 pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }

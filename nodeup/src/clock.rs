@@ -25,9 +25,13 @@ static STORE_TIME: OnceLock<(Timestamp, Instant)> = OnceLock::new();
 
 /// Takes the `Date` header of the reply that brought the bundle.
 pub fn note_store_time(date: &[u8]) {
-    if let Ok(time) = DateTimeParser::new().parse_timestamp(date) {
+    if let Some(time) = parse_date(date) {
         STORE_TIME.get_or_init(|| (time, Instant::now()));
     }
+}
+
+fn parse_date(date: &[u8]) -> Option<Timestamp> {
+    DateTimeParser::new().parse_timestamp(date).ok()
 }
 
 /// Negative if this clock is behind. Only the first boot asks the store.
@@ -70,9 +74,8 @@ pub fn watch() {
 mod tests {
     #[test]
     fn reads_the_date_of_a_reply() {
-        super::note_store_time(b"yesterday");
-        assert_eq!(super::seconds_ahead(), None);
-        super::note_store_time(b"Sat, 01 Jan 2000 00:00:00 GMT");
-        assert!(super::seconds_ahead().unwrap() > 20 * 365 * 86400);
+        let seconds = |date: &[u8]| super::parse_date(date).map(|time| time.as_second());
+        assert_eq!(seconds(b"yesterday"), None);
+        assert_eq!(seconds(b"Sat, 01 Jan 2000 00:00:00 GMT"), Some(946_684_800));
     }
 }

@@ -7,8 +7,8 @@ use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, bail};
 use nodeup_bundle::{
-    Credential, Egress, S3_REQUEST_LIFETIME, S3Page, S3Site, StoreAccess, StoreService, Verb,
-    decode, encode,
+    Credential, Egress, S3_REQUEST_LIFETIME, S3Access, S3Page, S3Site, StoreAccess, StoreService,
+    Verb, decode, encode,
 };
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde_json::Value;
@@ -20,6 +20,7 @@ use crate::{files, keystone, paths};
 
 pub struct Store<'a> {
     access: &'a StoreAccess,
+    service: StoreService,
     client: Client,
     /// Holds the credential after a rotation. Until then the bundle has it.
     rotated: PathBuf,
@@ -47,6 +48,7 @@ impl<'a> Store<'a> {
         let (id, secret) = (access.credential_id.clone(), access.credential_secret.clone());
         let store = Self {
             access,
+            service: access.service.clone(),
             client: Client::cloud(egress)?,
             rotated: folder.join("credential.json"),
             credential: Mutex::new(Credential { id, secret }),
@@ -71,14 +73,23 @@ impl<'a> Store<'a> {
     }
 
     pub fn try_out(&self, credential: &Credential) -> Result<()> {
-        let trial = Self {
+        self.with(self.service.clone(), credential).read(&self.access.published_path).map(drop)
+    }
+
+    /// Another server, with a key of its own.
+    pub fn in_s3(&self, S3Access { site, key }: &S3Access) -> Self {
+        self.with(StoreService::S3 { s3: site.clone() }, key)
+    }
+
+    fn with(&self, service: StoreService, credential: &Credential) -> Self {
+        Self {
             access: self.access,
+            service,
             client: self.client.clone(),
             rotated: self.rotated.clone(),
             credential: Mutex::new(credential.clone()),
             token: Mutex::default(),
-        };
-        trial.read(&self.access.published_path).map(drop)
+        }
     }
 
     pub fn change_to(&self, credential: &Credential) -> Result<()> {
@@ -92,7 +103,7 @@ impl<'a> Store<'a> {
     }
 
     pub fn read_url(&self, url: &str) -> Result<Vec<u8>> {
-        match (url.split_once("://"), &self.access.service) {
+        match (url.split_once("://"), &self.service) {
             (Some(("swift", path)), StoreService::Swift { .. })
             | (Some(("s3", path)), StoreService::S3 { .. }) => self.read(path),
             _ => bail!("{url} is not in the service that holds the state store"),
@@ -117,7 +128,7 @@ impl<'a> Store<'a> {
 
     /// The paths of all objects below `folder`, which ends in `/`, without it.
     pub fn list(&self, folder: &str) -> Result<Vec<String>> {
-        match &self.access.service {
+        match &self.service {
             StoreService::Swift { .. } => self.list_in_swift(folder),
             StoreService::S3 { s3 } => self.list_in_s3(s3, folder),
         }
@@ -167,7 +178,7 @@ impl<'a> Store<'a> {
         body: impl Fn() -> Result<B>,
     ) -> Result<Response<Body>> {
         let request = |url: &str| Request::builder().method(method.to_str()).uri(url);
-        let (auth_url, account_url) = match &self.access.service {
+        let (auth_url, account_url) = match &self.service {
             StoreService::Swift { auth_url, account_url } => (auth_url, account_url),
             StoreService::S3 { s3 } => {
                 let [bucket, name] = parts(path)?;

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use nodeup_bundle::workers::{BOOT_PORT, BootTicket};
-use nodeup_bundle::{Bundle, TICKET_PATH, Ticket, decode};
+use nodeup_bundle::{Bundle, Sealed, TICKET_PATH, Ticket, decode};
 use serde::Deserialize;
 use ureq::Body;
 use ureq::http::{Request, Response};
@@ -76,7 +76,7 @@ fn fetch(ticket: &Ticket) -> Result<Vec<u8>> {
         nodeup_bundle::sha256(&bundle) == ticket.bundle_sha256,
         "the bundle in the store is not the one that was made for this server"
     );
-    Ok(bundle)
+    ticket.bundle_key.open(Sealed::BUNDLE, &bundle).context("cannot open the bundle")
 }
 
 /// Asks each in turn. One may lag behind, or hold another CA key during a rotation.

@@ -7,13 +7,14 @@ mod template;
 #[cfg(test)]
 mod tests;
 mod warnings;
+mod withheld;
 
 use std::collections::BTreeMap;
 
 use nodeup_bundle::workers::AUTOSCALER_USER;
 use nodeup_bundle::{
-    API_PORT, Addon, AddonContent, Addons, Bundled, Egress, Growth, ImageMirror, PodNetwork,
-    Upstream,
+    API_PORT, Addon, AddonContent, Addons, Bundled, Download, Egress, Growth, ImageMirror,
+    PodNetwork, Upstream,
 };
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -23,6 +24,7 @@ pub use self::changes::{changes, keep_pod_network, moves};
 pub use self::hold::hold;
 use self::template::{Rendered, Templates};
 pub use self::warnings::warnings;
+pub use self::withheld::without_secret;
 use crate::channel::{Assets, Versions};
 use crate::error::{Context, Error, Result};
 use crate::spec::{Cluster, Networking, Resolved, Role, internal_name};
@@ -188,7 +190,10 @@ fn bundled(
     let is_definition = SNAPSHOT_DEFINITIONS.contains(&name);
     let Rendered { values, patches, objects } =
         if is_definition { Rendered::default() } else { templates.render(name, &context)? };
-    let file = || assets.file(name, chosen, "");
+    let file = || match chosen {
+        Some(version) => pinned_file(name, (version, cluster.networking.pin().1), assets),
+        None => assets.file(name, None, ""),
+    };
     let upstream = match values {
         Some(values) => Some(Upstream::Chart { download: file()?, values }),
         None if is_definition || !patches.is_empty() => Some(Upstream::Manifest(file()?)),
@@ -200,10 +205,37 @@ fn bundled(
 
 /// The version and the registry that the spec chooses for an add-on.
 fn source<'a>(name: &str, cluster: &'a Cluster) -> (Option<&'a str>, &'a Option<String>) {
-    match (&cluster.networking, name) {
-        (Networking::Calico(calico), "calico") => (calico.version.as_deref(), &calico.registry),
-        (Networking::Cilium(cilium), "cilium") => (cilium.version.as_deref(), &cilium.registry),
-        _ => (None, &None),
+    let version = cluster.networking.pin().0;
+    match &cluster.networking {
+        other if other.name() != name => (None, &None),
+        Networking::Calico(calico) => (version, &calico.registry),
+        Networking::Cilium(cilium) => (version, &cilium.registry),
+        Networking::Flannel(_) | Networking::Cni(_) => (version, &None),
+    }
+}
+
+/// The download of the pod network's release that the spec names.
+fn pinned_file(
+    name: &str,
+    (version, hash): (&str, Option<&str>),
+    assets: &Assets,
+) -> Result<Download> {
+    let field = format!("spec.networking.{name}.hash");
+    match hash {
+        Some(hash) => assets.file_with_hash(name, version, hash).map_err(|error| {
+            error.hint(format!("correct {field}, or remove it to use the channel's"))
+        }),
+        None => {
+            let url = assets.upstream_url(name, Some(version), "")?;
+            assets.file(name, Some(version), "").map_err(|_| {
+                Error::new(format!("the channel has no hash for {name} {version}"))
+                    .hint(format!(
+                        "to find it:  curl -fsSL {} | sha256sum",
+                        shell_words::quote(&url)
+                    ))
+                    .hint(format!("then:  kopstack edit cluster --set {field}=HASH"))
+            })
+        }
     }
 }
 

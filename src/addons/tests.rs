@@ -298,7 +298,8 @@ fn every_field_of_an_addon_reaches_it() {
         /cloudConfig/openstack/blockStorage/ /cloudConfig/openstack/loadbalancer/ \
         /cloudConfig/openstack/monitor/ /cloudConfig/openstack/network/";
     // These have a single meaning, or are for the cloud's resources, or reach it as facts.
-    let elsewhere = "/kubeDNS/provider /bs-version /override-volume-az /useOctavia /flavorID \
+    // A release that the channel lacks takes two fields at once, which the test of classes edits.
+    let elsewhere = "/hash /flannel/version /kubeDNS/provider /bs-version /override-volume-az /useOctavia /flavorID \
         /floatingNetwork /floatingSubnet /networking/cni /availabilityZoneHints /network/mtu \
         /loadbalancer/provider /floatingNetworkID /csiTopologySupport";
     let samples = json!([

@@ -35,7 +35,7 @@ static SUPPLIED: OnceLock<BTreeMap<&str, (String, Vec<u8>)>> = OnceLock::new();
 /// Well above a build with debugging information.
 const LARGEST: u64 = 256 << 20;
 const SOURCE: &str =
-    "take it from this version's release archive, or build it as docs/install.md says";
+    "take it from this version's release archive, or build it as docs/how-to/install.md says";
 
 #[derive(Clone, Copy)]
 pub struct Agent {

@@ -20,7 +20,7 @@ use crate::error::{Error, Result};
 use crate::pki::{
     self, AGGREGATOR_CA, ETCD_CLIENTS_CA, KUBERNETES_CA, Keys, SERVICE_ACCOUNT, Usage,
 };
-use crate::spec::{Cluster, EtcdCluster, Group, UpdatePolicy, internal_name};
+use crate::spec::{Cluster, EtcdCluster, Group, SlotId, UpdatePolicy, internal_name};
 
 /// These certificates never leave a server that holds the CA's key too, so a short life would add
 /// the risk of an outage and little else.
@@ -42,8 +42,8 @@ pub struct ServerFacts {
 pub struct ControlPlaneFacts {
     /// New whenever etcd starts from nothing or from a backup, so that no earlier member can join.
     pub token: String,
-    /// Every control plane's address, by group.
-    pub peers: BTreeMap<String, IpAddr>,
+    /// Every control plane's address.
+    pub peers: BTreeMap<SlotId, IpAddr>,
     /// By etcd cluster: the volume's id, and whether it may start etcd from nothing.
     pub volumes: BTreeMap<String, (String, bool)>,
     /// By etcd cluster.
@@ -140,7 +140,7 @@ fn control_plane(
         controller_manager: components::controller_manager(cluster, &assets)?,
         scheduler: components::scheduler(cluster, &assets)?,
         etcd: members
-            .map(|etcd| etcd_member(setup, etcd, group, plane, keys, server.now))
+            .map(|etcd| etcd_member(setup, etcd, server, plane, keys))
             .collect::<Result<_>>()?,
         keys: ControlPlaneKeys {
             signing_certificate: signer.cert_pem.clone(),
@@ -161,10 +161,7 @@ fn control_plane(
             scheduler: client(KUBERNETES_CA, "system:kube-scheduler")?,
             admin: identity(keys, KUBERNETES_CA, &admin)?,
         },
-        encryption_config: encryption::config(
-            keys.encryption_key().expose_secret(),
-            setup.encryption_config()?,
-        ),
+        encryption_config: encryption::config(&keys.encryption_keys()?, setup.encryption_config()?),
         store: plane.store.clone(),
     })
 }
@@ -195,24 +192,19 @@ pub fn etcd_image(etcd: &EtcdCluster, assets: &Assets) -> Result<String> {
 fn etcd_member(
     setup: &BootConfig,
     etcd: &EtcdCluster,
-    group: &Group,
+    &ServerFacts { ref name, address: own_address, now, .. }: &ServerFacts,
     plane: &ControlPlaneFacts,
     keys: &Keys,
-    now: Timestamp,
 ) -> Result<EtcdMember> {
-    let unplaced =
-        || Error::new(format!("etcd {} and group {} do not match", etcd.name, group.name));
-    let own = etcd
-        .members
-        .iter()
-        .find(|member| member.instance_group == group.name)
-        .ok_or_else(unplaced)?;
+    let unplaced = || Error::new(format!("etcd {} and server {name} do not match", etcd.name));
+    let address = |slot: SlotId| plane.peers.get(&slot).copied();
+    let own = etcd.members.iter().find(|member| address(member.slot()) == Some(own_address));
+    let own = own.ok_or_else(unplaced)?;
     let (volume_id, may_found) = plane.volumes.get(&etcd.name).cloned().ok_or_else(unplaced)?;
-    let address = |group: &String| plane.peers.get(group).copied().ok_or_else(unplaced);
     let peers = etcd
         .members
         .iter()
-        .map(|member| Ok((member.name.clone(), address(&member.instance_group)?)));
+        .map(|member| Ok((member.name.clone(), address(member.slot()).ok_or_else(unplaced)?)));
 
     let millis = |time: &crate::spec::GoDuration| time.0.as_millis().to_string();
     let metrics = Some(etcd.manager.listen_metrics_urls.join(",")).filter(|urls| !urls.is_empty());
@@ -225,7 +217,7 @@ fn etcd_member(
     let given =
         etcd.manager.env.iter().map(|variable| (variable.name.clone(), variable.value.clone()));
 
-    let names = [address(&group.name)?, LOOPBACK].map(|address| address.to_string());
+    let names = [own_address, LOOPBACK].map(|address| address.to_string());
     let request = lasting(&own.name, Usage::ClientAndServer, &names, now);
     let peers_ca = pki::etcd_peers_ca(&etcd.name);
     let cpu = etcd.cpu_request.as_ref().map_or("100m", |cpu| &cpu.0);

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
+
+use crate::pki::KeypairId;
 
 /// One key or KMS plug-in, for one resource.
 pub struct EncryptionKey<'a> {
@@ -41,7 +44,29 @@ impl<'a> EncryptionKey<'a> {
 
     /// Each value in etcd starts with the provider and the key's name, so both must stay too.
     pub fn digest(&self) -> String {
-        super::digest(&json!([self.provider, self.key["name"], self.key["secret"]]).to_string())
+        match self.key["secret"].as_str() {
+            Some(withheld) if super::is_digest(withheld) => withheld.into(),
+            _ => super::digest(
+                &json!([self.provider, self.key["name"], self.key["secret"]]).to_string(),
+            ),
+        }
+    }
+
+    /// Which keys cover what, with each one's digest in place of its secret.
+    pub fn without_secrets(config: &Value) -> Value {
+        let provider = |(provider, settings): (&String, &Value)| {
+            let key = |key: &Value| {
+                let digest = EncryptionKey { resource: "", provider, key }.digest();
+                json!({"name": key["name"], "secret": digest})
+            };
+            let keys = Value::from_iter(items(&settings["keys"]).map(key));
+            json!({provider: {"name": settings["name"], "keys": keys}})
+        };
+        let entry = |entry: &Value| {
+            let providers = items(&entry["providers"]).filter_map(Value::as_object).flatten();
+            json!({"resources": entry["resources"], "providers": Value::from_iter(providers.map(provider))})
+        };
+        json!({"resources": Value::from_iter(items(&config["resources"]).map(entry))})
     }
 
     pub fn digests(config: &Value) -> BTreeSet<String> {
@@ -63,8 +88,12 @@ impl<'a> EncryptionKey<'a> {
 
 /// Secrets are encrypted with the cluster's own key. Where the user's configuration covers them,
 /// that key comes last, so that what it encrypted earlier stays readable.
-pub fn config(own_key: &str, given: Option<&Value>) -> String {
-    let own = json!({"secretbox": {"keys": [{"name": "kopstack", "secret": own_key}]}});
+pub fn config(own_keys: &[(KeypairId, &SecretString)], given: Option<&Value>) -> String {
+    let key = |(id, secret): &(KeypairId, &SecretString)| {
+        let name = if *id == 1 { "kopstack".into() } else { format!("kopstack-{id}") };
+        json!({"name": name, "secret": secret.expose_secret()})
+    };
+    let own = json!({"secretbox": {"keys": Value::from_iter(own_keys.iter().map(key))}});
     let mut config = given.cloned().unwrap_or_else(|| {
         json!({"apiVersion": "apiserver.config.k8s.io/v1", "kind": "EncryptionConfiguration", "resources": []})
     });

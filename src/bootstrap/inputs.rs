@@ -15,6 +15,9 @@ use crate::spec::{Authorization, Cluster, Group, Role, UpdatePolicy};
 /// field says, this input is always recorded, and compared only where it is.
 pub const NTP_INPUT: &str = "ntp.managed";
 
+/// The first release dropped such fields, so this is not compared on its servers either.
+pub const EMPTY_INPUT: &str = "kubelet.empty";
+
 type Named = Vec<(&'static str, Value)>;
 
 pub fn of(setup: &BootConfig, group: &Group) -> Result<BTreeMap<String, String>> {
@@ -60,7 +63,7 @@ pub fn unused_on_bastion(cluster: &Cluster, group: &Group) -> Vec<&'static str> 
 }
 
 /// For values that may hold a secret, however short: inputs end up in Nova and in previews.
-fn hidden(value: Value) -> Value {
+pub fn hidden(value: Value) -> Value {
     json!(without_unset(value).map(|value| super::digest(&value.to_string())))
 }
 
@@ -87,6 +90,7 @@ fn of_node(setup: &BootConfig, group: &Group) -> Result<Named> {
         ("containerd", hidden(json!(containerd))),
         ("cniPlugins", chosen(None, "cni-plugins")?),
         ("kubelet", json!(kubelet::settings(cluster, group))),
+        (EMPTY_INPUT, json!(group.empty_kubelet_fields)),
         ("nodeLabels", json!(kubelet::labels(cluster, group).own)),
         ("taints", json!(kubelet::taints(cluster, group))),
         (
@@ -104,7 +108,7 @@ fn of_node(setup: &BootConfig, group: &Group) -> Result<Named> {
         ),
         ("volumeMounts", mounts.collect()),
         (NTP_INPUT, cluster.ntp.managed.map_or(json!("default"), Value::Bool)),
-        ("dockerconfig", hidden(json!(secrets.get(SecretKind::DockerConfig)))),
+        ("dockerconfig", secrets.digest(SecretKind::DockerConfig)),
     ])
 }
 
@@ -134,7 +138,14 @@ fn of_control_plane(setup: &BootConfig) -> Result<Named> {
         ("authorization", json!(is_open.then_some("alwaysAllow"))),
         ("podCIDR", json!(cluster.pod_cidr)),
         ("serviceClusterIPRange", json!(cluster.service_cluster_ip_range)),
-        ("encryptionConfig", hidden(json!(setup.encryption_config()?))),
+        (
+            "encryptionConfig",
+            json!(
+                setup
+                    .encryption_config()?
+                    .map(|_| setup.secrets.digest(SecretKind::EncryptionConfig))
+            ),
+        ),
     ])
 }
 

@@ -141,6 +141,9 @@ pub fn configuration(cluster: &Cluster, group: &Group) -> Result<(Map<String, Va
         let path = renamed.map_or(key.as_str(), |(_, path)| path);
         *path.split('.').fold(&mut config, |parent, name| &mut parent[name]) = reshape(key, value);
     }
+    for &field in &group.empty_kubelet_fields {
+        config[field] = if field == "evictionHard" { Value::Null } else { json!("") };
+    }
     let mut flags = flags::from_settings(as_flags);
     let own = labels(cluster, group).own;
     if !own.is_empty() {

@@ -31,7 +31,7 @@ pub use self::autoscaler::autoscaler;
 pub use self::bundle::{CONTROL_PLANE_LIFETIME, ControlPlaneFacts, ServerFacts};
 pub use self::components::opened_metrics_ports;
 pub use self::encryption::EncryptionKey;
-pub use self::inputs::{NTP_INPUT, unused_on_bastion};
+pub use self::inputs::{EMPTY_INPUT, NTP_INPUT, unused_on_bastion};
 pub use self::kubelet::labels;
 pub use self::restore::{Restore, SeedPin};
 pub use self::secrets::{SecretKind, Secrets};
@@ -140,7 +140,7 @@ impl Boot {
     }
 
     /// A bastion has no `script`.
-    pub fn user_data(&self, script: Option<&str>) -> Result<String> {
+    pub fn user_data(&self, script: Option<&str>) -> String {
         user_data::assemble(&self.config, &self.group, script)
     }
 

@@ -11,6 +11,12 @@ pub struct Restore {
     /// Of the cluster that took the backup.
     pub cluster_id: String,
     pub backup: String,
+    /// The URL of the backup store, unless it lies in the state store.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub place: Option<String>,
+    /// The id of the state key under which it is sealed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub state_key: Option<String>,
     pub kubernetes_version: Version,
     /// When it was ordered, in seconds since 1970.
     pub time: u64,

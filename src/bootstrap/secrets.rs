@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use super::{EncryptionKey, inputs};
+use crate::crypto::WITHHELD;
 use crate::error::{Error, Result};
 use crate::openstack::ApplicationCredential;
 use crate::store::StoreDocument;
@@ -54,7 +56,7 @@ fn only_credential(document: &Value) -> Option<Value> {
     let clouds = document["clouds"].as_object().into_iter().flat_map(|clouds| clouds.values());
     let mut found = clouds.map(|cloud| &cloud["auth"]).chain([document]).filter_map(|auth| {
         let field = |name| auth[format!("application_credential_{name}")].as_str();
-        Some(serde_json::json!({"id": field("id")?, "secret": field("secret")?}))
+        Some(json!({"id": field("id")?, "secret": field("secret")?}))
     });
     found.next().filter(|_| found.next().is_none())
 }
@@ -62,16 +64,38 @@ fn only_credential(document: &Value) -> Option<Value> {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Secrets {
     pub given: BTreeMap<SecretKind, Value>,
+    /// Only where `given` has lost its secrets: the digests of what it was.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub digests: BTreeMap<SecretKind, Value>,
 }
 
 impl StoreDocument for Secrets {
     const NAME: &str = "secrets";
     const FORMAT: u32 = 1;
+    const WITHOUT_SECRETS: Option<fn(&Self) -> Self> = Some(Self::without_secrets);
 }
 
 impl Secrets {
     pub fn get(&self, kind: SecretKind) -> Option<&Value> {
         self.given.get(&kind)
+    }
+
+    /// As a server's inputs have it.
+    pub(super) fn digest(&self, kind: SecretKind) -> Value {
+        self.digests.get(&kind).cloned().unwrap_or_else(|| inputs::hidden(json!(self.get(kind))))
+    }
+
+    /// It gives the same plan as the secrets themselves.
+    pub fn without_secrets(&self) -> Self {
+        let rest = |(kind, content): (&SecretKind, &Value)| match kind {
+            SecretKind::CloudCredential => {
+                (*kind, json!({"id": content["id"], "secret": WITHHELD}))
+            }
+            SecretKind::DockerConfig => (*kind, json!({})),
+            SecretKind::EncryptionConfig => (*kind, EncryptionKey::without_secrets(content)),
+        };
+        let digests = self.given.keys().map(|kind| (*kind, self.digest(*kind))).collect();
+        Self { given: self.given.iter().map(rest).collect(), digests }
     }
 
     pub fn credential(&self) -> Option<ApplicationCredential> {

@@ -43,7 +43,7 @@ fn bundle(setup: &BootConfig, group: &Group, keys: &Keys) -> Value {
     let control_plane = (group.role == Role::ControlPlane).then(|| ControlPlaneFacts {
         token: "id".into(),
         seeds: BTreeMap::new(),
-        peers: [("plane".into(), address)].into(),
+        peers: [(crate::spec::SlotId::new("plane", 1), address)].into(),
         volumes: ["main", "events"]
             .map(|etcd| (etcd.into(), (format!("{etcd}-volume"), true)))
             .into(),
@@ -53,6 +53,7 @@ fn bundle(setup: &BootConfig, group: &Group, keys: &Keys) -> Value {
             credential_secret: "secret".into(),
             published_path: "published".into(),
             backups_path: "backups/".into(),
+            keys: Default::default(),
         },
     });
     let place = ServerFacts {
@@ -268,7 +269,8 @@ fn what_a_bastion_cannot_use_is_named() {
 fn the_clusters_own_key_can_always_read_secrets() {
     let providers = |given: Option<Value>| -> Vec<String> {
         let config: Value =
-            serde_json::from_str(&encryption::config("key", given.as_ref())).unwrap();
+            serde_json::from_str(&encryption::config(&[(1, &"key".into())], given.as_ref()))
+                .unwrap();
         let providers = config["resources"].as_array().unwrap().last().unwrap()["providers"]
             .as_array()
             .unwrap();
@@ -292,6 +294,7 @@ fn urls_stay_text_in_the_script() {
     let ticket = Ticket {
         bundle_url: odd.into(),
         bundle_sha256: "0".into(),
+        bundle_key: nodeup_bundle::SecretKey::generate().unwrap(),
         discard_url: odd.into(),
         egress,
     };
@@ -310,8 +313,8 @@ fn urls_stay_text_in_the_script() {
 #[test]
 fn extra_parts_come_first_and_cannot_end_the_message() {
     let (setup, [plane, workers]) = setup(MANIFEST);
-    assert_eq!(user_data::assemble(&setup, &plane, Some("script")).unwrap(), "script");
-    let message = user_data::assemble(&setup, &workers, Some("script")).unwrap();
+    assert_eq!(user_data::assemble(&setup, &plane, Some("script")), "script");
+    let message = user_data::assemble(&setup, &workers, Some("script"));
     let proxy = setup.egress.proxy.as_ref().unwrap().apt_settings();
     assert!(proxy.contains("Acquire::https::Proxy \"http://proxy.example.org:3128\";\n"));
     assert!(proxy.contains("Acquire::http::Proxy::a.org \"DIRECT\";\n"));
@@ -334,7 +337,7 @@ fn a_teams_keys_follow_the_groups_own_parts_and_stay_text() {
     let (mut setup, [_, workers]) = setup(MANIFEST);
     let odd = include_str!("../../tests/fixtures/team.pub").replace("server", "\"]} # $(é)");
     setup.team_keys = crate::spec::SshKey::parse_all(&odd).unwrap();
-    let message = user_data::assemble(&setup, &workers, None).unwrap();
+    let message = user_data::assemble(&setup, &workers, None);
     let last = message.strip_suffix("--kopstack--\n").unwrap().rsplit("\n\n").next().unwrap();
     let last = String::from_utf8(BASE64_STANDARD.decode(last.replace('\n', "")).unwrap()).unwrap();
     let config = crate::yaml::documents(&last).unwrap().remove(0);
@@ -344,10 +347,9 @@ fn a_teams_keys_follow_the_groups_own_parts_and_stay_text() {
 
 #[test]
 fn user_data_stays_within_novas_limit() {
-    let (setup, [plane, _]) = setup(MANIFEST);
-    let of_size = |size| user_data::assemble(&setup, &plane, Some(&"x".repeat(size)));
-    assert!(BASE64_STANDARD.encode(of_size(49149).unwrap()).len() <= 65535);
-    assert!(of_size(49150).unwrap_err().to_string().contains("Nova takes 49149"));
+    let of_size = |size| nodeup_bundle::user_data::encode(&"x".repeat(size)).unwrap();
+    assert!(of_size(49149).len() <= 65535 && of_size(49149).starts_with("eHh4"));
+    assert!(BASE64_STANDARD.decode(of_size(49150)).unwrap().starts_with(&[0x1f, 0x8b]));
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use nodeup_bundle::user_data::{LIMIT, encode, fits_uncompressed};
 use nodeup_bundle::workers::{BOOT_PORT, BootTicket, nodeup_url_path};
 use nodeup_bundle::{Egress, Ticket};
 use serde_json::json;
@@ -12,8 +13,8 @@ use super::BootConfig;
 use crate::error::{Error, Result};
 use crate::spec::{Cluster, Group, Role, internal_name};
 
-/// Nova takes 65535 bytes of base64.
-const LIMIT: usize = 65535 / 4 * 3;
+/// Real URLs and tokens do not compress as those do with which the size is tried.
+const TICKET_ROOM: usize = 4096;
 /// No line of base64 starts with a dash, so no part can hold this.
 const BOUNDARY: &str = "kopstack";
 /// cloud-init runs scripts in the order of their names.
@@ -72,7 +73,7 @@ pub fn around_token(
     let script = start(&text, &ticket.ca, nodeup_sha256, curl);
     // In base64 the token could not be filled in.
     let own = format!("{}binary\n\n{script}", head(OWN_PART, SCRIPT));
-    let whole = join(config, group, Some((&script, own)))?;
+    let whole = join(config, group, Some((&script, own)));
     let (before, after) = whole.split_once(&gap).unwrap_or_default();
     Ok([before.into(), after.into()])
 }
@@ -81,10 +82,28 @@ pub fn around_token(
 pub fn checked_size(config: &BootConfig, group: &Group, egress: &Egress) -> Result<usize> {
     let (url, hash) = ("u".repeat(600), "h".repeat(64));
     let (bundle_url, discard_url) = (url.clone(), url.clone());
-    let ticket =
-        Ticket { bundle_url, bundle_sha256: hash.clone(), discard_url, egress: egress.clone() };
+    let bundle_key = "0".repeat(64).try_into().map_err(Error::new)?;
+    let ticket = Ticket {
+        bundle_url,
+        bundle_sha256: hash.clone(),
+        bundle_key,
+        discard_url,
+        egress: egress.clone(),
+    };
     let script = script(&ticket, &url, &hash)?;
-    assemble(config, group, (group.role != Role::Bastion).then_some(&script)).map(|text| text.len())
+    let text = assemble(config, group, (group.role != Role::Bastion).then_some(&script));
+    let size = if fits_uncompressed(&text) { 0 } else { encode(&text)?.len() + TICKET_ROOM };
+    if size > LIMIT {
+        return Err(Error::new(format!(
+            "the user data of group {} has {size} bytes once compressed and encoded, and Nova takes \
+             {LIMIT}",
+            group.name
+        ))
+        .hint(
+            "move large parts of additionalUserData to fileAssets and hooks, which have no limit",
+        ));
+    }
+    Ok(text.len())
 }
 
 pub fn packages<'a>(cluster: &'a Cluster, group: &'a Group) -> Vec<&'a String> {
@@ -93,12 +112,12 @@ pub fn packages<'a>(cluster: &'a Cluster, group: &'a Group) -> Vec<&'a String> {
 }
 
 /// A bastion has no `script`. Alone, it goes as it is, which every image reads.
-pub fn assemble(config: &BootConfig, group: &Group, script: Option<&str>) -> Result<String> {
+pub fn assemble(config: &BootConfig, group: &Group, script: Option<&str>) -> String {
     join(config, group, script.map(|script| (script, part(OWN_PART, SCRIPT, script))))
 }
 
 /// `script` comes as it is, and as a part.
-fn join(config: &BootConfig, group: &Group, script: Option<(&str, String)>) -> Result<String> {
+fn join(config: &BootConfig, group: &Group, script: Option<(&str, String)>) -> String {
     let (BootConfig { cluster, team_keys, .. }, mut parts) = (config, Vec::new());
     let packages = packages(cluster, group);
     if !packages.is_empty() {
@@ -119,24 +138,14 @@ fn join(config: &BootConfig, group: &Group, script: Option<(&str, String)>) -> R
         let config = json!({"merge_how": merging, "ssh_authorized_keys": keys});
         parts.push(part("ssh-keys", "text/cloud-config", &format!("#cloud-config\n{config}\n")));
     }
-    let text = if parts.is_empty() {
+    if parts.is_empty() {
         script.unwrap_or_default().0.to_owned()
     } else {
         parts.extend(script.map(|(_, part)| part));
         let head =
             format!("Content-Type: multipart/mixed; boundary=\"{BOUNDARY}\"\nMIME-Version: 1.0");
         format!("{head}\n\n{}--{BOUNDARY}--\n", parts.concat())
-    };
-    if text.len() > LIMIT {
-        let (name, size) = (&group.name, text.len());
-        return Err(Error::new(format!(
-            "the user data of group {name} has {size} bytes, and Nova takes {LIMIT}"
-        ))
-        .hint(
-            "move large parts of additionalUserData to fileAssets and hooks, which have no limit",
-        ));
     }
-    Ok(text)
 }
 
 /// A part's headers, up to the name of its encoding.

@@ -5,7 +5,7 @@ use url::Url;
 
 use super::Versions;
 use super::format::UrlPatterns;
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
 use crate::spec;
 
 pub struct Mirrors<'a>(pub(super) &'a spec::Assets);
@@ -42,19 +42,32 @@ pub struct Assets<'a> {
 impl Assets<'_> {
     /// A hash that the channel records is checked on a mirror too.
     pub fn file(&self, name: &str, version: Option<&str>, arch: &str) -> Result<Download> {
-        let fill = |part, what| {
-            self.pattern(name, version, part, what).map(|text| text.replace("{arch}", arch))
-        };
-        let url = fill(|source| &source.url, "URL")?;
+        let url = self.upstream_url(name, version, arch)?;
         let checksum = match self.versions.sha256.get(&url) {
             Some(hash) => Checksum::Sha256(hash.clone()),
             None => {
-                let checksums = fill(|source| &source.checksums, "checksum")
-                    .map_err(|error| error.detail(format!("`sha256` has no entry for {url}")))?;
-                Checksum::File(self.mirrors.url(&checksums.replace("{url}", &url))?)
+                let checksums =
+                    (self.pattern(name, version, |source| &source.checksums, "checksum")).map_err(
+                        |error| error.detail(format!("`sha256` has no entry for {url}")),
+                    )?;
+                let checksums = checksums.replace("{arch}", arch).replace("{url}", &url);
+                Checksum::File(self.mirrors.url(&checksums)?)
             }
         };
         Ok(Download { url: self.mirrors.url(&url)?, checksum })
+    }
+
+    /// The same for a file that the channel need not know. If it does, the two must agree.
+    pub fn file_with_hash(&self, name: &str, version: &str, hash: &str) -> Result<Download> {
+        let (url, hash) = (self.upstream_url(name, Some(version), "")?, hash.to_lowercase());
+        if let Some(known) = self.versions.sha256.get(&url).filter(|known| **known != hash) {
+            return Err(Error::new(format!("{name} {version} has the hash {known}, not {hash}")));
+        }
+        Ok(Download { url: self.mirrors.url(&url)?, checksum: Checksum::Sha256(hash) })
+    }
+
+    pub fn upstream_url(&self, name: &str, version: Option<&str>, arch: &str) -> Result<String> {
+        Ok(self.pattern(name, version, |source| &source.url, "URL")?.replace("{arch}", arch))
     }
 
     /// A file that nothing depends on. For versions that were pinned before the channel had it,

@@ -54,12 +54,15 @@ impl Channel {
 
     /// The next minor, unless that is beyond the channel's default; else this minor's newest patch.
     pub fn upgrade_from(&self, current: &Version) -> Version {
-        let recommended = |minor: u64| self.version(&format!("{}.{minor}", current.major)).ok();
         let ceiling = self.default_kubernetes().map_or(u64::MAX, |default| default.minor);
-        let next = recommended(current.minor + 1).filter(|next| next.minor <= ceiling);
-        next.or_else(|| recommended(current.minor))
-            .unwrap_or_else(|| current.clone())
-            .max(current.clone())
+        let next = self.version(&format!("{}.{}", current.major, current.minor + 1)).ok();
+        next.filter(|next| next.minor <= ceiling).unwrap_or_else(|| self.patch_of(current))
+    }
+
+    /// The recommended patch of this minor, unless `current` is newer.
+    pub fn patch_of(&self, current: &Version) -> Version {
+        let recommended = self.version(&format::minor_of(current)).ok();
+        recommended.filter(|it| it > current).unwrap_or_else(|| current.clone())
     }
 
     /// Turns `1.30` into the recommended patch, and finds the entry of its minor.

@@ -8,13 +8,16 @@ mod manifests;
 mod tools;
 mod verbs;
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use clap::error::{ContextKind, ErrorKind};
 use clap::{Args, Command, CommandFactory, FromArgMatches, Parser};
 
 use self::common::session::Session;
+use self::common::words::Line;
 use self::common::{flags, kops_only, logging, output};
 use self::tools::completion;
 use crate::error::Result;
@@ -79,16 +82,22 @@ pub fn main() -> ExitCode {
     if completion::answer() {
         return ExitCode::SUCCESS;
     }
-    let words = flags::with_log_level(std::env::args_os().collect());
-    let found = command().try_get_matches_from(&words);
-    let cli = match found.and_then(|found| Cli::from_arg_matches(&found)) {
+    let (root, mut words) = (command(), flags::with_log_level(std::env::args_os().collect()));
+    if words.len() == 1 {
+        words.push("--help".into());
+    }
+    let words = Line::new(&root, &words).tidied();
+    let found = root.try_get_matches_from(&words);
+    let cli = match found.inspect(kops_only::warn_of_idle).and_then(|it| Cli::from_arg_matches(&it))
+    {
         Ok(cli) => cli,
-        Err(usage) => {
-            match kops_only::explain(&command(), &words, &usage) {
-                Some(error) => output::error(&error),
-                None => drop(usage.print()),
-            }
-            return if usage.use_stderr() { ExitCode::FAILURE } else { ExitCode::SUCCESS };
+        Err(usage) if usage.use_stderr() => {
+            report_mistakes(&words, usage);
+            return ExitCode::FAILURE;
+        }
+        Err(help) => {
+            drop(help.print());
+            return ExitCode::SUCCESS;
         }
     };
     logging::start(cli.globals.verbosity);
@@ -97,6 +106,31 @@ pub fn main() -> ExitCode {
         output::error(&error);
         ExitCode::FAILURE
     })
+}
+
+/// `first` is the one at which the parser stopped.
+fn report_mistakes(words: &[OsString], first: clap::Error) {
+    let root = command();
+    let line = Line::new(&root, words);
+    // The flags of a verb that does not exist would all be wrong.
+    let is_of_verb = first.kind() == ErrorKind::InvalidSubcommand;
+    let mut mistakes = if is_of_verb { Vec::new() } else { line.mistakes() };
+    let subject = |it: &clap::Error| it.get(ContextKind::InvalidArg).cloned();
+    mistakes.retain(|it| subject(it) != subject(&first));
+    let is_alone = mistakes.is_empty();
+    for mistake in [first].iter().chain(&mistakes) {
+        match kops_only::explain(&line.verb(), mistake) {
+            Some(error) => output::error(&error),
+            None if is_alone => drop(mistake.print()),
+            None => {
+                let text = mistake.render().to_string();
+                let lines = text
+                    .lines()
+                    .take_while(|it| !it.starts_with("Usage:") && !it.starts_with("For more"));
+                lines.filter(|it| !it.is_empty()).for_each(output::note);
+            }
+        }
+    }
 }
 
 fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {

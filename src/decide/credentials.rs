@@ -39,6 +39,7 @@ pub fn rotate(snapshot: &Snapshot, now: Timestamp) -> Result<Decision> {
              kopstack create secret cloudcredential {name} -f clouds.yaml --force"
         )));
     }
-    let renews_credentials = !is_under_way || is_made_by_update;
-    Ok(Decision { observed: update.observed, renews_credentials, ..Decision::default() })
+    let rules = update.target.map(|it| it.model.store_rules);
+    let new_credentials = rules.filter(|_| !is_under_way || is_made_by_update);
+    Ok(Decision { observed: update.observed, new_credentials, ..Decision::default() })
 }

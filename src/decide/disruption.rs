@@ -7,7 +7,8 @@ use crate::resources::Server;
 use crate::spec::{Group, Role};
 
 pub fn has_one_control_plane(groups: &[Group]) -> bool {
-    groups.iter().filter(|group| group.role == Role::ControlPlane).count() == 1
+    let planes = groups.iter().filter(|group| group.role == Role::ControlPlane);
+    planes.map(|group| group.min_size).sum::<u32>() == 1
 }
 
 pub fn of_replacing(role: Role, groups: &[Group]) -> String {

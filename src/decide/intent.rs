@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use nodeup_bundle::SlotState;
 use serde_json::Value;
 
-use super::{HibernateStep, Journal, KeyChange, RollStep};
+use super::{Destination, HibernateStep, Journal, KeyChange, RollStep, StateKeyChange};
 use crate::bootstrap::SecretKind;
 use crate::engine::{Key, Observed, Phase, Plan, Sharing};
 use crate::resources::traits;
@@ -20,6 +20,7 @@ pub enum Intent {
     UpdateDuringRoll {
         journal: Journal,
         cloud_only: bool,
+        adds_balancer: bool,
     },
     RollStep {
         journal: Journal,
@@ -71,6 +72,13 @@ pub enum Intent {
     StoreManifests(Box<Manifests>),
     /// Make this copy of the state store the cluster's own.
     Adopt,
+    ChangeStateKey(StateKeyChange),
+    /// Carry the state to another store.
+    Move(Box<Destination>),
+    /// Fill the state store from the copy in a backup store.
+    PutStateBack {
+        is_stored: bool,
+    },
 }
 
 /// The user's limits on an update.
@@ -81,6 +89,8 @@ pub struct Filter {
     pub roles: Vec<Role>,
     /// Delete surplus servers without draining them.
     pub cloud_only: bool,
+    /// Let a live cluster gain the balancer that its spec asks for.
+    pub adds_balancer: bool,
     /// The lines on add-ons in a plan that an earlier kopstack saved. Other add-ons stay as they are.
     pub shown_addons: Option<Vec<String>>,
 }
@@ -88,6 +98,23 @@ pub struct Filter {
 impl Intent {
     pub fn update() -> Self {
         Self::Update(Filter::default())
+    }
+
+    pub fn update_during(journal: Journal) -> Self {
+        Self::UpdateDuringRoll { journal, cloud_only: false, adds_balancer: false }
+    }
+
+    pub(super) fn adds_balancer(&self) -> bool {
+        matches!(
+            self,
+            Self::Update(Filter { adds_balancer: true, .. })
+                | Self::UpdateDuringRoll { adds_balancer: true, .. }
+        )
+    }
+
+    /// Whether it is an update that no filter and no earlier preview limits.
+    pub(super) fn is_update_of_all(&self) -> bool {
+        matches!(self, Self::Update(_) | Self::UpdateDuringRoll { .. }) && self.is_whole()
     }
 
     /// The intent itself, or the one that it finishes.

@@ -9,7 +9,7 @@ use crate::engine::Observed;
 use crate::error::{Context, Error, Result};
 use crate::guards::keys::KeyGuard;
 use crate::model::ApplyStatus;
-use crate::pki::{self, KeyMaterial, KeypairId, Keys};
+use crate::pki::{self, ETCD_SECRETS, KeyMaterial, KeypairId, Keys};
 use crate::resources::Server;
 use crate::spec::Manifests;
 
@@ -56,16 +56,17 @@ impl KeyChange {
     }
 }
 
-/// The keysets that `wanted` stands for.
+/// The keysets that `wanted` stands for. `all` leaves out the one whose rotation needs the API.
 pub fn chosen_keysets(manifests: &Manifests, wanted: &str) -> Result<Vec<String>> {
     let etcd_clusters = manifests.view()?.cluster.etcd_clusters;
     let mut names = pki::keyset_names(etcd_clusters.iter().map(|it| &it.name));
+    names.push(ETCD_SECRETS.into());
     let unknown = Error::new(format!("there is no keyset {wanted:?}")).hint(format!(
         "name one of: {}, {}",
         KeyChange::ALL,
         names.join(", ")
     ));
-    names.retain(|name| wanted == KeyChange::ALL || wanted == name);
+    names.retain(|name| wanted == name || (wanted == KeyChange::ALL && name != ETCD_SECRETS));
     if names.is_empty() { Err(unknown) } else { Ok(names) }
 }
 
@@ -77,6 +78,9 @@ pub fn change(
     now: Timestamp,
 ) -> Result<Decision> {
     let mut keys = snapshot.keys.clone().ok_or_else(|| snapshot.unread())?;
+    if wanted == ETCD_SECRETS {
+        keys = keys.with_encryption_keyset()?;
+    }
     let observed = if force { &[][..] } else { &snapshot.observed };
     let mut key_outcomes = Vec::new();
     for keyset in &chosen_keysets(&snapshot.stored()?.manifests, wanted)? {
@@ -103,6 +107,9 @@ fn made_already(
 ) -> Option<KeypairId> {
     let KeyChange::Create { keypairs, primary, is_given } = change else { return None };
     let keyset = keys.keyset(name).ok()?;
+    if name == ETCD_SECRETS && !keys.has_rotated_encryption_key() {
+        return None;
+    }
     let id = match (primary, keyset.successor()) {
         (false, staged) => staged?,
         (true, None) => keyset.primary().ok()?.id,

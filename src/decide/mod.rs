@@ -14,14 +14,17 @@ mod intent;
 mod journal;
 mod keys;
 mod members;
+mod new_balancer;
 mod outline;
 mod pace;
+mod relocation;
 mod restore;
 mod roll;
 mod secrets;
 mod selection;
 pub mod shrink;
 mod snapshot;
+pub mod state_key;
 mod step;
 #[cfg(test)]
 mod tests;
@@ -34,6 +37,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 pub use self::adopt::Adoption;
+pub use self::disruption::has_one_control_plane;
 pub use self::edits::{Setting, SpecChanges};
 pub use self::hibernate::HibernateStep;
 pub use self::intent::{Filter, Intent};
@@ -42,11 +46,13 @@ pub use self::keys::{KeyChange, KeyOutcome, chosen_keysets};
 pub use self::members::Slots;
 pub use self::outline::{FOR_THE_SURGE, Outline};
 pub use self::pace::Pace;
+pub use self::relocation::Destination;
 pub use self::restore::{KeptKeys, restored_cluster};
 pub use self::roll::{GroupRoll, Replacement, RollPlan, RollRequest};
 pub use self::secrets::named_secrets;
 pub use self::selection::{Chosen, Selection};
 pub use self::snapshot::{Snapshot, UpdateInputs};
+pub use self::state_key::{KeyringChange, KeyringStep, StateKeyChange};
 pub use self::step::RollStep;
 pub use self::update::{UpdateTarget, require_applied};
 pub use self::versions::VersionMove;
@@ -56,7 +62,7 @@ use crate::error::{Error, Result};
 use crate::guards::{self, protection};
 use crate::model::{AppliedState, ApplyStatus};
 use crate::pki::Keys;
-use crate::resources::{Flux, Instance, StoredSettings};
+use crate::resources::{Flux, Instance, StoreRules, StoredSettings};
 use crate::spec::{Manifests, Members};
 
 #[derive(Default)]
@@ -85,7 +91,9 @@ pub struct Decision {
     pub manifests: Option<Manifests>,
     pub adoption: Option<Adoption>,
     pub key_outcomes: Vec<KeyOutcome>,
-    pub renews_credentials: bool,
+    pub keyring: Option<KeyringChange>,
+    /// The rules of the new store credential, if the credentials are to be made anew.
+    pub new_credentials: Option<StoreRules>,
     pub warnings: Vec<String>,
     /// The slots that are left to the cluster.
     pub in_flux: Vec<Flux>,
@@ -120,6 +128,10 @@ impl Decision {
     }
 }
 
+fn created_meanwhile(name: &str) -> Error {
+    Error::new(format!("cluster {name} was created anew meanwhile"))
+}
+
 pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<Decision> {
     let name = &snapshot.owner.cluster;
     match (&snapshot.stored, intent) {
@@ -151,16 +163,19 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
         Intent::DeleteCluster { id, with_volumes } => delete::cluster(snapshot, id, *with_volumes)?,
         Intent::DeleteGroup(group) => delete::group(snapshot, group)?,
         Intent::DeleteSlot { given, journal } => shrink::slot(snapshot, given, journal, now)?,
-        Intent::DeleteBackups if snapshot.stored.is_some() => {
-            return Err(Error::new(format!("cluster {name} was created anew meanwhile")));
-        }
+        Intent::DeleteBackups if snapshot.stored.is_some() => return Err(created_meanwhile(name)),
+        Intent::PutStateBack { is_stored: true } => return Err(created_meanwhile(name)),
+        Intent::ChangeStateKey(change) => state_key::change(snapshot, change)?,
+        Intent::Move(destination) => relocation::decide(snapshot, destination)?,
         Intent::TakeBackup if snapshot.applied.status == ApplyStatus::Draft => {
             return Err(Error::new(format!(
                 "cluster {name} has not been built, so it has no etcd"
             ))
             .hint(format!("kopstack update cluster {name} --yes")));
         }
-        Intent::DeleteBackups | Intent::TakeBackup => Decision::default(),
+        Intent::DeleteBackups | Intent::TakeBackup | Intent::PutStateBack { .. } => {
+            Decision::default()
+        }
         Intent::ChangeKeys { keyset, change, force } => {
             keys::change(snapshot, keyset, change, *force, now)?
         }

@@ -78,7 +78,9 @@ impl Outline {
         let course = Course::new(&roll, &update.members(), request, early_workers(update));
         course.condemn(&roll, &mut snapshot);
         let (journal, cloud_only) = (course.journal.clone(), request.cloud_only);
-        let intent = Intent::UpdateDuringRoll { journal, cloud_only };
+        let added = update.target.as_ref().and_then(|it| it.model.pins.balancer_added);
+        let intent =
+            Intent::UpdateDuringRoll { journal, cloud_only, adds_balancer: added.is_some() };
         let mut plan = update::decide(&snapshot, &intent, now)?.plan;
 
         let is_same = |a: &Change, b: &Change| (&a.key, a.action) == (&b.key, b.action);

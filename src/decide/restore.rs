@@ -2,7 +2,6 @@
 //! they are stored, it must be finished or cancelled before anything else is changed.
 
 use jiff::Timestamp;
-use secrecy::ExposeSecret;
 use semver::Version;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -23,6 +22,8 @@ use crate::store::{StoreDocument, StoredBackup};
 const REVISIONS_PER_SECOND: u64 = 10_000;
 /// For a clock that is behind.
 const LEAST_BUMP: u64 = 1_000_000;
+/// How far the clock that dated a backup may have been ahead.
+const CLOCK_MARGIN_SECONDS: i64 = 3600;
 
 /// What a deleted cluster leaves with its backups: without these, their Secrets cannot be read.
 #[derive(Serialize, Deserialize)]
@@ -35,6 +36,10 @@ pub struct KeptKeys {
 impl StoreDocument for KeptKeys {
     const NAME: &str = "keys";
     const FORMAT: u32 = Keys::FORMAT;
+
+    fn format(&self) -> u32 {
+        self.keys.format()
+    }
 }
 
 /// The id of the cluster whose backup an update restores, if it restores one.
@@ -51,7 +56,7 @@ pub fn pin(
     now: Timestamp,
 ) -> Result<Pins> {
     let mut pins = applied.pins.clone();
-    if let Some(StoredBackup { cluster_id, id, record }) = asked
+    if let Some(StoredBackup { cluster_id, id, record, place }) = asked
         && pins.unfinished_restore().is_none_or(|begun| begun.backup != *id)
     {
         let must_go = |server: &<Server as Resource>::Details| {
@@ -73,6 +78,8 @@ pub fn pin(
         pins.restore = Some(Restore {
             cluster_id: cluster_id.clone(),
             backup: id.clone(),
+            place: place.clone(),
+            state_key: record.state_key.clone(),
             kubernetes_version: record.kubernetes_version.parse()?,
             time,
             seeds: seeds.collect(),
@@ -131,19 +138,35 @@ pub fn cancel(Snapshot { owner, applied, observed, .. }: &Snapshot) -> Result<De
     Ok(Decision { state: Some(state), observed, ..Decision::default() })
 }
 
-/// The encryption key is never rotated, so it shows whether two sets of keys belong to one cluster.
-fn secret_of(keys: &Keys) -> &str {
-    keys.encryption_key().expose_secret()
-}
-
-/// A deleted cluster's keys, for one that has none yet.
+/// The keys that a backup needs, where the cluster's are not those already.
 pub struct Inheritance {
     pub keys: Keys,
     pub secrets: Secrets,
 }
 
 impl Inheritance {
+    /// Secrets were rewritten before a key was distrusted, so only a backup from before needs it.
     pub fn find(
+        snapshot: &Snapshot,
+        read: &UpdateInputs,
+        (restore, backup): (&Restore, Option<&StoredBackup>),
+    ) -> Result<Option<Self>> {
+        let inherited = Self::of_deleted_cluster(snapshot, read, restore)?;
+        let (is_inherited, own) = (
+            inherited.is_some(),
+            snapshot.observed.iter().find_map(Observed::details::<ClusterKeys>),
+        );
+        let own = own.map(|keys| Self { keys: keys.clone(), secrets: snapshot.secrets.clone() });
+        let Some(mut found) = inherited.or(own) else { return Ok(None) };
+        let time = backup.map_or(0, |it| it.record.time.saturating_sub(CLOCK_MARGIN_SECONDS));
+        let trusted = found
+            .keys
+            .trust_encryption_keys_since(Timestamp::from_second(time).unwrap_or_default())?;
+        Ok((is_inherited || !trusted.is_empty()).then_some(found))
+    }
+
+    /// For a cluster that has no keys yet.
+    fn of_deleted_cluster(
         snapshot: &Snapshot,
         read: &UpdateInputs,
         restore: &Restore,
@@ -157,9 +180,12 @@ impl Inheritance {
             Error::new(format!("the keys of backup {backup} are not in the state store"))
                 .detail(format!("{}{}/keys.json is missing", read.backups_url, restore.cluster_id))
                 .hint("put a copy of it back: the backup's Secrets cannot be read without it")
+                .hint(
+                    "if that cluster's state store was lost, restore into an empty one with --from",
+                )
         })?;
         match own {
-            Some(own) if secret_of(own) == secret_of(&kept.keys) => return Ok(None),
+            Some(own) if own.can_read_secrets_of(&kept.keys) => return Ok(None),
             Some(_) => {
                 return Err(Error::new(format!("backup {backup} is of an earlier cluster {name}"))
                     .detail("this one has keys of its own, which cannot read the backup's Secrets")

@@ -15,7 +15,7 @@ use crate::openstack::{Service, neutron, octavia};
 use crate::pki::Keys;
 use crate::resources::leftovers::Neighbours;
 use crate::spec::{Manifests, Resolved};
-use crate::store::Stored;
+use crate::store::{Sealing, Stored};
 
 #[derive(Default)]
 pub struct Snapshot {
@@ -27,6 +27,9 @@ pub struct Snapshot {
     pub applied: AppliedState,
     pub secrets: Secrets,
     pub keys: Option<Keys>,
+    pub sealing: Sealing,
+    /// The public keys of the operator's identities.
+    pub own_recipients: Vec<String>,
     /// The resources that carry the cluster's mark. For a delete, also what its controllers made.
     pub observed: Vec<Observed>,
     pub namesakes: Namesakes,

@@ -9,7 +9,7 @@ use super::choices::Choices;
 use super::restore::{self, Inheritance};
 use super::{
     Decision, Intent, Slots, Snapshot, SpecChanges, UpdateInputs, disruption, edits, in_service,
-    wake,
+    new_balancer, wake,
 };
 use crate::addons;
 use crate::bootstrap::{EncryptionKey, SecretKind};
@@ -58,15 +58,21 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
     pins.note_verification(spec, last.iter().flatten().copied());
     let is_on_record = applied.status == ApplyStatus::Draft || !applied.revisions().is_empty();
     let last = Option::<Vec<_>>::from_iter(last).filter(|_| is_on_record);
-    let pins = &in_service::catch_up(pins, &spec.cluster, &snapshot.observed);
+    let pins = in_service::catch_up(pins, &spec.cluster, &snapshot.observed);
+    let pins =
+        &new_balancer::pin(pins, (&spec.cluster, stored.revision), &snapshot.observed, intent)?;
     let restoring = pins.unfinished_restore();
     let mut interim =
         skew::interim(versions, applied, &snapshot.observed).filter(|_| restoring.is_none());
     interim.iter_mut().for_each(|it| it.borrow_from(versions, &addons::recent(&spec.cluster)));
-    let inheritance = restoring.map_or(Ok(None), |it| Inheritance::find(snapshot, read, it));
+    let inheritance =
+        restoring.map_or(Ok(None), |it| Inheritance::find(snapshot, read, (it, intent.backup())));
     let inherited = inheritance.as_ref().ok().and_then(Option::as_ref);
     let mut observed = snapshot.observed.clone();
-    observed.extend(inherited.map(Inheritance::as_observed));
+    if let Some(keys) = inherited.map(Inheritance::as_observed) {
+        observed.retain(|item| item.key != keys.key);
+        observed.push(keys);
+    }
 
     let journal = &intent.journal().cloned().unwrap_or_default();
     let slots = Slots::taking_over(intent.takes_over(), spec, &observed, journal, now);
@@ -84,7 +90,7 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
         versions,
         interim: interim.as_ref(),
         secrets: inherited.map_or(&snapshot.secrets, |it| &it.secrets),
-        key_state: &KeyState::new(&observed, now),
+        key_state: &KeyState::new(&observed, &snapshot.sealing, now),
         has_etcd_data: applied.hibernation.as_ref().is_some_and(|it| it.backup.is_some()),
         is_hibernating: wake::stays_in(applied, intent).is_some(),
         out_of_balancer: &slots.found.begun,
@@ -99,6 +105,7 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
     }
     let mut plan = compare(&model, (&observed, &slots), applied, read, (inputs, intent));
     slots.explain(&mut plan);
+    new_balancer::explain(&mut plan, &spec.cluster, (&applied.pins, pins));
     if inputs.is_hibernating {
         wake::make_no_server(&mut plan);
     }
@@ -127,6 +134,7 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
     let has_outdated = plan.count(Action::Outdated) > 0;
     warnings.extend(neighbours::warnings(&spec.cluster, &snapshot.neighbours));
     warnings.extend(wake::warning(snapshot, intent));
+    warnings.extend(new_balancer::warning(&spec.cluster, pins));
     let revisions_wanted = edits::revisions_wanted(&evidence);
     let changes = SpecChanges::find(&evidence, &running, interim.is_some());
     warnings.extend(edits::warnings(&evidence, &changes.settings));
@@ -254,7 +262,10 @@ fn target(
     let planes = model.nodes.iter().filter(|(_, machine)| machine.role == Role::ControlPlane);
     let planes = Vec::from_iter(planes.map(|(key, _)| key));
     let etcd_after = running.after(plan, &planes, &etcd_skew::wanted(&spec.cluster, versions));
-    let choices = Choices::new(&model.pins, versions, interim, secrets);
+    // A preview-only recipient must get the same digest.
+    let withheld = snapshot.sealing.key.as_ref().map(|_| secrets.without_secrets());
+    let choices =
+        Choices::new(&model.pins, versions, interim, withheld.as_ref().unwrap_or(secrets));
     let awaited = interim.map(|_| versions.kubernetes.clone());
     let (is_step, is_whole) = (intent.step().is_some(), intent.is_whole());
     // A step of a roll, what follows a drain, or a wake leaves the rest as settled as it found it.

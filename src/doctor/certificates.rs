@@ -1,13 +1,11 @@
 //! Certificates that have expired, or soon will.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use x509_parser::pem::Pem;
 
 use super::report::{Check, Path, fault, warning};
-use crate::pki::Keys;
+use crate::pki::{EXPIRY_NOTICE, Keys};
 
-/// Long enough to replace every server without haste.
-const NOTICE: SignedDuration = SignedDuration::from_hours(90 * 24);
 const NEW_AUTHORITY: &str = "rotate it, beginning with `kopstack create keypair`";
 const NEW_SERVER: &str = "a control plane gets its certificates when it is made: `kopstack reconcile cluster --yes` replaces it";
 
@@ -35,7 +33,7 @@ fn expiry(name: &str, der: &[u8], now: Timestamp, cure: &str) -> Check {
     let day = end.strftime("%F");
     match end.duration_since(now) {
         left if left.is_negative() => Err(fault(format!("{name} expired on {day}"), cure)),
-        left if left < NOTICE => Err(warning(format!("{name} expires on {day}"), cure)),
+        left if left < EXPIRY_NOTICE => Err(warning(format!("{name} expires on {day}"), cure)),
         _ => Ok(format!("valid until {day}")),
     }
 }

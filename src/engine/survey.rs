@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
 use futures::future::try_join_all;
 
@@ -12,7 +13,7 @@ use crate::openstack::{Cloud, Listed, Listings};
 use crate::store::ClusterStore;
 
 pub struct Survey<'a> {
-    pub listings: Listings,
+    pub listings: Rc<Listings>,
     pub owner: &'a Owner,
     /// Absent when the state is lost.
     pub store: Option<&'a ClusterStore>,
@@ -21,7 +22,11 @@ pub struct Survey<'a> {
 
 impl<'a> Survey<'a> {
     pub fn new(cloud: &Cloud, owner: &'a Owner, store: Option<&'a ClusterStore>) -> Self {
-        Self { listings: Listings::new(cloud), owner, store, namesakes: RefCell::default() }
+        Self::with(Listings::new(cloud).into(), owner, store)
+    }
+
+    pub fn with(listings: Rc<Listings>, owner: &'a Owner, store: Option<&'a ClusterStore>) -> Self {
+        Self { listings, owner, store, namesakes: RefCell::default() }
     }
 
     /// Lists all kinds at once. The number of calls does not depend on the cluster's size.

@@ -20,12 +20,16 @@ pub fn none_removed(Evidence { spec, pins, observed, .. }: &Evidence<'_>) -> Res
     };
     Error::all(etcd_clusters.iter().filter_map(refusal))?;
     // An update that was cut short may have added members without recording them.
-    let stays = |group: &str| {
-        etcd_clusters.iter().flat_map(|it| &it.members).any(|it| it.instance_group == group)
+    let members = || etcd_clusters.iter().flat_map(|it| &it.members);
+    let refusal = |item: &Observed| {
+        let group = item.details::<Server>().filter(|it| it.may_run_etcd())?.group();
+        if members().all(|it| it.instance_group != group) {
+            return Some(holds_members(group));
+        }
+        let slot = item.slot.as_ref().filter(|slot| members().all(|it| it.slot() != **slot))?;
+        Some(shrinks(format!("control plane {slot} holds members of the live etcd, and cannot go")))
     };
-    let servers = observed.iter().filter_map(Observed::details::<Server>);
-    let going = servers.filter(|it| it.may_run_etcd() && !stays(it.group()));
-    Error::all(going.map(|it| holds_members(it.group())))
+    Error::all(observed.iter().filter_map(refusal))
 }
 
 /// For deleting a group. Its server or its volumes count, whatever the spec says by now.

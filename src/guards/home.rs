@@ -25,6 +25,8 @@ pub struct InStore {
 pub struct InCloud {
     pub login: Project,
     pub stamped: Option<Stamped>,
+    /// Whether the stamp names a state key, or a keyring, that the store's does not follow.
+    pub has_other_state_key: bool,
     /// Only for a cluster that was built and has no home, as the first release left them.
     pub traces: Option<Traces>,
 }

@@ -9,7 +9,7 @@ pub mod home;
 mod identity;
 pub mod keys;
 pub mod neighbours;
-mod network;
+pub mod network;
 pub mod protection;
 pub mod restore;
 pub mod skew;

@@ -1,11 +1,15 @@
 //! What a live cluster's pods and clients rely on.
 
+use std::convert::identity;
+
 use super::Evidence;
+use super::fields::servers;
 use crate::addons;
 use crate::engine::{Action, Key, Observed};
 use crate::error::{Error, Result};
 use crate::model::{API, ApiEndpoint};
 use crate::resources::{FloatingIp, Port, Settings};
+use crate::spec::Role;
 
 pub fn same_pod_network(Evidence { model, observed, applied, .. }: &Evidence<'_>) -> Result<()> {
     let is_live = applied.hibernation.is_some()
@@ -19,6 +23,12 @@ pub fn same_pod_network(Evidence { model, observed, applied, .. }: &Evidence<'_>
     }
 }
 
+/// For each server but the bastions, whether it was made before this revision.
+pub fn older_nodes(observed: &[Observed], revision: u64) -> impl Iterator<Item = bool> {
+    let nodes = servers(observed).filter(|(_, it)| it.role() != Some(Role::Bastion));
+    nodes.map(move |(_, it)| it.revision() < revision)
+}
+
 /// Every worker, and every kubeconfig, has the API's address.
 pub fn same_api_address(Evidence { pins, model, plan, observed, .. }: &Evidence<'_>) -> Result<()> {
     let goes = |key: Key| {
@@ -29,32 +39,41 @@ pub fn same_api_address(Evidence { pins, model, plan, observed, .. }: &Evidence<
     let before = observed.iter().find(|it| it.key == vip).and_then(|it| it.address);
     let after = model.blueprint.all::<Port>().find(|it| it.name == API);
     let comes_back = before.is_some() && before == after.and_then(|it| it.former_address);
-    let consequence = if goes(vip) && !comes_back {
+    let is_direct =
+        pins.api_endpoint == Some(ApiEndpoint::ControlPlanes) || pins.balancer_added.is_some();
+    // A balancer that no node uses yet can be given up again.
+    let is_unused = model.pins.api_endpoint == Some(ApiEndpoint::ControlPlanes)
+        && pins.balancer_added.is_some_and(|added| older_nodes(observed, added).all(identity));
+    let mut control_planes = model.stable_ports.iter().filter(|port| port.name() != API);
+    let mut cure = "put the earlier settings back; to shut clients out, narrow kubernetesApiAccess";
+    let consequence = if is_direct
+        && control_planes.any(|port| goes(Key::of::<FloatingIp>(port.name())))
+    {
+        "a control plane's floating IP, which clients have in their kubeconfigs, would go"
+    } else if is_unused {
+        return Ok(());
+    } else if goes(vip) && !comes_back {
         "its nodes reach the API through the balancer, and would be cut off"
     } else if goes(Key::of::<FloatingIp>(API)) {
         "the balancer's floating IP, which clients have in their kubeconfigs, would go"
     } else {
-        let mut control_planes = model.stable_ports.iter();
         match (pins.api_endpoint, model.pins.api_endpoint) {
             (
                 Some(ApiEndpoint::ControlPlanes),
                 Some(ApiEndpoint::Vip | ApiEndpoint::FloatingIp),
-            ) => {
+            ) if pins.balancer_added.is_none() => {
+                cure = "to move them to the balancer as their servers are replaced, add \
+                        --add-balancer to `update cluster` or `reconcile cluster`";
                 "its nodes and clients connect to the control planes, whose certificates name no balancer"
             }
             (Some(ApiEndpoint::Vip), Some(ApiEndpoint::FloatingIp)) => {
                 "its clients connect to the VIP, and its certificates name no floating IP"
-            }
-            (Some(ApiEndpoint::ControlPlanes), _)
-                if control_planes.any(|port| goes(Key::of::<FloatingIp>(port.name()))) =>
-            {
-                "a control plane's floating IP, which clients have in their kubeconfigs, would go"
             }
             _ => return Ok(()),
         }
     };
     let error = Error::new("this change would move the API address of a live cluster")
         .detail(consequence)
-        .hint("put the earlier settings back; to shut clients out, narrow kubernetesApiAccess");
+        .hint(cure);
     if pins.in_service { Err(error) } else { Ok(()) }
 }

@@ -2,7 +2,7 @@
 
 use super::home::{InCloud, InStore, Traces};
 use crate::engine::Observed;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::resources::Server;
 
 pub fn documents_are_newest(store: &InStore) -> Result<()> {
@@ -20,6 +20,18 @@ pub fn documents_are_newest(store: &InStore) -> Result<()> {
 
 pub fn store_is_newest(store: &InStore, cloud: &InCloud) -> Result<()> {
     let name = &store.owner.cluster;
+    if let Some(pin) =
+        cloud.stamp().and_then(|it| it.state_key.as_ref()).filter(|_| cloud.has_other_state_key)
+    {
+        return Err(Error::new(format!(
+            "the state of cluster {name} may be forged, or an old copy"
+        ))
+        .detail(format!("the cloud has seen the state key {}, at write {}", pin.id, pin.serial))
+        .detail("the store has an older keyring, another or none; nothing was changed")
+        .hint("put the newest objects back, and find out who can write to the store")
+        .hint(format!("only if you know this copy to be genuine:  kopstack toolbox adopt {name}"))
+        .with_kind(ErrorKind::Forged));
+    }
     let own = store.home.as_ref().map_or(0, |home| home.generation);
     if let Some(newest) = cloud.stamp().map(|it| it.generation).filter(|it| *it > own) {
         return Err(older(name, format!("it is at generation {own}; the cloud has seen {newest}")));

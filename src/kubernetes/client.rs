@@ -10,10 +10,11 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::objects::Pod;
-use super::relay::{Bastion, Relay};
+use super::relay::Relay;
 use super::tls;
 use crate::error::{Error, ErrorKind, Result};
 use crate::pki::Issued;
+use crate::ssh::Host;
 use crate::wait::Wait;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -93,7 +94,7 @@ impl Status {
 }
 
 impl Client {
-    pub async fn connect(access: &Access<'_>, via: Option<&Bastion<'_>>) -> Result<Self> {
+    pub async fn connect(access: &Access<'_>, via: Option<&Host<'_>>) -> Result<Self> {
         let tls = tls::config(access.ca_pem, access.tls_server_name, &access.login)?;
         let relay = match via {
             Some(bastion) => Some(Relay::ssh(bastion, &Url::parse(access.server)?).await?),

@@ -8,4 +8,4 @@ mod relay;
 mod tls;
 
 pub use client::{Access, Client, Eviction};
-pub use relay::{Bastion, Relay};
+pub use relay::Relay;

@@ -3,7 +3,6 @@
 //! can borrow it.
 
 use std::fs::{self, File, Permissions};
-use std::net::IpAddr;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -14,6 +13,7 @@ use tokio::process::{Child, Command};
 use url::Url;
 
 use crate::error::{Context, Error, Result};
+use crate::ssh::Host;
 use crate::wait::{Look, Wait};
 
 const SOCKET: &str = "api";
@@ -21,14 +21,6 @@ const LOG: &str = "log";
 /// Long enough to type a passphrase or touch a security key.
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_millis(25);
-
-pub struct Bastion<'a> {
-    pub server_id: &'a str,
-    pub address: IpAddr,
-    /// Absent: as ssh is configured.
-    pub user: Option<&'a str>,
-    pub private_key: Option<&'a Path>,
-}
 
 /// Dropping it ends the program.
 pub struct Relay {
@@ -38,24 +30,12 @@ pub struct Relay {
 }
 
 impl Relay {
-    pub async fn ssh(bastion: &Bastion<'_>, api: &Url) -> Result<Self> {
+    pub async fn ssh(bastion: &Host<'_>, api: &Url) -> Result<Self> {
         let host = api.host_str().unwrap_or_default();
         let port = api.port_or_known_default().unwrap_or(443);
         let arguments = |ssh: &mut Command, socket: &Path| {
             ssh.arg("-N").arg("-L").arg(format!("{}:{host}:{port}", socket.display()));
-            // Floating addresses are recycled, so the host key is remembered by the server's id.
-            // A first key is taken on trust: TLS runs end to end inside the tunnel.
-            ssh.arg(format!("-oHostKeyAlias=kopstack-{}", bastion.server_id));
-            ssh.args(["-oStrictHostKeyChecking=accept-new", "-oCheckHostIP=no"]);
-            // A shared connection would keep the forwarding, and outlive us.
-            ssh.args(["-oControlPath=none", "-oExitOnForwardFailure=yes", "-oConnectTimeout=10"]);
-            if let Some(user) = bastion.user {
-                ssh.args(["-l", user]);
-            }
-            if let Some(key) = bastion.private_key {
-                ssh.arg("-i").arg(key);
-            }
-            ssh.arg(bastion.address.to_string());
+            ssh.arg("-oExitOnForwardFailure=yes").args(bastion.arguments());
         };
         // A new bastion refuses connections, and then keys, until cloud-init has run.
         let relay = Self::spawn("ssh", arguments)?.ready().await.map_err(Error::transient);

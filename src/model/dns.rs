@@ -6,7 +6,7 @@ use super::{Inputs, Model};
 use crate::engine::Key;
 use crate::error::{Error, Result};
 use crate::openstack::designate::Zone;
-use crate::resources::DnsRecord;
+use crate::resources::{Balancer, DnsRecord};
 use crate::spec::{DnsType, internal_name, public_name};
 
 /// kops's convention for a cluster that has no domain.
@@ -32,7 +32,10 @@ pub fn build(inputs: &Inputs<'_>, api: &Endpoints, model: &mut Model) -> Option<
         let taken = records.any(|record| {
             record.name.trim_end_matches('.') == name && !inputs.owner.owns(&record.description)
         });
-        model.blueprint.add(DnsRecord { name, zone, addresses: addresses.to_vec(), taken }).key()
+        let is_moving = inputs.pins.balancer_added.is_some() && !api.balancer.is_empty();
+        let after = is_moving.then(|| Key::of::<Balancer>(Balancer::NAME));
+        let addresses = addresses.to_vec();
+        model.blueprint.add(DnsRecord { name, zone, addresses, taken, after }).key()
     };
     let (public, internal_name) = (public_name(cluster), internal_name(&cluster.name));
     if public != internal_name {

@@ -10,7 +10,7 @@ use crate::bootstrap::Restore;
 use crate::engine::Ref;
 use crate::error::{Error, Result};
 use crate::resources::{Labels, Traffic, Volume, VolumeEdits};
-use crate::spec::{Cluster, EtcdCluster, EtcdMember, Group, Resolved};
+use crate::spec::{Cluster, EtcdCluster, EtcdMember, Resolved, SlotId};
 
 /// Each etcd cluster takes the next two ports: one for clients, one for peers.
 const FIRST_PORT: u16 = 2379;
@@ -100,23 +100,23 @@ pub fn volume_name(etcd: &EtcdCluster, member: &str) -> String {
     format!("etcd-{}-{member}", etcd.name)
 }
 
-/// The volumes of the members that live on this group's server, by etcd cluster.
+/// The volumes of the members that live on this slot's server, by etcd cluster.
 pub fn volumes(
     inputs: &Inputs<'_>,
-    group: &Group,
+    slot: &SlotId,
     server_zone: &str,
     model: &mut Model,
 ) -> BTreeMap<String, Ref<Volume>> {
     let cluster = &inputs.spec.cluster;
     let mut volumes = BTreeMap::new();
     for etcd in &cluster.etcd_clusters {
-        for member in etcd.members.iter().filter(|member| member.instance_group == group.name) {
+        for member in etcd.members.iter().filter(|member| member.slot() == *slot) {
             let zone = model.check(volume_zone(inputs, server_zone)).flatten();
             let Some(labels) = model.check(Labels::new(&cluster.cloud_labels)) else { continue };
             let volume = model.blueprint.add(Volume {
                 name: volume_name(etcd, &member.name),
                 label: format!("{}.etcd-{}.{}", member.name, etcd.name, cluster.name),
-                group: group.name.clone(),
+                slot: slot.clone(),
                 size: member.volume_size,
                 volume_type: member.volume_type.clone(),
                 zone,

@@ -99,11 +99,13 @@ pub fn build(
 
     // An amphora sends from its own address and filters clients itself. OVN, or no balancer at all,
     // shows us the client.
-    let mut api_clients = match cluster.api.load_balancer {
-        Some(_) => ranges(&layout.inside),
-        None => [&members[..], &jump_host].concat(),
-    };
-    if cluster.api.load_balancer.is_none() || balancer::is_ovn(inputs) {
+    let has_balancer = cluster.api.load_balancer.is_some();
+    let is_direct = !has_balancer || inputs.pins.balancer_added.is_some();
+    let mut api_clients = if has_balancer { ranges(&layout.inside) } else { Vec::new() };
+    if is_direct {
+        api_clients.extend([&members[..], &jump_host].concat());
+    }
+    if is_direct || balancer::is_ovn(inputs) {
         api_clients.extend(ranges(&cluster.kubernetes_api_access));
     }
     api_clients.extend(vip_group.cloned().map(Peer::Group));

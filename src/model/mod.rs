@@ -33,7 +33,7 @@ use serde::{Deserialize, Serialize};
 pub use api::{API, ApiEndpoint};
 pub use applied::{AppliedState, ApplyStatus, BeforeRestore, EtcdVersions, Leaving};
 pub use dns::NO_DOMAIN;
-pub use etcd::{EtcdMembers, traffic as etcd_traffic, volume_name};
+pub use etcd::{EtcdMembers, backup_policy, traffic as etcd_traffic, volume_name};
 pub use firewall::KUBELET;
 pub use hibernation::{Hibernation, Stage};
 pub use inventory::Inventory;
@@ -46,7 +46,7 @@ use crate::bootstrap::{BootConfig, Restore, Secrets};
 use crate::channel::Versions;
 use crate::engine::{Blueprint, Key, Owner, Ref, Sharing};
 use crate::error::{Error, Result};
-use crate::resources::{Credentials, KeyState, Machine, Port, Settings, Tags, Volume};
+use crate::resources::{Credentials, KeyState, Machine, Port, Settings, StoreRules, Tags, Volume};
 use crate::spec::{Members, Resolved, SlotId};
 
 /// Choices that the spec leaves open. They are stored, so that they move only when the spec does.
@@ -67,6 +67,10 @@ pub struct Pins {
     /// What its clients connect to.
     #[serde(rename = "entrance")]
     pub api_endpoint: Option<ApiEndpoint>,
+    /// The revision that gave a live cluster its balancer, while the control planes' own addresses
+    /// are still open.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub balancer_added: Option<u64>,
     /// The provider of the API's balancer, if the spec names none.
     pub balancer_provider: Option<String>,
     /// The same for the balancers of Services.
@@ -169,6 +173,7 @@ pub struct Model {
     /// The servers that run nodeup.
     pub nodes: BTreeMap<Key, Rc<Machine>>,
     pub pod_network: Option<PodNetwork>,
+    pub store_rules: StoreRules,
     pub warnings: Vec<String>,
     /// If there are any, the blueprint is incomplete and must not be applied.
     pub problems: Vec<Error>,
@@ -185,6 +190,8 @@ impl Model {
         model.pins.etcd_members = inputs.pins.etcd_members.clone();
         model.pins.restore = inputs.pins.restore.clone();
         model.pins.first_skip_verify = inputs.pins.first_skip_verify;
+        model.pins.balancer_added =
+            inputs.pins.balancer_added.filter(|_| inputs.spec.cluster.api.load_balancer.is_some());
         let network = network::build(inputs, &mut model);
         let vip_group = balancer::security_group(inputs, &network, &mut model);
         let firewall = firewall::build(inputs, &network, vip_group.as_ref(), &mut model);
@@ -202,7 +209,9 @@ impl Model {
             Rc::new(config)
         };
         let (config, interim) = (configure(versions), inputs.interim.map(configure));
+        model.store_rules = settings::store_rules(inputs);
         let credentials = model.blueprint.add(Credentials {
+            store_rules: model.store_rules.clone(),
             supplied: secrets.credential(),
             operator: offerings.operator.clone(),
             reuses_login: offerings.is_restricted,

@@ -20,6 +20,10 @@ pub struct Offerings {
     pub is_restricted: bool,
     /// The id of the operator's key, if the state store is in S3.
     pub s3_key: Option<String>,
+    /// The cluster's folder, if the state store is in Swift.
+    pub swift_folder: Option<String>,
+    /// The URL of the backup store that the spec names, and why it cannot be used, if so.
+    pub backup_store: Option<(String, Option<Error>)>,
     pub flavors: Rc<[nova::Flavor]>,
     /// Those that the spec names or that are pinned; all of them only if a name is missing.
     pub images: Vec<glance::Image>,

@@ -42,7 +42,7 @@ pub fn build<'a>(
     ready.extend(layout.network.key());
     ready.extend(api.control_planes.iter().filter_map(Address::key));
     let mut volumes: BTreeMap<&str, _> = (slots.iter())
-        .map(|slot| (slot.port.name(), etcd::volumes(inputs, slot.group, &slot.zone, model)))
+        .map(|slot| (slot.port.name(), etcd::volumes(inputs, &slot.id, &slot.zone, model)))
         .collect();
     if inputs.pins.unfinished_restore().is_some() {
         // No earlier member may be left for a new one to join, nor for a worker to register with.
@@ -50,7 +50,7 @@ pub fn build<'a>(
     }
     let planes = slots.iter().filter(|slot| slot.group.role == Role::ControlPlane);
     let etcd = Rc::new(EtcdSetup {
-        peers: planes.map(|slot| (slot.group.name.clone(), slot.port.clone())).collect(),
+        peers: planes.map(|slot| (slot.id.clone(), slot.port.clone())).collect(),
         founders: (!inputs.pins.is_founding()).then(|| match inputs.has_etcd_data {
             true => [].into(),
             false => inputs.pins.founders.clone(),
@@ -89,7 +89,7 @@ pub fn build<'a>(
             // A control plane's certificate names every address at which clients reach it.
             Role::ControlPlane => {
                 let own =
-                    slots.first().and_then(|it| it.floating_ip.clone()).map(Address::Floating);
+                    slots.iter().filter_map(|it| it.floating_ip.clone()).map(Address::Floating);
                 api.balancer.iter().cloned().chain(own).collect()
             }
             Role::Node => api.for_workers().to_vec(),
@@ -162,9 +162,10 @@ fn login(inputs: &Inputs<'_>, model: &mut Model) -> SshLogin {
             copy = keys.first().filter(|_| inputs.spec.cluster.manages_workers()).map(marked);
             // Nothing here makes it, but the one that the cluster has made must stay.
             copy.iter().for_each(|copy| _ = model.blueprint.add(copy.clone()));
-            Ok(Ref::supplied(&named.name, &named.name))
+            Ok(Some(Ref::supplied(&named.name, &named.name)))
         }
-        (None, Some(key)) => Ok(model.blueprint.add(copy.insert(marked(key)).clone())),
+        (None, Some(key)) => Ok(Some(model.blueprint.add(copy.insert(marked(key)).clone()))),
+        (None, None) if inputs.spec.cluster.needs_no_ssh_key => Ok(None),
         (None, None) => {
             let name = name.as_deref().unwrap_or_default();
             Err(Error::new(format!("you have no key pair {name:?}, which sshKeyName names"))

@@ -12,7 +12,7 @@ use crate::addons;
 use crate::bootstrap::{self, BootConfig};
 use crate::engine::Ref;
 use crate::error::{Error, Result};
-use crate::resources::{Address, Credentials, PublishedSlot, Server, Settings};
+use crate::resources::{Address, Credentials, PublishedSlot, Server, Settings, StoreRules};
 use crate::spec::Role;
 
 const NETWORK_SETTINGS: &str = "cloudConfig.openstack.network";
@@ -25,7 +25,16 @@ pub fn build(
     slots: &[Slot<'_>],
     model: &mut Model,
 ) -> Settings {
-    let cluster = &inputs.spec.cluster;
+    let (cluster, keys) = (&inputs.spec.cluster, inputs.key_state);
+    let is_stored = |url: &str| url.starts_with("swift://") || url.starts_with("s3://");
+    for addon in
+        cluster.addons.iter().filter(|it| keys.sealing.key.is_some() && is_stored(&it.manifest))
+    {
+        model.warn(format!(
+            "the add-on {} is not sealed, so whoever can write it can run anything in the cluster",
+            addon.manifest
+        ));
+    }
     let foreign = foreign_addresses(inputs, model);
     // A kubelet asks for a certificate for every address that the cloud controller finds.
     let nodes = slots.iter().filter(|slot| slot.group.role != Role::Bastion);
@@ -53,6 +62,9 @@ pub fn build(
         credentials: credentials.clone(),
         slots: nodes.collect(),
         backups: etcd::backup_policy(cluster),
+        backup_store: backup_store(inputs, model),
+        resealing: (inputs.step.is_none() && keys.settings_may_follow())
+            .then(|| keys.sealing.clone()),
         in_flux: inputs.members.in_flux().map(|id| Server::stem(&id.to_string())).collect(),
         workers: None,
         keeps_workers: inputs.step.is_some() && inputs.applied_groups.is_some(),
@@ -65,6 +77,35 @@ pub fn build(
     let outcome = check_network_names(inputs, layout, model);
     model.check(outcome);
     settings
+}
+
+pub fn store_rules(
+    Inputs { spec, offerings, owner, pins, key_state, .. }: &Inputs<'_>,
+) -> StoreRules {
+    let Some(folder) = &offerings.swift_folder else { return StoreRules::default() };
+    let addons = spec.cluster.addons.iter().map(|it| it.manifest.as_str());
+    let restored = pins.unfinished_restore().map(|it| &*it.cluster_id).filter(|id| *id != owner.id);
+    StoreRules::new(folder, addons, restored, key_state.has_older_control_plane)
+}
+
+/// The first release ignored the field, so a value that cannot be used stops no update.
+fn backup_store(inputs: &Inputs<'_>, model: &mut Model) -> Option<String> {
+    let (url, obstacle) = inputs.offerings.backup_store.as_ref()?;
+    if let Some(obstacle) = obstacle {
+        let why = obstacle.headline();
+        model.warn(format!(
+            "backups go to the state store, and not to the backupStore {url}: {why}"
+        ));
+        return None;
+    }
+    if inputs.key_state.has_older_control_plane {
+        model.warn(format!(
+            "control planes of an earlier release go on writing backups to the state store, and \
+             not to {url}; to replace them:  kopstack rolling-update cluster \
+             --instance-group-roles control-plane --force --yes"
+        ));
+    }
+    Some(url.clone())
 }
 
 /// The floating IPs that someone else has bound to the cluster's ports, each with its port's name.

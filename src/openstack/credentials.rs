@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use url::Url;
@@ -13,6 +13,7 @@ use super::oidc::{Grant, Oidc};
 use super::secrets::{Ask, Secrets};
 use super::settings::Settings;
 use super::source::Source;
+use crate::crypto::WITHHELD;
 use crate::error::{Context, Error, Result};
 
 const AUTH_TYPES: &str = "password, v3applicationcredential, v3token, v3totp, v3multifactor, \
@@ -23,6 +24,17 @@ pub struct ApplicationCredential {
     pub id: String,
     #[serde(serialize_with = "crate::crypto::exposed")]
     pub secret: SecretString,
+}
+
+impl ApplicationCredential {
+    pub fn without_secret(&self) -> Self {
+        Self { id: self.id.clone(), secret: WITHHELD.into() }
+    }
+
+    /// Then it cannot be tried, and is taken to work.
+    pub fn is_withheld(&self) -> bool {
+        self.secret.expose_secret() == WITHHELD
+    }
 }
 
 pub struct Credentials {

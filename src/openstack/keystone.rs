@@ -32,7 +32,7 @@ impl Credential {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct AccessRule {
     pub service: &'static str,
     pub method: &'static str,
@@ -88,20 +88,19 @@ pub async fn delete_credential(cloud: &Cloud, id: &str) -> Result<(), ApiError> 
     request.send().await.or_missing().map(drop)
 }
 
-/// Rules outlive the credentials that had them. Removes those whose path holds `text`, unless they
-/// are in use, or this Keystone knows none.
-pub async fn delete_rules(cloud: &Cloud, text: &str) -> Result<(), ApiError> {
+/// Rules outlive the credentials that had them. Removes those whose path holds one of the `texts`,
+/// unless they are in use, or this Keystone knows none.
+pub async fn delete_rules(cloud: &Cloud, texts: &[&str]) -> Result<(), ApiError> {
     let path = format!("/users/{}/access_rules", escape(cloud.user_id()));
-    let delete = async {
-        let rules: Vec<Value> = cloud.get(Identity, &path).field("access_rules").await?;
-        let ours =
-            rules.iter().filter(|it| it["path"].as_str().is_some_and(|it| it.contains(text)));
-        for id in ours.filter_map(|rule| rule["id"].as_str()) {
-            cloud.delete(Identity, format!("{path}/{}", escape(id))).send().await.or_missing()?;
-        }
-        Ok::<_, ApiError>(())
-    };
-    delete.await.or_none_on(&[403, 404]).map(drop)
+    let rules = cloud.get(Identity, &path).field("access_rules").await.or_none_on(&[403, 404])?;
+    let rules: Vec<Value> = rules.unwrap_or_default();
+    let is_ours = |path: &str| texts.iter().any(|text| path.contains(text));
+    let ours = rules.iter().filter(|rule| rule["path"].as_str().is_some_and(is_ours));
+    let deletes = ours.filter_map(|rule| rule["id"].as_str()).map(async |id| {
+        let request = cloud.delete(Identity, format!("{path}/{}", escape(id)));
+        request.send().await.or_none_on(&[403, 404])
+    });
+    futures::future::try_join_all(deletes).await.map(drop)
 }
 
 /// A login with another credential than our own, to find out whether that one works.

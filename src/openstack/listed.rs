@@ -54,6 +54,9 @@ type Fetched<T> = Mutex<Option<Result<Rc<[T]>>>>;
 /// A cache of listings. However many readers ask for one, it costs one call.
 pub struct Listings {
     pub cloud: Cloud,
+    /// Many clusters are read from these. Nothing is then asked that is about only one of them and
+    /// does not shape its servers, so such listings serve no plan that is to be applied.
+    pub is_shared: bool,
     fetched: PerType,
     /// What has been asked for by id.
     asked: RefCell<BTreeSet<(TypeId, String)>>,
@@ -65,12 +68,19 @@ pub struct Listings {
 impl Listings {
     pub fn new(cloud: &Cloud) -> Self {
         let (fetched, asked, needs, failures) = Default::default();
-        Self { cloud: cloud.clone(), fetched, asked, needs, failures }
+        Self { cloud: cloud.clone(), is_shared: false, fetched, asked, needs, failures }
+    }
+
+    pub fn shared(cloud: &Cloud) -> Self {
+        let needs = [(Service::LoadBalancer, Need::Unlikely), (Service::Dns, Need::None)];
+        Self { is_shared: true, needs: BTreeMap::from(needs).into(), ..Self::new(cloud) }
     }
 
     /// Comes before the first listing of that service.
     pub fn set_need(&self, service: Service, need: Need) {
-        self.needs.borrow_mut().insert(service, need);
+        if !self.is_shared {
+            self.needs.borrow_mut().insert(service, need);
+        }
     }
 
     fn need<T: Listed>(&self) -> Need {

@@ -44,6 +44,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use jiff::Timestamp;
+use nodeup_bundle::S3Access;
 use reqwest::Method;
 use tokio::sync::{OnceCell, Semaphore};
 use url::Url;
@@ -242,12 +243,30 @@ pub struct LazyCloud {
     ask: Option<Ask>,
     cloud: Arc<OnceCell<Cloud>>,
     s3: Arc<OnceCell<s3::Client>>,
+    s3_source: s3::Source,
 }
 
 impl LazyCloud {
     /// `os_cloud` names an entry of clouds.yaml, and beats `OS_CLOUD`.
     pub fn new(os_cloud: Option<String>) -> Self {
-        Self { os_cloud, ask: None, cloud: Arc::default(), s3: Arc::default() }
+        Self {
+            os_cloud,
+            ask: None,
+            cloud: Arc::default(),
+            s3: Arc::default(),
+            s3_source: s3::Source::StateStore,
+        }
+    }
+
+    /// The same login, but the S3 server of a backup store. `published` is what control planes have.
+    pub fn for_backups(&self, published: Option<S3Access>) -> Self {
+        Self { s3: Arc::default(), s3_source: s3::Source::Backups(published), ..self.clone() }
+    }
+
+    /// Whether the variables name an S3 server for backups.
+    pub fn names_backup_s3(&self) -> bool {
+        let environment = Environment::current();
+        [s3::BACKUP_ENDPOINT, "S3_ENDPOINT"].iter().any(|name| environment.variable(name).is_some())
     }
 
     /// With `ask`, a password or passcode that the settings lack is asked for.
@@ -287,7 +306,7 @@ impl LazyCloud {
             let settings = Settings::find(self.os_cloud.as_deref(), &environment);
             let tls =
                 Tls::read(&settings.unwrap_or_else(|_| Settings::from_variables(&environment)))?;
-            s3::Client::new(|name| environment.variable(name), tls)
+            self.s3_source.client(|name| environment.variable(name), tls)
         };
         self.s3.get_or_try_init(set_up).await.cloned()
     }

@@ -43,6 +43,11 @@ shapes! {
 pub struct ServerFlavor {
     #[serde(default)]
     pub original_name: String,
+    #[serde(default)]
+    pub vcpus: u64,
+    /// MiB.
+    #[serde(default)]
+    pub ram: u64,
 }
 
 #[derive(Clone, Debug, Deserialize)]

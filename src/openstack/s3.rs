@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use jiff::Timestamp;
-use nodeup_bundle::{Credential, S3_REQUEST_LIFETIME, S3Page, S3Signer, S3Site, Verb};
+use nodeup_bundle::{Credential, S3_REQUEST_LIFETIME, S3Access, S3Page, S3Signer, S3Site, Verb};
 use reqwest::Method;
 use reqwest::header::{HeaderMap, HeaderValue, IF_NONE_MATCH, RANGE};
 use secrecy::ExposeSecret;
@@ -19,10 +19,38 @@ use super::retry::with_retries;
 use super::tls::Tls;
 use super::transport::{Call, Failure, Transport, Verification};
 use super::{ApiError, ApplicationCredential, OrMissing, Reply, Service};
+use crate::crypto::WITHHELD;
 use crate::error::{Error, Result};
 
 /// Seconds. A smaller difference between the clocks spoils no signature.
 const HARMLESS_SKEW: i64 = 60;
+
+const BACKUP_PREFIX: &str = "KOPSTACK_BACKUP_";
+pub const BACKUP_ENDPOINT: &str = "KOPSTACK_BACKUP_S3_ENDPOINT";
+
+/// Where a server's address and key come from.
+#[derive(Clone)]
+pub(super) enum Source {
+    StateStore,
+    /// From variables of their own, or else as published, or else as for the state store.
+    Backups(Option<S3Access>),
+}
+
+impl Source {
+    pub fn client(&self, variable: impl Fn(&str) -> Option<String>, tls: Tls) -> Result<Client> {
+        match self {
+            Self::Backups(_) if variable(BACKUP_ENDPOINT).is_some() => {
+                Client::from_variables(BACKUP_PREFIX, variable, tls)
+            }
+            Self::Backups(Some(it)) if it.key.secret == WITHHELD => Err(Error::preview_only()),
+            Self::Backups(Some(access)) => Client::with(access.clone(), tls),
+            Self::Backups(None) if variable("S3_ENDPOINT").is_none() => {
+                Client::from_variables(BACKUP_PREFIX, variable, tls)
+            }
+            Self::Backups(None) | Self::StateStore => Client::new(variable, tls),
+        }
+    }
+}
 
 #[derive(Clone)]
 pub struct Client {
@@ -36,23 +64,42 @@ pub struct Client {
 
 impl Client {
     /// Reads the same `S3_*` variables as kops.
-    pub(super) fn new(variable: impl Fn(&str) -> Option<String>, mut tls: Tls) -> Result<Self> {
+    pub(super) fn new(variable: impl Fn(&str) -> Option<String>, tls: Tls) -> Result<Self> {
+        Self::from_variables("", variable, tls)
+    }
+
+    fn from_variables(
+        prefix: &str,
+        variable: impl Fn(&str) -> Option<String>,
+        tls: Tls,
+    ) -> Result<Self> {
+        let variable = |name: &str| variable(&format!("{prefix}{name}"));
         let required = |name: &str| {
             variable(name).map(|value| value.trim().to_owned()).ok_or_else(|| {
-                Error::new(format!("{name} is not set"))
-                    .hint("s3:// needs S3_ENDPOINT, S3_ACCESS_KEY_ID and S3_SECRET_ACCESS_KEY")
+                Error::new(format!("{prefix}{name} is not set"))
+                    .hint(format!(
+                        "s3:// needs {prefix}S3_ENDPOINT, {prefix}S3_ACCESS_KEY_ID and \
+                         {prefix}S3_SECRET_ACCESS_KEY"
+                    ))
                     .hint("on most clouds a key comes from:  openstack ec2 credentials create")
             })
         };
-        let endpoint = endpoint(&required("S3_ENDPOINT")?)?;
+        let endpoint = endpoint(&required("S3_ENDPOINT")?, prefix)?.into();
         let region = variable("S3_REGION").unwrap_or_else(|| "us-east-1".into());
         let (id, secret) = (required("S3_ACCESS_KEY_ID")?, required("S3_SECRET_ACCESS_KEY")?);
+        Self::with(
+            S3Access { site: S3Site { endpoint, region }, key: Credential { id, secret } },
+            tls,
+        )
+    }
+
+    fn with(S3Access { site, key }: S3Access, mut tls: Tls) -> Result<Self> {
         // The S3 server may be another provider's, with a certificate from a public CA.
         tls.keeps_system_roots = true;
         Ok(Self {
-            transport: Transport::new(&tls, &endpoint)?,
-            site: S3Site { endpoint: endpoint.into(), region },
-            key: ApplicationCredential { id, secret: secret.into() },
+            transport: Transport::new(&tls, &site.endpoint.parse()?)?,
+            site,
+            key: ApplicationCredential { id: key.id, secret: key.secret.into() },
             clock_lead: Arc::default(),
             lacks_conditions: Arc::default(),
         })
@@ -63,7 +110,7 @@ impl Client {
     }
 }
 
-fn endpoint(text: &str) -> Result<Url> {
+fn endpoint(text: &str, prefix: &str) -> Result<Url> {
     let whole = if text.contains("://") { text.into() } else { format!("https://{text}") };
     let is_plain = |url: &Url| {
         matches!(url.scheme(), "http" | "https")
@@ -71,8 +118,8 @@ fn endpoint(text: &str) -> Result<Url> {
             && (url.password(), url.query()) == (None, None)
     };
     whole.parse().ok().filter(is_plain).ok_or_else(|| {
-        Error::new("S3_ENDPOINT is not a plain http or https address")
-            .hint("for example:  export S3_ENDPOINT=https://objects.example.com")
+        Error::new(format!("{prefix}S3_ENDPOINT is not a plain http or https address"))
+            .hint(format!("for example:  export {prefix}S3_ENDPOINT=https://objects.example.com"))
     })
 }
 

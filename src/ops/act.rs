@@ -1,11 +1,11 @@
 //! Carries out a decision. It chooses nothing.
 
-use super::{ClusterHandle, Event, Operator};
+use super::{ClusterHandle, Event, Operator, state_key};
 use crate::decide::{Adoption, Decision, UpdateTarget};
 use crate::engine::{self, Context};
 use crate::error::{Error, Result};
 use crate::model::{EtcdMembers, Model, Pins};
-use crate::resources::{CredentialRecord, user_data};
+use crate::resources::{CredentialRecord, StoredSettings, user_data};
 use crate::spec::Role;
 use crate::store::{ClusterStore, Lock};
 
@@ -39,6 +39,9 @@ pub async fn on_cluster(
     if let Some(manifests) = &decision.manifests {
         store.save(lock, Some(stored), manifests).await?;
     }
+    if let Some(change) = &decision.keyring {
+        state_key::apply(store, change, lock).await?;
+    }
     if let Some(adoption) = &decision.adoption {
         adopt(cluster, adoption, lock).await?;
     }
@@ -60,6 +63,12 @@ async fn adopt(
     }
     if *withdraws_settings {
         store.unpublish(lock).await?;
+    } else if moves_from.is_some()
+        && let Some(settings) =
+            store.published::<StoredSettings>().await?.and_then(|it| it.without_workers())
+    {
+        // That part names objects of the old store. The next update writes it anew.
+        store.publish(lock, &settings).await?;
     }
     if let Some(newest) = lost_revision {
         store.save_after(lock, Some(stored), &stored.manifests, *newest).await?;

@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use super::{ClusterHandle, Operator};
+use super::{ClusterHandle, Operator, backup_store};
 use crate::bootstrap::{SecretKind, Secrets};
 use crate::crypto::random;
 use crate::decide::{Intent, KeptKeys, Snapshot, decide};
 use crate::engine::Owner;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::pki::Keys;
 use crate::store::{ClusterStore, Lock, StoredBackup};
-use crate::text::one_line;
+use crate::text::{joined_lines, one_line};
 use crate::wait::Wait;
 
 /// Goes through the store, so it needs no way to the Kubernetes API. Returns the backup's id.
@@ -49,30 +49,82 @@ pub(super) async fn take_under(
     })
 }
 
-/// Finds the backup that `--backup` names.
-pub(super) async fn choose(cluster: &ClusterHandle<'_>, id: &str) -> Result<StoredBackup> {
-    let (name, store, applied) = (cluster.name(), &cluster.store, cluster.applied().await?);
-    let mut candidates = store.backups().all_names(&cluster.owner.id).await?;
-    match applied.pins.unfinished_restore() {
-        // The cluster that is being restored may have taken a later one already.
-        Some(begun) if id == "latest" => {
-            candidates = vec![(begun.cluster_id.clone(), begun.backup.clone())];
+/// The backup that a restore is asked for.
+#[derive(Clone, Copy)]
+pub struct Wanted<'a> {
+    /// Or `latest`.
+    pub id: &'a str,
+    /// A backup store to look in as well.
+    pub from: Option<&'a str>,
+    /// Whether an encrypted cluster takes one that anybody could have written.
+    pub may_be_unsealed: bool,
+}
+
+pub(super) async fn choose(
+    cluster: &ClusterHandle<'_>,
+    Wanted { id, from, .. }: Wanted<'_>,
+) -> Result<StoredBackup> {
+    let ClusterHandle { operator, store, stored, owner, .. } = cluster;
+    let (name, applied) = (cluster.name(), cluster.applied().await?);
+    let begun = applied.pins.unfinished_restore();
+    let (mut candidates, from) = (Vec::new(), from.or(begun.and_then(|it| it.place.as_deref())));
+    let places = backup_store::places(store, Some(&stored.manifests), from).await?;
+    for place in &places {
+        let mut names = match place.backups().all_names(&owner.id).await {
+            Ok(names) => names,
+            Err(error) if id == "latest" || place.backups().is_in_state_store() => {
+                return Err(error.hint("to do without that place, name a backup by its id"));
+            }
+            Err(error) => {
+                operator.warn(joined_lines(&error));
+                continue;
+            }
+        };
+        match begun {
+            // The cluster that is being restored may have taken a later one already.
+            Some(begun) if id == "latest" => {
+                names = vec![(begun.cluster_id.clone(), begun.backup.clone())]
+            }
+            _ if id == "latest" => {}
+            _ => {
+                names.retain(|(_, listed)| listed == id);
+                // The listing may lag.
+                names.extend(StoredBackup::is_id(id).then(|| (owner.id.clone(), id.into())));
+            }
         }
-        _ if id == "latest" => {}
-        _ => {
-            candidates.retain(|(_, listed)| listed == id);
-            // The listing may lag.
-            candidates
-                .extend(StoredBackup::is_id(id).then(|| (cluster.owner.id.clone(), id.into())));
-        }
+        candidates.extend(names.into_iter().map(|(cluster_id, id)| (id, cluster_id, place)));
     }
-    for (cluster_id, id) in candidates.iter().rev() {
-        if let Some(backup) = store.backups().get(cluster_id, id).await? {
+    candidates.sort_by(|left, right| left.0.cmp(&right.0));
+    for (id, cluster_id, place) in candidates.iter().rev() {
+        if let Some(backup) = place.backups().get(cluster_id, id).await? {
             return Ok(backup);
         }
     }
     Err(Error::new(format!("cluster {name} has no backup {id:?}"))
         .hint(format!("to list them:  kopstack get backups {name}")))
+}
+
+/// An encrypted cluster must take in nothing forged, and a plain one must lay no sealed keys open.
+pub(super) async fn require_trust(
+    store: &ClusterStore,
+    place: &ClusterStore,
+    (backup, wanted): (&StoredBackup, Wanted<'_>),
+) -> Result<()> {
+    let (name, id) = (store.name(), &backup.id);
+    let is_encrypted = store.sealing().key.is_some();
+    if is_encrypted && !wanted.may_be_unsealed && !place.backups().is_sealed(backup).await? {
+        return Err(Error::new(format!("backup {id} is not sealed"))
+            .detail("it is from before the cluster was encrypted, or someone else has put it there")
+            .hint("if you trust it, add --allow-unsealed"));
+    }
+    if !is_encrypted && place.backups().is_of_encrypted_cluster(backup).await? {
+        return Err(Error::new(format!(
+            "backup {id} is of an encrypted cluster, and {name} is not encrypted"
+        ))
+        .detail("a restore would store its keys in the clear")
+        .hint(format!("first:  kopstack encrypt cluster {name} --recipient AGE_KEY --yes")));
+    }
+    Ok(())
 }
 
 /// Deletes those of a cluster that is gone already.
@@ -81,32 +133,61 @@ pub async fn delete(operator: &Operator, store: &ClusterStore) -> Result<()> {
         let owner = Owner { cluster: store.name().into(), id: String::new() };
         let snapshot = Snapshot { owner, stored: store.load().await?, ..Snapshot::default() };
         decide(&snapshot, &Intent::DeleteBackups, operator.now())?;
-        store.backups().delete(lock).await
+        store.backups().delete(lock, None).await
     };
     operator.locked(store, "delete cluster", delete).await
 }
 
-/// Comes before the cluster's documents are deleted.
-pub(super) async fn leave_keys(cluster: &ClusterHandle<'_>, lock: &Lock) -> Result<()> {
+/// Comes before the cluster's documents are deleted. Other clusters may share a backup store, so
+/// there only this one's backups go.
+pub(super) async fn keep_or_delete(
+    cluster: &ClusterHandle<'_>,
+    deletes: bool,
+    lock: &Lock,
+) -> Result<()> {
+    let ClusterHandle { operator, store, stored, owner, .. } = cluster;
+    for place in &backup_store::places(store, Some(&stored.manifests), None).await? {
+        let is_own = place.backups().is_in_state_store();
+        let outcome = match deletes {
+            true => place.backups().delete(lock, Some(&*owner.id).filter(|_| !is_own)).await,
+            false => leave_keys(cluster, place, lock).await,
+        };
+        match outcome {
+            // It has the keys already, in its copy of the state.
+            Err(error) if !is_own && !deletes => operator.warn(joined_lines(&error)),
+            outcome => outcome?,
+        }
+    }
+    Ok(())
+}
+
+async fn leave_keys(cluster: &ClusterHandle<'_>, place: &ClusterStore, lock: &Lock) -> Result<()> {
     let (name, store, cluster_id) = (cluster.name(), &cluster.store, &cluster.owner.id);
     let keys = store.read::<Keys>().await.transpose();
     // Without them the cluster was never built, or an earlier run got past this point.
-    let Some(keys) = keys else { return Ok(()) };
-    match store.backups().exist_for(lock, cluster_id).await? {
-        Some(true) => {}
-        Some(false) => return Ok(()),
+    let (Some(keys), backups) = (keys, place.backups()) else { return Ok(()) };
+    match backups.exist_for(lock, cluster_id).await? {
+        Some(true) if backups.is_in_state_store() => {}
+        Some(true) => {
+            cluster.operator.status(format_args!("The backups in {} are kept", backups.url()))
+        }
+        Some(false) if backups.is_in_state_store() => return Ok(()),
+        Some(false) => return backups.delete(lock, Some(cluster_id)).await,
         None => cluster.operator.warn(format_args!(
             "the listings of {} lag, so the keys are kept in case there are backups; to delete \
              both:  kopstack delete cluster {name} --delete-backups --yes",
-            store.backups().url()
+            backups.url()
         )),
     }
     let keep = async {
         let secrets: Secrets = store.read().await?.unwrap_or_default();
-        let earlier = store.backups().read::<KeptKeys>(cluster_id).await?;
+        let earlier = backups.read::<KeptKeys>(cluster_id).await;
+        // A run that was killed may have written a newer keyring, and not the keys.
+        let earlier = earlier
+            .or_else(|it| if it.kind() == ErrorKind::Forged { Ok(None) } else { Err(it) })?;
         let encryption_config = (secrets.get(SecretKind::EncryptionConfig).cloned())
             .or(earlier.and_then(|earlier| earlier.encryption_config));
-        store.backups().write(lock, cluster_id, &KeptKeys { keys: keys?, encryption_config }).await
+        backups.write(lock, cluster_id, &KeptKeys { keys: keys?, encryption_config }).await
     };
     keep.await.map_err(|error| {
         error

@@ -13,7 +13,7 @@ use crate::engine::{Key, Observed, Owner, Resource, ResourceKind, Survey};
 use crate::error::{Error, Result};
 use crate::guards::hibernation;
 use crate::model::{AppliedState, ApplyStatus};
-use crate::openstack::Cloud;
+use crate::openstack::{Cloud, Listings};
 use crate::resources::{CredentialRecord, FloatingIp, Flux, Instance, Port, Server, Settings};
 use crate::spec::Role;
 use crate::store::{ClusterStore, Lock, Stored};
@@ -26,6 +26,8 @@ pub struct ClusterHandle<'a> {
     pub(super) newest: Option<u64>,
     pub owner: Owner,
     cloud: OnceCell<Cloud>,
+    /// Those that it shares with other clusters, in a command that only looks.
+    pub(super) listings: Option<Rc<Listings>>,
     pub(super) sightings: observe::Sightings,
     pub(super) standing: Rc<Mutex<Option<Standing>>>,
 }
@@ -41,6 +43,7 @@ impl<'a> ClusterHandle<'a> {
             newest: None,
             owner,
             cloud: OnceCell::new(),
+            listings: None,
             standing: Rc::default(),
             sightings: Default::default(),
         }
@@ -176,7 +179,16 @@ impl<'a> ClusterHandle<'a> {
     }
 
     pub async fn survey(&self) -> Result<Survey<'_>> {
-        Ok(Survey::new(self.cloud().await?, &self.owner, None))
+        Ok(self.survey_in(self.cloud().await?, None))
+    }
+
+    pub(super) fn survey_in<'s>(
+        &'s self,
+        cloud: &Cloud,
+        store: Option<&'s ClusterStore>,
+    ) -> Survey<'s> {
+        let listings = self.listings.clone().unwrap_or_else(|| Listings::new(cloud).into());
+        Survey::with(listings, &self.owner, store)
     }
 
     /// For all kinds. It goes on without the services that the cluster does not use.
@@ -221,9 +233,17 @@ impl<'a> ClusterHandle<'a> {
         self.settings_revision().await
     }
 
+    /// Whether a revoked credential or a moved store keeps any from reading the settings.
+    pub(super) async fn has_cut_off_control_plane(&self) -> Result<bool> {
+        let Some(record) = self.store.read::<CredentialRecord>().await? else { return Ok(false) };
+        let servers = observe::servers(self).boxed_local().await?;
+        let mut servers = servers.iter().filter_map(Observed::details::<Server>);
+        Ok(servers.any(|it| !it.follows(&record.lineage)))
+    }
+
     /// The revision of the settings that the control planes were last given, if any.
     pub(super) async fn settings_revision(&self) -> Result<Option<u64>> {
-        let survey = Survey::new(self.cloud().await?, &self.owner, Some(&self.store));
+        let survey = self.survey_in(self.cloud().await?, Some(&self.store));
         Ok(Settings::list(&survey)
             .boxed_local()
             .await?

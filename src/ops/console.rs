@@ -1,15 +1,24 @@
-//! What a server's console says about why it has not joined.
+//! A server's console, and what it says about why the server has not joined.
 
+use console::strip_ansi_codes;
 use nodeup_bundle::console::{CONFIGURING, LACKS, STARTING};
 
-use crate::error::Error;
+use crate::error::{Context, Error, Result};
 use crate::openstack::{Cloud, nova};
 use crate::resources::Instance;
-use crate::text::one_line;
+use crate::text::{one_line, redact_urls};
 
 const SHOWN_LINES: usize = 15;
 /// cloud-init and the kernel may print a good deal after nodeup's line.
 const READ_LINES: u32 = 500;
+
+/// The last lines, without what could steer a terminal, and without signed URLs.
+pub async fn tail(cloud: &Cloud, instance: &Instance, lines: u32) -> Result<String> {
+    let log = nova::console_tail(cloud, &instance.id, lines).await.map_err(Error::from);
+    let log = log.context(|| format!("could not read the console of {}", instance.name))?;
+    let line = |line: &str| redact_urls(one_line(&strip_ansi_codes(line)).trim_end()) + "\n";
+    Ok(log.lines().map(line).collect())
+}
 
 pub struct Console {
     pub id: String,

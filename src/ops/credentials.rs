@@ -39,11 +39,13 @@ pub async fn rotate(
         let (cloud, store) = (cluster.cloud().await?, &cluster.store);
         let decision = cluster.plan(&Intent::RotateCredentials).await?;
         show(&decision);
-        if decision.renews_credentials {
+        if let Some(rules) = decision.new_credentials.clone() {
+            // Without a route, the control planes that need a listing are replaced.
+            let rules = if route.is_some() { rules } else { rules.without_listing() };
             let supplied = store.read::<Secrets>().await?.and_then(|it| it.credential());
             let context =
                 Context::new(cloud, &cluster.owner, Some((store, lock)), Known::default());
-            Credentials::renew(supplied.as_ref(), &context).await?;
+            Credentials::renew(supplied.as_ref(), &rules, &context).await?;
         }
         cluster.carry_out(&Intent::update(), lock).await?;
         let mut record: CredentialRecord = required(store).await?;

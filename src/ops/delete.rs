@@ -79,10 +79,7 @@ impl Deletion {
                 })?;
             }
             let store = &cluster.store;
-            match self.with_backups {
-                true => store.backups().delete(lock).await?,
-                false => backups::leave_keys(cluster, lock).await?,
-            }
+            Box::pin(backups::keep_or_delete(cluster, self.with_backups, lock)).await?;
             // Before the keys go: they tell this cluster's entries from a namesake's. What is
             // unregistered by force may be a copy of a cluster that is still in use.
             if !self.force {
@@ -168,11 +165,13 @@ impl Deletion {
     }
 }
 
-/// Finishes a delete that was killed with only its lock and the container left.
+/// Finishes a delete that was killed with only its lock, its keyring and the container left.
 pub async fn clear_remains(operator: &Operator, name: &str) -> Result<()> {
     let store = operator.store()?.cluster(name)?;
     if store.tidy_up().await? {
-        operator.locked(&store, "delete cluster", async |_| Ok(())).await?;
+        operator
+            .locked(&store, "delete cluster", async |lock| store.clear_keyring(lock).await)
+            .await?;
         store.tidy_up().await?;
     }
     Ok(())

@@ -36,7 +36,8 @@ pub async fn api_url(cluster: &ClusterHandle<'_>, internal: bool, choice: usize)
         return Ok(format!("https://{dns_name}:{port}"));
     }
     let control_planes = spec.groups.iter().filter(|group| group.role == Role::ControlPlane);
-    let mut slots = Vec::from_iter(control_planes.map(|it| SlotId::new(&it.name, 1).to_string()));
+    let slots = control_planes.flat_map(|it| (1..=it.min_size).map(|n| SlotId::new(&it.name, n)));
+    let mut slots = Vec::from_iter(slots.map(String::from));
     let first = choice.checked_rem(slots.len()).unwrap_or(0);
     slots.rotate_left(first);
     let public = slots.iter().find_map(|slot| address_of(&floating, slot));

@@ -2,10 +2,10 @@
 //! cluster's project, region and store, and that the store is not behind. And the record that lets
 //! the next command tell.
 
-use super::ClusterHandle;
 use super::observe::home::{in_cloud, in_store};
+use super::{ClusterHandle, backup_store};
 use crate::engine::{Resource, Survey};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::guards::home::{self, InCloud, InStore};
 use crate::guards::protection;
 use crate::model::Inventory;
@@ -38,7 +38,7 @@ impl Standing {
     }
 
     async fn of_store(cluster: &ClusterHandle<'_>, lock: Option<&Lock>) -> Result<Self> {
-        let store = in_store(cluster, cluster.store.home().await?, lock).await?;
+        let store = in_store(cluster, cluster.store.home().await?, lock, lock.is_some()).await?;
         home::same_store(&store)?;
         Ok(Self { store, cloud: None, is_locked: lock.is_some() })
     }
@@ -55,6 +55,9 @@ impl Standing {
         let with_traces = store.home.is_none() && store.is_built();
         let found = match in_cloud(cluster, cloud, store.home.as_ref(), with_traces).await {
             Ok(found) => found,
+            Err(error) if matches!(error.kind(), ErrorKind::Sealed | ErrorKind::Forged) => {
+                return Err(error);
+            }
             Err(error) => return Ok(Err(error)),
         };
         let may_be_gone = found.traces.as_ref().is_some_and(|it| !it.lead_away_from(&found.login));
@@ -146,9 +149,11 @@ impl ClusterHandle<'_> {
         work: impl Future<Output = Result<T>>,
     ) -> Result<T> {
         Box::pin(self.require_home(purpose, Some(lock))).await?;
+        Box::pin(self.store.note_settings_key(lock)).await?;
         Box::pin(self.record(lock, false)).await?;
         let outcome = work.await;
         self.record_or_warn(lock).await;
+        backup_store::copy_state(self, lock).await;
         outcome
     }
 
@@ -224,6 +229,7 @@ impl ClusterHandle<'_> {
             store: Stamp::store(&home.store),
             aliases: earlier.into_iter().flatten().chain(aliases).collect(),
             is_protected: protection::is_on(manifests),
+            state_key: self.store.sealing().pin(),
         })
     }
 }

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use super::api::{ApiRoute, Kubernetes};
 use super::{ClusterHandle, Operation};
 use crate::decide::{Decision, Intent, KeyChange, chosen_keysets};
 use crate::error::{Context, Result};
+use crate::model::ApplyStatus;
 use crate::pki::{KeyMaterial, Keys, Keyset, PemFiles};
 use crate::store::Lock;
 
@@ -18,6 +20,26 @@ pub async fn change(
         _ => operation.into(),
     };
     cluster.locked(operation, async |cluster, lock| cluster.carry_out(intent, lock).await).await
+}
+
+/// For the keys that encrypt Secrets: whatever one of them encrypted is rewritten before it goes.
+pub async fn distrust_after_rewrite(
+    cluster: &ClusterHandle<'_>,
+    intent: &Intent,
+    route: &ApiRoute,
+) -> Result<Decision> {
+    let work = async |cluster: &ClusterHandle<'_>, lock: &Lock| {
+        let decision = cluster.plan(intent).await?;
+        if decision.keys.is_some() && decision.applied != ApplyStatus::Draft {
+            cluster.require_servers().await?;
+            let count = Kubernetes::new(cluster, route).rewrite_secrets().await;
+            let count =
+                count.context(|| "could not rewrite the Secrets, so the key is still trusted")?;
+            cluster.operator.status(format_args!("Rewrote {count} Secrets with the primary key"));
+        }
+        cluster.act(&decision, lock).await.map(|()| decision)
+    };
+    cluster.locked(Operation::freezing("distrust keypair"), work).await
 }
 
 /// Adds a keypair to each chosen keyset: a new one, but for what is `given`.

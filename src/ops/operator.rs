@@ -1,6 +1,7 @@
 //! What every operation starts from: a login, a state store, and someone to report to.
 
 use std::fmt::Display;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -12,11 +13,12 @@ use crate::error::{Error, Result};
 use crate::interrupt::Shield;
 use crate::openstack::{Cloud, LazyCloud};
 use crate::spec::Manifests;
-use crate::store::{self, ClusterStore, Lock, LockHolder, Store, Stored};
+use crate::store::{self, ClusterStore, Keychain, Lock, LockHolder, Store, Stored};
 
 /// After this, a lock that we may have written is left to expire.
 const WITHDRAWAL_TIMEOUT: Duration = Duration::from_secs(15);
 
+#[derive(Clone)]
 pub enum Listed {
     Ours(Stored),
     Kops(Manifests),
@@ -54,6 +56,7 @@ pub struct Operator {
     pub cloud: LazyCloud,
     /// The error matters only to a command that needs the store.
     pub store_url: Result<String>,
+    pub keychain: Arc<Keychain>,
     pub lock_timeout: Duration,
     pub skips_preflight: bool,
     pub report: Box<dyn Fn(Event<'_>)>,
@@ -105,7 +108,7 @@ impl Operator {
     }
 
     pub fn store_at(&self, url: &str) -> Result<Store> {
-        Store::open(url, &self.cloud)
+        Ok(Store::open(url, &self.cloud)?.with_keychain(&self.keychain))
     }
 
     /// The URL of a cluster's own folder in the store.
@@ -154,6 +157,7 @@ impl Operator {
         operation: impl Into<Operation<'_>>,
         work: impl AsyncFnOnce(&Lock) -> Result<T>,
     ) -> Result<T> {
+        store.require_whole_key()?;
         let mut shield = Shield::raise()?;
         let waiting =
             |holder: &str| self.status(format_args!("Waiting for the lock held by {holder}"));
@@ -168,7 +172,11 @@ impl Operator {
                 return Err(error);
             }
         };
-        let outcome = shield.run(lock.guard(Box::pin(work(&lock)))).await;
+        let work = async {
+            store.refresh_keyring().await?;
+            Box::pin(work(&lock)).await
+        };
+        let outcome = shield.run(lock.guard(work)).await;
         // The next holder must see what was sent. After a second Ctrl-C the lock expires instead.
         let release = self.cloud.settled().then(|()| lock.release());
         shield.insist(release).await;

@@ -27,6 +27,8 @@ pub struct RollOptions {
     pub bastion_interval: Duration,
     pub control_plane_interval: Duration,
     pub node_interval: Duration,
+    /// How many workers may be replaced at once. Without it, groups go in turn.
+    pub parallel_workers: Option<usize>,
 }
 
 impl DrainOptions {

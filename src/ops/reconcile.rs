@@ -4,7 +4,9 @@ use super::api::{ApiRoute, Kubernetes};
 use super::roll::{self, Roll};
 use super::{ClusterHandle, RollOptions, surplus};
 use crate::decide::{Decision, Filter, Intent, Journal, Outline, RollRequest, Selection};
+use crate::engine::{Key, Resource};
 use crate::error::{Error, Result};
+use crate::resources::Settings;
 use crate::spec::Role;
 use crate::store::Lock;
 
@@ -22,10 +24,15 @@ impl Reconciliation {
 }
 
 /// Without a `route`, Kubernetes is left out.
-pub async fn plan(cluster: &ClusterHandle<'_>, route: Option<&ApiRoute>) -> Result<Reconciliation> {
+pub async fn plan(
+    cluster: &ClusterHandle<'_>,
+    route: Option<&ApiRoute>,
+    adds_balancer: bool,
+) -> Result<Reconciliation> {
     let journal: Journal = cluster.store.read().await?.unwrap_or_default();
     // Surplus servers carry pods until the roll is over.
-    let intent = Intent::UpdateDuringRoll { journal: journal.clone(), cloud_only: false };
+    let intent =
+        Intent::UpdateDuringRoll { journal: journal.clone(), cloud_only: false, adds_balancer };
     let (snapshot, mut update) = cluster.examine(&intent).await?;
     Error::all(update.refusals.clone())?;
     let nodes = roll::nodes_for_preview(cluster, &update, route).await?;
@@ -45,12 +52,12 @@ pub async fn plan(cluster: &ClusterHandle<'_>, route: Option<&ApiRoute>) -> Resu
 pub async fn run(
     cluster: &ClusterHandle<'_>,
     route: Option<&ApiRoute>,
-    options: RollOptions,
+    (options, adds_balancer): (RollOptions, bool),
     approve: impl AsyncFnOnce(&ClusterHandle<'_>, &Reconciliation) -> Result<()>,
 ) -> Result<bool> {
     cluster.login().await?;
     let work = async |cluster: &ClusterHandle<'_>, lock: &Lock| {
-        let planned = Box::pin(plan(cluster, route)).await?;
+        let planned = Box::pin(plan(cluster, route, adds_balancer)).await?;
         approve(cluster, &planned).await?;
         let has_work = planned.has_work();
         let Reconciliation { update, outline, journal } = planned;
@@ -64,6 +71,10 @@ pub async fn run(
         Box::pin(roll.run(&Selection::default(), Some(&shown), None)).await?;
 
         shown.extend(update.plan.after_drain().cloned());
+        // The preview has said that they get the state key once the control planes have it.
+        let sealing = cluster.store.sealing();
+        let settings = Key { kind: Settings::KIND, name: Settings::NAME.into() };
+        shown.extend((sealing.key != sealing.settings_key).then_some(settings));
         let after =
             Intent::Update(Filter { cloud_only: api.is_none(), ..Filter::default() }).into();
         let intent = &Intent::DeleteDrained { after, servers: [].into(), shown };

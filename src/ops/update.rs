@@ -1,6 +1,7 @@
 //! Bringing the cloud in line with the spec: by an update or a restore.
 
 use super::api::{ApiRoute, Kubernetes};
+use super::backups::Wanted;
 use super::{ClusterHandle, Operation, RollOptions, backups, surplus};
 use crate::decide::{Decision, Intent};
 use crate::error::{Context, Result};
@@ -36,21 +37,37 @@ pub async fn update(
 /// With the lock, the backup is also kept from expiring.
 pub async fn plan_restore(
     cluster: &ClusterHandle<'_>,
-    id: &str,
+    wanted: Wanted<'_>,
     lock: Option<&Lock>,
 ) -> Result<Decision> {
-    let backup = backups::choose(cluster, id).await?;
-    let decision = cluster.plan(&Intent::Restore(backup.clone())).await?;
-    if let Some(lock) = lock {
-        cluster.store.backups().hold(lock, &backup).await?;
+    let store = &cluster.store;
+    store.require_whole_key()?;
+    let backup = &Box::pin(backups::choose(cluster, wanted)).await?;
+    if let Some(url) = backup.place.as_ref().filter(|it| !it.starts_with("s3://")) {
+        let reach = store.check_backup_store(url, None);
+        reach.context(|| format!("control planes could not read the backup in {url}"))?;
     }
-    cluster.store.backups().verify(&backup).await.map(|_| decision)
+    let place = &store.at(backup.place.as_deref()).await?;
+    let decision = cluster.plan(&Intent::Restore(backup.clone())).await?;
+    Box::pin(backups::require_trust(store, place, (backup, wanted))).await?;
+    if let Some(lock) = lock {
+        place.backups().hold(lock, backup).await?;
+    }
+    Box::pin(place.backups().verify(backup)).await?;
+    if let Some(lock) = lock {
+        Box::pin(place.backups().hand_keys_to(store, lock, backup)).await?;
+    }
+    Ok(decision)
 }
 
-pub async fn restore(cluster: &ClusterHandle<'_>, id: &str, approve: Approve<'_>) -> Result<()> {
+pub async fn restore(
+    cluster: &ClusterHandle<'_>,
+    wanted: Wanted<'_>,
+    approve: Approve<'_>,
+) -> Result<()> {
     cluster.login().await?;
     let work = async |cluster: &ClusterHandle<'_>, lock: &Lock| {
-        let decision = plan_restore(cluster, id, Some(lock)).await?;
+        let decision = plan_restore(cluster, wanted, Some(lock)).await?;
         approve(cluster, cluster.cloud().await?, &decision)?;
         cluster.act(&decision, lock).await
     };

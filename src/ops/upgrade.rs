@@ -16,11 +16,19 @@ pub struct Upgrade {
     pub is_pending: bool,
 }
 
-/// Without `wanted`, the target is the channel's version of the next minor.
+#[derive(Clone, Copy)]
+pub enum Wanted<'a> {
+    /// The channel's version of the next minor.
+    Next,
+    /// The channel's version of the minor that the spec has.
+    Patch,
+    Version(&'a str),
+}
+
 pub async fn propose(
     cluster: &ClusterHandle<'_>,
     channel: &str,
-    wanted: Option<&str>,
+    wanted: Wanted<'_>,
 ) -> Result<Upgrade> {
     let spec = cluster.stored.manifests.view()?.cluster;
     let channel = Channel::load(channel).await?;
@@ -39,8 +47,9 @@ pub async fn propose(
     // An upgrade that has not reached the servers is not piled upon.
     let base = running.as_ref().unwrap_or(&current);
     let target = match wanted {
-        Some(wanted) => channel.version(wanted)?,
-        None => channel.upgrade_from(base).max(current.clone()),
+        Wanted::Version(wanted) => channel.version(wanted)?,
+        Wanted::Next => channel.upgrade_from(base).max(current.clone()),
+        Wanted::Patch => channel.patch_of(&current),
     };
     if target < *base {
         return Err(Error::new(format!("Kubernetes {target} would be a downgrade from {base}"))

@@ -36,6 +36,16 @@ pub async fn validate(
     interval: Duration,
     count: u32,
 ) -> Result<LastLook> {
+    with_consoles(cluster, look(cluster, route, (timeout, interval), count).await?).await
+}
+
+/// The same without the consoles.
+pub(super) async fn look(
+    cluster: &ClusterHandle<'_>,
+    route: &ApiRoute,
+    (timeout, interval): (Duration, Duration),
+    count: u32,
+) -> Result<LastLook> {
     let (groups, mut client) = (cluster.stored.manifests.view()?.groups, None);
     let look = async || {
         let (instances, in_flux) = cluster.instances_and_flux().await?;
@@ -86,7 +96,7 @@ pub async fn validate(
     };
     let wait = Wait { timeout, pauses: (interval, interval) };
     let (Ok(last) | Err(last)) = wait.until_steady(interval, is_steady, look, waiting).await?;
-    with_consoles(cluster, last).await
+    Ok(last)
 }
 
 /// `revision` is that of the settings which the control planes were last given.

@@ -7,6 +7,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 
 use super::{KeyMaterial, TrustState};
+use crate::crypto::WITHHELD;
 use crate::error::{Error, Result};
 
 /// Counts from 1 in each keyset, so a plan knows the ids of keys that its apply will make.
@@ -45,6 +46,14 @@ impl Keyset {
         keyset.promote(id).map(|()| keyset)
     }
 
+    pub(super) fn without_secrets(&self) -> Self {
+        let withheld = |key: &Keypair| Keypair {
+            key_pem: key.key_pem.as_ref().map(|_| WITHHELD.into()),
+            ..key.clone()
+        };
+        Self { primary_id: self.primary_id, keys: self.keys.iter().map(withheld).collect() }
+    }
+
     pub fn primary(&self) -> Result<&Keypair> {
         let id = self.primary_id;
         self.trusted().find(|key| key.id == id).ok_or_else(|| {
@@ -76,7 +85,9 @@ impl Keyset {
     }
 
     pub fn add(&mut self, KeyMaterial { cert_pem, key_pem }: KeyMaterial) -> Result<KeypairId> {
-        if let Some(same) = self.keys.iter().find(|key| key.cert_pem == cert_pem) {
+        if let Some(same) =
+            self.keys.iter().find(|key| !cert_pem.is_empty() && key.cert_pem == cert_pem)
+        {
             return Err(Error::new(format!("keypair {} has this certificate already", same.id)));
         }
         let id = self.next_id();

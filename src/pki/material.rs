@@ -8,7 +8,9 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use secrecy::SecretString;
 
-use super::{CertificateInfo, KeypairId, SERVICE_ACCOUNT, certificate};
+use super::{
+    CertificateInfo, ETCD_SECRETS, KeypairId, SERVICE_ACCOUNT, certificate, encryption_keys,
+};
 use crate::error::{Error, Result};
 
 #[derive(Clone)]
@@ -32,6 +34,17 @@ impl KeyMaterial {
         given: &PemFiles,
         now: Timestamp,
     ) -> Result<Self> {
+        if keyset == ETCD_SECRETS {
+            if given.cert.is_some() || given.key.is_some() {
+                return Err(Error::new("it takes no --cert or --key").hint(
+                    "to use a key of your own:  kopstack create secret encryptionconfig -f FILE",
+                ));
+            }
+            return Ok(Self {
+                cert_pem: String::new(),
+                key_pem: Some(encryption_keys::generate()?),
+            });
+        }
         let key = given.key.as_deref().map(read_key).transpose()?;
         let Some(cert) = &given.cert else {
             let (pair, key_pem) = key.map_or_else(|| generate_key(keyset), Ok)?;

@@ -2,6 +2,7 @@
 
 mod certificate;
 mod certificate_info;
+mod encryption_keys;
 mod keyset;
 mod kops;
 mod material;
@@ -11,21 +12,23 @@ mod trust_state;
 
 use std::collections::BTreeMap;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use jiff::Timestamp;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize, Serializer};
 
 pub use self::certificate::{Issued, Request, Usage};
 pub use self::certificate_info::CertificateInfo;
+pub use self::encryption_keys::ETCD_SECRETS;
 pub use self::keyset::{KeypairId, Keyset};
 pub use self::material::{KeyMaterial, PemFiles};
 pub use self::trust_state::TrustState;
-use crate::crypto::{exposed, random};
+use crate::crypto::{WITHHELD, exposed};
 use crate::error::{Context, Error, Result};
 
 // Keysets have the names that kops gives them.
+/// How long before a certificate expires that is reported: enough to replace every server without haste.
+pub const EXPIRY_NOTICE: jiff::SignedDuration = jiff::SignedDuration::from_hours(90 * 24);
+
 pub const KUBERNETES_CA: &str = "kubernetes-ca";
 pub const AGGREGATOR_CA: &str = "apiserver-aggregator-ca";
 pub const SERVICE_ACCOUNT: &str = "service-account";
@@ -37,7 +40,7 @@ pub fn etcd_peers_ca(etcd_cluster: &str) -> String {
     format!("etcd-peers-ca-{etcd_cluster}")
 }
 
-/// The names of all keysets of a cluster that has these etcd clusters.
+/// The names of the keysets with certificates, of a cluster that has these etcd clusters.
 pub fn keyset_names(etcd_clusters: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<String> {
     let shared = [KUBERNETES_CA, AGGREGATOR_CA, SERVICE_ACCOUNT, ETCD_CLIENTS_CA];
     let peers = etcd_clusters.into_iter().map(|etcd| etcd_peers_ca(etcd.as_ref()));
@@ -55,8 +58,12 @@ pub struct Keys {
 
 impl Keys {
     pub fn without_keysets() -> Result<Self> {
-        let encryption_key = BASE64_STANDARD.encode(random::<32>()?).into();
-        Ok(Self { keysets: BTreeMap::new(), encryption_key })
+        Ok(Self { keysets: BTreeMap::new(), encryption_key: encryption_keys::generate()? })
+    }
+
+    pub fn without_secrets(&self) -> Self {
+        let keysets = self.keysets.iter().map(|(name, it)| (name.clone(), it.without_secrets()));
+        Self { keysets: keysets.collect(), encryption_key: WITHHELD.into() }
     }
 
     pub fn generate(
@@ -109,12 +116,17 @@ impl Keys {
 
     /// The keysets whose certificates matter: of the service account's, only the key is used.
     pub fn authorities(&self) -> impl Iterator<Item = (&String, &Keyset)> {
-        self.keysets.iter().filter(|(name, _)| *name != SERVICE_ACCOUNT)
+        self.keysets
+            .iter()
+            .filter(|(name, _)| ![SERVICE_ACCOUNT, ETCD_SECRETS].contains(&name.as_str()))
     }
 
     /// Makes a new key, and a certificate for it signed by the keyset's primary.
     pub fn issue(&self, keyset: &str, request: &Request) -> Result<Issued> {
         let signer = self.keyset(keyset)?.primary()?;
+        if signer.private_key()?.expose_secret() == WITHHELD {
+            return Err(Error::preview_only());
+        }
         certificate::issue(&signer.cert_pem, signer.private_key()?, request)
             .context(|| format!("could not issue a certificate for {} from {keyset}", request.cn))
     }
@@ -131,11 +143,6 @@ impl Keys {
             }
         }
         Ok(chain)
-    }
-
-    /// The 32 bytes that encrypt Secrets in etcd, in base64 as an EncryptionConfiguration takes them.
-    pub fn encryption_key(&self) -> &SecretString {
-        &self.encryption_key
     }
 }
 

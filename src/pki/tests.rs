@@ -1,3 +1,4 @@
+use base64::prelude::{BASE64_STANDARD, Engine};
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -85,7 +86,7 @@ fn stored_keys_still_sign_and_only_missing_keysets_are_added() {
     assert!(keys.keyset("etcd-peers-ca-cilium").is_ok());
     let issued = keys.issue(KUBERNETES_CA, &request(Usage::Server, &[])).unwrap();
     assert!(accepted(&issued, KUBERNETES_CA, KeyUsage::server_auth(), 0));
-    assert_eq!(keys.encryption_key().expose_secret(), KEYS.encryption_key().expose_secret());
+    assert_eq!(keys.encryption_key.expose_secret(), KEYS.encryption_key.expose_secret());
 }
 
 #[test]
@@ -94,7 +95,7 @@ fn keys_have_the_sizes_kubernetes_expects() {
     let der = der(&tokens.certificates());
     let (_, parsed) = x509_parser::parse_x509_certificate(&der).unwrap();
     assert_eq!(parsed.public_key().parsed().unwrap().key_size(), 2048);
-    assert_eq!(BASE64_STANDARD.decode(KEYS.encryption_key().expose_secret()).unwrap().len(), 32);
+    assert_eq!(BASE64_STANDARD.decode(KEYS.encryption_key.expose_secret()).unwrap().len(), 32);
 }
 
 #[test]
@@ -102,7 +103,7 @@ fn secrets_cannot_be_printed() {
     let issued = KEYS.issue(KUBERNETES_CA, &request(Usage::Client, &[])).unwrap();
     let printed = format!("{:?} {issued:?}", *KEYS);
     assert!(!printed.contains("PRIVATE KEY"));
-    assert!(!printed.contains(KEYS.encryption_key().expose_secret()));
+    assert!(!printed.contains(KEYS.encryption_key.expose_secret()));
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod graph;
 pub mod history;
 mod plan;
 pub mod redact;
+pub mod status;
 
 pub use graph::Graph;
 pub use plan::{PlanReport, Rendered, Resource, SettingsReport, Verb};

@@ -20,6 +20,8 @@ pub struct DnsRecord {
     pub addresses: Vec<Address>,
     /// Someone else's record has this name.
     pub taken: bool,
+    /// What has to answer at the addresses first, since clients use the name already.
+    pub after: Option<Key>,
 }
 
 impl DnsRecord {
@@ -55,7 +57,7 @@ impl Resource for DnsRecord {
     }
 
     fn needs(&self) -> Vec<Key> {
-        self.addresses.iter().filter_map(Address::key).collect()
+        self.addresses.iter().filter_map(Address::key).chain(self.after.clone()).collect()
     }
 
     fn summary(&self) -> String {

@@ -28,7 +28,7 @@ mod volume;
 mod workers;
 
 pub use balancer::{Balancer, Front, Lent, Vip};
-pub use credentials::{CredentialRecord, Credentials};
+pub use credentials::{CredentialRecord, Credentials, StoreRules};
 pub use dns_record::DnsRecord;
 pub use firewall::{Declared, Firewall, Peer, Rule, Traffic};
 pub use floating_ip::{Address, AddressSource, FloatingIp};

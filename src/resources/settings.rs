@@ -8,7 +8,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use nodeup_bundle::workers::{CloudAccess, Workers};
-use nodeup_bundle::{Addons, BackupPolicy, Credential, Egress, Published, Slot};
+use nodeup_bundle::{Addons, BackupPolicy, BackupStore, Credential, Egress, Published, Slot};
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +17,7 @@ use super::workers::{self, Live, Templates};
 use super::{Address, CredentialRecord, Credentials, ManagedWorkers, required};
 use crate::addons;
 use crate::bootstrap::BootConfig;
+use crate::crypto::WITHHELD;
 use crate::engine::{
     Context, Diff, Differences, Effect, Found, Key, Outputs, Ref, Removal, Resource, Sharing,
     Survey,
@@ -25,6 +26,7 @@ use crate::error::Result;
 use crate::openstack::ApplicationCredential;
 use crate::pki::TrustState;
 use crate::spec::{GoDuration, Resolved, is_stem_in};
+use crate::store::{Previews, PublishedDocument, Sealing};
 
 pub struct Settings {
     pub spec: Rc<Resolved>,
@@ -36,6 +38,10 @@ pub struct Settings {
     /// By the stem of their servers' names.
     pub slots: BTreeMap<String, PublishedSlot>,
     pub backups: BackupPolicy,
+    /// The URL of the backup store.
+    pub backup_store: Option<String>,
+    /// Present once they may be sealed with the cluster's current state key, and are not.
+    pub resealing: Option<Sealing>,
     pub workers: Option<ManagedWorkers>,
     /// A roll's step leaves the workers' part as it is while an edit may be only partly applied.
     pub keeps_workers: bool,
@@ -77,6 +83,25 @@ pub struct StoredSettings {
     /// What the workers' templates were made from.
     #[serde(default, skip_serializing_if = "Templates::is_empty")]
     templates: Templates,
+}
+
+impl PublishedDocument for StoredSettings {
+    fn without_secrets(self) -> Self {
+        let Published { mut store_credential, addons, mut backup_store, mut workers, .. } =
+            self.published;
+        let of_backups = backup_store.iter_mut().filter_map(|it| Some(&mut it.s3.as_mut()?.key));
+        let of_workers = workers.iter_mut().map(|it| &mut it.cloud.credential);
+        for credential in store_credential.iter_mut().chain(of_backups).chain(of_workers) {
+            credential.secret = WITHHELD.into();
+        }
+        let groups = workers.iter_mut().flat_map(|it| it.groups.values_mut());
+        // A bundle holds the secret `dockerconfig`. A plan compares only what it was made from.
+        groups.filter_map(|it| it.template.as_mut()).for_each(|it| drop(it.bundle.take()));
+        let addons = addons::without_secret(addons);
+        let published =
+            Published { store_credential, addons, backup_store, workers, ..self.published };
+        Self { published, credential: self.credential.without_secret(), ..self }
+    }
 }
 
 impl StoredSettings {
@@ -215,6 +240,37 @@ impl Settings {
         Ok((Some(workers), templates))
     }
 
+    /// A roll's step, and a plan that an earlier kopstack saved, leave it as it is.
+    fn backup_store_after<'a>(&'a self, found: Option<&'a StoredSettings>) -> Option<&'a str> {
+        match found.filter(|_| self.only.is_some() || self.shown_addons.is_some()) {
+            Some(found) => found.published.backup_store.as_ref().map(|it| &*it.url),
+            None => self.backup_store.as_deref(),
+        }
+    }
+
+    /// Operators may differ in their key for it, so it changes only with the other credentials.
+    async fn backup_store(
+        &self,
+        found: Option<&StoredSettings>,
+        context: &Context<'_>,
+    ) -> Result<Option<BackupStore>> {
+        let ((store, lock), id) = (context.state()?, &context.owner.id);
+        let Some(url) = self.backup_store_after(found) else { return Ok(None) };
+        let mut live = found.and_then(|it| it.published.backup_store.as_ref());
+        if let Some((found, known)) = found.zip(live).filter(|(_, it)| it.url == url) {
+            if found.credentials() == context.id(&self.credentials)? {
+                return Ok(Some(known.clone()));
+            }
+            // The key that also opened the state store is about to be revoked.
+            let shared = found.published.store_credential.as_ref();
+            live.take_if(|it| it.s3.as_ref().is_some_and(|s3| Some(&s3.key) == shared));
+        }
+        let place = &store.in_backup_store(url, live)?;
+        store.copy_state_to(lock, place, id).await?;
+        let (path, s3) = (place.backups().folder_path(id)?, place.s3_access().await?);
+        Ok(Some(BackupStore { url: url.into(), path, s3 }))
+    }
+
     async fn publish(
         &self,
         endpoint: &CloudEndpoint,
@@ -222,6 +278,10 @@ impl Settings {
         context: &Context<'_>,
     ) -> Result<()> {
         let (store, lock) = context.state()?;
+        if self.resealing.is_some() {
+            store.reseal_settings(lock, &Previews::new::<StoredSettings>()).await?;
+        }
+        let backup_store = self.backup_store(found, context).await?;
         let CredentialRecord { store: own, addons: credential, .. } = required(store).await?;
         let store_credential =
             Some(Credential { id: own.id, secret: own.secret.expose_secret().into() });
@@ -253,7 +313,15 @@ impl Settings {
         let revision =
             context.cloud.now().as_second().unsigned_abs().max(earlier.saturating_add(1));
         let record = StoredSettings {
-            published: Published { revision, slots, store_credential, addons, backups, workers },
+            published: Published {
+                revision,
+                slots,
+                store_credential,
+                addons,
+                backups,
+                backup_store,
+                workers,
+            },
             endpoint: endpoint.clone(),
             credential,
             templates,
@@ -339,6 +407,18 @@ impl Resource for Settings {
             live.retention_days,
             wanted.retention_days,
         );
+        let place = |url: Option<&str>| url.unwrap_or("the state store").to_owned();
+        let had = place(found.published.backup_store.as_ref().map(|it| &*it.url));
+        diff.value(
+            Effect::InPlace,
+            "backupStore",
+            had,
+            place(self.backup_store_after(Some(found))),
+        );
+        if let Some(Sealing { key, settings_key, .. }) = &self.resealing {
+            let [had, wanted] = [settings_key, key].map(|it| Sealing::label(it.as_deref()));
+            diff.report(Effect::InPlace, "stateKey", had, wanted);
+        }
         diff.link(Effect::InPlace, "credentials", Some(&found.credentials()), &self.credentials);
         let live = &found.published.slots;
         let mut before = Vec::new();

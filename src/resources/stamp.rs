@@ -8,11 +8,12 @@ use crate::crypto::sha256;
 use crate::engine::{Owner, Resource, Survey, mark};
 use crate::error::Result;
 use crate::openstack::{Cloud, Service, cinder, metadata};
-use crate::store::StoreAddress;
+use crate::store::{KeyPin, StoreAddress};
 
 const GENERATION_KEY: &str = "kopstack.generation";
 const STORE_KEY: &str = "kopstack.store";
 const ALIASES_KEY: &str = "kopstack.clusterNames";
+const STATE_KEY: &str = "kopstack.stateKey";
 const LONGEST_VALUE: usize = 255;
 const DIGEST_LENGTH: usize = 12;
 
@@ -24,6 +25,8 @@ pub struct Stamp {
     /// Each `clusterName` that the cluster's programs go by, as its [`Self::digest`].
     pub aliases: BTreeSet<String>,
     pub is_protected: bool,
+    /// Absent unless the state is encrypted.
+    pub state_key: Option<KeyPin>,
 }
 
 /// The volume that holds the stamp, or is to hold it.
@@ -58,6 +61,7 @@ impl Stamp {
             store: metadata.get(STORE_KEY)?.clone(),
             aliases: aliases.map(String::from).collect(),
             is_protected: metadata.get(Self::PROTECTION_KEY).is_some_and(|it| it == "true"),
+            state_key: metadata.get(STATE_KEY).and_then(|it| KeyPin::parse(it)),
         })
     }
 
@@ -69,6 +73,7 @@ impl Stamp {
             (STORE_KEY, self.store.clone()),
             (ALIASES_KEY, Vec::from_iter(aliases.map(String::as_str)).join(" ")),
             (Self::PROTECTION_KEY, self.is_protected.to_string()),
+            (STATE_KEY, self.state_key.as_ref().map_or("none".into(), KeyPin::to_string)),
         ];
         let values = BTreeMap::from(values.map(|(key, value)| (key.to_owned(), value)));
         let path = format!("/volumes/{volume}");
@@ -79,7 +84,7 @@ impl Stamp {
 impl Stamped {
     /// Asks for the `known` volume by its id, and lists the others only if that has no stamp.
     pub async fn find(survey: &Survey<'_>, known: Option<&str>) -> Result<Option<Self>> {
-        if let Some(id) = known
+        if let Some(id) = known.filter(|_| !survey.listings.is_shared)
             && let Some(volume) = cinder::show_volume(&survey.listings.cloud, id).await?
             && let Some(found) =
                 Self::among(survey.owner, [&volume]).filter(|it| it.stamp.is_some())

@@ -12,10 +12,13 @@ use crate::engine::{
 };
 use crate::error::{Error, Result};
 use crate::openstack::{Cloud, Service, cinder};
+use crate::spec::SlotId;
 
 const STATUS: &str = "status";
 const NAME: &str = "name";
 const GROUP_KEY: &str = "kopstack.group";
+/// The number of the slot. It is left out for a group's first.
+const NUMBER_KEY: &str = "kopstack.slotNumber";
 const FIXED: Effect =
     Effect::Refuse("the volume holds etcd's data, and replacing it would lose that");
 
@@ -25,8 +28,8 @@ const SIZE: &str = "volumeSize";
 pub struct Volume {
     pub name: String,
     pub label: String,
-    /// The control-plane group whose server holds it.
-    pub group: String,
+    /// That of the control plane which holds it.
+    pub slot: SlotId,
     /// GiB.
     pub size: u32,
     pub volume_type: Option<String>,
@@ -126,8 +129,8 @@ impl Volume {
         let cure = match status.as_str() {
             "in-use" => format!(
                 "not every cloud extends an attached volume. In a quiet hour, delete the server \
-                 of group {} and update again: it is extended before the new one boots",
-                self.group
+                 in slot {} and update again: it is extended before the new one boots",
+                self.slot
             ),
             "available" => "`openstack volume message list` may tell why".into(),
             _ => {
@@ -186,8 +189,10 @@ impl Resource for Volume {
             diff.value(FIXED, "zone", &found.availability_zone, wanted);
         }
         if let Some(group) = Self::group_of(found) {
-            diff.value(FIXED, "instanceGroup", group, &self.group);
+            diff.value(FIXED, "instanceGroup", group, &*self.slot.group);
         }
+        let number = found.metadata.get(NUMBER_KEY).map_or("1", String::as_str);
+        diff.value(FIXED, "place among its group's members", number, &self.slot.number.to_string());
         diff.value(Effect::InPlace, NAME, &found.name, &self.label);
         self.labels.compare(&found.metadata, diff);
     }
@@ -212,7 +217,10 @@ impl Resource for Volume {
     async fn create(&self, context: &Context<'_>) -> Result<Outputs> {
         let mut metadata = self.labels.metadata();
         metadata.insert(mark::METADATA_KEY.into(), context.owner.mark(&self.name));
-        metadata.insert(GROUP_KEY.into(), self.group.clone());
+        metadata.insert(GROUP_KEY.into(), self.slot.group.to_string());
+        if self.slot.number > 1 {
+            metadata.insert(NUMBER_KEY.into(), self.slot.number.to_string());
+        }
         let create = |zone: Option<&String>| {
             let fields = json!({
                 "name": self.label,

@@ -181,7 +181,9 @@ impl ManagedWorkers {
 
 impl ManagedGroup {
     fn has_ssh_key(&self) -> bool {
-        self.template.as_ref().is_some_and(|it| it.machine.login.copy.is_some())
+        self.template
+            .as_ref()
+            .is_some_and(|it| it.machine.login.copy.is_some() || it.machine.login.is_keyless())
     }
 }
 
@@ -193,8 +195,12 @@ async fn render(
     (keys, egress, region): (&Keys, &Egress, &str),
     context: &Context<'_>,
 ) -> Result<Option<Template>> {
-    let key_pair = template.key_pair(context).or_else(|| Some(earlier?.0.key_pair.clone()));
-    let Some(key_pair) = key_pair else { return Ok(None) };
+    let needs_key = !template.machine.login.is_keyless();
+    let key_pair = template.key_pair(context).or_else(|| earlier?.0.key_pair.clone());
+    let key_pair = key_pair.filter(|_| needs_key);
+    if needs_key && key_pair.is_none() {
+        return Ok(None);
+    }
     let agent = match (Agent::for_architecture(template.machine.boot.arch), earlier) {
         (Err(_), Some((earlier, true))) => return Ok(Some(earlier.clone())),
         (agent, _) => agent?,

@@ -78,10 +78,9 @@ pub fn authorize(cloud: &Cloud, request: &Request) -> Result<Grant> {
     let grant = live_grant(cloud, request.header("x-auth-token").unwrap_or_default())?;
     let rules = grant.credential.as_ref().map_or(&[][..], |used| used["access_rules"].items());
     let allows = |rule: &Value| {
-        let pattern: Vec<_> = rule["path"].text().split('/').collect();
         rule["service"] == request.service.catalog_type()
             && rule["method"] == request.method
-            && path_matches(&pattern, &request.path.split('/').collect::<Vec<_>>())
+            && path_matches(rule["path"].text().as_bytes(), request.path.as_bytes())
     };
     // Keystone validates a token with rules only for a service that says that it enforces them.
     let enforced = request.service != Service::Swift
@@ -91,15 +90,18 @@ pub fn authorize(cloud: &Cloud, request: &Request) -> Result<Grant> {
     Ok(grant)
 }
 
-fn path_matches(pattern: &[&str], path: &[&str]) -> bool {
+/// As keystonemiddleware has it: `**` stands for anything, and `*` for a part of one segment.
+fn path_matches(pattern: &[u8], path: &[u8]) -> bool {
     match (pattern, path) {
-        (["**", rest @ ..], [_, tail @ ..]) => {
-            path_matches(rest, tail) || path_matches(pattern, tail)
+        ([b'*', b'*', rest @ ..], _) => (0..=path.len()).any(|at| path_matches(rest, &path[at..])),
+        ([b'*', rest @ ..], _) => {
+            let segment = path.iter().take_while(|byte| **byte != b'/').count();
+            (1..=segment).any(|at| path_matches(rest, &path[at..]))
         }
-        ([wanted, rest @ ..], [segment, tail @ ..]) => {
-            (wanted == segment || *wanted == "*" || wanted.starts_with('{'))
-                && path_matches(rest, tail)
+        ([b'{', ..], _) if let Some(end) = pattern.iter().position(|byte| *byte == b'}') => {
+            path_matches(&[b"*", &pattern[end + 1..]].concat(), path)
         }
+        ([wanted, rest @ ..], [byte, tail @ ..]) => wanted == byte && path_matches(rest, tail),
         _ => pattern.is_empty() && path.is_empty(),
     }
 }

@@ -3,18 +3,12 @@
 use serde_json::{Map, Value};
 
 use super::findings::Findings;
-use super::names;
 use super::shape::{Block, Field, Shape, Text};
 use super::types::check_format;
+use super::{alternatives, names};
 
 /// In one list or map.
 const MAX_ENTRIES: usize = 1000;
-
-/// By the end of a refused field's path.
-const ALTERNATIVES: [(&str, &str); 2] = [
-    (".nvidiaGPU", "install NVIDIA's GPU Operator, whose drop-in file containerd reads"),
-    (".containerd.gvisor", "install runsc with a hook and name it in `configAdditions`"),
-];
 
 /// Gives the part of `value` that is valid and takes effect, so that it always fits the typed
 /// structs and the checks of meaning can run in the same pass.
@@ -50,7 +44,7 @@ pub fn check(value: &Value, shape: &Shape, path: &str, found: &mut Findings) -> 
     checked.map_err(|problem| found.invalid(path, problem)).ok()
 }
 
-fn join(path: &str, key: &str) -> String {
+pub fn join(path: &str, key: &str) -> String {
     if path.is_empty() { key.into() } else { format!("{path}.{key}") }
 }
 
@@ -101,14 +95,8 @@ fn fields(
         match block.fields.get(key) {
             None if found.is_full() => {}
             None => {
-                let meant = names::nearest(key, block.names());
-                let below = block.places_of(key, 3);
-                let (meant, advice) = match (meant, below.as_slice()) {
-                    (Some(name), _) => (name, format!("did you mean `{name}`?")),
-                    (None, [place]) => (&**place, format!("it belongs at `{}`", join(at, place))),
-                    (None, _) => (&**key, String::new()),
-                };
-                found.unknown(&path, key, advice, &join(at, meant));
+                let (meant, advice) = guess(key, block, at);
+                found.unknown(&path, key, advice, &meant);
             }
             // As in kops, null and "" are the same as leaving a field out.
             Some(_) if value.is_null() || value == "" => {}
@@ -125,7 +113,12 @@ fn fields(
             Some(Field::Refused) if block.exclusive => {
                 found.refused(&path, format!("use {}", names::one_of(block.used_names())));
             }
-            Some(Field::Refused) => found.refused(&path, alternative(&path)),
+            Some(Field::Refused) => {
+                let way = alternatives::of(&path).map(|way| format!(", and {way}"));
+                found.refused(&path, format!("remove it{}", way.unwrap_or_default()));
+            }
+            Some(Field::Foreign) if is_off(value) => {}
+            Some(Field::Foreign) => found.foreign(&path),
             Some(Field::Ignored) => found.ignored(&path),
         }
     }
@@ -137,9 +130,13 @@ fn fields(
     Some(effective.into())
 }
 
-fn alternative(path: &str) -> String {
-    let found = ALTERNATIVES.iter().find(|(end, _)| path.ends_with(end));
-    found.map_or("remove it".into(), |(_, way)| format!("remove it, and {way}"))
+/// The path that an unknown `key` of the block `at` may stand for, and advice that says so.
+pub fn guess(key: &str, block: &Block, at: &str) -> (String, String) {
+    match (names::nearest(key, block.names()), block.places_of(key, 3).as_slice()) {
+        (Some(name), _) => (join(at, name), format!("did you mean `{name}`?")),
+        (None, [place]) => (join(at, place), format!("it belongs at `{}`", join(at, place))),
+        (None, _) => (join(at, key), String::new()),
+    }
 }
 
 /// Asking not to have a feature is granted, even where the feature is not supported.

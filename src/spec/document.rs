@@ -170,6 +170,11 @@ impl Document {
         &self.value
     }
 
+    /// For a change that leaves the rest where the text has it.
+    pub(super) fn value_mut(&mut self) -> &mut Value {
+        &mut self.value
+    }
+
     pub(super) fn with_origin(value: Value, origin: Origin) -> Self {
         Self { value, origin: Some(Arc::new(origin)) }
     }
@@ -209,6 +214,12 @@ impl Document {
 
     pub(super) fn title(&self) -> String {
         printable(format!("{} {}", self.text("/kind"), self.name()).trim_end())
+    }
+
+    /// As `kind/name`.
+    pub(super) fn reference(&self) -> String {
+        let (kind, name) = (self.text("/kind").to_lowercase(), self.name());
+        printable(format!("{kind}/{name}").trim_end_matches('/'))
     }
 
     /// Two documents with the same key cannot both be in a cluster. There is one SSH key, and one

@@ -100,9 +100,10 @@ fn compare(at: &FieldEdit, shape: &Shape, old: &Value, new: &Value, edits: &mut 
                 // Only a variable's name says something of its value.
                 below.names.retain(|_| name == "value");
                 let shape = shape.child(name).unwrap_or(&Shape::Any);
-                // As in kops, an empty field is the same as none.
+                // As in kops, most fields are the same empty as left out.
+                let is_unset = |it: &Value| it == "" && !super::MAY_BE_EMPTY.contains(&name);
                 let [old, new] =
-                    both.map(|it| &it[name]).map(|it| if it == "" { &Value::Null } else { it });
+                    both.map(|it| &it[name]).map(|it| if is_unset(it) { &Value::Null } else { it });
                 compare(&FieldEdit { field, ..below }, shape, old, new, edits);
             }
         }

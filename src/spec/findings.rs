@@ -1,8 +1,10 @@
 //! Collects what is wrong with one document, and reports each mistake once.
 
+use super::alternatives;
 use super::document::Document;
 use super::source::{locate, with_note};
 use crate::error::Error;
+use crate::text::distinct;
 use crate::yaml::limits::MAX_MISTAKES;
 
 pub struct Findings<'d> {
@@ -10,6 +12,7 @@ pub struct Findings<'d> {
     mistakes: Vec<Mistake>,
     /// Paths whose value could not be read. Whatever follows from their absence is not reported.
     muted: Vec<String>,
+    foreign: Vec<String>,
     ignored: Vec<String>,
     warnings: Vec<String>,
 }
@@ -23,7 +26,8 @@ struct Mistake {
 
 impl<'d> Findings<'d> {
     pub fn new(document: &'d Document) -> Self {
-        Self { document, mistakes: vec![], muted: vec![], ignored: vec![], warnings: vec![] }
+        let (mistakes, muted, foreign, ignored, warnings) = Default::default();
+        Self { document, mistakes, muted, foreign, ignored, warnings }
     }
 
     fn push(&mut self, path: &str, headline: String, note: String, on_key: bool) {
@@ -98,13 +102,13 @@ impl<'d> Findings<'d> {
         }
     }
 
+    /// A field that only another cloud uses.
+    pub fn foreign(&mut self, path: &str) {
+        self.foreign.push(without_indexes(path));
+    }
+
     pub fn ignored(&mut self, path: &str) {
-        // Without its indexes, a field that every item of a list has is named once.
-        let parts = path.split(['[', ']']).step_by(2);
-        let path = printable(&parts.collect::<Vec<_>>().join("[]"));
-        if !self.ignored.contains(&path) {
-            self.ignored.push(path);
-        }
+        self.ignored.push(without_indexes(path));
     }
 
     pub fn warn(&mut self, warning: impl Into<String>) {
@@ -115,9 +119,12 @@ impl<'d> Findings<'d> {
     }
 
     pub fn warnings(&self) -> Vec<String> {
-        let ignored = (!self.ignored.is_empty())
-            .then(|| format!("no effect on OpenStack: {}", self.ignored.join(", ")));
-        ignored.into_iter().chain(self.warnings.iter().cloned()).collect()
+        let lists =
+            [("no effect on OpenStack", &self.foreign), ("not used by kopstack", &self.ignored)];
+        let lists = lists.into_iter().filter(|(_, paths)| !paths.is_empty()).map(|(why, paths)| {
+            format!("{why}: {}", distinct(paths.iter().map(|it| with_alternative(it))).join(", "))
+        });
+        lists.chain(self.warnings.iter().cloned()).collect()
     }
 
     /// In the order of the file, if there is one.
@@ -136,6 +143,15 @@ impl<'d> Findings<'d> {
         errors.sort_by_key(|(at, _)| *at);
         errors.into_iter().map(|(_, error)| error).collect()
     }
+}
+
+/// A field that every item of a list has is then named once.
+fn without_indexes(path: &str) -> String {
+    printable(&Vec::from_iter(path.split(['[', ']']).step_by(2)).join("[]"))
+}
+
+fn with_alternative(path: &str) -> String {
+    alternatives::of(path).map_or_else(|| path.into(), |way| format!("{path} ({way})"))
 }
 
 /// The user's text, made safe for one line of a terminal.

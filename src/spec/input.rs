@@ -19,6 +19,8 @@ pub struct Input {
     errors: Vec<Error>,
     /// The cluster that the command names. Objects that come alone belong to it.
     pub named: Option<String>,
+    /// Whether it is all that its clusters are to have of groups and objects.
+    pub prunes: bool,
 }
 
 /// What to do about a document that is, or is not, stored already.
@@ -38,6 +40,8 @@ pub struct Change {
     /// As `kind/name`.
     pub created: Vec<String>,
     pub replaced: Vec<String>,
+    pub unchanged: Vec<String>,
+    pub pruned: Vec<String>,
 }
 
 impl From<Vec<Document>> for Input {
@@ -47,15 +51,20 @@ impl From<Vec<Document>> for Input {
 }
 
 impl Change {
+    /// The input's documents, as `kind/name`.
+    pub fn given(&self) -> impl Iterator<Item = &String> {
+        self.created.iter().chain(&self.replaced).chain(&self.unchanged)
+    }
+
     /// A warning that names the stored instance groups which the input lacks, if there are any.
     pub fn unmentioned_groups(&self) -> Option<String> {
         let mut names = Vec::from_iter(self.manifests.groups().iter().map(Document::name));
-        let given = Vec::from_iter(self.created.iter().chain(&self.replaced));
+        let given = Vec::from_iter(self.given());
         names.retain(|name| !given.contains(&&format!("instancegroup/{name}")));
         (!names.is_empty()).then(|| {
             format!(
-                "the input lacks these stored instance groups, which stay: {}; to delete one:  \
-                 kopstack delete instancegroup NAME",
+                "the input lacks these stored instance groups, which stay: {}; to remove them, add \
+                 --prune, or:  kopstack delete instancegroup NAME",
                 names.join(", ")
             )
         })
@@ -73,6 +82,11 @@ impl Input {
             }
             Err(error) => self.errors.push(error.context(format!("could not read {name}"))),
         }
+    }
+
+    /// Returns a warning for each.
+    pub fn drop_unknown_fields(&mut self) -> Vec<String> {
+        self.documents.iter_mut().flat_map(Document::drop_unknown_fields).collect()
     }
 
     /// The clusters that the documents belong to. Each name is valid.
@@ -154,7 +168,7 @@ impl Input {
             let errors = given.iter().flat_map(|document| document.checked().1.errors());
             return Err(Error::all(errors.chain([absent.clone()])).err().unwrap_or(absent));
         };
-        let (mut errors, mut created, mut replaced) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut errors, mut created, mut existing) = (Vec::new(), Vec::new(), Vec::new());
         let mut seen = std::collections::BTreeSet::new();
         for document in &given {
             if !seen.insert(document.key()) {
@@ -168,9 +182,14 @@ impl Input {
             }
             let exists = manifests.put(document.clone()) && stored.is_some();
             errors.extend(conflict(document, exists, mode));
-            let kind = document.value()["kind"].as_str().unwrap_or_default().to_lowercase();
-            let list = if exists { &mut replaced } else { &mut created };
-            list.push(format!("{kind}/{}", document.name()).trim_end_matches('/').into());
+            if exists { existing.push(document) } else { created.push(document.reference()) }
+        }
+        let mut pruned = Vec::new();
+        if self.prunes {
+            match prune(&mut manifests, &given) {
+                Ok(gone) => pruned = gone,
+                Err(error) => errors.push(error),
+            }
         }
         if let Some(stored) = stored {
             manifests.pin_cidrs(&stored.view()?.cluster);
@@ -180,8 +199,38 @@ impl Input {
         let warnings = outcome.warnings(|document| seen.contains(&document.key()));
         let cluster = outcome.resolved.cluster;
         manifests.pin_cidrs(&cluster);
-        Ok(Change { manifests, warnings, created, replaced })
+        let (mut replaced, mut unchanged) = (Vec::new(), Vec::new());
+        for document in existing {
+            let is_it = |it: &&Document| it.key() == document.key();
+            let is_same = stored.and_then(|it| it.documents().find(is_it))
+                == manifests.documents().find(is_it);
+            if is_same { &mut unchanged } else { &mut replaced }.push(document.reference());
+        }
+        Ok(Change { manifests, warnings, created, replaced, unchanged, pruned })
     }
+}
+
+/// Removes the groups and objects that are not `given`, and names them.
+fn prune(manifests: &mut Manifests, given: &[Document]) -> Result<Vec<String>> {
+    if given.iter().all(|it| it.kind() != Kind::Cluster) {
+        let name = manifests.name();
+        return Err(Error::new(format!(
+            "--prune needs all of {name}, and the input lacks its Cluster"
+        ))
+        .hint("name all of its files, or their folder"));
+    }
+    let stored = manifests.groups().iter().chain(manifests.objects());
+    let gone =
+        Vec::from_iter(stored.filter(|it| given.iter().all(|own| own.key() != it.key())).cloned());
+    for document in &gone {
+        match document.kind() {
+            Kind::InstanceGroup => manifests
+                .remove_group(document.name())
+                .map_err(|error| error.context(format!("cannot prune {}", document.reference())))?,
+            _ => manifests.remove_object(document),
+        }
+    }
+    Ok(gone.iter().map(Document::reference).collect())
 }
 
 /// A document without the label belongs to the only cluster that the input names.

@@ -126,6 +126,10 @@ impl Manifests {
         Ok(())
     }
 
+    pub(super) fn remove_object(&mut self, object: &Document) {
+        self.objects.retain(|it| it.key() != object.key());
+    }
+
     /// A `maxSize` that was the same follows.
     pub fn set_min_size(&mut self, name: &str, size: u32) -> Result<()> {
         let mut value = self.group(name)?.value().clone();

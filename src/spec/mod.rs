@@ -3,6 +3,7 @@
 //! A [`Document`] holds what the user wrote and is what gets stored. [`Input`] merges documents
 //! into a cluster's [`Manifests`], and [`Manifests::resolve`] gives the typed view to act on.
 
+mod alternatives;
 mod api_names;
 mod check;
 mod classes;
@@ -29,6 +30,7 @@ mod ssh;
 #[cfg(test)]
 mod tests;
 mod types;
+mod unknown;
 mod v1alpha3;
 
 pub use api_names::{internal_name, public_name};
@@ -42,7 +44,7 @@ pub use input::{Change, Input, Mode};
 pub use issuers::Issuer;
 pub use manifests::Manifests;
 pub use members::{FoundSlots, Members};
-pub use names::cluster as check_cluster_name;
+pub use names::{cluster as check_cluster_name, nearest};
 pub use resolve::{Resolved, containerd_refusals};
 pub use schema::json_schema;
 pub use shape::{Block, Field, Shape};

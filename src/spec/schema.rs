@@ -62,6 +62,7 @@ fn of_block(block: &Block) -> Value {
         let blank = json!({"enum": [null, ""]});
         let mut schema = match field {
             Field::Used(shape) => json!({"anyOf": [of(shape), blank]}),
+            Field::Foreign => json!({"description": "Only for other clouds.", "deprecated": true}),
             Field::Ignored => json!({"description": "Has no effect.", "deprecated": true}),
             Field::Refused => {
                 let off = json!([

@@ -40,6 +40,8 @@ pub struct Block {
 #[derive(Debug)]
 pub enum Field {
     Used(Shape),
+    /// It means something only on another cloud.
+    Foreign,
     Ignored,
     Refused,
 }
@@ -48,7 +50,7 @@ impl Field {
     pub fn shape(&self) -> &Shape {
         match self {
             Self::Used(shape) => shape,
-            Self::Ignored | Self::Refused => &Shape::Any,
+            Self::Foreign | Self::Ignored | Self::Refused => &Shape::Any,
         }
     }
 }
@@ -115,6 +117,10 @@ impl Shape {
             Self::Text(wanted) if !(value.is_null() || wanted.or_integer && value.is_i64()) => {
                 text.into()
             }
+            // A Go template prints a million so.
+            Self::Integer { .. } if text.contains("e+") => {
+                scalar::plain_value(text, Scalars::AsKubectl)
+            }
             _ => value,
         }
     }
@@ -133,6 +139,7 @@ impl Block {
             }
         }
         let names = |key: &str| schema[key].as_str().unwrap_or_default().split_whitespace();
+        block.fields.extend(names("foreign").map(|name| (name.into(), Field::Foreign)));
         block.fields.extend(names("ignored").map(|name| (name.into(), Field::Ignored)));
         block.fields.extend(names("refused").map(|name| (name.into(), Field::Refused)));
         block

@@ -10,11 +10,14 @@ use tokio::sync::Mutex;
 
 use super::backend::Backend;
 use super::backups::Backups;
+use super::codec::preview_of;
+use super::encryption::Vault;
 use super::kops::KopsState;
 use super::layout::REVISIONS;
-use super::{Lock, LockHolder, Object, StoreDocument, envelope};
+use super::{Lock, LockHolder, Object, Store, StoreDocument, envelope};
 use crate::crypto::random_id;
 use crate::error::{Error, Result};
+use crate::openstack::LazyCloud;
 use crate::spec::Manifests;
 
 /// Every applied cluster has these, so they need no entry in the index.
@@ -55,18 +58,25 @@ impl StoreDocument for Index {
 /// By key. An object that is absent has no content.
 type Contents = BTreeMap<String, Option<Vec<u8>>>;
 
-/// Its other methods are in `codec`, `home`, `ledger`, `servers` and `removal`.
+/// Its other methods are in the files beside this one.
 #[derive(Clone)]
 pub struct ClusterStore {
     pub(super) backend: Backend,
-    name: String,
+    pub(super) cloud: LazyCloud,
+    pub(super) name: String,
+    pub(super) vault: Arc<Vault>,
+    /// The URL of the backup store, if `backend` is that and not the state store.
+    pub(super) place: Option<String>,
     /// What was read for the ledger, and has not been asked for since.
     pub(super) ahead: Arc<Mutex<Contents>>,
 }
 
 impl ClusterStore {
-    pub(super) fn new(backend: Backend, name: &str) -> Self {
-        Self { backend, name: name.into(), ahead: Arc::default() }
+    pub(super) fn new(Store { backend, cloud, keychain }: Store, name: &str) -> Self {
+        let (keyring, what) =
+            (format!("{name}/{}", Object::Keyring.path()), format!("cluster {name}"));
+        let vault = Vault::new(backend.clone(), keyring, what, keychain).into();
+        Self { backend, cloud, name: name.into(), vault, place: None, ahead: Arc::default() }
     }
 
     pub fn name(&self) -> &str {
@@ -108,6 +118,18 @@ impl ClusterStore {
     ) -> Result<Lock> {
         self.ahead.lock().await.clear();
         Lock::acquire(&self.backend, &self.key_of(Object::Lock), holder, timeout, on_wait).await
+    }
+
+    /// Who has the lock now, without taking it.
+    pub async fn lock_holder(&self) -> Result<Option<LockHolder>> {
+        let content = self.backend.get(&self.key_of(Object::Lock)).await?;
+        Ok(content.and_then(|content| LockHolder::parse(&content)))
+    }
+
+    /// Comes first under the lock: the key may have changed while we waited for it.
+    pub async fn refresh_keyring(&self) -> Result<()> {
+        self.vault.refresh().await?;
+        self.require_whole_key()
     }
 
     /// Removes the lock that an interrupted [`Self::lock`] may have written, so nobody waits for it.
@@ -207,7 +229,7 @@ impl ClusterStore {
         lock.confirm().await?;
         self.add_to_index(lock, object).await?;
         let bytes = envelope::encode_numbered(document, lock.next_serial(object).await)?;
-        self.put_and_enter(lock, object, self.encode(object, bytes)).await
+        self.put_and_enter(lock, object, bytes, preview_of::<D>).await
     }
 
     /// Makes sure that a delete will find the object.

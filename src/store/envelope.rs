@@ -21,21 +21,26 @@ pub fn encode<D: StoreDocument>(data: &D) -> Result<Vec<u8>> {
 }
 
 pub fn encode_numbered<D: StoreDocument>(data: &D, serial: Option<u64>) -> Result<Vec<u8>> {
-    let envelope = Envelope { kind: D::NAME.into(), format: D::FORMAT, serial, data };
+    let envelope = Envelope { kind: D::NAME.into(), format: data.format(), serial, data };
     let mut bytes = serde_json::to_vec_pretty(&envelope)?;
     bytes.push(b'\n');
     Ok(bytes)
 }
 
+/// Its number in the ledger, if it has one.
+pub fn serial(bytes: &[u8]) -> Option<u64> {
+    serde_json::from_slice::<serde_json::Value>(bytes).ok()?["serial"].as_u64()
+}
+
 /// Refuses what a newer kopstack wrote, whatever else may be wrong with it.
-pub fn refuse_newer<D: StoreDocument>(bytes: &[u8], url: &str) -> Result<()> {
+pub fn refuse_beyond(known: u32, bytes: &[u8], url: &str) -> Result<()> {
     #[derive(Deserialize)]
     struct Version {
         format: u64,
     }
     match serde_json::from_slice(bytes) {
-        Ok(Version { format }) if format > D::FORMAT.into() => {
-            let (version, known) = (env!("CARGO_PKG_VERSION"), D::FORMAT);
+        Ok(Version { format }) if format > known.into() => {
+            let version = env!("CARGO_PKG_VERSION");
             Err(Error::new(format!("{url} was written by a newer kopstack"))
                 .detail(format!("its format is {format}; kopstack {version} reads up to {known}"))
                 .hint("upgrade kopstack"))
@@ -45,7 +50,7 @@ pub fn refuse_newer<D: StoreDocument>(bytes: &[u8], url: &str) -> Result<()> {
 }
 
 pub fn decode<D: StoreDocument>(bytes: &[u8], url: &str, cure: &str) -> Result<D> {
-    refuse_newer::<D>(bytes, url)?;
+    refuse_beyond(D::FORMAT, bytes, url)?;
     let damaged = |how: String| Error::new(format!("{url} is damaged: {how}")).hint(cure);
     // serde's own words would quote the content, which may be a key.
     let unreadable = |error: serde_json::Error| {

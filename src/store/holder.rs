@@ -17,9 +17,9 @@ pub struct LockHolder {
     pub id: String,
     pub who: String,
     pid: u32,
-    operation: String,
+    pub operation: String,
     /// By the holder's clock; only ever shown.
-    since: Timestamp,
+    pub since: Timestamp,
     /// Makes each renewal differ from the last, which is how a waiter sees a sign of life.
     pub renewals: u64,
     /// The cluster then leaves its workers alone. Under any other lock it may still add some.

@@ -88,7 +88,10 @@ impl ClusterStore {
     pub async fn address(&self) -> Result<StoreAddress> {
         let url = match &self.backend {
             Backend::Folder(folder) => {
-                format!("file://{}", folder.path("").canonicalize()?.display())
+                // The folder that a draft moves to may not exist yet.
+                let path = folder.path("");
+                let path = if path.exists() { path.canonicalize()? } else { path };
+                format!("file://{}", path.display()).trim_end_matches('/').into()
             }
             Backend::Remote(_) => self.backend.url("").trim_end_matches('/').into(),
         };

@@ -1,14 +1,16 @@
 //! Every kind of object in a cluster's folder: where it is, and who may read it.
 
-use nodeup_bundle::{Backup, BackupAnswer, BackupRequest, Report, Snapshot};
+use nodeup_bundle::{Backup, BackupAnswer, BackupIndex, BackupRequest, Report, Snapshot};
+
+use super::encryption::Content;
 
 pub const REVISIONS: &str = "revisions/";
 pub const DOCUMENTS: &str = "documents/";
 pub const BLOBS: &str = "blobs/";
 pub const BACKUPS: &str = "backups/";
 
-/// Who is meant to read an object, besides the operator. kopstack tells nobody else where it is,
-/// but the store itself does not keep them out.
+/// Who is meant to read an object, besides the operator. kopstack tells nobody else where it is.
+/// docs/reference/security.md says how far the store itself keeps them out.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Readers {
     /// Only whoever runs kopstack.
@@ -26,6 +28,7 @@ pub enum Object<'a> {
     Manifests,
     Revision(u64),
     Index,
+    Keyring,
     Lock,
     Document(&'a str),
     Published,
@@ -41,6 +44,11 @@ pub enum Object<'a> {
 pub enum BackupObject<'a> {
     /// A copy of what a restore needs once the cluster is gone, such as its keys.
     Document(&'a str),
+    /// It opens those documents.
+    Keyring,
+    /// In a backup store: a copy of the cluster's state.
+    State,
+    Index,
     Request,
     Answer,
     Alarm,
@@ -59,7 +67,26 @@ pub enum BackupObject<'a> {
     },
 }
 
-impl Object<'_> {
+impl<'a> Object<'a> {
+    /// Those that lie with a cluster's backups, and end with the cluster.
+    pub(super) fn messages(cluster_id: &'a str) -> impl Iterator<Item = Self> {
+        use BackupObject::{Alarm, Answer, Index, Latest, Probe, Request};
+        let all = [Request, Answer, Alarm, Latest, Index, Probe];
+        all.into_iter().map(move |message| Self::Backups(cluster_id, message))
+    }
+
+    /// As what an encrypted cluster seals it, if it does. Bundles and snapshots have keys of their own.
+    pub(super) fn content(self) -> Option<Content<'a>> {
+        match self {
+            Self::Manifests | Self::Revision(_) => Some(Content::Document("manifests")),
+            Self::Document(name) => Some(Content::Document(name)),
+            Self::Published => Some(Content::Settings),
+            Self::Backups(_, BackupObject::Document(name)) => Some(Content::Kept(name)),
+            Self::Index | Self::Keyring | Self::Lock => None,
+            Self::Nodeup { .. } | Self::Bundle(_) | Self::Backups(..) => None,
+        }
+    }
+
     /// Its path below the cluster's folder, and its readers.
     fn describe(self) -> (String, Readers) {
         use Readers::*;
@@ -67,6 +94,7 @@ impl Object<'_> {
             Self::Manifests => ("manifests.json".into(), Operator),
             Self::Revision(number) => (format!("{REVISIONS}{number:06}.json"), Operator),
             Self::Index => ("index.json".into(), Operator),
+            Self::Keyring => ("keyring.json".into(), Operator),
             Self::Lock => ("lock.json".into(), ControlPlanes),
             Self::Document(name) => (format!("{DOCUMENTS}{name}.json"), Operator),
             Self::Published => (format!("{BLOBS}published.json"), ControlPlanes),
@@ -74,10 +102,14 @@ impl Object<'_> {
             Self::Bundle(name) => (format!("{BLOBS}passing-{name}"), OneServer),
             Self::Backups(cluster_id, object) => {
                 use BackupObject::{
-                    Alarm, Answer, Document, Hold, Latest, Probe, Request, Summary,
+                    Alarm, Answer, Document, Hold, Index, Keyring, Latest, Probe, Request, State,
+                    Summary,
                 };
                 let (path, readers) = match object {
                     Document(name) => (format!("{name}.json"), Operator),
+                    Keyring => (Self::Keyring.path(), Operator),
+                    State => ("state.json".into(), Operator),
+                    Index => (BackupIndex::OBJECT.into(), ControlPlanes),
                     Request => (BackupRequest::OBJECT.into(), ControlPlanes),
                     Answer => (BackupAnswer::OBJECT.into(), ControlPlanes),
                     Alarm => (Report::ALARM_OBJECT.into(), ControlPlanes),

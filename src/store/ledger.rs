@@ -9,14 +9,15 @@ use serde_json::Value;
 use super::layout::DOCUMENTS;
 use super::{ClusterStore, Lock, Object, Stored};
 use crate::crypto::sha256;
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 
 pub(super) const APPLIED: Object = Object::Document("applied");
 const CREDENTIALS: Object = Object::Document("credentials");
 const KEYS: Object = Object::Document("keys");
 /// An update writes these anew, or has a guard of its own for their loss.
 const MAY_BE_MISSING: [Object; 4] = [APPLIED, CREDENTIALS, KEYS, Object::Published];
-const OPTIONAL: [Object; 2] = [Object::Document("secrets"), Object::Document("roll")];
+const JOURNAL: Object = Object::Document("roll");
+const OPTIONAL: [Object; 2] = [Object::Document("secrets"), JOURNAL];
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 struct Version {
@@ -148,14 +149,27 @@ impl Lock {
 
 impl ClusterStore {
     /// Reads every document. The next read of each is answered from this one.
-    pub async fn versions(&self, stored: &Stored, ledger: Option<&Ledger>) -> Result<Versions> {
+    pub async fn versions(
+        &self,
+        stored: &Stored,
+        ledger: Option<&Ledger>,
+        is_complete: bool,
+    ) -> Result<Versions> {
+        // Most previews have no use for the journal, so the keyring's request takes its place.
+        let skipped = (!is_complete && self.vault.has_looked()).then(|| JOURNAL.path());
         let known = ledger.iter().flat_map(|it| it.0.keys());
         let names = known.filter_map(|it| it.strip_prefix(DOCUMENTS)?.strip_suffix(".json"));
         let (usual, mut paths) = (MAY_BE_MISSING.into_iter().chain(OPTIONAL), BTreeSet::new());
         let objects = usual.chain(names.map(Object::Document)).filter(|it| paths.insert(it.path()));
         let read = try_join_all(objects.map(async |object| {
-            let version = |bytes: Vec<u8>| (object.path(), Version::of(object, &bytes));
-            self.read_ahead(object).await.map(|bytes| bytes.map(version))
+            let (path, unknown) = (object.path(), Ok(Some((object.path(), None))));
+            if skipped.as_ref() == Some(&path) {
+                return unknown;
+            }
+            match self.read_ahead(object).await {
+                Err(error) if error.kind() == ErrorKind::Forged => unknown,
+                bytes => bytes.map(|it| it.map(|bytes| (path, Version::of(object, &bytes)))),
+            }
         }));
         let mut found = BTreeMap::from_iter(read.await?.into_iter().flatten());
         let mut number = stored.revision;

@@ -2,10 +2,12 @@
 //! `layout` lists every kind of object with its readers, and `codec` encodes them.
 
 mod backend;
+mod backup_store;
 mod backups;
 mod bundles;
 mod cluster;
 mod codec;
+mod encryption;
 mod envelope;
 mod folder;
 mod holder;
@@ -15,19 +17,24 @@ mod layout;
 mod lease;
 mod ledger;
 mod lock;
+mod moving;
 mod object_store;
 mod removal;
 mod servers;
+
+use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use self::backend::Backend;
+pub use self::backup_store::StateCopy;
 pub use self::backups::StoredBackup;
 pub use self::bundles::BundleUploads;
 pub use self::cluster::{ClusterStore, Stored};
 pub use self::codec::Encoded;
+pub use self::encryption::{Identities, KeyPin, Keychain, Previews, Recipient, Sealing, unseal};
 pub use self::holder::LockHolder;
 pub use self::home::{Home, Project, StoreAddress};
 pub use self::layout::Object;
@@ -45,22 +52,47 @@ pub trait StoreDocument: Serialize + DeserializeOwned {
     const NAME: &str;
     /// Raised when an older kopstack would misread the document, or drop a part of it.
     const FORMAT: u32;
+    /// Makes what a preview-only recipient gets to see. A document with secrets must have it.
+    const WITHOUT_SECRETS: Option<fn(&Self) -> Self> = None;
+
+    /// Lower than the newest as long as an older kopstack reads this one right.
+    fn format(&self) -> u32 {
+        Self::FORMAT
+    }
+}
+
+/// The settings that control planes follow.
+pub trait PublishedDocument: Serialize + DeserializeOwned {
+    fn without_secrets(self) -> Self;
 }
 
 impl StoreDocument for Keys {
     const NAME: &str = "keys";
-    const FORMAT: u32 = 1;
+    const FORMAT: u32 = 2;
+    const WITHOUT_SECRETS: Option<fn(&Self) -> Self> = Some(Self::without_secrets);
+
+    /// The first release would make control planes that cannot read the Secrets.
+    fn format(&self) -> u32 {
+        if self.has_rotated_encryption_key() { 2 } else { 1 }
+    }
 }
 
 #[derive(Clone)]
 pub struct Store {
     backend: Backend,
+    cloud: LazyCloud,
+    keychain: Arc<Keychain>,
 }
 
 impl Store {
     /// Only parses `url`: the cloud is not asked, and nothing is created, until it has to be.
     pub fn open(url: &str, cloud: &LazyCloud) -> Result<Self> {
-        Ok(Self { backend: Backend::open(url, cloud)? })
+        let (backend, keychain) = (Backend::open(url, cloud)?, Arc::default());
+        Ok(Self { backend, cloud: cloud.clone(), keychain })
+    }
+
+    pub fn with_keychain(self, keychain: &Arc<Keychain>) -> Self {
+        Self { keychain: Arc::clone(keychain), ..self }
     }
 
     pub fn url(&self) -> String {
@@ -73,8 +105,7 @@ impl Store {
         let folders = listed.iter().filter_map(|name| self.cluster(name.strip_suffix('/')?).ok());
         let clusters = stream::iter(folders)
             .map(async |cluster| {
-                let is_one =
-                    cluster.exists(Object::Manifests).await? || cluster.kops().exists().await?;
+                let is_one = cluster.has_manifests().await? || cluster.kops().exists().await?;
                 Ok::<_, Error>(is_one.then(|| cluster.name().into()))
             })
             .buffered(PARALLEL_REQUESTS);
@@ -90,7 +121,7 @@ impl Store {
             return Err(Error::new(format!("{name:?} is not a cluster name"))
                 .hint("a cluster's name is a DNS name, such as prod.k8s.local"));
         }
-        Ok(ClusterStore::new(self.backend.clone(), name))
+        Ok(ClusterStore::new(self.clone(), name))
     }
 }
 

@@ -7,11 +7,11 @@ use nodeup_bundle::Bundle;
 
 use super::backend::Backend;
 use super::cluster::{Index, UNINDEXED};
-use super::layout::{BLOBS, BackupObject, DOCUMENTS, REVISIONS};
+use super::layout::{BLOBS, DOCUMENTS, REVISIONS};
 use super::ledger::APPLIED;
 use super::object_store::ObjectStore;
 use super::{ClusterStore, Lock, Object, PARALLEL_REQUESTS, StoreDocument, Stored, envelope};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::openstack::swift::Container;
 
 /// The folders below a cluster's own in which every object is ours.
@@ -23,7 +23,10 @@ impl ClusterStore {
     /// The manifests go last, so that a delete that was cut short can be run again.
     pub async fn delete(&self, lock: &Lock) -> Result<()> {
         // Listings lag and the index may be damaged, so each makes up for the other.
-        let recorded = self.recorded_objects().await?;
+        let mut recorded = self.recorded_objects().await?;
+        // It goes last if the manifests need it.
+        let is_sealed = self.sealing().serial > 0;
+        recorded.extend((!is_sealed).then(|| Object::Keyring.path()));
         lock.confirm().await?;
         *lock.ledger.lock().await = None;
         self.ahead.lock().await.clear();
@@ -32,21 +35,32 @@ impl ClusterStore {
         self.delete_cut_bundles(lock, &recorded).await?;
         self.delete_all(lock, &recorded).await?;
         self.delete_all(lock, &(&self.listed_objects().await? - &recorded)).await?;
-        for object in [Object::Index, Object::Manifests] {
+        let keyring = is_sealed.then_some(Object::Keyring);
+        for object in [Object::Index, Object::Manifests].into_iter().chain(keyring) {
             self.delete_one(lock, &object.path()).await?;
         }
+        self.vault.forget();
         lock.tidy_up_after_release(&self.backend);
         Ok(())
     }
 
     /// Removes the empty container that a killed delete may have left. Returns `true` if it cannot
-    /// yet, because that run's lock is still in it.
+    /// yet, because that run's lock or the keyring is still in it.
     pub async fn tidy_up(&self) -> Result<bool> {
-        let is_locked = self.exists(Object::Lock).await?;
-        if !is_locked {
+        let has_remains = self.exists(Object::Lock).await? || self.exists(Object::Keyring).await?;
+        if !has_remains {
             self.backend.remove_if_unused().await?;
         }
-        Ok(is_locked)
+        Ok(has_remains)
+    }
+
+    /// The keyring is needed until the manifests are gone, so a killed delete may leave it. It stays
+    /// as long as anything that it opens does.
+    pub async fn clear_keyring(&self, lock: &Lock) -> Result<()> {
+        if self.exists(Object::Manifests).await? || self.exists(Object::Document("keys")).await? {
+            return Ok(());
+        }
+        self.begin(lock, &[]).await
     }
 
     pub(super) async fn delete_all(&self, lock: &Lock, objects: &BTreeSet<String>) -> Result<()> {
@@ -91,16 +105,12 @@ impl ClusterStore {
         self.backend.delete(&self.key(object)).await
     }
 
-    async fn recorded_objects(&self) -> Result<BTreeSet<String>> {
+    pub(super) async fn recorded_objects(&self) -> Result<BTreeSet<String>> {
         let mut objects =
             self.read_unless_damaged::<Index>(Object::Index).await?.unwrap_or_default().0;
         objects.retain(|object| is_in_own_folder(object));
         let stored = self.read_unless_damaged::<Stored>(Object::Manifests).await?;
-        // Unlike the backups beside them, these messages end with the cluster.
-        use BackupObject::{Alarm, Answer, Latest, Probe, Request};
-        for message in [Request, Answer, Alarm, Latest, Probe] {
-            objects.extend(stored.iter().map(|it| Object::Backups(&it.id, message).path()));
-        }
+        objects.extend(stored.iter().flat_map(|it| Object::messages(&it.id)).map(Object::path));
         let current = stored.map_or(0, |stored| stored.revision);
         // A killed save may have left one beyond the current.
         let recent = current.saturating_sub(RECENT_REVISIONS) + 1..=current.saturating_add(1);
@@ -108,7 +118,7 @@ impl ClusterStore {
         Ok(objects)
     }
 
-    async fn listed_objects(&self) -> Result<BTreeSet<String>> {
+    pub(super) async fn listed_objects(&self) -> Result<BTreeSet<String>> {
         let mut objects = BTreeSet::new();
         for folder in OWN_FOLDERS {
             let listed = self.backend.list(&self.key(folder)).await?;
@@ -124,9 +134,13 @@ impl ClusterStore {
         &self,
         object: Object<'_>,
     ) -> Result<Option<D>> {
-        let Some(bytes) = self.get(object).await? else { return Ok(None) };
+        let bytes = match self.get(object).await {
+            Err(error) if matches!(error.kind(), ErrorKind::Forged | ErrorKind::Moved) => None,
+            bytes => bytes?,
+        };
+        let Some(bytes) = bytes else { return Ok(None) };
         let url = self.url_of(object);
-        envelope::refuse_newer::<D>(&bytes, &url)?;
+        envelope::refuse_beyond(D::FORMAT, &bytes, &url)?;
         Ok(envelope::decode(&bytes, &url, "").ok())
     }
 }

@@ -2,15 +2,15 @@
 
 use bytes::Bytes;
 use nodeup_bundle::StoreService;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
 use url::Url;
 
 use super::backend::{Backend, Remote};
+use super::codec::{settings_preview, unreadable_settings};
 use super::layout::Readers;
 use super::object_store::ObjectStore;
-use super::{ClusterStore, Lock, Object};
-use crate::error::{Error, Result};
+use super::{ClusterStore, Lock, Object, PublishedDocument};
+use crate::error::{Error, ErrorKind, Result};
 use crate::openstack::{ApplicationCredential, Cloud, Service};
 
 impl ClusterStore {
@@ -19,11 +19,15 @@ impl ClusterStore {
             Backend::Remote(remote) => Ok(remote),
             Backend::Folder(_) => Err(Error::new("servers cannot read a file:// state store")
                 .hint(format!(
-                    "move the cluster to Swift or S3:  kopstack get all {} -o yaml | \
-                     kopstack create --state swift://CONTAINER -f -",
+                    "move it to Swift or S3:  kopstack move cluster {} --to swift://CONTAINER --yes",
                     self.name()
                 ))),
         }
+    }
+
+    /// `container/folder/`, as access rules name it. `None` unless the store is in Swift.
+    pub fn swift_folder(&self) -> Option<String> {
+        self.remote().ok().filter(|it| it.scheme == "swift").map(|it| it.path(&self.key("")))
     }
 
     /// Fails if servers cannot read this store. Makes no request.
@@ -73,24 +77,23 @@ impl ClusterStore {
         let Some(ObjectStore::S3(bucket)) = self.backend.object_store().await? else {
             return Ok(false);
         };
-        Ok(bucket.admits(key, &self.remote()?.name(&self.key_of(Object::Manifests))).await?)
+        Ok(key.is_withheld()
+            || bucket.admits(key, &self.remote()?.name(&self.key_of(Object::Manifests))).await?)
     }
 
     /// The settings that control planes follow.
     pub async fn published<T: DeserializeOwned>(&self) -> Result<Option<T>> {
-        self.get_message(Object::Published).await?.map_err(|error| {
-            // The parser's own words could quote a credential.
-            let column = error.column();
-            Error::new("cannot read published.json in the state store")
-                .detail(format!("it is damaged near column {column}, or a newer kopstack wrote it"))
-                .hint("use the newest kopstack, or delete the object: an update writes it anew")
-        })
+        let hinted = |error: Error| match error.kind() {
+            ErrorKind::Forged => error.hint("or delete the object: an update writes it anew"),
+            _ => error,
+        };
+        self.get_message(Object::Published).await.map_err(hinted)?.map_err(unreadable_settings)
     }
 
-    pub async fn publish(&self, lock: &Lock, settings: &impl Serialize) -> Result<()> {
+    pub async fn publish<P: PublishedDocument>(&self, lock: &Lock, settings: &P) -> Result<()> {
         lock.confirm().await?;
-        let encoded = self.encode_message(Object::Published, settings)?;
-        self.put_and_enter(lock, Object::Published, encoded).await
+        let bytes = nodeup_bundle::encode(settings)?.into();
+        self.put_and_enter(lock, Object::Published, bytes, settings_preview::<P>).await
     }
 
     /// Control planes keep the settings that they have until the next update publishes some.

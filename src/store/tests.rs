@@ -27,6 +27,12 @@ impl StoreDocument for Note {
     const FORMAT: u32 = 1;
 }
 
+impl PublishedDocument for serde_json::Value {
+    fn without_secrets(self) -> Self {
+        self
+    }
+}
+
 fn manifests(version: u32) -> Manifests {
     let cluster = json!({ "kind": "Cluster", "metadata": { "name": "a", "generation": version } });
     serde_json::from_value(json!({ "cluster": cluster, "instanceGroups": [], "objects": [] }))
@@ -304,7 +310,8 @@ async fn delete_needs_no_listing_and_takes_the_manifests_last() {
     let mut deleted: Vec<_> =
         requests.iter().filter_map(|r| r.strip_prefix("DELETE /c/a/")).collect();
     deleted.retain(|object| {
-        !UNINDEXED.iter().any(|it| it.path() == *object) && !object.starts_with("backups/")
+        let is_optional = UNINDEXED.iter().chain([&Object::Keyring]).any(|it| it.path() == *object);
+        !is_optional && !object.starts_with("backups/")
     });
     assert_eq!(deleted.split_off(4), ["index.json", "manifests.json"]);
     deleted.sort();

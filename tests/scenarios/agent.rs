@@ -74,9 +74,6 @@ fn each_server_gets_the_program_for_its_image() {
         assert_eq!(world.api.find("object-store", "/kops", &name)["bytes"], program.len());
     }
     for (slot, arch) in [("control-1", "amd64"), ("workers-1", "arm64")] {
-        let bundle = world.api.find("object-store", "/kops", slot);
-        let path = format!("/kops/{}", bundle["name"].as_str().unwrap());
-        let bundle = world.api.get("object-store", &path).to_string();
-        assert!(bundle.contains(&format!("/{arch}/kubelet")), "{slot}");
+        assert!(world.bundle(slot).to_string().contains(&format!("/{arch}/kubelet")), "{slot}");
     }
 }

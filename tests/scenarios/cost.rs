@@ -1,5 +1,6 @@
 //! How many requests the main commands make. `tests/lab/run bench` measures the rest.
 
+use crate::encryption::{Person, world_of};
 use crate::support::{Cluster, Outcome, World};
 
 const NAME: &str = "bench.k8s.local";
@@ -62,6 +63,16 @@ fn a_preview_costs_the_same_with_more_workers_and_groups() {
     cluster.kopstack("update cluster --yes").succeeds();
     assert_eq!(world.api.list("compute", "/servers").len(), 63);
     assert_eq!(quiet_preview(&cluster), small);
+}
+
+#[test]
+fn a_sealed_preview_costs_no_more_than_a_plain_one() {
+    let ann = Person::new();
+    let world = world_of(&ann);
+    let cluster = Cluster::stored(&world, NAME, &manifest(1, 1));
+    cluster.kopstack("encrypt cluster --yes --recipient").arg(&ann.public).succeeds();
+    cluster.kopstack("update cluster --yes").succeeds();
+    assert!(quiet_preview(&cluster) <= 30);
 }
 
 #[test]

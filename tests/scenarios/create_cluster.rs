@@ -67,8 +67,7 @@ fn bad_flags_are_reported_together() {
     let outcome = world.kopstack("create cluster a.example --bastion --master-count 2").fails();
     outcome.says("--zones").says("--image").says("--topology private").says("odd number");
     world.kopstack(&format!("{SMALL} --cloud aws")).fails().says("openstack");
-    world.kopstack(&format!("{SMALL} -o yaml")).fails().says("--dry-run");
-    world.kopstack(&format!("{SMALL} --admin-access here")).fails().says("kubernetesApiAccess");
+    world.kopstack(&format!("{SMALL} --admin-access here")).fails().says("--admin-access");
     assert!(!world.path("state").exists());
 }
 
@@ -76,7 +75,8 @@ fn bad_flags_are_reported_together() {
 fn without_yes_the_spec_is_stored_and_previewed() {
     let world = World::new();
     world.write(".ssh/id_rsa.pub", fixture("id.pub"));
-    let outcome = world.kopstack(&format!("{SMALL} --yes=false")).succeeds();
+    let outcome = world.kopstack(&format!("{SMALL} --yes=false -o yaml")).succeeds();
+    outcome.says("-o has no effect without --dry-run");
     outcome.says("id_rsa.pub").prints("Created cluster/flags.k8s.local").prints("to create");
     assert!(world.holdings().iter().all(|holding| holding.starts_with("object ")));
     let elsewhere = SMALL.replace("muc5-a", "muc5-b");

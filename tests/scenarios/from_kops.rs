@@ -29,7 +29,7 @@ fn keypair(id: &str) -> Value {
     })
 }
 
-fn with_kops_cluster(world: World, change: impl FnOnce(&mut Value)) -> World {
+pub fn with_kops_cluster(world: World, change: impl FnOnce(&mut Value)) -> World {
     let text = manifest().replace("two.k8s.local", OLD);
     let mut documents =
         Vec::from_iter(text.split("---\n").map(|it| serde_yaml::from_str::<Value>(it).unwrap()));
@@ -164,7 +164,7 @@ fn an_import_shares_no_name_with_the_original_and_can_be_built() {
 #[test]
 fn what_cannot_be_imported_is_named_and_can_be_mended() {
     let unfit = |spec: &mut Value| {
-        spec["podIdentityWebhook"] = json!({"enabled": true});
+        spec["isolateMasters"] = json!(true);
         (spec["newInKops"], spec["authorization"]) = (json!(1), json!({}));
     };
     let world = with_kops_cluster(World::sandbox(""), unfit);
@@ -173,22 +173,22 @@ fn what_cannot_be_imported_is_named_and_can_be_mended() {
     import("--as Bad").fails().says("metadata.name");
     import("--as b.test --from-state swift://other").fails().says("kops has no cluster");
     let before = world.holdings();
-    import("--as b.test").fails().says("spec.podIdentityWebhook").says("--unset");
+    import("--as b.test").fails().says("spec.isolateMasters").says("--unset");
     import("--as b.test --dry-run").fails().prints("name: b.test");
     let printed =
-        import("--as b.test --dry-run -o json --unset spec.podIdentityWebhook,spec.newInKops")
+        import("--as b.test --dry-run -o json --unset spec.isolateMasters,spec.newInKops")
             .succeeds();
     assert_eq!(printed.says("Different from kops").json().as_array().unwrap().len(), 4);
     assert_eq!(world.holdings(), before);
     let elsewhere = "--as b.test --from-state swift://kops --state swift://new";
-    import(&format!("{elsewhere} --unset spec.podIdentityWebhook,spec.newInKops")).succeeds();
+    import(&format!("{elsewhere} --unset spec.isolateMasters,spec.newInKops")).succeeds();
     world.kopstack("get cluster b.test --state swift://new").succeeds();
 }
 
 #[test]
 fn a_verb_or_flag_that_only_kops_has_is_refused_with_the_alternative() {
     let run = |line: &str| World::offline().kopstack(line).fails();
-    run("toolbox template --values x").says("`toolbox template`").says("replace -f -");
+    run("toolbox addons list").says("`toolbox addons`").says("spec.addons");
     run("delete cluster a.test --external").says("`delete cluster --external`").says("--id");
     run("get clusters --no-such-flag").says("unexpected argument");
 }

@@ -27,15 +27,7 @@ pub fn replace(world: &World, cluster: &Cluster, slot: &str) -> Value {
     world.api.delete("compute", &path);
     world.api.wait_gone("compute", &path);
     cluster.kopstack("update cluster --yes").succeeds();
-    bundle(world, slot)
-}
-
-fn bundle(world: &World, slot: &str) -> Value {
-    let objects = world.api.list("object-store", "/kops");
-    let names = objects.iter().map(|object| text(&object["name"]));
-    let newest = names.filter(|name| name.ends_with(slot)).max().unwrap();
-    let path = format!("/kops/{newest}");
-    world.api.call("GET", "object-store", &path, Value::Null).body["content"].clone()
+    world.bundle(slot)
 }
 
 fn certificates(pem: &Value) -> usize {
@@ -61,7 +53,7 @@ fn each_stage_of_a_rotation_waits_for_the_servers_of_the_one_before() {
     let cluster = built(&world);
     let run = |args| cluster.kopstack(args);
     assert_eq!(outdated(&cluster), [""; 0]);
-    let first = bundle(&world, PLANE)["ca"].clone();
+    let first = world.bundle(PLANE)["ca"].clone();
 
     run("create keypair all").succeeds().prints("Created kubernetes-ca 2\n");
     cluster.preview().prints("keypairs.kubernetes-ca").prints("trusts 1 2, uses 1");
@@ -144,7 +136,7 @@ fn a_cluster_is_built_on_the_users_own_ca_and_warns_of_its_end() {
     world.write("both.pem", world.read("own.key") + &own);
     create("--primary --cert both.pem --key both.pem").succeeds().prints("Created kubernetes-ca 1");
     cluster.apply().says(&format!("kubernetes-ca expires on {}", soon.date()));
-    assert_eq!(bundle(&world, WORKER)["ca"], own);
+    assert_eq!(world.bundle(WORKER)["ca"], own);
     assert_eq!(outdated(&cluster), [""; 0]);
     let listed = cluster.kopstack("get keypairs kubernetes-ca -o json").succeeds().json();
     assert_eq!((&listed[0]["subject"], &listed[0]["isPrimary"]), (&json!("CN=own"), &json!(true)));
@@ -156,7 +148,7 @@ fn a_control_plane_is_outdated_a_year_before_its_certificates_end() {
     let cluster = built(&world);
     let (key, server) = ("kopstack.certificatesExpire", cluster.server(PLANE));
     let noted: jiff::Timestamp = text(&server["metadata"][key]).parse().unwrap();
-    let identity = bundle(&world, PLANE)["control_plane"]["keys"]["api_server"].clone();
+    let identity = world.bundle(PLANE)["control_plane"]["keys"]["api_server"].clone();
     let (_, pem) = x509_parser::pem::parse_x509_pem(text(&identity).as_bytes()).unwrap();
     let end = pem.parse_x509().unwrap().validity().not_after.timestamp();
     assert!((0..3600).contains(&(end - noted.as_second())));

@@ -1,17 +1,17 @@
-//! The layers of docs/architecture.md, held against the imports in the source.
+//! The layers of docs/contributing/architecture.md, held against the imports in the source.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 /// From the bottom up. A module may import only those before it.
-const CLI: &str = "fuzz error file text crypto ranges yaml download wait interrupt \
-    spec channel pki openstack kubernetes store engine bootstrap addons resources \
+const CLI: &str = "fuzz error file text crypto ranges yaml download wait interrupt ssh \
+    spec channel template pki openstack kubernetes store engine bootstrap addons resources \
     model health guards decide ops report doctor sandbox cli";
 const NODEUP: &str = "command endpoints log paths clock files join render volume \
     disks tls http image server download kube liveness keystone store published lease kubelets \
     ticket certificate boot addons programs configure etcd workers control_plane";
 /// These read and write nothing, wait for nothing, and have no clock.
-const PURE: [&str; 6] = ["spec", "addons", "model", "health", "guards", "decide"];
+const PURE: [&str; 7] = ["spec", "template", "addons", "model", "health", "guards", "decide"];
 
 /// Each file below `folder`, by its path from there, without its tests.
 fn sources(folder: &str) -> Vec<(PathBuf, String)> {

@@ -88,7 +88,10 @@ fn create_never_overwrites_and_replace_creates_only_when_forced() {
     world.kopstack("replace -f -").stdin(&more).fails().says("batch").says("--force");
     assert_eq!(documents(&world), before);
 
-    assert_eq!(world.kopstack("replace -f - --force").stdin(&more).succeeds().stdout, "");
+    assert_eq!(
+        world.kopstack("replace -f - --force").stdin(&more).succeeds().stdout,
+        "Created instancegroup/batch\nReplaced cluster/two.k8s.local\nUnchanged instancegroup/control\n"
+    );
     let after = documents(&world);
     assert_eq!(after[0]["spec"]["kubernetesVersion"], "1.33.5");
     assert_eq!(after.as_array().unwrap().len(), 4);

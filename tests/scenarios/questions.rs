@@ -23,16 +23,22 @@ fn what_is_missing_is_asked_and_the_printed_command_does_the_same() {
     let mut terminal = terminal(&world, "create cluster --networking calico");
     answer(&mut terminal, "Name of the cluster", "Prod");
     answer(&mut terminal, "error", "asked.k8s.local");
-    answer(&mut terminal, "muc5-d", &format!("{DOWN} "));
+    answer(&mut terminal, "Trying it out", "");
+    answer(&mut terminal, "muc5-d", &format!("{DOWN}{DOWN} "));
     answer(&mut terminal, "ubuntu-24.04", "");
     answer(&mut terminal, "Flavor of the control planes", "");
     answer(&mut terminal, "Flavor of the workers", "k");
     answer(&mut terminal, "External network", "");
+    answer(&mut terminal, "Who may reach", "the office");
+    answer(&mut terminal, "expected a range", "192.0.2.7, 198.51.100.0/24");
     answer(&mut terminal, "SSH public key", "my key.pub");
+    terminal.exp_string("cannot be changed").unwrap();
     terminal.exp_string("The same without questions:\r\n").unwrap();
     let command = terminal.read_line().unwrap();
     let flags = "--name=asked.k8s.local --zones=muc5-a,muc5-b --image=Debian 12 \
         --control-plane-size=m1.medium --node-size=m1.small --os-ext-net=external \
+        --control-plane-count=3 --api-loadbalancer-type=public --topology=private --bastion \
+        --admin-access=192.0.2.7/32,198.51.100.0/24 \
         --ssh-public-key=my key.pub";
     let words = shell_words::split(&command).unwrap().join(" ");
     assert_eq!(words, format!("kopstack create cluster --networking calico {flags}"));
@@ -40,6 +46,7 @@ fn what_is_missing_is_asked_and_the_printed_command_does_the_same() {
 
     let stored = || world.kopstack("get all asked.k8s.local -o yaml").succeeds().stdout;
     let asked = stored();
+    assert_eq!(asked.matches("soft-anti-affinity").count(), 4, "{asked}");
     world.kopstack("delete cluster asked.k8s.local --yes").succeeds();
     world.kopstack(command.trim().strip_prefix("kopstack ").unwrap()).succeeds();
     assert_eq!(stored(), asked);
@@ -57,7 +64,7 @@ fn a_complete_command_asks_nothing_and_neither_does_one_without_a_terminal() {
 fn ctrl_c_stores_nothing_and_shows_the_cursor_again() {
     let world = World::sandbox("");
     let mut terminal = terminal(&world, "create cluster a.test");
-    terminal.exp_string("muc5-d").unwrap();
+    terminal.exp_string("Trying it out").unwrap();
     terminal.send_control('c').unwrap();
     let rest = terminal.exp_eof().unwrap();
     assert!(rest.contains("\u{1b}[?25h") && rest.contains("nothing was saved"), "{rest:?}");

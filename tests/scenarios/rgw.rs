@@ -32,9 +32,9 @@ fn long_names_go_in_no_archive_and_a_bundle_under_a_cut_name_is_removed() {
     let written = |path: &&String| path.contains("/passing-");
     let bundle = apply.requests().iter().map(|it| &it.path).find(written).unwrap();
     let name = bundle.split_once("/kops/").unwrap().1.split('?').next().unwrap();
-    let content = world.api.call("GET", "object-store", &format!("/kops/{name}"), Value::Null).body;
-    let cut = format!("/kops/{}", &name[..100]);
-    assert_eq!(world.api.call("PUT", "object-store", &cut, content).status, 201);
+    // The kopstack that left such names did not seal its bundles.
+    let content = nodeup_bundle::encode(&world.bundle("control-a-1")).unwrap();
+    world.api.upload(&format!("/kops/{}", &name[..100]), content);
     run(&format!("delete cluster {NAME} --yes")).succeeds();
     assert_eq!(world.holdings(), [""; 0]);
 }

@@ -29,12 +29,8 @@ fn credentials(world: &World) -> Vec<Value> {
     world.api.list("identity", &credentials_path(world))
 }
 
-/// The one blob whose name contains `part`.
-fn blob(world: &World, part: &str) -> Value {
-    let object = world.api.find("object-store", "/kops", part);
-    let path = format!("/kops/{}", text(&object["name"]));
-    let body = world.api.call("GET", "object-store", &path, Value::Null).body;
-    body["content"].clone()
+fn settings(world: &World) -> Value {
+    world.api.get("object-store", "/kops/two.k8s.local/blobs/published.json")["content"].take()
 }
 
 fn has_no_cloud_resources(world: &World) -> bool {
@@ -46,8 +42,8 @@ fn only_control_planes_are_handed_cloud_credentials_and_ca_keys() {
     let world = drafted(World::new());
     run(&world, "update cluster").succeeds().prints(world.var("OS_USERNAME"));
     let applied = apply(&world).arg("-v=9").succeeds();
-    let (plane, worker) = (blob(&world, "-control-1"), blob(&world, "-workers-1"));
-    let published = blob(&world, "published.json");
+    let (plane, worker) = (world.bundle("control-1"), world.bundle("workers-1"));
+    let published = settings(&world);
     let store_secret = text(&plane["control_plane"]["store"]["credential_secret"]);
     let addons_secret = text(&published["credential"]["secret"]);
     assert_ne!(store_secret, addons_secret);
@@ -86,7 +82,7 @@ fn addons_and_role_labels_change_without_outdating_a_server() {
     let preview = run(&world, "update cluster").succeeds();
     preview.prints("metrics-server").prints("node-role.kubernetes.io/web=yes").omits("outdated");
     apply(&world).succeeds();
-    let published = blob(&world, "published.json");
+    let published = settings(&world);
     assert!(published["addons"].to_string().contains("metrics-server"));
     assert_eq!(published["slots"]["workers-1"]["labels"]["node-role.kubernetes.io/web"], "yes");
     run(&world, "update cluster").succeeds().prints(QUIET);
@@ -111,7 +107,7 @@ fn a_given_secret_outdates_the_servers_that_hold_it() {
     create("--force").succeeds();
     run(&world, "edit ig workers --set spec.minSize=2").succeeds();
     apply(&world).succeeds().prints("dockerconfig").prints("2 outdated").omits("hunter2");
-    assert!(text(&blob(&world, "-workers-2")["kubelet"]["docker_config"]).contains("hunter2"));
+    assert!(text(&world.bundle("workers-2")["kubelet"]["docker_config"]).contains("hunter2"));
 
     run(&world, "edit cluster --set spec.encryptionConfig=true").succeeds();
     run(&world, "update cluster").fails().says("kopstack create secret encryptionconfig");
@@ -183,7 +179,7 @@ fn a_dead_credential_is_noticed_and_made_anew() {
     run(&world, "update cluster").succeeds().prints("refused by Keystone").prints("1 outdated");
     apply(&world).succeeds();
     let made = world.api.find("identity", &credentials_path(&world), "addons-");
-    assert_eq!(blob(&world, "published.json")["credential"]["id"], made["id"]);
+    assert_eq!(settings(&world)["credential"]["id"], made["id"]);
     run(&world, "update cluster").succeeds().prints("nothing to apply").prints("1 outdated");
 }
 
@@ -204,7 +200,7 @@ fn a_user_who_may_not_make_credentials_supplies_one_and_keeps_it() {
     let file = json!({"application_credential_id": mine["id"], "application_credential_secret": mine["secret"]});
     run(&world, "create secret cloudcredential -f -").stdin(&file.to_string()).succeeds();
     apply(&world).fault(&forbidden).succeeds().omits(text(&mine["secret"]));
-    assert_eq!(blob(&world, "published.json")["credential"]["id"], mine["id"]);
+    assert_eq!(settings(&world)["credential"]["id"], mine["id"]);
     run(&world, "update cluster").succeeds().prints(QUIET).omits("outdated");
     run(&world, "delete cluster --yes").succeeds();
     assert_eq!(credentials(&world).len(), 1);
@@ -225,7 +221,7 @@ fn changing_credentials_keeps_those_that_running_servers_hold() {
     run(&world, "create secret cloudcredential -f -").stdin(wrong).succeeds();
     apply(&world).fails().says("typo is refused by Keystone");
     assert_eq!(id_of("store-"), held);
-    assert_eq!(blob(&world, "published.json")["credential"]["id"], id_of("addons-"));
+    assert_eq!(settings(&world)["credential"]["id"], id_of("addons-"));
 }
 
 #[test]
@@ -238,7 +234,7 @@ fn a_login_by_application_credential_is_reused_with_a_warning() {
             .env("OS_APPLICATION_CREDENTIAL_SECRET", text(&mine["secret"]))
     };
     as_mine("update cluster --yes").succeeds().says("uses your own application credential");
-    assert_eq!(blob(&world, "published.json")["credential"]["id"], mine["id"]);
+    assert_eq!(settings(&world)["credential"]["id"], mine["id"]);
     as_mine("delete cluster --yes").succeeds();
     assert_eq!(credentials(&world).len(), 1);
 }
@@ -255,5 +251,5 @@ fn a_new_server_on_the_first_volumes_may_still_found_etcd() {
     world.api.delete("object-store", &format!("/kops/{}", text(&first["name"])));
     apply(&world).succeeds();
     // The first server may never have booted.
-    assert_eq!(blob(&world, "-control-1")["control_plane"]["etcd"][0]["may_found"], true);
+    assert_eq!(world.bundle("control-1")["control_plane"]["etcd"][0]["may_found"], true);
 }

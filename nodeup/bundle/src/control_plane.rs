@@ -7,7 +7,7 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Flags, Identity, S3Site, Seed};
+use crate::{Flags, Identity, S3Site, SealingKey, Seed};
 
 /// The user as which the API server calls kubelets.
 pub const KUBELET_CLIENT_USER: &str = "kube-apiserver-kubelet-client";
@@ -99,6 +99,17 @@ pub struct StoreAccess {
     pub published_path: String,
     /// The folder of this cluster's backups, likewise, ending in `/`.
     pub backups_path: String,
+    #[serde(default)]
+    pub keys: StateKeys,
+}
+
+/// What a control plane has of the cluster's state key. `None` stands for a plain store.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct StateKeys {
+    /// It seals its backups with this one.
+    pub own: Option<SealingKey>,
+    /// The settings had this one when the server was made. It differs while older servers run.
+    pub former: Option<SealingKey>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -10,6 +10,7 @@
 mod addons;
 mod backup;
 pub mod catalog;
+mod cipher;
 pub mod console;
 pub mod containerd;
 mod control_plane;
@@ -19,9 +20,11 @@ mod published;
 mod quantity;
 mod report;
 mod s3;
+mod sealed;
 mod server;
 mod slot;
 pub mod trust;
+pub mod user_data;
 pub mod workers;
 pub mod yaml;
 
@@ -30,6 +33,7 @@ use serde::{Deserialize, Serialize};
 
 pub use addons::*;
 pub use backup::*;
+pub use cipher::*;
 pub use control_plane::*;
 pub use download::*;
 pub use logins::*;
@@ -37,6 +41,7 @@ pub use published::*;
 pub use quantity::*;
 pub use report::*;
 pub use s3::*;
+pub use sealed::*;
 pub use server::*;
 pub use slot::*;
 
@@ -44,7 +49,7 @@ pub use slot::*;
 const FORMAT: u32 = 1;
 
 /// Stands in nodeup's file, by which kopstack knows one that it is given.
-pub const AGENT: &str = concat!("nodeup ", env!("CARGO_PKG_VERSION"), " of kopstack");
+pub const AGENT: &str = concat!("nodeup ", env!("CARGO_PKG_VERSION"), " of kopstack, format 2");
 
 pub const API_PORT: u16 = 443;
 
@@ -63,9 +68,13 @@ pub fn encode(content: &impl Serialize) -> serde_json::Result<String> {
 }
 
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> serde_json::Result<T> {
+    decode_up_to(FORMAT, bytes)
+}
+
+fn decode_up_to<T: DeserializeOwned>(known: u32, bytes: &[u8]) -> serde_json::Result<T> {
     let Envelope::<serde::de::IgnoredAny> { format, .. } = serde_json::from_slice(bytes)?;
-    if format > FORMAT {
-        let problem = format!("it has format {format}, and this version reads up to {FORMAT}");
+    if format > known {
+        let problem = format!("it has format {format}, and this version reads up to {known}");
         return Err(serde_json::Error::custom(problem));
     }
     serde_json::from_slice(bytes).map(|envelope: Envelope<T>| envelope.content)

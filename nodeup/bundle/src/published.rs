@@ -14,6 +14,8 @@ pub struct Published {
     pub store_credential: Option<Credential>,
     pub addons: crate::Addons,
     pub backups: crate::BackupPolicy,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub backup_store: Option<crate::BackupStore>,
     /// Absent unless the spec asks for autoscaling or repair.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub workers: Option<crate::workers::Workers>,

@@ -19,7 +19,7 @@ pub const S3_REQUEST_LIFETIME: Duration = Duration::from_mins(10);
 /// An HTTP method.
 pub type Verb = rusty_s3::Method;
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct S3Site {
     pub endpoint: String,
     pub region: String,

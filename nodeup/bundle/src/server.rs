@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{ControlPlane, Download};
+use crate::{ControlPlane, Download, SecretKey};
 
 /// Command-line flags without their dashes. A flag is repeated for each of its values.
 pub type Flags = BTreeMap<String, Vec<String>>;
@@ -18,7 +18,9 @@ pub type Identity = String;
 #[derive(Serialize, Deserialize)]
 pub struct Ticket {
     pub bundle_url: String,
+    /// That of the sealed bundle.
     pub bundle_sha256: String,
+    pub bundle_key: SecretKey,
     /// Deletes the bundle from the store.
     pub discard_url: String,
     pub egress: Egress,

@@ -89,7 +89,8 @@ pub struct Template {
     /// The microversion that this body needs.
     pub microversion: String,
     pub server_group: String,
-    pub key_pair: KeyPair,
+    /// Absent where the spec asks for no SSH key.
+    pub key_pair: Option<KeyPair>,
     /// For the server, its ports and its floating IP.
     pub tags: Vec<String>,
     /// What comes before the boot token, and what after it.

@@ -27,7 +27,7 @@ static API_IS_READY: AtomicBool = AtomicBool::new(false);
 pub fn serve(bundle: &Bundle, plane: &ControlPlane) -> Result<()> {
     let api = Api::new(&bundle.ca, &plane.keys.admin)?;
     let store = Store::new(&plane.store, &bundle.egress)?;
-    let latest = LatestPublished::kept_in(Path::new(paths::STATE))?;
+    let latest = LatestPublished::kept_in(Path::new(paths::STATE), &plane.store.keys)?;
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, endpoints::READINESS_PORT))
         .context("cannot listen for the API server's readiness probe")?;
     let mut labeller = kubelets::Labeller::default();
@@ -58,7 +58,12 @@ pub fn serve(bundle: &Bundle, plane: &ControlPlane) -> Result<()> {
         scope.spawn(|| {
             repeat("grant the kubelets' and viewers' rights", 300, || rights::grant(&api))
         });
-        scope.spawn(|| repeat("take backups", 5, || backups.run(&latest.get()?.backups)));
+        scope.spawn(|| {
+            repeat("take backups", 5, || {
+                let published = latest.get()?;
+                backups.run(&published.backups, published.backup_store.as_ref())
+            })
+        });
         scope.spawn(|| {
             let mut maintenance = etcd::Maintenance::new(plane, pods, monitor);
             repeat("look after etcd", etcd::Maintenance::ROUND_SECONDS, || maintenance.run())

@@ -7,16 +7,15 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use nodeup_bundle::{
-    Backup, BackupAnswer, BackupPolicy, BackupRequest, ControlPlane, EtcdMember, MAIN_ETCD,
-    Snapshot, decode, encode,
+    Backup, BackupAnswer, BackupPolicy, BackupRequest, BackupState, BackupStore, ControlPlane,
+    EtcdMember, MAIN_ETCD, Snapshot, encode,
 };
-use serde::de::DeserializeOwned;
 
+use super::backup_folder::Folder;
 use super::backup_id::BackupId;
-use super::retention::{self, State};
 use super::{Client, Monitor, snapshot};
+use crate::log;
 use crate::store::Store;
-use crate::{http, log};
 
 /// A new cluster gets its first backup after its interval, or after this if that is sooner.
 const FIRST_AFTER: i64 = 15 * 60;
@@ -35,6 +34,7 @@ pub struct Backups<'a> {
     /// The time of the newest backup, as far as the store has been asked.
     newest: Option<i64>,
     failure: Option<(i64, String)>,
+    has_listed: bool,
 }
 
 fn now() -> i64 {
@@ -57,10 +57,11 @@ impl<'a> Backups<'a> {
             started: now(),
             newest: None,
             failure: None,
+            has_listed: false,
         }
     }
 
-    pub fn run(&mut self, policy: &BackupPolicy) -> Result<()> {
+    pub fn run(&mut self, policy: &BackupPolicy, elsewhere: Option<&BackupStore>) -> Result<()> {
         if !Client::new(self.plane, self.main()?)?.status()?.leads() {
             self.leads_since = None;
             self.monitor.note_backup_due(None);
@@ -69,7 +70,7 @@ impl<'a> Backups<'a> {
         }
         let since = *self.leads_since.get_or_insert_with(now);
         self.monitor.note_backup_due(Some(self.due(policy).max(since)));
-        let outcome = self.lead(policy);
+        let outcome = self.lead(policy, elsewhere);
         self.monitor.note_backup_due(Some(self.due(policy).max(since)));
         self.monitor.note_backup_failure(outcome.as_ref().err().map(|it| format!("{it:#}")));
         outcome
@@ -81,59 +82,63 @@ impl<'a> Backups<'a> {
         self.newest.map_or(self.started + interval.min(FIRST_AFTER), |time| time + interval)
     }
 
-    fn lead(&mut self, policy: &BackupPolicy) -> Result<()> {
-        self.answer_request()?;
+    fn lead(&mut self, policy: &BackupPolicy, elsewhere: Option<&BackupStore>) -> Result<()> {
+        let own = Folder { store: self.store, path: &self.plane.store.backups_path };
+        let s3 = elsewhere.and_then(|it| it.s3.as_ref()).map(|it| self.store.in_s3(it));
+        let store = s3.as_ref().unwrap_or(self.store);
+        let folder = elsewhere.map_or(own, |it| Folder { store, path: &it.path });
+        self.answer_request(own, folder)?;
         if let Some((_, why)) = self.failure.as_ref().filter(|it| now() < it.0 + RETRY_AFTER) {
             anyhow::bail!("{why}");
         }
-        let outcome = self.keep_schedule(policy);
+        let outcome = self.keep_schedule(policy, folder);
         self.failure = outcome.as_ref().err().map(|error| (now(), format!("{error:#}")));
         outcome
     }
 
-    fn answer_request(&self) -> Result<()> {
-        let Some(BackupRequest { nonce }) = self.read(BackupRequest::OBJECT)? else {
+    /// The request and the answer are in the state store, wherever the backup goes.
+    fn answer_request(&self, own: Folder<'_>, folder: Folder<'_>) -> Result<()> {
+        let Some(BackupRequest { nonce }) = own.read(BackupRequest::OBJECT)? else {
             return Ok(());
         };
-        if self.read(BackupAnswer::OBJECT)?.is_some_and(|it: BackupAnswer| it.nonce == nonce) {
+        if own.read(BackupAnswer::OBJECT)?.is_some_and(|it: BackupAnswer| it.nonce == nonce) {
             return Ok(());
         }
-        let outcome = self.take(true).inspect_err(log::error);
+        let outcome = self.take(true, folder).inspect_err(log::error);
         let outcome = outcome.map(|id| id.to_string()).map_err(|error| format!("{error:#}"));
-        let answer = encode(&BackupAnswer { nonce, outcome })?;
-        self.store.write(&self.path(BackupAnswer::OBJECT), &answer)
+        own.write(BackupAnswer::OBJECT, &encode(&BackupAnswer { nonce, outcome })?)
     }
 
-    fn keep_schedule(&mut self, policy: &BackupPolicy) -> Result<()> {
+    fn keep_schedule(&mut self, policy: &BackupPolicy, folder: Folder<'_>) -> Result<()> {
         if now() < self.due(policy) {
             return Ok(());
         }
+        if !self.has_listed {
+            folder.add_listed()?;
+            self.has_listed = true;
+        }
         // Another member may have led meanwhile. One whose clock ran ahead must not stop the schedule.
-        let objects = self.store.list(&self.plane.store.backups_path)?;
-        let mut backups = states(&objects);
+        let backups = folder.backups()?;
         let past = backups.iter().filter(|(id, _)| !id.is_manual && id.time <= now());
-        let whole = past.filter(|(_, state)| **state != State::Incomplete);
+        let whole = past.filter(|(_, state)| **state != BackupState::Incomplete);
         self.newest = whole.map(|(id, _)| id.time).chain(self.newest).max();
         if now() < self.due(policy) {
             return Ok(());
         }
-        let id = self.take(false)?;
-        self.newest = Some(id.time);
-        backups.insert(id, State::Whole);
-        for id in retention::surplus(&backups, now(), policy.retention_days) {
-            self.remove(id, backups[&id], &objects).context("cannot prune the backups")?;
-        }
-        Ok(())
+        self.newest = Some(self.take(false, folder)?.time);
+        folder.prune(now(), policy.retention_days).context("cannot prune the backups")
     }
 
-    fn take(&self, is_manual: bool) -> Result<BackupId> {
+    fn take(&self, is_manual: bool, folder: Folder<'_>) -> Result<BackupId> {
         let id = BackupId { time: now(), is_manual };
         let main = Client::new(self.plane, self.main()?)?;
         let before = BTreeSet::from_iter(main.names_in(NODE_KEYS)?);
+        // So that what a crash leaves of it is pruned.
+        folder.note(id, Some(BackupState::Incomplete))?;
         let mut etcd = BTreeMap::new();
         for member in &self.plane.etcd {
             let name = &member.cluster;
-            match self.upload(id, member).context(format!("cannot back up etcd {name}")) {
+            match self.upload(id, member, folder).context(format!("cannot back up etcd {name}")) {
                 Ok(snapshot) => drop(etcd.insert(name.clone(), snapshot)),
                 // A backup is kept even if the snapshot of events fails.
                 Err(error) if name != MAIN_ETCD => log::error(&error),
@@ -143,23 +148,28 @@ impl<'a> Backups<'a> {
         // A Node that was there before and after is in the snapshot.
         let nodes = &before & &BTreeSet::from_iter(main.names_in(NODE_KEYS)?);
         let kubernetes_version = self.plane.kubernetes_version.clone();
-        let backup = Backup { time: id.time, is_manual, kubernetes_version, etcd, nodes };
-        self.store.write(&self.path(&format!("{id}/{}", Backup::OBJECT)), &encode(&backup)?)?;
+        let state_key = self.plane.store.keys.own.as_ref().map(|it| it.id.clone());
+        let backup =
+            Backup { time: id.time, is_manual, kubernetes_version, etcd, nodes, state_key };
+        folder.write(&format!("{id}/{}", Backup::OBJECT), &backup.encode()?)?;
         log::info(format_args!("took backup {id}"));
-        // The backup is whole without it.
-        let noted = self.store.write(&self.path(Backup::LATEST), &encode(&id.to_string())?);
-        noted.unwrap_or_else(|error| log::error(&error));
+        // The backup is whole without these.
+        let noted = folder.write(Backup::LATEST, &encode(&id.to_string())?);
+        noted
+            .and(folder.note(id, Some(BackupState::Whole)))
+            .unwrap_or_else(|error| log::error(&error));
         Ok(id)
     }
 
-    fn upload(&self, id: BackupId, member: &EtcdMember) -> Result<Snapshot> {
+    fn upload(&self, id: BackupId, member: &EtcdMember, folder: Folder<'_>) -> Result<Snapshot> {
         let client = Client::new(self.plane, member)?;
         client.voters_if_healthy()?;
         let status = client.status()?;
         let outcome = (|| {
-            let packed = snapshot::pack(client.snapshot()?, File::create(&self.scratch)?)?;
-            let path = self.path(&format!("{id}/{}", Snapshot::object(&member.cluster)));
-            self.store.upload(&path, &self.scratch).map(|()| packed)
+            let key = self.plane.store.keys.own.as_ref();
+            let packed = snapshot::pack(client.snapshot()?, key, File::create(&self.scratch)?)?;
+            let object = format!("{id}/{}", Snapshot::object(&member.cluster));
+            folder.upload(&object, &self.scratch).map(|()| packed)
         })();
         // If this fails, the next snapshot overwrites the file.
         let _ = fs::remove_file(&self.scratch);
@@ -168,50 +178,8 @@ impl<'a> Backups<'a> {
         Ok(Snapshot { etcd_version: status.version, revision, database_size, size, sha256 })
     }
 
-    /// `backup.json` is deleted first, so that half a backup never looks whole.
-    fn remove(&self, id: BackupId, listed: State, objects: &[String]) -> Result<()> {
-        let record = format!("{id}/{}", Backup::OBJECT);
-        // A listing may be stale, so the object that would protect this backup is read directly.
-        let unseen = if listed == State::Incomplete { Backup::OBJECT } else { Backup::HOLD };
-        if listed != State::Held && self.fetch(&format!("{id}/{unseen}"))?.is_some() {
-            return Ok(());
-        }
-        let folder = format!("{id}/");
-        let rest = objects.iter().filter(|name| name.starts_with(&folder) && **name != record);
-        [&record].into_iter().chain(rest).try_for_each(|name| self.store.delete(&self.path(name)))
-    }
-
     fn main(&self) -> Result<&'a EtcdMember> {
         let main = self.plane.etcd.iter().find(|member| member.cluster == MAIN_ETCD);
         main.context("there is no etcd cluster main")
     }
-
-    fn path(&self, object: &str) -> String {
-        format!("{}{object}", self.plane.store.backups_path)
-    }
-
-    fn fetch(&self, object: &str) -> Result<Option<Vec<u8>>> {
-        http::unless_status(404, self.store.read(&self.path(object)))
-    }
-
-    /// A damaged request or answer counts as none, so that it cannot stop the schedule.
-    fn read<T: DeserializeOwned>(&self, object: &str) -> Result<Option<T>> {
-        Ok(self.fetch(object)?.and_then(|bytes| decode(&bytes).ok()))
-    }
-}
-
-/// What someone else has put among the backups is left out, and so left alone.
-fn states(objects: &[String]) -> BTreeMap<BackupId, State> {
-    let names: BTreeSet<(&str, &str)> =
-        objects.iter().filter_map(|it| it.split_once('/')).collect();
-    let state =
-        |folder| match [Backup::OBJECT, Backup::HOLD].map(|it| names.contains(&(folder, it))) {
-            [false, _] => State::Incomplete,
-            [true, false] => State::Whole,
-            [true, true] => State::Held,
-        };
-    names
-        .iter()
-        .filter_map(|(folder, _)| Some((BackupId::parse(folder)?, state(*folder))))
-        .collect()
 }

@@ -1,4 +1,4 @@
-//! A backup's name tells its time in UTC and its kind, so that a listing is enough for retention.
+//! A backup's name tells its time in UTC and its kind, so that its name is enough for retention.
 
 use std::fmt;
 

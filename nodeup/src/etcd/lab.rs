@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use nodeup_bundle::{Backup, BackupAnswer, BackupPolicy, BackupRequest, EtcdMember, Seed};
-use nodeup_bundle::{decode, encode};
+use nodeup_bundle::{SealingKey, SecretKey, decode, encode};
 use serde_json::json;
 
 use super::maintenance::Host;
@@ -126,11 +126,7 @@ impl Server {
         let Some(seed) = &self.member().seed else { return Ok(()) };
         let store = Store::new(&self.plane.store, &Default::default())?;
         let work: &Path = self.volume.path();
-        snapshot::unpack(
-            store.open(&seed.path)?,
-            &seed.sha256,
-            File::create(work.join("snapshot.db"))?,
-        )?;
+        snapshot::unpack(store.open(&seed.path)?, seed, File::create(work.join("snapshot.db"))?)?;
         command::run("etcdutl", restore::arguments(self.member(), seed, start, work)).map(drop)
     }
 
@@ -196,7 +192,9 @@ fn one_member_grows_to_three_and_a_blank_one_rejoins() {
 #[test]
 #[ignore = "needs tests/lab/etcd"]
 fn a_backup_seeds_new_founders_and_old_ones_are_pruned() {
-    let first = Server::new('a', "a", true);
+    let mut first = Server::new('a', "a", true);
+    let secret = SecretKey::generate().unwrap();
+    first.plane.store.keys.own = Some(SealingKey { id: "0123".into(), secret });
     establish(&[&first]);
     first.put("/registry/minions/early");
     let store = Store::new(&first.plane.store, &Default::default()).unwrap();
@@ -212,7 +210,7 @@ fn a_backup_seeds_new_founders_and_old_ones_are_pruned() {
     let mut backups =
         Backups::new(&first.plane, &store, &monitor, first.volume.path().join("scratch"));
     let mut run =
-        |interval_seconds| backups.run(&BackupPolicy { interval_seconds, retention_days: 9 });
+        |interval_seconds| backups.run(&BackupPolicy { interval_seconds, retention_days: 9 }, None);
     let listed = |count| {
         eventually(|| {
             let objects = store.list(&path(""))?;
@@ -220,27 +218,33 @@ fn a_backup_seeds_new_founders_and_old_ones_are_pruned() {
         })
     };
     run(3600).and_then(|()| run(3600)).unwrap();
-    listed(3 + 2 * 7);
+    listed(4 + 2 * 7);
     let latest: String = decode(&store.read(&path(Backup::LATEST)).unwrap()).unwrap();
     assert!(latest.ends_with("-manual"), "{latest}");
     run(0).unwrap();
-    listed(3 + 2 * 5);
+    listed(4 + 2 * 5);
     let now = time::UtcDateTime::now().unix_timestamp();
     assert_eq!(monitor.backup_problem(now), None);
     assert!(monitor.backup_problem(now + 3600).is_some_and(|it| it.contains("overdue")));
     let mut failing = Backups::new(&first.plane, &store, &monitor, "/no/such/folder".into());
-    failing.run(&BackupPolicy { interval_seconds: 0, retention_days: 9 }).unwrap_err();
+    failing.run(&BackupPolicy { interval_seconds: 0, retention_days: 9 }, None).unwrap_err();
     assert!(monitor.backup_problem(now).is_some_and(|it| it.contains("cannot back up etcd main")));
 
     let answer: BackupAnswer = decode(&store.read(&path(BackupAnswer::OBJECT)).unwrap()).unwrap();
     let folder = path(&answer.outcome.unwrap());
-    let backup: Backup = decode(&store.read(&format!("{folder}/backup.json")).unwrap()).unwrap();
+    let backup = Backup::decode(&store.read(&format!("{folder}/backup.json")).unwrap()).unwrap();
     assert_eq!(backup.nodes, ["early".into()].into());
     let late = first.put("/registry/minions/late");
     first.stop();
 
-    let sha256 = backup.etcd["main"].sha256.clone();
-    let seed = Seed { path: format!("{folder}/main.db.gz"), sha256, revision_bump: 1 << 44 };
+    let (sha256, key) = (backup.etcd["main"].sha256.clone(), first.plane.store.keys.own.clone());
+    let seed = Seed {
+        path: format!("{folder}/main.db.gz"),
+        sha256,
+        revision_bump: 1 << 44,
+        key,
+        s3: None,
+    };
     let [a, b, c] = ['a', 'b', 'c'].map(|name| {
         let mut server = Server::new(name, "abc", true);
         server.plane.etcd[0].seed = Some(seed.clone());

@@ -2,6 +2,7 @@
 
 mod alarm;
 mod backup;
+mod backup_folder;
 mod backup_id;
 mod client;
 mod decision;

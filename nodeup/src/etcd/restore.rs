@@ -38,8 +38,9 @@ pub fn from_seed(
         fs::remove_dir_all(&work)?;
     }
     command::run("install", ["-d", "-m", "700", &work])?;
-    let packed = Store::new(&plane.store, &bundle.egress)?.open(&seed.path)?;
-    snapshot::unpack(packed, &seed.sha256, File::create(format!("{work}/snapshot.db"))?)
+    let store = Store::new(&plane.store, &bundle.egress)?;
+    let packed = seed.s3.as_ref().map(|it| store.in_s3(it)).unwrap_or(store).open(&seed.path)?;
+    snapshot::unpack(packed, seed, File::create(format!("{work}/snapshot.db"))?)
         .with_context(|| format!("cannot download {}", seed.path))?;
 
     let mount = format!("--mount=type=bind,src={work},dst={work},options=rbind:rw");

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use nodeup_bundle::BackupState as State;
+
 use super::backup_id::BackupId;
 
 /// These stay whatever their age, so that a cluster that was down for long, or a wrong clock, does
@@ -11,14 +13,6 @@ const HOUR: i64 = 3600;
 const DAY: i64 = 24 * HOUR;
 /// Until then another control plane may still be writing it.
 const ABANDONED_AFTER: i64 = 6 * HOUR;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum State {
-    Incomplete,
-    Whole,
-    /// A restore was made from it.
-    Held,
-}
 
 /// Keeps all of the last hour, one an hour for a week, and then one a day, as kops does.
 pub fn surplus(backups: &BTreeMap<BackupId, State>, now: i64, days: u32) -> Vec<BackupId> {

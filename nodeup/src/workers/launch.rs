@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
+use nodeup_bundle::user_data;
 use nodeup_bundle::workers::{ADDRESS_KEY, MARK_KEY, NAME_KEY, Placement, Template};
 use nodeup_bundle::{SUFFIX_LENGTH, SlotState, stem};
 use serde_json::{Value, json};
@@ -76,13 +76,14 @@ impl Leader {
         let says = |error: &anyhow::Error, words: &str| {
             matches!(http::status_of(error), Some(400 | 409)) && error.to_string().contains(words)
         };
-        let outcome = match create() {
+        let known = template.key_pair.as_ref().filter(|it| it.public_key.is_some());
+        let outcome = match (create(), known) {
             // A key pair belongs to one user, and ours may not be the one who made the cluster.
-            Err(error) if says(&error, "key_name") && template.key_pair.public_key.is_some() => {
-                self.cloud.import_key_pair(&template.key_pair)?;
+            (Err(error), Some(key_pair)) if says(&error, "key_name") => {
+                self.cloud.import_key_pair(key_pair)?;
                 create()
             }
-            outcome => outcome,
+            (outcome, _) => outcome,
         };
         let unanswered = outcome.as_ref().is_err_and(leaves_doubt).then(Instant::now);
         self.note(name, |notes| notes.unanswered = unanswered);
@@ -175,9 +176,11 @@ impl Leader {
         placed.chain(own).for_each(|(key, value)| server["metadata"][key] = json!(value));
         server["name"] = json!(name);
         server["availability_zone"] = json!(placement.zone);
-        server["key_name"] = json!(template.key_pair.name);
+        if let Some(key_pair) = &template.key_pair {
+            server["key_name"] = json!(key_pair.name);
+        }
         server["networks"] = ports.iter().map(|id| json!({"port": id})).collect();
-        server["user_data"] = json!(BASE64_STANDARD.encode(template.user_data.join(&token)));
+        server["user_data"] = json!(user_data::encode(&template.user_data.join(&token))?);
         Ok(json!({"server": server, "os:scheduler_hints": {"group": template.server_group}}))
     }
 

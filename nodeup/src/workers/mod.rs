@@ -68,7 +68,7 @@ pub fn run(path: &Path) -> Result<()> {
         config,
         api: Api::at(&config.api_url, &config.ca, &config.keys.admin)?,
         store: Store::kept_in(&config.state_folder, &config.store, &config.egress)?,
-        latest: LatestPublished::kept_in(&config.state_folder)?,
+        latest: LatestPublished::kept_in(&config.state_folder, &config.store.keys)?,
     }));
     thread::spawn(|| {
         forever("follow the main nodeup", 200, || {

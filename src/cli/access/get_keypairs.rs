@@ -7,7 +7,7 @@ use crate::cli::common::output::Format;
 use crate::cli::common::session::Session;
 use crate::cli::common::table::Table;
 use crate::error::{Error, Result};
-use crate::pki::{CertificateInfo, Keys};
+use crate::pki::{CertificateInfo, ETCD_SECRETS, Keys};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,12 +29,16 @@ struct Item<'a> {
     is_primary: bool,
     has_private_key: bool,
     #[serde(flatten)]
-    certificate: CertificateInfo,
+    certificate: Option<CertificateInfo>,
 }
 
 pub async fn run(session: &Session, args: Args, format: Format) -> Result<()> {
     let store = session.load(None).await?.store;
-    let keys: Option<Keys> = store.read().await?;
+    let mut keys: Option<Keys> = store.read().await?;
+    // It has no certificates, so it stays out of the list that scripts read until it is rotated.
+    if args.keysets.iter().any(|name| name == ETCD_SECRETS) {
+        keys = keys.map(Keys::with_encryption_keyset).transpose()?;
+    }
     let mut items = Vec::new();
     let is_wanted = |name| args.keysets.is_empty() || args.keysets.contains(name);
     for (name, keyset) in keys.iter().flat_map(Keys::keysets).filter(|(name, _)| is_wanted(name)) {
@@ -47,7 +51,9 @@ pub async fn run(session: &Session, args: Args, format: Format) -> Result<()> {
                 distrust_timestamp: key.distrusted_at,
                 is_primary: key.id == primary,
                 has_private_key: key.private_key().is_ok(),
-                certificate: CertificateInfo::of(&key.cert_pem)?,
+                certificate: (name != ETCD_SECRETS)
+                    .then(|| CertificateInfo::of(&key.cert_pem))
+                    .transpose()?,
             });
         }
     }
@@ -67,8 +73,8 @@ fn table(items: &[Item<'_>], with_distrusted: bool) -> Table<7> {
         [
             item.name.into(),
             item.id.clone(),
-            day(item.certificate.not_before),
-            day(item.certificate.not_after),
+            item.certificate.as_ref().map_or("-".into(), |it| day(it.not_before)),
+            item.certificate.as_ref().map_or("-".into(), |it| day(it.not_after)),
             item.distrust_timestamp.map(day).unwrap_or_default(),
             star(item.is_primary),
             star(item.has_private_key),

@@ -1,16 +1,17 @@
 //! `create`, `promote`, `distrust` and `trust keypair`.
 
+use crate::cli::common::api_access::ApiAccess;
 use crate::cli::common::files::read_local;
 use crate::cli::common::output::{note, say};
 use crate::cli::common::session::Session;
 use crate::decide::{Decision, Intent, KeyChange, KeyOutcome};
 use crate::error::{Context, Error, Result};
 use crate::ops::keys;
-use crate::pki::{KUBERNETES_CA, KeypairId, PemFiles};
+use crate::pki::{ETCD_SECRETS, KUBERNETES_CA, KeypairId, PemFiles};
 
 #[derive(clap::Args)]
 pub struct Target {
-    /// A keyset that `get keypairs` lists, or `all`
+    /// A keyset that `get keypairs` lists, `etcd-secrets`, or `all` for all but that one
     keyset: String,
 }
 
@@ -62,6 +63,8 @@ pub enum Distrust {
         ids: Vec<KeypairId>,
         #[command(flatten)]
         force: Force,
+        #[command(flatten)]
+        api: ApiAccess,
     },
 }
 
@@ -106,8 +109,15 @@ pub async fn promote(session: &Session, verb: Promote) -> Result<()> {
 }
 
 pub async fn distrust(session: &Session, verb: Distrust) -> Result<()> {
-    let Distrust::Keypair { target, ids, force } = verb;
+    let Distrust::Keypair { target, ids, force, api } = verb;
     target.refuse_all_with(&ids)?;
+    if target.keyset == ETCD_SECRETS && !force.force {
+        let (cluster, change) = (session.load(None).await?, KeyChange::Distrust(ids));
+        let intent = Intent::ChangeKeys { keyset: target.keyset, change, force: false };
+        let decision = keys::distrust_after_rewrite(&cluster, &intent, &api.route()).await?;
+        show(cluster.name(), "Distrusted", &decision);
+        return Ok(());
+    }
     target.change(session, KeyChange::Distrust(ids), force.force, "Distrusted").await
 }
 

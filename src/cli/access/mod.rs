@@ -6,3 +6,5 @@ pub mod get_keypairs;
 pub mod keypair;
 pub mod rotate_credentials;
 pub mod secret;
+pub mod state_key;
+pub mod unseal;

@@ -57,9 +57,17 @@ fn show(name: &str, decision: &Decision, cloud_only: bool) {
     let found = decision.observed.iter().find_map(Observed::details::<Credentials>);
     let Some(record) = found.and_then(|found| found.record()) else { return };
     let mut old = record.retiring.clone();
-    if decision.renews_credentials {
+    if let Some(rules) = &decision.new_credentials {
         say(format_args!("Rotating the application credentials of {name}:"));
         say("  make new ones, or take the supplied one");
+        if rules.allow_listing() && !cloud_only {
+            say(
+                "  limit the store credential to the cluster's own objects, and to the listings that \
+                 the control planes' nodeup needs",
+            );
+        } else if record.excess(false).is_some() {
+            say("  limit the store credential to what the control planes read");
+        }
         if record.store_is_s3 {
             say(format_args!(
                 "  give the control planes your S3 key; theirs, {}, is for you to revoke if it differs",

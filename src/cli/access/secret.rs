@@ -59,6 +59,9 @@ pub async fn get(session: &Session, args: GetArgs, format: Option<Format>) -> Re
             .hint("-o plaintext prints their content"));
     }
     let store = session.load(None).await?.store;
+    if format.is_none() {
+        store.require_whole_key()?;
+    }
     let secrets: Secrets = store.read().await?.unwrap_or_default();
     let kinds = match &args.names[..] {
         [] => secrets.given.keys().copied().collect(),

@@ -4,6 +4,10 @@ use std::path::PathBuf;
 
 use super::flags;
 use crate::ops::api::ApiRoute;
+use crate::ops::ssh::SshLogin;
+
+/// The group of the flags that make a verb run ssh.
+pub const USES_SSH: &str = "uses_ssh";
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reaching the Kubernetes API")]
@@ -24,13 +28,13 @@ pub struct ApiAccess {
 #[derive(Clone, clap::Args)]
 pub struct Tunnel {
     /// Reach the API through the cluster's bastion, with ssh
-    #[arg(long)]
+    #[arg(long, group = USES_SSH)]
     via_bastion: bool,
-    /// User on the bastion [default: the usual one for its image]
-    #[arg(long, value_name = "NAME", requires = "via_bastion")]
+    /// User for ssh [default: the usual one for the server's image]
+    #[arg(long, value_name = "NAME", requires = USES_SSH)]
     ssh_user: Option<String>,
-    /// SSH key for the bastion [default: as ssh is configured]
-    #[arg(long, value_name = "FILE", requires = "via_bastion")]
+    /// Key for ssh [default: as ssh is configured]
+    #[arg(long, value_name = "FILE", requires = USES_SSH)]
     private_key: Option<PathBuf>,
 }
 
@@ -48,6 +52,10 @@ impl ApiAccess {
 impl Tunnel {
     pub fn route(&self) -> ApiRoute {
         let Self { via_bastion, ssh_user, private_key } = self.clone();
-        ApiRoute { via_bastion, ssh_user, private_key, ..ApiRoute::default() }
+        ApiRoute {
+            via_bastion,
+            ssh: SshLogin { user: ssh_user, private_key },
+            ..ApiRoute::default()
+        }
     }
 }

@@ -1,23 +1,56 @@
 //! The files that users name: manifests and SSH keys.
 
-use std::env;
 use std::fs::File;
 use std::io::Read;
-use std::path::PathBuf;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
-use super::output::say;
+use walkdir::{DirEntry, WalkDir};
+
+use super::output::{say, warn};
 use super::session::Session;
 use crate::download::{self, MAX_BYTES, within_limit};
 use crate::error::{Context, Error, Result};
+use crate::file::expand_home;
 use crate::ops::manifests;
 use crate::spec::{Change, Document, Input, Manifests, Mode};
-use crate::text::redact_urls;
+use crate::text::{distinct, redact_urls};
+
+const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 
 #[derive(clap::Args)]
 pub struct Files {
-    /// Manifest: a path, an http(s):// or store URL, or - for standard input
+    /// Manifests: a file, a folder, an http(s):// or store URL, or - for standard input
     #[arg(short, long = "filename", value_name = "FILE", value_delimiter = ',')]
     filenames: Vec<String>,
+}
+
+#[derive(Clone, Copy, Default, clap::Args)]
+pub struct Validation {
+    /// What to do about unknown fields in the manifests of -f
+    #[arg(long, default_value = "strict", value_name = "MODE")]
+    validate: UnknownFields,
+}
+
+/// With kubectl's words.
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+enum UnknownFields {
+    /// Refuse them
+    #[default]
+    #[value(alias = "true")]
+    Strict,
+    /// Name them, and leave them out
+    Warn,
+    /// Leave them out
+    #[value(alias = "false")]
+    Ignore,
+}
+
+impl Validation {
+    /// The flag that asks for the same again, unless it is the default.
+    pub fn flag(self) -> Option<&'static str> {
+        (self.validate != UnknownFields::Strict).then_some("--validate=warn")
+    }
 }
 
 impl Files {
@@ -29,26 +62,69 @@ impl Files {
         Err(Error::new("-f cannot be combined with a subcommand"))
     }
 
-    pub async fn read(&self, session: &Session) -> Result<Input> {
+    pub async fn read(&self, session: &Session, validation: Validation) -> Result<Input> {
         if self.filenames.is_empty() {
             return Err(Error::new("no manifest was named").hint("pass -f FILE, or see --help"));
         }
-        read_all(session, &self.filenames).await
+        read_all(session, &self.filenames, validation).await
     }
 }
 
-pub async fn read_all(session: &Session, sources: &[String]) -> Result<Input> {
+pub async fn read_all(
+    session: &Session,
+    sources: &[String],
+    Validation { validate }: Validation,
+) -> Result<Input> {
     let mut input = Input::default();
     input.named = session.named_cluster(None)?;
-    let mut unreadable = Vec::new();
+    let (mut files, mut unreadable) = (Vec::new(), Vec::new());
     for source in sources {
+        match files_in(source).context(|| format!("could not read {source}")) {
+            Ok(found) => files.extend(found),
+            Err(error) => unreadable.push(error),
+        }
+    }
+    for source in &distinct(files) {
         let name = if source == "-" { "<stdin>".into() } else { redact_urls(source) };
         match read(session, source).await.context(|| format!("could not read {name}")) {
             Ok(bytes) => input.read(&name, &bytes),
             Err(error) => unreadable.push(error),
         }
     }
-    Error::all(unreadable).map(|()| input)
+    Error::all(unreadable)?;
+    match validate {
+        UnknownFields::Strict => {}
+        UnknownFields::Warn => input.drop_unknown_fields().iter().for_each(warn),
+        UnknownFields::Ignore => drop(input.drop_unknown_fields()),
+    }
+    Ok(input)
+}
+
+pub fn is_manifest(path: &Path) -> bool {
+    path.extension().is_some_and(|own| EXTENSIONS.iter().any(|it| own.eq_ignore_ascii_case(it)))
+}
+
+/// The manifests at any depth of a folder, since `--prune` would remove those that were passed over.
+/// Any other source stands for itself.
+fn files_in(source: &str) -> Result<Vec<String>> {
+    let folder = expand_home(source.as_ref());
+    if source == "-" || !folder.is_dir() {
+        return Ok(vec![source.into()]);
+    }
+    // Git, editors and macOS keep their own files under such names.
+    let is_shown = |it: &DirEntry| it.depth() == 0 || !it.file_name().as_bytes().starts_with(b".");
+    let entries = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
+    let mut files = Vec::new();
+    for entry in entries.filter_entry(is_shown) {
+        let entry = entry?;
+        if entry.file_type().is_file() && is_manifest(entry.path()) {
+            files.push(entry.path().to_string_lossy().into_owned());
+        }
+    }
+    if files.is_empty() {
+        return Err(Error::new("the folder has no .yaml, .yml or .json file"));
+    }
+    Ok(files)
 }
 
 async fn read(session: &Session, source: &str) -> Result<Vec<u8>> {
@@ -63,17 +139,11 @@ async fn read(session: &Session, source: &str) -> Result<Vec<u8>> {
 pub fn read_local(path: &str) -> Result<Vec<u8>> {
     let source: Box<dyn Read> = match path {
         "-" => Box::new(std::io::stdin()),
-        _ => Box::new(File::open(expand_home(path))?),
+        _ => Box::new(File::open(expand_home(path.as_ref()))?),
     };
     let mut bytes = Vec::new();
     source.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
     within_limit(bytes)
-}
-
-/// The shell leaves the `~` of `--flag=~/file` alone.
-fn expand_home(path: &str) -> PathBuf {
-    let expanded = path.strip_prefix("~/").and_then(|rest| Some(env::home_dir()?.join(rest)));
-    expanded.unwrap_or_else(|| path.into())
 }
 
 pub fn read_ssh_key(cluster: &str, path: &str) -> Result<Document> {

@@ -1,10 +1,9 @@
 //! The verbs and flags of kops that kopstack lacks, each with what to do instead.
 
-use std::ffi::OsString;
-
-use clap::Command;
 use clap::error::{ContextKind, ErrorKind};
+use clap::{Arg, ArgAction, ArgMatches};
 
+use super::output::warn;
 use crate::error::Error;
 
 /// The command, its missing flags or subcommands, and the alternative. "*" is any command.
@@ -19,14 +18,6 @@ const LACKING: &[(&str, &str, &str)] = &[
         "the log always goes to stderr, and -v sets its level",
     ),
     ("completion", "--no-descriptions", "leave it out; the shell's settings decide what is shown"),
-    (
-        "create cluster",
-        "--api-ssl-certificate --api-loadbalancer-class --control-plane-tenancy --master-tenancy \
-         --node-tenancy --disable-subnet-tags --gce-service-account --project --azure-admin-user \
-         --azure-resource-group-name --azure-route-table-name --azure-subscription-id \
-         --azure-tenant-id --spotinst-product --spotinst-orientation",
-        "it is for other clouds; leave it out",
-    ),
     ("create cluster", "--ipv6", "pods and servers use IPv4; leave it out"),
     ("create cluster", "--instance-manager", "groups have the size that their minSize gives"),
     ("create cluster", "--encrypt-etcd-storage", "give an encrypted type as --etcd-storage-type"),
@@ -49,15 +40,9 @@ const LACKING: &[(&str, &str, &str)] = &[
         "--copy",
         "give the output of `get assets --render -o json` to curl, and crane or skopeo",
     ),
-    ("toolbox", "template", "render with any template tool, and pipe into `kopstack replace -f -`"),
     ("toolbox", "addons", "list add-ons in spec.addons; `validate cluster` reports on them"),
     ("toolbox", "instance-selector", "`openstack flavor list` shows what machineType can be"),
     ("toolbox", "enroll clusterapi bundle", "servers join only through `create instancegroup`"),
-    (
-        "toolbox dump",
-        "--max-nodes --node-dump-timeout",
-        "--dir gathers every server's console log from Nova, without SSH",
-    ),
     (
         "update cluster",
         "--out",
@@ -75,32 +60,70 @@ const LACKING: &[(&str, &str, &str)] = &[
     ),
 ];
 
-/// `None` unless the mistake is one of kops's words.
-pub fn explain(root: &Command, words: &[OsString], mistake: &clap::Error) -> Option<Error> {
+/// Other tools' verbs, and the way to the same here.
+const ELSEWHERE: &[(&str, &str)] = &[
+    ("plan diff preview", "to preview:  kopstack update cluster [-f FILE]"),
+    (
+        "apply",
+        "to store and apply:  kopstack replace --force -f FILE && kopstack update cluster --yes",
+    ),
+    ("destroy", "to see what would be deleted:  kopstack delete cluster NAME"),
+    ("init", "to see what the cloud offers:  kopstack check cloud"),
+    ("list ls", "to list the clusters:  kopstack get clusters"),
+    (
+        "scale",
+        "to resize a group:  kopstack edit ig NAME --set spec.minSize=N --set spec.maxSize=N",
+    ),
+];
+
+/// The flags of kops's `create cluster` that are for other clouds. The first takes no value.
+const IDLE: &str = "disable-subnet-tags api-ssl-certificate api-loadbalancer-class \
+    control-plane-tenancy master-tenancy node-tenancy gce-service-account project azure-admin-user \
+    azure-resource-group-name azure-route-table-name azure-subscription-id azure-tenant-id \
+    spotinst-product spotinst-orientation";
+
+pub fn idle_flags() -> impl Iterator<Item = Arg> {
+    IDLE.split_whitespace().enumerate().map(|(at, name)| {
+        let flag = Arg::new(name).long(name).hide(true).action(ArgAction::Set);
+        if at == 0 { flag.num_args(0..=1).require_equals(true) } else { flag }
+    })
+}
+
+pub fn warn_of_idle(found: &ArgMatches) {
+    let own = found.subcommand().and_then(|(_, verb)| verb.subcommand());
+    let given = own.into_iter().flat_map(|(_, noun)| noun.ids());
+    let idle = given.filter(|id| IDLE.split_whitespace().any(|name| *id == name));
+    let idle = Vec::from_iter(idle.map(|id| format!("--{id}")));
+    if !idle.is_empty() {
+        warn(format_args!("no effect on OpenStack: {}", idle.join(", ")));
+    }
+}
+
+/// `None` unless the mistake is a word of kops's or of another tool's.
+pub fn explain(verb: &str, mistake: &clap::Error) -> Option<Error> {
     let stumbled = match mistake.kind() {
         ErrorKind::UnknownArgument => mistake.get(ContextKind::InvalidArg),
         ErrorKind::InvalidSubcommand => mistake.get(ContextKind::InvalidSubcommand),
         _ => None,
     };
     let stumbled = stumbled?.to_string();
-    let (mut command, mut path) = (root, Vec::new());
-    for word in words {
-        if let Some(inner) = command.find_subcommand(word) {
-            path.push(inner.get_name());
-            command = inner;
-        }
+    let is_in = |names: &str| names.split_whitespace().any(|name| name == stumbled);
+    if let Some((_, way)) = ELSEWHERE.iter().find(|(names, _)| is_in(names) && verb.is_empty()) {
+        return Some(Error::new(format!("kopstack has no `{stumbled}`")).hint(*way));
     }
-    let path = path.join(" ");
-    let (.., instead) = LACKING.iter().find(|(place, names, _)| {
-        (*place == "*" || *place == path) && names.split_whitespace().any(|name| name == stumbled)
-    })?;
-    let whole = format!("{path} {stumbled}");
+    let (.., instead) = LACKING
+        .iter()
+        .find(|(place, names, _)| (*place == "*" || *place == verb) && is_in(names))?;
+    let whole = format!("{verb} {stumbled}");
     Some(Error::new(format!("kopstack does not have kops's `{}`", whole.trim())).hint(*instead))
 }
 
 #[cfg(test)]
 mod tests {
+    use std::ffi::OsString;
+
     use super::*;
+    use crate::cli::common::words::Line;
 
     #[test]
     fn each_is_really_lacking_and_is_explained() {
@@ -111,7 +134,8 @@ mod tests {
                 let line = if name.starts_with('-') { &line } else { line.trim_end_matches("=x") };
                 let words = Vec::from_iter(line.split_whitespace().map(OsString::from));
                 let mistake = root.clone().try_get_matches_from(&words).unwrap_err();
-                let said = explain(&root, &words, &mistake).expect(line).to_string();
+                let said =
+                    explain(&Line::new(&root, &words).verb(), &mistake).expect(line).to_string();
                 assert!(said.contains(name) && said.contains(instead), "{said}");
             }
         }

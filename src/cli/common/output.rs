@@ -138,12 +138,15 @@ pub struct DryRun {
 
 impl DryRun {
     /// The format to print in, if this is a dry run.
-    pub fn format(&self) -> Result<Option<Format>> {
+    pub fn format(&self) -> Option<Format> {
         match (self.dry_run, self.output.as_deref()) {
-            (false, None) => Ok(None),
-            (false, Some(_)) => Err(Error::new("-o has no effect without --dry-run")),
-            (true, Some("json")) => Ok(Some(Format::Json)),
-            (true, _) => Ok(Some(Format::Yaml)),
+            (false, None) => None,
+            (false, Some(_)) => {
+                warn("-o has no effect without --dry-run");
+                None
+            }
+            (true, Some("json")) => Some(Format::Json),
+            (true, _) => Some(Format::Yaml),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::files;
+use super::files::{self, Validation};
 use super::output::warn;
 use super::session::Session;
 use crate::error::{Error, Result};
@@ -10,15 +10,22 @@ use crate::ops::ClusterHandle;
 use crate::ops::manifests::warn_about;
 use crate::spec::Mode;
 use crate::store::Stored;
+use crate::text::redact_urls;
 
 /// Nothing in the cloud carries it.
 const NO_ID: &str = "000000000000";
 
 #[derive(clap::Args, Default)]
 pub struct Proposal {
-    /// Preview as if `replace --force` had stored this manifest: a path, a URL or -
+    /// Preview as if `replace --force` had stored these manifests: a file, a folder, a URL or -
     #[arg(short, long = "filename", value_name = "FILE", value_delimiter = ',')]
     filenames: Vec<String>,
+    /// With -f, preview as if `replace --prune` had removed the groups and objects that it lacks
+    // kops's scripts pass it without -f. What has left the spec is removed either way.
+    #[arg(long)]
+    prune: bool,
+    #[command(flatten)]
+    validation: Validation,
 }
 
 /// What a preview is of.
@@ -41,6 +48,14 @@ impl Proposal {
         self.filenames.is_empty()
     }
 
+    /// The command that stores what is previewed.
+    pub fn store_command(&self) -> String {
+        let sources = self.filenames.iter().flat_map(|it| ["-f".into(), redact_urls(it)]);
+        let flags = self.prune.then_some("--prune").into_iter().chain(self.validation.flag());
+        let words = flags.map(String::from).chain(sources);
+        format!("kopstack replace --force {}", shell_words::join(words))
+    }
+
     pub async fn load<'a>(
         &self,
         session: &'a Session,
@@ -49,8 +64,8 @@ impl Proposal {
         if self.is_empty() {
             return Ok(session.load(cluster).await?.into());
         }
-        let mut input = files::read_all(session, &self.filenames).await?;
-        input.named = session.named_cluster(cluster)?;
+        let mut input = files::read_all(session, &self.filenames, self.validation).await?;
+        (input.named, input.prunes) = (session.named_cluster(cluster)?, self.prune);
         let names = input.cluster_names()?;
         let name = match (session.named_cluster(cluster)?, &names[..]) {
             (Some(name), _) if names.contains(&name) => name,
@@ -69,7 +84,9 @@ impl Proposal {
         let before = base.as_ref().map(|base| &base.manifests);
         let change = input.apply(&name, before, Mode::CreateOrReplace)?;
         warn_about(session, &change);
-        let warning = change.unmentioned_groups().inspect(|it| warn(it));
+        let pruned = || format!("--prune removes from the spec: {}", change.pruned.join(", "));
+        let pruned = (!change.pruned.is_empty()).then(pruned);
+        let warning = pruned.or_else(|| change.unmentioned_groups()).inspect(|it| warn(it));
         let (is_new, manifests) = (base.is_none(), change.manifests);
         let stored = match base {
             Some(base) => {

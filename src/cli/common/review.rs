@@ -22,7 +22,7 @@ pub struct Flags {
     proposal: Proposal,
     /// How to print the plan
     #[arg(short, long, default_value = "table", value_name = "FORMAT")]
-    output: Format,
+    output: PlanFormat,
     /// Exit with 2 if there are changes, and with 0 only if there is nothing to do
     #[arg(long)]
     detailed_exitcode: bool,
@@ -32,6 +32,15 @@ pub struct Flags {
     /// Refuse unless the changes are exactly those that --save-plan wrote to this file
     #[arg(long, value_name = "FILE", conflicts_with_all = ["save_plan", "cloudonly"])]
     plan: Option<String>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+enum PlanFormat {
+    #[default]
+    Table,
+    Yaml,
+    Json,
+    Markdown,
 }
 
 #[derive(Default)]
@@ -45,7 +54,7 @@ impl Review {
     pub fn begin(verb: Verb, flags: Flags, yes: bool) -> Result<Self> {
         if yes && !flags.proposal.is_empty() {
             return Err(Error::new("-f only previews, so it does not go with --yes")
-                .hint("store the manifests first:  kopstack replace --force -f FILE"));
+                .hint(format!("store the manifests first:  {}", flags.proposal.store_command())));
         }
         if yes && flags.save_plan.is_some() {
             return Err(Error::new("--save-plan only previews, so it does not go with --yes")
@@ -95,7 +104,7 @@ impl Review {
         (decision, roll): (&Decision, Option<&Outline>),
     ) -> Result<()> {
         let Flags { save_plan, output, .. } = &self.flags;
-        if self.saved.is_none() && save_plan.is_none() && *output == Format::Table {
+        if self.saved.is_none() && save_plan.is_none() && *output == PlanFormat::Table {
             return Ok(());
         }
         let mut report = PlanReport::new(cloud, stored, filter, decision);
@@ -112,10 +121,15 @@ impl Review {
                 .context(|| format!("could not write the plan to {}", file.display()))?;
             note(format_args!("Saved the plan to {}", file.display()));
         }
-        if *output != Format::Table {
-            output.print(&report, String::new)?;
-            output::divert_to_stderr();
+        match output {
+            PlanFormat::Table => return Ok(()),
+            PlanFormat::Yaml => Format::Yaml.print(&report, String::new)?,
+            PlanFormat::Json => Format::Json.print(&report, String::new)?,
+            PlanFormat::Markdown => {
+                output::print(report.markdown(&decision.plan, roll.map(|it| &it.plan)));
+            }
         }
+        output::divert_to_stderr();
         Ok(())
     }
 
@@ -123,7 +137,7 @@ impl Review {
     pub fn next_step(&self) -> String {
         match (self.flags.proposal.is_empty(), &self.flags.save_plan, self.verb) {
             (false, ..) => {
-                "Nothing was stored. To store it:  kopstack replace --force -f FILE".into()
+                format!("Nothing was stored. To store it:  {}", self.flags.proposal.store_command())
             }
             (_, Some(_), verb) => {
                 format!("To apply just this:  {} --plan FILE --yes", verb.command())

@@ -39,6 +39,9 @@ pub struct Rolling {
     /// Pause after each bastion
     #[arg(long, default_value = "15s", value_parser = duration, value_name = "DURATION")]
     bastion_interval: Duration,
+    /// Roll groups of workers side by side, and replace at most this many workers at once
+    #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u16).range(1..))]
+    max_parallel_workers: Option<u16>,
     /// Validations in a row that must pass after each server
     #[arg(long, default_value_t = 2, value_name = "COUNT")]
     validate_count: u32,
@@ -62,6 +65,7 @@ impl Draining {
             bastion_interval: Duration::ZERO,
             control_plane_interval: Duration::ZERO,
             node_interval: Duration::ZERO,
+            parallel_workers: None,
         }
     }
 }
@@ -76,6 +80,7 @@ impl Rolling {
             bastion_interval: self.bastion_interval,
             control_plane_interval: self.control_plane_interval,
             node_interval: self.node_interval,
+            parallel_workers: self.max_parallel_workers.map(usize::from),
         }
     }
 }

@@ -12,6 +12,7 @@ use crate::error::{Context, Error, Result};
 use crate::kubernetes::kubeconfig::Kubeconfig;
 use crate::openstack::{Ask, LazyCloud};
 use crate::ops::{ClusterHandle, Operator};
+use crate::store::Keychain;
 use crate::yaml;
 
 #[derive(derive_more::Deref)]
@@ -36,6 +37,7 @@ impl Session {
         let operator = Operator {
             cloud: LazyCloud::new(globals.os_cloud.clone()).asking(ask),
             store_url: store_url(&globals),
+            keychain: Keychain::from_environment().into(),
             lock_timeout: globals.lock_timeout,
             skips_preflight: globals.skip_preflight,
             report: Box::new(move |event| printer.print(event)),

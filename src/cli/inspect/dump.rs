@@ -3,12 +3,16 @@
 use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
+use clap::ArgGroup;
 use futures::future::join_all;
+use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
-use crate::cli::common::api_access::ApiAccess;
+use crate::cli::common::api_access::{ApiAccess, USES_SSH};
+use crate::cli::common::flags;
 use crate::cli::common::output::{Format, note, warn};
 use crate::cli::common::session::Session;
 use crate::decide::{Filter, Intent};
@@ -18,23 +22,37 @@ use crate::kubernetes::objects::{NODES, SYSTEM_PODS};
 use crate::model::ApplyStatus;
 use crate::openstack::{Cloud, Service, nova};
 use crate::ops::ClusterHandle;
+use crate::ops::api::ApiRoute;
 use crate::report::{PlanReport, Resource, Versioned, redact};
 use crate::resources::{Instance, KINDS};
+use crate::spec::{Group, Role};
 use crate::store::Stored;
 use crate::text::redact_urls;
 use crate::yaml;
 
 const CONSOLE_LINES: u32 = 2000;
+/// sshd starts to drop connections when more than ten are logging in.
+const PARALLEL_LOGINS: usize = 8;
 
 #[derive(clap::Args)]
+#[command(group(ArgGroup::new(USES_SSH).multiple(true)))]
 pub struct Args {
     cluster: Option<String>,
     /// How to print
     #[arg(short, long, default_value = "yaml", value_parser = ["yaml", "json"], value_name = "FORMAT")]
     output: String,
     /// Also write the dump, and each server's console log, into this folder
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", group = USES_SSH)]
     dir: Option<PathBuf>,
+    /// Also write each server's journal there, read with ssh
+    #[arg(long, requires = "dir")]
+    journals: bool,
+    /// Read the journals of at most this many servers, control planes first
+    #[arg(long, default_value_t = 500, value_name = "N")]
+    max_nodes: usize,
+    /// How long one server's journal may take
+    #[arg(long, default_value = "1m", value_parser = flags::duration, value_name = "DURATION")]
+    node_dump_timeout: Duration,
     /// Ask the cloud for the cluster's resources, servers and pending changes
     #[arg(long, default_value_t = true)]
     cloud_resources: bool,
@@ -92,6 +110,32 @@ impl Dump {
         self.add("instances", Ok(instances.iter().map(instance).collect()));
         instances
     }
+
+    /// Returns the names and contents of the files.
+    async fn read_journals(
+        &mut self,
+        args: &Args,
+        cluster @ (_, instances): (&[Group], &[Instance]),
+    ) -> Vec<(String, String)> {
+        let (login, mut chosen) = (&args.api.route().ssh, Vec::from_iter(instances));
+        chosen.sort_by_key(|it| it.role != Role::ControlPlane);
+        let read = stream::iter(chosen.into_iter().take(args.max_nodes))
+            .map(async |it| (&it.name, login.journal(cluster, it, args.node_dump_timeout).await));
+        let read: Vec<_> = read.buffered(PARALLEL_LOGINS).collect().await;
+        let file = |(name, journal)| {
+            let journal: String = self.attempt(&format!("the journal of {name}"), journal)?;
+            Some((format!("{name}.journal"), redact_urls(&journal)))
+        };
+        read.into_iter().filter_map(file).collect()
+    }
+}
+
+impl Args {
+    /// kops reads them whenever it has a folder, and its users name the login for that.
+    fn wants_journals(&self) -> bool {
+        let ApiRoute { via_bastion, ssh, .. } = self.api.route();
+        self.journals || !via_bastion && (ssh.user.is_some() || ssh.private_key.is_some())
+    }
 }
 
 pub async fn run(session: &Session, args: Args) -> Result<()> {
@@ -108,17 +152,24 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
     dump.add("applied", last_applied(cluster).await);
 
     let mut instances = Vec::new();
-    let mut consoles = Vec::new();
+    let mut logs = Vec::new();
     if args.cloud_resources
         && let Some(cloud) = dump.attempt("cloud", cluster.cloud().await)
     {
         instances = dump.add_cloud(cloud, cluster).await;
         let wanted = instances.iter().filter(|_| args.dir.is_some());
-        let logs = wanted.map(|it| nova::console_tail(cloud, &it.id, CONSOLE_LINES));
-        for (Instance { name, .. }, log) in instances.iter().zip(join_all(logs).await) {
+        let consoles = wanted.map(|it| nova::console_tail(cloud, &it.id, CONSOLE_LINES));
+        for (Instance { name, .. }, log) in instances.iter().zip(join_all(consoles).await) {
             let log = dump.attempt(&format!("the console of {name}"), log.map_err(Error::from));
-            consoles.extend(log.map(|log| (format!("{name}.log"), redact_urls(&log))));
+            logs.extend(log.map(|log| (format!("{name}.log"), redact_urls(&log))));
         }
+    }
+    if args.wants_journals() {
+        if instances.is_empty() {
+            instances = dump.attempt("the journals", cluster.instances().await).unwrap_or_default();
+        }
+        let groups = &manifests.view()?.groups;
+        logs.extend(shielded(dump.read_journals(&args, (groups, &instances))).await?);
     }
     if args.k8s_resources {
         let ask = async {
@@ -136,9 +187,9 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
     let format = if args.output == "json" { Format::Json } else { Format::Yaml };
     format.print(&document, String::new)?;
     let Some(folder) = &args.dir else { return Ok(()) };
-    consoles.push(("dump.yaml".into(), yaml::to_string(&document)?));
-    write(folder, &consoles).context(|| format!("could not write to {}", folder.display()))?;
-    note("Console logs hold whatever the servers printed. Read them before you pass them on.");
+    logs.push(("dump.yaml".into(), yaml::to_string(&document)?));
+    write(folder, &logs).context(|| format!("could not write to {}", folder.display()))?;
+    note("Logs hold whatever the servers printed. Read them before you pass them on.");
     Ok(())
 }
 

@@ -48,6 +48,11 @@ struct Row {
     machine_type: String,
     state: String,
     slot: String,
+    /// For the order.
+    #[serde(skip)]
+    slot_number: u32,
+    /// In Nova.
+    server_name: String,
     /// What the cluster is doing with the slot, and why.
     #[serde(skip_serializing_if = "String::is_empty")]
     slot_state: String,
@@ -81,7 +86,9 @@ fn row(instance: Instance, plan: Option<&Plan>, nodes: &[Node]) -> Row {
         instance_group: instance.group,
         machine_type: instance.flavor,
         state: instance.state,
+        server_name: instance.name,
         slot: instance.key.name,
+        slot_number: instance.slot.number,
         ..Row::default()
     }
 }
@@ -90,8 +97,8 @@ fn row(instance: Instance, plan: Option<&Plan>, nodes: &[Node]) -> Row {
 fn add_flux(rows: &mut Vec<Row>, Flux { slot, state, reason, .. }: &Flux) {
     let (name, roles) = (slot.to_string(), [Role::Node.word()]);
     if rows.iter().all(|row| row.slot != name) {
-        let instance_group = slot.group.to_string();
-        rows.push(Row { slot: name.clone(), roles, instance_group, ..Row::default() });
+        let (instance_group, slot_number) = (slot.group.to_string(), slot.number);
+        rows.push(Row { slot: name.clone(), slot_number, roles, instance_group, ..Row::default() });
     }
     for row in rows.iter_mut().filter(|row| row.slot == name) {
         (row.status, row.slot_state, row.slot_reason) =
@@ -149,6 +156,7 @@ pub async fn run(session: &Session, args: Args, format: Format) -> Result<()> {
     let mut rows = Vec::from_iter(instances.into_iter().map(|it| row(it, plan.as_ref(), &nodes)));
     in_flux.iter().for_each(|flux| add_flux(&mut rows, flux));
     rows.iter_mut().for_each(|row| row.event = events.get(&row.slot).cloned());
+    rows.sort_by_key(|row| (row.instance_group.clone(), row.slot_number));
     let header = [
         "ID",
         "NODE-NAME",
@@ -160,6 +168,7 @@ pub async fn run(session: &Session, args: Args, format: Format) -> Result<()> {
         "INSTANCE-GROUP",
         "MACHINE-TYPE",
         "SLOT",
+        "SERVER-NAME",
         "SLOT-STATE",
         "REASON",
     ];
@@ -175,14 +184,15 @@ pub async fn run(session: &Session, args: Args, format: Format) -> Result<()> {
             &row.instance_group,
             &row.machine_type,
             &row.slot,
+            &row.server_name,
             &row.slot_state,
             &row.slot_reason,
         ]
         .map(String::from)
     };
     let table = || {
-        let table = Table::new(header, rows.iter().map(cells));
-        let further = ["SLOT", "SLOT-STATE", "REASON"].into_iter();
+        let table = Table::in_order(header, rows.iter().map(cells));
+        let further = ["SLOT-STATE", "REASON"].into_iter();
         further.fold(table, |table, heading| table.optional(heading, !in_flux.is_empty()))
     };
     format.print(&rows, table)?;

@@ -6,4 +6,6 @@ pub mod dump;
 pub mod get_assets;
 pub mod get_instances;
 pub mod graph;
+pub mod server;
+pub mod status;
 pub mod validate_cluster;

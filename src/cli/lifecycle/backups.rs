@@ -11,8 +11,8 @@ use crate::cli::common::flags;
 use crate::cli::common::output::{Format, say, warn};
 use crate::cli::common::session::Session;
 use crate::cli::common::table::Table;
-use crate::error::{Error, Result};
-use crate::ops::backups;
+use crate::error::{Error, ErrorKind, Result};
+use crate::ops::{backup_store, backups};
 use crate::store::StoredBackup;
 
 #[derive(clap::Args)]
@@ -29,6 +29,14 @@ pub async fn create(session: &Session, args: CreateArgs) -> Result<()> {
     Ok(())
 }
 
+#[derive(clap::Args)]
+pub struct GetArgs {
+    cluster: Option<String>,
+    /// Also look in this backup store
+    #[arg(long, value_name = "URL")]
+    from: Option<String>,
+}
+
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Row {
@@ -43,10 +51,13 @@ struct Row {
     size: u64,
     etcd_clusters: Vec<String>,
     nodes: Vec<String>,
+    sealed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    backup_store: Option<String>,
 }
 
 impl From<StoredBackup> for Row {
-    fn from(StoredBackup { cluster_id, id, record }: StoredBackup) -> Self {
+    fn from(StoredBackup { cluster_id, id, record, place }: StoredBackup) -> Self {
         let main = record.etcd.get(MAIN_ETCD);
         Self {
             format: 1,
@@ -59,15 +70,31 @@ impl From<StoredBackup> for Row {
             size: record.etcd.values().fold(0, |sum, it| sum.saturating_add(it.size)),
             etcd_clusters: record.etcd.into_keys().collect(),
             nodes: record.nodes.into_iter().collect(),
+            sealed: record.state_key.is_some(),
+            backup_store: place,
         }
     }
 }
 
-/// Reads no manifests unless it finds nothing, so it works for a deleted cluster.
-pub async fn get(session: &Session, cluster: Option<&str>, format: Format) -> Result<()> {
-    let store = session.store()?.cluster(&session.cluster_name(cluster)?)?;
-    let readable = store.backups().list().await?.into_iter().filter_map(|it| it.map_err(warn).ok());
-    let rows: Vec<Row> = readable.map(Row::from).collect();
+/// It also works for a deleted cluster, and without the state key.
+pub async fn get(session: &Session, args: GetArgs, format: Format) -> Result<()> {
+    let store = session.store()?.cluster(&session.cluster_name(args.cluster.as_deref())?)?;
+    let stored = match store.load().await {
+        Err(error) if error.kind() == ErrorKind::Moved => return Err(error),
+        stored => stored.unwrap_or_default(),
+    };
+    let manifests = stored.as_ref().map(|it| &it.manifests);
+    let mut rows = Vec::new();
+    for place in backup_store::places(&store, manifests, args.from.as_deref()).await? {
+        let listed = match place.backups().list().await {
+            Err(error) if !place.backups().is_in_state_store() && args.from.is_none() => {
+                vec![Err(error)]
+            }
+            listed => listed?,
+        };
+        rows.extend(listed.into_iter().filter_map(|it| it.map_err(warn).ok()).map(Row::from));
+    }
+    rows.sort_by(|left, right| left.id.cmp(&right.id));
     if rows.is_empty() {
         session.reopen(&store).await?;
         if format == Format::Table {
@@ -85,8 +112,24 @@ pub async fn get(session: &Session, cluster: Option<&str>, format: Format) -> Re
             HumanBytes(row.size).to_string().replace(' ', ""),
             row.nodes.len().to_string(),
             row.cluster_id.clone(),
+            if row.sealed { "*" } else { "-" }.into(),
+            row.backup_store.clone().unwrap_or_else(|| "-".into()),
         ]
     };
-    let header = ["ID", "TIME", "KUBERNETES", "ETCD", "SIZE", "NODES", "CLUSTER-ID"];
-    format.print(&rows, || Table::new(header, rows.iter().map(cells)))
+    let header = [
+        "ID",
+        "TIME",
+        "KUBERNETES",
+        "ETCD",
+        "SIZE",
+        "NODES",
+        "CLUSTER-ID",
+        "SEALED",
+        "BACKUP-STORE",
+    ];
+    format.print(&rows, || {
+        Table::new(header, rows.iter().map(cells))
+            .optional("SEALED", rows.iter().any(|it| it.sealed))
+            .optional("BACKUP-STORE", rows.iter().any(|it| it.backup_store.is_some()))
+    })
 }

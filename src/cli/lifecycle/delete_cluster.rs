@@ -6,9 +6,9 @@ use crate::cli::common::flags;
 use crate::cli::common::output::{note, say, warn};
 use crate::cli::common::session::Session;
 use crate::engine::Owner;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::ops::delete::{Deletion, clear_remains, with_ids_in_cloud};
-use crate::ops::{ClusterHandle, backups};
+use crate::ops::{ClusterHandle, backups, relocation};
 use crate::store::ClusterStore;
 
 #[derive(clap::Args, Default)]
@@ -81,6 +81,15 @@ async fn delete(session: &Session, name: &str, args: &Args) -> Result<()> {
                 note(format_args!(
                     "To delete its cloud resources later:  kopstack delete cluster {name} --id {id}"
                 ));
+            }
+        }
+        (Err(error), None) if error.kind() == ErrorKind::Moved => {
+            if !args.force {
+                return Err(
+                    error.hint("to remove only the note that says so, add --unregister --force")
+                );
+            } else if args.yes {
+                relocation::remove_note(session, &session.store()?.cluster(name)?).await?;
             }
         }
         (Ok(None), None) if args.delete_backups => {

@@ -6,6 +6,7 @@ pub mod delete_cluster;
 pub mod delete_instance;
 pub mod delete_instancegroup;
 pub mod hibernation;
+pub mod move_cluster;
 pub mod reconcile;
 pub mod restore_cluster;
 pub mod rolling_update;

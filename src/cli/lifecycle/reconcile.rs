@@ -19,6 +19,9 @@ pub struct Args {
     /// Make the changes and replace the servers; without it they are only shown
     #[arg(short, long)]
     yes: bool,
+    /// Let a live cluster gain the load balancer that its spec asks for
+    #[arg(long, conflicts_with = "plan")]
+    add_balancer: bool,
     /// The store's format version decides, not the release.
     #[arg(long, hide = true)]
     allow_kops_downgrade: bool,
@@ -29,12 +32,14 @@ pub struct Args {
 }
 
 pub async fn run(session: &Session, args: Args) -> Result<ExitCode> {
-    let Args { cluster, yes, mut how, review, .. } = args;
+    let Args { cluster, yes, add_balancer, mut how, review, .. } = args;
     let review = Review::begin(Verb::Reconcile, review, yes)?;
     let subject = review.subject(session, cluster.as_deref()).await?;
     let cloud_only = &mut how.rolling.draining.cloudonly;
     *cloud_only = review.filter().map_or(*cloud_only, |saved| saved.cloud_only);
-    let (filter, route) = (Filter { cloud_only: *cloud_only, ..Filter::default() }, how.route());
+    let adds_balancer = review.filter().map_or(add_balancer, |saved| saved.adds_balancer);
+    let filter = Filter { cloud_only: *cloud_only, adds_balancer, ..Filter::default() };
+    let route = how.route();
 
     let show = async |cluster: &ClusterHandle<'_>, planned: &Reconciliation| {
         let (cloud, Reconciliation { update, outline, .. }) = (cluster.cloud().await?, planned);
@@ -50,12 +55,12 @@ pub async fn run(session: &Session, args: Args) -> Result<ExitCode> {
         let approve = async |cluster: &ClusterHandle<'_>, planned: &Reconciliation| {
             show(cluster, planned).await.map(|()| note(""))
         };
-        let options = how.rolling.options();
+        let options = (how.rolling.options(), adds_balancer);
         let had_work = reconcile::run(&subject.cluster, route.as_ref(), options, approve).await?;
         say(format_args!("Cluster {} is reconciled.", subject.cluster.name()));
         return Ok(review.exit_code(had_work));
     }
-    let planned = reconcile::plan(&subject.cluster, route.as_ref()).await?;
+    let planned = reconcile::plan(&subject.cluster, route.as_ref(), adds_balancer).await?;
     show(&subject.cluster, &planned).await?;
     match planned.has_work() {
         true => say(review.next_step()),

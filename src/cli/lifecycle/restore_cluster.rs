@@ -7,6 +7,8 @@ use crate::cli::common::session::Session;
 use crate::decide::{Decision, Intent};
 use crate::error::{Error, Result};
 use crate::openstack::Cloud;
+use crate::ops::backup_store::Recovery;
+use crate::ops::backups::Wanted;
 use crate::ops::{ClusterHandle, update};
 
 #[derive(clap::Args)]
@@ -15,6 +17,12 @@ pub struct Args {
     /// An id from `get backups`, or `latest`
     #[arg(long, value_name = "ID", required_unless_present = "cancel")]
     backup: Option<String>,
+    /// Also look in this backup store. If the state store lacks the cluster, its state comes from there too
+    #[arg(long, value_name = "URL", requires = "backup")]
+    from: Option<String>,
+    /// Let an encrypted cluster take a backup that is not sealed, and so could be anybody's
+    #[arg(long, requires = "backup")]
+    allow_unsealed: bool,
     /// Give up an unfinished restore, as long as the etcd volumes that it would discard exist
     #[arg(long, conflicts_with = "backup")]
     cancel: bool,
@@ -31,17 +39,34 @@ pub struct Args {
 pub async fn run(session: &Session, args: Args) -> Result<()> {
     let name = &session.explicit_cluster_name(args.cluster.as_deref())?;
     let store = &session.store()?.cluster(name)?;
+    if let Some((from, id)) = args.from.as_ref().zip(args.backup.as_ref())
+        && !store.has_manifests().await?
+    {
+        let recovery = Recovery::find(store, from, id).await?;
+        let (id, state) = (&recovery.backup.id, session.store()?.url());
+        say(format_args!(
+            "{state} lacks {name}. Its state is taken from {from}, beside backup {id}."
+        ));
+        if !args.yes {
+            say("\nMust specify --yes to put the state back and restore");
+            return Ok(());
+        }
+        recovery.put_back(session, store).await?;
+    }
     let stored = match store.load().await? {
         Some(stored) => stored,
         None if store.backups().exist().await? => {
             let hint = "its backups are; store its spec first, and do not update:  kopstack create -f FILE";
             return Err(session.not_found(store).await.hint(hint));
         }
-        None => return Err(session.not_found(store).await),
+        None => {
+            let hint = "if its backups are in a backup store, name that with --from";
+            return Err(session.not_found(store).await.hint(hint));
+        }
     };
     let cluster = &ClusterHandle::new(session, store.clone(), stored);
     let backup = match &args.backup {
-        Some(backup) => backup,
+        Some(id) => Wanted { id, from: args.from.as_deref(), may_be_unsealed: args.allow_unsealed },
         None if args.cancel => return cancel(cluster, args.yes).await,
         None => return Err(Error::new("name a backup with --backup")),
     };

@@ -27,7 +27,7 @@ pub struct Args {
     #[arg(long)]
     force: bool,
     /// Ask after each server whether to go on
-    #[arg(short, long)]
+    #[arg(short, long, conflicts_with = "max_parallel_workers")]
     interactive: bool,
     /// Only these groups
     #[arg(long, aliases = ["ig", "instance-groups"], value_name = "NAME", value_delimiter = ',')]

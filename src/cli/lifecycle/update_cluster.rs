@@ -35,6 +35,9 @@ pub struct Args {
     /// Stop after this phase
     #[arg(long, default_value = "cluster", conflicts_with = "plan")]
     phase: Phase,
+    /// Let a live cluster gain the load balancer that its spec asks for
+    #[arg(long, conflicts_with = "plan")]
+    add_balancer: bool,
     /// With --yes, store this SSH public key first
     #[arg(long, value_name = "FILE", conflicts_with = "plan")]
     ssh_public_key: Option<String>,
@@ -59,9 +62,6 @@ pub struct Args {
 /// Taken so that scripts written for kops run, or are told what to do instead.
 #[derive(clap::Args, Default)]
 struct KopsOnly {
-    /// What left the spec is always removed.
-    #[arg(long, hide = true)]
-    prune: bool,
     /// The store's format version decides, not the release.
     #[arg(long, hide = true)]
     allow_kops_downgrade: bool,
@@ -109,6 +109,7 @@ pub async fn run(session: &Session, args: Args) -> Result<ExitCode> {
         groups: args.instance_group,
         roles: args.instance_group_roles,
         cloud_only: args.draining.cloudonly,
+        adds_balancer: args.add_balancer,
         shown_addons: None,
     });
     let export =

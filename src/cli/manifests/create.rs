@@ -1,14 +1,21 @@
 //! `create -f`
 
-use crate::cli::common::files::{Files, show_undeployed};
+use crate::cli::common::files::{Files, Validation, show_undeployed};
+use crate::cli::common::recipients::Recipients;
 use crate::cli::common::session::Session;
 use crate::error::Result;
 use crate::ops::manifests;
 use crate::spec::Mode;
 
-pub async fn run(session: &Session, files: &Files) -> Result<()> {
+pub async fn run(
+    session: &Session,
+    files: &Files,
+    validation: Validation,
+    recipients: &Recipients,
+) -> Result<()> {
+    let (recipients, input) = (recipients.read()?, files.read(session, validation).await?);
     let changes =
-        manifests::store(session, &files.read(session).await?, Mode::Create, "create").await?;
+        manifests::store_for(session, &input, Mode::Create, ("create", &recipients)).await?;
     changes.iter().for_each(show_undeployed);
     Ok(())
 }

@@ -31,7 +31,7 @@ pub struct Args {
 
 pub async fn run(session: &Session, args: Args) -> Result<()> {
     let Args { group: name, role, subnets, zones, edit, dry_run } = args;
-    let dry_run = dry_run.format()?;
+    let dry_run = dry_run.format();
     let stored = session.load(None).await?.stored;
     let group = generate::group(&stored.manifests, &GroupOptions { name, role, subnets, zones })?;
     if let Some(format) = dry_run {

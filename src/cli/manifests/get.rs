@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use futures::future::{join_all, try_join_all};
+use futures::future::try_join_all;
 
-use crate::cli::common::output::{Format, note, print};
+use crate::cli::common::output::{Format, note, print, warn};
 use crate::cli::common::session::Session;
 use crate::cli::common::table::{Table, group_row};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::model::{AppliedState, Stage};
 use crate::ops::Listed;
 use crate::spec::{Document, Manifests, Resolved};
@@ -39,10 +39,14 @@ pub async fn clusters(
     if names.is_empty() {
         names = session.all_cluster_names().await?;
     }
-    let clusters = try_join_all(names.iter().map(|name| find(session, name))).await?;
+    let entry =
+        async |name: &String| Entry::read(session, name, one_named, format == Format::Table).await;
+    let entries = try_join_all(names.iter().map(entry)).await?;
     if format == Format::Table {
-        return cluster_table(&clusters, &stages(session, &names).await).map(print);
+        return cluster_table(&entries).map(print);
     }
+    let clusters =
+        Vec::from_iter(entries.into_iter().filter_map(|it| it.listed.map_err(warn).ok()));
     clusters.iter().for_each(say_whose);
     if full {
         note("# With defaults filled in. Do not store this: it would pin today's defaults.");
@@ -76,7 +80,7 @@ pub fn all(listed: &Listed, format: Format) -> Result<()> {
         return format.print_manifests(&manifests.documents().collect::<Vec<_>>());
     }
     let view = manifests.view()?;
-    print(format_args!("Cluster\n{}", cluster_table(std::slice::from_ref(listed), &[])?));
+    print(format_args!("Cluster\n{}", cluster_table(&[Entry::of(listed.clone())])?));
     print(format_args!("\nInstance Groups\n{}", group_table(&view, &[])));
     if !manifests.objects().is_empty() {
         let row = |object: &Document| {
@@ -89,30 +93,87 @@ pub fn all(listed: &Listed, format: Format) -> Result<()> {
     Ok(())
 }
 
-/// How far each cluster's hibernation has come. A damaged document must not hide a cluster.
-async fn stages(session: &Session, names: &[String]) -> Vec<Option<Stage>> {
-    let stage = async |name: &String| {
-        let store = session.store().ok()?.cluster(name).ok()?;
-        store.read::<AppliedState>().await.ok()??.stage()
-    };
-    join_all(names.iter().map(stage)).await
+/// One of the clusters in the store.
+struct Entry {
+    name: String,
+    /// The error of one that has moved, or that the operator cannot open.
+    listed: Result<Listed>,
+    is_encrypted: bool,
+    stage: Option<Stage>,
 }
 
-/// It has kops's three columns, and more where some of the clusters are kops's, or hibernate.
-fn cluster_table(clusters: &[Listed], stages: &[Option<Stage>]) -> Result<Table<5>> {
-    let row = |(at, listed): (usize, &Listed)| {
-        let cluster = listed.manifests().view()?.cluster;
-        let zones: BTreeSet<_> = cluster.subnets.iter().map(|subnet| &*subnet.zone).collect();
-        let cloud = listed.manifests().cluster().value()["spec"]["cloudProvider"].as_str();
-        let tool = if matches!(listed, Listed::Kops(_)) { "kops" } else { "kopstack" };
-        let zones = Vec::from_iter(zones).join(",");
-        let stage = stages.get(at).copied().flatten().map_or("-".into(), |it| it.to_string());
-        Ok([&cluster.name, cloud.unwrap_or("openstack"), &zones, tool, &stage].map(String::from))
+impl Entry {
+    fn of(listed: Listed) -> Self {
+        let name = listed.manifests().name().into();
+        Self { name, listed: Ok(listed), is_encrypted: false, stage: None }
+    }
+
+    /// Unless it alone was asked for, one that cannot be opened hides no other.
+    async fn read(session: &Session, name: &str, is_alone: bool, with_stage: bool) -> Result<Self> {
+        let (store, listed) = match session.find(name).await {
+            Ok(found) => found,
+            Err(error) => {
+                let kind = error.kind();
+                if is_alone
+                    || !matches!(kind, ErrorKind::Sealed | ErrorKind::Forged | ErrorKind::Moved)
+                {
+                    return Err(error);
+                }
+                let is_encrypted = kind == ErrorKind::Sealed;
+                return Ok(Self {
+                    name: name.into(),
+                    listed: Err(error),
+                    is_encrypted,
+                    stage: None,
+                });
+            }
+        };
+        // A damaged document must not hide a cluster.
+        let applied =
+            if with_stage { store.read::<AppliedState>().await.ok().flatten() } else { None };
+        let (is_encrypted, stage) =
+            (store.sealing().key.is_some(), applied.and_then(|it| it.stage()));
+        Ok(Self { is_encrypted, stage, ..Self::of(listed) })
+    }
+
+    fn state(&self) -> Option<String> {
+        let Err(error) = &self.listed else { return self.stage.map(|it| it.to_string()) };
+        Some(
+            match error.kind() {
+                ErrorKind::Moved => "moved",
+                ErrorKind::Forged => "damaged or forged",
+                _ => "no key",
+            }
+            .into(),
+        )
+    }
+
+    fn is_of_kops(&self) -> bool {
+        matches!(self.listed, Ok(Listed::Kops(_)))
+    }
+}
+
+/// It has kops's three columns, and more where they tell some of the clusters apart.
+fn cluster_table(entries: &[Entry]) -> Result<Table<6>> {
+    let row = |entry: &Entry| {
+        let (mut cloud, mut zones) = (None, String::from("-"));
+        if let Ok(listed) = &entry.listed {
+            let subnets = listed.manifests().view()?.cluster.subnets;
+            zones =
+                Vec::from_iter(BTreeSet::from_iter(subnets.iter().map(|it| &*it.zone))).join(",");
+            cloud = listed.manifests().cluster().value()["spec"]["cloudProvider"].as_str();
+        }
+        let tool = if entry.is_of_kops() { "kops" } else { "kopstack" };
+        let (state, encrypted) =
+            (entry.state().unwrap_or("-".into()), if entry.is_encrypted { "*" } else { "-" });
+        Ok([&entry.name, cloud.unwrap_or("openstack"), &zones, tool, &state, encrypted]
+            .map(String::from))
     };
-    let rows = clusters.iter().enumerate().map(row).collect::<Result<Vec<_>>>()?;
-    let has_kops = clusters.iter().any(|listed| matches!(listed, Listed::Kops(_)));
-    let table = Table::new(["NAME", "CLOUD", "ZONES", "MANAGED-BY", "STATE"], rows);
-    Ok(table.optional("MANAGED-BY", has_kops).optional("STATE", stages.iter().any(Option::is_some)))
+    let rows = entries.iter().map(row).collect::<Result<Vec<_>>>()?;
+    Ok(Table::new(["NAME", "CLOUD", "ZONES", "MANAGED-BY", "STATE", "ENCRYPTED"], rows)
+        .optional("MANAGED-BY", entries.iter().any(Entry::is_of_kops))
+        .optional("STATE", entries.iter().any(|it| it.state().is_some()))
+        .optional("ENCRYPTED", entries.iter().any(|it| it.is_encrypted)))
 }
 
 /// The groups in `names`, or all if it is empty.

@@ -32,7 +32,7 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
         return Err(Error::new("the new cluster needs a name of its own")
             .detail("cloud controllers of one name claim each other's balancers and volumes"));
     }
-    let dry_run = args.dry_run.format()?;
+    let dry_run = args.dry_run.format();
     let store =
         args.from_state.as_deref().map_or_else(|| session.store(), |it| session.store_at(it))?;
     let source = store.cluster(old)?;

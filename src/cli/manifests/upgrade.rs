@@ -4,7 +4,7 @@ use crate::cli::common::output::{note, say};
 use crate::cli::common::session::Session;
 use crate::cli::common::table::Table;
 use crate::error::Result;
-use crate::ops::upgrade::{self, Upgrade};
+use crate::ops::upgrade::{self, Upgrade, Wanted};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,14 +18,19 @@ pub struct Args {
     /// Go to this version [default: the channel's, for the next minor]
     #[arg(long, value_name = "VERSION")]
     kubernetes_version: Option<String>,
+    /// Go only to the channel's patch of the minor that the spec has
+    #[arg(long, conflicts_with = "kubernetes_version")]
+    patch: bool,
 }
 
 pub async fn run(session: &Session, args: Args) -> Result<()> {
     let cluster = &session.load(args.cluster.as_deref()).await?;
     let (name, spec) = (cluster.name(), cluster.stored.manifests.view()?.cluster);
     let reference = args.channel.as_ref().unwrap_or(&spec.channel);
+    let offered = if args.patch { Wanted::Patch } else { Wanted::Next };
+    let wanted = args.kubernetes_version.as_deref().map_or(offered, Wanted::Version);
     let Upgrade { current, target, is_pending } =
-        upgrade::propose(cluster, reference, args.kubernetes_version.as_deref()).await?;
+        upgrade::propose(cluster, reference, wanted).await?;
     let changes = [
         ("Channel", "channel", spec.channel.clone(), reference.clone()),
         ("KubernetesVersion", "kubernetesVersion", current.to_string(), target.to_string()),

@@ -4,4 +4,5 @@ pub mod completion;
 pub mod demo;
 pub mod manual;
 pub mod sandbox;
+pub mod template;
 pub mod version;

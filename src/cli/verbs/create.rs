@@ -3,12 +3,13 @@
 use clap::Subcommand;
 
 use crate::bootstrap::SecretKind;
-use crate::cli::access::{keypair, secret};
-use crate::cli::common::files::Files;
+use crate::cli::access::{keypair, secret, state_key};
+use crate::cli::common::files::{Files, Validation};
+use crate::cli::common::recipients::Recipients;
 use crate::cli::common::session::Session;
 use crate::cli::lifecycle::backups;
 use crate::cli::manifests::{create, create_cluster, create_instancegroup, sshpublickey};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 #[derive(clap::Args)]
 #[command(arg_required_else_help = true)]
@@ -17,6 +18,10 @@ pub struct Args {
     noun: Option<Noun>,
     #[command(flatten)]
     files: Files,
+    #[command(flatten)]
+    validation: Validation,
+    #[command(flatten)]
+    recipients: Recipients,
 }
 
 #[derive(Subcommand)]
@@ -36,6 +41,9 @@ enum Noun {
     Backup(backups::CreateArgs),
     /// Add a CA or a service-account key to a keyset
     Keypair(keypair::CreateArgs),
+    /// Let another age key open an encrypted cluster
+    #[command(visible_alias = "recipients")]
+    Recipient(state_key::CreateArgs),
     /// Store a secret that servers need
     #[command(subcommand)]
     Secret(Secret),
@@ -61,8 +69,13 @@ enum Secret {
 }
 
 pub async fn run(session: &Session, args: Args) -> Result<()> {
-    let Some(noun) = args.noun else { return create::run(session, &args.files).await };
+    let Some(noun) = args.noun else {
+        return create::run(session, &args.files, args.validation, &args.recipients).await;
+    };
     args.files.refuse_beside_noun()?;
+    if !args.recipients.read()?.is_empty() {
+        return Err(Error::new("--recipient goes with -f, or after `create cluster`"));
+    }
     match noun {
         Noun::Cluster(args) => create_cluster::run(session, *args).await,
         Noun::Instancegroup(args) => create_instancegroup::run(session, args).await,
@@ -71,6 +84,7 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
             sshpublickey::create(session, cluster.as_deref(), &key).await
         }
         Noun::Keypair(args) => keypair::create(session, args).await,
+        Noun::Recipient(args) => state_key::create(session, args).await,
         Noun::Secret(noun) => {
             let (kind, args) = match noun {
                 Secret::Dockerconfig(args) => (SecretKind::DockerConfig, args),

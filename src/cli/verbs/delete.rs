@@ -2,8 +2,8 @@
 
 use clap::Subcommand;
 
-use crate::cli::access::secret;
-use crate::cli::common::files::Files;
+use crate::cli::access::{secret, state_key};
+use crate::cli::common::files::{Files, Validation};
 use crate::cli::common::output::say;
 use crate::cli::common::session::Session;
 use crate::cli::lifecycle::delete_instancegroup::{self, Consent};
@@ -31,6 +31,9 @@ enum Noun {
     Instancegroup(delete_instancegroup::Args),
     /// Drain a server and replace it, or remove a worker
     Instance(delete_instance::Args),
+    /// Take an age key off an encrypted cluster, and change the state key
+    #[command(visible_alias = "recipients")]
+    Recipient(state_key::DeleteArgs),
     /// Remove stored secrets
     #[command(visible_alias = "secrets")]
     Secret(secret::DeleteArgs),
@@ -48,6 +51,7 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
         Noun::Cluster(args) => delete_cluster::run(session, args).await,
         Noun::Instancegroup(args) => delete_instancegroup::run(session, args).await,
         Noun::Instance(args) => delete_instance::run(session, args).await,
+        Noun::Recipient(args) => state_key::delete(session, args).await,
         Noun::Secret(args) => match args.names.split_first() {
             // The forms of kops before 1.22, which it still takes.
             Some((first, _)) if first == "sshpublickey" => {
@@ -66,7 +70,7 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
 
 /// `delete -f`. A Cluster takes the rest of its documents with it.
 async fn documents(session: &Session, files: &Files, consent: &Consent) -> Result<()> {
-    let mut documents = files.read(session).await?.documents()?;
+    let mut documents = files.read(session, Validation::default()).await?.documents()?;
     let clusters = documents.iter().filter(|document| document.kind() == Kind::Cluster);
     let clusters: Vec<String> = clusters.map(|cluster| cluster.name().into()).collect();
     let owner = |document: &Document| document.cluster_name().unwrap_or_default().to_owned();

@@ -2,8 +2,8 @@
 
 use clap::Subcommand;
 
-use crate::cli::access::{get_keypairs, secret};
-use crate::cli::common::output::Format;
+use crate::cli::access::{get_keypairs, secret, state_key};
+use crate::cli::common::output::{Format, note};
 use crate::cli::common::session::Session;
 use crate::cli::inspect::{get_assets, get_instances};
 use crate::cli::lifecycle::backups;
@@ -46,9 +46,12 @@ enum Noun {
     /// Show a cluster's servers
     #[command(visible_alias = "instance")]
     Instances(get_instances::Args),
+    /// What kubectl's users type for `get instances`
+    #[command(hide = true, alias = "node")]
+    Nodes(get_instances::Args),
     /// Show etcd's backups, also those of a deleted cluster
     #[command(visible_alias = "backup")]
-    Backups { cluster: Option<String> },
+    Backups(backups::GetArgs),
     /// Show who changed a cluster's manifests, when and how
     #[command(visible_alias = "revision")]
     Revisions(revisions::GetArgs),
@@ -59,6 +62,9 @@ enum Noun {
     /// Show a cluster's CAs and keys
     #[command(visible_alias = "keypair")]
     Keypairs(get_keypairs::Args),
+    /// Show who can open an encrypted cluster, and the id of its state key
+    #[command(visible_alias = "recipient")]
+    Recipients { cluster: Option<String> },
     /// Show a cluster's secrets
     #[command(visible_alias = "secret")]
     Secrets(secret::GetArgs),
@@ -86,7 +92,12 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
             get::groups(load(None).await?.manifests(), &names, format)
         }
         Noun::Instances(args) => get_instances::run(session, args, format).await,
-        Noun::Backups { cluster } => backups::get(session, cluster.as_deref(), format).await,
+        Noun::Nodes(args) => {
+            note("This is `kopstack get instances`. For Kubernetes' own view:  kubectl get nodes");
+            get_instances::run(session, args, format).await
+        }
+        Noun::Backups(args) => backups::get(session, args, format).await,
+        Noun::Recipients { cluster } => state_key::get(session, cluster.as_deref(), format).await,
         Noun::Keypairs(args) => get_keypairs::run(session, args, format).await,
         Noun::Secrets(args) => secret::get(session, args, Some(format)).await,
         Noun::Revisions(args) => revisions::get(session, args, format).await,

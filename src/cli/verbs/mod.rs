@@ -9,10 +9,12 @@ use std::process::ExitCode;
 
 use clap::Subcommand;
 
-use super::access::{auth_plugin, export_kubeconfig, keypair, rotate_credentials};
+use super::access::{auth_plugin, export_kubeconfig, keypair, rotate_credentials, state_key};
 use super::common::session::Session;
-use super::inspect::{check_cloud, doctor, validate_cluster};
-use super::lifecycle::{hibernation, reconcile, restore_cluster, rolling_update, update_cluster};
+use super::inspect::{check_cloud, doctor, server, status, validate_cluster};
+use super::lifecycle::{
+    hibernation, move_cluster, reconcile, restore_cluster, rolling_update, update_cluster,
+};
 use super::manifests::{edit, import_cluster, replace, revisions, upgrade};
 use super::tools::{completion, demo, sandbox, version};
 use crate::error::Result;
@@ -58,11 +60,17 @@ pub enum Verb {
     /// Bring a hibernating cluster back
     #[command(subcommand)]
     Wake(Wake),
+    /// Show at a glance how a cluster, or every cluster, is doing
+    Status(status::Args),
     /// Check that a cluster works
     #[command(subcommand)]
     Validate(Validate),
     /// Find out why a cluster, its servers or its Services cannot be reached
     Doctor(doctor::Args),
+    /// Log in to a server, through the bastion if there is one
+    Ssh(server::SshArgs),
+    /// Show a server's console
+    Logs(server::LogsArgs),
     /// Give other tools access to a cluster
     #[command(subcommand)]
     Export(Export),
@@ -75,9 +83,18 @@ pub enum Verb {
     /// Accept a keypair again
     #[command(subcommand)]
     Trust(keypair::Trust),
-    /// Replace a cluster's cloud credentials
+    /// Replace a cluster's cloud credentials, or its state key
     #[command(subcommand)]
     Rotate(Rotate),
+    /// Seal a cluster's state, so that only chosen keys open it
+    #[command(subcommand)]
+    Encrypt(Encrypt),
+    /// Store a cluster's state in the clear again
+    #[command(subcommand)]
+    Decrypt(Decrypt),
+    /// Carry a cluster's state to another store
+    #[command(subcommand)]
+    Move(Move),
     /// Delete a cluster or a part of it
     Delete(delete::Args),
     /// Draw or dump a cluster; write the schema or the manual
@@ -94,6 +111,14 @@ pub enum Verb {
     Helpers(Helpers),
     /// Print the version
     Version(version::Args),
+}
+
+#[derive(Subcommand)]
+pub enum Rotate {
+    /// Make new application credentials, and delete the old ones once nothing uses them
+    Credentials(rotate_credentials::Args),
+    /// Seal an encrypted cluster's state under a new key
+    StateKey(state_key::Args),
 }
 
 /// Declares the subcommands of verbs that have only one noun, each with its help.
@@ -114,8 +139,12 @@ sole_nouns! {
     Import::Cluster(import_cluster::Args),
     /// Print a short-lived admin certificate for kubectl; see `export kubeconfig --auth-plugin`
     Helpers::KubectlAuth(auth_plugin::Args),
-    /// Make new application credentials, and delete the old ones once nothing uses them
-    Rotate::Credentials(rotate_credentials::Args),
+    /// Show what would be sealed and, with --yes, seal it for the recipients
+    Encrypt::Cluster(state_key::EncryptArgs),
+    /// Show what would be laid open and, with --yes, do so
+    Decrypt::Cluster(state_key::Args),
+    /// Check the other store and, with --yes, move the state and the backups there
+    Move::Cluster(move_cluster::Args),
     /// Check that all servers are ready nodes, and that critical pods and add-ons run
     Validate::Cluster(validate_cluster::Args),
     /// Replace the control planes and etcd's data with new ones that start from a backup
@@ -164,8 +193,15 @@ pub async fn run(session: &Session, verb: Verb) -> Result<ExitCode> {
         Verb::Distrust(verb) => keypair::distrust(session, verb).await,
         Verb::Trust(verb) => keypair::trust(session, verb).await,
         Verb::Rotate(Rotate::Credentials(args)) => rotate_credentials::run(session, args).await,
+        Verb::Rotate(Rotate::StateKey(args)) => state_key::rotate(session, args).await,
+        Verb::Encrypt(Encrypt::Cluster(args)) => state_key::encrypt(session, args).await,
+        Verb::Decrypt(Decrypt::Cluster(args)) => state_key::decrypt(session, args).await,
+        Verb::Move(Move::Cluster(args)) => move_cluster::run(session, args).await,
         Verb::Delete(args) => delete::run(session, args).await,
         Verb::Doctor(args) => return doctor::run(session, args).await,
+        Verb::Status(args) => status::run(session, args).await,
+        Verb::Ssh(args) => server::ssh(session, args).await,
+        Verb::Logs(args) => server::logs(session, args).await,
         Verb::Sandbox(args) => return sandbox::run(args).await,
         Verb::Toolbox(tool) => toolbox::run(session, tool).await,
         Verb::Completion(args) => completion::run(&args),

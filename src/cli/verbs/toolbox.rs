@@ -4,11 +4,12 @@ use std::path::PathBuf;
 
 use clap::{Subcommand, ValueEnum};
 
+use crate::cli::access::unseal;
 use crate::cli::common::output::{Format, note};
 use crate::cli::common::session::Session;
 use crate::cli::inspect::{dump, graph};
 use crate::cli::lifecycle::adopt;
-use crate::cli::tools::manual;
+use crate::cli::tools::{manual, template};
 use crate::error::{Context, Result};
 use crate::spec::{self, Kind};
 
@@ -20,6 +21,10 @@ pub enum Tool {
     Dump(dump::Args),
     /// Make this state store the cluster's own, after a move or when only an old copy is left
     Adopt(adopt::Args),
+    /// Print the content of a sealed object that you have downloaded
+    Unseal(unseal::Args),
+    /// Render manifests from Go or Jinja templates
+    Template(template::Args),
     /// Print the JSON Schema of the manifests, for editors
     Schema {
         /// Only this kind of document [default: all, told apart by `kind`]
@@ -56,6 +61,8 @@ pub async fn run(session: &Session, tool: Tool) -> Result<()> {
         Tool::Graph(args) => graph::run(session, args).await,
         Tool::Dump(args) => dump::run(session, args).await,
         Tool::Adopt(args) => adopt::run(session, args).await,
+        Tool::Unseal(args) => unseal::run(session, args).await,
+        Tool::Template(args) => template::run(session, args).await,
         Tool::Schema { kind } => {
             let kind = kind.map(|kind| match kind {
                 SchemaKind::Cluster => Kind::Cluster,

@@ -158,7 +158,7 @@ fn what_needs_servers_names_the_cure() {
     for snapshot in [after(live(&[]), &hibernate(&[])), hibernated(live(&[]))] {
         let change = KeyChange::Create { keypairs: [].into(), primary: true, is_given: false };
         for intent in [
-            Intent::UpdateDuringRoll { journal: journal(), cloud_only: false },
+            Intent::update_during(journal()),
             Intent::RollStep { journal: journal(), step: RollStep::default() },
             Intent::RotateCredentials,
             Intent::TakeBackup,

@@ -72,8 +72,7 @@ fn a_surge_adds_members_and_changes_no_add_on() {
         "condemned": {}, "forced": [], "begun": {"work-1-1": "id"}, "surge": {"work-1": 40},
     }));
     assert!(journal.begun.contains_key(&SlotId::new("work-1", 1)));
-    let decision =
-        allowed(&live(&[]), &Intent::UpdateDuringRoll { journal, cloud_only: false }).unwrap();
+    let decision = allowed(&live(&[]), &Intent::update_during(journal)).unwrap();
     assert_eq!(on_servers(&decision).len(), 40);
     let fields = decision.plan.changes.iter().flat_map(|change| &change.fields);
     assert!(fields.clone().count() > 0 && fields.clone().all(|it| it.field != "addons"));

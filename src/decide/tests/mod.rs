@@ -114,6 +114,7 @@ fn published(target: &UpdateTarget) -> Observed {
         store_credential: None,
         addons: settings.addons(&settings.endpoint, "", "").unwrap(),
         backups: settings.backups,
+        backup_store: None,
         workers: None,
     });
     (stored["site"], stored["credential"]) =
@@ -156,8 +157,14 @@ fn restore(kubernetes: &str, etcd: &str) -> Intent {
         kubernetes_version: kubernetes.into(),
         etcd: [("main".into(), snapshot)].into(),
         nodes: Default::default(),
+        state_key: None,
     };
-    Intent::Restore(StoredBackup { cluster_id: "0123456789ab".into(), id: "b".into(), record })
+    Intent::Restore(StoredBackup {
+        cluster_id: "0123456789ab".into(),
+        id: "b".into(),
+        record,
+        place: None,
+    })
 }
 
 fn allowed(snapshot: &Snapshot, intent: &Intent) -> Result<Decision> {

@@ -44,7 +44,7 @@ fn nothing_else_changes_the_cluster_meanwhile() {
     let (journal, change) = (Journal::default, KeyChange::Promote(None));
     for intent in [
         Intent::update(),
-        Intent::UpdateDuringRoll { journal: journal(), cloud_only: false },
+        Intent::update_during(journal()),
         Intent::RollStep { journal: journal(), step: RollStep::default() },
         Intent::RotateCredentials,
         Intent::DeleteGroup("work-1".into()),

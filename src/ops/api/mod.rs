@@ -6,6 +6,7 @@ mod drain;
 mod gates;
 mod hibernation;
 mod route;
+mod secrets;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;

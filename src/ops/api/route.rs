@@ -4,19 +4,16 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::error::{Error, Result};
-use crate::kubernetes::{Access, Bastion, Client, Relay};
+use crate::kubernetes::{Access, Client, Relay};
 use crate::ops::kubeconfig::{admin_certificate, applied_keys};
+use crate::ops::ssh::SshLogin;
 use crate::ops::{ClusterHandle, endpoint};
 use crate::pki::KUBERNETES_CA;
 use crate::resources::Instance;
 use crate::spec::{Role, internal_name};
-use crate::store::Stored;
 
 /// The certificate lives only in this process.
 const LOGIN_LIFETIME: Duration = Duration::from_hours(18);
-/// The users that stock images make for the SSH key, by a word in the image's name.
-const IMAGE_USERS: [(&str, &str); 3] =
-    [("ubuntu", "ubuntu"), ("debian", "debian"), ("flatcar", "core")];
 
 #[derive(Default)]
 pub struct ApiRoute {
@@ -27,8 +24,7 @@ pub struct ApiRoute {
     pub uses_kubectl: bool,
     pub kubeconfig: Option<PathBuf>,
     pub via_bastion: bool,
-    pub ssh_user: Option<String>,
-    pub private_key: Option<PathBuf>,
+    pub ssh: SshLogin,
 }
 
 impl ApiRoute {
@@ -57,7 +53,14 @@ impl ApiRoute {
             return Client::through(kubectl.await?);
         }
         let keys = applied_keys(store).await?;
-        let bastion = via_bastion.then(|| self.bastion(stored, instances)).transpose()?;
+        let bastion = || {
+            self.ssh.bastion(&stored.manifests.view()?.groups, instances).ok_or_else(|| {
+                Error::new("the cluster has no bastion").hint(
+                    "to add one:  kopstack create ig bastions --role bastion, then update cluster --yes",
+                )
+            })
+        };
+        let bastion = via_bastion.then(bastion).transpose()?;
         let server = match api_server {
             Some(server) => server.into(),
             None => endpoint::api_url(cluster, self.internal || via_bastion, attempt).await?,
@@ -82,24 +85,5 @@ impl ApiRoute {
         } else {
             "a new cluster's API takes minutes to answer; kubernetesApiAccess must admit this machine"
         }
-    }
-
-    fn bastion<'a>(&'a self, stored: &Stored, instances: &'a [Instance]) -> Result<Bastion<'a>> {
-        let bastions = instances.iter().filter(|instance| instance.role == Role::Bastion);
-        let usable = bastions.filter_map(|it| Some((it, it.external_ip.or(it.internal_ip)?)));
-        let (instance, address) = usable.min_by_key(|(it, _)| it.state != "ACTIVE").ok_or_else(|| {
-            Error::new("the cluster has no bastion")
-                .hint("to add one:  kopstack create ig bastions --role bastion, then update cluster --yes")
-        })?;
-        let groups = stored.manifests.view()?.groups;
-        let group = groups.iter().find(|group| group.name == instance.group);
-        let image = group.map(|group| group.image.to_lowercase()).unwrap_or_default();
-        let usual = IMAGE_USERS.into_iter().find(|(word, _)| image.contains(word));
-        Ok(Bastion {
-            server_id: &instance.id,
-            address,
-            user: self.ssh_user.as_deref().or(usual.map(|(_, user)| user)),
-            private_key: self.private_key.as_deref(),
-        })
     }
 }

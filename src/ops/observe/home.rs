@@ -17,12 +17,14 @@ use crate::store::{Home, Lock, Project};
 const NOT_LOCAL: [&str; 3] = [Credentials::KIND, KeyPair::KIND, DnsRecord::KIND];
 
 /// `home` was read first. Writers store it last, so one that runs meanwhile raises no alarm.
+/// `is_complete` asks for the version of every document, as a new ledger needs them.
 pub async fn in_store(
     ClusterHandle { operator, store, stored, owner, .. }: &ClusterHandle<'_>,
     mut home: Option<Home>,
     lock: Option<&Lock>,
+    is_complete: bool,
 ) -> Result<InStore> {
-    let found = store.versions(stored, home.as_ref().map(|it| &it.documents)).await?;
+    let found = store.versions(stored, home.as_ref().map(|it| &it.documents), is_complete).await?;
     // A delete that was cut short may have left it.
     home.take_if(|it| it.cluster_id != owner.id && !found.has_applied_state());
     let address = store.address().await?;
@@ -50,10 +52,26 @@ pub async fn in_cloud(
     home: Option<&Home>,
     with_traces: bool,
 ) -> Result<InCloud> {
-    let survey = &super::survey_by_marks(cloud, &cluster.owner);
+    let survey = &super::by_marks(cluster.survey_in(cloud, None));
     let stamped = Stamped::find(survey, home.and_then(|it| it.volume.as_deref())).await?;
     let traces = if with_traces { Some(traces(cluster, survey).await?) } else { None };
-    Ok(InCloud { login: Project::of(cloud), stamped, traces })
+    let has_other_state_key =
+        match stamped.as_ref().and_then(|it| it.stamp.as_ref()?.state_key.as_ref()) {
+            Some(seen) => !cluster.store.keyring_follows(seen).await?,
+            None => false,
+        };
+    Ok(InCloud { login: Project::of(cloud), stamped, has_other_state_key, traces })
+}
+
+/// Some of the cluster's marked resources in the login's project and region, if there are any.
+pub async fn local_resources(survey: &Survey<'_>) -> Result<Vec<Observed>> {
+    let resources =
+        survey.all(&[ResourceKind::of::<Server>(), ResourceKind::of::<Volume>()]).await?;
+    if !resources.is_empty() {
+        return Ok(resources);
+    }
+    let local = KINDS.iter().filter(|kind| !NOT_LOCAL.contains(&kind.name));
+    survey.all(&Vec::from_iter(local.copied())).await
 }
 
 async fn traces(
@@ -61,12 +79,7 @@ async fn traces(
     survey: &Survey<'_>,
 ) -> Result<Traces> {
     let cloud = &survey.listings.cloud;
-    let mut resources =
-        survey.all(&[ResourceKind::of::<Server>(), ResourceKind::of::<Volume>()]).await?;
-    if resources.is_empty() {
-        let local = KINDS.iter().filter(|kind| !NOT_LOCAL.contains(&kind.name));
-        resources = survey.all(&Vec::from_iter(local.copied())).await?;
-    }
+    let resources = local_resources(survey).await?;
     // A damaged document must not make the cluster undeletable.
     let (keys, record, published) = futures::join!(
         store.read(),

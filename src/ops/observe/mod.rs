@@ -19,7 +19,7 @@ use super::{ClusterHandle, Operator};
 use crate::addons;
 use crate::bootstrap::SecretKind::EncryptionConfig;
 use crate::channel::Versions;
-use crate::decide::{Intent, KeyChange, Snapshot, UpdateInputs, restored_cluster};
+use crate::decide::{Intent, KeyChange, Snapshot, StateKeyChange, UpdateInputs, restored_cluster};
 use crate::engine::{Observed, Owner, Removal, Resource, ResourceKind, Survey};
 use crate::error::Result;
 use crate::guards::{Namesakes, etcd_skew};
@@ -53,7 +53,7 @@ pub async fn for_intent<'a>(
         | Intent::Hibernate(_)
         | Intent::Wake
         | Intent::RotateCredentials => {
-            let survey = Survey::new(cluster.cloud().await?, owner, Some(store));
+            let survey = cluster.survey_in(cluster.cloud().await?, Some(store));
             return Ok((for_update(cluster, &survey, intent, snapshot).await?, Some(survey)));
         }
         Intent::DeleteCluster { .. } => {
@@ -117,14 +117,25 @@ pub async fn for_intent<'a>(
                 snapshot.observed.extend(Volume::by_id(cloud, owner, &before.volumes).await?);
             }
         }
-        Intent::TakeBackup => snapshot.applied = cluster.applied().await?,
+        Intent::TakeBackup | Intent::Move(_) => snapshot.applied = cluster.applied().await?,
+        Intent::ChangeStateKey(change) => {
+            (snapshot.applied, snapshot.sealing) =
+                (cluster.applied().await?, store.read_sealing().await?);
+            snapshot.own_recipients = cluster.operator.keychain.identities.public_keys().await?;
+            let only_shares = matches!(change, StateKeyChange::Add(_))
+                && snapshot.sealing.key == snapshot.sealing.settings_key;
+            if snapshot.applied.status != ApplyStatus::Draft && !only_shares {
+                snapshot.observed = survey(cluster, SERVERS, &snapshot.applied).await?;
+            }
+        }
         Intent::Adopt => {
-            let found = home::in_store(cluster, store.home_unless_damaged().await?, None).await?;
+            let found =
+                home::in_store(cluster, store.home_unless_damaged().await?, None, true).await?;
             let cloud = home::in_cloud(cluster, cluster.login().await?, found.home.as_ref(), true);
             let cloud = cloud.await?;
             snapshot.whereabouts = Some((found, cloud));
         }
-        Intent::DeleteBackups | Intent::StoreManifests(_) => {}
+        Intent::DeleteBackups | Intent::StoreManifests(_) | Intent::PutStateBack { .. } => {}
     }
     Ok((snapshot, None))
 }
@@ -142,7 +153,10 @@ pub async fn survey_of<'a>(
 
 /// The same for a cluster of which only the marks are known.
 pub fn survey_by_marks<'a>(cloud: &Cloud, owner: &'a Owner) -> Survey<'a> {
-    let survey = Survey::new(cloud, owner, None);
+    by_marks(Survey::new(cloud, owner, None))
+}
+
+fn by_marks(survey: Survey<'_>) -> Survey<'_> {
     services::declare(&survey.listings, None, &AppliedState::default(), Purpose::Survey);
     survey
 }
@@ -154,6 +168,11 @@ async fn survey(
 ) -> Result<Vec<Observed>> {
     let survey = survey_of(cluster, applied).await?;
     unlisted::survey(&survey, kinds, &cluster.sightings.expected(applied)).await
+}
+
+/// Also those that a listing leaves out.
+pub async fn servers(cluster: &ClusterHandle<'_>) -> Result<Vec<Observed>> {
+    survey(cluster, SERVERS, &cluster.applied().await?).await
 }
 
 /// The servers, and the settings, whose templates give keys to the workers that the cluster makes.
@@ -177,7 +196,7 @@ async fn for_update(
     let purpose = if is_step { Purpose::Step } else { Purpose::Update };
     services::declare(&survey.listings, Some(&spec.cluster), &applied, purpose);
     let last = applied.revisions().into_iter().filter(|last| *last != stored.revision);
-    let (observed, mut last, offerings, secrets) = try_join!(
+    let (observed, mut last, mut offerings, secrets) = try_join!(
         survey.all(KINDS),
         revisions(store, last),
         offerings::fetch(&survey.listings, store, &spec, &applied.pins),
@@ -199,16 +218,24 @@ async fn for_update(
         applied.lower_sizes(*revision, manifests)?;
     }
     let has_keys = observed.iter().find_map(Observed::details::<ClusterKeys>).is_some();
+    let place = store.at(intent.backup().and_then(|it| it.place.as_deref())).await?;
     let kept_keys = match restored_cluster(&applied.pins, intent.backup()) {
-        Some(id) if id != stored.id || !has_keys => store.backups().read(id).await?,
+        Some(id) if id != stored.id || !has_keys => place.backups().read(id).await?,
         _ => None,
     };
+    let settings = observed.iter().find_map(Observed::details::<Settings>);
+    offerings.backup_store = store.named_backup_store(&spec.cluster).map(|url| {
+        let published = settings.and_then(|it| it.published.backup_store.as_ref());
+        let obstacle = store.check_backup_store(&url, published).err();
+        (url, obstacle)
+    });
     let reach = spec.cluster.addons.iter().map(|it| store.require_within_reach(&it.manifest));
     let unreachable_addons = reach.filter_map(Result::err).collect();
-    let backups_url = store.backups().url();
+    let backups_url = place.backups().url();
     Ok(Snapshot {
         applied,
         secrets: secrets.unwrap_or_default(),
+        sealing: store.sealing(),
         observed,
         namesakes: namesakes(survey).await?,
         neighbours: neighbours::read(survey, cluster.operator.store().ok()).await?,

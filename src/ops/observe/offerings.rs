@@ -29,7 +29,9 @@ pub async fn fetch(
         }
     };
     let network = async { try_join!(listings.all(), listings.all(), listings.all()) };
-    let compute = async { try_join!(listings.all(), listings.all(), images(cloud, spec, pins)) };
+    let images =
+        async { if listings.is_shared { Ok(Vec::new()) } else { images(cloud, spec, pins).await } };
+    let compute = async { try_join!(listings.all(), listings.all(), images) };
     let dns = async { try_join!(dns_zones, listings.all()) };
     let topology = super::topology::fetch(listings, &spec.cluster, pins);
     let (network, compute, dns, (volume_zones, are_volume_zones_guessed), topology) =
@@ -44,7 +46,11 @@ pub async fn fetch(
             region: cloud.region().into(),
             interface: cloud.interface().into(),
             trust: Egress {
-                cloud_ca: cloud_ca(cloud, store, spec).await?,
+                cloud_ca: if listings.is_shared {
+                    None
+                } else {
+                    cloud_ca(cloud, store, spec).await?
+                },
                 cloud_insecure: cloud.is_insecure(),
                 proxy: None,
             },
@@ -52,6 +58,8 @@ pub async fn fetch(
         ca_place: cloud.ca_place(),
         operator: cloud.user_name().into(),
         is_restricted: cloud.is_restricted(),
+        swift_folder: store.swift_folder(),
+        backup_store: None,
         s3_key: store.s3_key().await?.map(|key| key.id),
         flavors,
         images,

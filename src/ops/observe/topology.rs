@@ -15,7 +15,7 @@ pub async fn fetch(listings: &Listings, cluster: &Cluster, pins: &Pins) -> Resul
     let balancer_api = balancer_api(listings, cluster).await?;
     let wanted = cluster.api.load_balancer.clone().unwrap_or_default();
     let choices = async |what, needed: bool| -> Result<_> {
-        match needed && balancer_api == Some(Api::Octavia) {
+        match needed && balancer_api == Some(Api::Octavia) && !listings.is_shared {
             true => Ok(octavia::choices(cloud, what).await?),
             false => Ok(Vec::new()),
         }
@@ -79,7 +79,8 @@ async fn balancer_api(listings: &Listings, cluster: &Cluster) -> Result<Option<A
 
 async fn supplied_ports(listings: &Listings, cluster: &Cluster) -> Result<Vec<neutron::Port>> {
     let has_supplied_subnets = cluster.subnets.iter().any(|subnet| subnet.id.is_some());
-    let Some(wanted) = cluster.network_id.as_ref().filter(|_| has_supplied_subnets) else {
+    let wanted = cluster.network_id.as_ref().filter(|_| !listings.is_shared);
+    let Some(wanted) = wanted.filter(|_| has_supplied_subnets) else {
         return Ok(Vec::new());
     };
     let networks = listings.all::<neutron::Network>().await?;

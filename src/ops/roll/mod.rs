@@ -3,6 +3,7 @@
 mod instance;
 mod replace;
 mod shrink;
+mod timing;
 
 use futures::future::LocalBoxFuture;
 
@@ -35,7 +36,7 @@ async fn survey(
     journal: Journal,
     selection: &Selection,
 ) -> Result<(Snapshot, Decision)> {
-    let intent = Intent::UpdateDuringRoll { journal, cloud_only: false };
+    let intent = Intent::update_during(journal);
     let (snapshot, update) = cluster.examine(&intent).await?;
     // One server can be replaced even where the rest of the cluster cannot be mended.
     if selection.instance.is_none() {

@@ -1,15 +1,17 @@
 //! Replacing servers. The journal is written before each step that the cloud would not show.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::slice::from_ref;
 
-use futures::{StreamExt, TryStreamExt, stream};
-use tokio::sync::Mutex;
+use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
+use tokio::sync::{Mutex, Semaphore};
 
+use super::timing::{Phase, Timing};
 use super::{Confirm, Ending};
 use crate::decide::{
     Decision, GroupRoll, Intent, Journal, Outline, Replacement, RollRequest, RollStep, Selection,
+    has_one_control_plane,
 };
 use crate::engine::Key;
 use crate::error::{Error, Result};
@@ -31,12 +33,19 @@ pub struct Roll<'a> {
     journal: RefCell<Journal>,
     /// The journal as the store has it. Whoever holds this may also apply a plan.
     turn: Mutex<Journal>,
+    /// Taken before the turn. It keeps other groups from planning while one changes its surge.
+    planning: Mutex<()>,
+    /// One permit for each server that may be replaced at a time.
+    permits: Semaphore,
     /// The drained servers that wait for that turn, by slot.
     drained: RefCell<BTreeMap<SlotId, String>>,
     /// The slots that were down before the roll came to them.
     down: RefCell<BTreeSet<SlotId>>,
     /// What the steps may change.
     shown: RefCell<HashSet<Key>>,
+    /// How many servers this run replaces.
+    due: Cell<u32>,
+    timing: Timing,
 }
 
 impl<'a> Roll<'a> {
@@ -49,7 +58,8 @@ impl<'a> Roll<'a> {
     ) -> Result<Self> {
         let groups = cluster.stored.manifests.resolve()?.groups;
         let (turn, journal) = (Mutex::new(journal.clone()), RefCell::new(journal));
-        let (members, drained, down, shown) = Default::default();
+        let (members, planning, drained, down, shown, due) = Default::default();
+        let permits = Semaphore::new(options.parallel_workers.unwrap_or(Semaphore::MAX_PERMITS));
         Ok(Self {
             cluster,
             lock,
@@ -59,9 +69,13 @@ impl<'a> Roll<'a> {
             members,
             journal,
             turn,
+            planning,
+            permits,
             drained,
             down,
             shown,
+            due,
+            timing: Timing::begin(),
         })
     }
 
@@ -94,17 +108,27 @@ impl<'a> Roll<'a> {
         let rolls = Vec::from_iter(plan.groups.iter().filter(|roll| !roll.due.is_empty()));
         let first_with_nodes = rolls.iter().position(|it| it.group.role != Role::Bastion);
         let first_with_workers = rolls.iter().position(|it| it.group.role == Role::Node);
-        for (at, roll) in rolls.into_iter().enumerate() {
+        let replaced = rolls.iter().filter(|roll| !roll.is_left);
+        self.due.set(replaced.map(|roll| roll.due.len() as u32).sum());
+        for (at, roll) in rolls.iter().enumerate() {
             // Add-ons move after the control planes, and before the workers.
             let has_moved = Some(at) == first_with_workers && self.align_shared().await?;
             if Some(at) == first_with_nodes || has_moved {
                 self.validate(roll.group.role).await?;
+            }
+            let at_once = self.options.parallel_workers.filter(|_| roll.group.role == Role::Node);
+            if at_once.is_some() {
+                let roll = |it| self.roll_group(it, &outline.surge, None).map_ok(drop);
+                let workers = stream::iter(rolls.iter().copied().skip(at)).map(Ok);
+                workers.try_for_each_concurrent(at_once, roll).await?;
+                break;
             }
             if !self.roll_group(roll, &outline.surge, confirm).await? {
                 return Ok(Ending::Declined);
             }
         }
         self.finish().await?;
+        self.timing.summary().inspect(|line| self.cluster.operator.status(line));
         Ok(Ending::Finished)
     }
 
@@ -207,7 +231,7 @@ impl<'a> Roll<'a> {
     /// The extra servers take slots that the group does not have.
     async fn add_surge(&self, group: &Group, slots: BTreeSet<SlotId>) -> Result<()> {
         let Some(api) = self.api.filter(|_| !slots.is_empty()) else { return Ok(()) };
-        let count = slots.len();
+        let (count, planning) = (slots.len(), self.planning.lock().await);
         self.cluster
             .operator
             .status(format_args!("Adding {count} to group {} while it is rolled", group.name));
@@ -219,18 +243,21 @@ impl<'a> Roll<'a> {
         for instance in &stale {
             api.drain(instance, self.options.drain).await?;
         }
-        let made = self.step(slots.clone(), stale.into_iter().map(|it| it.id).collect()).await;
+        let made = self.step(slots.clone(), stale.into_iter().map(|it| it.id).collect());
+        let made = self.timing.of(Phase::Surge, made).await;
+        drop(planning);
         made.map_err(|error| {
             error.hint("if there is no room for extra servers, lower rollingUpdate.maxSurge")
         })?;
         for extra in self.cluster.instances().await?.iter().filter(|it| slots.contains(&it.slot)) {
-            api.await_node(extra, self.options.gates.timeout).await?;
+            self.timing.of(Phase::Surge, api.await_node(extra, self.options.gates.timeout)).await?;
         }
         Ok(())
     }
 
     /// Takes the group's extra servers away again.
     async fn remove_surge(&self, group: &Group) -> Result<()> {
+        let _planning = self.planning.lock().await;
         let mut journal = self.journal.borrow().clone();
         let slots = journal.extra_slots(from_ref(group));
         let slots = BTreeSet::from_iter(slots.into_iter().filter(|it| *it.group == *group.name));
@@ -246,7 +273,9 @@ impl<'a> Roll<'a> {
         let decision = &self.cluster.plan(intent).await?;
         match self.api.filter(|_| !decision.plan.undrained.is_empty()) {
             Some(api) => {
-                surplus::drain_and_delete(api, self.lock, (intent, decision), &self.options).await?
+                let removal =
+                    surplus::drain_and_delete(api, self.lock, (intent, decision), &self.options);
+                self.timing.of(Phase::Surge, removal).await?
             }
             None => self.cluster.act(decision, self.lock).await?,
         }
@@ -257,43 +286,45 @@ impl<'a> Roll<'a> {
         &self,
         Replacement { instance: old, is_down, .. }: &Replacement,
     ) -> Result<()> {
-        let (slot, timeout) = (&old.slot, self.options.gates.timeout);
+        let (slot, timeout, timing) = (&old.slot, self.options.gates.timeout, &self.timing);
+        let _permit = self.permits.acquire().await;
         self.cluster.operator.status(format_args!("Replacing {}", old.name));
-        let has_peers = old.role == Role::ControlPlane
-            && self.groups.iter().any(|it| it.role == old.role && it.name != old.group);
+        let has_peers = old.role == Role::ControlPlane && !has_one_control_plane(&self.groups);
         let peers = self.api.filter(|_| has_peers);
         if let Some(api) = peers {
-            api.await_quorum_without(old, timeout).await?;
+            timing.of(Phase::Etcd, api.await_quorum_without(old, timeout)).await?;
         }
         self.note(|journal| _ = journal.begun.insert(slot.clone(), old.id.clone())).await?;
         if has_peers {
             self.align_shared().await?;
         }
         if let Some(api) = self.api.filter(|_| old.role != Role::Bastion) {
-            api.drain(old, self.options.drain).await?;
+            timing.of(Phase::Drain, api.drain(old, self.options.drain)).await?;
         }
         if let Some(api) = peers {
             // A drain can take long enough for another to fail.
-            api.await_quorum_without(old, timeout).await?;
+            timing.of(Phase::Etcd, api.await_quorum_without(old, timeout)).await?;
             if !is_down {
-                api.stand_down(old).await?;
+                timing.of(Phase::Etcd, api.stand_down(old)).await?;
             }
         }
-        self.rebuild(old).await?;
+        timing.of(Phase::Rebuild, self.rebuild(old)).await?;
         let instances = self.cluster.instances().await?;
         let new = instances.iter().find(|it| it.key == old.key && it.id != old.id);
         let new = new.ok_or_else(|| {
             Error::new(format!("slot {slot} has no new server")).hint("run the same command again")
         })?;
-        self.await_ready(new).await?;
-        tokio::time::sleep(self.options.interval(old.role)).await;
-        self.validate(old.role).await
+        timing.of(Phase::Boot, self.await_ready(new)).await?;
+        timing.of(Phase::Pause, tokio::time::sleep(self.options.interval(old.role))).await;
+        self.validate(old.role).await?;
+        timing.advance(self.due.get()).inspect(|line| self.cluster.operator.status(line));
+        Ok(())
     }
 
     /// Servers that are drained at about the same time roll one plan.
     async fn rebuild(&self, old: &Instance) -> Result<()> {
         self.drained.borrow_mut().insert(old.slot.clone(), old.id.clone());
-        let _turn = self.turn.lock().await;
+        let _turn = (self.planning.lock().await, self.turn.lock().await);
         let (slots, ids): (BTreeSet<_>, _) = self.drained.take().into_iter().unzip();
         if slots.is_empty() { Ok(()) } else { self.step(slots, ids).await.map(drop) }
     }
@@ -328,7 +359,9 @@ impl<'a> Roll<'a> {
             extra.chain(journal.begun.keys().cloned()).chain(self.down.borrow().clone()).collect()
         };
         let known = &self.members.borrow().clone();
-        api.await_health(excused, Some(known), self.options.gates, self.options.interval(role))
+        let (gates, pause) = (self.options.gates, self.options.interval(role));
+        self.timing
+            .of(Phase::Validation, api.await_health(excused, Some(known), gates, pause))
             .await
     }
 
@@ -353,7 +386,7 @@ impl<'a> Roll<'a> {
     /// An update that leaves the roll where it is.
     async fn plan(&self) -> Result<Decision> {
         let journal = self.journal.borrow().clone();
-        Ok(self.cluster.examine(&Intent::UpdateDuringRoll { journal, cloud_only: false }).await?.1)
+        Ok(self.cluster.examine(&Intent::update_during(journal)).await?.1)
     }
 
     /// Brings the balancer and the add-ons in line, and no slot. Says whether anything changed.

@@ -2,6 +2,7 @@
 //! against it. It says what a plan does, but holds nothing to do it with, and so no secret.
 
 mod comparison;
+mod markdown;
 mod scaling;
 mod settings;
 mod text;
@@ -89,6 +90,8 @@ struct Limits {
     instance_groups: Vec<String>,
     instance_group_roles: Vec<Role>,
     cloudonly: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    add_balancer: bool,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -202,6 +205,7 @@ impl PlanReport {
                 instance_groups: filter.groups.clone(),
                 instance_group_roles: filter.roles.clone(),
                 cloudonly: filter.cloud_only,
+                add_balancer: filter.adds_balancer,
             },
             has_changes: decision.has_work(),
             summary: counts.map(|(word, count)| (word.into(), count)).collect(),
@@ -232,9 +236,15 @@ impl PlanReport {
     }
 
     pub fn filter(&self) -> Filter {
-        let Limits { phase, instance_groups, instance_group_roles, cloudonly } = self.scope.clone();
-        let (groups, roles) = (instance_groups, instance_group_roles);
-        Filter { phase, groups, roles, cloud_only: cloudonly, shown_addons: self.shown_addons() }
+        let scope = self.scope.clone();
+        Filter {
+            phase: scope.phase,
+            groups: scope.instance_groups,
+            roles: scope.instance_group_roles,
+            cloud_only: scope.cloudonly,
+            adds_balancer: scope.add_balancer,
+            shown_addons: self.shown_addons(),
+        }
     }
 
     pub fn verb(&self) -> Verb {

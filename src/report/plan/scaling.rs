@@ -18,21 +18,19 @@ impl Scaling<'_> {
         self.0.get(&*SlotId::decode(name)?.group)
     }
 
-    /// The group whose size decides whether a plan has this line. A key pair is made only for a
-    /// new server, of any group.
-    fn scaled_by(&self, Change { kind, name, .. }: &Change) -> Option<&str> {
-        let is_on_demand = kind == KeyPair::KIND && !self.0.is_empty();
-        self.group_of(kind, name).map(String::as_str).or(is_on_demand.then_some(""))
+    /// Each user has a key pair of their own, made when they first create a server. So it may differ
+    /// between whoever plans and whoever applies.
+    fn is_steady(&self, kind: &str, name: &str) -> bool {
+        kind != KeyPair::KIND && self.group_of(kind, name).is_none()
     }
 
     pub fn steady_resources<'p>(&self, plan: &'p PlanReport) -> Vec<&'p Resource> {
-        let is_steady = |it: &&Resource| self.group_of(&it.kind, &it.name).is_none();
-        plan.resources.iter().filter(is_steady).collect()
+        plan.resources.iter().filter(|it| self.is_steady(&it.kind, &it.name)).collect()
     }
 
     /// The lines that are the same at any size.
     pub fn steady_changes(&self, plan: &PlanReport) -> Vec<Change> {
-        let steady = plan.changes.iter().filter(|it| self.scaled_by(it).is_none());
+        let steady = plan.changes.iter().filter(|it| self.is_steady(&it.kind, &it.name));
         steady.cloned().filter_map(|it| self.without_nodes(it)).collect()
     }
 
@@ -69,14 +67,14 @@ impl Scaling<'_> {
 
     /// What a line does in such a group, whichever slot it names.
     fn effects<'c>(&'c self, change: &'c Change) -> Vec<Vec<&'c str>> {
-        let Some(group) = self.scaled_by(change).filter(|_| !change.pending) else {
+        let Change { action, kind, name, reason, fields, .. } = change;
+        let Some(group) = self.group_of(kind, name).filter(|_| !change.pending) else {
             return Vec::new();
         };
-        let Change { action, kind, reason, fields, .. } = change;
         // The reason for a create names the slot's zone or subnet.
         let is_summary = action == Action::Create.word() && reason != FOR_THE_SURGE;
         let cause = reason.split(';').next().filter(|_| !is_summary).unwrap_or_default();
-        let line = [group, action, kind, cause];
+        let line = [group.as_str(), action, kind, cause];
         let mut effects = vec![line.to_vec()];
         for field in fields {
             effects.push([&line[..], &[&*field.field]].concat());

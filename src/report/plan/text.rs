@@ -15,6 +15,9 @@ const WIDEST_NAME: usize = 36;
 
 pub struct Rendered<'a>(pub &'a Plan);
 
+/// The same without its counts and disruptions.
+pub(super) struct Lines<'a>(pub &'a [Change]);
+
 /// Changes that differ only in their resource's name.
 struct Row<'a> {
     change: &'a Change,
@@ -106,11 +109,10 @@ fn write_rows(out: &mut fmt::Formatter<'_>, rows: &[Row<'_>]) -> fmt::Result {
     Ok(())
 }
 
-impl fmt::Display for Rendered<'_> {
+impl fmt::Display for Lines<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let plan = self.0;
         let (pending, now): (Vec<_>, Vec<_>) =
-            rows(&plan.changes).into_iter().partition(|row| row.change.action.is_pending());
+            rows(self.0).into_iter().partition(|row| row.change.action.is_pending());
         for (heading, rows) in [("", now), ("Left for later:\n", pending)] {
             if !rows.is_empty() {
                 out.write_str(heading)?;
@@ -118,23 +120,34 @@ impl fmt::Display for Rendered<'_> {
                 writeln!(out)?;
             }
         }
+        Ok(())
+    }
+}
 
-        let counts = [
-            (plan.count(Action::Create), "to create"),
-            (plan.count(Action::Update), "to update"),
-            (plan.count(Action::Replace), "to replace"),
-            (plan.count(Action::Delete), "to delete"),
-            (plan.count(Action::Drain), "to delete after a drain"),
-            (plan.count(Action::Outdated), "outdated"),
-            (plan.count(Action::Surplus), "surplus"),
-            (plan.unchanged, "unchanged"),
-        ];
-        let counts = counts.iter().filter(|(count, _)| *count > 0);
-        let counts: Vec<String> = counts.map(|(count, what)| format!("{count} {what}")).collect();
+/// Empty if there is nothing to count.
+pub(super) fn counts(count: impl Fn(Action) -> usize, unchanged: usize) -> String {
+    let counts = [
+        (count(Action::Create), "to create"),
+        (count(Action::Update), "to update"),
+        (count(Action::Replace), "to replace"),
+        (count(Action::Delete), "to delete"),
+        (count(Action::Drain), "to delete after a drain"),
+        (count(Action::Outdated), "outdated"),
+        (count(Action::Surplus), "surplus"),
+        (unchanged, "unchanged"),
+    ];
+    let counts = counts.iter().filter(|(count, _)| *count > 0);
+    Vec::from_iter(counts.map(|(count, what)| format!("{count} {what}"))).join(", ")
+}
+
+impl fmt::Display for Rendered<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let plan = self.0;
+        Lines(&plan.changes).fmt(out)?;
+        let counts = counts(|action| plan.count(action), plan.unchanged);
         if !counts.is_empty() {
-            writeln!(out, "{}.", counts.join(", "))?;
+            writeln!(out, "{counts}.")?;
         }
-
         for disruption in distinct(plan.changes.iter().flat_map(|change| &change.disruptions)) {
             writeln!(out, "{} {disruption}.", style("Disruption:").yellow().bold())?;
         }

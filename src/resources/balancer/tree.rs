@@ -118,7 +118,9 @@ async fn list_in(api: Api, survey: &Survey<'_>) -> Result<Vec<Found<Tree>>> {
                 stray_pools.retain_mut(|it| !is_its(it));
             } else if listener.protocol == "TCP" {
                 let mut backend = stray_pools.extract_if(.., is_its).next();
-                if let Some(Backend { pool, members, .. }) = &mut backend {
+                if let Some(Backend { pool, members, .. }) = &mut backend
+                    && !listings.is_shared
+                {
                     *members = api.members(&listings.cloud, &pool.id).await?;
                     uses.extend(members.iter().filter_map(|member| member.subnet_id.clone()));
                 }

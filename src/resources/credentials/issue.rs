@@ -1,7 +1,7 @@
 //! Makes the cluster's credentials, or reuses one that exists. A password is never copied.
 
-use super::make::{READING_THE_STORE, RUNNING_ADDONS, make};
-use super::{CredentialRecord, Origin, works};
+use super::make::{Purpose, make};
+use super::{CredentialRecord, Origin, Reach, StoreRules, works};
 use crate::crypto::random;
 use crate::engine::Context;
 use crate::error::{Error, Result};
@@ -19,6 +19,7 @@ pub enum Keep {
 
 pub async fn run(
     supplied: Option<&ApplicationCredential>,
+    rules: &StoreRules,
     keep: Keep,
     context: &Context<'_>,
 ) -> Result<CredentialRecord> {
@@ -31,25 +32,27 @@ pub async fn run(
     let earlier = earlier.as_ref().filter(|it| it.is_finished());
     let mut record = match supplied {
         Some(supplied) => adopt(supplied, Origin::Supplied, context).await?,
-        None => match (make_own(earlier, keep, context).await?, cloud.application_credential()) {
-            (Ok(record), _) => record,
-            (Err(_), Some(ours)) => {
-                tracing::warn!(
-                    "this login may not create credentials, so the cluster uses your own application \
+        None => {
+            match (make_own(earlier, rules, keep, context).await?, cloud.application_credential()) {
+                (Ok(record), _) => record,
+                (Err(_), Some(ours)) => {
+                    tracing::warn!(
+                        "this login may not create credentials, so the cluster uses your own application \
                      credential {}, and stops working with it; to give it another:  {SUPPLY}",
-                    ours.id
-                );
-                adopt(ours, Origin::Reused, context).await?
+                        ours.id
+                    );
+                    adopt(ours, Origin::Reused, context).await?
+                }
+                (Err(refusal), None) => {
+                    let user = cloud.user_name();
+                    return Err(refusal
+                        .context(format!(
+                            "Keystone does not let user {user} create application credentials"
+                        ))
+                        .hint(format!("ask for one and store it:  {SUPPLY}")));
+                }
             }
-            (Err(refusal), None) => {
-                let user = cloud.user_name();
-                return Err(refusal
-                    .context(format!(
-                        "Keystone does not let user {user} create application credentials"
-                    ))
-                    .hint(format!("ask for one and store it:  {SUPPLY}")));
-            }
-        },
+        }
     };
     record.use_s3_key(s3_key(earlier, keep, context).await?);
     record.succeed(earlier, store, cloud).await?;
@@ -86,8 +89,8 @@ async fn adopt(
     if trial.project_id != context.cloud.project_id() {
         return Err(unusable("belongs to another project"));
     }
-    let is_on_swift = context.state()?.0.s3_key().await?.is_none();
-    for purpose in [&RUNNING_ADDONS].into_iter().chain(is_on_swift.then_some(&READING_THE_STORE)) {
+    let of_store = Purpose::store(&StoreRules::default(), context.state()?.0, &context.owner.id);
+    for purpose in [Purpose::addons()].into_iter().chain(of_store) {
         // Its own access rules may leave out the trial's path, and no other.
         if let Some(refusal) = purpose.refusal(&trial, context.cloud).await? {
             let why = Error::from(refusal);
@@ -101,6 +104,7 @@ async fn adopt(
 /// The inner error is that of a Keystone which forbids it.
 async fn make_own(
     earlier: Option<&CredentialRecord>,
+    rules: &StoreRules,
     keep: Keep,
     context: &Context<'_>,
 ) -> Result<Result<CredentialRecord>> {
@@ -120,10 +124,14 @@ async fn make_own(
         })
     };
     let pair = [
-        kept_or_unmade(kept.filter(|it| !it.store_is_s3).map(|it| &it.store)).await?,
+        kept_or_unmade(
+            kept.filter(|it| !it.store_is_s3 && it.reach.covers(rules)).map(|it| &it.store),
+        )
+        .await?,
         kept_or_unmade(kept.map(|it| &it.addons)).await?,
     ];
     let mut record = CredentialRecord::new(origin, cloud.user_name(), pair);
+    record.reach = kept.map(|it| it.reach.clone()).unwrap_or_default();
     // With a store in S3, no credential is needed for Swift.
     record.use_s3_key(store.s3_key().await?);
     if earlier.is_none() {
@@ -131,13 +139,15 @@ async fn make_own(
         // for.
         store.write(lock, &record).await?;
     }
-    let wanted = [(&mut record.store, &READING_THE_STORE), (&mut record.addons, &RUNNING_ADDONS)];
-    for (credential, purpose) in wanted.into_iter().filter(|(it, _)| it.id.is_empty()) {
+    let of_store = Purpose::store(rules, store, &context.owner.id);
+    let wanted = of_store.map(|it| (&mut record.store, it)).into_iter();
+    let wanted = wanted.chain([(&mut record.addons, Purpose::addons())]);
+    for (credential, purpose) in wanted.filter(|(it, _)| it.id.is_empty()) {
         let name = &match CredentialRecord::edition_after(earlier) {
             0 => purpose.name.into(),
             edition => format!("{}-{edition}", purpose.name),
         };
-        match make(credential, name, purpose, context).await {
+        let has_rules = match make(credential, name, &purpose, context).await {
             // Keystone's `user_limit` is a 403 too.
             Err(error) if error.to_string().contains("maximum of") => {
                 return Err(Error::from(error)
@@ -150,7 +160,13 @@ async fn make_own(
             }
             outcome => outcome
                 .map_err(|error| Error::from(error).hint(format!("or supply one:  {SUPPLY}")))?,
+        };
+        if purpose.name == super::STORE {
+            record.reach = if has_rules { Reach::of(rules) } else { Reach::Unlimited };
         }
+    }
+    if earlier.is_some_and(|it| it.reach.may_list()) && !record.reach.may_list() {
+        store.backups().fill_index(lock, &context.owner.id).await?;
     }
     Ok(Ok(record))
 }

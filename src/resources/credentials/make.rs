@@ -4,68 +4,62 @@ use futures::future::try_join_all;
 use secrecy::ExposeSecret;
 use serde_json::json;
 
-use super::{ADDONS, STORE};
+use super::{ADDONS, STORE, StoreRules};
 use crate::engine::Context;
 use crate::error::Error;
 use crate::openstack::keystone::{self, AccessRule, Credential, Limits, TrialLogin};
 use crate::openstack::{ApiError, ApplicationCredential, Cloud, Service};
+use crate::store::{ClusterStore, Object};
 
 const ATTEMPTS: u32 = 3;
+
+/// Each service is named by every type that a catalog may list it under.
+const SERVICES_OF_ADDONS: [&str; 8] = [
+    "compute",
+    "network",
+    "load-balancer",
+    "block-storage",
+    "volumev3",
+    "volume",
+    "image",
+    "key-manager",
+];
 
 /// What one credential is for.
 pub struct Purpose {
     pub name: &'static str,
-    /// Each service is named by every type that a catalog may list it under.
-    services: &'static [&'static str],
-    methods: &'static [&'static str],
-    /// Further ones, for the cluster's own backups alone.
-    on_backups: &'static [&'static str],
+    rules: Vec<AccessRule>,
     /// Requests that must get through. A service that is not set up for access rules turns away
     /// every credential that has any.
-    trials: &'static [(Service, &'static str)],
+    trials: Vec<(Service, String)>,
 }
 
-pub const READING_THE_STORE: Purpose = Purpose {
-    name: STORE,
-    services: &["object-store"],
-    methods: &["GET"],
-    on_backups: &["PUT", "DELETE"],
-    trials: &[(Service::ObjectStore, "")],
-};
-
-pub const RUNNING_ADDONS: Purpose = Purpose {
-    name: ADDONS,
-    services: &[
-        "compute",
-        "network",
-        "load-balancer",
-        "block-storage",
-        "volumev3",
-        "volume",
-        "image",
-        "key-manager",
-    ],
-    methods: &["GET", "POST", "PUT", "DELETE"],
-    on_backups: &[],
-    trials: &[
-        (Service::Compute, "/flavors"),
-        (Service::Network, "/networks"),
-        (Service::LoadBalancer, "/lbaas/loadbalancers"),
-        (Service::BlockStorage, "/volumes"),
-    ],
-};
-
 impl Purpose {
-    fn rules(&self, cluster_id: &str) -> Vec<AccessRule> {
-        // The id alone makes it this cluster's folder, and Keystone keeps only 128 characters.
-        let backups = format!("/**/backups/{cluster_id}/**");
-        let rules = self.services.iter().flat_map(|service| {
-            let anywhere = self.methods.iter().map(|method| (method, "/**".into()));
-            let all =
-                anywhere.chain(self.on_backups.iter().map(|method| (method, backups.clone())));
-            all.map(|(method, path)| AccessRule { service, method, path })
+    /// `None` unless the store is in Swift.
+    pub fn store(rules: &StoreRules, store: &ClusterStore, cluster_id: &str) -> Option<Self> {
+        let trials = vec![(
+            Service::ObjectStore,
+            format!("/{}{}", store.swift_folder()?, Object::Lock.path()),
+        )];
+        Some(Self { name: STORE, rules: rules.all(cluster_id), trials })
+    }
+
+    pub fn addons() -> Self {
+        let rules = SERVICES_OF_ADDONS.into_iter().flat_map(|service| {
+            ["GET", "POST", "PUT", "DELETE"].map(|method| AccessRule {
+                service,
+                method,
+                path: "/**".into(),
+            })
         });
-        rules.collect()
+        let trials = [
+            (Service::Compute, "/flavors"),
+            (Service::Network, "/networks"),
+            (Service::LoadBalancer, "/lbaas/loadbalancers"),
+            (Service::BlockStorage, "/volumes"),
+        ];
+        let trials = trials.map(|(service, path)| (service, path.into())).into();
+        Self { name: ADDONS, rules: rules.collect(), trials }
     }
 
     /// The first refusal of this login by a service that the purpose needs.
@@ -92,18 +86,18 @@ fn plain_roles(Credential { roles, .. }: &Credential) -> Option<Limits> {
     })
 }
 
-/// Fills in the id. A credential that does not work is deleted again.
+/// Fills in the id, and says whether it has its rules. A credential that does not work is deleted again.
 pub async fn make(
     credential: &mut ApplicationCredential,
     name: &str,
     purpose: &Purpose,
     context: &Context<'_>,
-) -> Result<(), ApiError> {
+) -> Result<bool, ApiError> {
     let (cloud, user) = (context.cloud, context.cloud.user_name());
     if let Some(leftover) = find(name, context).await? {
         keystone::delete_credential(cloud, &leftover.id).await?;
     }
-    let mut limits = Limits { rules: purpose.rules(&context.owner.id), ..Limits::default() };
+    let mut limits = Limits { rules: purpose.rules.clone(), ..Limits::default() };
     let made = loop {
         let made = post(credential, name, &limits, context).await?;
         credential.id.clone_from(&made.id);
@@ -130,7 +124,7 @@ pub async fn make(
             purpose.name
         );
     }
-    Ok(())
+    Ok(made.has_rules())
 }
 
 fn cannot_log_in(user: &str) -> Error {

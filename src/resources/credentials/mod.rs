@@ -5,6 +5,7 @@
 mod issue;
 mod make;
 mod record;
+mod rules;
 
 use std::collections::BTreeSet;
 
@@ -12,7 +13,8 @@ use futures::try_join;
 
 use self::issue::Keep;
 pub use self::record::CredentialRecord;
-use self::record::Origin;
+use self::record::{Origin, Reach};
+pub use self::rules::StoreRules;
 use crate::engine::{Context, Diff, Effect, Found, Outputs, Owner, Resource, Survey};
 use crate::error::{Error, Result};
 use crate::openstack::keystone::{self, TrialLogin};
@@ -31,6 +33,7 @@ pub struct Credentials {
     pub reuses_login: bool,
     /// The id of the key that control planes would be given, if the store is in S3.
     pub s3_key: Option<String>,
+    pub store_rules: StoreRules,
 }
 
 pub enum Details {
@@ -63,16 +66,18 @@ async fn own_ids(listings: &Listings, owner: &Owner, known: BTreeSet<&str>) -> R
 }
 
 async fn works(cloud: &Cloud, credential: &ApplicationCredential) -> Result<bool> {
-    Ok(!credential.id.is_empty() && TrialLogin::start(cloud, credential).await?.is_some())
+    let is_accepted = async { TrialLogin::start(cloud, credential).await.map(|it| it.is_some()) };
+    Ok(!credential.id.is_empty() && (credential.is_withheld() || is_accepted.await?))
 }
 
 impl Credentials {
     /// Replaces both, though they work. The old ones go on working until they are retired.
     pub async fn renew(
         supplied: Option<&ApplicationCredential>,
+        rules: &StoreRules,
         context: &Context<'_>,
     ) -> Result<()> {
-        issue::run(supplied, Keep::Nothing, context).await.map(drop)
+        issue::run(supplied, rules, Keep::Nothing, context).await.map(drop)
     }
 }
 
@@ -89,8 +94,10 @@ impl Resource for Credentials {
                 };
                 // Keystone also lists those that it refuses, as it does once their user needs a
                 // second factor or has lost a role.
-                let (store_works, addons_works) =
-                    try_join!(record.opens(store, cloud), works(cloud, &record.addons))?;
+                let (store_works, addons_works) = match survey.listings.is_shared {
+                    true => (true, true),
+                    false => try_join!(record.opens(store, cloud), works(cloud, &record.addons))?,
+                };
                 let id = CredentialRecord::identity(&record.store.id, &record.addons.id);
                 let record = Box::new(record);
                 Some(Found::new(NAME, &id, Details::Recorded { record, store_works, addons_works }))
@@ -140,6 +147,16 @@ impl Resource for Credentials {
                 false => "unfinished",
             };
             diff.report(Effect::Replace, "status", format!("{fault} ({owned})"), "valid".into());
+        } else if !record.store_is_s3 && !record.reach.covers(&self.store_rules) {
+            diff.explain(
+                "control planes must read more of the store; they change over by themselves",
+            );
+            diff.report(
+                Effect::Replace,
+                "accessRules",
+                "as they were".into(),
+                "with new paths".into(),
+            );
         }
         if record.is_finished() && !store_works {
             diff.disrupts("running control planes follow no update until they are replaced");
@@ -148,7 +165,8 @@ impl Resource for Credentials {
 
     async fn create(&self, context: &Context<'_>) -> Result<Outputs> {
         // Transient errors have been retried already, while the new secrets were still known.
-        let record = issue::run(self.supplied.as_ref(), Keep::WhatWorks, context).await;
+        let record =
+            issue::run(self.supplied.as_ref(), &self.store_rules, Keep::WhatWorks, context).await;
         record
             .map(|record| {
                 Outputs::id(CredentialRecord::identity(&record.store.id, &record.addons.id))
@@ -162,7 +180,9 @@ impl Resource for Credentials {
         for id in ids {
             keystone::delete_credential(context.cloud, id).await?;
         }
-        keystone::delete_rules(context.cloud, &context.owner.id).await?;
+        let Owner { cluster, id } = context.owner;
+        let [blobs, lock] = ["blobs/", "lock.json"].map(|object| format!("/{cluster}/{object}"));
+        keystone::delete_rules(context.cloud, &[id, &blobs, &lock]).await?;
         Ok(())
     }
 }

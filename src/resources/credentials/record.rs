@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ADDONS, STORE, own_ids, works};
+use super::{ADDONS, STORE, StoreRules, own_ids, works};
 use crate::engine::Owner;
 use crate::error::Result;
 use crate::openstack::{ApplicationCredential, Cloud, Listings, keystone};
@@ -20,6 +20,9 @@ pub struct CredentialRecord {
     /// Whether `store` is an S3 key, which is not Keystone's to make, try or delete.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub store_is_s3: bool,
+    /// That of `store`, if kopstack made it.
+    #[serde(default)]
+    pub(super) reach: Reach,
     pub addons: ApplicationCredential,
     /// How often they were replaced. It keeps new names apart from those still in use.
     #[serde(default)]
@@ -43,9 +46,43 @@ pub(super) enum Origin {
     Reused,
 }
 
+/// What a store credential may read.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub(super) enum Reach {
+    /// As the first release made it.
+    #[default]
+    AllOfSwift,
+    /// The cloud does not enforce access rules.
+    Unlimited,
+    Paths {
+        reads: BTreeSet<String>,
+        may_list: bool,
+    },
+}
+
+impl Reach {
+    pub fn of(StoreRules { reads, listing }: &StoreRules) -> Self {
+        Self::Paths { reads: reads.clone(), may_list: listing.is_some() }
+    }
+
+    pub fn covers(&self, wanted: &StoreRules) -> bool {
+        !matches!(self, Self::Paths { reads, .. } if !reads.is_superset(&wanted.reads))
+    }
+
+    pub fn may_list(&self) -> bool {
+        !matches!(self, Self::Paths { may_list: false, .. })
+    }
+}
+
 impl StoreDocument for CredentialRecord {
     const NAME: &str = "credentials";
     const FORMAT: u32 = 1;
+    const WITHOUT_SECRETS: Option<fn(&Self) -> Self> = Some(|record| Self {
+        store: record.store.without_secret(),
+        addons: record.addons.without_secret(),
+        ..record.clone()
+    });
 }
 
 impl CredentialRecord {
@@ -58,7 +95,31 @@ impl CredentialRecord {
         [store, addons]: [ApplicationCredential; 2],
     ) -> Self {
         let (user_name, lineage, retiring) = (user_name.into(), String::new(), BTreeSet::new());
-        Self { origin, user_name, store, store_is_s3: false, addons, edition: 0, lineage, retiring }
+        let (store_is_s3, reach) = (false, Reach::default());
+        Self { origin, user_name, store, store_is_s3, reach, addons, edition: 0, lineage, retiring }
+    }
+
+    /// Says how the store credential reaches further than it would if it were made anew.
+    pub fn excess(&self, has_older_control_plane: bool) -> Option<String> {
+        let is_ours =
+            matches!(self.origin, Origin::Own(_)) && self.is_finished() && !self.store_is_s3;
+        let rotate = "kopstack rotate credentials --yes";
+        let can = match self.reach {
+            _ if !is_ours => return None,
+            Reach::AllOfSwift => "read all of the project's Swift, with every cluster's keys",
+            Reach::Paths { may_list: true, .. } => {
+                "list the container, which shows its key for temporary URLs"
+            }
+            Reach::Unlimited | Reach::Paths { .. } => return None,
+        };
+        let cure = match has_older_control_plane {
+            true => format!(
+                "replace them, since their nodeup needs listings, and then rotate:  kopstack \
+                 rolling-update cluster --instance-group-roles control-plane --force --yes && {rotate}"
+            ),
+            false => format!("rotate it:  {rotate}"),
+        };
+        Some(format!("the control planes' store credential can {can}; to end that, {cure}"))
     }
 
     /// The id of the pair in a plan.

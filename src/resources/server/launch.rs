@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use nodeup_bundle::{SUFFIX_LENGTH, stem};
 use serde_json::{Value, json};
 
@@ -122,14 +120,16 @@ pub async fn launch(server: &Server, context: &Context<'_>) -> Result<String> {
     metadata.extend(key_state::notes(server, context).await?);
     let mut fields = request(machine, &volumes)?;
     fields["name"] = json!(name);
-    fields["key_name"] = json!(context.id(&machine.login.key_pair.clone()?)?);
+    if let Some(key_pair) = &machine.login.key_pair.clone()? {
+        fields["key_name"] = json!(context.id(key_pair)?);
+    }
     fields["availability_zone"] = json!(server.zone);
     fields["networks"] = ports.iter().map(|port| json!({ "port": port })).collect();
     fields["metadata"] = json!(metadata);
     let group = context.id(&machine.server_group)?;
     let create = async |user_data: Option<String>| {
         if let Some(user_data) = user_data {
-            fields["user_data"] = json!(BASE64_STANDARD.encode(user_data));
+            fields["user_data"] = json!(nodeup_bundle::user_data::encode(&user_data)?);
         }
         let request = async || nova::create_server(context.cloud, &fields, &group).await;
         release::when_free((&ports, &volumes), context.cloud, request).await

@@ -91,11 +91,19 @@ pub struct Ids {
 
 #[derive(Clone)]
 pub struct SshLogin {
-    pub key_pair: Result<Ref<KeyPair>>,
+    /// `None` if the spec asks for no key.
+    pub key_pair: Result<Option<Ref<KeyPair>>>,
     /// Tells this key from another, whichever user's key pair carries it.
     pub identity: String,
     /// The same key under the cluster's mark, for the user as whom the cluster makes workers.
     pub copy: Option<KeyPair>,
+}
+
+impl SshLogin {
+    /// Whether the spec asks for servers without a key.
+    pub fn is_keyless(&self) -> bool {
+        matches!(self.key_pair, Ok(None))
+    }
 }
 
 pub struct Server {
@@ -323,7 +331,7 @@ impl Resource for Server {
 
     fn needs(&self) -> Vec<Key> {
         let machine = &self.machine;
-        let login = machine.login.key_pair.as_ref().ok().and_then(Ref::key);
+        let login = machine.login.key_pair.iter().flatten().find_map(Ref::key);
         let keys = [
             self.port.key(),
             machine.server_group.key(),

@@ -7,7 +7,7 @@ use super::removal::SOFT_DELETED;
 use super::{
     Details, ETCD_PREFIX, INPUT_PREFIX, NAME_KEY, NETWORKS_INPUT, Server, brief, key_state, launch,
 };
-use crate::bootstrap::NTP_INPUT;
+use crate::bootstrap::{EMPTY_INPUT, NTP_INPUT};
 use crate::engine::{Context, Diff, Differences, Effect, Readiness};
 use crate::error::Result;
 use crate::openstack::{Service, cinder, nova};
@@ -95,7 +95,7 @@ pub fn compare(wanted: &Server, found: &Details, diff: &mut Diff<'_>) {
         diff.report(Effect::Outdated, "nodeup", had.into(), wanted.into());
     }
     if found.noted(&format!("{INPUT_PREFIX}{NTP_INPUT}")).is_empty() {
-        inputs.remove(NTP_INPUT);
+        inputs.retain(|input, _| ![NTP_INPUT, EMPTY_INPUT].contains(&input.as_str()));
     }
     let recorded = server.metadata.keys().filter_map(|key| key.strip_prefix(INPUT_PREFIX));
     for input in recorded.chain(inputs.keys().map(String::as_str)).collect::<BTreeSet<_>>() {

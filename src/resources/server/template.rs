@@ -132,7 +132,8 @@ impl WorkerTemplate {
         Some(inputs)
     }
 
-    /// The name and the content of the key pair. `None` if this operator cannot tell the key.
+    /// The name and the content of the key pair. `None` if this operator cannot tell the key, or
+    /// there is none.
     pub fn key_pair(&self, context: &Context<'_>) -> Option<workers::KeyPair> {
         let copy = self.machine.login.copy.as_ref()?;
         let name = context.owner.marked_name(&copy.name);
@@ -200,7 +201,7 @@ pub struct Given<'a> {
     pub keys: &'a Keys,
     pub egress: &'a Egress,
     pub region: &'a str,
-    pub key_pair: workers::KeyPair,
+    pub key_pair: Option<workers::KeyPair>,
     pub nodeup_sha256: String,
     pub nodeup_path: String,
 }

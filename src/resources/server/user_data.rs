@@ -7,7 +7,7 @@ use std::net::IpAddr;
 use std::rc::Rc;
 
 use futures::try_join;
-use nodeup_bundle::{Seed, StoreAccess, Ticket, Verb};
+use nodeup_bundle::{SecretKey, Seed, StoreAccess, Ticket, Verb};
 use secrecy::ExposeSecret;
 use tokio::sync::SemaphorePermit;
 
@@ -20,7 +20,7 @@ use crate::engine::{Batch, Context, Ref, Resource};
 use crate::error::{Context as _, Error, Result};
 use crate::pki::Keys;
 use crate::resources::{CredentialRecord, Machine, Port, Server};
-use crate::spec::Role;
+use crate::spec::{Role, SlotId};
 use crate::store::{BundleUploads, ClusterStore, Encoded, Object, StoreDocument};
 
 /// The nodes that a run creates, by slot.
@@ -28,8 +28,8 @@ pub type Launches = BTreeMap<String, Rc<Machine>>;
 
 /// What a new control plane must know of etcd's other members.
 pub struct EtcdSetup {
-    /// Each control plane's port, by group.
-    pub peers: BTreeMap<String, Ref<Port>>,
+    /// Each control plane's port.
+    pub peers: BTreeMap<SlotId, Ref<Port>>,
     /// The ids of the only volumes that may found etcd. `None` until they all exist, and during a
     /// restore.
     pub founders: Option<BTreeSet<String>>,
@@ -101,7 +101,7 @@ pub async fn with<T>(
         Role::ControlPlane | Role::Node => Some(script(server, name, &run, context).await?),
     }
     .unzip();
-    let text = server.machine.boot.user_data(script.as_deref())?;
+    let text = server.machine.boot.user_data(script.as_deref());
     create(Some(text).filter(|text| !text.is_empty())).await
 }
 
@@ -129,8 +129,9 @@ async fn script<'a>(
     };
     let bundle_name = uploads.reserve(lock, server.name()).await?;
     let object = Object::Bundle(&bundle_name);
+    let bundle_key = SecretKey::generate()?;
     let make = || {
-        let bundle = store.encode_message(object, &boot.bundle(&facts, keys)?)?;
+        let bundle = store.encode_bundle(&bundle_name, &boot.bundle(&facts, keys)?, &bundle_key)?;
         let size = bundle.bytes().len() + boot.user_data_size;
         Ok((bundle, size))
     };
@@ -142,6 +143,7 @@ async fn script<'a>(
     let ticket = Ticket {
         bundle_url: uploads.url(Verb::Get, object, BOOT_WINDOW)?,
         bundle_sha256,
+        bundle_key,
         discard_url: uploads.url(Verb::Delete, object, BOOT_WINDOW)?,
         egress: boot.egress().clone(),
     };
@@ -152,8 +154,8 @@ async fn script<'a>(
 async fn control_plane(server: &Server, context: &Context<'_>) -> Result<ControlPlaneFacts> {
     let (cloud, (store, _)) = (context.cloud, context.state()?);
     let credential = required::<CredentialRecord>(store).await?.store;
-    let peer = |(group, port): (&String, _)| Ok((group.clone(), context.address(port)?));
-    let peers: Result<BTreeMap<String, IpAddr>> =
+    let peer = |(slot, port): (&SlotId, _)| Ok((slot.clone(), context.address(port)?));
+    let peers: Result<BTreeMap<SlotId, IpAddr>> =
         server.machine.etcd.peers.iter().map(peer).collect();
     let mut volumes = BTreeMap::new();
     for (etcd, volume) in &server.volumes {
@@ -165,11 +167,7 @@ async fn control_plane(server: &Server, context: &Context<'_>) -> Result<Control
     let (mut token, mut seeds) = (context.owner.id.clone(), BTreeMap::new());
     if let Some(restore) = &server.machine.etcd.restore {
         token = format!("{token}-{}", restore.time);
-        for (etcd, SeedPin { sha256, revision_bump }) in restore.seeds.clone() {
-            let path =
-                store.backups().snapshot_path(&restore.cluster_id, &restore.backup, &etcd)?;
-            seeds.insert(etcd, Seed { path, sha256, revision_bump });
-        }
+        seeds = seeds_of(restore, store).await?;
     }
     Ok(ControlPlaneFacts {
         token,
@@ -182,8 +180,31 @@ async fn control_plane(server: &Server, context: &Context<'_>) -> Result<Control
             credential_secret: credential.secret.expose_secret().into(),
             backups_path: store.backups().folder_path(&context.owner.id)?,
             published_path: store.control_plane_path(Object::Published)?,
+            keys: store.state_keys().await?,
         },
     })
+}
+
+/// By etcd cluster.
+async fn seeds_of(restore: &Restore, store: &ClusterStore) -> Result<BTreeMap<String, Seed>> {
+    let place = &store.at(restore.place.as_deref()).await?;
+    let access = async {
+        let key = match &restore.state_key {
+            Some(id) => Some(store.backups().seed_key(id).await?),
+            None => None,
+        };
+        Ok::<_, Error>((key, if restore.place.is_some() { place.s3_access().await? } else { None }))
+    };
+    let (key, s3) = match access.await {
+        // The volumes of a finished restore hold their data, and its backup may be long gone.
+        Err(error) if restore.discard.is_none() && !error.is_transient() => (None, None),
+        access => access?,
+    };
+    let seed = |(etcd, SeedPin { sha256, revision_bump }): (String, _)| {
+        let path = place.backups().snapshot_path(&restore.cluster_id, &restore.backup, &etcd)?;
+        Ok((etcd, Seed { path, sha256, revision_bump, key: key.clone(), s3: s3.clone() }))
+    };
+    restore.seeds.clone().into_iter().map(seed).collect()
 }
 
 /// Reads a document that an earlier task has written.

@@ -85,6 +85,7 @@ pub(super) fn create(cloud: &mut Cloud, body: &Value, version: Version) -> Answe
         "created": now(Service::Nova), TASK: "scheduling", ZONE: zone.unwrap_or(ZONES[0]),
         "tenant_id": cloud.project_id, "user_id": cloud.identity.user_id,
         "_project_id": cloud.project_id, "_flavor": flavor.id(), "_group": group,
+        "_user_data": given["user_data"],
     }));
     map_devices(cloud, &server, given["block_device_mapping_v2"].items(), version)?;
     let networks = given["networks"].items().to_vec();

@@ -89,7 +89,11 @@ pub(super) fn handle(
         _ => return Err(Fault::no_route()),
     };
     match (method, rest) {
-        ("GET", []) => Ok(Reply::json(200, SERVER.wrap(view(cloud, &server, version)))),
+        ("GET", []) => {
+            // Most clouds show this only to their admin, but a sandbox has none.
+            let user_data = json!({"OS-EXT-SRV-ATTR:user_data": server["_user_data"]});
+            Ok(Reply::json(200, SERVER.wrap(view(cloud, &server, version).with(user_data))))
+        }
         ("PUT", []) => {
             let given = request.wrapped(SERVER.one)?;
             version.admits(&given, "description", 19)?;

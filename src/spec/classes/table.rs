@@ -250,12 +250,11 @@ pub const TABLE: &[Section] = &[
             "cpuRequest heartbeatInterval leaderElectionTimeout manager.env[].name \
             manager.env[].value manager.listenMetricsURLs memoryRequest"),
         (CONTROL_PLANES.but("an older minor, or a step over one, is refused"), "image version"),
-        (CLOUD, "manager.backupInterval manager.backupRetentionDays"),
+        (CLOUD, "backups.backupStore manager.backupInterval manager.backupRetentionDays"),
         (ETCD_MEMBERS, "etcdMembers[].instanceGroup etcdMembers[].name name"),
         (ETCD_VOLUME.kept(), "etcdMembers[].volumeType"),
         (ETCD_QUOTA, "etcdMembers[].volumeSize"),
         (ONE_CHOICE, "provider"),
-        (inert("backups go to the state store"), "backups.backupStore"),
     ]),
     (&[(Cluster, "spec.kubeAPIServer")], &[
         (CONTROL_PLANES,
@@ -389,6 +388,7 @@ pub const TABLE: &[Section] = &[
         (inert("the next roll follows it"), "drainAndTerminate maxSurge maxUnavailable"),
     ]),
     (&[(Cluster, "spec.networking.calico")], &[
+        (ADDONS, "hash"),
         (ADDONS,
             "allowIPForwarding bpfExternalServiceMode bpfKubeProxyIptablesCleanupEnabled \
             bpfLogLevel chainInsertMode cpuRequest iptablesBackend ipv4AutoDetectionMethod \
@@ -400,6 +400,7 @@ pub const TABLE: &[Section] = &[
         (DATA_PLANE, "bpfEnabled wireguardEnabled"),
     ]),
     (&[(Cluster, "spec.networking.cilium")], &[
+        (ADDONS, "hash"),
         (ADDONS,
             "agentPodAnnotations agentPrometheusPort autoDirectNodeRoutes bpfCTGlobalAnyMax \
             bpfCTGlobalTCPMax bpfLBAlgorithm bpfLBMaglevTableSize bpfLBMapMax bpfLBSock \
@@ -419,6 +420,7 @@ pub const TABLE: &[Section] = &[
             "chainingMode clusterID clusterName enableEncryption enableNodePort encryptionType"),
     ]),
     (&[(Cluster, "spec.networking.flannel")], &[
+        (ADDONS, "hash version"),
         (ADDONS, "iptablesResyncSeconds"),
         (POD_NETWORK, "backend"),
     ]),

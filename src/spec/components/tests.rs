@@ -84,7 +84,7 @@ fn every_rule_names_a_field_of_its_component() {
 
 #[test]
 fn the_example_of_the_hardening_page_loads() {
-    let page = include_str!("../../../docs/hardening.md");
+    let page = include_str!("../../../docs/reference/hardening.md");
     let example = page.split("```yaml\n").nth(1).unwrap().split("```").next().unwrap();
     let example: Value = yaml::from_str(example).unwrap();
     let mut documents = yaml::documents(FILE).unwrap();
@@ -95,5 +95,5 @@ fn the_example_of_the_hardening_page_loads() {
     let change = create(&yaml::join(documents).unwrap()).unwrap();
     assert_eq!(change.warnings, [""; 0]);
     let cluster = change.manifests.resolve().unwrap().cluster;
-    assert!(cluster.kube_api_server.contains_key("auditPolicyFile"));
+    assert!(cluster.kube_api_server.contains_key("admissionControlConfigFile"));
 }

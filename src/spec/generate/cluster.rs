@@ -1,21 +1,30 @@
 //! The documents of a new cluster, from the flags of `create cluster`.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{ClusterOptions, ServerOptions, compact, group_document};
+use super::{ClusterOptions, ServerOptions, compact, group_document, spread};
 use crate::error::{Error, Result};
 use crate::spec::{DnsType, Document, Role, names};
+use crate::text::distinct;
+
+pub const NETWORKS: [&str; 6] =
+    ["cilium", "calico", "flannel", "flannel-vxlan", "flannel-udp", "cni"];
 
 /// The Cluster, then its instance groups.
 pub fn cluster(options: &ClusterOptions) -> Result<Vec<Document>> {
-    Error::all(options.problems().into_iter().map(Error::new))?;
+    let choices = [options.networking().err(), options.authorization().err()].into_iter().flatten();
+    Error::all(options.problems().into_iter().map(Error::new).chain(choices))?;
     let planes = options.control_planes();
     let metadata = json!({"name": options.name});
     let mut documents = vec![Document::new("Cluster", metadata, options.spec(&planes)?)];
     for (name, zone) in &planes {
-        documents.push(options.group(name, Role::ControlPlane, 1, zone));
+        let mut group = options.group(name, Role::ControlPlane, 1, zone);
+        if planes.iter().filter(|(_, other)| other == zone).count() > 1 {
+            spread(&mut group, Some("control-plane"));
+        }
+        documents.push(group);
     }
     let zones = options.zones.len();
     let nodes = options.nodes.count.map_or(zones, |count| count as usize);
@@ -63,10 +72,6 @@ impl ClusterOptions {
         let utilities = if self.private && !self.subnets.is_empty() { zones } else { 0 };
         let rules = [
             (self.zones.is_empty(), "--zones is required"),
-            (
-                BTreeSet::from_iter(&self.zones).len() < self.zones.len(),
-                "--zones names a zone twice",
-            ),
             (self.lacks_image(), "--image is required: name a Glance image"),
             (self.bastion && !self.private, "--bastion needs --topology private"),
             (
@@ -88,10 +93,6 @@ impl ClusterOptions {
             ),
             (!self.subnets.is_empty() && self.network_id.is_none(), "--subnets needs --network-id"),
             (
-                self.octavia == Some(false) && self.speaks_of_balancers(),
-                "a load balancer needs Octavia; drop --os-octavia=false",
-            ),
-            (
                 self.cloud_labels.iter().any(|l| !l.contains('=')),
                 "--cloud-labels takes key=value pairs",
             ),
@@ -105,14 +106,13 @@ impl ClusterOptions {
             || self.floating_subnet.is_some()
     }
 
+    fn has_api_balancer(&self) -> bool {
+        let by_default = || self.octavia.unwrap_or(self.private || self.speaks_of_balancers());
+        !self.wants_no_balancer && (self.api_load_balancer.is_some() || by_default())
+    }
+
     fn all_zones(&self) -> Vec<&String> {
-        let mut zones = Vec::new();
-        for zone in self.zones.iter().chain(&self.control_plane_zones) {
-            if !zones.contains(&zone) {
-                zones.push(zone);
-            }
-        }
-        zones
+        distinct(self.zones.iter().chain(&self.control_plane_zones))
     }
 
     fn control_plane_count(&self) -> usize {
@@ -192,9 +192,10 @@ impl ClusterOptions {
         if spec["networking"]["cilium"].is_object() {
             spec["kubeProxy"] = json!({"enabled": false});
         }
-        if self.octavia.unwrap_or(self.private || self.speaks_of_balancers()) {
+        if self.has_api_balancer() || self.speaks_of_balancers() {
             self.add_balancer(&mut spec);
-        } else {
+        }
+        if !self.has_api_balancer() {
             // So that settings for Services' balancers can be added without asking for the API's.
             spec["api"] = json!({"dns": {}});
         }
@@ -219,7 +220,7 @@ impl ClusterOptions {
             "floatingSubnet": self.floating_subnet,
             "method": if ovn { "SOURCE_IP_PORT" } else { "ROUND_ROBIN" },
             "provider": self.octavia_provider,
-            "useOctavia": true,
+            "useOctavia": self.octavia.unwrap_or(true),
         });
     }
 
@@ -260,7 +261,7 @@ impl ClusterOptions {
             "flannel-udp" => json!({"flannel": {"backend": "udp"}}),
             "cni" => json!({"cni": {}}),
             other => {
-                let known = names::one_of(["cilium", "calico", "flannel", "flannel-udp", "cni"]);
+                let known = names::one_of(NETWORKS);
                 return Err(Error::new(format!("--networking {other} is not supported"))
                     .hint(format!("use {known}")));
             }

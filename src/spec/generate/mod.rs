@@ -6,7 +6,7 @@ mod cluster;
 
 use serde_json::{Value, json};
 
-pub use self::cluster::cluster;
+pub use self::cluster::{NETWORKS, cluster};
 use super::document::CLUSTER_LABEL;
 use super::resolve::default_subnets;
 use super::{DnsType, Document, LoadBalancerType, Manifests, Role};
@@ -36,11 +36,13 @@ pub struct ClusterOptions {
     pub dns_zone: Option<String>,
     pub api_public_name: Option<String>,
     pub api_load_balancer: Option<LoadBalancerType>,
+    /// The type was given, and empty.
+    pub wants_no_balancer: bool,
     pub external_network: Option<String>,
     pub external_subnet: Option<String>,
     pub dns_servers: Option<String>,
-    /// Whether the cloud's balancers are used. By default they are when any flag refers to
-    /// them, or when the topology is private.
+    /// Without a type, it also says whether the API has a balancer. By default it has one when any
+    /// flag refers to balancers, or when the topology is private.
     pub octavia: Option<bool>,
     pub octavia_provider: Option<String>,
     pub floating_subnet: Option<String>,
@@ -118,7 +120,21 @@ fn group_document(
     if role != Role::Bastion {
         spec["nodeLabels"] = json!({"kops.k8s.io/instancegroup": name});
     }
-    Document::new("InstanceGroup", json!({"name": name, "labels": {CLUSTER_LABEL: cluster}}), spec)
+    let metadata = json!({"name": name, "labels": {CLUSTER_LABEL: cluster}});
+    let mut group = Document::new("InstanceGroup", metadata, spec);
+    if role == Role::Node {
+        spread(&mut group, None);
+    }
+    group
+}
+
+/// Asks for different hosts as far as there are any: a project cannot tell how many a zone has, and
+/// kops's default would stop the group there. Groups with one `shared` name count as one.
+fn spread(group: &mut Document, shared: Option<&str>) {
+    group.value_mut()["metadata"]["annotations"] = compact(json!({
+        "openstack.kops.io/serverGroupAffinity": "soft-anti-affinity",
+        "openstack.kops.io/serverGroupName": shared,
+    }));
 }
 
 /// Drops the nulls and empty lists that stand for flags not given.

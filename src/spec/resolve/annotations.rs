@@ -16,6 +16,16 @@ const KNOWN: [&str; 5] = [
 ];
 const POLICIES: [&str; 4] = ["anti-affinity", "soft-anti-affinity", "affinity", "soft-affinity"];
 
+/// Whether it has kops's prefix, and a name that kops does not know.
+pub fn is_unknown(key: &str) -> bool {
+    let is_known = |name: &str| KNOWN.contains(&name) || is_address_pair(name);
+    key.strip_prefix(PREFIX).is_some_and(|name| !is_known(name))
+}
+
+fn is_address_pair(name: &str) -> bool {
+    name.split('/').next() == Some("allowedAddressPair")
+}
+
 pub fn resolve(group: &mut Group, annotations: &BTreeMap<String, String>, found: &mut Findings) {
     group.server_group_name = group.name.clone();
     group.server_group_policy = "anti-affinity".into();
@@ -34,7 +44,7 @@ pub fn resolve(group: &mut Group, annotations: &BTreeMap<String, String>, found:
                 Ok(())
             }
             "serverGroupAffinity" => Err(names::choose(value, POLICIES)),
-            _ if name.split('/').next() == Some("allowedAddressPair") => {
+            _ if is_address_pair(name) => {
                 address_pair(value).map(|pair| group.allowed_address_pairs.push(pair))
             }
             _ => {

@@ -11,6 +11,7 @@ pub fn resolve(cluster: &mut Cluster, found: &mut Findings) {
     found.require("spec.cloudProvider", "add `cloudProvider: openstack`");
     found.require("spec.kubernetesVersion", "give a version such as 1.34.3");
     found.require("spec.networking", "choose one, as in `networking: {cilium: {}}`");
+    cluster.needs_no_ssh_key = found.document.at("spec.sshKeyName").is_some_and(|it| it == "");
     default_to(&mut cluster.channel, "stable");
     default_to(&mut cluster.cluster_dns_domain, "cluster.local");
     default_to(&mut cluster.kube_dns.domain, &cluster.cluster_dns_domain);
@@ -18,10 +19,11 @@ pub fn resolve(cluster: &mut Cluster, found: &mut Findings) {
     network::resolve(cluster, found);
     api::resolve(cluster, found);
     cloud::resolve(cluster, found);
-    etcd::check(cluster, found);
+    etcd::resolve(cluster, found);
     check_names(cluster, found);
     check_addons(cluster, found);
     check_calico(cluster, found);
+    check_pin(&cluster.networking, found);
     check_name_servers(&cluster.kube_dns, found);
     components::check_cluster(cluster, found);
     host::check_sources(cluster, found);
@@ -85,6 +87,16 @@ fn check_calico(cluster: &Cluster, found: &mut Findings) {
             found.error(&path, "it contradicts `encapsulationMode`; remove it or say `Never`");
         }
     }
+}
+
+fn check_pin(networking: &Networking, found: &mut Findings) {
+    let (at, (_, Some(hash))) =
+        (format!("spec.networking.{}", networking.name()), networking.pin())
+    else {
+        return;
+    };
+    found.require(&format!("{at}.version"), "a hash needs the version that it belongs to");
+    found.check(&format!("{at}.hash"), host::sha256(hash));
 }
 
 fn check_name_servers(dns: &KubeDns, found: &mut Findings) {

@@ -1,5 +1,6 @@
 //! etcd's clusters, and their members against the control-plane groups.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::{Requirement, check_unique, host, indexed};
@@ -9,9 +10,17 @@ use crate::spec::{Cluster, EnvVar, GoDuration, Group, Role, names};
 const PATH: &str = "spec.etcdClusters";
 const SHORTEST_INTERVAL: Duration = Duration::from_secs(10);
 
-pub fn check(cluster: &Cluster, found: &mut Findings) {
+pub fn resolve(cluster: &mut Cluster, found: &mut Findings) {
+    for etcd in &mut cluster.etcd_clusters {
+        let mut counts = BTreeMap::new();
+        for member in &mut etcd.members {
+            let count = counts.entry(member.instance_group.clone()).or_insert(0);
+            *count += 1;
+            member.number = *count;
+        }
+    }
     let clusters = &cluster.etcd_clusters;
-    found.require(PATH, "add the cluster `main`, with a member for each control-plane group");
+    found.require(PATH, "add the cluster `main`, with a member for each control plane");
     check_unique(PATH, "name", clusters.iter().map(|etcd| &*etcd.name), found);
     for (at, etcd) in indexed(PATH, clusters) {
         found.require(&format!("{at}.name"), "expected `main` or `events`");
@@ -36,13 +45,11 @@ pub fn check(cluster: &Cluster, found: &mut Findings) {
         }
 
         let list = format!("{at}.etcdMembers");
-        found.require(&list, "add a member for each control-plane group");
+        found.require(&list, "add a member for each control plane");
         if etcd.members.len().is_multiple_of(2) {
             found.error(&list, "expected an odd number of members, for quorum");
         }
         check_unique(&list, "name", etcd.members.iter().map(|member| &*member.name), found);
-        let groups = etcd.members.iter().map(|member| &*member.instance_group);
-        check_unique(&list, "instanceGroup", groups, found);
         for (at, member) in indexed(&list, &etcd.members) {
             let field = |name| format!("{at}.{name}");
             found.require(&field("name"), "every member needs a name");
@@ -121,6 +128,19 @@ pub fn check_placement(
                 }
                 None => {}
             }
+        }
+        for Group { name, min_size, .. } in groups.iter().filter(|it| planes.contains(&&*it.name)) {
+            let members = etcd.members.iter().filter(|it| it.instance_group == *name).count();
+            if members == 0 || members == *min_size as usize || *min_size == 0 {
+                continue;
+            }
+            let note = format!(
+                "group {name} has a minSize of {min_size}, but is named by {members} of the members \
+                 of {}; each control plane needs exactly one",
+                etcd.name
+            );
+            // The Cluster and the group are edited one after the other.
+            if strict { found.error(&list, note) } else { found.warn(note) }
         }
         if strict && !vacant.is_empty() {
             let vacant = vacant.join(", ");

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{check_unique, cloud, host, indexed};
 use crate::spec::findings::Findings;
-use crate::spec::{Cluster, Group, Role, SubnetType, names};
+use crate::spec::{Cluster, Group, MAY_BE_EMPTY, Role, SubnetType, names};
 
 /// Kubernetes' own limit for a whole cluster.
 const MAX_SIZE: u32 = 5000;
@@ -19,6 +19,13 @@ pub fn resolve(group: &mut Group, cluster: &Cluster, of_cluster: &Findings, foun
         resolve_subnets(group, cluster, of_cluster.is_sound("spec.subnets"), found);
     }
     inherit(group, cluster, found);
+    group.empty_kubelet_fields = empty_kubelet_fields(group.role, of_cluster, found);
+    if group.role == Role::Node && group.empty_kubelet_fields.contains(&"resolvConf") {
+        found.warn(
+            "an empty kubelet.resolvConf leaves CoreDNS without an upstream server, so it crashes on \
+             these workers; name a file, or leave the field out",
+        );
+    }
 
     for (key, value) in &group.node_labels {
         found.check(&format!("spec.nodeLabels.{key}"), names::label(key, value));
@@ -56,9 +63,9 @@ fn resolve_size(group: &mut Group, cluster: &Cluster, found: &mut Findings) {
     if !found.is_sound("spec.minSize") {
         return;
     }
-    if group.role == Role::ControlPlane && (group.min_size, group.max_size) != (1, 1) {
-        let path = if group.min_size == 1 { "spec.maxSize" } else { "spec.minSize" };
-        found.error(path, "a control-plane group has exactly one server; add groups for more");
+    if group.role == Role::ControlPlane && group.min_size == 0 {
+        let note = "a control-plane group needs a server; `hibernate cluster` gives them all back";
+        found.error("spec.minSize", note);
     } else if group.max_size < group.min_size {
         found.error("spec.maxSize", format!("it is less than minSize, {}", group.min_size));
     } else if group.min_size > MAX_SIZE {
@@ -81,7 +88,9 @@ fn resolve_subnets(group: &mut Group, cluster: &Cluster, kinds_known: bool, foun
     }
     if group.subnets.is_empty() && kinds_known {
         group.subnets = default_subnets(cluster, group.role, &group.zones);
-        if group.subnets.is_empty() || group.role == Role::ControlPlane && group.subnets.len() > 1 {
+        let is_open = group.role == Role::ControlPlane
+            && group.subnets.len() > group.min_size.max(1) as usize;
+        if group.subnets.is_empty() || is_open {
             found.missing("spec.subnets", format!("choose from {}", names::one_of(known)));
         }
     }
@@ -108,6 +117,15 @@ fn inherit(group: &mut Group, cluster: &Cluster, found: &Findings) {
     own.drain_and_terminate = own.drain_and_terminate.or(shared.drain_and_terminate);
     own.max_unavailable = own.max_unavailable.or(shared.max_unavailable);
     own.max_surge = own.max_surge.or(shared.max_surge);
+}
+
+fn empty_kubelet_fields(role: Role, of_cluster: &Findings, found: &Findings) -> Vec<&'static str> {
+    let shared = if role == Role::ControlPlane { "masterKubelet" } else { "kubelet" };
+    let is_empty = |name: &&str| {
+        let own = found.document.at(&format!("spec.kubelet.{name}")).filter(|it| !it.is_null());
+        own.or(of_cluster.document.at(&format!("spec.{shared}.{name}"))).is_some_and(|it| it == "")
+    };
+    MAY_BE_EMPTY.into_iter().filter(is_empty).collect()
 }
 
 pub fn check_against(group: &Group, others: &[Group], found: &mut Findings) {

@@ -22,6 +22,11 @@ pub fn url(text: &str, schemes: &[&str]) -> Checked {
     }
 }
 
+pub fn sha256(text: &str) -> Result<(), String> {
+    let is_one = hex::decode(text).is_ok_and(|bytes| bytes.len() == 32);
+    if is_one { Ok(()) } else { Err("expected a SHA-256 in hex".into()) }
+}
+
 pub fn version(text: &str) -> Result<semver::Version, String> {
     let version = semver::Version::parse(text.strip_prefix('v').unwrap_or(text));
     version.map_err(|_| "expected a version of three numbers, such as 2.1.4".into())
@@ -151,9 +156,7 @@ pub fn check_containerd(containerd: &Containerd, found: &mut Findings) {
             found.require(&link_at, "a hash needs its URL");
             found.require(&hash_at, "a URL needs its SHA-256");
             found.check(&link_at, url(link.as_deref().unwrap_or_default(), HTTP));
-            if !hash.iter().all(|hash| hex::decode(hash).is_ok_and(|bytes| bytes.len() == 32)) {
-                found.error(&hash_at, "expected a SHA-256 in hex");
-            }
+            found.check(&hash_at, hash.as_deref().map_or(Ok(()), sha256));
         }
     }
     for (field, path) in [("root", root), ("state", state)] {

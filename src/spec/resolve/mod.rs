@@ -21,6 +21,7 @@ use std::collections::BTreeSet;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+pub(super) use self::annotations::is_unknown as is_unknown_annotation;
 pub use self::containerd::refusals as containerd_refusals;
 pub(super) use self::group::default_subnets;
 use super::document::{Credential, Manifest};
@@ -38,7 +39,7 @@ pub struct Resolved {
     pub cluster: Cluster,
     /// Sorted by name.
     pub groups: Vec<Group>,
-    /// Empty only when `sshKeyName` names a key pair that exists already.
+    /// Empty only when `sshKeyName` is empty, or names a key pair that exists already.
     pub ssh_keys: Vec<SshKey>,
     /// Kubernetes objects to apply to the cluster.
     pub objects: Vec<Value>,
@@ -182,10 +183,14 @@ fn lacking(Resolved { cluster, groups, ssh_keys, .. }: &Resolved) -> Vec<Error> 
             ),
         );
     }
-    if ssh_keys.is_empty() && cluster.ssh_key_name.is_none() {
-        errors.push(Error::new(format!("cluster {name} has no SSH public key")).hint(format!(
-            "add one:  kopstack create sshpublickey {name} -i ~/.ssh/id_ed25519.pub"
-        )));
+    if ssh_keys.is_empty() && cluster.ssh_key_name.is_none() && !cluster.needs_no_ssh_key {
+        errors.push(
+            Error::new(format!("cluster {name} has no SSH public key"))
+                .hint(format!(
+                    "add one:  kopstack create sshpublickey {name} -i ~/.ssh/id_ed25519.pub"
+                ))
+                .hint("or, for servers without a key, set spec.sshKeyName to \"\""),
+        );
     }
     errors
 }

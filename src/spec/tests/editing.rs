@@ -11,7 +11,7 @@ fn modes_decide_about_what_exists() {
     assert!(failure(apply(Mode::Replace)).contains("InstanceGroup extra does not exist"));
     let change = apply(Mode::CreateOrReplace).unwrap();
     assert_eq!(change.created, ["instancegroup/extra"]);
-    assert_eq!(change.replaced.len(), 3);
+    assert_eq!((change.replaced.len(), change.unchanged.len()), (0, 3));
     assert_eq!(change.manifests.groups().len(), 3);
     assert!(failure(create(edited(&[("name: workers", "name: plane")]))).contains("twice"));
 }

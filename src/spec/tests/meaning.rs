@@ -61,8 +61,8 @@ fn a_senseless_cluster_is_refused() {
         spec.etcdClusters[0].manager.backupInterval=1d => expected a duration
         spec.etcdClusters[0].manager.env=[{name: A B}] => variable name
         spec.api={dns: {}, loadBalancer: {}} => not both
-        spec.api.loadBalancer.class=Network => unsupported field
-        spec.iam.legacy=true => unsupported field
+        spec.isolateMasters=true => unsupported field
+        spec.networking.calico={version: v3.31.0, hash: abc} => SHA-256
         spec.cloudConfig.openstack.router.dnsServers=1.1.1.1;8.8.8.8 => separated by commas
         spec.cloudConfig={manageStorageClasses: true, openstack: {blockStorage: {createStorageClass: false}}} => contradicts
         spec.cloudLabels=KubernetesCluster=x => reserved
@@ -87,7 +87,7 @@ fn a_senseless_cluster_is_refused() {
 
 #[test]
 fn a_senseless_group_is_refused() {
-    assert_refused(Some("plane"), "spec.minSize=3 => exactly one server");
+    assert_refused(Some("plane"), "spec.minSize=0 => needs a server");
     assert_refused(Some("workers"), "
         spec.role=APIServer => expected `Master`
         spec.image= => Glance image

@@ -156,8 +156,7 @@ pub struct AdditionalNetwork {
 
 /// A blank disk that comes and goes with its server.
 #[apply(block)]
-#[schemars(extend("ignored" = "iops throughput"))]
-#[schemars(extend("refused" = "encrypted key"))]
+#[schemars(extend("foreign" = "iops throughput encrypted key"))]
 pub struct ExtraVolume {
     /// The device's tag in the server's metadata.
     pub name: Option<String>,

@@ -68,7 +68,7 @@ pub struct MetricsServer {
 }
 
 #[apply(block)]
-#[schemars(extend("ignored" = "hostedZoneIDs"))]
+#[schemars(extend("foreign" = "hostedZoneIDs"))]
 pub struct CertManager {
     pub enabled: bool,
     /// With `false`, you install it yourself.

@@ -33,9 +33,8 @@ impl Api {
 pub struct Empty {}
 
 #[apply(block)]
-#[schemars(extend("ignored" = "subnets"))]
-#[schemars(extend("refused" = "class securityGroupOverride additionalSecurityGroups sslCertificate sslPolicy \
-    crossZoneLoadBalancing accessLog"))]
+#[schemars(extend("foreign" = "class securityGroupOverride additionalSecurityGroups sslCertificate sslPolicy \
+    crossZoneLoadBalancing accessLog subnets"))]
 pub struct ApiLoadBalancer {
     /// Only a `Public` one has a floating IP.
     #[serde(rename = "type")]

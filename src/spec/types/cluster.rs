@@ -10,12 +10,11 @@ use smart_default::SmartDefault;
 use super::*;
 
 #[apply(block)]
-#[schemars(extend("ignored" = "project additionalPolicies externalPolicies DisableSubnetTags target gossipConfig \
-    dnsControllerGossipConfig karpenter serviceAccountIssuerDiscovery masterInternalName \
-    configStore keyStore secretStore"))]
-#[schemars(extend("refused" = "nodeTerminationHandler awsLoadBalancerController \
-    podIdentityWebhook warmPool nodeAuthorization docker additionalNetworkCIDRs \
-    isolateMasters"))]
+#[schemars(extend("foreign" = "project additionalPolicies externalPolicies DisableSubnetTags karpenter \
+    nodeTerminationHandler awsLoadBalancerController podIdentityWebhook warmPool"))]
+#[schemars(extend("ignored" = "target gossipConfig dnsControllerGossipConfig serviceAccountIssuerDiscovery \
+    masterInternalName configStore keyStore secretStore additionalNetworkCIDRs"))]
+#[schemars(extend("refused" = "nodeAuthorization docker isolateMasters"))]
 pub struct Cluster {
     /// `metadata.name`.
     #[serde(skip_deserializing)]
@@ -69,8 +68,11 @@ pub struct Cluster {
     /// Who may reach the node ports.
     #[schemars(with = "Vec<AccessCidr>")]
     pub node_port_access: Vec<IpNet>,
-    /// A key pair of yours, to use in place of the stored SSH key.
+    /// A key pair of yours, to use in place of the stored SSH key. With `""`, none needs to be stored.
     pub ssh_key_name: Option<String>,
+    /// `sshKeyName` is empty.
+    #[serde(skip)]
+    pub needs_no_ssh_key: bool,
     /// The range that the default pod and Service ranges are cut from. Default: `100.64.0.0/10`.
     #[serde(rename = "nonMasqueradeCIDR")]
     #[schemars(with = "Ipv4Cidr")]
@@ -183,13 +185,12 @@ impl Cluster {
 }
 
 #[apply(block)]
-#[schemars(extend("ignored" = "allowContainerRegistry permissionsBoundary useServiceAccountExternalPermissions \
-    serviceAccountExternalPermissions"))]
-#[schemars(extend("refused" = "legacy"))]
+#[schemars(extend("foreign" = "allowContainerRegistry permissionsBoundary useServiceAccountExternalPermissions \
+    serviceAccountExternalPermissions legacy"))]
 pub struct Iam {}
 
 #[apply(block)]
-#[schemars(extend("ignored" = "aws"))]
+#[schemars(extend("foreign" = "aws"))]
 #[schemars(extend("refused" = "kopeio"))]
 pub struct Authentication {}
 
@@ -202,7 +203,8 @@ pub enum Authorization {
 }
 
 #[apply(block)]
-#[schemars(extend("ignored" = "region ipv6CIDR egress publicIP additionalRoutes"))]
+#[schemars(extend("foreign" = "region egress publicIP additionalRoutes"))]
+#[schemars(extend("ignored" = "ipv6CIDR"))]
 pub struct Subnet {
     /// What instance groups call it.
     pub name: String,

@@ -11,6 +11,10 @@ use serde_json::{Map, Value, json};
 
 use super::Quantity;
 
+/// The kubelet's fields in which `""` means something to kops: no resolver for pods, and the
+/// kubelet's own thresholds.
+pub const MAY_BE_EMPTY: [&str; 2] = ["evictionHard", "resolvConf"];
+
 /// One component's block, by kops's key names. Every value has the type its key calls for;
 /// durations and quantities are text.
 #[derive(Debug, Clone, Default, PartialEq, Deref, Serialize, Deserialize)]

@@ -1,6 +1,7 @@
 //! `spec.etcdClusters`.
 
 use super::{GoDuration, Quantity, apply, block};
+use crate::spec::SlotId;
 
 #[apply(block)]
 #[schemars(extend("ignored" = "enableEtcdTLS enableTLSAuth"))]
@@ -11,7 +12,7 @@ pub struct EtcdCluster {
     /// Only `Manager`; nodeup does that work.
     #[schemars(extend("enum" = ["Manager"]))]
     pub provider: Option<String>,
-    /// One for each control-plane group; an odd number.
+    /// One for each control plane; an odd number.
     #[serde(rename = "etcdMembers")]
     pub members: Vec<EtcdMember>,
     /// 3.5 or later. A patch below the channel's stands for the channel's. Default: the channel's.
@@ -33,17 +34,27 @@ pub struct EtcdCluster {
 }
 
 #[apply(block)]
-#[schemars(extend("ignored" = "volumeIops volumeThroughput kmsKeyId encryptedVolume"))]
+#[schemars(extend("foreign" = "volumeIops volumeThroughput kmsKeyId encryptedVolume"))]
 pub struct EtcdMember {
     /// Unique within its etcd cluster.
     pub name: String,
-    /// The control-plane group whose server runs it.
+    /// The control-plane group that runs it. A group's servers take its members in their order.
     pub instance_group: String,
+    /// Its place among its group's members, from 1.
+    #[serde(skip)]
+    #[default(1)]
+    pub number: u32,
     /// A Cinder volume type. Default: the cloud's.
     pub volume_type: Option<String>,
     /// In GB. It can grow later, but not shrink. Default: 20.
     #[default(20)]
     pub volume_size: u32,
+}
+
+impl EtcdMember {
+    pub fn slot(&self) -> SlotId {
+        SlotId::new(&self.instance_group, self.number)
+    }
 }
 
 #[apply(block)]
@@ -65,6 +76,7 @@ pub struct EtcdManager {
 #[apply(block)]
 #[schemars(extend("ignored" = "image"))]
 pub struct EtcdBackups {
+    /// `swift://CONTAINER[/PREFIX]` or `s3://BUCKET[/PREFIX]`. That of `main` counts for all. Default: the state store.
     pub backup_store: Option<String>,
 }
 

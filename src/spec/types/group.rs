@@ -9,14 +9,13 @@ use serde::{Deserialize, Serialize};
 use super::*;
 
 #[apply(block)]
-#[schemars(extend("ignored" = "rootVolumeIops rootVolumeThroughput \
-    rootVolumeOptimization rootVolumeEncryption rootVolumeEncryptionKey \
-    rootVolumeDeleteOnTermination manager maxPrice \
-    spotDurationInMinutes cpuCredits tenancy mixedInstancesPolicy capacityRebalance \
-    suspendProcesses externalLoadBalancers detailedInstanceMonitoring iam \
-    securityGroupOverride instanceProtection instanceInterruptionBehavior \
-    instanceMetadata warmPool guestAccelerators maxInstanceLifetime gcpProvisioningModel \
-    compressUserData"))]
+#[schemars(extend("foreign" = "rootVolumeIops rootVolumeThroughput rootVolumeOptimization \
+    rootVolumeEncryption rootVolumeEncryptionKey manager maxPrice spotDurationInMinutes cpuCredits \
+    tenancy mixedInstancesPolicy capacityRebalance suspendProcesses externalLoadBalancers \
+    detailedInstanceMonitoring iam securityGroupOverride instanceProtection \
+    instanceInterruptionBehavior instanceMetadata warmPool guestAccelerators maxInstanceLifetime \
+    gcpProvisioningModel"))]
+#[schemars(extend("ignored" = "rootVolumeDeleteOnTermination compressUserData"))]
 pub struct Group {
     /// `metadata.name`.
     #[serde(skip_deserializing)]
@@ -101,6 +100,9 @@ pub struct Group {
     #[serde(skip_deserializing)]
     #[schemars(skip)]
     pub allowed_address_pairs: Vec<AddressPair>,
+    /// The kubelet's fields that are set to `""`, where that says more than leaving them out.
+    #[serde(skip)]
+    pub empty_kubelet_fields: Vec<&'static str>,
 }
 
 impl Group {

@@ -11,7 +11,8 @@ use super::{Role, TextOrNumber, apply, block};
 
 /// A group's fields are laid over the cluster's, so whatever is not given stays `None`.
 #[apply(block)]
-#[schemars(extend("ignored" = "useECRCredentialsForMirrors address"))]
+#[schemars(extend("foreign" = "useECRCredentialsForMirrors"))]
+#[schemars(extend("ignored" = "address"))]
 #[schemars(extend("refused" = "nvidiaGPU gvisor installNerdCtl"))]
 pub struct Containerd {
     /// Default: the channel's.

@@ -1,7 +1,8 @@
 //! The typed view of the manifests. Its JSON Schema is what documents are checked against.
 //!
-//! Every field that kops knows is a field of a struct here, or is named in that struct's
-//! `ignored` list (a warning) or `refused` list (an error).
+//! Every field that kops knows is a field of a struct here, or is named in one of that struct's
+//! lists: `foreign` for those of other clouds and `ignored` for the rest that draw a warning, and
+//! `refused` for those that are an error.
 
 mod additions;
 mod addons;
@@ -23,7 +24,7 @@ pub use additions::*;
 pub use addons::*;
 pub use api::*;
 pub use cluster::*;
-pub use components::{Settings, flag_text, go_bool};
+pub use components::{MAY_BE_EMPTY, Settings, flag_text, go_bool};
 pub use duration::GoDuration;
 pub use etcd::*;
 pub use group::*;

@@ -34,15 +34,29 @@ impl Networking {
             Self::Cni(_) => "cni",
         }
     }
+
+    /// The version that the spec pins, and the hash of its download.
+    pub fn pin(&self) -> (Option<&str>, Option<&str>) {
+        match self {
+            Self::Calico(it) => (it.version.as_deref(), it.hash.as_deref()),
+            Self::Cilium(it) => (it.version.as_deref(), it.hash.as_deref()),
+            Self::Flannel(it) => (it.version.as_deref(), it.hash.as_deref()),
+            Self::Cni(_) => (None, None),
+        }
+    }
 }
 
 #[apply(block)]
-#[schemars(extend("ignored" = "usesSecondaryIP"))]
+#[schemars(extend("foreign" = "usesSecondaryIP"))]
 pub struct OwnCni {}
 
 #[apply(block)]
 #[schemars(extend("ignored" = "disableTxChecksumOffloading"))]
 pub struct Flannel {
+    /// An upstream release. One that the channel does not list needs `hash`.
+    pub version: Option<String>,
+    /// The SHA-256 of that release's manifest.
+    pub hash: Option<String>,
     /// Default: `udp`.
     pub backend: FlannelBackend,
     pub iptables_resync_seconds: Option<u32>,
@@ -57,10 +71,13 @@ pub enum FlannelBackend {
 }
 
 #[apply(block)]
-#[schemars(extend("ignored" = "awsSrcDstCheck majorVersion ipv6AutoDetectionMethod"))]
+#[schemars(extend("foreign" = "awsSrcDstCheck"))]
+#[schemars(extend("ignored" = "majorVersion ipv6AutoDetectionMethod"))]
 pub struct Calico {
-    /// An upstream release whose hash the channel has.
+    /// An upstream release. One that the channel does not list needs `hash`.
     pub version: Option<String>,
+    /// The SHA-256 of that release's manifest.
+    pub hash: Option<String>,
     /// The host to pull its images from.
     pub registry: Option<String>,
     /// Default: `ipip`.
@@ -133,8 +150,10 @@ pub enum Encapsulation {
     disableCNPStatusUpdates IPTablesRulesNoinstall"))]
 #[schemars(extend("refused" = "etcdManaged"))]
 pub struct Cilium {
-    /// An upstream release whose hash the channel has.
+    /// An upstream release. One that the channel does not list needs `hash`.
     pub version: Option<String>,
+    /// The SHA-256 of that release's chart.
+    pub hash: Option<String>,
     /// The host to pull its images from.
     pub registry: Option<String>,
     pub cpu_request: Option<Quantity>,

@@ -5,9 +5,9 @@ use std::net::IpAddr;
 use super::{FloatingIpPool, GoDuration, SecurityGroupRules, apply, block};
 
 #[apply(block)]
-#[schemars(extend("ignored" = "vSphereUsername vSpherePassword vSphereServer vSphereDatacenter vSphereResourcePool \
-    vSphereDatastore vSphereCoreDNSServer"))]
-#[schemars(extend("refused" = "multizone nodeTags nodeInstancePrefix nodeIPFamilies gceServiceAccount \
+#[schemars(extend("foreign" = "vSphereUsername vSpherePassword vSphereServer vSphereDatacenter vSphereResourcePool \
+    vSphereDatastore vSphereCoreDNSServer \
+    multizone nodeTags nodeInstancePrefix nodeIPFamilies gceServiceAccount \
     gceUseStartupScript disableSecurityGroupIngress elbSecurityGroup \
     nlbSecurityGroupMode useIPBasedNodeNames spotinstProduct spotinstOrientation azure \
     awsEBSCSIDriver gcpPDCSIDriver"))]

@@ -6,7 +6,8 @@ use std::time::Duration;
 use super::{GoDuration, Quantity, apply, block};
 
 #[apply(block)]
-#[schemars(extend("ignored" = "awsUseStaticInstanceList scaleDownUnreadyTime"))]
+#[schemars(extend("foreign" = "awsUseStaticInstanceList"))]
+#[schemars(extend("ignored" = "scaleDownUnreadyTime"))]
 pub struct ClusterAutoscaler {
     /// Let the groups of workers grow and shrink between their `minSize` and `maxSize`.
     pub enabled: bool,

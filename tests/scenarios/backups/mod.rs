@@ -1,6 +1,7 @@
 //! etcd's members and backups, as far as the CLI is concerned. The scenarios play nodeup's part;
 //! the lab's `proof` has the real one.
 
+mod elsewhere;
 mod members;
 mod restore;
 
@@ -72,11 +73,7 @@ pub fn answer(world: &World, cluster: &str, request: &Request) {
 
 /// What the slot's present server was told.
 pub fn bundle(world: &World, cluster: &Cluster, slot: &str) -> Value {
-    let server = cluster.server(slot);
-    let objects = world.api.list(SWIFT, "/kops");
-    let names = objects.iter().map(|it| text(&it["name"])).filter(|name| name.ends_with(slot));
-    let mut bundles = names.map(|name| read(world, &format!("/kops/{name}"))["content"].clone());
-    bundles.find(|bundle| bundle["name"] == server["name"]).unwrap()
+    world.bundle_of(&cluster.server(slot))
 }
 
 fn member(world: &World, cluster: &Cluster, slot: &str) -> Value {
@@ -159,38 +156,11 @@ fn backups_are_listed_and_outlive_the_cluster_until_they_are_deleted() {
 fn the_schedule_changes_without_a_roll() {
     let world = World::sandbox("");
     let cluster = built(&world);
-    let edit = "edit cluster --set spec.etcdClusters[0].manager.backupInterval=1h \
-                --set spec.etcdClusters[0].backups.backupStore=swift://elsewhere";
-    cluster
-        .kopstack(edit)
-        .succeeds()
-        .says("backupStore has no effect: backups go to swift://kops/");
+    cluster.edit("cluster --set spec.etcdClusters[0].manager.backupInterval=1h");
     cluster.apply().prints("15m -> 1h").omits("outdated");
     let published = read(&world, &format!("/kops/{NAME}/blobs/published.json"));
     assert_eq!(
         published["content"]["backups"],
         json!({"interval_seconds": 3600, "retention_days": 90})
     );
-}
-
-#[test]
-fn control_planes_may_write_only_among_their_own_backups() {
-    let world = World::thorough();
-    let cluster = built(&world);
-    let store = bundle(&world, &cluster, "control-1")["control_plane"]["store"].clone();
-    assert_eq!(format!("/{}", text(&store["backups_path"])), folder(&world) + "/");
-    let proof = json!({"id": store["credential_id"], "secret": store["credential_secret"]});
-    let identity = json!({"methods": ["application_credential"], "application_credential": proof});
-    let url = format!("{}/auth/tokens", text(&store["auth_url"]));
-    let login = world.api.send("POST", &url, &[], json!({"auth": {"identity": identity}}));
-    let statuses = |path: String| {
-        let (url, token) = (world.api.url(SWIFT) + &path, login.header("x-subject-token"));
-        ["PUT", "DELETE"].map(|method| {
-            world.api.send(method, &url, &[("X-Auth-Token", token)], Value::Null).status
-        })
-    };
-    assert_eq!(statuses(folder(&world) + "/20260102-030405/main.db.gz"), [201, 204]);
-    for elsewhere in ["documents/new.json", "backups/0123456789ab/keys.json"] {
-        assert_eq!(statuses(format!("/kops/{NAME}/{elsewhere}")), [401, 401]);
-    }
 }

@@ -55,3 +55,40 @@ fn no_control_plane_is_touched_while_etcd_would_lose_its_quorum() {
     assert_eq!((kubernetes.diary(), serving_members(&world.api)), (vec![], 3));
     assert_eq!(servers(&world), before);
 }
+
+#[test]
+fn one_group_holds_several_control_planes() {
+    let world = World::thorough();
+    let cluster = Cluster::behind_balancer(&world, "one.k8s.local", "Public");
+    cluster.apply();
+    let members = |names: &str| {
+        let list = names.chars().map(|name| format!("{{name: {name}, instanceGroup: control}}"));
+        let list = Vec::from_iter(list).join(", ");
+        cluster.edit(&format!("cluster --set 'spec.etcdClusters[0].etcdMembers=[{list}]'"));
+    };
+    members("acb");
+    cluster.kopstack("update cluster").fails().says("is named by 3 of the members of main");
+    cluster.edit("ig control --set spec.minSize=3");
+    cluster.apply().omits("outdated");
+    for (slot, name) in [("control-1", "a"), ("control-2", "c"), ("control-3", "b")] {
+        let volume = cluster.marked("volumev3", "/volumes/detail", &format!("etcd-main-{name}"));
+        assert_eq!(volume["attachments"][0]["server_id"], cluster.server(slot)["id"]);
+        let member = &world.bundle(slot)["control_plane"]["etcd"][0];
+        assert_eq!((&member["name"], &member["volume_id"]), (&name.into(), &volume["id"]));
+        assert_eq!(member["peers"][name], cluster.fixed_ip(slot));
+    }
+
+    let kubernetes = Kubernetes::start(&world, &cluster);
+    let roll = "rolling-update cluster --yes --force --instance-group control";
+    kubernetes.roll(&cluster, roll).succeeds().omits("only control plane");
+    let steps =
+        |slot| ["cordon", "evict", "stand down", "delete"].map(|it| format!("{it} control-{slot}"));
+    assert_eq!(kubernetes.diary(), [1, 2, 3].map(steps).concat());
+    assert!(kubernetes.state().cordons.iter().all(|cordon| cordon.2 == 2));
+
+    members("abc");
+    cluster.kopstack("update cluster").fails().says("place among its group's members");
+    members("a");
+    cluster.edit("ig control --set spec.minSize=1");
+    cluster.kopstack("update cluster").fails().says("can grow but not shrink");
+}

@@ -131,7 +131,7 @@ fn where_the_cloud_refuses_an_attached_volume_it_grows_between_two_servers() {
     let refusal = cluster.kopstack("update cluster --yes").fails();
     refusal
         .says("extend_attached_volume")
-        .says("delete the server of group control")
+        .says("delete the server in slot control-1")
         .says("back to 20");
     let server = format!("/servers/{}", text(&cluster.server("control-1")["id"]));
     world.api.delete("compute", &server);

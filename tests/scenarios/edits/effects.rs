@@ -87,11 +87,6 @@ fn the_schedulers_configuration_goes_to_the_control_planes_as_a_file() {
     assert_eq!(outdated(&plan(&cluster)), ["control-1"]);
 
     cluster.edit("cluster --set spec.kubeScheduler.qps=80");
-    for object in world.api.list("object-store", "/kops") {
-        if text(&object["name"]).contains("/passing-") {
-            world.api.delete("object-store", &format!("/kops/{}", text(&object["name"])));
-        }
-    }
     cluster.kopstack("reconcile cluster --yes --cloudonly --master-interval 0").succeeds();
     let bundle = bundle(&world, "control-1");
     let [file] = &bundle.files[..] else { panic!("{} files", bundle.files.len()) };

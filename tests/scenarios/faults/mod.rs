@@ -1,4 +1,4 @@
-//! Faults at any request, rival runs, and damaged state. docs/reliability.md says what they prove.
+//! Faults at any request, rival runs, and damaged state. docs/contributing/testing.md says what they prove.
 
 mod builds;
 mod census;
@@ -9,7 +9,7 @@ mod life;
 pub mod listings;
 mod locking;
 pub mod proxy;
-mod s3;
+pub mod s3;
 mod stories;
 mod strike;
 mod sweep;

@@ -23,7 +23,7 @@ pub fn answer(request: &Request, api: &Api, cloud: &Upstream) -> Reply {
     let mut swift =
         Request { service: "object-store".into(), path: url.path().into(), ..request.clone() };
     swift.headers.push(format!("x-auth-token: {}", api.token()));
-    if !request.is("GET", "/kops/") {
+    if !request.is("GET", "/") {
         return cloud.send(&swift);
     }
     let query: HashMap<_, _> = url.query_pairs().collect();

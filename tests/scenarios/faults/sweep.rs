@@ -172,7 +172,7 @@ macro_rules! at_every_request {
             use super::*;
             $(
                 #[test]
-                #[ignore = "takes minutes; see docs/reliability.md"]
+                #[ignore = "takes minutes; see docs/contributing/testing.md"]
                 fn $name() {
                     everywhere($fault, $chosen);
                 }

@@ -41,15 +41,11 @@ fn certificates_are_valid_by_the_clouds_clock_and_the_skew_is_named() {
             with_lead(&world, cluster.kopstack("helpers kubectl-auth --cluster").arg(NAME), lead);
         let status = &plugin.json()["status"];
 
-        let listed = world.api.list(SWIFT, "/kops");
-        let name = listed.iter().map(|it| text(&it["name"])).find(|it| it.ends_with("workers-1"));
-        let get = |path: &str| world.api.call("GET", SWIFT, path, Value::Null).body;
-        let bundle = get(&format!("/kops/{}", name.unwrap()));
-        let keys = get(&object("documents/keys.json"));
+        let keys = world.api.get(SWIFT, &object("documents/keys.json"));
         let authorities = &keys["data"]["keysets"]["kubernetes-ca"]["keys"];
         let now = (Timestamp::now() + lead).as_second();
         for issued in [
-            certificate(&bundle["content"]["kubelet"]["identity"]),
+            certificate(&world.bundle("workers-1")["kubelet"]["identity"]),
             certificate(&authorities[0]["certPem"]),
             certificate(&authorities[1]["certPem"]),
             certificate(&status["clientCertificateData"]),

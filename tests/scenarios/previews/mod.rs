@@ -11,6 +11,7 @@ use serde_json::json;
 
 use self::named::Named;
 use crate::backups::{NAME, leave_backup};
+use crate::encryption::{Person, world_of};
 use crate::faults::{check_each, setting};
 use crate::support::{Cluster, Kubernetes, Run, World, text};
 
@@ -36,6 +37,9 @@ const VERBS: [&str; 13] = [
     HIBERNATE,
     WAKE,
 ];
+/// They rewrite the store's objects, and name no resource.
+const OF_THE_STORE: [&str; 5] =
+    ["encrypt cluster", "delete recipient", "rotate state-key", "decrypt cluster", "move cluster"];
 
 #[test]
 fn every_verb_with_yes_is_played() {
@@ -52,7 +56,25 @@ fn every_verb_with_yes_is_played() {
             found.insert(verb.trim().to_owned());
         }
     }
-    assert_eq!(found, VERBS.into_iter().chain([FIRST, LAST]).map(String::from).collect());
+    let played = VERBS.into_iter().chain(OF_THE_STORE).chain([FIRST, LAST]);
+    assert_eq!(found, played.map(String::from).collect());
+}
+
+#[test]
+fn the_verbs_of_the_store_leave_an_edit_unapplied_and_the_cloud_alone() {
+    let (ann, bob) = (Person::new(), Person::new());
+    let world = world_of(&ann);
+    let cluster = Cluster::small(&world, NAME);
+    cluster.apply();
+    cluster.edit("ig workers --set spec.minSize=2");
+    let both = format!("--recipient {} --recipient {}", ann.public, bob.public);
+    for (verb, flags) in OF_THE_STORE.iter().zip([&both, &bob.public, "", "", "--to swift://new"]) {
+        let command = format!("{verb} {flags}");
+        assert_eq!(cluster.kopstack(&command).metered().succeeds().writes(), 0, "{verb}");
+        let (outcome, writes) = written::by(&world, cluster.kopstack(&command).arg("--yes"));
+        let is_in_store = writes.iter().all(|it| ["keys", "settings"].contains(&it.kind));
+        assert!(outcome.code == 0 && is_in_store, "{writes:#?}\n{outcome}");
+    }
 }
 
 #[test]

@@ -3,16 +3,94 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::support::{World, fixture};
+use serde_json::Value;
+
+use crate::backups::{folder_of, leave_backup_in};
+use crate::from_kops::with_kops_cluster;
+use crate::support::{Outcome, World, fixture};
+
+/// The tutorial's names on the smallest cluster, at a version that can be upgraded.
+const CREATE: &str = "create cluster --zones muc5-a --image 'Debian 12' --networking calico \
+    --kubernetes-version 1.34.3 --admin-access 198.51.100.0/24 --yes";
 
 fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
-fn pages() -> Vec<PathBuf> {
-    let folders = ["docs", "docs/reference"].map(|folder| fs::read_dir(root().join(folder)));
-    let files = folders.into_iter().flat_map(Result::unwrap).map(|entry| entry.unwrap().path());
-    files.filter(|path| path.is_file()).chain([root().join("README.md")]).collect()
+/// At any depth.
+fn pages_in(folder: &Path) -> Vec<PathBuf> {
+    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let paths = paths.flat_map(|path| if path.is_dir() { pages_in(&path) } else { vec![path] });
+    paths.filter(|path| path.extension().is_some_and(|it| it == "md")).collect()
+}
+
+/// The `--set` flags that merge `value` into a document.
+fn edits(path: &str, value: &Value) -> Vec<String> {
+    let is_word = |key: &String| key.starts_with(char::is_alphabetic);
+    let text = match value {
+        Value::Object(fields) if fields.keys().all(is_word) => {
+            let nested = fields.iter().map(|(key, value)| edits(&format!("{path}.{key}"), value));
+            return nested.flatten().collect();
+        }
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    };
+    vec![format!("--set={path}={text}")]
+}
+
+/// What a reader of the page types. docs/contributing/testing.md has the conventions.
+fn script(page: &str) -> String {
+    let mut script = fixture("manual.sh");
+    let parts = Vec::from_iter(page.split("```"));
+    for pair in parts.chunks_exact(2) {
+        let before = pair[0].lines().last().unwrap_or_default();
+        let (language, block) = pair[1].split_once('\n').unwrap();
+        if let Some(command) = before.strip_prefix("<!-- first: ") {
+            script += &format!("{}\n", command.trim_end_matches("-->"));
+        }
+        script += &match language {
+            "sh" if before.starts_with("<!-- not run: ") => {
+                format!("(\nkopstack() {{ only_flags \"$@\"; }}\n{block})\n")
+            }
+            "sh" => block.to_owned(),
+            "yaml" if block.starts_with("spec:") => {
+                let document: Value = serde_yaml::from_str(block).unwrap();
+                let flags = shell_words::join(edits("spec", &document["spec"]));
+                format!("kopstack edit cluster {flags}\n")
+            }
+            "yaml" | "text" => String::new(),
+            other => panic!("a block in {other:?} would not be run"),
+        };
+    }
+    script
+}
+
+fn new_user() -> World {
+    let mut world = World::sandbox("");
+    world.write(".ssh/id_ed25519.pub", fixture("id.pub"));
+    world.set_var("FIXTURES", root().join("tests/fixtures").display().to_string());
+    world
+}
+
+#[track_caller]
+fn follow(world: &World, page: &Path) -> Outcome {
+    world.write("page.sh", script(&fs::read_to_string(page).unwrap()));
+    let outcome = world.kopstack("").under(&["bash", "page.sh"]).run();
+    assert!(outcome.code == 0, "{} fails at its last `+` line\n{outcome}", page.display());
+    outcome
+}
+
+fn follow_on_a_built_cluster(page: &Path) {
+    let (mut world, name) = (new_user(), "prod.k8s.local");
+    if page.ends_with("from-kops.md") {
+        world = with_kops_cluster(world, |_| ());
+    }
+    world.set_var("KOPS_CLUSTER_NAME", name.into());
+    world.kopstack(CREATE).succeeds();
+    if page.ends_with("restore.md") {
+        leave_backup_in(&world, &folder_of(&world, name), "20260102-030405", &[]);
+    }
+    follow(&world, page);
 }
 
 #[test]
@@ -36,7 +114,7 @@ fn every_link_leads_to_a_file_and_a_heading() {
         Some(words.replace(' ', "-").chars().filter(is_kept).collect::<String>())
     };
     let mut broken = Vec::new();
-    for page in pages() {
+    for page in [pages_in(&root().join("docs")), vec![root().join("README.md")]].concat() {
         let text = fs::read_to_string(&page).unwrap();
         let links = text.split("](").skip(1).filter_map(|rest| Some(rest.split_once(')')?.0));
         for link in links.filter(|link| !link.contains("://")) {
@@ -58,18 +136,20 @@ fn every_link_leads_to_a_file_and_a_heading() {
 }
 
 #[test]
-fn the_commands_of_getting_started_work_as_written() {
-    let world = World::sandbox("");
-    world.write(".ssh/id_ed25519.pub", fixture("id.pub"));
-    let page = fs::read_to_string(root().join("docs/getting-started.md")).unwrap();
-    let page = page.replace("\\\n", "");
-    let lines = page.lines().filter_map(|line| line.strip_prefix("kopstack "));
-    // No server boots here.
-    let lines: Vec<&str> = lines.filter(|line| !line.starts_with("validate")).collect();
-    assert!(lines.len() > 5, "{lines:?}");
-    for line in lines {
-        let line = line.split(" > ").next().unwrap();
-        world.kopstack(line).env("KOPS_CLUSTER_NAME", "prod.k8s.local").succeeds().omits("warning");
-    }
+fn the_tutorial_works_as_written() {
+    let world = new_user();
+    follow(&world, &root().join("docs/tutorial.md")).prints("Deleted cluster").omits("warning:");
     assert_eq!(world.holdings(), Vec::<String>::new());
+}
+
+#[test]
+fn every_how_to_page_works_as_written() {
+    let pages = pages_in(&root().join("docs/how-to"));
+    assert!(pages.len() > 10, "{pages:?}");
+    // Most of a page's time is spent waiting.
+    std::thread::scope(|scope| {
+        for share in pages.chunks(pages.len().div_ceil(3)) {
+            scope.spawn(move || share.iter().for_each(|page| follow_on_a_built_cluster(page)));
+        }
+    });
 }

@@ -84,6 +84,10 @@ impl Api {
         let mut next = String::new();
         loop {
             let reply = self.call("GET", service, &format!("{path}{next}"), Value::Null);
+            // The marker's item was deleted meanwhile.
+            if [400, 404].contains(&reply.status) && !next.is_empty() {
+                return self.list(service, path);
+            }
             assert!(reply.status < 300, "{path}: {} {}", reply.status, reply.body);
             let mut entries = reply.body.as_object().into_iter().flatten();
             let wrapped = entries.find(|(key, value)| value.is_array() && !key.ends_with("links"));
@@ -155,16 +159,34 @@ impl Api {
         self.send(method, &(self.url(service) + path), &[&token, headers].concat(), body)
     }
 
-    /// A request without a token. A null body is none, and a string is sent as its bare text.
-    pub fn send(&self, method: &str, url: &str, headers: &[(&str, &str)], body: Value) -> Reply {
-        let client = self.client.get_or_init(|| {
+    /// The bytes of an object in Swift.
+    #[track_caller]
+    pub fn download(&self, path: &str) -> Vec<u8> {
+        let request =
+            self.client().get(self.url("object-store") + path).header("X-Auth-Token", self.token());
+        request.send().unwrap().error_for_status().unwrap().bytes().unwrap().into()
+    }
+
+    #[track_caller]
+    pub fn upload(&self, path: &str, bytes: impl Into<Vec<u8>>) {
+        let request =
+            self.client().put(self.url("object-store") + path).header("X-Auth-Token", self.token());
+        request.body(bytes.into()).send().unwrap().error_for_status().unwrap();
+    }
+
+    fn client(&self) -> &Client {
+        self.client.get_or_init(|| {
             let read = |path| Certificate::from_pem(&std::fs::read(path).unwrap()).unwrap();
             let root = self.credentials.get("OS_CACERT").map(read);
             let builder = Client::builder().no_proxy().tls_certs_only(root);
             // An idle connection may be closed by the service just as it is used again.
             builder.pool_max_idle_per_host(0).timeout(PATIENCE).build().unwrap()
-        });
-        let mut request = client.request(method.parse().unwrap(), url);
+        })
+    }
+
+    /// A request without a token. A null body is none, and a string is sent as its bare text.
+    pub fn send(&self, method: &str, url: &str, headers: &[(&str, &str)], body: Value) -> Reply {
+        let mut request = self.client().request(method.parse().unwrap(), url);
         for (name, value) in [("Accept", "application/json")].iter().chain(headers) {
             request = request.header(*name, *value);
         }

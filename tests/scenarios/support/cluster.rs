@@ -15,6 +15,12 @@ impl<'a> Cluster<'a> {
         Self::stored(world, name, &fixture("two-servers.yaml").replace("two.k8s.local", name))
     }
 
+    /// The fixture's `maxSize` draws a warning, which would hide the absence of others.
+    pub fn without_warnings(self) -> Self {
+        self.edit("ig workers --set spec.maxSize=1");
+        self
+    }
+
     /// One that is stored already.
     pub fn named(world: &'a World, name: &str) -> Self {
         Self { world, name: name.into() }

@@ -10,6 +10,7 @@
 //! ```
 
 mod api;
+mod boot;
 mod cluster;
 mod kubernetes;
 mod run;

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use x509_parser::extensions::GeneralName;
 use x509_parser::pem::parse_x509_pem;
 
-use crate::support::{Cluster, World, text};
+use crate::support::{Cluster, World};
 
 const BALANCER: &str = "spec.api.loadBalancer";
 const OPENSTACK: &str = "spec.cloudConfig.openstack";
@@ -38,10 +38,7 @@ fn records(world: &World, name: &str) -> Value {
 /// What the server in a slot is told at boot.
 #[track_caller]
 pub fn bundle(world: &World, slot: &str) -> Bundle {
-    let object = world.api.find("object-store", "/kops", &format!("-{slot}"));
-    let path = format!("/kops/{}", text(&object["name"]));
-    let body = world.api.call("GET", "object-store", &path, Value::Null).body;
-    nodeup_bundle::decode(body.to_string().as_bytes()).unwrap()
+    serde_json::from_value(world.bundle(slot)).unwrap()
 }
 
 /// The kubeconfigs, the API server's certificate and the workers all have these addresses.

@@ -198,7 +198,7 @@ fn the_bastion_carries_the_requests() {
     validate(SSH).succeeds().prints("is ready");
     let arguments = cluster.world.read("ssh-arguments");
     assert!(
-        arguments.contains("/api:10.20.") && arguments.contains("-l debian 203.0.113."),
+        arguments.contains("/api:10.20.") && arguments.contains("-l debian -- 203.0.113."),
         "{arguments}"
     );
     let refusal = "#!/bin/sh\necho 'Permission denied (publickey).' >&2; exit 255";

@@ -25,6 +25,27 @@ fn lock_at_next_write(harness: &Harness, is_freezing: bool) {
 }
 
 #[test]
+fn a_listing_outlasts_the_deletion_of_the_item_that_ends_a_page() {
+    let harness = Harness::autoscaled("--page-size 2", 2, 3);
+    harness.client.increase(GROUP, 1).unwrap();
+    harness.settled();
+    let refused = Arc::new(Mutex::new(0));
+    let count = Arc::clone(&refused);
+    harness.intercept(move |request, upstream| {
+        let mut count = count.lock().unwrap();
+        if is_nodeups(request) && request.path.contains("marker=") && *count < 3 {
+            *count += 1;
+            return Some(Reply::fault(404));
+        }
+        drop(count);
+        Some(upstream.send(request))
+    });
+    harness.client.delete_nodes(GROUP, &[&harness.provider_id("workers-10001")]).unwrap();
+    assert_eq!(*refused.lock().unwrap(), 3);
+    assert_eq!(harness.settled(), ["workers-1", "workers-2"]);
+}
+
+#[test]
 fn it_withdraws_what_it_wrote_if_it_then_finds_the_lock() {
     let harness = Harness::autoscaled("", 0, 3);
     let (client, cloud) = (&harness.client, &harness.world.api);

@@ -2,6 +2,7 @@
 
 pub mod limits;
 pub mod scalar;
+mod surrogates;
 #[cfg(test)]
 mod tests;
 pub mod tree;

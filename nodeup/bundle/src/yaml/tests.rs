@@ -29,6 +29,34 @@ fn reads_anchors_merges_repeated_keys_and_empty_documents() {
 }
 
 #[test]
+fn two_halves_of_an_emoji_are_an_escape_only_between_double_quotes() {
+    let halves = r"\ud83e\uDD80";
+    for (yaml, meant) in [
+        (r#"{"@": "é@@\u00e9\u00e9"}"#, json!({"🦀": "é🦀🦀éé"})),
+        (r#"["\\@", "\\ud83e\\udd80"]"#, json!(["\\🦀", r"\ud83e\udd80"])),
+        ("[@, '@'] # @", json!([halves, halves])),
+        ("a: |\n  {\"b\": \"@\"}", json!({"a": format!("{{\"b\": \"{halves}\"}}\n")})),
+    ] {
+        assert_eq!(objects(yaml.replace('@', halves).as_bytes()).unwrap(), [meant], "{yaml}");
+    }
+    for half in [r#""\ud83e""#, r#""\udd80\ud83e""#, r#""\ud83e\u0041""#] {
+        assert!(objects(half.as_bytes()).is_err(), "{half}");
+    }
+}
+
+#[test]
+fn files_joined_with_their_byte_order_marks_read_like_clean_ones() {
+    for text in [
+        "@a: 1\n---\n@b: 2\n",
+        "@---\r\na: 1\r\n@---\r\nb: 2\r\n",
+        "@{\"a\": 1}\n---\n@# note\n{\"b\": 2}",
+    ] {
+        let read = objects(text.replace('@', "\u{feff}").as_bytes()).unwrap();
+        assert_eq!(read, [json!({"a": 1}), json!({"b": 2})], "{text}");
+    }
+}
+
+#[test]
 fn fuzz_with_every_single_slip() {
     let text = "a: &a {b: [0x1f, -0o7, 1e3, ~], 'c': !!str 1}\n---\n- <<: [{d: e}]\n- |\n  f\n";
     let slips = [

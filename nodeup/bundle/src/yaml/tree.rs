@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::limits::{self, MAX_COPIED, MAX_DEPTH, MAX_MISTAKES, MAX_VALUES, NODE_WEIGHT};
 use super::scalar::{Scalars, is_null, plain_value};
+use super::surrogates;
 
 /// Line and column, both from 1.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -127,6 +128,9 @@ impl Node {
 
 /// Gives the documents that are not empty, up to the first syntax error, and the errors found.
 pub fn parse(text: &str, strictness: Strictness) -> (Vec<Node>, Vec<SyntaxError>) {
+    // Files that were joined keep their byte order marks, each at the start of a line.
+    let joined = text.strip_prefix('\u{feff}').unwrap_or(text).replace("\n\u{feff}", "\n");
+    let text = &surrogates::mask(&joined);
     let mut reader = Reader {
         parser: Parser::new_from_str(text),
         strictness,
@@ -196,7 +200,8 @@ impl<'t> Reader<'t> {
                         ));
                     }
                 };
-                (if plain { Data::Plain(text.into()) } else { Data::Text(text.into()) }, anchor)
+                let text = surrogates::unmask(&text, style == ScalarStyle::DoubleQuoted);
+                (if plain { Data::Plain(text) } else { Data::Text(text) }, anchor)
             }
             Event::SequenceStart(anchor, _) => {
                 let items = std::iter::from_fn(|| self.node(depth + 1).transpose());

@@ -1,11 +1,10 @@
-//! Nova and Neutron, reached with the add-ons' credential. No request is repeated here, but for one
+//! Nova and Neutron, reached with the add-ons' credential. No write is repeated here, but for one
 //! that was turned away with an expired token.
 
 mod neutron;
 mod nova;
 mod refusal;
 
-use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
@@ -25,6 +24,9 @@ use super::sync::locked;
 use super::term::Term;
 use crate::http::{self, Client};
 use crate::keystone;
+
+/// How often one listing reads a page again.
+const MAX_STEPS_BACK: u32 = 50;
 
 #[derive(Clone, Copy)]
 enum Service<'a> {
@@ -182,20 +184,33 @@ impl Cloud {
 
     /// `path` has a query. Only the marker is taken from a link, which may name another host.
     fn list<T: DeserializeOwned>(&self, service: Service, path: &str) -> Result<Vec<T>> {
-        let (mut items, mut markers, mut next) = (Vec::new(), BTreeSet::new(), path.to_owned());
+        // For each page read: the marker that follows it, and how many items came before it.
+        let (mut items, mut trail) = (Vec::new(), Vec::<(String, usize)>::new());
+        let mut steps_back = 0..MAX_STEPS_BACK;
         loop {
-            let page: Page<T> = self.get(service, &next)?;
+            let marker = trail.last().map(|(marker, _)| format!("&marker={}", escape(marker)));
+            let page: Page<T> =
+                match self.get(service, &(path.to_owned() + &marker.unwrap_or_default())) {
+                    Ok(page) => page,
+                    // The marker's item was deleted meanwhile, so its page is read again.
+                    Err(error) => {
+                        let is_gone = matches!(http::status_of(&error), Some(400 | 404));
+                        let last = trail.pop().filter(|_| is_gone && steps_back.next().is_some());
+                        items.truncate(last.ok_or(error)?.1);
+                        continue;
+                    }
+                };
             let link = page.links.iter().find(|link| link.rel == "next" && !page.items.is_empty());
             let Some(link) = link else {
                 items.extend(page.items);
                 return Ok(items);
             };
             let marker = catalog::marker_in(&link.href).context("a next link has no marker")?;
-            next = format!("{path}&marker={}", escape(&marker));
             // The marker was ignored, and this page is one that we have.
-            if !markers.insert(marker) {
+            if trail.iter().any(|(seen, _)| *seen == marker) {
                 return Ok(items);
             }
+            trail.push((marker, items.len()));
             items.extend(page.items);
         }
     }

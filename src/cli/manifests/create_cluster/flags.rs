@@ -2,8 +2,9 @@
 
 use clap::ValueEnum;
 
-use crate::spec::generate::{ClusterOptions, ServerOptions};
+use crate::spec::generate::{ClusterOptions, NETWORKS, ServerOptions};
 use crate::spec::{DnsType, LoadBalancerType};
+use crate::text::distinct;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Servers")]
@@ -77,7 +78,7 @@ pub struct Network {
     #[arg(short, long, ignore_case = true, default_value = "public")]
     topology: Topology,
     /// Range of the network [default: 10.0.0.0/16]
-    #[arg(long, value_name = "CIDR")]
+    #[arg(long, value_name = "CIDR", value_parser = range)]
     network_cidr: Option<String>,
     /// Use this existing network
     #[arg(long, visible_alias = "os-network", alias = "vpc", value_name = "ID")]
@@ -98,15 +99,15 @@ pub struct Network {
     #[arg(long, value_name = "ADDRESSES")]
     os_dns_servers: Option<String>,
     /// Who may reach the API [default: everyone]
-    #[arg(long, value_name = "CIDRS", value_delimiter = ',')]
+    #[arg(long, value_name = "CIDRS", value_delimiter = ',', value_parser = range)]
     admin_access: Vec<String>,
     /// Who may reach SSH [default: as --admin-access]
-    #[arg(long, value_name = "CIDRS", value_delimiter = ',')]
+    #[arg(long, value_name = "CIDRS", value_delimiter = ',', value_parser = range)]
     ssh_access: Vec<String>,
-    /// Put the API behind a load balancer
+    /// Put the API behind a load balancer; "" for none
     #[arg(long, ignore_case = true, value_name = "TYPE")]
     api_loadbalancer_type: Option<Balancer>,
-    /// Use Octavia [default: when a flag or a private topology calls for a balancer]
+    /// Use Octavia; false prefers Neutron LBaaS [default: when a flag or a private topology calls for a balancer]
     #[arg(long)]
     os_octavia: Option<bool>,
     /// Octavia's provider, such as amphora or ovn
@@ -135,14 +136,14 @@ pub struct Kubernetes {
     /// Source of recommended versions: stable, or a URL
     #[arg(long, default_value = "stable")]
     channel: String,
-    /// cilium (the default), calico, flannel, or cni to bring your own
-    #[arg(long, value_name = "CNI")]
+    /// The pod network; cni to bring your own [default: cilium]
+    #[arg(long, value_name = "CNI", value_parser = NETWORKS)]
     networking: Option<String>,
     /// Gates to turn on (+Name) or off (-Name)
     #[arg(long, value_name = "GATES", value_delimiter = ',', allow_hyphen_values = true)]
     kubernetes_feature_gates: Vec<String>,
-    /// RBAC (the default) or AlwaysAllow
-    #[arg(long, value_name = "MODE")]
+    /// Who may do what [default: RBAC]
+    #[arg(long, value_name = "MODE", ignore_case = true, value_parser = ["RBAC", "AlwaysAllow"])]
     authorization: Option<String>,
     /// etcd clusters to run [default: main,events]
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
@@ -165,6 +166,8 @@ enum Topology {
 enum Balancer {
     Public,
     Internal,
+    #[value(name = "", hide = true)]
+    None,
 }
 
 #[derive(Clone, ValueEnum)]
@@ -174,13 +177,19 @@ enum Dns {
     None,
 }
 
+pub fn range(text: &str) -> Result<String, &'static str> {
+    crate::ranges::parse(text.trim())
+        .map(|it| it.to_string())
+        .ok_or("expected a range such as 192.0.2.0/24")
+}
+
 pub fn options(name: String, servers: Servers, net: Network, kube: Kubernetes) -> ClusterOptions {
     ClusterOptions {
         name,
         config_base: None,
         kubernetes_version: kube.kubernetes_version.unwrap_or_default(),
         channel: Some(kube.channel),
-        zones: servers.zones,
+        zones: distinct(servers.zones),
         control_plane_zones: servers.control_plane_zones,
         control_plane: ServerOptions {
             count: servers.control_plane_count,
@@ -211,9 +220,11 @@ pub fn options(name: String, servers: Servers, net: Network, kube: Kubernetes) -
         }),
         dns_zone: net.dns_zone,
         api_public_name: net.api_public_name,
-        api_load_balancer: net.api_loadbalancer_type.map(|balancer| match balancer {
-            Balancer::Public => LoadBalancerType::Public,
-            Balancer::Internal => LoadBalancerType::Internal,
+        wants_no_balancer: matches!(net.api_loadbalancer_type, Some(Balancer::None)),
+        api_load_balancer: net.api_loadbalancer_type.and_then(|balancer| match balancer {
+            Balancer::Public => Some(LoadBalancerType::Public),
+            Balancer::Internal => Some(LoadBalancerType::Internal),
+            Balancer::None => None,
         }),
         external_network: net.os_ext_net,
         external_subnet: net.os_ext_subnet,

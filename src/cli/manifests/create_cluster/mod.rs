@@ -2,6 +2,7 @@
 
 mod flags;
 mod gateway;
+mod purpose;
 mod questions;
 
 use std::env;
@@ -11,9 +12,10 @@ use crate::channel::Channel;
 use crate::cli::common::output::{DryRun, is_interactive, note, say, warn};
 use crate::cli::common::overrides::Overrides;
 use crate::cli::common::proposal::Subject;
+use crate::cli::common::recipients::Recipients;
 use crate::cli::common::review::Review;
 use crate::cli::common::session::Session;
-use crate::cli::common::{files, kubeconfig, update};
+use crate::cli::common::{files, kops_only, kubeconfig, update};
 use crate::decide::Filter;
 use crate::error::{Context, Error, Result};
 use crate::openstack::neutron::{self, Subnet};
@@ -24,6 +26,7 @@ use crate::spec::{Document, Input, Mode};
 const USUAL_KEYS: [&str; 2] = [".ssh/id_ed25519.pub", ".ssh/id_rsa.pub"];
 
 #[derive(clap::Args)]
+#[command(args = kops_only::idle_flags())]
 pub struct Args {
     cluster: Option<String>,
     /// Build the cluster, instead of previewing it
@@ -33,6 +36,8 @@ pub struct Args {
     dry_run: DryRun,
     #[command(flatten)]
     overrides: Overrides,
+    #[command(flatten)]
+    recipients: Recipients,
     /// The only cloud there is
     #[arg(long, value_parser = ["openstack"], ignore_case = true, hide = true)]
     cloud: Option<String>,
@@ -48,7 +53,7 @@ pub struct Args {
 }
 
 pub async fn run(session: &Session, args: Args) -> Result<()> {
-    let dry_run = args.dry_run.format()?;
+    let (dry_run, recipients) = (args.dry_run.format(), args.recipients.read()?);
     let mut key = match args.servers.ssh_public_key.clone() {
         None if dry_run.is_none() => usual_key(),
         given => given,
@@ -96,7 +101,9 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
                 "to see what starting over would delete:  kopstack delete cluster {name}"
             )));
     }
-    let changes = manifests::store(session, &input, Mode::Create, "create cluster").await?;
+    let changes =
+        manifests::store_for(session, &input, Mode::Create, ("create cluster", &recipients))
+            .await?;
     changes.iter().for_each(files::show_created);
     say("");
     build(session, &name, args.yes).await.map_err(|error| {

@@ -6,13 +6,14 @@ use console::Term;
 use dialoguer::{Input, MultiSelect, Select};
 use futures::try_join;
 
+use super::{flags, purpose};
 use crate::cli::common::files::read_ssh_key;
 use crate::cli::common::output::note;
 use crate::cli::common::session::Session;
 use crate::error::{Error, Result};
 use crate::interrupt::Shield;
 use crate::model::default_flavor;
-use crate::openstack::nova;
+use crate::openstack::{Service, nova};
 use crate::ops::choices::{self, Choice};
 use crate::spec::generate::ClusterOptions;
 use crate::spec::{Role, check_cluster_name};
@@ -46,6 +47,7 @@ pub async fn ask(
     *options = answered;
     let typed = env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
     let words = ["kopstack".into()].into_iter().chain(typed).chain(flags);
+    note(format_args!("\n{}", purpose::lasting_choices(options)));
     note(format_args!("\nThe same without questions:\n  {}\n", shell_words::join(words)));
     Ok(key)
 }
@@ -58,6 +60,7 @@ struct Offer {
     images: Vec<Answer>,
     networks: Vec<Answer>,
     flavors: Vec<nova::Flavor>,
+    has_octavia: bool,
 }
 
 impl Offer {
@@ -69,7 +72,8 @@ impl Offer {
             choices::external_networks(cloud),
             choices::images(cloud),
         )?;
-        Ok(Self { zones, flavors, images: answers(images), networks: answers(networks) })
+        let (images, networks) = (answers(images), answers(networks));
+        Ok(Self { zones, flavors, images, networks, has_octavia: cloud.has(Service::LoadBalancer) })
     }
 }
 
@@ -88,8 +92,9 @@ impl Interview {
             let name = text("Name of the cluster, such as prod.k8s.local", check_cluster_name)?;
             options.name = self.record("name", name);
         }
+        let is_for_production = purpose::is_open(options) && self.is_for_production()?;
         if options.zones.is_empty() {
-            options.zones = self.zones()?;
+            options.zones = self.zones(if is_for_production { 3 } else { 1 })?;
         }
         if options.lacks_image() {
             let image = choose("Image", "--image", &self.offer.images, 0)?;
@@ -107,6 +112,16 @@ impl Interview {
             let network = choose("External network", "--os-ext-net", &self.offer.networks, 0)?;
             options.external_network = Some(self.record("os-ext-net", network));
         }
+        if is_for_production {
+            self.flags.extend(purpose::for_production(options, self.offer.has_octavia));
+        }
+        if options.admin_access.is_empty() {
+            let prompt =
+                "Who may reach the API and SSH? Ranges such as 192.0.2.0/24, or `everyone`";
+            let answer = text(prompt, |answer| ranges(answer).map(drop))?;
+            options.admin_access = ranges(&answer).map_err(Error::new)?;
+            self.record("admin-access", options.admin_access.join(","));
+        }
         if !asks_key {
             return Ok(None);
         }
@@ -122,13 +137,24 @@ impl Interview {
         value
     }
 
-    fn zones(&mut self) -> Result<Vec<String>> {
+    fn is_for_production(&self) -> Result<bool> {
+        let production = match self.offer.has_octavia {
+            true => "Production: three control planes behind a load balancer",
+            false => "Production: three control planes (this cloud has no Octavia for a balancer)",
+        };
+        let choices = [production, "Trying it out: one control plane, and no balancer"];
+        Ok(Select::new().with_prompt("What is it for?").items(choices).default(0).interact()? == 0)
+    }
+
+    /// The first `suggested` are selected to begin with.
+    fn zones(&mut self, suggested: usize) -> Result<Vec<String>> {
         let all = &self.offer.zones;
         if all.is_empty() {
             return Err(nothing_offered("--zones"));
         }
         let question = MultiSelect::new().with_prompt("Zones (Space selects, Enter confirms)");
-        let question = question.items(all.iter().map(|zone| one_line(zone))).defaults(&[true]);
+        let question = question.items(all.iter().map(|zone| one_line(zone)));
+        let question = question.defaults(&vec![true; suggested]);
         loop {
             let chosen = question.clone().max_length(VISIBLE_CHOICES).interact()?;
             let zones = Vec::from_iter(chosen.iter().filter_map(|at| all.get(*at).cloned()));
@@ -153,6 +179,20 @@ impl Interview {
             choose(&format!("Flavor of the {servers}"), &format!("--{flag}"), &choices, default)?;
         Ok(self.record(flag, name))
     }
+}
+
+fn ranges(answer: &str) -> Result<Vec<String>, String> {
+    if answer.eq_ignore_ascii_case("everyone") {
+        return Ok(vec!["0.0.0.0/0".into(), "::/0".into()]);
+    }
+    let words = Vec::from_iter(answer.split([',', ' ']).filter(|word| !word.is_empty()));
+    if words.is_empty() {
+        return Err("name a range, or type `everyone`".into());
+    }
+    words
+        .into_iter()
+        .map(|word| flags::range(word).map_err(|why| format!("{word}: {why}")))
+        .collect()
 }
 
 fn text(prompt: &str, check: impl Fn(&str) -> Result<(), String>) -> Result<String> {

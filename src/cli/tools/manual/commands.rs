@@ -36,7 +36,7 @@ pub fn page(root: Command) -> String {
 
     let mut page = String::from(
         "# Commands and flags\n\nA flag without a value is a switch, and `--flag=false` turns it off. \
-         [Commands](../commands.md) says how the verbs behave.\n",
+         [The command line](cli.md) says how the verbs behave.\n",
     );
     let index = commands.iter().map(|(path, command)| vec![link(path), about(command)]);
     page += &table(&["Command", "What it does"], index);

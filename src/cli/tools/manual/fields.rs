@@ -5,11 +5,12 @@ use crate::spec::{Block, Class, Field, Harm, Kind, Reach, Shape};
 
 pub fn page() -> String {
     let mut page = String::from(
-        "# Manifest fields\n\nAny other field is an error. A field *without effect* gives a warning, \
-         and a *refused* one an error unless it is switched off. [Manifests](../manifests.md) has \
-         the rules that span several fields.\n\n\
+        "# Manifest fields\n\nA field that is not listed is an error, unless you pass \
+         `--validate=warn`. One that is *not used* gives a warning, and a *refused* one an error \
+         unless it is switched off. [Manifests](manifests.md) has the rules that span several \
+         fields.\n\n\
          The last column says what an edit does to a live cluster. \
-         [Changing a cluster](../changes.md) explains its words.\n",
+         [Changes](changes.md#what-an-edit-does) explains its words.\n",
     );
     let kinds = [
         ("Cluster", Kind::Cluster),
@@ -80,7 +81,8 @@ fn section(document: Kind, path: &str, block: &Block) -> String {
         let names = listed(block.names().filter(|name| is_one(&block.fields[*name])));
         if names.is_empty() { names } else { format!("\n{title}: {names}.\n") }
     };
-    text += &others("Without effect", |field| matches!(field, Field::Ignored));
+    text += &others("Only for other clouds", |field| matches!(field, Field::Foreign));
+    text += &others("Not used by kopstack", |field| matches!(field, Field::Ignored));
     text + &others("Refused", |field| matches!(field, Field::Refused))
 }
 

@@ -1,18 +1,18 @@
 //! etcd's backups, which control planes write to `backups/<cluster id>/<backup id>/`. They outlive
 //! the cluster, so one name can have those of several ids.
 
+mod verify;
+
 use std::time::Duration;
 
-use aws_lc_rs::digest::{self, SHA256};
 use futures::{StreamExt, TryStreamExt, stream};
-use nodeup_bundle::{Backup, BackupAnswer, BackupRequest, Report};
+use nodeup_bundle::{Backup, BackupAnswer, BackupIndex, BackupRequest, BackupState, Report};
 
+use super::encryption::Vault;
 use super::layout::{BACKUPS, BackupObject, backups_folder};
 use super::{ClusterStore, Lock, Object, PARALLEL_REQUESTS, StoreDocument};
 use crate::error::{Error, Result};
 
-/// A snapshot is read in parts, to bound both the memory and the time of each request.
-const PART: u64 = 32 << 20;
 /// Backups that no known name leads to are looked for in this many listings.
 const LISTINGS: usize = 2;
 /// The pauses before each try to find a new object in a listing.
@@ -24,6 +24,8 @@ pub struct StoredBackup {
     pub cluster_id: String,
     pub id: String,
     pub record: Backup,
+    /// The URL of the backup store, unless it lies in the state store.
+    pub place: Option<String>,
 }
 
 impl StoredBackup {
@@ -41,6 +43,10 @@ pub struct Backups<'a> {
 impl Backups<'_> {
     pub fn url(self) -> String {
         self.store.backend.url(&self.store.key(BACKUPS))
+    }
+
+    pub fn is_in_state_store(self) -> bool {
+        self.store.place.is_none()
     }
 
     /// The folder that this cluster's control planes write to, as they name it.
@@ -79,12 +85,13 @@ impl Backups<'_> {
     /// `None` if the backup is absent or incomplete.
     pub async fn get(self, cluster_id: &str, id: &str) -> Result<Option<StoredBackup>> {
         let object = Object::Backups(cluster_id, BackupObject::Summary { backup: id });
-        let record = self.store.get_message(object).await?.map_err(|error| {
+        let record = self.store.get(object).await?.map(|bytes| Backup::decode(&bytes));
+        let record = record.transpose().map_err(|error| {
             Error::new(format!("cannot read {}: {error}", self.store.url_of(object)))
                 .hint("unless a newer kopstack wrote it, it is damaged: use another backup")
         })?;
-        let (cluster_id, id) = (cluster_id.into(), id.into());
-        Ok(record.map(|record| StoredBackup { cluster_id, id, record }))
+        let (cluster_id, id, place) = (cluster_id.into(), id.into(), self.store.place.clone());
+        Ok(record.map(|record| StoredBackup { cluster_id, id, record, place }))
     }
 
     /// Oldest first. Each has its own result, so that a damaged one hides no other.
@@ -94,31 +101,32 @@ impl Backups<'_> {
         Ok(read.buffered(PARALLEL_REQUESTS).filter_map(async |found| found).collect().await)
     }
 
-    /// Reads every snapshot to its end, and checks its size and hash.
-    pub async fn verify(self, backup: &StoredBackup) -> Result<()> {
-        for (etcd, snapshot) in &backup.record.etcd {
-            let object = BackupObject::Snapshot { backup: &backup.id, etcd };
-            let key = self.store.key_of(Object::Backups(&backup.cluster_id, object));
-            let (mut hash, mut size) = (digest::Context::new(&SHA256), 0);
-            loop {
-                let part = self.store.backend.get_part(&key, size..size + PART).await?;
-                hash.update(&part);
-                size += part.len() as u64;
-                if part.len() as u64 != PART || size >= snapshot.size {
-                    break;
-                }
+    /// The newest that is complete, of the cluster with this id.
+    pub async fn newest(self, cluster_id: &str) -> Result<Option<StoredBackup>> {
+        let mut ids = self.folders_in(&backups_folder(cluster_id)).await?;
+        ids.sort();
+        for id in ids.iter().rev() {
+            if let Some(backup) = self.get(cluster_id, id).await? {
+                return Ok(Some(backup));
             }
-            let fault = match size {
-                0 => "is missing".into(),
-                _ if size != snapshot.size => format!("has {size} of {} bytes", snapshot.size),
-                _ if hex::encode(hash.finish()) != snapshot.sha256 => "has another hash".into(),
-                _ => continue,
-            };
-            return Err(Error::new(format!("backup {} is damaged", backup.id))
-                .detail(format!("{} {fault}", self.store.backend.url(&key)))
-                .hint(format!("choose another:  kopstack get backups {}", self.store.name())));
         }
-        Ok(())
+        Ok(None)
+    }
+
+    /// Adds those that are listed to the index, for control planes that may not list them.
+    pub async fn fill_index(self, lock: &Lock, cluster_id: &str) -> Result<()> {
+        let (store, object) = (self.store, Object::Backups(cluster_id, BackupObject::Index));
+        let listed = self.folders_in(&backups_folder(cluster_id)).await?;
+        if listed.is_empty() {
+            return Ok(());
+        }
+        let mut index: BackupIndex =
+            store.get_message(object).await?.ok().flatten().unwrap_or_default();
+        for id in listed {
+            // A control plane finds out that it is whole before it would delete it.
+            index.0.entry(id).or_insert(BackupState::Incomplete);
+        }
+        store.put(lock, store.encode_message(object, &index)?).await
     }
 
     /// Keeps the control planes from deleting this backup when it is old.
@@ -222,18 +230,32 @@ impl Backups<'_> {
     ) -> Result<()> {
         let object = Object::Backups(cluster_id, BackupObject::Document(D::NAME));
         lock.confirm().await?;
+        if let Some(keyring) = self.store.vault.stored().await? {
+            let copy =
+                self.store.encode(Object::Backups(cluster_id, BackupObject::Keyring), keyring);
+            self.store.put(lock, copy).await?;
+        }
         self.store.put(lock, self.store.encode_document(object, it)?).await
+    }
+
+    /// The keyring that a deleted cluster has left, if it had one.
+    fn kept_vault(self, cluster_id: &str) -> Vault {
+        let store = self.store;
+        let place = store.key_of(Object::Backups(cluster_id, BackupObject::Keyring));
+        let what = format!("the deleted cluster {} ({cluster_id})", store.name());
+        Vault::new(store.backend.clone(), place, what, store.vault.keychain.clone())
     }
 
     pub async fn read<D: StoreDocument>(self, cluster_id: &str) -> Result<Option<D>> {
         let object = Object::Backups(cluster_id, BackupObject::Document(D::NAME));
-        self.store.get_document(object, "put a copy of it back").await
+        let kept = ClusterStore { vault: self.kept_vault(cluster_id).into(), ..self.store.clone() };
+        kept.get_document(object, "put a copy of it back").await
     }
 
-    /// Deletes the backups of every cluster that had this name. A backup's summary goes first, so
-    /// that no half-deleted one looks whole, and the keys that open the backups go last.
-    pub async fn delete(self, lock: &Lock) -> Result<()> {
-        let store = self.store;
+    /// Deletes the backups of every cluster that had this name, or `only` those of one. A backup's
+    /// summary goes first, so that no half-deleted one looks whole, and the keys that open them last.
+    pub async fn delete(self, lock: &Lock, only: Option<&str>) -> Result<()> {
+        let (store, goes) = (self.store, |cluster_id: &str| only.is_none_or(|id| id == cluster_id));
         let empty = async |folder: String| {
             let names = store.backend.list(&store.key(&folder)).await?;
             for name in names.iter().filter(|name| !name.ends_with('/')) {
@@ -243,19 +265,24 @@ impl Backups<'_> {
         };
         lock.confirm().await?;
         for _ in 0..LISTINGS {
-            let backups = stream::iter(self.names().await?).map(async |(cluster_id, id)| {
-                let summary = Object::Backups(&cluster_id, BackupObject::Summary { backup: &id });
-                store.delete_one(lock, &summary.path()).await?;
-                empty(format!("{}{id}/", backups_folder(&cluster_id))).await
-            });
+            let backups = stream::iter(self.names().await?.into_iter().filter(|it| goes(&it.0)))
+                .map(async |(cluster_id, id)| {
+                    let summary =
+                        Object::Backups(&cluster_id, BackupObject::Summary { backup: &id });
+                    store.delete_one(lock, &summary.path()).await?;
+                    empty(format!("{}{id}/", backups_folder(&cluster_id))).await
+                });
             backups.buffer_unordered(PARALLEL_REQUESTS).try_collect::<()>().await?;
         }
         for _ in 0..LISTINGS {
-            for cluster_id in self.cluster_ids().await? {
-                empty(backups_folder(&cluster_id)).await?;
+            for cluster_id in self.cluster_ids().await?.iter().filter(|id| goes(id)) {
+                empty(backups_folder(cluster_id)).await?;
             }
         }
-        lock.tidy_up_after_release(&store.backend);
+        match store.place {
+            Some(_) => store.backend.remove_if_unused().await?,
+            None => lock.tidy_up_after_release(&store.backend),
+        }
         Ok(())
     }
 }

@@ -1,1 +1,1 @@
-"""Measures the figures of docs/performance.md, each beside its target."""
+"""Measures the figures of docs/contributing/performance.md, each beside its target."""

@@ -12,7 +12,14 @@ from bench.report import Report
 
 PARTS = {
     part.__name__: part
-    for part in (program.binary, cloud.cloud, simulated.path, simulated.scale, workers.autoscaling)
+    for part in (
+        program.binary,
+        cloud.cloud,
+        simulated.path,
+        simulated.scale,
+        simulated.sealed,
+        workers.autoscaling,
+    )
 }
 
 

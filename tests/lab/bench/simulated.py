@@ -1,5 +1,6 @@
 """What needs a slower or a larger cloud than the lab."""
 
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
@@ -99,3 +100,22 @@ def scale(kopstack: Path, report: Report) -> None:
         user.run(*APPLY)
         requests = len(user.quiet_preview().requests)
         report.figure("100 workers in 100 groups: requests", requests, most=counts[3])
+
+
+def sealed(kopstack: Path, report: Report) -> None:
+    """a preview of 30 workers on the sandbox, before and after `encrypt cluster`"""
+    with on_sandbox(kopstack, LATENCY) as user:
+        identity = str(user.home / "identity")
+        subprocess.run(("age-keygen", "-o", identity), check=True, capture_output=True)
+        recipient = subprocess.check_output(("age-keygen", "-y", identity), text=True).strip()
+        user.store(workers=30)
+        user.run(*APPLY)
+        for state in "plain", "sealed":
+            if state == "sealed":
+                user.variables["KOPSTACK_STATE_KEY_FILE"] = identity
+                user.run("encrypt", "cluster", f"--recipient={recipient}", "--yes")
+                pause = "--control-plane-interval=0"
+                user.run("reconcile", "cluster", "--cloudonly", pause, "--yes")
+            report.figure(f"{state}: requests", len(user.quiet_preview().requests), most=30)
+            cost = Cost.typical([user.run(*PREVIEW) for _ in range(11)])
+            report.figure(f"{state}: CPU", cost.cpu_seconds, "s", 0.1)

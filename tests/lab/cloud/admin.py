@@ -5,6 +5,7 @@ usage: python3 -m cloud.admin STEP [ARG]
 
 import os
 import re
+import secrets
 import shlex
 import sys
 
@@ -29,11 +30,13 @@ def hosts_by_zone() -> dict[str, list[str]]:
 
 def add_project(keystone: Api, name: str, roles: tuple[str, ...]) -> None:
     """A project, and a user of the same name who holds `roles` in it."""
-    common = {"name": name, "domain_id": "default"}
-    project = keystone.create("/projects", "project", **common)["id"]
-    user = keystone.create(
-        "/users", "user", **common, password=password(name), default_project_id=project
-    )["id"]
+    project = keystone.create("/projects", "project", name=name, domain_id="default")["id"]
+    add_user(keystone, name, project, roles)
+
+
+def add_user(keystone: Api, name: str, project: str, roles: tuple[str, ...]) -> None:
+    fields = {"name": name, "domain_id": "default", "default_project_id": project}
+    user = keystone.create("/users", "user", **fields, password=password(name))["id"]
     for role in keystone.list("/roles"):
         if role["name"] in roles:
             keystone.call("PUT", f"/projects/{project}/users/{user}/roles/{role['id']}")
@@ -135,6 +138,13 @@ def print_s3_key(name: str) -> None:
 def new_member(name: str) -> Session:
     add_project(Session("admin").keystone, name, ("member",))
     return Session(name)
+
+
+def add_reader(member: Session) -> dict[str, str]:
+    """Another user of that member's project, with the role `reader` alone, as variables."""
+    name = f"reader-{secrets.token_hex(3)}"
+    add_user(Session("admin").keystone, name, member.info["project"]["id"], ("reader",))
+    return {"OS_USERNAME": name, "OS_PASSWORD": password(name)}
 
 
 def new_project(name: str) -> None:

@@ -44,6 +44,8 @@ class Disks:
     def __init__(self, devices: Path) -> None:
         self.devices = devices
         self.attached: dict[str, str] = {}
+        # Cinder may delete a volume's file before we learn that its server is gone.
+        self.loops: dict[str, str] = {}
         (devices / "disk/by-id").mkdir(parents=True)
 
     def apply(self, wanted: list[str], live_devices: Path | None) -> None:
@@ -58,7 +60,8 @@ class Disks:
         if loop_devices(image(volume)):
             raise BlockingIOError(f"volume {volume} is still in use")
         run("truncate", f"--size=>{SIZE}", image(volume))
-        loop = os.stat(run("losetup", "--find", "--show", image(volume)).strip()).st_rdev
+        self.loops[volume] = run("losetup", "--find", "--show", image(volume)).strip()
+        loop = os.stat(self.loops[volume]).st_rdev
         names = (f"vd{letter}" for letter in string.ascii_lowercase[1:])
         name = self.attached[volume] = next(n for n in names if n not in self.attached.values())
         for devices in places:
@@ -70,4 +73,4 @@ class Disks:
         for devices in places:
             link(devices, volume).unlink()
             (devices / name).unlink()
-        run("losetup", "--detach", *loop_devices(image(volume)))
+        run("losetup", "--detach", self.loops.pop(volume))

@@ -15,9 +15,11 @@ from proof import (
     access,
     autoscaling,
     controllers,
+    daily,
     day2,
     defaults,
     diagnosis,
+    encryption,
     etcd,
     healing,
     hibernation,
@@ -63,6 +65,7 @@ SUITES: dict[str, list[Step]] = {
         settings.settings,
         access.firewall,
         access.bastion,
+        daily.one_server,
         access.auth_plugin,
         team.limited_logins,
         diagnosis.doctor,
@@ -112,11 +115,32 @@ SUITES: dict[str, list[Step]] = {
         ovn.delete_on_ovn,
     ],
     "logins": [logins.create_with_totp, lifecycle.delete, logins.create_with_sso],
+    "daily": [
+        daily.create_direct,
+        daily.status,
+        daily.one_server,
+        daily.add_balancer,
+        daily.status,
+        daily.roll_together,
+        lifecycle.delete,
+    ],
     "team": [
         team.create_shared,
         team.team_keys,
         team.limited_logins,
         team.single_sign_on,
+        lifecycle.delete,
+    ],
+    "encryption": [
+        encryption.create_unencrypted,
+        encryption.narrow_credential,
+        encryption.encrypt,
+        encryption.open_by_hand,
+        encryption.reader_preview,
+        encryption.move,
+        encryption.retire_secrets_key,
+        encryption.restore_sealed,
+        encryption.restore_from_elsewhere,
         lifecycle.delete,
     ],
     "elastic": [
@@ -151,13 +175,16 @@ SUITES: dict[str, list[Step]] = {
         lifecycle.delete,
     ],
 }
-# For CI's time limit, a little of `elastic` takes the place of the slowest step.
+# For CI's time limit, a little of `elastic` takes the place of the slowest steps.
+SLOWEST = (outages.power_cut, outages.control_plane_loss, day2.replace_control_plane)
 SUITES["ci"] = [
-    *SUITES["nodes"][: SUITES["nodes"].index(day2.replace_control_plane)],
+    *(step for step in SUITES["nodes"][:-1] if step not in SLOWEST),
     autoscaling.switch_on,
     autoscaling.scale_briefly,
     lifecycle.delete,
 ]
+if os.environ.get("LAB_RELEASED"):
+    SUITES["day2"] += SUITES["encryption"]
 SUITES["guests"] = (
     SUITES["flannel"] + SUITES["calico"] if "LAB_UPSTREAM" in os.environ else SUITES["stand_ins"]
 )

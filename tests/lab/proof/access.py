@@ -36,12 +36,16 @@ def firewall(cluster: Cluster) -> None:
     expect(status == "401", f"401 for an anonymous request, not {status}")
 
 
-def bastion(cluster: Cluster) -> None:
-    """With no route to the Internal API, --via-bastion reaches it through ssh."""
-    # ssh finds its files through the user database, whatever HOME says.
+def isolate_ssh() -> None:
+    """ssh finds its files through the user database, whatever HOME says."""
     files = f"-F none -o UserKnownHostsFile='{HOME}/known_hosts'"
     (HOME / "bin/ssh").write_text(f'#!/bin/sh\nexec /usr/bin/ssh {files} "$@"\n')
     (HOME / "bin/ssh").chmod(0o755)
+
+
+def bastion(cluster: Cluster) -> None:
+    """With no route to the Internal API, --via-bastion reaches it through ssh."""
+    isolate_ssh()
     set_vpn(False)
     try:
         direct = cluster.attempt("kopstack", "validate", "cluster")

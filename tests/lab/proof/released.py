@@ -2,6 +2,8 @@
 
 import os
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from proof import day2, lifecycle, workload
 from proof.cluster import HOME, Cluster, eventually, expect
@@ -11,14 +13,21 @@ RUNNING = "sha256sum </proc/$(systemctl show --value --property=MainPID nodeup)/
 INSTALLED = "sha256sum </opt/kopstack/bin/nodeup"
 
 
-def create_released(cluster: Cluster) -> None:
-    """The release builds a small cluster."""
+@contextmanager
+def in_place() -> Iterator[None]:
+    """Meanwhile `kopstack` is the release's."""
     expect(os.environ.get("LAB_RELEASED"), "LAB_RELEASED to name the release's kopstack")
     binary = HOME / "bin/kopstack"
     aside = binary.rename(HOME / "bin/kopstack-new")
     shutil.copy(os.environ["LAB_RELEASED"], binary)
-    lifecycle.create_small(cluster)
+    yield
     aside.rename(binary)
+
+
+def create_released(cluster: Cluster) -> None:
+    """The release builds a small cluster."""
+    with in_place():
+        lifecycle.create_small(cluster)
 
 
 def take_over(cluster: Cluster) -> None:

@@ -68,6 +68,9 @@ fn build(target: &str, out: &Path, supplied: &str) -> io::Result<Vec<u8>> {
     cargo.args(["--profile", profile]);
     // Without an explicit target the flag below would reach procedural macros too.
     cargo.args(["--target", target, "--target-dir"]).arg(&directory);
+    if variable("TARGET")? == target {
+        cargo.args(aws_lc_override(target).into_iter().flatten());
+    }
     cargo.env("CARGO_ENCODED_RUSTFLAGS", "-Ctarget-feature=+crt-static");
     cargo.env("CARGO_PROFILE_DEV_STRIP", "symbols").env("CARGO_INCREMENTAL", "0");
     // What describes this build must not leak into that one.
@@ -97,6 +100,27 @@ fn build(target: &str, out: &Path, supplied: &str) -> io::Result<Vec<u8>> {
          hint: or set {supplied} to a nodeup that is built already, or to '' to embed none",
         output.status
     ))
+}
+
+/// Arguments that make cargo link the aws-lc that this build has compiled, by putting what its
+/// build script printed in that script's place. There are none for a system's own aws-lc.
+fn aws_lc_override(target: &str) -> Option<Vec<String>> {
+    let exported = |key: &str| {
+        let is_it = |name: &str| name.starts_with("DEP_AWS_LC_RS_") && name.ends_with(key);
+        env::vars_os().find(|(name, _)| name.to_str().is_some_and(is_it))?.1.into_string().ok()
+    };
+    let library = exported("_LIBCRYPTO")?;
+    let table = format!("target.{target}.{}", library.strip_suffix("_crypto")?);
+    let printed =
+        fs::read_to_string(Path::new(&exported("_ROOT")?).with_file_name("output")).ok()?;
+    let values = |key: &str| {
+        let prefix = format!("cargo:{key}=");
+        Vec::from_iter(printed.lines().filter_map(|line| line.strip_prefix(&prefix)))
+    };
+    let lists = ["rustc-cfg", "rustc-link-lib", "rustc-link-search"]
+        .map(|key| format!("--config={table}.{key}={:?}", values(key)));
+    let include = format!("--config={table}.include={:?}", exported("_INCLUDE")?);
+    Some(lists.into_iter().chain([include]).collect())
 }
 
 /// Cargo shows these lines and fails the build when this script ends.

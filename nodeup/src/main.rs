@@ -7,6 +7,7 @@ mod certificate;
 mod clock;
 mod command;
 mod configure;
+mod containers;
 mod control_plane;
 mod disks;
 mod download;
@@ -74,6 +75,7 @@ fn run() -> Result<()> {
     retry_forever("configure this server", || configure::run(&bundle, has_time_daemon));
     let shared = Arc::clone(&bundle);
     let background = thread::spawn(move || {
+        containers::pull_early(&shared);
         programs::install_crictl(&shared);
         if has_time_daemon || !shared.host.manages_time {
             clock::watch();
@@ -94,10 +96,13 @@ fn run() -> Result<()> {
 /// Retries within the process, since each restart would print the same lines on the console.
 fn retry_forever<T>(job: &str, mut attempt: impl FnMut() -> Result<T>) -> T {
     let mut progress = log::RetryLog::new(job).expecting(Duration::from_secs(15));
+    // What fails at first is mostly a network or a disk that is about to appear.
+    let mut pause = Duration::from_millis(500);
     loop {
         match progress.report(attempt()) {
             Some(done) => return done,
-            None => thread::sleep(Duration::from_secs(5)),
+            None => thread::sleep(pause),
         }
+        pause = (pause * 2).min(Duration::from_secs(5));
     }
 }

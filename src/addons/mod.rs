@@ -112,7 +112,7 @@ fn enabled(cluster: &Cluster) -> impl Iterator<Item = &'static str> {
     let snapshots = &cluster.snapshot_controller;
     let has_controller = snapshots.enabled && snapshots.managed;
     [
-        ("kube-proxy", has_kube_proxy(cluster)),
+        ("kube-proxy", cluster.has_kube_proxy()),
         ("coredns", true),
         ("node-local-dns", cluster.kube_dns.node_local_dns.enabled),
         (cluster.networking.name(), !matches!(cluster.networking, Networking::Cni(_))),
@@ -142,12 +142,6 @@ pub fn recent(cluster: &Cluster) -> Vec<&'static str> {
     enabled(cluster).filter(is_recent).collect()
 }
 
-fn has_kube_proxy(cluster: &Cluster) -> bool {
-    let replaced =
-        matches!(&cluster.networking, Networking::Cilium(cilium) if cilium.enable_node_port);
-    cluster.kube_proxy.flag("enabled").unwrap_or(!replaced)
-}
-
 fn context(spec: &Resolved, versions: &Versions, cloud: &CloudFacts) -> Value {
     let cluster = &spec.cluster;
     let servers = |role| -> u32 {
@@ -162,7 +156,7 @@ fn context(spec: &Resolved, versions: &Versions, cloud: &CloudFacts) -> Value {
         "has_several_workers": servers(Role::Node) > 1,
         "dns_replicas": servers(Role::Node).div_ceil(WORKERS_PER_DNS_REPLICA).max(2),
         "autoscaler": {"user": AUTOSCALER_USER, "priorities": priorities::priorities(spec)},
-        "kube_proxy": has_kube_proxy(cluster),
+        "kube_proxy": cluster.has_kube_proxy(),
         // Every server's /etc/hosts has this name, so it needs no DNS, pod network or kube-proxy.
         "api": {
             "KUBERNETES_SERVICE_HOST": internal_name(&cluster.name),

@@ -1,6 +1,5 @@
 //! Settings that are allowed, but unlikely to do what their author expects.
 
-use super::has_kube_proxy;
 use crate::spec::{EncryptionType, Networking, Resolved, Tunnel};
 
 const IPSEC_SECRET: &str = "cilium-ipsec-keys";
@@ -26,7 +25,7 @@ pub fn warnings(spec: &Resolved) -> Vec<String> {
     let (network, channel) = (cluster.networking.name(), cluster.channel.as_str());
     [
         (
-            !has_kube_proxy(cluster) && !serves_services,
+            !cluster.has_kube_proxy() && !serves_services,
             format!("spec.kubeProxy.enabled is false and {network} does not replace it: no Service will work"),
         ),
         (

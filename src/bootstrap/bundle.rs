@@ -77,7 +77,7 @@ pub fn build(
         files.retain(|file| file.path != own.path);
         files.push(own);
     }
-    Ok(Bundle {
+    let mut bundle = Bundle {
         name: server.name.clone(),
         address: server.address,
         api_name: internal_name(&cluster.name),
@@ -100,7 +100,24 @@ pub fn build(
         control_plane: plane
             .map(|plane| control_plane(setup, group, server, plane, keys))
             .transpose()?,
-    })
+    };
+    bundle.host.early_images = early_images(&bundle, cluster, &assets)?;
+    Ok(bundle)
+}
+
+/// Those that the kubelet asks for only once etcd or the API is up, as far as they are known
+/// without rendering a chart.
+fn early_images(bundle: &Bundle, cluster: &Cluster, assets: &Assets) -> Result<Vec<String>> {
+    let mut images = match &bundle.control_plane {
+        Some(it) => [&it.api_server, &it.controller_manager, &it.scheduler]
+            .map(|it| it.image.clone())
+            .into(),
+        None => Vec::from_iter(bundle.containerd.iter().map(|it| it.sandbox_image.clone())),
+    };
+    if cluster.has_kube_proxy() {
+        images.push(assets.image_unless(cluster.kube_proxy.text("image"), "kube-proxy")?);
+    }
+    Ok(images.iter().map(|image| host::qualified(image)).collect())
 }
 
 fn identity(keys: &Keys, ca: &str, request: &pki::Request) -> Result<Identity> {

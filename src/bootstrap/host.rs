@@ -123,6 +123,7 @@ pub fn system(setup: &BootConfig, group: &Group) -> bundle::Host {
         node_ports: Some(cluster.node_ports()),
         manages_time: cluster.ntp.managed != Some(false),
         mounts,
+        early_images: Vec::new(),
     }
 }
 

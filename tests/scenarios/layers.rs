@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 const CLI: &str = "fuzz error file text crypto ranges yaml download wait interrupt ssh \
     spec channel template pki openstack kubernetes store engine bootstrap addons resources \
     model health guards decide ops report doctor sandbox cli";
-const NODEUP: &str = "command endpoints log paths clock files join render volume \
+const NODEUP: &str = "command endpoints log paths clock files join render containers volume \
     disks tls http image server download kube liveness keystone store published lease kubelets \
     ticket certificate boot addons programs configure etcd workers control_plane";
 /// These read and write nothing, wait for nothing, and have no clock.

@@ -111,6 +111,9 @@ pub struct Host {
     pub manages_time: bool,
     /// A mount comes after the mounts that contain it.
     pub mounts: Vec<VolumeMount>,
+    /// The images to pull while the server waits for etcd or the API.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub early_images: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -1,6 +1,7 @@
 //! What nodeup keeps doing on a control plane. Each job has its own thread, so that a slow one holds
 //! up no other, and every control plane does them all.
 
+mod api_state;
 mod credential;
 mod health;
 mod report;
@@ -8,7 +9,6 @@ mod rights;
 
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::Duration;
 
@@ -22,7 +22,7 @@ use crate::store::Store;
 use crate::{addons, endpoints, etcd, join, kubelets, log, paths, workers};
 
 /// While the API server is not ready, one job logs that, and those that need it stay quiet.
-static API_IS_READY: AtomicBool = AtomicBool::new(false);
+static API: api_state::ApiState = api_state::ApiState::new();
 
 pub fn serve(bundle: &Bundle, plane: &ControlPlane) -> Result<()> {
     let api = Api::new(&bundle.ca, &plane.keys.admin)?;
@@ -102,14 +102,16 @@ pub fn serve(bundle: &Bundle, plane: &ControlPlane) -> Result<()> {
 fn watch_api(api: &Api) {
     let mut progress = log::RetryLog::new("reach the API server").expecting(join::USUAL_WAIT);
     loop {
-        API_IS_READY.store(progress.report(api.check_ready()).is_some(), Ordering::Relaxed);
-        thread::sleep(Duration::from_secs(10));
+        let is_ready = progress.report(api.check_ready()).is_some();
+        API.note(is_ready);
+        thread::sleep(Duration::from_millis(if is_ready { 10_000 } else { 500 }));
     }
 }
 
-/// Runs a job every so many seconds, and sooner after a failure.
+/// Runs a job every so many seconds, sooner after a failure, and at once when the API server
+/// becomes ready.
 fn repeat(job: &'static str, seconds: u64, run: impl FnMut() -> Result<()>) {
-    repeat_with_quiet(job, seconds, run, || !API_IS_READY.load(Ordering::Relaxed));
+    repeat_with_quiet(job, seconds, run, || !API.is_ready());
 }
 
 /// The same for a job whose failure is logged even while the API server is down.
@@ -132,6 +134,6 @@ fn repeat_with_quiet(
             progress.report(outcome);
         }
         let pause = if failures == 0 { seconds } else { (2 + failures / 10).min(seconds).min(30) };
-        thread::sleep(Duration::from_secs(pause));
+        API.pause(Duration::from_secs(pause));
     }
 }

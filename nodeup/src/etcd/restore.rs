@@ -2,15 +2,14 @@
 
 use std::fs::{self, File};
 use std::path::Path;
-use std::process::Command;
 
 use anyhow::{Context, Result};
 use nodeup_bundle::{Bundle, ControlPlane, EtcdMember, Seed};
 
 use super::snapshot;
-use crate::render::{self, InitialCluster};
+use crate::render::InitialCluster;
 use crate::store::Store;
-use crate::{command, log, paths};
+use crate::{command, containers, log, paths};
 
 /// The data directory is either whole or as it was.
 pub fn from_seed(
@@ -20,13 +19,8 @@ pub fn from_seed(
     start: &InitialCluster,
 ) -> Result<()> {
     let Some(seed) = &member.seed else { return Ok(()) };
-    let ctr = |args: &[&str]| {
-        let mut ctr = Command::new("ctr");
-        ctr.envs(render::environment(bundle)).arg("--namespace=k8s.io").args(args);
-        command::output(&mut ctr)
-    };
-    let hosts = format!("--hosts-dir={}", render::REGISTRY_HOSTS);
-    ctr(&["images", "pull", &hosts, &member.image])?;
+    let ctr = |args: &[&str]| containers::ctr(bundle, args);
+    containers::pull(bundle, &member.image)?;
     // A nodeup that was killed may have left it running.
     let container = format!("etcd-{}-restore", member.cluster);
     let _ = ctr(&["tasks", "delete", "--force", &container]);

@@ -172,6 +172,11 @@ impl Cluster {
         &self.cloud_config.openstack
     }
 
+    pub fn has_kube_proxy(&self) -> bool {
+        let is_replaced = matches!(&self.networking, Networking::Cilium(it) if it.enable_node_port);
+        self.kube_proxy.flag("enabled").unwrap_or(!is_replaced)
+    }
+
     /// Whether the control planes make and delete workers.
     pub fn manages_workers(&self) -> bool {
         self.cluster_autoscaler.enabled || self.auto_repair.enabled

@@ -1,0 +1,54 @@
+//! Whether this control plane's API server is ready, for the jobs that need it.
+
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+pub struct ApiState {
+    is_ready: Mutex<bool>,
+    has_changed: Condvar,
+}
+
+impl ApiState {
+    pub const fn new() -> Self {
+        Self { is_ready: Mutex::new(false), has_changed: Condvar::new() }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, bool> {
+        self.is_ready.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn is_ready(&self) -> bool {
+        *self.lock()
+    }
+
+    pub fn note(&self, is_ready: bool) {
+        *self.lock() = is_ready;
+        self.has_changed.notify_all();
+    }
+
+    /// Ends early if the API server becomes ready.
+    pub fn pause(&self, longest: Duration) {
+        let state = self.lock();
+        let was_ready = *state;
+        drop(
+            self.has_changed.wait_timeout_while(state, longest, |is_ready| was_ready || !*is_ready),
+        );
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pause_ends_when_the_api_server_becomes_ready() {
+        let state = ApiState::new();
+        std::thread::scope(|scope| {
+            let job = scope.spawn(|| state.pause(Duration::from_hours(1)));
+            while !job.is_finished() {
+                [false, true].into_iter().for_each(|is_ready| state.note(is_ready));
+            }
+        });
+        assert!(state.is_ready());
+    }
+}

@@ -1,5 +1,8 @@
 //! Turns a user's file into text, and fits text into one line of a terminal.
 
+use std::time::Duration;
+
+use jiff::SignedDuration;
 use nodeup_bundle::{REDACTED, without_logins};
 
 use crate::error::{Error, Result};
@@ -25,6 +28,11 @@ pub fn one_line(text: &str) -> String {
 /// For an error with its details and hints, where there is room for only one line.
 pub fn joined_lines(text: &impl ToString) -> String {
     Vec::from_iter(text.to_string().lines().map(str::trim)).join(": ")
+}
+
+/// To the second, as in `1h 2m 3s`.
+pub fn rounded(time: Duration) -> String {
+    format!("{:#}", SignedDuration::from_secs(time.as_secs_f64().round() as i64))
 }
 
 /// The first `most` items, and a count of the rest.

@@ -8,7 +8,7 @@ use super::{Decision, Intent, Journal, Pace, RollPlan, RollRequest, RollStep, Sn
 use super::{disruption, update};
 use crate::engine::{Action, Change, Key, Plan, Resource};
 use crate::error::{Error, Result};
-use crate::resources::{Balancer, Flux, KeyState, Server, Settings};
+use crate::resources::{Balancer, Flux, Instance, KeyState, Server, Settings};
 use crate::spec::{Group, Members, Role, SlotId};
 
 /// The reason for a resource that lasts only as long as the roll.
@@ -34,6 +34,23 @@ impl Outline {
     /// What the roll's steps may change.
     pub fn shown(&self) -> HashSet<Key> {
         self.plan.changes.iter().map(|change| change.key.clone()).collect()
+    }
+
+    /// The workers whose slots change in nothing but their server, in the order of the roll.
+    pub fn plain_workers(&self) -> impl Iterator<Item = &Instance> {
+        let others = self.plan.changes.iter().filter(|change| change.key.kind != Server::KIND);
+        let changing: HashSet<_> = others.filter_map(|it| self.plan.slots.get(&it.key)).collect();
+        let groups =
+            self.roll.groups.iter().filter(|it| it.group.role == Role::Node && !it.is_left);
+        let due = groups.flat_map(|it| &it.due).map(|due| &due.instance);
+        due.filter(move |worker| !changing.contains(&worker.slot))
+    }
+
+    /// Whether all that it changes lies in the slots of workers.
+    pub fn only_changes_workers(&self) -> bool {
+        !self.is_resumed
+            && self.roll.due().all(|due| due.instance.role == Role::Node)
+            && self.plan.changes.iter().all(|change| self.plan.slots.contains_key(&change.key))
     }
 
     /// `update` is the whole plan for this snapshot. None of it is applied.

@@ -1,8 +1,8 @@
 //! How far one step of a roll reaches. All else stays as it is found, and is left to an update.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use crate::engine::{Action, Key, Observed, Plan, Resource, Sharing};
+use crate::engine::{Action, Key, Observed, Plan, Resource, Sharing, Step, Task};
 use crate::error::Error;
 use crate::resources::{Credentials, Server, Settings, traits};
 use crate::spec::{Group, Members, Role, SlotId};
@@ -62,6 +62,31 @@ impl RollStep {
         plan.restrict(|key, slot| {
             shared.contains(key) || slot.is_some_and(|slot| self.slots.contains(slot))
         });
+    }
+
+    /// By slot, the two tasks of each server whose replacement needs and changes nothing else.
+    pub fn independent(plan: &Plan) -> BTreeMap<SlotId, [Task; 2]> {
+        let mut by_slot: BTreeMap<&SlotId, Vec<usize>> = BTreeMap::new();
+        for (at, task) in plan.tasks.iter().enumerate() {
+            match plan.slots.get(&task.key) {
+                Some(slot) => by_slot.entry(slot).or_default().push(at),
+                // What the last server leaves unused can go at the end of the roll.
+                None if matches!(task.step, Step::Delete(_)) => {}
+                None => return BTreeMap::new(),
+            }
+        }
+        let pair = |(slot, own): (&SlotId, Vec<usize>)| {
+            let [first, second] = own[..] else { return None };
+            let (delete, create) = (&plan.tasks[first], &plan.tasks[second]);
+            let is_pair =
+                matches!((&delete.step, &create.step), (Step::Delete(_), Step::Create(_)))
+                    && [delete, create].iter().all(|task| task.key.kind == Server::KIND)
+                    && delete.after.is_empty()
+                    && create.after == [first];
+            let tasks = || [delete.clone(), Task { after: vec![0], ..create.clone() }];
+            is_pair.then(|| (slot.clone(), tasks()))
+        };
+        by_slot.into_iter().filter_map(pair).collect()
     }
 
     /// Refuses to make again what was deleted after the preview.

@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::net::IpAddr;
 use std::rc::Rc;
+use std::time::Duration;
 
 use futures::future::LocalBoxFuture;
 use serde::{Deserialize, Serialize};
@@ -24,6 +25,8 @@ pub trait Resource: Sized + 'static {
     const SHARING: Sharing = Sharing::Cluster;
     /// Where its tags are set, if it can have any.
     const TAGS: Option<TagApi> = None;
+    /// About how long a cloud takes to create one. It serves only the estimate of the time left.
+    const USUAL_TIME: Duration = Duration::from_secs(2);
 
     /// What the cloud holds for one such resource.
     type Details: 'static;
@@ -241,6 +244,7 @@ pub struct ResourceKind {
     pub tags: fn(&Observed) -> Option<&Vec<String>>,
     pub on_demand: bool,
     pub exclusive: bool,
+    pub usual_time: Duration,
     pub list: for<'a> fn(&'a Survey<'a>) -> Outcome<'a, Vec<Observed>>,
 }
 
@@ -255,6 +259,7 @@ impl ResourceKind {
             tags: |found| R::tags(found.details::<R>()?),
             on_demand: R::ON_DEMAND,
             exclusive: R::EXCLUSIVE,
+            usual_time: R::USUAL_TIME,
             list: |survey| Box::pin(survey.kind::<R>()),
         }
     }

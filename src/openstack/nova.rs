@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::listed::Listed;
@@ -55,7 +57,17 @@ pub struct Fault {
     pub message: String,
 }
 
-impl Server {
+/// As much of a server as a wait needs.
+#[derive(Debug, Deserialize)]
+pub struct ServerState {
+    pub id: String,
+    pub status: String,
+    pub fault: Option<Fault>,
+    #[serde(rename = "OS-EXT-STS:task_state")]
+    pub task_state: Option<String>,
+}
+
+impl ServerState {
     /// Why it is in the state ERROR.
     pub fn failure(&self) -> Error {
         let fault = self.fault.as_ref().map_or("it gave no reason", |fault| fault.message.trim());
@@ -68,6 +80,12 @@ impl Listed for Server {
     async fn list(cloud: &Cloud) -> Result<Vec<Self>, ApiError> {
         cloud.get(Service::Compute, "/servers/detail").microversion(SERVERS).list("servers").await
     }
+}
+
+/// Unlike the whole listing, this has the servers that were deleted, softly or for good.
+pub async fn changed_since(cloud: &Cloud, since: Timestamp) -> Result<Vec<ServerState>, ApiError> {
+    let request = cloud.get(Service::Compute, "/servers/detail").microversion(SERVERS);
+    request.query("changes-since", format!("{since:.0}")).list("servers").await
 }
 
 /// The one that a create call with this `server` needs.
@@ -121,6 +139,13 @@ pub async fn console_tail(cloud: &Cloud, id: &str, lines: u32) -> Result<String,
 
 /// Unlike the listing, this shows a server that is soft-deleted.
 pub async fn show_server(cloud: &Cloud, id: &str) -> Result<Option<Server>, ApiError> {
+    show_server_as(cloud, id).await
+}
+
+pub(super) async fn show_server_as<T: DeserializeOwned>(
+    cloud: &Cloud,
+    id: &str,
+) -> Result<Option<T>, ApiError> {
     let request = cloud.get(Service::Compute, format!("/servers/{}", super::escape(id)));
     request.microversion(SERVERS).item("server").await
 }

@@ -219,7 +219,7 @@ fn a_server_without_a_host_is_told_from_other_failed_builds() {
     ] {
         let server =
             json!({"id": "1", "name": "a", "status": "ERROR", "fault": {"message": message}});
-        let server: nova::Server = serde_json::from_value(server).unwrap();
+        let server: nova::ServerState = serde_json::from_value(server).unwrap();
         assert_eq!(server.failure().broken(None).kind(), kind);
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{ClusterHandle, Event, Operator, state_key};
 use crate::decide::{Adoption, Decision, UpdateTarget};
-use crate::engine::{self, Context};
+use crate::engine::{self, Context, Key, Task};
 use crate::error::{Error, Result};
 use crate::model::{EtcdMembers, Model, Pins};
 use crate::resources::{CredentialRecord, StoredSettings, user_data};
@@ -31,7 +31,7 @@ pub async fn on_cluster(
             None => run_tasks(operator, decision, &context).await?,
         }
     }
-    cluster.sightings.note_deleted(&decision.plan);
+    cluster.sightings.note_deleted(decision.plan.deleted());
     if let Some(state) = &decision.state {
         store.write(lock, state).await?;
     }
@@ -76,13 +76,17 @@ async fn adopt(
     store.write_home(lock, home, true).await
 }
 
+pub async fn run(operator: &Operator, tasks: &[Task], context: &Context<'_>) -> Result<()> {
+    let report = |progress: engine::Progress<'_>| (operator.report)(Event::Task(progress));
+    engine::run(tasks, context, &report).await
+}
+
 pub async fn run_tasks(
     operator: &Operator,
     decision: &Decision,
     context: &Context<'_>,
 ) -> Result<()> {
-    let report = |progress: engine::Progress<'_>| (operator.report)(Event::Task(progress));
-    let outcome = engine::run(&decision.plan.tasks, context, &report).await;
+    let outcome = run(operator, &decision.plan.tasks, context).await;
     outcome.map_err(|error| decision.blockers.iter().fold(error, Error::detail))
 }
 
@@ -105,10 +109,7 @@ async fn update(
 ) -> Result<()> {
     let (store, lock) = context.state()?;
     if let Some(during) = &target.during {
-        user_data::prepare(&target.launches, context).await?;
-        if *during != target.before {
-            store.write(lock, during).await?;
-        }
+        begin(target, context).await?;
         store_secrets(decision, store, lock).await?;
         if let Err(error) = run_tasks(operator, decision, context).await {
             let mut reached = during.clone();
@@ -120,7 +121,31 @@ async fn update(
             return Err(error);
         }
     }
+    end(decision, target, context, |_| true).await
+}
+
+/// Comes before an update's first task.
+pub async fn begin(target: &UpdateTarget, context: &Context<'_>) -> Result<()> {
+    let (store, lock) = context.state()?;
+    user_data::prepare(&target.launches, context).await?;
+    match target.during.as_ref().filter(|during| **during != target.before) {
+        Some(during) => store.write(lock, during).await,
+        None => Ok(()),
+    }
+}
+
+/// Records what the tasks have made and deleted. Those that are not done have not been started.
+pub async fn end(
+    decision: &Decision,
+    target: &UpdateTarget,
+    context: &Context<'_>,
+    is_done: impl Fn(&Key) -> bool,
+) -> Result<()> {
+    let (store, lock) = context.state()?;
     let Some(mut after) = target.after.clone() else { return Ok(()) };
+    for spared in decision.plan.deleted().filter(|item| !is_done(&item.key)) {
+        after.inventory.add(spared.key.kind, &spared.id);
+    }
     for key in decision.plan.created() {
         if let Some(id) = context.id_of(key) {
             after.inventory.add(key.kind, &id);

@@ -44,7 +44,7 @@ pub use router_interface::RouterInterface;
 pub use security_group::SecurityGroup;
 pub use server::user_data::{self, Launches, required};
 pub use server::{
-    EtcdSetup, Hardware, Ids, Instance, KeyState, Machine, Placement, Server, SshLogin,
+    EtcdSetup, Hardware, Ids, Instance, KeyState, Launched, Machine, Placement, Server, SshLogin,
     WorkerTemplate,
 };
 pub use server_group::ServerGroup;

@@ -234,10 +234,15 @@ impl ClusterStore {
 
     /// Makes sure that a delete will find the object.
     pub(super) async fn add_to_index(&self, lock: &Lock, object: Object<'_>) -> Result<()> {
-        if UNINDEXED.map(Object::path).contains(&object.path()) {
+        let url = self.url_of(object);
+        if UNINDEXED.map(Object::path).contains(&object.path())
+            || lock.indexed.lock().await.contains(&url)
+        {
             return Ok(());
         }
-        self.edit_index(lock, |index| index.extend([object.path()])).await
+        self.edit_index(lock, |index| index.extend([object.path()])).await?;
+        lock.indexed.lock().await.insert(url);
+        Ok(())
     }
 
     pub(super) async fn edit_index(
@@ -245,7 +250,7 @@ impl ClusterStore {
         lock: &Lock,
         edit: impl FnOnce(&mut BTreeSet<String>),
     ) -> Result<()> {
-        let _turn = lock.index_turn.lock().await;
+        let _turn = lock.indexed.lock().await;
         let cure = "delete it: it only helps `delete cluster` to find objects";
         let Index(before) = self.get_document(Object::Index, cure).await?.unwrap_or_default();
         let mut entries = before.clone();

@@ -1,5 +1,6 @@
 //! One writer per cluster: waiting for the lock, and making sure that it is still ours.
 
+use std::collections::BTreeSet;
 use std::pin::pin;
 use std::sync::OnceLock;
 use std::task::Poll;
@@ -20,8 +21,9 @@ const PAUSES: (Duration, Duration) = (Duration::from_millis(100), Duration::from
 
 pub struct Lock {
     pub(super) author: String,
-    /// Held while the index is read and rewritten: one run's tasks may write at once.
-    pub(super) index_turn: Mutex<()>,
+    /// The URLs of the objects that are known to be in their index. It is held while one is read
+    /// and rewritten, since one run's tasks may write at once.
+    pub(super) indexed: Mutex<BTreeSet<String>>,
     pub(super) ledger: Mutex<Option<Ledger>>,
     url: String,
     guard: Guard,
@@ -75,8 +77,8 @@ impl Lock {
                 .hint("wait longer with --lock-timeout")
                 .hint("the lock of a run that was killed clears by itself within a minute")
         })?;
-        let (index_turn, ledger, emptied) = Default::default();
-        Ok(Self { author: holder.who.clone(), index_turn, ledger, url, guard, emptied })
+        let (indexed, ledger, emptied) = Default::default();
+        Ok(Self { author: holder.who.clone(), indexed, ledger, url, guard, emptied })
     }
 
     /// Fails once the lock is no longer ours. Makes no request: call it before every write.

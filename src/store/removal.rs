@@ -102,6 +102,9 @@ impl ClusterStore {
     pub(super) async fn delete_one(&self, lock: &Lock, object: &str) -> Result<()> {
         lock.check()?;
         self.ahead.lock().await.remove(&self.key(object));
+        if object == Object::Index.path() {
+            lock.indexed.lock().await.clear();
+        }
         self.backend.delete(&self.key(object)).await
     }
 

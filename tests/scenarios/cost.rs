@@ -4,7 +4,7 @@ use crate::encryption::{Person, world_of};
 use crate::support::{Cluster, Outcome, World};
 
 const NAME: &str = "bench.k8s.local";
-const LISTINGS: [&str; 3] = ["/servers/detail", "/volumes/detail", "/lbaas/loadbalancers?project"];
+const POLLS: [&str; 3] = ["/servers/detail", "/volumes/detail", "/lbaas/loadbalancers"];
 
 fn manifest(groups: usize, size: usize) -> String {
     let group = |(number, subnet): (usize, &str)| {
@@ -21,7 +21,7 @@ fn manifest(groups: usize, size: usize) -> String {
 /// the lease's, and the batches, each of which holds what happened to be ready together.
 fn steady(outcome: &Outcome) -> (usize, usize) {
     let varies = |method: &str, path: &str| match method {
-        "GET" => LISTINGS.iter().any(|it| path.contains(it)) || path.ends_with("/lock.json"),
+        "GET" => POLLS.iter().any(|it| path.contains(it)) || path.ends_with("/lock.json"),
         "POST" => path.ends_with("/ports") || path.ends_with("/subnets"),
         _ => ["/lock.json", "/passing-", "extract-archive"].iter().any(|it| path.contains(it)),
     };

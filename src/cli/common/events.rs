@@ -1,16 +1,9 @@
-//! Prints what operations report. Tasks get a live bar on a terminal, and plain lines elsewhere.
-
-use std::cell::RefCell;
-use std::time::Duration;
-
-use console::style;
-use indicatif::{ProgressBar, ProgressStyle};
+//! Prints what operations report.
 
 use super::output::{note, print, say, warn};
+use super::progress::TaskPrinter;
 use super::table::Table;
 use crate::decide::{Decision, GroupRoll, Outline};
-use crate::engine::{Progress, Step, Tally};
-use crate::error::Error;
 use crate::model::Leaving;
 use crate::openstack::Cloud;
 use crate::ops::{ClusterHandle, Event};
@@ -20,15 +13,15 @@ use crate::text::one_line;
 
 #[derive(Default)]
 pub struct Printer {
-    bar: RefCell<Option<ProgressBar>>,
+    tasks: TaskPrinter,
 }
 
 impl Printer {
     pub fn print(&self, event: Event<'_>) {
         match event {
-            Event::Task(progress) => self.task(progress),
+            Event::Task(progress) => self.tasks.print(progress),
             // Names in it come from the cluster, and must not steer a terminal.
-            Event::Status(line) => note(one_line(&line)),
+            Event::Status(line) => self.tasks.note(one_line(&line)),
             Event::Warning(warning) => warn(warning),
             Event::Updating { cluster, cloud, decision } if decision.has_work() => {
                 show_update(cluster, cloud, decision);
@@ -64,54 +57,6 @@ impl Printer {
                 say(format_args!("Deleted kubectl config for {name}"))
             }
         }
-    }
-
-    fn task(&self, progress: Progress<'_>) {
-        match progress {
-            Progress::Started(tally) => drop(self.bar(tally)),
-            Progress::Ended { task, succeeded, took, tally } => {
-                let outcome = match task.step {
-                    _ if !succeeded => style("failed ").red().bold(),
-                    Step::Create(_) => style("created").green(),
-                    Step::Update(..) => style("updated").yellow(),
-                    Step::Delete(_) => style("deleted").red(),
-                };
-                let (ended, total) =
-                    (tally.done + tally.failures.len(), tally.tasks.len().to_string());
-                let count = format!("[{ended:>width$}/{total}]", width = total.len());
-                let (outcome, key, seconds) = (outcome.for_stderr(), &task.key, took.as_secs_f32());
-                let bar = self.bar(tally);
-                bar.suspend(|| note(format_args!("{count} {outcome} {key} ({seconds:.1}s)")));
-                bar.inc(1);
-            }
-            Progress::Finished => self.bar.take().iter().for_each(ProgressBar::finish_and_clear),
-            Progress::Stopped(tally) => {
-                self.task(Progress::Finished);
-                if let Err(failures) = Error::all(tally.failures.clone()) {
-                    note(format_args!("error: {failures}"));
-                }
-                note(format_args!("Stopped: {tally}"));
-            }
-        }
-    }
-
-    /// It draws nothing without a terminal.
-    fn bar(&self, tally: &Tally<'_>) -> ProgressBar {
-        let start = || {
-            let bar = ProgressBar::new(tally.tasks.len() as u64);
-            if let Ok(look) =
-                ProgressStyle::with_template("{spinner} {bar:20} {elapsed} {wide_msg}")
-            {
-                bar.set_style(look);
-            }
-            if !bar.is_hidden() {
-                bar.enable_steady_tick(Duration::from_millis(120));
-            }
-            bar
-        };
-        let bar = self.bar.borrow_mut().get_or_insert_with(start).clone();
-        bar.set_message(format!("{} running: {}", tally.running.len(), tally.some_running()));
-        bar
     }
 }
 

@@ -11,6 +11,7 @@ pub mod logging;
 pub mod output;
 pub mod overrides;
 pub mod playground;
+mod progress;
 mod prompt;
 pub mod proposal;
 pub mod recipients;

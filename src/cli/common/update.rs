@@ -18,8 +18,8 @@ pub async fn preview(
     filter: &Filter,
     review: &Review,
 ) -> Result<bool> {
-    let cloud = cluster.cloud().await?;
     let decision = &cluster.plan(&Intent::Update(filter.clone())).await?;
+    let cloud = cluster.cloud().await?;
     review.examine(cloud, (&cluster.stored, subject), filter, (decision, None))?;
     show_update(cluster, cloud, decision);
     // A roll alone is refused until the spec has been applied.

@@ -2,6 +2,7 @@
 
 mod batch;
 mod context;
+mod estimate;
 mod poll;
 mod progress;
 mod task;

@@ -1,7 +1,8 @@
-//! Waiting for the cloud. All who wait for one kind of resource share its listings.
+//! Waiting for the cloud. All who wait for one kind of resource share its listings, and one who
+//! waits alone asks by id.
 
-use std::cell::Cell;
-use std::collections::HashMap;
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -10,17 +11,16 @@ use tokio::time::{Instant, sleep_until};
 
 use crate::engine::Context;
 use crate::error::{Error, Result};
-use crate::openstack::Identified;
+use crate::openstack::Polled;
 
 const DEADLINE: Duration = Duration::from_secs(20 * 60);
 /// Listings that lack an item for this long are not just lagging.
 const LONGEST_ABSENCE: Duration = Duration::from_secs(60);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(150);
-/// After a listing, the next waits twice as long as that one took, but at most this.
+/// After a look, the next waits twice as long as that one took, but at most this.
 const LONGEST_REST: Duration = Duration::from_secs(4);
-/// The pause, in seconds, after one second of waiting for something to come up, or to go.
-const COMING: f64 = 0.4;
-const GOING: f64 = 2.0;
+/// The pause, in seconds, after one second of waiting.
+const PACE: f64 = 0.4;
 
 pub enum Readiness {
     Done,
@@ -35,18 +35,54 @@ impl Readiness {
     }
 }
 
-struct Listing<T> {
+struct Look<T> {
     asked: Instant,
     answered: Instant,
-    items: HashMap<String, T>,
-    /// The start of the oldest wait that still goes on after this listing.
-    oldest_wait: Cell<Option<Instant>>,
+    /// By id. `None` stands for one that the cloud has said is gone.
+    items: HashMap<String, Option<T>>,
+}
+
+/// What those who wait for one kind share.
+struct Waits<T> {
+    /// When each began, and the id that it waits for.
+    open: RefCell<BTreeSet<(Instant, String)>>,
+    latest: Mutex<Option<Rc<Look<T>>>>,
+}
+
+impl<T> Default for Waits<T> {
+    fn default() -> Self {
+        Self { open: RefCell::default(), latest: Mutex::default() }
+    }
+}
+
+/// Counts among the open waits until it is dropped.
+struct Wait<T> {
+    all: Rc<Waits<T>>,
+    entry: (Instant, String),
+}
+
+impl<T> Wait<T> {
+    fn begin(all: Rc<Waits<T>>, id: &str) -> Self {
+        let entry = (Instant::now(), id.to_owned());
+        all.open.borrow_mut().insert(entry.clone());
+        Self { all, entry }
+    }
+
+    fn longest(&self) -> Duration {
+        self.all.open.borrow().first().unwrap_or(&self.entry).0.elapsed()
+    }
+}
+
+impl<T> Drop for Wait<T> {
+    fn drop(&mut self) {
+        self.all.open.borrow_mut().remove(&self.entry);
+    }
 }
 
 /// Pauses grow as the square root of the wait, which gives the fewest looks for the time lost:
 /// half a minute takes 27, and ends at most two seconds late.
-fn pause(pace: f64, waited: Duration) -> Duration {
-    Duration::from_secs_f64(pace * waited.as_secs_f64().sqrt()).max(SHORTEST_PAUSE)
+fn pause(waited: Duration) -> Duration {
+    Duration::from_secs_f64(PACE * waited.as_secs_f64().sqrt()).max(SHORTEST_PAUSE)
 }
 
 fn check_deadline(goal: &str, waited: Duration, unlisted: Duration) -> Result<()> {
@@ -63,18 +99,38 @@ fn check_deadline(goal: &str, waited: Duration, unlisted: Duration) -> Result<()
 
 impl Context<'_> {
     /// Shows `judge` the item with this id until it is satisfied or fails. It gets `None` only once
-    /// the cloud has been asked by id.
-    pub async fn wait<T: Identified>(
+    /// the cloud has said of that id that it is gone.
+    pub async fn wait<T: Polled>(
         &self,
         id: &str,
         goal: &str,
         judge: impl Fn(Option<&T>) -> Result<Readiness>,
     ) -> Result<()> {
-        self.watch(COMING, id, goal, judge).await
+        let wait = Wait::begin(self.shared::<Waits<T>>(), id);
+        let began = wait.entry.0;
+        let (mut last_look, mut last_seen) = (began, began);
+        loop {
+            let look = self.look_after(last_look, &wait).await?;
+            last_look = look.asked;
+            let shown;
+            let item = match look.items.get(id) {
+                Some(item) => item.as_ref(),
+                None => {
+                    shown = Box::pin(T::show(self.cloud, id)).await?;
+                    shown.as_ref()
+                }
+            };
+            if item.is_some() {
+                last_seen = look.answered;
+            }
+            let Readiness::Still(state) = judge(item)? else { return Ok(()) };
+            check_deadline(goal, began.elapsed(), look.asked.duration_since(last_seen))
+                .map_err(|error| error.detail(format!("last seen: {state} (id {id})")))?;
+        }
     }
 
     /// `state` describes the item while it exists, or fails if it never will go.
-    pub async fn wait_until_gone<T: Identified>(
+    pub async fn wait_until_gone<T: Polled>(
         &self,
         id: &str,
         state: impl Fn(&T) -> Result<String>,
@@ -82,78 +138,34 @@ impl Context<'_> {
         let judge = |item: Option<&T>| {
             item.map_or(Ok(Readiness::Done), |it| state(it).map(Readiness::Still))
         };
-        self.wait_for_removal(id, judge).await
+        self.wait(id, "gone", judge).await
     }
 
-    /// The same, for a `judge` that may be satisfied with less.
-    pub async fn wait_for_removal<T: Identified>(
-        &self,
-        id: &str,
-        judge: impl Fn(Option<&T>) -> Result<Readiness>,
-    ) -> Result<()> {
-        self.watch(GOING, id, "gone", judge).await
-    }
-
-    async fn watch<T: Identified>(
-        &self,
-        pace: f64,
-        id: &str,
-        goal: &str,
-        judge: impl Fn(Option<&T>) -> Result<Readiness>,
-    ) -> Result<()> {
-        let began = Instant::now();
-        let (mut last_look, mut last_listed) = (began, began);
-        loop {
-            let listing = self.listing_after::<T>(last_look, began, pace).await?;
-            last_look = listing.asked;
-            let shown = match listing.items.contains_key(id) {
-                true => None,
-                false => T::show(self.cloud, id).await?,
-            };
-            let item = listing.items.get(id).or(shown.as_ref());
-            if item.is_some() {
-                last_listed = listing.answered;
-            }
-            let Readiness::Still(state) = judge(item)? else { return Ok(()) };
-            let unlisted = listing.asked.duration_since(last_listed);
-            check_deadline(goal, began.elapsed(), unlisted)
-                .map_err(|error| error.detail(format!("last seen: {state} (id {id})")))?;
-            listing.oldest_wait.set(Some(listing.oldest_with(began)));
-        }
-    }
-
-    /// The first waiter to get here lists for all of them. The oldest wait sets the pause, since
+    /// The first waiter to get here looks for all of them. The oldest wait sets the pause, since
     /// what was requested later will hardly be ready sooner.
-    async fn listing_after<T: Identified>(
+    async fn look_after<T: Polled>(
         &self,
         last_look: Instant,
-        began: Instant,
-        pace: f64,
-    ) -> Result<Rc<Listing<T>>> {
-        let latest = self.shared::<Mutex<Option<Rc<Listing<T>>>>>();
-        let mut latest = latest.lock().await;
-        let due = match &*latest {
-            Some(listing) if listing.asked > last_look => return Ok(Rc::clone(listing)),
-            Some(listing) => {
-                let rest = ((listing.answered - listing.asked) * 2).min(LONGEST_REST);
-                let pause = pause(pace, listing.oldest_with(began).elapsed());
-                (listing.answered + rest).max(last_look + pause)
-            }
-            None => began + SHORTEST_PAUSE,
+        wait: &Wait<T>,
+    ) -> Result<Rc<Look<T>>> {
+        let mut latest = wait.all.latest.lock().await;
+        let rested = match &*latest {
+            Some(look) if look.asked > last_look => return Ok(Rc::clone(look)),
+            Some(look) => look.answered + ((look.answered - look.asked) * 2).min(LONGEST_REST),
+            None => last_look,
         };
-        sleep_until(due).await;
-        let asked = Instant::now();
-        let items = T::list(self.cloud).await?.into_iter();
-        let items = items.map(|item| (item.id().to_owned(), item)).collect();
-        let listing =
-            Listing { asked, answered: Instant::now(), items, oldest_wait: Cell::default() };
-        Ok(Rc::clone(latest.insert(Rc::new(listing))))
-    }
-}
-
-impl<T> Listing<T> {
-    fn oldest_with(&self, began: Instant) -> Instant {
-        self.oldest_wait.get().map_or(began, |oldest| oldest.min(began))
+        sleep_until(rested.max(last_look + pause(wait.longest()))).await;
+        let (asked, is_alone) = (Instant::now(), wait.all.open.borrow().len() == 1);
+        // Thousands may wait, and only one of them needs the room for a request.
+        let ask = Box::pin(async {
+            let id = &wait.entry.1;
+            match is_alone {
+                true => T::show(self.cloud, id).await.map(|item| [(id.clone(), item)].into()),
+                false => T::recent(self.cloud, wait.longest()).await,
+            }
+        });
+        let items = ask.await?;
+        Ok(Rc::clone(latest.insert(Rc::new(Look { asked, answered: Instant::now(), items }))))
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use crate::engine::Task;
@@ -19,7 +20,7 @@ pub enum Progress<'a> {
         tally: &'a Tally<'a>,
     },
     /// No task can start any more.
-    Finished,
+    Finished(&'a Tally<'a>),
     /// The run was dropped midway: by Ctrl-C, a lost lock or a deadline.
     Stopped(&'a Tally<'a>),
 }
@@ -27,6 +28,8 @@ pub enum Progress<'a> {
 pub struct Tally<'a> {
     pub tasks: &'a [Task],
     pub running: BTreeMap<usize, Instant>,
+    /// When each task ran, once it has ended.
+    pub(super) spans: Vec<Option<Range<Instant>>>,
     pub done: usize,
     pub failures: Vec<Error>,
     finished: bool,
@@ -36,7 +39,8 @@ pub struct Tally<'a> {
 impl<'a> Tally<'a> {
     pub(super) fn new(tasks: &'a [Task], report: &'a dyn Fn(Progress<'_>)) -> Self {
         let (running, failures) = Default::default();
-        Self { tasks, running, done: 0, failures, finished: false, report }
+        let spans = vec![None; tasks.len()];
+        Self { tasks, running, spans, done: 0, failures, finished: false, report }
     }
 
     pub(super) fn started(&mut self, at: usize) {
@@ -45,7 +49,10 @@ impl<'a> Tally<'a> {
     }
 
     pub(super) fn ended(&mut self, at: usize, outcome: Result<()>) {
-        let took = self.running.remove(&at).map(|began| began.elapsed()).unwrap_or_default();
+        let now = Instant::now();
+        let began = self.running.remove(&at).unwrap_or(now);
+        let took = now - began;
+        self.spans[at] = Some(began..now);
         let succeeded = outcome.is_ok();
         self.done += usize::from(succeeded);
         self.failures.extend(outcome.err());
@@ -86,6 +93,10 @@ impl fmt::Display for Tally<'_> {
 
 impl Drop for Tally<'_> {
     fn drop(&mut self) {
-        (self.report)(if self.finished { Progress::Finished } else { Progress::Stopped(self) });
+        (self.report)(if self.finished {
+            Progress::Finished(self)
+        } else {
+            Progress::Stopped(self)
+        });
     }
 }

@@ -73,6 +73,7 @@ pub struct Change {
     pub disruptions: Vec<String>,
 }
 
+#[derive(Clone)]
 pub enum Step {
     Create(Rc<dyn Desired>),
     Update(Rc<dyn Desired>, Observed),
@@ -89,6 +90,7 @@ impl Step {
     }
 }
 
+#[derive(Clone)]
 pub struct Task {
     pub key: Key,
     pub step: Step,

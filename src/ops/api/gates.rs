@@ -31,14 +31,17 @@ impl Kubernetes<'_> {
         self.wait(timeout, look).await?.map_err(|why| not_back(instance, why))?;
 
         let stem = Server::stem(&key.name);
-        let nodes: Vec<Node> = self.call(async |client| client.list(NODES).await).await?;
-        // This server is known to exist, whatever the listings say.
-        let mut instances = self.cluster.instances().await?;
-        instances.push(instance.clone());
-        for node in nodes.iter().filter(|node| instances.iter().all(|it| !node.runs_on(&it.id))) {
-            if nodeup_bundle::stem_of(&node.metadata.name) == Some(&stem) {
-                self.delete_node(&node.metadata.name).await?;
-            }
+        let mut earlier: Vec<Node> = self.call(async |client| client.list(NODES).await).await?;
+        earlier.retain(|node| {
+            nodeup_bundle::stem_of(&node.metadata.name) == Some(&stem)
+                && !node.runs_on(&instance.id)
+        });
+        if earlier.is_empty() {
+            return Ok(());
+        }
+        let instances = self.cluster.instances().await?;
+        for node in earlier.iter().filter(|node| instances.iter().all(|it| !node.runs_on(&it.id))) {
+            self.delete_node(&node.metadata.name).await?;
         }
         Ok(())
     }

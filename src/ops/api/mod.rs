@@ -26,7 +26,7 @@ const FIRST_ATTEMPTS: u32 = 3;
 const PATIENCE: Duration = Duration::from_mins(2);
 /// A wait that ends sooner is not worth a line.
 const QUIET: Duration = Duration::from_secs(5);
-const PAUSES: (Duration, Duration) = (Duration::from_millis(250), Duration::from_secs(5));
+const PAUSES: (Duration, Duration) = (Duration::from_millis(250), Duration::from_secs(2));
 
 pub struct Kubernetes<'a> {
     pub(super) cluster: &'a ClusterHandle<'a>,

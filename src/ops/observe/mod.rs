@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use futures::future::try_join_all;
-use futures::try_join;
+use futures::{join, try_join};
 
 use self::services::Purpose;
 pub use self::unlisted::Sightings;
@@ -24,7 +24,7 @@ use crate::engine::{Observed, Owner, Removal, Resource, ResourceKind, Survey};
 use crate::error::Result;
 use crate::guards::{Namesakes, etcd_skew};
 use crate::model::{AppliedState, ApplyStatus, Inventory};
-use crate::openstack::{Cloud, nova};
+use crate::openstack::{Cloud, neutron, nova};
 use crate::pki::Keys;
 use crate::resources::leftovers::{self, Aliases};
 use crate::resources::{
@@ -53,8 +53,13 @@ pub async fn for_intent<'a>(
         | Intent::Hibernate(_)
         | Intent::Wake
         | Intent::RotateCredentials => {
-            let survey = cluster.survey_in(cluster.cloud().await?, Some(store));
-            return Ok((for_update(cluster, &survey, intent, snapshot).await?, Some(survey)));
+            let survey = cluster.survey_in(cluster.login().await?, Some(store));
+            let read = async {
+                cluster.cloud().await?;
+                for_update(cluster, &survey, intent, snapshot).await
+            };
+            let (snapshot, ()) = try_join!(Box::pin(read), Box::pin(list_early(&survey)))?;
+            return Ok((snapshot, Some(survey)));
         }
         Intent::DeleteCluster { .. } => {
             let aliases = Aliases::in_manifests(&stored.manifests);
@@ -138,6 +143,20 @@ pub async fn for_intent<'a>(
         Intent::DeleteBackups | Intent::StoreManifests(_) | Intent::PutStateBack { .. } => {}
     }
     Ok((snapshot, None))
+}
+
+/// The slow listings that every update needs do not wait for the store. Their readers meet the errors.
+async fn list_early(Survey { listings, .. }: &Survey<'_>) -> Result<()> {
+    let _ = join!(
+        listings.all::<nova::Server>(),
+        listings.all::<nova::ServerGroup>(),
+        listings.all::<neutron::Port>(),
+        listings.all::<neutron::Network>(),
+        listings.all::<neutron::Subnet>(),
+        listings.all::<neutron::SecurityGroup>(),
+        listings.all::<neutron::FloatingIp>(),
+    );
+    Ok(())
 }
 
 /// One that goes on without the services that this cluster does not use.

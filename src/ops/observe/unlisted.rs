@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::try_join_all;
 
-use crate::engine::{Observed, Plan, Resource, ResourceKind, Survey};
+use crate::engine::{Observed, Resource, ResourceKind, Survey};
 use crate::error::Result;
 use crate::model::{AppliedState, Inventory};
 use crate::openstack::octavia::InNeutron;
@@ -32,9 +32,9 @@ impl Sightings {
         observed.iter().for_each(|item| self.seen.borrow_mut().add(item.key.kind, &item.id));
     }
 
-    /// The plan has been carried out, so each of these was seen to go.
-    pub fn note_deleted(&self, plan: &Plan) {
-        self.deleted.borrow_mut().extend(plan.deleted().map(|item| item.id.clone()));
+    /// Each of these was seen to go.
+    pub fn note_deleted<'a>(&self, items: impl Iterator<Item = &'a Observed>) {
+        self.deleted.borrow_mut().extend(items.map(|item| item.id.clone()));
     }
 
     /// All that should exist.

@@ -1,8 +1,11 @@
 //! Takes servers out of a live cluster without downtime: small plans, with gates between them.
 
+mod ahead;
 mod instance;
 mod replace;
 mod shrink;
+mod steps;
+mod surge;
 mod timing;
 
 use futures::future::LocalBoxFuture;

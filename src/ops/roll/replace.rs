@@ -1,51 +1,52 @@
 //! Replacing servers. The journal is written before each step that the cloud would not show.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::slice::from_ref;
 
 use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
-use tokio::sync::{Mutex, Semaphore};
+use tokio::sync::{Mutex, RwLock, Semaphore};
 
+use super::ahead::PlanAhead;
 use super::timing::{Phase, Timing};
 use super::{Confirm, Ending};
 use crate::decide::{
-    Decision, GroupRoll, Intent, Journal, Outline, Replacement, RollRequest, RollStep, Selection,
+    GroupRoll, Intent, Journal, Outline, Replacement, RollRequest, RollStep, Selection,
     has_one_control_plane,
 };
 use crate::engine::Key;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::ops::api::Kubernetes;
-use crate::ops::{ClusterHandle, Event, RollOptions, surplus};
+use crate::ops::{ClusterHandle, Event, RollOptions};
 use crate::resources::{Balancer, Instance, Settings};
 use crate::spec::{Group, Members, Role, SlotId};
 use crate::store::Lock;
 
+/// Its other methods are in `steps` and `surge`.
 pub struct Roll<'a> {
-    cluster: &'a ClusterHandle<'a>,
-    lock: &'a Lock,
+    pub(super) cluster: &'a ClusterHandle<'a>,
+    pub(super) lock: &'a Lock,
     /// Absent with `--cloudonly`.
-    api: Option<&'a Kubernetes<'a>>,
-    options: RollOptions,
+    pub(super) api: Option<&'a Kubernetes<'a>>,
+    pub(super) options: RollOptions,
     groups: Vec<Group>,
     /// As the roll found them.
     members: RefCell<Members>,
-    journal: RefCell<Journal>,
-    /// The journal as the store has it. Whoever holds this may also apply a plan.
-    turn: Mutex<Journal>,
-    /// Taken before the turn. It keeps other groups from planning while one changes its surge.
-    planning: Mutex<()>,
+    pub(super) journal: RefCell<Journal>,
+    /// The journal as the store has it.
+    stored: Mutex<Journal>,
+    /// Shared by the workers that it replaces. Any other plan is made and applied by one holder.
+    pub(super) ahead: RwLock<Option<PlanAhead<'a>>>,
+    /// The workers that may yet be planned ahead, in the order of the roll.
+    pub(super) plain: RefCell<Vec<Instance>>,
     /// One permit for each server that may be replaced at a time.
     permits: Semaphore,
-    /// The drained servers that wait for that turn, by slot.
-    drained: RefCell<BTreeMap<SlotId, String>>,
+    /// The drained servers that wait for a step, by slot.
+    pub(super) drained: RefCell<BTreeMap<SlotId, String>>,
     /// The slots that were down before the roll came to them.
     down: RefCell<BTreeSet<SlotId>>,
     /// What the steps may change.
-    shown: RefCell<HashSet<Key>>,
-    /// How many servers this run replaces.
-    due: Cell<u32>,
-    timing: Timing,
+    pub(super) shown: RefCell<HashSet<Key>>,
+    pub(super) timing: Timing,
 }
 
 impl<'a> Roll<'a> {
@@ -57,8 +58,8 @@ impl<'a> Roll<'a> {
         journal: Journal,
     ) -> Result<Self> {
         let groups = cluster.stored.manifests.resolve()?.groups;
-        let (turn, journal) = (Mutex::new(journal.clone()), RefCell::new(journal));
-        let (members, planning, drained, down, shown, due) = Default::default();
+        let (stored, journal) = (Mutex::new(journal.clone()), RefCell::new(journal));
+        let (members, ahead, plain, drained, down, shown) = Default::default();
         let permits = Semaphore::new(options.parallel_workers.unwrap_or(Semaphore::MAX_PERMITS));
         Ok(Self {
             cluster,
@@ -68,13 +69,13 @@ impl<'a> Roll<'a> {
             groups,
             members,
             journal,
-            turn,
-            planning,
+            stored,
+            ahead,
+            plain,
             permits,
             drained,
             down,
             shown,
-            due,
             timing: Timing::begin(),
         })
     }
@@ -88,7 +89,8 @@ impl<'a> Roll<'a> {
     ) -> Result<Ending> {
         let is_resumed = *self.journal.borrow() != Journal::default();
         self.resume(selection, shown).await?;
-        let outline = self.outline(selection, shown, is_resumed).await?;
+        let outline = self.outline(selection, shown, is_resumed);
+        let outline = self.timing.of(Phase::Planning, outline).await?;
         if shown.is_none() {
             (self.cluster.operator.report)(Event::Rolling(&outline));
         }
@@ -103,16 +105,36 @@ impl<'a> Roll<'a> {
         }
         let down = plan.due().filter(|due| due.is_down);
         self.down.replace(down.map(|due| due.instance.slot.clone()).collect());
+        self.plain.replace(outline.plain_workers().cloned().collect());
         self.note(|_| {}).await?;
+        // A longer operation may have shown more than the roll alone would change.
+        let shares = shown.is_some() || !outline.only_changes_workers();
+        let outcome = Box::pin(self.roll_groups(&outline, shares, confirm)).await;
+        if !matches!(outcome, Ok(Ending::Finished)) {
+            // What has been done is recorded even if the roll ends here.
+            let recorded = self.turn().and_then(|_| self.note(|_| {})).await;
+            return outcome.and_then(|ending| recorded.map(|()| ending));
+        }
+        self.finish(shares).await?;
+        self.timing.summary().inspect(|line| self.cluster.operator.status(line));
+        outcome
+    }
 
-        let rolls = Vec::from_iter(plan.groups.iter().filter(|roll| !roll.due.is_empty()));
+    /// With `shares`, the balancer or the add-ons may have to follow.
+    async fn roll_groups(
+        &self,
+        outline: &Outline,
+        shares: bool,
+        confirm: Option<Confirm<'_>>,
+    ) -> Result<Ending> {
+        let rolls = Vec::from_iter(outline.roll.groups.iter().filter(|roll| !roll.due.is_empty()));
         let first_with_nodes = rolls.iter().position(|it| it.group.role != Role::Bastion);
         let first_with_workers = rolls.iter().position(|it| it.group.role == Role::Node);
         let replaced = rolls.iter().filter(|roll| !roll.is_left);
-        self.due.set(replaced.map(|roll| roll.due.len() as u32).sum());
+        self.timing.expect(replaced.map(|roll| roll.due.len() as u32).sum());
         for (at, roll) in rolls.iter().enumerate() {
             // Add-ons move after the control planes, and before the workers.
-            let has_moved = Some(at) == first_with_workers && self.align_shared().await?;
+            let has_moved = shares && Some(at) == first_with_workers && self.align_shared().await?;
             if Some(at) == first_with_nodes || has_moved {
                 self.validate(roll.group.role).await?;
             }
@@ -127,8 +149,6 @@ impl<'a> Roll<'a> {
                 return Ok(Ending::Declined);
             }
         }
-        self.finish().await?;
-        self.timing.summary().inspect(|line| self.cluster.operator.status(line));
         Ok(Ending::Finished)
     }
 
@@ -228,60 +248,6 @@ impl<'a> Roll<'a> {
         self.remove_surge(group).await.map(|()| true)
     }
 
-    /// The extra servers take slots that the group does not have.
-    async fn add_surge(&self, group: &Group, slots: BTreeSet<SlotId>) -> Result<()> {
-        let Some(api) = self.api.filter(|_| !slots.is_empty()) else { return Ok(()) };
-        let (count, planning) = (slots.len(), self.planning.lock().await);
-        self.cluster
-            .operator
-            .status(format_args!("Adding {count} to group {} while it is rolled", group.name));
-        self.note(|journal| journal.set_surge(&group.name, &slots)).await?;
-        // One that an earlier run left may be what made it fail.
-        let update = self.plan().await?;
-        let mut stale = update.instances();
-        stale.retain(|it| slots.contains(&it.slot) && update.is_outdated(it));
-        for instance in &stale {
-            api.drain(instance, self.options.drain).await?;
-        }
-        let made = self.step(slots.clone(), stale.into_iter().map(|it| it.id).collect());
-        let made = self.timing.of(Phase::Surge, made).await;
-        drop(planning);
-        made.map_err(|error| {
-            error.hint("if there is no room for extra servers, lower rollingUpdate.maxSurge")
-        })?;
-        for extra in self.cluster.instances().await?.iter().filter(|it| slots.contains(&it.slot)) {
-            self.timing.of(Phase::Surge, api.await_node(extra, self.options.gates.timeout)).await?;
-        }
-        Ok(())
-    }
-
-    /// Takes the group's extra servers away again.
-    async fn remove_surge(&self, group: &Group) -> Result<()> {
-        let _planning = self.planning.lock().await;
-        let mut journal = self.journal.borrow().clone();
-        let slots = journal.extra_slots(from_ref(group));
-        let slots = BTreeSet::from_iter(slots.into_iter().filter(|it| *it.group == *group.name));
-        if slots.is_empty() {
-            return Ok(());
-        }
-        self.cluster.operator.status(format_args!("Shrinking group {} to its size", group.name));
-        journal.set_surge(&group.name, &slots);
-        journal.surge.remove(&group.name);
-        let (cloud_only, shown) = (self.api.is_none(), Some(self.shown.borrow().clone()));
-        let step = RollStep { slots, cloud_only, shown, ..RollStep::default() };
-        let intent = &Intent::RollStep { journal, step };
-        let decision = &self.cluster.plan(intent).await?;
-        match self.api.filter(|_| !decision.plan.undrained.is_empty()) {
-            Some(api) => {
-                let removal =
-                    surplus::drain_and_delete(api, self.lock, (intent, decision), &self.options);
-                self.timing.of(Phase::Surge, removal).await?
-            }
-            None => self.cluster.act(decision, self.lock).await?,
-        }
-        self.note(|journal| journal.set_surge(&group.name, &BTreeSet::new())).await
-    }
-
     async fn replace(
         &self,
         Replacement { instance: old, is_down, .. }: &Replacement,
@@ -308,37 +274,23 @@ impl<'a> Roll<'a> {
                 timing.of(Phase::Etcd, api.stand_down(old)).await?;
             }
         }
-        timing.of(Phase::Rebuild, self.rebuild(old)).await?;
-        let instances = self.cluster.instances().await?;
-        let new = instances.iter().find(|it| it.key == old.key && it.id != old.id);
-        let new = new.ok_or_else(|| {
-            Error::new(format!("slot {slot} has no new server")).hint("run the same command again")
-        })?;
-        timing.of(Phase::Boot, self.await_ready(new)).await?;
+        self.await_ready(&Box::pin(self.rebuild(old)).await?).await?;
         timing.of(Phase::Pause, tokio::time::sleep(self.options.interval(old.role))).await;
         self.validate(old.role).await?;
-        timing.advance(self.due.get()).inspect(|line| self.cluster.operator.status(line));
+        timing.advance().inspect(|line| self.cluster.operator.status(line));
         Ok(())
-    }
-
-    /// Servers that are drained at about the same time roll one plan.
-    async fn rebuild(&self, old: &Instance) -> Result<()> {
-        self.drained.borrow_mut().insert(old.slot.clone(), old.id.clone());
-        let _turn = (self.planning.lock().await, self.turn.lock().await);
-        let (slots, ids): (BTreeSet<_>, _) = self.drained.take().into_iter().unzip();
-        if slots.is_empty() { Ok(()) } else { self.step(slots, ids).await.map(drop) }
     }
 
     /// Waits for a new server to work, and puts it into service.
     async fn await_ready(&self, new: &Instance) -> Result<()> {
         let (slot, timeout) = (&new.slot, self.options.gates.timeout);
-        match (self.api, new.role) {
-            (None, _) => {}
-            (Some(api), Role::Bastion) => api.disconnect(),
-            (Some(api), Role::Node) => api.await_node(new, timeout).await?,
-            (Some(api), Role::ControlPlane) => {
-                api.await_node(new, timeout).await?;
-                api.await_report(new, timeout).await?;
+        if let Some(api) = self.api {
+            match new.role {
+                Role::Bastion => api.disconnect(),
+                _ => self.timing.of(Phase::Boot, api.await_node(new, timeout)).await?,
+            }
+            if new.role == Role::ControlPlane {
+                self.timing.of(Phase::Etcd, api.await_report(new, timeout)).await?;
             }
         }
         self.down.borrow_mut().remove(slot);
@@ -347,7 +299,8 @@ impl<'a> Roll<'a> {
             self.align_shared().await?;
         }
         self.cluster.operator.status(format_args!("{} is in service", new.name));
-        self.note(|_| {}).await
+        // A worker that still counts as begun costs the next run one look, so that can wait.
+        if new.role == Role::Node { Ok(()) } else { self.note(|_| {}).await }
     }
 
     async fn validate(&self, role: Role) -> Result<()> {
@@ -366,11 +319,14 @@ impl<'a> Roll<'a> {
     }
 
     /// Also tidies up after an earlier run whose last server this one did not have to replace.
-    async fn finish(&self) -> Result<()> {
+    async fn finish(&self, shares: bool) -> Result<()> {
         for group in &self.groups {
             self.remove_surge(group).await?;
         }
-        self.align_shared().await?;
+        drop(self.turn().await?);
+        if shares {
+            self.align_shared().await?;
+        }
         let left = self.cluster.instances().await?;
         self.note(|Journal { requested, forced, surge, surge_slots, revision, named, .. }| {
             (*revision, *named) = (None, None);
@@ -383,29 +339,9 @@ impl<'a> Roll<'a> {
         .await
     }
 
-    /// An update that leaves the roll where it is.
-    async fn plan(&self) -> Result<Decision> {
-        let journal = self.journal.borrow().clone();
-        Ok(self.cluster.examine(&Intent::update_during(journal)).await?.1)
-    }
-
-    /// Brings the balancer and the add-ons in line, and no slot. Says whether anything changed.
-    async fn align_shared(&self) -> Result<bool> {
-        self.step(BTreeSet::new(), BTreeSet::new()).await
-    }
-
-    /// Brings these slots, the balancer and the add-ons in line. Says whether anything changed.
-    async fn step(&self, slots: BTreeSet<SlotId>, replace: BTreeSet<String>) -> Result<bool> {
-        let (journal, shown) = (self.journal.borrow().clone(), Some(self.shown.borrow().clone()));
-        let step = RollStep { slots, replace, cloud_only: false, shown };
-        let decision =
-            self.cluster.carry_out(&Intent::RollStep { journal, step }, self.lock).await?;
-        Ok(!decision.plan.tasks.is_empty())
-    }
-
     /// Changes the journal, and stores it if it differs from the store's.
-    async fn note(&self, change: impl FnOnce(&mut Journal)) -> Result<()> {
-        let mut stored = self.turn.lock().await;
+    pub(super) async fn note(&self, change: impl FnOnce(&mut Journal)) -> Result<()> {
+        let mut stored = self.stored.lock().await;
         change(&mut self.journal.borrow_mut());
         let journal = self.journal.borrow().clone();
         if journal != *stored {

@@ -4,10 +4,14 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use jiff::SignedDuration;
+use crate::text::rounded;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
 pub enum Phase {
+    #[display("planning")]
+    Planning,
+    #[display("balancer and add-ons")]
+    Shared,
     #[display("surge")]
     Surge,
     #[display("etcd")]
@@ -27,25 +31,36 @@ pub enum Phase {
 pub struct Timing {
     began: Instant,
     spent: RefCell<BTreeMap<Phase, Duration>>,
+    due: Cell<u32>,
     replaced: Cell<u32>,
 }
 
 impl Timing {
     pub fn begin() -> Self {
-        Self { began: Instant::now(), spent: RefCell::default(), replaced: Cell::new(0) }
+        let (spent, due, replaced) = Default::default();
+        Self { began: Instant::now(), spent, due, replaced }
     }
 
-    pub async fn of<T>(&self, phase: Phase, work: impl Future<Output = T>) -> T {
-        let began = Instant::now();
-        let outcome = work.await;
-        *self.spent.borrow_mut().entry(phase).or_default() += began.elapsed();
-        outcome
+    /// `due` is how many servers this run replaces.
+    pub fn expect(&self, due: u32) {
+        self.due.set(due);
     }
 
-    /// Counts one more of `due` servers as replaced. There is no line for the last.
-    pub fn advance(&self, due: u32) -> Option<String> {
+    /// `work` is boxed at once, since a roll holds many such futures within each other.
+    pub fn of<T>(&self, phase: Phase, work: impl Future<Output = T>) -> impl Future<Output = T> {
+        let work = Box::pin(work);
+        async move {
+            let began = Instant::now();
+            let outcome = work.await;
+            *self.spent.borrow_mut().entry(phase).or_default() += began.elapsed();
+            outcome
+        }
+    }
+
+    /// Counts one more server as replaced. There is no line for the last.
+    pub fn advance(&self) -> Option<String> {
         self.replaced.update(|count| count + 1);
-        progress(self.replaced.get(), due, self.began.elapsed())
+        progress(self.replaced.get(), self.due.get(), self.began.elapsed())
     }
 
     /// There is none if no server was replaced.
@@ -68,10 +83,6 @@ fn summary(replaced: u32, elapsed: Duration, spent: &BTreeMap<Phase, Duration>) 
         1 => format!("Replaced 1 server in {elapsed}: {phases}"),
         _ => format!("Replaced {replaced} servers in {elapsed}. Summed over them: {phases}"),
     }
-}
-
-fn rounded(time: Duration) -> String {
-    format!("{:#}", SignedDuration::from_secs(time.as_secs_f64().round() as i64))
 }
 
 #[cfg(test)]

@@ -153,6 +153,7 @@ impl Resource for Balancer {
     const EXCLUSIVE: bool = true;
     const SHARING: Sharing = Sharing::ListsServers;
     const TAGS: Option<TagApi> = Some(TagApi::Octavia);
+    const USUAL_TIME: Duration = Duration::from_secs(90);
     type Details = Tree;
 
     fn tags(found: &Tree) -> Option<&Vec<String>> {

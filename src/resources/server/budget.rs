@@ -1,4 +1,4 @@
-//! Bounds the memory that new servers' bundles and user data take, however many boot at once.
+//! Bounds the memory that new servers' requests, bundles and user data take, however many boot at once.
 
 use tokio::sync::{Mutex, Semaphore, SemaphorePermit};
 
@@ -6,6 +6,25 @@ use crate::error::Result;
 
 /// Room for several hundred ordinary servers. One that is larger still goes alone.
 const BYTES: usize = 8 << 20;
+
+/// How many create calls are prepared at once. That is enough to fill every bulk upload.
+const REQUESTS: usize = 200;
+
+/// A server that waits here takes no room for its request.
+pub struct Queue(Semaphore);
+
+impl Default for Queue {
+    fn default() -> Self {
+        Self(Semaphore::new(REQUESTS))
+    }
+}
+
+impl Queue {
+    pub async fn run<F: Future>(&self, request: impl FnOnce() -> F) -> F::Output {
+        let _permit = self.0.acquire().await;
+        Box::pin(request()).await
+    }
+}
 
 pub struct Budget {
     room: Semaphore,

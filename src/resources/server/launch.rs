@@ -1,10 +1,12 @@
 //! Booting a new server.
 
-use std::collections::BTreeMap;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
 
 use nodeup_bundle::{SUFFIX_LENGTH, stem};
 use serde_json::{Value, json};
 
+use super::budget::Queue;
 use super::{
     ETCD_PREFIX, ETCD_VERSION_PREFIX, GROUP_KEY, Hardware, INPUT_PREFIX, Ids, MANAGES_WORKERS_KEY,
     Machine, NAME_KEY, REVISION_KEY, ROLE_KEY, Server, key_state, user_data,
@@ -108,15 +110,26 @@ fn disks(hardware: &Hardware, ids: &Ids, volumes: &[String]) -> Vec<Value> {
     disks
 }
 
+/// The names of the servers that one run has made, by id.
+#[derive(Default)]
+pub struct Launched(pub RefCell<HashMap<String, String>>);
+
 /// Returns the server's id once it is ACTIVE.
 pub async fn launch(server: &Server, context: &Context<'_>) -> Result<String> {
-    let machine = &server.machine;
     let name = new_name(server.name());
+    let id = context.shared::<Queue>().run(|| ask_for(server, &name, context)).await?;
+    context.shared::<Launched>().0.borrow_mut().insert(id.clone(), name);
+    active(server, &id, context).await?;
+    Ok(id)
+}
+
+async fn ask_for(server: &Server, name: &str, context: &Context<'_>) -> Result<String> {
+    let machine = &server.machine;
     let ports = [&server.port].into_iter().chain(&server.additional_ports);
     let ports: Vec<_> = ports.map(|port| context.id(port)).collect::<Result<_>>()?;
     let volumes: Vec<_> =
         server.volumes.values().map(|it| context.id(it)).collect::<Result<_>>()?;
-    let mut metadata = metadata(server, &name, context);
+    let mut metadata = metadata(server, name, context);
     metadata.extend(key_state::notes(server, context).await?);
     let mut fields = request(machine, &volumes)?;
     fields["name"] = json!(name);
@@ -134,13 +147,11 @@ pub async fn launch(server: &Server, context: &Context<'_>) -> Result<String> {
         let request = async || nova::create_server(context.cloud, &fields, &group).await;
         release::when_free((&ports, &volumes), context.cloud, request).await
     };
-    let id = user_data::with(server, &name, context, create).await?;
-    active(server, &id, context).await?;
-    Ok(id)
+    user_data::with(server, name, context, create).await
 }
 
 pub async fn active(server: &Server, id: &str, context: &Context<'_>) -> Result<()> {
-    let judge = |found: Option<&nova::Server>| match found {
+    let judge = |found: Option<&nova::ServerState>| match found {
         Some(found) if found.status == "ACTIVE" => Ok(Readiness::Done),
         Some(found) if found.status == "ERROR" => {
             let Server { zone, machine, .. } = server;

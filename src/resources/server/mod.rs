@@ -11,6 +11,7 @@ pub mod user_data;
 
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
+use std::time::Duration;
 
 use futures::try_join;
 use nodeup_bundle::workers::NAME_KEY;
@@ -18,6 +19,7 @@ use semver::Version;
 
 pub use self::instance::Instance;
 pub use self::key_state::{ExpectedKeys, KeyState};
+pub use self::launch::Launched;
 pub use self::template::{Given, Placement, TemplateInputs, WorkerTemplate};
 pub use self::user_data::EtcdSetup;
 use super::{Address, Credentials, KeyPair, Labels, Port, ServerGroup, Volume};
@@ -283,6 +285,7 @@ impl Resource for Server {
     const SHARING: Sharing = Sharing::Slot;
     const TAGS: Option<TagApi> = Some(TagApi::Collection(Service::Compute, "/servers"));
     const REMOVAL: Removal = Removal::AfterDrain;
+    const USUAL_TIME: Duration = Duration::from_secs(30);
     type Details = Details;
 
     fn tags(found: &Details) -> Option<&Vec<String>> {

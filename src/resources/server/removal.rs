@@ -30,7 +30,7 @@ pub async fn delete(server: &nova::Server, context: &Context<'_>) -> Result<()> 
     if !is_hidden.get() {
         nova::delete_server(cloud, id).await?;
         let was_broken = server.status == "ERROR";
-        let judge = |now: Option<&nova::Server>| {
+        let judge = |now: Option<&nova::ServerState>| {
             let Some(now) = now else { return Ok(Readiness::Done) };
             is_hidden.set(now.status == SOFT_DELETED);
             match now.status.as_str() {
@@ -39,7 +39,7 @@ pub async fn delete(server: &nova::Server, context: &Context<'_>) -> Result<()> 
                 status => Ok(Readiness::Still(status.into())),
             }
         };
-        context.wait_for_removal(id, judge).await?;
+        context.wait(id, "gone", judge).await?;
     }
     if !is_hidden.get() {
         return Ok(());
@@ -47,5 +47,5 @@ pub async fn delete(server: &nova::Server, context: &Context<'_>) -> Result<()> 
     let forced = nova::force_delete_server(cloud, id).await;
     forced
         .context(|| format!("it is soft-deleted, and keeps its ports and volumes (server {id})"))?;
-    context.wait_until_gone(id, |now: &nova::Server| Ok(now.status.clone())).await
+    context.wait_until_gone(id, |now: &nova::ServerState| Ok(now.status.clone())).await
 }

@@ -1,5 +1,6 @@
 //! Servers once they exist: showing, changing and deleting them.
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{Version, actions, attachments, boot};
@@ -25,6 +26,9 @@ pub const SERVER: Kind = Kind::new("Instance", "server").own(&[
     shown("OS-SRV-USG:launched_at", "null"),
     shown("locked", "false"),
 ]);
+
+/// What Nova remembers of a server. Only a listing of changes shows it.
+const DELETED_SERVER: Kind = Kind::new("Deleted instance", "server");
 
 /// The fields that say what state a server is in, with no task under way.
 pub fn state(status: &str) -> Value {
@@ -102,10 +106,16 @@ pub(super) fn handle(
         }
         ("DELETE", []) => {
             actions::require_unlocked(&server)?;
-            cloud.set(&SERVER, server.id(), json!({TASK: "deleting"}));
+            cloud.set(
+                &SERVER,
+                server.id(),
+                json!({TASK: "deleting", "updated": now(Service::Nova)}),
+            );
             cloud.later(move |cloud| {
                 attachments::release_all(cloud, &server);
                 cloud.remove(&SERVER, server.id());
+                let deleted = json!({"status": "DELETED", VM_STATE: "deleted"});
+                cloud.put(&DELETED_SERVER, server.with(state("DELETED")).with(deleted));
             });
             Ok(Reply::empty(204))
         }
@@ -132,6 +142,13 @@ pub(super) fn handle(
 /// Filters that a member may not use are dropped without a word.
 fn list(cloud: &Cloud, request: &Request, view: impl Fn(&Value) -> Value) -> Answer {
     let mut servers: Vec<_> = cloud.all(&SERVER).collect();
+    if let Some(since) = request.param("changes-since") {
+        let since: Timestamp =
+            since.parse().map_err(|_| Fault::bad("Invalid changes-since value"))?;
+        servers.extend(cloud.all(&DELETED_SERVER));
+        servers.retain(|it| it["updated"].text().parse().is_ok_and(|at: Timestamp| at >= since));
+        servers.sort_by_key(|server| server.id());
+    }
     for (key, wanted) in listing::filters(request) {
         servers.retain(|server| match key {
             "name" => name_matches(wanted, server["name"].text()),

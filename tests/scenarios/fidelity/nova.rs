@@ -173,6 +173,10 @@ fn ports_and_volumes_outlive_their_server() {
 
     on("DELETE", "", NONE, "204");
     probe.wait_gone(NOVA, &path);
+    let changed =
+        |year| probe.list(NOVA, &format!("/servers/detail?changes-since={year}-01-01T00:00:00Z"));
+    probe.shows(&changed(2000)[0], json!({"id": server["id"], "status": "DELETED"}));
+    probe.equal(changed(2999).len(), 0);
     probe.wait_for(CINDER, &at("/volumes", &data), "available");
     probe.shows(
         &probe.reread("network", "/ports", &port),

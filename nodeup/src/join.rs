@@ -26,7 +26,7 @@ pub fn wait(bundle: &Bundle) {
     log::info(format_args!("{} has joined the cluster", bundle.name));
 }
 
-fn is_renewed() -> Result<bool> {
+pub fn is_renewed() -> Result<bool> {
     Ok(fs::read_link(paths::KUBELET_IDENTITY)? != Path::new(paths::KUBELET_FIRST_IDENTITY))
 }
 

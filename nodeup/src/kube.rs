@@ -1,5 +1,5 @@
-//! The control plane's own API server. The balancer is no help here: without a healthy member it
-//! accepts connections and then closes them.
+//! An API server: on a control plane, its own. The balancer is no help there: without a healthy
+//! member it accepts connections and then closes them.
 
 use anyhow::Result;
 use serde::de::DeserializeOwned;

@@ -2,6 +2,7 @@
 //! fails is tried again, so each step first looks at what is already done.
 
 mod addons;
+mod back_off;
 mod boot;
 mod certificate;
 mod clock;
@@ -37,7 +38,7 @@ mod workers;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
 use nodeup_bundle::AGENT;
@@ -81,14 +82,21 @@ fn run() -> Result<()> {
             clock::watch();
         }
     });
+    let (shared, began) = (Arc::clone(&bundle), Instant::now());
+    let cut_short =
+        move || retry_forever("finish the boot", || back_off::cut_short(&shared, began));
     match &bundle.control_plane {
         Some(control_plane) => {
             etcd::start(&bundle, control_plane)?;
+            thread::spawn(cut_short);
             control_plane::serve(&bundle, control_plane)
         }
         None => {
+            let threads = [background, thread::spawn(cut_short)];
             join::wait(&bundle);
-            background.join().map_err(|_| anyhow!("a thread crashed"))
+            threads
+                .into_iter()
+                .try_for_each(|it| it.join().map_err(|_| anyhow!("a thread crashed")))
         }
     }
 }

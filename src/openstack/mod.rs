@@ -319,7 +319,7 @@ impl LazyCloud {
         let verification = if skip { Verification::Skipped } else { Verification::AsConfigured };
         let log_in = async || {
             let settings = Settings::find(self.os_cloud.as_deref(), &Environment::current())?;
-            Cloud::log_in(settings, verification, self.ask).await
+            Box::pin(Cloud::log_in(settings, verification, self.ask)).await
         };
         let cloud = self.cloud.get_or_try_init(log_in).await?;
         Ok(Cloud { verification, ..cloud.clone() })

@@ -144,7 +144,8 @@ impl Request {
             shared.has_rgw.fetch_or(super::swift::is_from_rgw(&reply), Relaxed);
             Ok(reply)
         };
-        with_retries(self.repeatable, attempt).await
+        // Every future that sends a request would otherwise have room for all of this.
+        Box::pin(with_retries(self.repeatable, attempt)).await
     }
 
     async fn send_with(&self, call: &Call, token: &Token) -> Result<Reply, ApiError> {

@@ -163,9 +163,9 @@ impl Bucket {
             Ok(reply)
         };
         let assumed = clock_lead.load(Relaxed);
-        match with_retries(true, attempt).await {
+        match Box::pin(with_retries(true, attempt)).await {
             Err(_) if (clock_lead.load(Relaxed) - assumed).abs() > HARMLESS_SKEW => {
-                with_retries(true, attempt).await
+                Box::pin(with_retries(true, attempt)).await
             }
             outcome => outcome,
         }

@@ -87,10 +87,10 @@ impl Tokens {
         }
         let still_serves = !is_rejected && !left.is_zero();
         let (credentials, transport) = (self.credentials.clone(), transport.clone());
-        let renewal = async move {
+        let renewal = Box::pin(async move {
             let login = Login { credentials: &credentials, transport: &transport, verification };
             Ok(login.run().await?.0)
-        };
+        });
         let secrets = &self.credentials.secrets;
         let renewed = match state.refusal.clone() {
             Some(refusal) => Err(refusal),

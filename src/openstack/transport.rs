@@ -98,7 +98,7 @@ impl Transport {
         verification: Verification,
     ) -> Result<Reply, Failure> {
         if call.method.is_safe() {
-            return self.send(call, verification).await;
+            return Box::pin(self.send(call, verification)).await;
         }
         let (transport, under_way) = (self.clone(), Arc::clone(&self.writes).read_owned().await);
         let write = tokio::spawn(async move {

@@ -4,7 +4,7 @@ use crate::encryption::{Person, world_of};
 use crate::support::{Cluster, Outcome, World};
 
 const NAME: &str = "bench.k8s.local";
-const POLLS: [&str; 3] = ["/servers/detail", "/volumes/detail", "/lbaas/loadbalancers"];
+const POLLS: [&str; 3] = ["/servers/", "/volumes/", "/lbaas/loadbalancers"];
 
 fn manifest(groups: usize, size: usize) -> String {
     let group = |(number, subnet): (usize, &str)| {
@@ -48,9 +48,23 @@ fn thirty_workers_leave_room_for_a_slow_cloud() {
     assert!(quiet_preview(&cluster) <= 30);
 
     let delete = cluster.kopstack("delete cluster --yes").metered().succeeds();
-    // Each server and volume is asked for by id, once the listings lack it.
-    assert!(steady(&delete).0 <= 208, "{} requests\n{delete}", steady(&delete).0);
+    assert!(steady(&delete).0 <= 166, "{} requests\n{delete}", steady(&delete).0);
+    let asked = delete.requests().iter().filter(|it| it.method == "GET");
+    let by_id = asked.filter(|it| it.path.contains("/servers/") && !it.path.contains("/detail"));
+    assert!(by_id.count() < 30, "Nova's changes show that a server is gone\n{delete}");
     assert_eq!(world.holdings(), [""; 0]);
+}
+
+#[test]
+fn a_roll_reads_the_whole_cluster_for_many_workers_at_once() {
+    let world = World::sandbox("--build-time 0s");
+    let cluster = Cluster::stored(&world, NAME, &manifest(2, 5));
+    cluster.kopstack("update cluster --yes").succeeds();
+    let roll = "rolling-update cluster --yes --force --cloudonly --role node --node-interval 0";
+    let rolled = cluster.kopstack(roll).metered().succeeds();
+    assert!(rolled.requests().len() <= 10 * 20, "{} requests", rolled.requests().len());
+    rolled.says("Replaced 10 servers in");
+    quiet_preview(&cluster);
 }
 
 #[test]

@@ -9,7 +9,7 @@ const CLI: &str = "fuzz error file text crypto ranges yaml download wait interru
     model health guards decide ops report doctor sandbox cli";
 const NODEUP: &str = "command endpoints log paths clock files join render containers volume \
     disks tls http image server download kube liveness keystone store published lease kubelets \
-    ticket certificate boot addons programs configure etcd workers control_plane";
+    ticket certificate boot addons programs configure back_off etcd workers control_plane";
 /// These read and write nothing, wait for nothing, and have no clock.
 const PURE: [&str; 7] = ["spec", "template", "addons", "model", "health", "guards", "decide"];
 

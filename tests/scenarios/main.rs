@@ -48,6 +48,7 @@ mod preflight;
 mod previews;
 mod privilege;
 mod profiles;
+mod progress;
 mod questions;
 mod quirks;
 mod review;

@@ -4,35 +4,35 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 pub struct ApiState {
-    is_ready: Mutex<bool>,
+    /// Whether it is ready, and how often it has become so.
+    state: Mutex<(bool, u64)>,
     has_changed: Condvar,
 }
 
 impl ApiState {
     pub const fn new() -> Self {
-        Self { is_ready: Mutex::new(false), has_changed: Condvar::new() }
+        Self { state: Mutex::new((false, 0)), has_changed: Condvar::new() }
     }
 
-    fn lock(&self) -> MutexGuard<'_, bool> {
-        self.is_ready.lock().unwrap_or_else(PoisonError::into_inner)
+    fn lock(&self) -> MutexGuard<'_, (bool, u64)> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn is_ready(&self) -> bool {
-        *self.lock()
+        self.lock().0
     }
 
     pub fn note(&self, is_ready: bool) {
-        *self.lock() = is_ready;
+        let mut state = self.lock();
+        *state = (is_ready, state.1 + u64::from(is_ready && !state.0));
         self.has_changed.notify_all();
     }
 
     /// Ends early if the API server becomes ready.
     pub fn pause(&self, longest: Duration) {
         let state = self.lock();
-        let was_ready = *state;
-        drop(
-            self.has_changed.wait_timeout_while(state, longest, |is_ready| was_ready || !*is_ready),
-        );
+        let count = state.1;
+        drop(self.has_changed.wait_timeout_while(state, longest, |state| state.1 == count));
     }
 }
 

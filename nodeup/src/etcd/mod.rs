@@ -49,5 +49,8 @@ pub fn start(bundle: &Bundle, plane: &ControlPlane) -> Result<()> {
             });
         }
     });
-    configure::write(&render::kubernetes_pods(bundle, plane))
+    // The scheduler follows once the API is ready.
+    let mut pods = render::kubernetes_pods(bundle, plane);
+    pods.retain(|pod| !pod.is_scheduler());
+    configure::write(&pods)
 }

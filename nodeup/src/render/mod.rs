@@ -82,6 +82,10 @@ impl File {
         Self::private(format!("{}/{name}", paths::UNITS), content)
     }
 
+    pub fn is_scheduler(&self) -> bool {
+        self.path == format!("{}/kube-scheduler.json", paths::MANIFESTS)
+    }
+
     fn is_pod(&self) -> bool {
         self.path.starts_with(paths::MANIFESTS)
     }

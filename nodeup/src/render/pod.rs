@@ -91,7 +91,7 @@ impl Pod<'_> {
         };
         // Starting a program costs more than a request. The API server is also the slowest to start.
         let (startup, liveness) = if self.alive.get("exec").is_some() {
-            (timed(&self.alive, 5, 360), timed(&self.alive, 20, 6))
+            (timed(&self.alive, 2, 900), timed(&self.alive, 20, 6))
         } else {
             (timed(&self.alive, 2, 300), timed(&self.alive, 10, 8))
         };

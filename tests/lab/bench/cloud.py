@@ -1,4 +1,4 @@
-"""A cluster's life on real services, and the least that reading it could cost."""
+"""A cluster's life on real services, and the least that each part of it could cost."""
 
 import os
 import time
@@ -10,11 +10,15 @@ from statistics import median
 from urllib.parse import urljoin
 
 from bench.login import log_in
+from bench.replay import Replay
 from bench.report import Report
 from bench.user import APPLY, DELETE, PREVIEW, Cost, Traffic, on_cloud
 
 WORKERS = 30
 ROUNDS = 11
+LIFE = {"first apply": APPLY, "delete": DELETE}
+# Writes in flight to each service. The faster of these sets the floor.
+CONCURRENCIES = (3, 12)
 # Of the listings, only that of servers changes its shape with the version.
 NOVA_VERSION = {"X-OpenStack-Nova-API-Version": "2.47"}
 
@@ -60,7 +64,6 @@ def cloud(kopstack: Path, report: Report) -> None:
         report.figure("first apply: requests", len(apply.requests), most=300)
         print_services(apply)
         report.figure("first apply: writes", apply.writes, most=100)
-        report.figure("first apply: time", apply.seconds, "s")
 
         quiet = user.quiet_preview()
         report.figure("preview: requests", len(quiet.requests), most=30)
@@ -73,12 +76,24 @@ def cloud(kopstack: Path, report: Report) -> None:
         report.figure("preview: time", preview.seconds, "s")
         report.figure("  of which the login, before anything else", median(logins), "s")
         report.figure(f"floor: its {len(floor.urls)} list calls, sent at once", least, "s")
-        report.figure("preview: time over the floor", preview.seconds / least, "times", 1.5)
+        report.figure("preview: time over the floor", preview.seconds / least, "times", 1.2)
+        with_login = preview.seconds / (least + median(logins))
+        report.figure("preview: time over the floor and the login", with_login, "times")
         report.figure("preview: CPU", preview.cpu_seconds, "s", 0.1)
 
         delete = user.metered(*DELETE)
         report.figure("delete: requests", len(delete.requests), most=180)
         print_services(delete)
-        report.figure("delete: time", delete.seconds, "s")
+
+        # By now the services are as warm for kopstack as for the floor, and no meter is in the way.
+        replays = (Replay(apply, delete, concurrency) for concurrency in CONCURRENCIES)
+        bare = zip(*((replay.apply(), replay.delete()) for replay in replays), strict=True)
+        user.store(WORKERS)
+        for (name, command), floors in zip(LIFE.items(), bare, strict=True):
+            seconds = user.run(*command).seconds
+            report.figure(f"{name}: time", seconds, "s")
+            for concurrency, floor_seconds in zip(CONCURRENCIES, floors, strict=True):
+                report.figure(f"floor: its writes, {concurrency} at a time", floor_seconds, "s")
+            report.figure(f"{name}: time over the floor", seconds / min(floors), "times", 1.15)
     for name, cost in (("first apply", apply), ("preview", preview), ("delete", delete)):
         report.figure(f"{name}: peak memory", cost.megabytes, "MB", 30)

@@ -1,5 +1,6 @@
 """What needs a slower or a larger cloud than the lab."""
 
+import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -93,13 +94,38 @@ def scale(kopstack: Path, report: Report) -> None:
             ):
                 report.figure(f"{workers} workers: {what}", value, unit, limit)
             report.figure(f"{workers} workers: the apply that grew it", growth.seconds, "s")
-            report.figure(f"{workers} workers: that apply's peak memory", growth.megabytes, "MB")
+            name = f"{workers} workers: that apply's peak memory"
+            report.figure(name, growth.megabytes, "MB", most=120)
 
     with on_sandbox(kopstack, LATENCY) as user:
         user.store(workers=100, groups=100)
         user.run(*APPLY)
         requests = len(user.quiet_preview().requests)
         report.figure("100 workers in 100 groups: requests", requests, most=counts[3])
+
+
+def roll(kopstack: Path, report: Report) -> None:
+    """a roll of all workers, one at a time, on the sandbox"""
+    command = ("rolling-update", "cluster", "--yes", "--force", "--cloudonly", "--role=node")
+    cpu: dict[int, float] = {}
+    for workers in 10, 1000:
+        with on_sandbox(kopstack) as user:
+            user.store(workers)
+            user.run(*APPLY)
+            rolled = user.metered(*command, "--node-interval=0")
+        # A server's bundle, its delete and its create, and one look at each of those two.
+        needed = [
+            it
+            for it in rolled.requests
+            if it["method"] == "PUT"
+            and "/passing-" in it["path"]
+            or re.search(r"/servers(/[-0-9a-f]{36})?$", it["path"])
+        ]
+        name, cpu[workers] = f"{workers} workers", rolled.cpu_seconds / workers
+        report.figure(f"{name}: requests for each", len(rolled.requests) / workers, most=20)
+        report.figure("floor: those for its server and its bundle", len(needed) / workers)
+        report.figure(f"{name}: CPU for each", cpu[workers] * 1000, "ms")
+    report.figure("CPU among 1000 over that among 10", cpu[1000] / cpu[10], "times", 1.5)
 
 
 def sealed(kopstack: Path, report: Report) -> None:

@@ -35,6 +35,7 @@ class Cost(NamedTuple):
 
 class Traffic(NamedTuple):
     seconds: float
+    cpu_seconds: float
     megabytes: float
     writes: int
     requests: list[dict[str, Any]]
@@ -67,7 +68,7 @@ class User:
 
     def run(self, *args: str, behind: tuple[str, ...] = ()) -> Cost:
         # A child of Python would report Python's memory as its own peak.
-        peak = ("time", "--format=%M", "--output=peak")
+        peak = ("time", "--format=%M %U %S", "--output=peak")
         with (self.home / "output").open("w") as output:
             began = time.monotonic()
             child = subprocess.Popen(
@@ -83,15 +84,18 @@ class User:
             child.returncode = os.waitstatus_to_exitcode(status)
         if child.returncode:
             sys.exit(f"kopstack {' '.join(args)} failed:\n{self.output()[-4000:]}")
-        kibibytes = int((self.home / "peak").read_text())
-        return Cost(seconds, usage.ru_utime + usage.ru_stime, kibibytes * 1024 / MEGABYTE)
+        kibibytes, *own = map(float, (self.home / "peak").read_text().split())
+        # That of `time` is coarser, but leaves out what kopstack runs behind.
+        cpu_seconds = sum(own) if behind else usage.ru_utime + usage.ru_stime
+        return Cost(seconds, cpu_seconds, kibibytes * 1024 / MEGABYTE)
 
     def metered(self, *args: str) -> Traffic:
-        cost = self.run(*args, behind=(sys.executable, str(METER), "--log=requests", "--"))
+        meter = (sys.executable, str(METER), "--log=requests", "--log-writes", "--")
+        cost = self.run(*args, behind=meter)
         summary = json.loads(self.output().splitlines()[-1])
         log = (self.home / "requests").read_text().splitlines()
         requests = [json.loads(line) for line in log]
-        return Traffic(summary["wall_s"], cost.megabytes, summary["writes"], requests)
+        return Traffic(summary["wall_s"], *cost[1:], summary["writes"], requests)
 
     def plan(self) -> dict[str, Any]:
         self.run(*PREVIEW, "--save-plan=plan.json")

@@ -33,6 +33,7 @@ from proof import (
     rotation,
     s3,
     settings,
+    speed,
     team,
     workload,
 )
@@ -106,6 +107,7 @@ SUITES: dict[str, list[Step]] = {
         etcd.restore,
         lifecycle.delete,
     ],
+    "speed": [speed.create_timed, speed.roll_timed, lifecycle.delete, speed.targets],
     "s3": [s3.create_on_s3, s3.change_s3_key, s3.revoked_s3_key, lifecycle.delete],
     "ovn": [
         ovn.create_on_ovn,

@@ -40,6 +40,19 @@ def build(
     version: str = VERSIONS[0],
     edit: Callable[[], None] = lambda: None,
 ) -> None:
+    store(cluster, without, files, version)
+    edit()
+    cluster.kopstack("update", "cluster", "--yes")
+    cluster.kopstack("export", "kubeconfig", "--admin")
+    cluster.validate()
+
+
+def store(
+    cluster: Cluster,
+    without: list[str],
+    files: tuple[str, ...] = ("cluster.yaml",),
+    version: str = VERSIONS[0],
+) -> None:
     stop_earlier_clusters()
     cluster.cloud().designate.create("/zones", None, name=f"{cluster.zone}.", email="a@lab.test")
     cluster.export({})
@@ -57,10 +70,6 @@ def build(
 
     cluster.kopstack("create", "-f", HOME / "cluster.yaml")
     cluster.kopstack("create", "sshpublickey", cluster.name, "-i", HOME / "id.pub")
-    edit()
-    cluster.kopstack("update", "cluster", "--yes")
-    cluster.kopstack("export", "kubeconfig", "--admin")
-    cluster.validate()
 
 
 def store_two_servers(cluster: Cluster) -> None:

@@ -13,7 +13,7 @@ use crate::support::{World, text};
 
 const UPDATE: &str = "update cluster --yes";
 
-fn with_workers(count: usize) -> World {
+pub fn with_workers(count: usize) -> World {
     let mut documents = life::documents();
     documents[2]["spec"]["minSize"] = json!(count);
     documents[2]["spec"]["maxSize"] = json!(count);
@@ -29,6 +29,17 @@ fn changed(mut reply: Reply, change: impl FnOnce(&mut Value)) -> Reply {
     change(&mut body);
     reply.body = body.to_string().into();
     reply
+}
+
+/// Changes each server that the reply shows, in a listing or by id.
+fn with_servers(request: &Request, reply: Reply, change: impl FnMut(&mut Value)) -> Reply {
+    if request.method != "GET" || !request.path.contains("/servers/") || reply.status != 200 {
+        return reply;
+    }
+    changed(reply, |body| match body.get_mut("servers").and_then(Value::as_array_mut) {
+        Some(servers) => servers.iter_mut().for_each(change),
+        None => body.get_mut("server").into_iter().for_each(change),
+    })
 }
 
 #[test]
@@ -68,18 +79,13 @@ fn servers_that_raced_each_other_to_a_host_are_replaced_one_at_a_time() {
                 losers.insert((slot, id));
             }
         }
-        if !request.is("GET", "/servers/detail") {
-            return Some(reply);
-        }
-        Some(changed(reply, |listing| {
-            for server in listing["servers"].as_array_mut().unwrap() {
-                if server["status"] == "ACTIVE" {
-                    building.remove(text(&server["id"]));
-                }
-                if losers.iter().any(|(_, id)| server["id"] == *id) {
-                    server["status"] = json!("ERROR");
-                    server["fault"] = json!({"message": "Exceeded maximum number of retries."});
-                }
+        Some(with_servers(&request, reply, |server| {
+            if server["status"] == "ACTIVE" {
+                building.remove(text(&server["id"]));
+            }
+            if server["status"] != "DELETED" && losers.iter().any(|(_, id)| server["id"] == *id) {
+                server["status"] = json!("ERROR");
+                server["fault"] = json!({"message": "Exceeded maximum number of retries."});
             }
         }))
     });
@@ -98,17 +104,12 @@ fn a_build_that_an_earlier_run_began_fails_with_novas_fault_and_the_next_run_rep
     let world = with_workers(1);
     kopstack(&world, UPDATE).succeeds();
     let worker = || world.api.find("compute", "/servers", "workers-1")["id"].clone();
-    let (id, listings) = (worker(), AtomicUsize::new(0));
+    let (id, looks) = (worker(), AtomicUsize::new(0));
     let update = || {
         run_behind(&world, kopstack(&world, UPDATE), |request, cloud| {
-            let reply = cloud.send(&request);
-            if !request.is("GET", "/servers/detail") {
-                return Some(reply);
-            }
-            let is_first = listings.fetch_add(1, Ordering::SeqCst) == 0;
-            Some(changed(reply, |listing| {
-                let mut servers = listing["servers"].as_array_mut().unwrap().iter_mut();
-                if let Some(server) = servers.find(|it| it["id"] == id) {
+            Some(with_servers(&request, cloud.send(&request), |server| {
+                if server["id"] == id && server["status"] != "DELETED" {
+                    let is_first = looks.fetch_add(1, Ordering::SeqCst) == 0;
                     server["status"] = json!(if is_first { "BUILD" } else { "ERROR" });
                     server["fault"] = json!({"message": "No valid host was found."});
                 }

@@ -9,6 +9,7 @@ mod life;
 pub mod listings;
 mod locking;
 pub mod proxy;
+mod rolls;
 pub mod s3;
 mod stories;
 mod strike;

@@ -70,7 +70,7 @@ fn a_partial_update_is_neither_finished_nor_undone() {
         let before = servers(&world);
         // The first time it is killed with the slot empty.
         let creation = if slot == "workers-2" { 2 } else { 1 };
-        delete(slot).fault(&format!("kill:{creation}:POST .*/servers$")).run();
+        super::kill(&world, delete(slot), &format!("{creation}:POST .*/servers$"));
         delete(slot).succeeds();
         assert_eq!((replaced(&world, &before), servers(&world).len()), (vec![slot.into()], 3));
         assert_eq!(pending(&cluster), changes, "{slot}");

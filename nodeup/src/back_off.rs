@@ -27,15 +27,19 @@ pub fn cut_short(bundle: &Bundle, began: Instant) -> Result<()> {
         None => return Ok(()),
     };
     let deadline = Instant::now() + join::USUAL_WAIT;
-    while api.check_ready().is_err() && Instant::now() < deadline {
+    let is_ready = loop {
+        let is_ready = api.check_ready().is_ok();
+        if is_ready || Instant::now() > deadline {
+            break is_ready;
+        }
         thread::sleep(PAUSE);
-    }
+    };
     if let Some(plane) = &bundle.control_plane {
         let mut pods = render::kubernetes_pods(bundle, plane);
         pods.retain(render::File::is_scheduler);
         configure::write(&pods)?;
     }
-    if is_new && began.elapsed() > WORTH_A_RESTART {
+    if is_ready && is_new && began.elapsed() > WORTH_A_RESTART {
         log::info("restarting the kubelet, so that it tries the API at once");
         command::run("systemctl", ["try-restart", "--no-block", "kubelet"])?;
     }

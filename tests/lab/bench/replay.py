@@ -20,7 +20,8 @@ from urllib.parse import urljoin
 from bench.login import log_in
 from bench.user import Traffic
 
-ID = re.compile(r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")
+# The cloud chooses a port's address too, so that counts as an id.
+ID = re.compile(r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}|\d+(?:\.\d+){3}")
 STORE = "object-store"
 # For each kind that takes time, the filter that lists those that are ready.
 READY = {
@@ -38,8 +39,7 @@ def ids_in(reply: Any) -> Iterator[str]:
         for item in reply:
             yield from ids_in(item)
     elif isinstance(reply, dict):
-        if isinstance(reply.get("id"), str):
-            yield reply["id"]
+        yield from (reply[key] for key in ("id", "ip_address") if isinstance(reply.get(key), str))
         for key in sorted(reply):
             yield from ids_in(reply[key])
 
@@ -58,6 +58,8 @@ class Write:
     def all(cls, traffic: Traffic) -> list["Write"]:
         calls = (it for it in traffic.requests if it["method"] not in ("GET", "HEAD"))
         calls = (it for it in calls if it["status"] < 300 and "/auth/tokens" not in it["path"])
+        # These mend a driver's fault, and name parts whose ids only a listing tells.
+        calls = (it for it in calls if (it["service"], it["method"]) != ("load-balancer", "PUT"))
         return [
             cls(it, set(ID.findall(it["path"] + it.get("body", ""))), made_by(it.get("reply", "")))
             for it in sorted(calls, key=lambda it: it["start"])
@@ -154,7 +156,7 @@ class Replay:
         kinds = dict.fromkeys(("Accept", "Content-Type"), "application/json")
         headers = kinds | {"X-Auth-Token": self.token} | (headers or {})
         request = urllib.request.Request(url, body, headers, method=method)
-        deadline = time.monotonic() + PATIENCE / 10
+        deadline = time.monotonic() + PATIENCE / 20
         while True:
             try:
                 with urllib.request.urlopen(request, timeout=PATIENCE) as reply:

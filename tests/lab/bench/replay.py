@@ -162,7 +162,7 @@ class Replay:
                 with urllib.request.urlopen(request, timeout=PATIENCE) as reply:
                     return reply.read().decode()
             except HTTPError as error:
-                # A volume or a port is let go a moment after its server.
-                if error.code not in (400, 409) or time.monotonic() > deadline:
+                # A volume, a port or an access rule is let go a moment after its user.
+                if error.code not in (400, 403, 409) or time.monotonic() > deadline:
                     raise RuntimeError(f"{method} {url}: {error.read().decode()}") from error
             time.sleep(PAUSE)

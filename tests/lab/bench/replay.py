@@ -163,6 +163,7 @@ class Replay:
                     return reply.read().decode()
             except HTTPError as error:
                 # A volume, a port or an access rule is let go a moment after its user.
-                if error.code not in (400, 403, 409) or time.monotonic() > deadline:
+                may_pass = error.code in (400, 403, 409) or error.code >= 500 and method != "POST"
+                if not may_pass or time.monotonic() > deadline:
                     raise RuntimeError(f"{method} {url}: {error.read().decode()}") from error
             time.sleep(PAUSE)

@@ -1,11 +1,11 @@
 //! Checks a document against its shape: every unknown field and wrong value, in one walk.
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
-use super::findings::Findings;
+use super::findings::{Findings, printable};
 use super::shape::{Block, Field, Shape, Text};
 use super::types::check_format;
-use super::{alternatives, names};
+use super::{alternatives, foreign, names};
 
 /// In one list or map.
 const MAX_ENTRIES: usize = 1000;
@@ -13,6 +13,13 @@ const MAX_ENTRIES: usize = 1000;
 /// Gives the part of `value` that is valid and takes effect, so that it always fits the typed
 /// structs and the checks of meaning can run in the same pass.
 pub fn check(value: &Value, shape: &Shape, path: &str, found: &mut Findings) -> Option<Value> {
+    if let Some(text) = value.as_str()
+        && let Some(consequence) = foreign::consequence(path, text)
+    {
+        let text = printable(text);
+        found.warn(format!("`{text}` in {path} has no effect on OpenStack, so {consequence}"));
+        return None;
+    }
     let entries = value.as_array().map(Vec::len).or(value.as_object().map(Map::len));
     let checked = match (shape, value) {
         (Shape::Any, _) | (Shape::Flag, Value::Bool(_)) => Ok(value.clone()),
@@ -89,7 +96,7 @@ fn fields(
     at: &str,
     found: &mut Findings,
 ) -> Option<Value> {
-    let mut effective = Map::new();
+    let (mut effective, mut has_foreign) = (Map::new(), false);
     for (key, value) in map {
         let path = join(at, key);
         match block.fields.get(key) {
@@ -118,9 +125,19 @@ fn fields(
                 found.refused(&path, format!("remove it{}", way.unwrap_or_default()));
             }
             Some(Field::Foreign) if is_off(value) => {}
-            Some(Field::Foreign) => found.foreign(&path),
+            Some(Field::Foreign) => {
+                has_foreign = true;
+                found.foreign(&path);
+            }
             Some(Field::Ignored) => found.ignored(&path),
         }
+    }
+    if at == "spec.networking" && has_foreign && effective.is_empty() {
+        found.warn(
+            "the pod network is therefore Cilium, which a live cluster cannot change; to choose \
+             another, name it in spec.networking",
+        );
+        return Some(json!({"cilium": {}}));
     }
     if block.exclusive && effective.len() != 1 {
         found.error(at, format!("expected exactly one of {}", names::one_of(block.used_names())));

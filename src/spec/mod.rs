@@ -11,6 +11,7 @@ mod components;
 mod document;
 mod edits;
 mod findings;
+mod foreign;
 pub mod generate;
 pub mod import;
 mod input;

@@ -260,6 +260,10 @@ impl ClusterOptions {
             "flannel" | "flannel-vxlan" => json!({"flannel": {"backend": "vxlan"}}),
             "flannel-udp" => json!({"flannel": {"backend": "udp"}}),
             "cni" => json!({"cni": {}}),
+            // Other clouds' pod networks are stored as kops stores them, and so draw their warnings.
+            "amazonvpc" | "amazon-vpc-routed-eni" => json!({"amazonvpc": {}}),
+            "gce" | "gcp" => json!({"gce": {}}),
+            "cilium-eni" => json!({"cilium": {"enableNodePort": true, "ipam": "eni"}}),
             other => {
                 let known = names::one_of(NETWORKS);
                 return Err(Error::new(format!("--networking {other} is not supported"))

@@ -178,6 +178,35 @@ fn the_api_has_a_balancer_only_where_the_cloud_block_has_one() {
 }
 
 #[test]
+fn another_clouds_value_is_passed_over_with_a_warning() {
+    let resolved = |set: &str| with(None, &[set]).unwrap().manifests.resolve().unwrap();
+    for (given, left, warning) in [
+        ("networking={amazonvpc: {imageName: a}}", "networking={cilium: {}}", "therefore Cilium"),
+        ("networking={gce: {}}", "networking={cilium: {}}", "spec.networking.gce"),
+        ("networking={lyftvpc: {}, calico: {}}", "networking={calico: {}}", "lyftvpc"),
+        ("networking={cilium: {ipam: eni}}", "networking={cilium: {}}", "`eni` in"),
+        ("sshAccess=[pl-0a1b, 192.0.2.0/24]", "sshAccess=[192.0.2.0/24]", "lets nobody in"),
+        ("kubernetesApiAccess=[pl-0a1b]", "kubernetesApiAccess=[]", "`pl-0a1b` in"),
+        ("nodePortAccess=[pl-0a1b]", "nodePortAccess=[]", "lets nobody in"),
+        ("kubelet={cloudProvider: aws}", "kubelet={}", "default is used"),
+        (
+            "kubeControllerManager={cloudProvider: gce}",
+            "kubeControllerManager={}",
+            "default is used",
+        ),
+        (
+            "kubeControllerManager={cidrAllocatorType: CloudAllocator}",
+            "kubeControllerManager={}",
+            "default is used",
+        ),
+    ] {
+        let [given, left] = [given, left].map(|it| resolved(&format!("spec.{it}")));
+        assert_eq!(serde_json::json!(given.cluster), serde_json::json!(left.cluster));
+        assert!(given.warnings.concat().contains(warning), "{:?}", given.warnings);
+    }
+}
+
+#[test]
 fn a_cluster_can_be_stored_before_it_is_complete() {
     let (cluster, rest) = FILE.split_once("---").unwrap();
     let alone = create(cluster).unwrap().manifests;

@@ -10,8 +10,8 @@ use super::{Quantity, apply, block};
 
 #[derive(Debug, Clone, SmartDefault, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[schemars(extend("refused" = "kubenet kuberouter kindnet kopeio weave canal romana classic external lyftvpc \
-    amazonvpc gce"))]
+#[schemars(extend("refused" = "kubenet kuberouter kindnet kopeio weave canal romana classic external"))]
+#[schemars(extend("foreign" = "amazonvpc gce lyftvpc"))]
 pub enum Networking {
     /// Calico, from its published manifest.
     Calico(Box<Calico>),

@@ -15,6 +15,9 @@ use crate::channel::Channel;
 use crate::error::{Error, Result};
 use crate::yaml;
 
+/// As many instructions, or 64 times as many bytes. The largest input that is read takes far less.
+const FUEL: u64 = 5_000_000;
+
 pub fn render(renderer: &Renderer, template: &Source) -> Result<String> {
     let mut jinja = Environment::new();
     jinja
@@ -25,6 +28,7 @@ pub fn render(renderer: &Renderer, template: &Source) -> Result<String> {
     });
     // Debug output would quote the values.
     jinja.set_debug(false);
+    jinja.set_fuel(Some(FUEL));
     jinja.set_auto_escape_callback(|_| AutoEscape::None);
     add_functions(&mut jinja, &renderer.outside.channel);
     add_ansible_habits(&mut jinja);
@@ -102,6 +106,7 @@ fn explained(outer: &minijinja::Error, template: &Source, snippets: &[Source]) -
                 "beyond Jinja's filters there are b64encode, from_json, to_json, to_nice_json, \
                  to_yaml and to_nice_yaml",
             ),
+        ErrorKind::OutOfFuel => error.hint("a loop, a width or a repeat there is far too large"),
         ErrorKind::SyntaxError => {
             error.hint("this is read as Jinja, since the template ends in .j2")
         }

@@ -255,6 +255,7 @@ fn jinja_gets_the_values_as_written_with_snippets_and_the_channel() {
     for (text, start) in [
         ("\n{% include 'zone.j2' %}", "s/zone.j2:1: undefined value"),
         ("\n{% if %}", "t.yaml.j2:2: syntax error"),
+        ("{{ release | indent(99999999999) }}", "t.yaml.j2:1: engine ran out of fuel"),
         ("{% include 'loop.j2' %}", "s/loop.j2:1: invalid operation: recursion limit"),
         (
             "{{ ChannelRecommendedImage('openstack') }}",

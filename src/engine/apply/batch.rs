@@ -1,24 +1,30 @@
 //! Lets tasks that start together share one bulk request.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::iter;
 use std::time::Duration;
 
 use futures::channel::oneshot;
 
 use crate::error::{Error, Result};
 
-/// Long enough for tasks that were released by the same event to arrive.
+/// A batch goes out once nothing has joined it for this long, or once it is full.
 const GATHERING: Duration = Duration::from_millis(25);
 /// Keeps one request well inside a proxy's time limit.
 const LARGEST: usize = 25;
 
+type Waiting<Item, Reply> = (Item, oneshot::Sender<Result<Reply>>);
+
 pub struct Batch<Item, Reply> {
-    waiting: RefCell<Vec<(Item, oneshot::Sender<Result<Reply>>)>>,
+    /// By their number of arrival.
+    waiting: RefCell<BTreeMap<usize, Waiting<Item, Reply>>>,
+    joined: Cell<usize>,
 }
 
 impl<Item, Reply> Default for Batch<Item, Reply> {
     fn default() -> Self {
-        Self { waiting: RefCell::default() }
+        Self { waiting: RefCell::default(), joined: Cell::default() }
     }
 }
 
@@ -29,17 +35,24 @@ impl<Item, Reply: Clone> Batch<Item, Reply> {
         item: Item,
         send: impl AsyncFnOnce(Vec<Item>) -> Result<Reply>,
     ) -> Result<Reply> {
-        let (reply_to, reply) = oneshot::channel();
-        self.waiting.borrow_mut().push((item, reply_to));
-        tokio::time::sleep(GATHERING).await;
+        let ((reply_to, reply), number) = (oneshot::channel(), self.joined.get());
+        self.joined.set(number + 1);
+        self.waiting.borrow_mut().insert(number, (item, reply_to));
+        loop {
+            let joined = self.joined.get();
+            tokio::time::sleep(GATHERING).await;
+            if self.joined.get() == joined || self.joined.get() - number >= LARGEST {
+                break;
+            }
+        }
 
-        // Every caller sends one batch if any is waiting, so no item is left behind.
-        let (items, senders): (Vec<_>, Vec<_>) = {
-            let mut waiting = self.waiting.borrow_mut();
-            let count = waiting.len().min(LARGEST);
-            waiting.drain(..count).unzip()
-        };
-        if !items.is_empty() {
+        // Only a caller whose own item still waits sends. Otherwise each of those whose items have
+        // gone would send the one that has just arrived.
+        let own = self.waiting.borrow_mut().remove(&number);
+        if let Some(own) = own {
+            let others = iter::from_fn(|| self.waiting.borrow_mut().pop_first().map(|it| it.1));
+            let (items, senders): (Vec<_>, Vec<_>) =
+                iter::once(own).chain(others).take(LARGEST).unzip();
             let outcome = send(items).await;
             for sender in senders {
                 let _ = sender.send(outcome.clone());
@@ -53,19 +66,23 @@ impl<Item, Reply: Clone> Batch<Item, Reply> {
 mod tests {
     use super::*;
 
-    #[tokio::test]
-    async fn every_item_goes_out_once_in_few_requests() {
-        let batch = Batch::<usize, Vec<usize>>::default();
-        let sent = RefCell::new(Vec::new());
-        let send = async |items: Vec<usize>| {
-            sent.borrow_mut().push(items.clone());
-            Ok(items)
-        };
-        let replies = futures::future::join_all((0..30).map(|item| batch.join(item, send))).await;
-        for (item, reply) in replies.into_iter().enumerate() {
-            assert!(reply.unwrap().contains(&item));
+    #[tokio::test(start_paused = true)]
+    async fn every_item_goes_out_once_in_few_requests_even_if_they_trickle_in() {
+        for gap in [0, 1, 7, 20].map(Duration::from_millis) {
+            let batch = Batch::<u32, Vec<u32>>::default();
+            let sent = RefCell::new(Vec::new());
+            let send = async |items: Vec<u32>| {
+                sent.borrow_mut().push(items.clone());
+                Ok(items)
+            };
+            let joins = (0..30).map(async |item| {
+                tokio::time::sleep(gap * item).await;
+                assert!(batch.join(item, send).await.unwrap().contains(&item));
+            });
+            futures::future::join_all(joins).await;
+            let mut items = sent.borrow().concat();
+            items.sort();
+            assert_eq!((items, sent.borrow().len()), ((0..30).collect(), 2), "{gap:?}");
         }
-        assert_eq!(sent.borrow().concat(), (0..30).collect::<Vec<_>>());
-        assert_eq!(sent.borrow().len(), 2);
     }
 }

@@ -44,10 +44,14 @@ pub async fn run(
     let mut ready: Vec<usize> = (0..tasks.len()).filter(|&at| waits_for[at] == 0).collect();
     let mut running = FuturesUnordered::new();
     let mut tally = Tally::new(tasks, report);
+    let only_deletes = tasks.iter().all(|task| matches!(task.step, Step::Delete(_)));
     loop {
         for at in ready.drain(..) {
             tally.started(at);
             running.push(async move { (at, task::run(&tasks[at], context).await) });
+        }
+        if only_deletes {
+            context.shared::<poll::Teardown>().0.set(running.len());
         }
         let released: Vec<usize> = tokio::select! {
             keys = context.newly_accepted() => {

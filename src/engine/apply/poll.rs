@@ -1,13 +1,13 @@
 //! Waiting for the cloud. All who wait for one kind of resource share its listings, and one who
 //! waits alone asks by id.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 use std::time::Duration;
 
 use tokio::sync::Mutex;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::engine::Context;
 use crate::error::{Error, Result};
@@ -21,6 +21,13 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(150);
 const LONGEST_REST: Duration = Duration::from_secs(4);
 /// The pause, in seconds, after one second of waiting.
 const PACE: f64 = 0.4;
+/// While this many other deletes are under way, the run does not end sooner for a quick look.
+const CROWD: usize = 8;
+const PAUSE_IN_CROWD: Duration = Duration::from_secs(10);
+
+/// How many tasks are under way, in a run that only deletes.
+#[derive(Default)]
+pub(super) struct Teardown(pub Cell<usize>);
 
 pub enum Readiness {
     Done,
@@ -83,6 +90,11 @@ impl<T> Drop for Wait<T> {
 /// half a minute takes 27, and ends at most two seconds late.
 fn pause(waited: Duration) -> Duration {
     Duration::from_secs_f64(PACE * waited.as_secs_f64().sqrt()).max(SHORTEST_PAUSE)
+}
+
+/// Those who are the most keep their pace, so two kinds never wait for each other.
+fn is_outnumbered(waiting: usize, tasks: usize) -> bool {
+    tasks.saturating_sub(waiting) >= CROWD.max(waiting + 1)
 }
 
 fn check_deadline(goal: &str, waited: Duration, unlisted: Duration) -> Result<()> {
@@ -155,6 +167,12 @@ impl Context<'_> {
             None => last_look,
         };
         sleep_until(rested.max(last_look + pause(wait.longest()))).await;
+        let teardown = self.shared::<Teardown>();
+        while is_outnumbered(wait.all.open.borrow().len(), teardown.0.get())
+            && last_look.elapsed() < PAUSE_IN_CROWD
+        {
+            sleep(SHORTEST_PAUSE).await;
+        }
         let (asked, is_alone) = (Instant::now(), wait.all.open.borrow().len() == 1);
         // Thousands may wait, and only one of them needs the room for a request.
         let ask = Box::pin(async {
@@ -172,6 +190,12 @@ impl Context<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_few_among_many_look_less_often() {
+        assert!(is_outnumbered(1, 9) && is_outnumbered(6, 40));
+        assert!(!is_outnumbered(1, 8) && !is_outnumbered(20, 40) && !is_outnumbered(3, 0));
+    }
 
     #[test]
     fn every_wait_ends_and_that_for_something_deleted_ends_soon() {

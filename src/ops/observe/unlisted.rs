@@ -32,9 +32,13 @@ impl Sightings {
         observed.iter().for_each(|item| self.seen.borrow_mut().add(item.key.kind, &item.id));
     }
 
-    /// Each of these was seen to go.
+    /// Each of these was seen to go, and a network takes its subnets with it.
     pub fn note_deleted<'a>(&self, items: impl Iterator<Item = &'a Observed>) {
-        self.deleted.borrow_mut().extend(items.map(|item| item.id.clone()));
+        for item in items {
+            let subnets = item.details::<Network>().into_iter().flat_map(|it| &it.subnets);
+            let ids = subnets.chain([&item.id]).flat_map(|id| id.split_whitespace());
+            self.deleted.borrow_mut().extend(ids.map(String::from));
+        }
     }
 
     /// All that should exist.
@@ -45,7 +49,8 @@ impl Sightings {
         }
         let members = applied.pins.etcd_members.values().flat_map(BTreeMap::values);
         members.for_each(|id| all.add(Volume::KIND, id));
-        all.ids.values_mut().for_each(|ids| ids.retain(|id| !self.deleted.borrow().contains(id)));
+        let is_left = |id: &str| !self.deleted.borrow().contains(id);
+        all.ids.values_mut().for_each(|ids| ids.retain(|id| id.split_whitespace().any(is_left)));
         all
     }
 }

@@ -81,12 +81,14 @@ impl<'a> PlanAhead<'a> {
 
     /// Records the new servers. After a replacement that failed halfway, the store goes on saying
     /// that it may not know them all.
-    pub async fn end(self) -> Result<()> {
-        let (cluster, decision, done) = (self.cluster, &self.decision, self.done.take());
+    pub async fn end(last: &mut Option<Self>) -> Result<()> {
+        let Some(Self { cluster, decision, context, started, done, .. }) = last.take() else {
+            return Ok(());
+        };
+        let done = done.into_inner();
         cluster.sightings.note_deleted(decision.plan.deleted().filter(|it| done.contains(&it.key)));
-        if let Some(target) = decision.target.as_ref().filter(|_| done.len() == self.started.get())
-        {
-            Box::pin(act::end(decision, target, &self.context, |key| done.contains(key))).await?;
+        if let Some(target) = decision.target.as_ref().filter(|_| done.len() == started.get()) {
+            Box::pin(act::end(&decision, target, &context, |key| done.contains(key))).await?;
         }
         Ok(())
     }

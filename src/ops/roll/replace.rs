@@ -265,7 +265,10 @@ impl<'a> Roll<'a> {
             self.align_shared().await?;
         }
         if let Some(api) = self.api.filter(|_| old.role != Role::Bastion) {
-            timing.of(Phase::Drain, api.drain(old, self.options.drain)).await?;
+            let drain = timing.of(Phase::Drain, api.drain(old, self.options.drain));
+            // Neither is cut short by the other's failure.
+            let (drained, planned) = futures::join!(drain, self.prepare(old));
+            drained.and(planned)?;
         }
         if let Some(api) = peers {
             // A drain can take long enough for another to fail.

@@ -19,9 +19,7 @@ impl<'a> Roll<'a> {
     /// Waits for the replacements that are under way, and records them.
     pub(super) async fn turn(&self) -> Result<Turn<'_, 'a>> {
         let mut turn = self.ahead.write().await;
-        if let Some(ahead) = turn.take() {
-            ahead.end().await?;
-        }
+        PlanAhead::end(&mut turn).await?;
         Ok(turn)
     }
 
@@ -44,8 +42,21 @@ impl<'a> Roll<'a> {
         })
     }
 
+    /// Plans while the server is being drained, so that its replacement need not wait for that.
+    pub(super) async fn prepare(&self, old: &Instance) -> Result<()> {
+        Box::pin(self.plan_covering(old)).await.map(drop)
+    }
+
     /// `None` if the server takes a step of its own.
     async fn plan_for(&self, old: &Instance) -> Result<Option<RwLockReadGuard<'_, PlanAhead<'a>>>> {
+        let Some(ahead) = self.plan_covering(old).await? else { return Ok(None) };
+        Ok(self.timing.of(Phase::Planning, ahead.holds_for(old)).await?.then_some(ahead))
+    }
+
+    async fn plan_covering(
+        &self,
+        old: &Instance,
+    ) -> Result<Option<RwLockReadGuard<'_, PlanAhead<'a>>>> {
         if self.plain.borrow().iter().all(|it| it.slot != old.slot) {
             return Ok(None);
         }
@@ -59,18 +70,13 @@ impl<'a> Roll<'a> {
             }
             shared = turn.downgrade();
         }
-        let Ok(ahead) = RwLockReadGuard::try_map(shared, |it| it.as_ref().filter(covers)) else {
-            return Ok(None);
-        };
-        Ok(self.timing.of(Phase::Planning, ahead.holds_for(old)).await?.then_some(ahead))
+        Ok(RwLockReadGuard::try_map(shared, |it| it.as_ref().filter(covers)).ok())
     }
 
     /// For `first`, the workers that come next, and the next ones of each group that is under way.
     async fn plan_ahead(&self, first: &Instance, turn: &mut Turn<'_, 'a>) -> Result<()> {
         let size = PlanAhead::size_after(turn.as_ref());
-        if let Some(last) = turn.take() {
-            last.end().await?;
-        }
+        PlanAhead::end(turn).await?;
         let (slots, replace) = {
             let (plain, journal) = (self.plain.borrow(), self.journal.borrow());
             let groups = BTreeSet::from_iter(journal.begun.keys().map(|slot| &slot.group));

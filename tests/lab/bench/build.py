@@ -15,13 +15,13 @@ exec time --append --output="$0.log" --format="${CARGO_PKG_NAME:--} %U %S $CARGO
 """
 
 
-def cpu_minutes(source: Path, home: Path) -> tuple[float, float]:
+def cpu_minutes(source: Path, home: Path, *flags: str) -> tuple[float, float]:
     """Of `cargo install`, in all and for the project's own crates. The program stays in `home`."""
     subprocess.run(("cargo", "fetch", "--quiet", "--locked"), cwd=source, check=True)
     (timer := home / "timer").write_text(TIMER)
     timer.chmod(0o755)
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    command = ("cargo", "install", "--quiet", "--locked", "--path=.", f"--root={home}")
+    command = ("cargo", "install", "--quiet", "--locked", "--path=.", f"--root={home}", *flags)
     variables = {"CARGO_TARGET_DIR": str(home / "target"), "RUSTC_WRAPPER": str(timer)}
     subprocess.run(command, cwd=source, env=os.environ | variables, check=True)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -41,10 +41,12 @@ def unpack(commit: str, home: Path) -> Path:
 
 def build(folder: Path, report: Report) -> None:
     """`cargo install` of the last commit and of the first release"""
-    old, new = folder / "released", folder / "current"
+    old, new, plain = (folder / name for name in ("released", "current", "unoptimised"))
     released, _ = cpu_minutes(unpack(RELEASE, old), old)
     report.figure(f"{RELEASE}: CPU", released, "min")
     whole, own = cpu_minutes(unpack("HEAD", new), new)
     report.figure("this one: CPU", whole, "min")
     report.figure("floor: its dependencies alone", whole - own, "min")
     report.figure(f"CPU over that of {RELEASE}", whole / released, "times", 0.5)
+    least, _ = cpu_minutes(unpack("HEAD", plain), plain, "--debug")
+    report.figure("floor: with no optimisation", least, "min")

@@ -1,15 +1,18 @@
 """A cluster's life on real services, and the least that each part of it could cost."""
 
+import json
 import os
 import time
-import urllib.request
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, repeat
 from pathlib import Path
 from statistics import median
+from urllib.error import HTTPError
 from urllib.parse import urljoin
+from urllib.request import Request, urlopen
 
-from bench.login import log_in
+from bench.login import log_in, try_credential
 from bench.replay import Replay
 from bench.report import Report
 from bench.user import APPLY, DELETE, PREVIEW, Cost, Traffic, on_cloud
@@ -24,31 +27,44 @@ NOVA_VERSION = {"X-OpenStack-Nova-API-Version": "2.47"}
 
 
 class Floor:
-    """The list calls that a preview made, with a token that the services have seen before."""
+    """A preview's requests, sent at once and with nothing done about the replies."""
 
     def __init__(self, preview: Traffic) -> None:
         self.token, urls = log_in(os.environ)
-        lists = (it for it in preview.requests if it["service"] not in ("identity", "object-store"))
-        self.urls = [urljoin(urls[call["service"]], call["path"]) for call in lists]
+        reads = [it for it in preview.requests if it["method"] == "GET"]
+        self.reads = [urljoin(urls[it["service"]], it["path"]) for it in reads]
+        self.lists = [url for url in self.reads if not url.startswith(urls["object-store"])]
+        (record,) = (url for url in self.reads if url.endswith("/credentials.json"))
+        stored = json.loads(self.fetch(record, self.token))["data"]
+        self.credentials = [stored["store"], stored["addons"]]
         self.seconds()
 
-    def fetch(self, url: str) -> None:
-        headers = {"Accept": "application/json", "X-Auth-Token": self.token} | NOVA_VERSION
-        request = urllib.request.Request(url, headers=headers)
-        with urllib.request.urlopen(request, timeout=300) as reply:
-            reply.read()
+    def fetch(self, url: str, token: str) -> bytes:
+        headers = {"Accept": "application/json", "X-Auth-Token": token} | NOVA_VERSION
+        try:
+            with urlopen(Request(url, headers=headers), timeout=300) as reply:
+                return reply.read()
+        except HTTPError as error:
+            # A preview also asks for documents that the cluster may not have.
+            if error.code != 404 or url in self.lists:
+                raise
+            return b""
 
     def seconds(self) -> float:
-        with ThreadPoolExecutor(len(self.urls)) as threads:
+        """The list calls alone, with a token that the services have seen before."""
+        with ThreadPoolExecutor(len(self.lists)) as threads:
             began = time.monotonic()
-            list(threads.map(self.fetch, self.urls))
+            list(threads.map(self.fetch, self.lists, repeat(self.token)))
             return time.monotonic() - began
 
-
-def login_seconds() -> float:
-    began = time.monotonic()
-    log_in(os.environ)
-    return time.monotonic() - began
+    def seconds_of_all(self) -> float:
+        """The login, and then every read and the trials of the cluster's credentials."""
+        with ThreadPoolExecutor(len(self.reads) + len(self.credentials)) as threads:
+            began = time.monotonic()
+            token, _ = log_in(os.environ)
+            trials = threads.map(try_credential, repeat(os.environ), self.credentials)
+            list(chain(threads.map(self.fetch, self.reads, repeat(token)), trials))
+            return time.monotonic() - began
 
 
 def print_services(traffic: Traffic) -> None:
@@ -70,15 +86,16 @@ def cloud(kopstack: Path, report: Report) -> None:
         print_services(quiet)
         floor = Floor(quiet)
         # In turns, so that whatever else the machine does hits both alike.
-        rounds = [(user.run(*PREVIEW), floor.seconds(), login_seconds()) for _ in range(ROUNDS)]
-        previews, floors, logins = zip(*rounds, strict=True)
+        rounds = [
+            (user.run(*PREVIEW), floor.seconds(), floor.seconds_of_all()) for _ in range(ROUNDS)
+        ]
+        previews, floors, of_all = zip(*rounds, strict=True)
         preview, least = Cost.typical(list(previews)), median(floors)
         report.figure("preview: time", preview.seconds, "s")
-        report.figure("  of which the login, before anything else", median(logins), "s")
-        report.figure(f"floor: its {len(floor.urls)} list calls, sent at once", least, "s")
+        report.figure(f"floor: its {len(floor.lists)} list calls, sent at once", least, "s")
         report.figure("preview: time over the floor", preview.seconds / least, "times", 1.2)
-        with_login = preview.seconds / (least + median(logins))
-        report.figure("preview: time over the floor and the login", with_login, "times")
+        report.figure("all of its requests, sent bare", median(of_all), "s")
+        report.figure("preview: time over that", preview.seconds / median(of_all), "times")
         report.figure("preview: CPU", preview.cpu_seconds, "s", 0.1)
 
         delete = user.metered(*DELETE)

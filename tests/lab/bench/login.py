@@ -26,3 +26,14 @@ def log_in(variables: Mapping[str, str]) -> tuple[str, dict[str, str]]:
             for endpoint in entry["endpoints"]
             if endpoint["interface"] == "public"
         }
+
+
+def try_credential(variables: Mapping[str, str], credential: Mapping[str, str]) -> None:
+    identity = {"methods": ["application_credential"], "application_credential": credential}
+    url, body = (
+        f"{variables['OS_AUTH_URL']}/auth/tokens?nocatalog",
+        {"auth": {"identity": identity}},
+    )
+    headers = {"Content-Type": "application/json"}
+    request = urllib.request.Request(url, json.dumps(body).encode(), headers)
+    urllib.request.urlopen(request, timeout=300).close()

@@ -7,13 +7,13 @@ use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, bail};
 use nodeup_bundle::{
-    Credential, Egress, S3_REQUEST_LIFETIME, S3Access, S3Page, S3Site, StoreAccess, StoreService,
-    Verb, decode, encode,
+    Credential, Egress, Multipart, S3_REQUEST_LIFETIME, S3Access, S3Page, S3Site, StoreAccess,
+    StoreService, UploadForm, Verb, decode, encode,
 };
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde_json::Value;
 use ureq::http::{Request, Response};
-use ureq::{AsSendBody, Body};
+use ureq::{AsSendBody, Body, SendBody};
 
 use crate::http::{self, Client};
 use crate::{files, keystone, paths};
@@ -120,6 +120,24 @@ impl<'a> Store<'a> {
 
     pub fn upload(&self, path: &str, file: &Path) -> Result<()> {
         self.call(Verb::Put, path, || Ok(File::open(file)?)).map(drop)
+    }
+
+    /// Writes `size` bytes as `name`, below the form's folder.
+    pub fn post(&self, form: &UploadForm, name: &str, content: impl Read, size: u64) -> Result<()> {
+        let StoreService::Swift { account_url, .. } = &self.service else {
+            bail!("only Swift takes forms");
+        };
+        let Multipart { content_type, head, tail } = form.multipart(name)?;
+        let request = Request::post(format!("{account_url}/{}", form.folder))
+            .header("Content-Type", content_type)
+            .header("Content-Length", size + (head.len() + tail.len()) as u64);
+        let mut body = head.as_bytes().chain(content).chain(tail.as_bytes());
+        match self.client.call(request.body(SendBody::from_reader(&mut body))?) {
+            Err(error) if http::status_of(&error) == Some(401) => Err(error.context(
+                "the container's key has changed; `kopstack rotate credentials` signs a new form",
+            )),
+            outcome => outcome.map(drop),
+        }
     }
 
     pub fn delete(&self, path: &str) -> Result<()> {

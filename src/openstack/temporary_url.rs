@@ -1,9 +1,11 @@
-//! Signed URLs that open one Swift object to their holder for a while, without a token.
+//! Signed URLs that open one Swift object to their holder for a while, without a token. The same
+//! key signs forms.
 
 use std::time::Duration;
 
 use aws_lc_rs::hmac;
 use jiff::Timestamp;
+use nodeup_bundle::{Multipart, UploadForm};
 use percent_encoding::percent_decode_str;
 
 use super::Service::ObjectStore;
@@ -27,7 +29,8 @@ const PAUSES: (Duration, Duration) = (Duration::from_millis(500), Duration::from
 
 pub struct Signer {
     container: Container,
-    key: hmac::Key,
+    key: String,
+    digest: hmac::Algorithm,
     /// Whether this run set the key.
     is_new: bool,
     /// The seconds by which Swift's clock is ahead of ours.
@@ -110,7 +113,8 @@ impl Container {
         for digest in DIGESTS {
             let signer = Signer {
                 container: self.clone(),
-                key: hmac::Key::new(digest, key.as_bytes()),
+                key: key.into(),
+                digest,
                 is_new: scope.keys.is_empty(),
                 clock_lead: scope.clock_lead,
             };
@@ -128,6 +132,27 @@ impl Signer {
         let mut url = self.container.cloud.url(ObjectStore, &self.container.object_path(object))?;
         url.query_pairs_mut().extend_pairs(self.query(method, object, lifetime)?);
         Ok(url.into())
+    }
+
+    /// A form for uploads below `folder`. `None` if Swift takes none. It is tried with an empty object
+    /// named `probe`, which is deleted again.
+    pub async fn form(&self, folder: &str, probe: &str) -> Result<Option<UploadForm>> {
+        let (cloud, path) = (&self.container.cloud, self.container.object_path(folder));
+        let text = UploadForm::text_to_sign(&signed_path(cloud.url(ObjectStore, &path)?.path())?);
+        // Forms learnt SHA-256 years after URLs did.
+        for digest in DIGESTS {
+            let signature = sign(digest, &self.key, &text);
+            let form = UploadForm { folder: path.trim_start_matches('/').into(), signature };
+            let Multipart { content_type, head, tail } = form.multipart(probe)?;
+            let trial = cloud.post(ObjectStore, &path).header("content-type", content_type);
+            match trial.bytes((head + &tail).into()).idempotent().send_without_token().await {
+                Err(error) if matches!(error.status(), Some(400..500)) => continue,
+                outcome => outcome?,
+            };
+            self.container.delete(&format!("{folder}{probe}")).await?;
+            return Ok(Some(form));
+        }
+        Ok(None)
     }
 
     /// Tries a signature as a server would: someone may have changed the key. Says whether the
@@ -159,18 +184,22 @@ impl Signer {
     ) -> Result<[(&'static str, String); 2]> {
         let url = self.container.cloud.url(ObjectStore, &self.container.object_path(object))?;
         let expires = Timestamp::now().checked_add(lifetime)?.as_second() + self.clock_lead;
-        let signature = sign(&self.key, method, expires, url.path())?;
+        let text = format!("{method}\n{expires}\n{}", signed_path(url.path())?);
+        let signature = sign(self.digest, &self.key, &text);
         Ok([("temp_url_sig", signature), ("temp_url_expires", expires.to_string())])
     }
 }
 
 /// Swift signs the decoded path from its version on, whatever a proxy has put before that.
-fn sign(key: &hmac::Key, method: &str, expires: i64, path: &str) -> Result<String> {
+fn signed_path(path: &str) -> Result<String> {
     let (_, below) = (path.split_once("/v1/")).ok_or_else(|| {
         Error::new(format!("Swift's path {path} has no /v1/, so it cannot be signed"))
     })?;
-    let text = format!("{method}\n{expires}\n/v1/{}", percent_decode_str(below).decode_utf8()?);
-    Ok(hex::encode(hmac::sign(key, text.as_bytes())))
+    Ok(format!("/v1/{}", percent_decode_str(below).decode_utf8()?))
+}
+
+fn sign(digest: hmac::Algorithm, key: &str, text: &str) -> String {
+    hex::encode(hmac::sign(&hmac::Key::new(digest, key.as_bytes()), text.as_bytes()))
 }
 
 #[cfg(test)]
@@ -180,9 +209,9 @@ mod tests {
     /// The value is that of `swift.common.digest.get_hmac` for `/v1/AUTH_p/my state/o`.
     #[test]
     fn signs_as_swift_does() {
-        let key = hmac::Key::new(hmac::HMAC_SHA256, b"key");
+        let path = signed_path("/swift/v1/AUTH_p/my%20state/o").unwrap();
         assert_eq!(
-            sign(&key, "GET", 1000, "/swift/v1/AUTH_p/my%20state/o").unwrap(),
+            sign(hmac::HMAC_SHA256, "key", &format!("GET\n1000\n{path}")),
             "08c38272372bce8f70928af7071dbe0a3c6d36f0b2c6729b1540d530e53438ab"
         );
     }

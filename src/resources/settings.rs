@@ -87,8 +87,16 @@ pub struct StoredSettings {
 
 impl PublishedDocument for StoredSettings {
     fn without_secrets(self) -> Self {
-        let Published { mut store_credential, addons, mut backup_store, mut workers, .. } =
-            self.published;
+        let Published {
+            mut store_credential,
+            mut upload_form,
+            addons,
+            mut backup_store,
+            mut workers,
+            ..
+        } = self.published;
+        let elsewhere = backup_store.iter_mut().filter_map(|it| it.upload_form.as_mut());
+        upload_form.iter_mut().chain(elsewhere).for_each(|it| it.signature = WITHHELD.into());
         let of_backups = backup_store.iter_mut().filter_map(|it| Some(&mut it.s3.as_mut()?.key));
         let of_workers = workers.iter_mut().map(|it| &mut it.cloud.credential);
         for credential in store_credential.iter_mut().chain(of_backups).chain(of_workers) {
@@ -98,8 +106,14 @@ impl PublishedDocument for StoredSettings {
         // A bundle holds the secret `dockerconfig`. A plan compares only what it was made from.
         groups.filter_map(|it| it.template.as_mut()).for_each(|it| drop(it.bundle.take()));
         let addons = addons::without_secret(addons);
-        let published =
-            Published { store_credential, addons, backup_store, workers, ..self.published };
+        let published = Published {
+            store_credential,
+            upload_form,
+            addons,
+            backup_store,
+            workers,
+            ..self.published
+        };
         Self { published, credential: self.credential.without_secret(), ..self }
     }
 }
@@ -252,6 +266,7 @@ impl Settings {
     async fn backup_store(
         &self,
         found: Option<&StoredSettings>,
+        needs_form: bool,
         context: &Context<'_>,
     ) -> Result<Option<BackupStore>> {
         let ((store, lock), id) = (context.state()?, &context.owner.id);
@@ -268,7 +283,8 @@ impl Settings {
         let place = &store.in_backup_store(url, live)?;
         store.copy_state_to(lock, place, id).await?;
         let (path, s3) = (place.backups().folder_path(id)?, place.s3_access().await?);
-        Ok(Some(BackupStore { url: url.into(), path, s3 }))
+        let upload_form = if needs_form { place.backup_store_form(id).await? } else { None };
+        Ok(Some(BackupStore { url: url.into(), path, s3, upload_form }))
     }
 
     async fn publish(
@@ -281,8 +297,9 @@ impl Settings {
         if self.resealing.is_some() {
             store.reseal_settings(lock, &Previews::new::<StoredSettings>()).await?;
         }
-        let backup_store = self.backup_store(found, context).await?;
-        let CredentialRecord { store: own, addons: credential, .. } = required(store).await?;
+        let CredentialRecord { store: own, addons: credential, form: upload_form, .. } =
+            required(store).await?;
+        let backup_store = self.backup_store(found, upload_form.is_some(), context).await?;
         let store_credential =
             Some(Credential { id: own.id, secret: own.secret.expose_secret().into() });
         let mut slots = BTreeMap::new();
@@ -317,6 +334,7 @@ impl Settings {
                 revision,
                 slots,
                 store_credential,
+                upload_form,
                 addons,
                 backups,
                 backup_store,

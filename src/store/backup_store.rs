@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use futures::future::try_join_all;
-use nodeup_bundle::{BackupStore, Credential, MAIN_ETCD, Published, S3Access};
+use nodeup_bundle::{BackupStore, Credential, MAIN_ETCD, Published, S3Access, UploadForm};
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
 
@@ -99,6 +99,19 @@ impl ClusterStore {
         let (site, key) = (bucket.client.site, bucket.client.key);
         let key = Credential { id: key.id, secret: key.secret.expose_secret().into() };
         Ok(Some(S3Access { site, key }))
+    }
+
+    /// For control planes that write by forms. The copy of the state must be there.
+    pub async fn backup_store_form(&self, cluster_id: &str) -> Result<Option<UploadForm>> {
+        let form = self.upload_form(cluster_id, Object::Backups(cluster_id, BackupObject::State));
+        let form = form.await?;
+        if form.is_none() && self.swift_folder().is_some() {
+            let url = self.backend.url("");
+            return Err(Error::new(format!("control planes could not write backups to {url}"))
+                .detail("Swift takes no form that is signed with that container's key")
+                .hint("if the key has just been set, run this again in a minute"));
+        }
+        Ok(form)
     }
 
     /// Also makes the container, which control planes may not.

@@ -1,13 +1,13 @@
 //! What servers read from the store, and how they reach it.
 
 use bytes::Bytes;
-use nodeup_bundle::StoreService;
+use nodeup_bundle::{StoreService, UploadForm};
 use serde::de::DeserializeOwned;
 use url::Url;
 
 use super::backend::{Backend, Remote};
 use super::codec::{settings_preview, unreadable_settings};
-use super::layout::Readers;
+use super::layout::{BackupObject, Readers, backups_folder};
 use super::object_store::ObjectStore;
 use super::{ClusterStore, Lock, Object, PublishedDocument};
 use crate::error::{Error, ErrorKind, Result};
@@ -28,6 +28,27 @@ impl ClusterStore {
     /// `container/folder/`, as access rules name it. `None` unless the store is in Swift.
     pub fn swift_folder(&self) -> Option<String> {
         self.remote().ok().filter(|it| it.scheme == "swift").map(|it| it.path(&self.key("")))
+    }
+
+    /// A form with which control planes write among their backups here, if Swift takes one.
+    /// `existing` serves to find a key that works.
+    pub async fn upload_form(
+        &self,
+        cluster_id: &str,
+        existing: Object<'_>,
+    ) -> Result<Option<UploadForm>> {
+        let remote = self.remote()?;
+        let container = match remote.object_store().await? {
+            // RGW has no access rules, so a form would keep nothing from anyone.
+            ObjectStore::Swift(container) if !container.is_in_rgw() => container,
+            _ => return Ok(None),
+        };
+        let folder = remote.name(&self.key(&backups_folder(cluster_id)));
+        let probe = remote.name(&self.key_of(Object::Backups(cluster_id, BackupObject::Probe)));
+        match container.signer(&remote.name(&self.key_of(existing))).await? {
+            Some(signer) => signer.form(&folder, probe.trim_start_matches(&folder)).await,
+            None => Ok(None),
+        }
     }
 
     /// Fails if servers cannot read this store. Makes no request.

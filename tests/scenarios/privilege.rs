@@ -1,5 +1,6 @@
 //! What a control plane's store credential gets from Swift, asked as the control plane would ask.
 
+use nodeup_bundle::{Multipart, UploadForm};
 use serde_json::{Value, json};
 
 use crate::backups::{folder_of, leave_backup_in};
@@ -11,14 +12,35 @@ const NAME: &str = "own.k8s.local";
 
 /// Requests with the store credential that is published.
 fn as_control_plane(world: &World) -> impl Fn(&str, &str) -> Reply {
-    let published = world.api.get(SWIFT, &format!("/kops/{NAME}/blobs/published.json"));
-    let proof = &published["content"]["store_credential"];
+    with_headers(world, &[])
+}
+
+fn published(world: &World) -> Value {
+    world.api.get(SWIFT, &format!("/kops/{NAME}/blobs/published.json"))["content"].take()
+}
+
+/// Posts the word `snapshot` as `name`, and asks for a copy of `source` in its place.
+fn post(world: &World, form: &Value, name: &str, source: &str) -> u16 {
+    let form: UploadForm = serde_json::from_value(form.clone()).unwrap();
+    let Multipart { content_type, head, tail } = form.multipart(name).unwrap();
+    let headers = [("Content-Type", content_type.as_str()), ("X-Copy-From", source)];
+    let url = format!("{}/{}", world.api.url(SWIFT), form.folder);
+    world.api.send("POST", &url, &headers, json!(head + "snapshot" + &tail)).status
+}
+
+fn with_headers(world: &World, headers: &[(&str, &str)]) -> impl Fn(&str, &str) -> Reply {
+    let proof = &published(world)["store_credential"];
     let identity = json!({"methods": ["application_credential"], "application_credential": proof});
     let url = format!("{}/auth/tokens", world.api.url("identity"));
     let login = world.api.send("POST", &url, &[], json!({"auth": {"identity": identity}}));
     move |method, path| {
         let token = [("X-Auth-Token", login.header("x-subject-token"))];
-        world.api.send(method, &(world.api.url(SWIFT) + path), &token, Value::Null)
+        world.api.send(
+            method,
+            &(world.api.url(SWIFT) + path),
+            &[&token, headers].concat(),
+            Value::Null,
+        )
     }
 }
 
@@ -70,7 +92,19 @@ fn it_reads_its_settings_and_backups_and_neither_keys_nor_neighbours_nor_listing
     }
 
     let writes = |path: &str| ["PUT", "DELETE"].map(|method| ask(method, path).status);
-    assert_eq!(writes(&format!("{own}/20260102-030405/main.db.gz")), [201, 204]);
+    let snapshot = format!("{own}/20260102-030405/main.db.gz");
+    assert_eq!(writes(&snapshot), [401, 204]);
+    let keys = format!("/kops/{NAME}/documents/keys.json");
+    let headers = [("X-Copy-From", keys.as_str()), ("Destination", snapshot.as_str())];
+    let copy = with_headers(&world, &headers);
+    assert_eq!([copy("PUT", &snapshot).status, copy("COPY", &keys).status], [401, 401]);
+    let mut form = published(&world)["upload_form"].take();
+    assert_eq!(post(&world, &form, "20260102-030405/main.db.gz", &keys), 201);
+    assert_eq!(ask("GET", &snapshot).body, "snapshot");
+    for folder in [format!("{}/", &other[1..]), format!("kops/{NAME}/blobs/")] {
+        form["folder"] = json!(folder);
+        assert_eq!(post(&world, &form, "published.json", &keys), 401);
+    }
     let elsewhere = [
         format!("/kops/{NAME}/blobs/published.json"),
         format!("{other}/20260102-030405/main.db.gz"),
@@ -84,6 +118,29 @@ fn it_reads_its_settings_and_backups_and_neither_keys_nor_neighbours_nor_listing
             world.api.list("identity", &format!("/users/{}/access_rules", world.api.user_id()));
         assert!(rules.iter().all(|rule| rule["path"] == "/**"), "{rules:#?}");
     }
+}
+
+#[test]
+fn a_backup_store_gets_a_form_and_a_new_key_ends_the_old_ones() {
+    let world = World::new();
+    let cluster = Cluster::small(&world, NAME).without_warnings();
+    cluster.edit("cluster --set spec.etcdClusters[0].backups.backupStore=swift://far");
+    cluster.apply();
+    let statuses = |published: &Value| {
+        [published, &published["backup_store"]]
+            .map(|it| post(&world, &it["upload_form"], "a/b", ""))
+    };
+    let old = published(&world);
+    assert!(text(&old["backup_store"]["upload_form"]["folder"]).starts_with("far/"));
+    assert_eq!(statuses(&old), [201, 201]);
+
+    let token = world.api.token();
+    for container in ["/kops", "/far"] {
+        let headers = [("X-Auth-Token", &*token), ("X-Container-Meta-Temp-URL-Key", "new")];
+        world.api.send("POST", &(world.api.url(SWIFT) + container), &headers, Value::Null);
+    }
+    cluster.kopstack("rotate credentials --yes --cloudonly").succeeds().prints("Temp-URL-Key");
+    assert_eq!([statuses(&old), statuses(&published(&world))], [[401, 401], [201, 201]]);
 }
 
 #[test]
@@ -125,6 +182,10 @@ fn a_cluster_of_the_first_release_is_told_and_keeps_the_listing_that_its_nodeup_
     rotation.prints("and to the listings");
     let ask = as_control_plane(&world);
     assert_eq!([ask("GET", "/kops?format=json").status, ask("GET", &record).status], [200, 401]);
+    assert_eq!(
+        ask("PUT", &format!("{}/20260102-030405/main.db.gz", folder_of(&world, NAME))).status,
+        201
+    );
     cluster.kopstack("rotate credentials --yes --cloudonly").succeeds();
     cluster.preview().says("can list the container").says("their nodeup needs listings");
 

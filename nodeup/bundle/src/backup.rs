@@ -24,6 +24,9 @@ pub struct BackupStore {
     pub path: String,
     /// Without it, the store credential opens the place.
     pub s3: Option<S3Access>,
+    /// Like [`crate::Published::upload_form`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub upload_form: Option<crate::UploadForm>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

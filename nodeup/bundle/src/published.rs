@@ -12,6 +12,9 @@ pub struct Published {
     pub slots: Slots,
     /// What control planes should read the store with from now on.
     pub store_credential: Option<Credential>,
+    /// For their folder of backups in the state store. Without it, the credential may write there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub upload_form: Option<crate::UploadForm>,
     pub addons: crate::Addons,
     pub backups: crate::BackupPolicy,
     #[serde(default, skip_serializing_if = "Option::is_none")]

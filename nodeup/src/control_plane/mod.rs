@@ -61,14 +61,20 @@ pub fn serve(bundle: &Bundle, plane: &ControlPlane) -> Result<()> {
         scope.spawn(|| {
             repeat("take backups", 5, || {
                 let published = latest.get()?;
-                backups.run(&published.backups, published.backup_store.as_ref())
+                let form = published.upload_form.as_ref();
+                backups.run(&published.backups, form, published.backup_store.as_ref())
             })
         });
         scope.spawn(|| {
             let mut maintenance = etcd::Maintenance::new(plane, pods, monitor);
             repeat("look after etcd", etcd::Maintenance::ROUND_SECONDS, || maintenance.run())
         });
-        scope.spawn(|| repeat_without_api("report etcd's alarms", 10, || alarms.run()));
+        scope.spawn(|| {
+            repeat_without_api("report etcd's alarms", 10, || {
+                let published = latest.get().ok();
+                alarms.run(published.as_ref().and_then(|it| it.upload_form.as_ref()))
+            })
+        });
         scope.spawn(|| {
             repeat_without_api("grow etcd's volumes", 20, || resizer.follow(&plane.etcd))
         });

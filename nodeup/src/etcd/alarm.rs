@@ -1,15 +1,16 @@
 //! Keeps a report in the state store while etcd has an alarm, which blocks writes to the Lease.
 
 use anyhow::Result;
-use nodeup_bundle::{ControlPlane, Report, encode};
+use nodeup_bundle::{ControlPlane, Report, UploadForm, encode};
 
 use super::Monitor;
+use super::backup_folder::Folder;
 use crate::store::Store;
 
 pub struct AlarmReporter<'a> {
     node: &'a str,
     store: &'a Store<'a>,
-    path: String,
+    path: &'a str,
     monitor: &'a Monitor,
     /// An earlier nodeup may have left a report.
     is_cleared: bool,
@@ -18,21 +19,21 @@ pub struct AlarmReporter<'a> {
 impl<'a> AlarmReporter<'a> {
     pub fn new(
         node: &'a str,
-        plane: &ControlPlane,
+        plane: &'a ControlPlane,
         store: &'a Store<'a>,
         monitor: &'a Monitor,
     ) -> Self {
-        let path = format!("{}{}", plane.store.backups_path, Report::ALARM_OBJECT);
-        Self { node, store, path, monitor, is_cleared: false }
+        Self { node, store, path: &plane.store.backups_path, monitor, is_cleared: false }
     }
 
-    pub fn run(&mut self) -> Result<()> {
+    pub fn run(&mut self, form: Option<&UploadForm>) -> Result<()> {
+        let folder = Folder { store: self.store, path: self.path, form };
         let report = self.monitor.report(self.node);
         if report.etcd.values().any(|member| !member.alarms.is_empty()) {
             self.is_cleared = false;
-            self.store.write(&self.path, &encode(&report)?)?;
+            folder.write(Report::ALARM_OBJECT, &encode(&report)?)?;
         } else if !self.is_cleared && !report.etcd.is_empty() {
-            self.store.delete(&self.path)?;
+            folder.delete(Report::ALARM_OBJECT)?;
             self.is_cleared = true;
         }
         Ok(())

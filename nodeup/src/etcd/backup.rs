@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use nodeup_bundle::{
     Backup, BackupAnswer, BackupPolicy, BackupRequest, BackupState, BackupStore, ControlPlane,
-    EtcdMember, MAIN_ETCD, Snapshot, encode,
+    EtcdMember, MAIN_ETCD, Snapshot, UploadForm, encode,
 };
 
 use super::backup_folder::Folder;
@@ -61,7 +61,12 @@ impl<'a> Backups<'a> {
         }
     }
 
-    pub fn run(&mut self, policy: &BackupPolicy, elsewhere: Option<&BackupStore>) -> Result<()> {
+    pub fn run(
+        &mut self,
+        policy: &BackupPolicy,
+        form: Option<&UploadForm>,
+        elsewhere: Option<&BackupStore>,
+    ) -> Result<()> {
         if !Client::new(self.plane, self.main()?)?.status()?.leads() {
             self.leads_since = None;
             self.monitor.note_backup_due(None);
@@ -70,7 +75,7 @@ impl<'a> Backups<'a> {
         }
         let since = *self.leads_since.get_or_insert_with(now);
         self.monitor.note_backup_due(Some(self.due(policy).max(since)));
-        let outcome = self.lead(policy, elsewhere);
+        let outcome = self.lead(policy, form, elsewhere);
         self.monitor.note_backup_due(Some(self.due(policy).max(since)));
         self.monitor.note_backup_failure(outcome.as_ref().err().map(|it| format!("{it:#}")));
         outcome
@@ -82,11 +87,20 @@ impl<'a> Backups<'a> {
         self.newest.map_or(self.started + interval.min(FIRST_AFTER), |time| time + interval)
     }
 
-    fn lead(&mut self, policy: &BackupPolicy, elsewhere: Option<&BackupStore>) -> Result<()> {
-        let own = Folder { store: self.store, path: &self.plane.store.backups_path };
+    fn lead(
+        &mut self,
+        policy: &BackupPolicy,
+        form: Option<&UploadForm>,
+        elsewhere: Option<&BackupStore>,
+    ) -> Result<()> {
+        let own = Folder { store: self.store, path: &self.plane.store.backups_path, form };
         let s3 = elsewhere.and_then(|it| it.s3.as_ref()).map(|it| self.store.in_s3(it));
         let store = s3.as_ref().unwrap_or(self.store);
-        let folder = elsewhere.map_or(own, |it| Folder { store, path: &it.path });
+        let folder = elsewhere.map_or(own, |it| Folder {
+            store,
+            path: &it.path,
+            form: it.upload_form.as_ref(),
+        });
         self.answer_request(own, folder)?;
         if let Some((_, why)) = self.failure.as_ref().filter(|it| now() < it.0 + RETRY_AFTER) {
             anyhow::bail!("{why}");

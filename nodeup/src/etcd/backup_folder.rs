@@ -2,10 +2,13 @@
 //! temporary URLs, so an index stands in for one.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
 use std::path::Path;
 
 use anyhow::Result;
-use nodeup_bundle::{Backup, BackupIndex, BackupState, MAIN_ETCD, Snapshot, decode, encode};
+use nodeup_bundle::{
+    Backup, BackupIndex, BackupState, MAIN_ETCD, Snapshot, UploadForm, decode, encode,
+};
 use serde::de::DeserializeOwned;
 
 use super::backup_id::BackupId;
@@ -18,6 +21,7 @@ pub struct Folder<'a> {
     pub store: &'a Store<'a>,
     /// It ends in `/`.
     pub path: &'a str,
+    pub form: Option<&'a UploadForm>,
 }
 
 impl Folder<'_> {
@@ -35,11 +39,21 @@ impl Folder<'_> {
     }
 
     pub fn write(self, object: &str, content: &str) -> Result<()> {
-        self.store.write(&self.path(object), content)
+        match self.form {
+            Some(form) => self.store.post(form, object, content.as_bytes(), content.len() as u64),
+            None => self.store.write(&self.path(object), content),
+        }
     }
 
     pub fn upload(self, object: &str, file: &Path) -> Result<()> {
-        self.store.upload(&self.path(object), file)
+        match self.form {
+            Some(form) => self.store.post(form, object, File::open(file)?, file.metadata()?.len()),
+            None => self.store.upload(&self.path(object), file),
+        }
+    }
+
+    pub fn delete(self, object: &str) -> Result<()> {
+        self.store.delete(&self.path(object))
     }
 
     /// What someone else has put among the backups is left out, and so left alone.
@@ -102,7 +116,7 @@ impl Folder<'_> {
     fn remove(self, id: BackupId) -> Result<()> {
         let [main, events] = [MAIN_ETCD, "events"].map(Snapshot::object);
         for object in [Backup::OBJECT, &main, &events, Backup::HOLD] {
-            self.store.delete(&self.path(&format!("{id}/{object}")))?;
+            self.delete(&format!("{id}/{object}"))?;
         }
         self.note(id, None)
     }

@@ -209,8 +209,9 @@ fn a_backup_seeds_new_founders_and_old_ones_are_pruned() {
     let monitor = Monitor::default();
     let mut backups =
         Backups::new(&first.plane, &store, &monitor, first.volume.path().join("scratch"));
-    let mut run =
-        |interval_seconds| backups.run(&BackupPolicy { interval_seconds, retention_days: 9 }, None);
+    let mut run = |interval_seconds| {
+        backups.run(&BackupPolicy { interval_seconds, retention_days: 9 }, None, None)
+    };
     let listed = |count| {
         eventually(|| {
             let objects = store.list(&path(""))?;
@@ -227,7 +228,7 @@ fn a_backup_seeds_new_founders_and_old_ones_are_pruned() {
     assert_eq!(monitor.backup_problem(now), None);
     assert!(monitor.backup_problem(now + 3600).is_some_and(|it| it.contains("overdue")));
     let mut failing = Backups::new(&first.plane, &store, &monitor, "/no/such/folder".into());
-    failing.run(&BackupPolicy { interval_seconds: 0, retention_days: 9 }, None).unwrap_err();
+    failing.run(&BackupPolicy { interval_seconds: 0, retention_days: 9 }, None, None).unwrap_err();
     assert!(monitor.backup_problem(now).is_some_and(|it| it.contains("cannot back up etcd main")));
 
     let answer: BackupAnswer = decode(&store.read(&path(BackupAnswer::OBJECT)).unwrap()).unwrap();

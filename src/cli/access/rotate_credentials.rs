@@ -83,4 +83,7 @@ fn show(name: &str, decision: &Decision, cloud_only: bool) {
         say("  wait until all of them have changed over");
     }
     say(format_args!("  retire {}", Vec::from_iter(old).join(", ")));
+    if record.form.is_some() {
+        say("The old form for writing backups works until the container's Temp-URL-Key changes.");
+    }
 }

@@ -112,6 +112,7 @@ fn published(target: &UpdateTarget) -> Observed {
         revision: 1,
         slots: Default::default(),
         store_credential: None,
+        upload_form: None,
         addons: settings.addons(&settings.endpoint, "", "").unwrap(),
         backups: settings.backups,
         backup_store: None,

@@ -7,6 +7,7 @@ use crate::engine::Context;
 use crate::error::{Error, Result};
 use crate::openstack::ApplicationCredential;
 use crate::openstack::keystone::TrialLogin;
+use crate::store::Object;
 
 const SUPPLY: &str = "kopstack create secret cloudcredential -f clouds.yaml --force";
 
@@ -89,7 +90,7 @@ async fn adopt(
     if trial.project_id != context.cloud.project_id() {
         return Err(unusable("belongs to another project"));
     }
-    let of_store = Purpose::store(&StoreRules::default(), context.state()?.0, &context.owner.id);
+    let of_store = Purpose::store(Vec::new(), context.state()?.0);
     for purpose in [Purpose::addons()].into_iter().chain(of_store) {
         // Its own access rules may leave out the trial's path, and no other.
         if let Some(refusal) = purpose.refusal(&trial, context.cloud).await? {
@@ -124,14 +125,13 @@ async fn make_own(
         })
     };
     let pair = [
-        kept_or_unmade(
-            kept.filter(|it| !it.store_is_s3 && it.reach.covers(rules)).map(|it| &it.store),
-        )
-        .await?,
+        kept_or_unmade(kept.filter(|it| !it.store_is_s3 && it.covers(rules)).map(|it| &it.store))
+            .await?,
         kept_or_unmade(kept.map(|it| &it.addons)).await?,
     ];
     let mut record = CredentialRecord::new(origin, cloud.user_name(), pair);
     record.reach = kept.map(|it| it.reach.clone()).unwrap_or_default();
+    record.form = kept.and_then(|it| it.form.clone());
     // With a store in S3, no credential is needed for Swift.
     record.use_s3_key(store.s3_key().await?);
     if earlier.is_none() {
@@ -139,7 +139,14 @@ async fn make_own(
         // for.
         store.write(lock, &record).await?;
     }
-    let of_store = Purpose::store(rules, store, &context.owner.id);
+    let id = &context.owner.id;
+    if record.store.id.is_empty() {
+        record.form = match rules.allow_listing() {
+            true => None,
+            false => store.upload_form(id, Object::Manifests).await?,
+        };
+    }
+    let of_store = Purpose::store(rules.all(id, record.form.is_some()), store);
     let wanted = of_store.map(|it| (&mut record.store, it)).into_iter();
     let wanted = wanted.chain([(&mut record.addons, Purpose::addons())]);
     for (credential, purpose) in wanted.filter(|(it, _)| it.id.is_empty()) {
@@ -163,10 +170,18 @@ async fn make_own(
         };
         if purpose.name == super::STORE {
             record.reach = if has_rules { Reach::of(rules) } else { Reach::Unlimited };
+            record.form.take_if(|_| !has_rules);
+            if has_rules && record.form.is_none() && !rules.allow_listing() {
+                tracing::warn!(
+                    "Swift takes no signed forms, so the control planes' store credential may \
+                     write, and by that copy any object of the project; encrypt the cluster, or \
+                     ask for Swift's formpost middleware and then rotate the credentials"
+                );
+            }
         }
     }
     if earlier.is_some_and(|it| it.reach.may_list()) && !record.reach.may_list() {
-        store.backups().fill_index(lock, &context.owner.id).await?;
+        store.backups().fill_index(lock, id).await?;
     }
     Ok(Ok(record))
 }

@@ -4,7 +4,7 @@ use futures::future::try_join_all;
 use secrecy::ExposeSecret;
 use serde_json::json;
 
-use super::{ADDONS, STORE, StoreRules};
+use super::{ADDONS, STORE};
 use crate::engine::Context;
 use crate::error::Error;
 use crate::openstack::keystone::{self, AccessRule, Credential, Limits, TrialLogin};
@@ -36,12 +36,12 @@ pub struct Purpose {
 
 impl Purpose {
     /// `None` unless the store is in Swift.
-    pub fn store(rules: &StoreRules, store: &ClusterStore, cluster_id: &str) -> Option<Self> {
+    pub fn store(rules: Vec<AccessRule>, store: &ClusterStore) -> Option<Self> {
         let trials = vec![(
             Service::ObjectStore,
             format!("/{}{}", store.swift_folder()?, Object::Lock.path()),
         )];
-        Some(Self { name: STORE, rules: rules.all(cluster_id), trials })
+        Some(Self { name: STORE, rules, trials })
     }
 
     pub fn addons() -> Self {

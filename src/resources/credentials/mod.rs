@@ -147,7 +147,7 @@ impl Resource for Credentials {
                 false => "unfinished",
             };
             diff.report(Effect::Replace, "status", format!("{fault} ({owned})"), "valid".into());
-        } else if !record.store_is_s3 && !record.reach.covers(&self.store_rules) {
+        } else if !record.store_is_s3 && !record.covers(&self.store_rules) {
             diff.explain(
                 "control planes must read more of the store; they change over by themselves",
             );

@@ -3,9 +3,11 @@
 
 use std::collections::BTreeSet;
 
+use nodeup_bundle::UploadForm;
 use serde::{Deserialize, Serialize};
 
 use super::{ADDONS, STORE, StoreRules, own_ids, works};
+use crate::crypto::WITHHELD;
 use crate::engine::Owner;
 use crate::error::Result;
 use crate::openstack::{ApplicationCredential, Cloud, Listings, keystone};
@@ -23,6 +25,9 @@ pub struct CredentialRecord {
     /// That of `store`, if kopstack made it.
     #[serde(default)]
     pub(super) reach: Reach,
+    /// With it, `store` may not PUT.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub form: Option<UploadForm>,
     pub addons: ApplicationCredential,
     /// How often they were replaced. It keeps new names apart from those still in use.
     #[serde(default)]
@@ -62,11 +67,11 @@ pub(super) enum Reach {
 }
 
 impl Reach {
-    pub fn of(StoreRules { reads, listing }: &StoreRules) -> Self {
+    pub fn of(StoreRules { reads, listing, .. }: &StoreRules) -> Self {
         Self::Paths { reads: reads.clone(), may_list: listing.is_some() }
     }
 
-    pub fn covers(&self, wanted: &StoreRules) -> bool {
+    fn covers(&self, wanted: &StoreRules) -> bool {
         !matches!(self, Self::Paths { reads, .. } if !reads.is_superset(&wanted.reads))
     }
 
@@ -81,6 +86,7 @@ impl StoreDocument for CredentialRecord {
     const WITHOUT_SECRETS: Option<fn(&Self) -> Self> = Some(|record| Self {
         store: record.store.without_secret(),
         addons: record.addons.without_secret(),
+        form: record.form.clone().map(|it| UploadForm { signature: WITHHELD.into(), ..it }),
         ..record.clone()
     });
 }
@@ -96,7 +102,24 @@ impl CredentialRecord {
     ) -> Self {
         let (user_name, lineage, retiring) = (user_name.into(), String::new(), BTreeSet::new());
         let (store_is_s3, reach) = (false, Reach::default());
-        Self { origin, user_name, store, store_is_s3, reach, addons, edition: 0, lineage, retiring }
+        Self {
+            origin,
+            user_name,
+            store,
+            store_is_s3,
+            reach,
+            form: None,
+            addons,
+            edition: 0,
+            lineage,
+            retiring,
+        }
+    }
+
+    /// Whether the store credential and its form do all that control planes need.
+    pub(super) fn covers(&self, wanted: &StoreRules) -> bool {
+        self.reach.covers(wanted)
+            && self.form.as_ref().is_none_or(|form| form.folder.starts_with(&wanted.folder))
     }
 
     /// Says how the store credential reaches further than it would if it were made anew.
@@ -108,7 +131,7 @@ impl CredentialRecord {
             _ if !is_ours => return None,
             Reach::AllOfSwift => "read all of the project's Swift, with every cluster's keys",
             Reach::Paths { may_list: true, .. } => {
-                "list the container, which shows its key for temporary URLs"
+                "list the container, which shows its key for temporary URLs, and copy any object"
             }
             Reach::Unlimited | Reach::Paths { .. } => return None,
         };
@@ -135,7 +158,7 @@ impl CredentialRecord {
 
     pub(super) fn use_s3_key(&mut self, key: Option<ApplicationCredential>) {
         if let Some(key) = key {
-            (self.store, self.store_is_s3) = (key, true);
+            (self.store, self.store_is_s3, self.form) = (key, true, None);
         }
     }
 

@@ -13,7 +13,7 @@ const LONGEST: usize = 128;
 const ACCOUNT: &str = "/**v1/*/";
 
 /// What they may do among their own backups, in whichever container. The keys that lie beside the
-/// backups' folders match none of these.
+/// backups' folders match none of these. With a form they get no PUT.
 const ON_BACKUPS: [(&str, &[&str]); 6] = [
     ("*/*", &["GET", "PUT", "DELETE"]),
     (BackupRequest::OBJECT, &["GET"]),
@@ -26,10 +26,12 @@ const ON_BACKUPS: [(&str, &[&str]); 6] = [
 /// Empty unless the store is in Swift.
 #[derive(Clone, Default)]
 pub struct StoreRules {
+    /// The cluster's, as `container/name/`.
+    pub(super) folder: String,
     /// The paths that they read, besides their own backups.
     pub(super) reads: BTreeSet<String>,
     /// That of the container, while a control plane has the first release's nodeup. It takes no
-    /// scheduled backup without a listing.
+    /// scheduled backup without a listing, and knows no forms.
     pub(super) listing: Option<String>,
 }
 
@@ -55,7 +57,7 @@ impl StoreRules {
         }
         reads.extend(restored.map(|id| format!("/**/backups/{id}/*/*.db.gz")));
         let container = folder.split('/').next().filter(|_| needs_listing);
-        Self { reads, listing: container.map(|it| rule(it, "")) }
+        Self { folder: folder.into(), reads, listing: container.map(|it| rule(it, "")) }
     }
 
     pub fn allow_listing(&self) -> bool {
@@ -66,11 +68,12 @@ impl StoreRules {
         Self { listing: None, ..self }
     }
 
-    pub(super) fn all(&self, cluster_id: &str) -> Vec<AccessRule> {
+    pub(super) fn all(&self, cluster_id: &str, has_form: bool) -> Vec<AccessRule> {
         let reads = self.reads.iter().chain(&self.listing).map(|path| ("GET", path.clone()));
         let on_backups = ON_BACKUPS.iter().flat_map(|(object, methods)| {
             methods.iter().map(move |it| (*it, format!("/**/backups/{cluster_id}/{object}")))
         });
+        let on_backups = on_backups.filter(|(method, _)| !(has_form && *method == "PUT"));
         let rule = |(method, path)| AccessRule { service: "object-store", method, path };
         reads.chain(on_backups).map(rule).collect()
     }

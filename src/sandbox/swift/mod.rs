@@ -1,6 +1,7 @@
 //! Swift: one account, its containers and their objects.
 
 mod bulk;
+mod form;
 mod listing;
 mod temporary_url;
 
@@ -71,7 +72,7 @@ fn info(cloud: &Cloud) -> Reply {
         });
         (limits, json!({"methods": methods, "allowed_digests": temporary_url::digests()}))
     };
-    Reply::json(200, json!({"swift": limits, "tempurl": tempurl}))
+    Reply::json(200, json!({"swift": limits, "tempurl": tempurl, "formpost": {}}))
 }
 
 pub fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
@@ -82,6 +83,9 @@ pub fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
     let mut parts =
         path.and_then(|it| it.strip_prefix("/v1/")).ok_or_else(not_found)?.splitn(3, '/');
     let [account, container, object] = [(); 3].map(|()| parts.next().unwrap_or_default());
+    if let Some(boundary) = form::boundary(request) {
+        return form::post(cloud, request, boundary, [container, object]);
+    }
     if request.param("temp_url_sig").is_some() && !object.is_empty() {
         temporary_url::authorize(cloud, container, request)?;
     } else {
@@ -97,10 +101,19 @@ pub fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
         ("", _) => on_account(cloud, request),
         (name, "") => on_container(cloud, request, name),
         (_, name) => {
+            let copy = copy_for(&cloud.account, request)?;
             let container = cloud.account.containers.get_mut(container).ok_or_else(not_found)?;
-            on_object(container, request, name, &cloud.options.variant)
+            on_object(container, request, name, copy, &cloud.options.variant)
         }
     }
+}
+
+/// What a PUT asks to have copied. Access rules are not checked against the source.
+fn copy_for(account: &Account, request: &Request) -> Result<Option<Bytes>> {
+    let Some(source) = request.header("x-copy-from") else { return Ok(None) };
+    let (container, name) = source.trim_start_matches('/').split_once('/').ok_or_else(not_found)?;
+    let object = account.containers.get(container).and_then(|it| it.objects.get(name));
+    Ok(Some(object.ok_or_else(not_found)?.content.clone()))
 }
 
 fn not_found() -> Fault {
@@ -180,6 +193,7 @@ fn on_object(
     container: &mut Container,
     request: &Request,
     name: &str,
+    copy: Option<Bytes>,
     variant: &Variant,
 ) -> Answer {
     let live = container.objects.get_mut(name).filter(|object| !object.expired_for(0));
@@ -194,7 +208,7 @@ fn on_object(
                 Fault::new(412, "A precondition for this request was not met.")
                     .when(live.is_some())?;
             }
-            let object = Object::new(request.body.clone(), request)?;
+            let object = Object::new(copy.unwrap_or_else(|| request.body.clone()), request)?;
             let reply = Reply::empty(201).header("etag", &object.hash);
             if variant.has(Quirk::ExpiryByName) {
                 container.due.extend(object.delete_at.map(|time| (time, name.into())));

@@ -72,6 +72,7 @@ SUITES: dict[str, list[Step]] = {
         diagnosis.doctor,
         leaks.user_data,
         leaks.disks,
+        etcd.backup_by_form,
         outages.power_cut,
         outages.control_plane_loss,
         lifecycle.grow,

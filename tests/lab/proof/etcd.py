@@ -1,6 +1,7 @@
 """etcd's backups, its versions and volumes, and members that are added, lost and restored."""
 
 import base64
+import hashlib
 import itertools
 import json
 import re
@@ -94,6 +95,16 @@ def settle(cluster: Cluster) -> None:
     cluster.validate()
     preview = cluster.kopstack("update", "cluster")
     expect("No changes" in preview, f"an empty preview, not:\n{preview}")
+
+
+def backup_by_form(cluster: Cluster) -> None:
+    """A control plane whose credential may not PUT writes a whole backup."""
+    swift, folder = cluster.cloud().swift, f"/kops/{cluster.name}"
+    form = swift.call("GET", f"{folder}/blobs/published.json")["content"]["upload_form"]
+    backup = f"/{form['folder']}{create_backup(cluster)}"
+    summary = swift.call("GET", f"{backup}/backup.json")["content"]["etcd"]["main"]
+    stored = hashlib.sha256(swift.call("GET", f"{backup}/main.db.gz")).hexdigest()
+    expect(stored == summary["sha256"], "the snapshot as it was sent")
 
 
 def backup(cluster: Cluster) -> None:

@@ -37,6 +37,18 @@ fn no_server_is_built_until_every_kind_of_create_has_been_accepted() {
 }
 
 #[test]
+fn where_swift_takes_no_forms_control_planes_may_put_and_the_operator_is_told() {
+    let world = World::sandbox("");
+    let cloud = Behind::small(&world);
+    let is_form = |it: &Request| it.is("POST", "/") && it.body.starts_with(b"--");
+    cloud.apply(&refusing(401, is_form)).says("formpost");
+    let rules = credentials(&world)
+        .into_iter()
+        .flat_map(|mut it| it["access_rules"].take().as_array().cloned());
+    assert!(rules.flatten().any(|it| it["service"] == "object-store" && it["method"] == "PUT"));
+}
+
+#[test]
 fn each_right_alone_holds_the_servers_back() {
     for kind in ["/application_credentials", "/volumes", "/floatingips"] {
         let world = World::sandbox("");

@@ -99,7 +99,7 @@ fn a_database_full_of_history_is_defragmented_and_takes_writes_again() {
     let store = Store::new(&a.plane.store, &Default::default()).unwrap();
     let mut reporter = AlarmReporter::new("node-a", &a.plane, &store, &monitors[0]);
     let stored = || store.read(&format!("{}{}", a.plane.store.backups_path, Report::ALARM_OBJECT));
-    reporter.run().unwrap();
+    reporter.run(None).unwrap();
     let report: Report = decode(&stored().unwrap()).unwrap();
     let main = &report.etcd["main"];
     assert!(main.alarms.contains(EtcdState::NO_SPACE) && main.is_near_quota(), "{report:?}");
@@ -112,7 +112,7 @@ fn a_database_full_of_history_is_defragmented_and_takes_writes_again() {
     });
     b.put("/registry/minions/later");
     assert_eq!(c.nodes(), ["kept", "later"]);
-    reporter.run().unwrap();
+    reporter.run(None).unwrap();
     assert_eq!(crate::http::status_of(&stored().unwrap_err()), Some(404));
 }
 

@@ -1,10 +1,10 @@
 //! A recipient who may only preview.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::markers::{marked_manifest, marked_secrets, secrets_of_control_plane, shows};
-use super::{NAME, Person, path, take_backup, world_of};
+use super::{NAME, Person, path, sealed, take_backup, world_of};
 use crate::support::{Cluster, text};
 
 const REFUSAL: &str = "only for previews";
@@ -105,4 +105,27 @@ fn it_plans_what_an_operator_would_and_opens_no_secret() {
         1,
         "all but the derived key are stored"
     );
+}
+
+#[test]
+fn the_forms_for_backups_are_secrets_too() {
+    let (ann, job) = (Person::new(), Person::new());
+    let world = world_of(&ann);
+    let cluster = sealed(&world, &ann);
+    cluster.edit("cluster --set spec.etcdClusters[0].backups.backupStore=swift://elsewhere");
+    let mut seen = cluster.kopstack("update cluster --yes -v9").succeeds().to_string();
+    cluster.kopstack("create recipient --preview-only").arg(&job.public).succeeds();
+    world.write("keyring.json", world.api.download(&path("keyring.json")));
+    let unseal = |who: &Person| {
+        who.runs(&cluster, "toolbox unseal object --keyring keyring.json").succeeds().stdout
+    };
+    for object in ["documents/credentials.json", "blobs/published.json"] {
+        world.write("object", world.api.download(&path(object)));
+        seen += &(world.read("object") + &unseal(&job));
+    }
+    let published: Value = serde_json::from_str(&unseal(&ann)).unwrap();
+    for holder in [&published["content"], &published["content"]["backup_store"]] {
+        let form = &holder["upload_form"];
+        assert!(seen.contains(text(&form["folder"])) && !shows(&seen, text(&form["signature"])));
+    }
 }

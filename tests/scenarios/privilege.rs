@@ -136,7 +136,7 @@ fn a_backup_store_gets_a_form_and_a_new_key_ends_the_old_ones() {
 
     let token = world.api.token();
     for container in ["/kops", "/far"] {
-        let headers = [("X-Auth-Token", &*token), ("X-Container-Meta-Temp-URL-Key", "new")];
+        let headers = [("X-Auth-Token", token), ("X-Container-Meta-Temp-URL-Key", "new")];
         world.api.send("POST", &(world.api.url(SWIFT) + container), &headers, Value::Null);
     }
     cluster.kopstack("rotate credentials --yes --cloudonly").succeeds().prints("Temp-URL-Key");

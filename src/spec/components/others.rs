@@ -23,7 +23,7 @@ pub const CONTROLLER_MANAGER: RuleSet = RuleSet {
         ),
         ("concurrentHorizontalPodAustoscalerSyncs concurrentJobSyncs", POSITIVE),
         ("attachDetachReconcileSyncPeriod", Time("1s", FOREVER)),
-        ("cidrAllocatorType", Only("RangeAllocator", "only that one works on OpenStack")),
+        ("cidrAllocatorType", Only("RangeAllocator", "the others belong to other clouds")),
         ("cloudProvider", EXTERNAL_CLOUD),
         ("clusterCIDR", Commas(&Cidr)),
         ("controllers", Commas(&Versioned(controller))),

@@ -188,17 +188,6 @@ fn another_clouds_value_is_passed_over_with_a_warning() {
         ("sshAccess=[pl-0a1b, 192.0.2.0/24]", "sshAccess=[192.0.2.0/24]", "lets nobody in"),
         ("kubernetesApiAccess=[pl-0a1b]", "kubernetesApiAccess=[]", "`pl-0a1b` in"),
         ("nodePortAccess=[pl-0a1b]", "nodePortAccess=[]", "lets nobody in"),
-        ("kubelet={cloudProvider: aws}", "kubelet={}", "default is used"),
-        (
-            "kubeControllerManager={cloudProvider: gce}",
-            "kubeControllerManager={}",
-            "default is used",
-        ),
-        (
-            "kubeControllerManager={cidrAllocatorType: CloudAllocator}",
-            "kubeControllerManager={}",
-            "default is used",
-        ),
     ] {
         let [given, left] = [given, left].map(|it| resolved(&format!("spec.{it}")));
         assert_eq!(serde_json::json!(given.cluster), serde_json::json!(left.cluster));

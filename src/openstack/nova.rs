@@ -78,7 +78,11 @@ impl ServerState {
 
 impl Listed for Server {
     async fn list(cloud: &Cloud) -> Result<Vec<Self>, ApiError> {
-        cloud.get(Service::Compute, "/servers/detail").microversion(SERVERS).list("servers").await
+        let request = cloud.get(Service::Compute, "/servers/detail").microversion(SERVERS);
+        let mut servers: Vec<Self> = request.list("servers").await?;
+        // Nova lists a deleted server for some seconds more, while it frees its allocations.
+        servers.retain(|server| server.status != "DELETED");
+        Ok(servers)
     }
 }
 

@@ -19,6 +19,8 @@ use crate::store::Lock;
 
 /// How often a delete may find more after it has removed all it saw.
 const MOST_SWEEPS: u32 = 3;
+/// Before the last look. A service may go on listing what it has just deleted.
+const LISTING_LAG: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub struct Deletion {
@@ -152,6 +154,10 @@ impl Deletion {
                     }
                 }
                 decision = plan().await?;
+                if sweeps == MOST_SWEEPS && !decision.observed.is_empty() {
+                    tokio::time::sleep(LISTING_LAG).await;
+                    decision = plan().await?;
+                }
             }
             Ok(())
         };

@@ -2,7 +2,9 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::{Behind, plain, refusing};
+use serde_json::json;
+
+use super::{Behind, json_of, plain, refusing};
 use crate::faults::proxy::{Request, Upstream};
 use crate::support::{Cluster, World};
 
@@ -82,4 +84,21 @@ fn cinders_zones_may_be_hidden_whether_or_not_they_are_novas() {
         assert_eq!(world.api.list("volumev3", "/volumes/detail")[0]["availability_zone"], zone);
         cloud.apply(&quirk).omits("volume etcd");
     }
+}
+
+#[test]
+fn a_server_that_nova_still_lists_as_deleted_is_gone() {
+    let world = World::sandbox("");
+    let cloud = Behind::small(&world);
+    cloud.apply(&plain);
+    let servers = world.api.list("compute", "/servers/detail");
+    cloud.delete(&|request: &Request, upstream: &Upstream| {
+        let mut reply = upstream.send(request);
+        if request.is("GET", "/servers/detail") && json_of(&reply.body)["servers"] == json!([]) {
+            let mut servers = servers.clone();
+            servers.iter_mut().for_each(|it| it["status"] = json!("DELETED"));
+            reply.body = json!({"servers": servers}).to_string().into();
+        }
+        reply
+    });
 }

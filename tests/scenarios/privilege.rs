@@ -82,12 +82,19 @@ fn it_reads_its_settings_and_backups_and_neither_keys_nor_neighbours_nor_listing
     assert_eq!(readable, expected);
     assert_eq!(ask("GET", &format!("/kops/{NAME}/lock.json")).status, 404);
 
-    let key = "x-container-meta-temp-url-key";
-    assert!(world.api.call("HEAD", SWIFT, "/kops", Value::Null).headers.contains_key(key));
+    // The key goes to the account if Swift's cache is slow to learn the container's.
+    let shows_key =
+        |reply: &Reply| reply.headers.keys().any(|it| it.as_str().ends_with("-temp-url-key"));
+    assert!(["/kops", ""].iter().any(|it| shows_key(&world.api.call(
+        "HEAD",
+        SWIFT,
+        it,
+        Value::Null
+    ))));
     for path in ["", "/", "/kops", "/kops/", "/kops?prefix=a/backups/"] {
         for method in ["GET", "HEAD", "POST"] {
             let reply = ask(method, path);
-            assert!(reply.status == 401 && !reply.headers.contains_key(key), "{method} {path}");
+            assert!(reply.status == 401 && !shows_key(&reply), "{method} {path}");
         }
     }
 
@@ -135,9 +142,9 @@ fn a_backup_store_gets_a_form_and_a_new_key_ends_the_old_ones() {
     assert_eq!(statuses(&old), [201, 201]);
 
     let token = world.api.token();
-    for container in ["/kops", "/far"] {
-        let headers = [("X-Auth-Token", token), ("X-Container-Meta-Temp-URL-Key", "new")];
-        world.api.send("POST", &(world.api.url(SWIFT) + container), &headers, Value::Null);
+    for (path, level) in [("/kops", "Container"), ("/far", "Container"), ("", "Account")] {
+        let headers = [("X-Auth-Token", token), (&format!("X-{level}-Meta-Temp-URL-Key"), "new")];
+        world.api.send("POST", &(world.api.url(SWIFT) + path), &headers, Value::Null);
     }
     cluster.kopstack("rotate credentials --yes --cloudonly").succeeds().prints("Temp-URL-Key");
     assert_eq!([statuses(&old), statuses(&published(&world))], [[401, 401], [201, 201]]);

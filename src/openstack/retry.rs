@@ -32,6 +32,9 @@ where
                 429 | 498 => (ApiError::refusal(&reply), true),
                 // 501 is Octavia's "this provider cannot", and 413 is a quota: neither passes.
                 408 | 500 | 502.. => (ApiError::refusal(&reply), repeatable),
+                409 if faults == 0 && may_be_new_account(&reply) => {
+                    (ApiError::refusal(&reply), true)
+                }
                 _ => return Err(ApiError::refusal(&reply)),
             },
             Err(Failure::NotSent(error)) => (error.into(), true),
@@ -48,6 +51,12 @@ where
         tokio::time::sleep(pause).await;
         backoff = LONGEST_PAUSE.min(backoff * 2);
     }
+}
+
+/// RGW says this even to a GET, when a project's very first requests come together. If it says so
+/// again, another project has the name.
+fn may_be_new_account(reply: &Reply) -> bool {
+    String::from_utf8_lossy(reply.body()).contains("BucketAlreadyExists")
 }
 
 /// `Retry-After` is a number of seconds or a date.

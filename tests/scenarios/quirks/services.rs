@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use serde_json::json;
 
 use super::{Behind, json_of, plain, refusing};
-use crate::faults::proxy::{Request, Upstream};
+use crate::faults::proxy::{Reply, Request, Upstream};
 use crate::support::{Cluster, World};
 
 const ROLL: &str = "rolling-update cluster --yes --force --cloudonly --instance-group workers";
@@ -101,4 +101,22 @@ fn a_server_that_nova_still_lists_as_deleted_is_gone() {
         }
         reply
     });
+}
+
+#[test]
+fn rgws_conflict_over_a_new_account_is_tried_once_more() {
+    let world = World::sandbox("");
+    let cloud = Behind::small(&world);
+    for (conflicts, code) in [(1, 0), (2, 1)] {
+        let seen = AtomicUsize::new(0);
+        let outcome =
+            cloud.run("get cluster", &|request: &Request, upstream: &Upstream| match request
+                .is("GET", "/manifests.json")
+                && seen.fetch_add(1, Ordering::SeqCst) < conflicts
+            {
+                true => Reply::new(409, r#"{"Code": "BucketAlreadyExists"}"#),
+                false => upstream.send(request),
+            });
+        assert_eq!(outcome.code, code, "{outcome}");
+    }
 }

@@ -28,7 +28,7 @@ fn build(world: &World, command: &str) -> usize {
     world.kopstack(args).arg("--yes").without_env("KOPS_STATE_STORE").succeeds();
     let preview = same_cluster(world, command, "update cluster").succeeds();
     assert_eq!(preview.stdout, "No changes need to be applied\n");
-    world.api.list("compute", "/servers").len()
+    world.api.list("compute", "/servers/detail").len()
 }
 
 fn same_cluster(world: &World, command: &str, verb: &str) -> Run {

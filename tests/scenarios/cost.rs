@@ -75,7 +75,7 @@ fn a_preview_costs_the_same_with_more_workers_and_groups() {
     let small = quiet_preview(&cluster);
     cluster.kopstack("replace --force -f -").stdin(&manifest(20, 3)).succeeds();
     cluster.kopstack("update cluster --yes").succeeds();
-    assert_eq!(world.api.list("compute", "/servers").len(), 63);
+    assert_eq!(world.api.list("compute", "/servers/detail").len(), 63);
     assert_eq!(quiet_preview(&cluster), small);
 }
 

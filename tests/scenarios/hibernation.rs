@@ -63,7 +63,7 @@ fn add_slot(world: &World, first: &Value, slot_and_state: &str) -> Value {
 }
 
 fn server_count(world: &World) -> usize {
-    world.api.list("compute", "/servers").len()
+    world.api.list("compute", "/servers/detail").len()
 }
 
 /// Each server has one Node, and no other Node or attachment is left. Returns the cordoned slots.

@@ -145,6 +145,6 @@ fn another_clusters_balancer_is_named_and_the_rest_still_goes() {
     let named = r#"load balancer "kube_service_guest_shop_web""#;
     cluster.kopstack("delete cluster").succeeds().says(named);
     cluster.kopstack("delete cluster --yes").fails().says(named).says("keeps subnet a");
-    assert!(world.api.list("compute", "/servers").is_empty());
+    assert!(world.api.list("compute", "/servers/detail").is_empty());
     assert!(world.api.list("volumev3", "/volumes").is_empty());
 }

@@ -107,7 +107,8 @@ fn api_clients(world: &World, cluster: &Cluster, is_ovn: bool) -> Vec<String> {
 }
 
 fn a_roll_replaces_every_server(world: &World, cluster: &Cluster) {
-    let ids = || world.api.list("compute", "/servers").into_iter().map(|it| it["id"].clone());
+    let ids =
+        || world.api.list("compute", "/servers/detail").into_iter().map(|it| it["id"].clone());
     let before = Vec::from_iter(ids());
     let roll = "rolling-update cluster --yes --force --cloudonly \
         --bastion-interval 0 --control-plane-interval 0 --node-interval 0";
@@ -119,7 +120,7 @@ fn a_roll_replaces_every_server(world: &World, cluster: &Cluster) {
 }
 
 fn servers_are_where_the_spec_puts_them(world: &World, cluster: &Cluster) {
-    assert_eq!(world.api.list("compute", "/servers").len(), 7);
+    assert_eq!(world.api.list("compute", "/servers/detail").len(), 7);
     assert_eq!(world.api.list("volumev3", "/volumes").len(), 6);
     // Its subnet is named utility-muc5-a; the zone is the subnet's `zone`, not its name.
     assert_eq!(cluster.server("bastions-1")["OS-EXT-AZ:availability_zone"], "muc5-a");

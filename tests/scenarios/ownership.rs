@@ -20,7 +20,7 @@ fn a_delete_spares_neighbours_names_blockers_and_works_without_state() {
     let blocked = cluster.kopstack("delete cluster --yes").fails();
     blocked.says("could not delete subnet a").says("state is kept");
     blocked.says(&format!(r#"port "not ours" ({}) is not the cluster's"#, text(&squatter["id"])));
-    assert!(world.api.list("compute", "/servers").is_empty());
+    assert!(world.api.list("compute", "/servers/detail").is_empty());
     world.api.delete("network", &format!("/ports/{}", text(&squatter["id"])));
 
     cluster.kopstack("delete cluster --unregister --yes").succeeds();

@@ -146,7 +146,7 @@ fn a_cluster_can_be_rehearsed_on_a_cloud_with_tiny_pages() {
     let run = |args| world.kopstack(args).arg("--name=internal.k8s.local").succeeds();
     run("create sshpublickey -i id.pub");
     run("update cluster --yes");
-    assert_eq!(world.api.list("compute", "/servers").len(), 7);
+    assert_eq!(world.api.list("compute", "/servers/detail").len(), 7);
     run("update cluster").prints("No changes");
     run("delete cluster --yes");
     assert_eq!(world.holdings(), [""; 0]);

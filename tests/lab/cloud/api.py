@@ -146,6 +146,11 @@ class Session:
         self.octavia = self.api("octavia")
         self.designate = self.api("designate")
 
+    def servers(self, query: str = "") -> list[Json]:
+        """Without those that Nova has deleted, which it goes on listing for some seconds."""
+        listed = self.nova.list(f"/servers/detail?{query}")
+        return [server for server in listed if server["status"] != "DELETED"]
+
     def api(self, name: str, **headers: str) -> Api:
         service = SERVICES[name]
         url = service.catalog_url.replace("$(project_id)s", self.info["project"]["id"])

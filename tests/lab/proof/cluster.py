@@ -114,7 +114,7 @@ class Cluster:
         return list(self.nodes(f"!{CONTROL_PLANE}"))
 
     def servers(self) -> dict[str, Json]:
-        return {server["name"]: server for server in self.cloud().nova.list("/servers/detail")}
+        return {server["name"]: server for server in self.cloud().servers()}
 
     def validate(self, *flags: str) -> None:
         report = self.kopstack("validate", "cluster", f"--wait={PATIENCE}s", *flags)

@@ -74,7 +74,7 @@ def destroy(cluster: Cluster, servers: list[Json], volumes: list[str]) -> None:
         eventually(lambda volume=volume: cloud.cinder.call("DELETE", f"/volumes/{volume}"))
 
     def are_gone() -> None:
-        left = {it["id"] for it in [*cloud.cinder.list("/volumes"), *cloud.nova.list("/servers")]}
+        left = {it["id"] for it in [*cloud.cinder.list("/volumes"), *cloud.servers()]}
         expect(left.isdisjoint([*volumes, *(it["id"] for it in servers)]), "them to be gone")
         running = cluster.run(SCRIPTS / "lab", "list")
         expect(not any(it["name"] in running for it in servers), "their machines to be off")

@@ -15,12 +15,11 @@ BEYOND_SMALL = ["control-plane-b", "control-plane-d", "nodes-b", "bastions"]
 
 def stop_earlier_clusters() -> None:
     """A lab that was kept may still run one, and two would starve each other."""
-    nova = Session("admin").nova
-    for server in nova.list("/servers?all_tenants=1"):
-        nova.call("DELETE", f"/servers/{server['id']}")
-    octavia = Session("admin").octavia
-    for balancer in octavia.list("/loadbalancers"):
-        octavia.call("DELETE", f"/loadbalancers/{balancer['id']}?cascade=true")
+    admin = Session("admin")
+    for server in admin.servers("all_tenants=1"):
+        admin.nova.call("DELETE", f"/servers/{server['id']}")
+    for balancer in admin.octavia.list("/loadbalancers"):
+        admin.octavia.call("DELETE", f"/loadbalancers/{balancer['id']}?cascade=true")
 
 
 def create(cluster: Cluster) -> None:
@@ -98,7 +97,7 @@ def delete(cluster: Cluster, *flags: str) -> None:
     cloud = cluster.cloud()
     credentials = f"/users/{cloud.info['user']['id']}/application_credentials"
     left = [
-        *cloud.nova.list("/servers"),
+        *cloud.servers(),
         *cloud.cinder.list("/volumes"),
         *cloud.cinder.list("/snapshots"),
         *cloud.neutron.list("/ports"),

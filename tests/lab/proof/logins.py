@@ -35,7 +35,7 @@ def create_with_totp(cluster: Cluster) -> None:
         return "env", f"OS_PASSCODE={passcode(secret)}", "kopstack", *arguments
 
     def servers() -> list[object]:
-        return admin.nova.list(f"/servers?all_tenants=1&project_id={token['project']['id']}")
+        return admin.servers(f"all_tenants=1&project_id={token['project']['id']}")
 
     set_rules(SECOND_FACTOR)
     refusal = cluster.attempt("kopstack", "get", "clusters").stderr

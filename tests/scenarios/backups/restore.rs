@@ -75,7 +75,7 @@ fn it_is_cancelled_while_its_volumes_exist_and_an_update_brings_the_control_plan
     leave_backup(&world, BACKUP, &[]);
     cluster.kopstack("restore cluster --cancel --yes").fails().says("has no unfinished restore");
     cluster.kopstack(RESTORE).fault("403:1:DELETE .*/volumes/").fails();
-    assert!(world.api.list("compute", "/servers").is_empty());
+    assert!(world.api.list("compute", "/servers/detail").is_empty());
 
     let preview = cluster.kopstack("restore cluster --cancel").metered().succeeds();
     assert_eq!(preview.prints(text(&volume)).prints("Must specify --yes").writes(), 0);
@@ -99,10 +99,10 @@ fn one_that_an_earlier_kopstack_began_is_cancelled_or_finished() {
     let world = World::sandbox("");
     let cluster = built(&world);
     leave_backup(&world, BACKUP, &[]);
-    let servers = world.api.list("compute", "/servers");
+    let servers = world.api.list("compute", "/servers/detail");
     let begin = || {
         cluster.kopstack(RESTORE).fault("403:1:DELETE .*/servers/").fails();
-        assert_eq!(world.api.list("compute", "/servers"), servers);
+        assert_eq!(world.api.list("compute", "/servers/detail"), servers);
         let path = format!("/kops/{NAME}/documents/applied.json");
         let mut applied = read(&world, &path);
         for newer in ["beforeRestore", "inventory"] {

@@ -91,7 +91,7 @@ fn servers_that_raced_each_other_to_a_host_are_replaced_one_at_a_time() {
     });
     outcome.says("replacing server workers-2 (try 2 of 3): Nova said: Exceeded").omits("try 3");
     assert_eq!((outcome.code, state.into_inner().unwrap().2), (0, 1), "{outcome}");
-    assert_eq!(world.api.list("compute", "/servers").len(), 4);
+    assert_eq!(world.api.list("compute", "/servers/detail").len(), 4);
     assert_eq!(
         kopstack(&world, "update cluster").succeeds().stdout,
         "No changes need to be applied\n"
@@ -120,7 +120,7 @@ fn a_build_that_an_earlier_run_began_fails_with_novas_fault_and_the_next_run_rep
     assert_eq!(worker(), id);
     update().prints("have been applied");
     assert_ne!(worker(), id);
-    assert_eq!(world.api.list("compute", "/servers").len(), 2);
+    assert_eq!(world.api.list("compute", "/servers/detail").len(), 2);
 }
 
 /// A gateway gives up on each first create, and the service carries it out just before the second.

@@ -159,7 +159,7 @@ fn a_dead_runs_lock_clears_within_a_minute_and_its_holder_writes_no_more() {
     successor.says("Waiting for the lock").says("created server workers-2");
     frozen.says("lost the lock").says("Stopped: ").says("server workers-2");
     assert_eq!((successor.code, frozen.code, late_servers.into_inner()), (0, 1, 0));
-    assert_eq!(world.api.list("compute", "/servers").len(), 3);
+    assert_eq!(world.api.list("compute", "/servers/detail").len(), 3);
 }
 
 #[test]
@@ -181,5 +181,5 @@ fn ctrl_c_starts_nothing_more_says_what_is_done_and_frees_the_lock() {
     let stopped = interrupt_at("POST", "/subnets");
     let done = stopped.stderr.matches("] created ").count();
     stopped.says("created network").says(&format!("Stopped: {done} of ")).says("under way (");
-    assert_eq!(world.api.list("compute", "/servers"), [Value::Null; 0]);
+    assert_eq!(world.api.list("compute", "/servers/detail"), [Value::Null; 0]);
 }

@@ -19,7 +19,7 @@ fn built(workers: usize) -> World {
 }
 
 fn server_ids(world: &World) -> BTreeSet<String> {
-    world.api.list("compute", "/servers").iter().map(|it| text(&it["id"]).into()).collect()
+    world.api.list("compute", "/servers/detail").iter().map(|it| text(&it["id"]).into()).collect()
 }
 
 /// The servers that the store knows of, and whether it takes those for all.

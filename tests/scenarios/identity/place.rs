@@ -61,7 +61,7 @@ fn without_cinder_one_can_read_and_edit_but_not_change_the_cloud() {
     down("export kubeconfig").succeeds().says("could not compare");
     down("edit ig workers --set spec.minSize=2").succeeds().says("could not compare");
     down("update cluster --yes").fails();
-    assert_eq!(world.api.list("compute", "/servers").len(), 2);
+    assert_eq!(world.api.list("compute", "/servers/detail").len(), 2);
     cluster.apply();
 }
 

@@ -31,7 +31,7 @@ fn no_server_is_built_until_every_kind_of_create_has_been_accepted() {
     for allowed in 0..kinds.len() {
         let quirk = refusing(403, |it| kinds[allowed..].iter().any(|kind| it.is("POST", kind)));
         cloud.fails("update cluster --yes", &quirk);
-        assert_eq!(world.api.list("compute", "/servers").len(), 0, "{}", kinds[allowed]);
+        assert_eq!(world.api.list("compute", "/servers/detail").len(), 0, "{}", kinds[allowed]);
     }
     cloud.apply(&plain);
 }
@@ -54,7 +54,7 @@ fn each_right_alone_holds_the_servers_back() {
         let world = World::sandbox("");
         let cloud = Behind::small(&world);
         cloud.fails("update cluster --yes", &refusing(403, |it| it.is("POST", kind)));
-        assert_eq!(world.api.list("compute", "/servers").len(), 0, "{kind}");
+        assert_eq!(world.api.list("compute", "/servers/detail").len(), 0, "{kind}");
     }
 }
 
@@ -91,7 +91,10 @@ fn a_credential_that_cannot_log_in_is_neither_kept_nor_taken_for_healthy() {
     let quirk = refusing(401, logs_in_by_credential);
     let failed = cloud.fails("update cluster --yes", &quirk);
     failed.says("multi_factor_auth_rules").says("cloudcredential").omits("access rules");
-    assert_eq!((credentials(&world).len(), world.api.list("compute", "/servers").len()), (0, 0));
+    assert_eq!(
+        (credentials(&world).len(), world.api.list("compute", "/servers/detail").len()),
+        (0, 0)
+    );
 
     cloud.apply(&plain);
     cloud.succeeds("update cluster", &quirk).prints("refused by Keystone");
@@ -168,7 +171,10 @@ fn a_service_that_takes_no_credential_at_all_stops_the_build() {
     let cloud = Behind::small(&world);
     let failed = cloud.fails("update cluster --yes", &disliking("object-store", 401, |_| true));
     failed.says("turns your application credentials away");
-    assert_eq!((credentials(&world).len(), world.api.list("compute", "/servers").len()), (0, 0));
+    assert_eq!(
+        (credentials(&world).len(), world.api.list("compute", "/servers/detail").len()),
+        (0, 0)
+    );
 }
 
 #[test]
@@ -182,5 +188,5 @@ fn a_quota_that_may_be_wrong_can_be_passed() {
     let quirk = zero("maxTotalInstances");
     cloud.fails("update cluster --yes", &quirk).says("0 left of 0").says("--skip-preflight");
     cloud.succeeds("update cluster --yes --skip-preflight", &quirk).says("0 left of 0");
-    assert_eq!(world.api.list("compute", "/servers").len(), 2);
+    assert_eq!(world.api.list("compute", "/servers/detail").len(), 2);
 }

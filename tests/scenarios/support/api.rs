@@ -76,9 +76,16 @@ impl Api {
         self.call("DELETE", service, path, Value::Null).ok();
     }
 
-    /// Every item, from all pages.
+    /// Every item, from all pages, but for the servers that Nova has deleted and still lists.
     #[track_caller]
     pub fn list(&self, service: &str, path: &str) -> Vec<Value> {
+        let mut items = self.pages(service, path);
+        items.retain(|item| item["status"] != "DELETED" || path.contains("changes-since"));
+        items
+    }
+
+    #[track_caller]
+    fn pages(&self, service: &str, path: &str) -> Vec<Value> {
         let join = if path.contains('?') { '&' } else { '?' };
         let mut items: Vec<Value> = Vec::new();
         let mut next = String::new();
@@ -86,7 +93,7 @@ impl Api {
             let reply = self.call("GET", service, &format!("{path}{next}"), Value::Null);
             // The marker's item was deleted meanwhile.
             if [400, 404].contains(&reply.status) && !next.is_empty() {
-                return self.list(service, path);
+                return self.pages(service, path);
             }
             assert!(reply.status < 300, "{path}: {} {}", reply.status, reply.body);
             let mut entries = reply.body.as_object().into_iter().flatten();

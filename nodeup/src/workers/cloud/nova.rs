@@ -71,8 +71,10 @@ impl Server {
         self.metadata.role == "ControlPlane"
     }
 
+    /// For its last seconds in the listing, a server is DELETED and has no task.
     pub fn is_deleting(&self) -> bool {
         matches!(self.task_state.as_deref(), Some("deleting" | "soft-deleting"))
+            || self.status == "DELETED"
     }
 
     /// With `reclaim_instance_interval`, a deleted server keeps its ports and volumes.

@@ -23,7 +23,7 @@ impl Power {
     pub fn of(server: &Server, node: Option<&Node>) -> Self {
         let is_switch = |task: &str| task.starts_with("reboot") || task.starts_with("powering-");
         match (server.status.as_str(), server.task_state.as_deref()) {
-            (_, Some("deleting" | "soft-deleting")) => Self::Deleting,
+            _ if server.is_deleting() => Self::Deleting,
             ("BUILD", _) => Self::Changing,
             (_, Some(task)) if is_switch(task) => Self::Changing,
             ("ERROR", None) if server.launched_at.is_none() && node.is_none() => Self::NeverRan,

@@ -3,6 +3,7 @@
 use nodeup_bundle::SlotState;
 
 use super::world::{Builds, Fault, Guest, World, server};
+use crate::workers::repair::condition::{Power, reason_to_leave};
 
 fn set_status(world: &mut World, status: &str) {
     world.machine(1).server.status = status.into();
@@ -56,6 +57,13 @@ fn each_failure_gets_the_mildest_cure_that_works() {
         world.run(25).is_well();
         assert_eq!(world.deeds.join(", ").replace(" nodes-1", ""), expected);
     }
+}
+
+#[test]
+fn a_server_that_nova_still_lists_as_deleted_is_on_its_way_out() {
+    let server = server("id", "nodes-1", "DELETED");
+    assert!(Power::of(&server, None) == Power::Deleting);
+    assert_eq!(reason_to_leave(&server, None), None);
 }
 
 #[test]

@@ -46,6 +46,7 @@ fn embed(program: &[u8], path: &Path) -> io::Result<()> {
     let mut deflated = DeflateEncoder::new(Vec::new(), level);
     deflated.write_all(program)?;
     fs::write(path.with_extension("deflate"), deflated.finish()?)?;
+    fs::write(path.with_extension("length"), program.len().to_string())?;
     let hash =
         if program.is_empty() { String::new() } else { format!("{:x}", Sha256::digest(program)) };
     fs::write(path.with_extension("sha256"), hash)

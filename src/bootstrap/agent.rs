@@ -8,19 +8,18 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use bytes::Bytes;
-use flate2::bufread::DeflateDecoder;
 use nodeup_bundle::AGENT;
 
 use crate::crypto::sha256;
 use crate::error::{Context, Error, Result};
+use crate::openstack::Body;
 
 macro_rules! embedded {
     ($arch:literal) => {
         Agent {
             sha256: include_str!(concat!(env!("OUT_DIR"), "/nodeup-", $arch, ".sha256")),
             content: include_bytes!(concat!(env!("OUT_DIR"), "/nodeup-", $arch, ".deflate")),
-            is_deflated: true,
+            inflated_length: Some(include!(concat!(env!("OUT_DIR"), "/nodeup-", $arch, ".length"))),
         }
     };
 }
@@ -41,7 +40,8 @@ const SOURCE: &str =
 pub struct Agent {
     pub sha256: &'static str,
     content: &'static [u8],
-    is_deflated: bool,
+    /// Absent if the content is not deflated.
+    inflated_length: Option<usize>,
 }
 
 impl Agent {
@@ -49,7 +49,7 @@ impl Agent {
     pub fn for_architecture(arch: &str) -> Result<Self> {
         let embedded = if arch == "arm64" { ARM64 } else { AMD64 };
         match SUPPLIED.get().and_then(|programs| programs.get(arch)) {
-            Some((sha256, content)) => Ok(Self { sha256, content, is_deflated: false }),
+            Some((sha256, content)) => Ok(Self { sha256, content, inflated_length: None }),
             None if embedded.sha256.is_empty() => {
                 Err(Error::new(format!("this kopstack carries no nodeup for {arch} servers"))
                     .hint(format!("pass --nodeup FILE; {SOURCE}")))
@@ -58,15 +58,11 @@ impl Agent {
         }
     }
 
-    pub fn program(&self) -> Result<Bytes> {
-        if !self.is_deflated {
-            return Ok(Bytes::from_static(self.content));
+    pub fn program(&self) -> Body {
+        match self.inflated_length {
+            Some(length) => Body::Deflated { bytes: self.content, length },
+            None => self.content.into(),
         }
-        let mut program = Vec::new();
-        let inflated = DeflateDecoder::new(self.content).read_to_end(&mut program);
-        inflated
-            .context(|| "the nodeup inside this kopstack is damaged; install kopstack again")?;
-        Ok(program.into())
     }
 }
 
@@ -104,7 +100,9 @@ mod tests {
     #[test]
     fn an_embedded_program_inflates_to_what_its_hash_says() {
         for agent in [AMD64, ARM64] {
-            let program = agent.program().unwrap();
+            let mut program = Vec::new();
+            agent.program().reader().read_to_end(&mut program).unwrap();
+            assert_eq!(program.len(), agent.program().length());
             let hash = if program.is_empty() { String::new() } else { sha256(&program) };
             assert_eq!(hash, agent.sha256);
         }

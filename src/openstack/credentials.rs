@@ -243,7 +243,8 @@ mod tests {
     fn auth(pairs: &[(&str, &str)]) -> Value {
         let credentials = read(pairs).unwrap();
         let request = credentials.token_request(credentials.factors()).now_or_never().unwrap();
-        serde_json::from_slice::<Value>(&request.unwrap().body.unwrap()).unwrap()["auth"].take()
+        let body = request.unwrap().body.unwrap();
+        serde_json::from_reader::<_, Value>(body.reader()).unwrap()["auth"].take()
     }
 
     const ANN: [(&str, &str); 2] = [("username", "ann"), ("password", "p\"w")];

@@ -1,6 +1,7 @@
 //! An OpenStack client: credentials, catalog, one HTTP core, and one thin file per service.
 //! It knows nothing of clusters.
 
+mod body;
 mod by_id;
 mod catalog;
 pub mod cinder;
@@ -50,6 +51,7 @@ use reqwest::Method;
 use tokio::sync::{OnceCell, Semaphore};
 use url::Url;
 
+pub use self::body::Body;
 pub use self::by_id::Identified;
 use self::catalog::Catalog;
 use self::clock::Clock;

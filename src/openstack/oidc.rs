@@ -99,7 +99,7 @@ impl Oidc {
         let mut call = login.credentials.call(Method::POST, &path)?;
         let access_token = access_token.expose_secret();
         call.headers.insert("authorization", secret_header(&format!("Bearer {access_token}"))?);
-        call.body = Some(bytes::Bytes::new());
+        call.body = Some("".into());
         send(login, call, &[access_token]).await.map_err(|error| {
             let source = &login.credentials.source;
             let hint = match (error.status(), &self.access) {

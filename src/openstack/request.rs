@@ -14,7 +14,7 @@ use serde_json::value::RawValue;
 use super::login::Token;
 use super::retry::with_retries;
 use super::transport::Call;
-use super::{ApiError, Cloud, Reply, Service};
+use super::{ApiError, Body, Cloud, Reply, Service};
 use crate::error::{Error, Result};
 
 /// Makes a name safe as one segment of a path.
@@ -38,14 +38,14 @@ pub struct Request {
     path: String,
     pub(super) query: Vec<(String, String)>,
     headers: Vec<(String, String)>,
-    body: Option<Result<bytes::Bytes>>,
+    body: Option<Result<Body>>,
     repeatable: bool,
     is_versioned: bool,
 }
 
 impl Request {
     pub(super) fn new(cloud: &Cloud, method: Method, service: Service, path: String) -> Self {
-        let body = matches!(method, Method::PUT | Method::POST).then(|| Ok(bytes::Bytes::new()));
+        let body = matches!(method, Method::PUT | Method::POST).then(|| Ok("".into()));
         let headers = vec![("accept".into(), "application/json".into())];
         let repeatable = method != Method::POST;
         Self {
@@ -83,7 +83,7 @@ impl Request {
         self.header("content-type", "application/json")
     }
 
-    pub fn bytes(mut self, body: bytes::Bytes) -> Self {
+    pub fn bytes(mut self, body: Body) -> Self {
         self.body = Some(Ok(body));
         self
     }

@@ -6,7 +6,6 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicI64};
 use std::time::Duration;
 
-use bytes::Bytes;
 use jiff::Timestamp;
 use nodeup_bundle::{Credential, S3_REQUEST_LIFETIME, S3Access, S3Page, S3Signer, S3Site, Verb};
 use reqwest::Method;
@@ -18,7 +17,7 @@ use super::clock::Clock;
 use super::retry::with_retries;
 use super::tls::Tls;
 use super::transport::{Call, Failure, Transport, Verification};
-use super::{ApiError, ApplicationCredential, OrMissing, Reply, Service};
+use super::{ApiError, ApplicationCredential, Body, OrMissing, Reply, Service};
 use crate::crypto::WITHHELD;
 use crate::error::{Error, Result};
 
@@ -145,7 +144,7 @@ impl Bucket {
         &self,
         method: Method,
         headers: &HeaderMap,
-        body: Option<Bytes>,
+        body: Option<Body>,
         sign: impl Fn(S3Signer) -> Url,
     ) -> Result<Reply, ApiError> {
         let Client { transport, clock_lead, .. } = &self.client;
@@ -176,7 +175,7 @@ impl Bucket {
         method: Verb,
         name: &str,
         headers: &HeaderMap,
-        body: Option<Bytes>,
+        body: Option<Body>,
     ) -> Result<Reply, ApiError> {
         let verb = Method::try_from(method.to_str()).map_err(Error::from)?;
         self.send(verb, headers, body, |it| it.object(method, name, S3_REQUEST_LIFETIME)).await
@@ -205,7 +204,7 @@ impl Bucket {
     pub async fn put(
         &self,
         name: &str,
-        content: Bytes,
+        content: Body,
         only_if_absent: bool,
     ) -> Result<bool, ApiError> {
         let (lacks_conditions, mut creation) = (&self.client.lacks_conditions, None);

@@ -4,11 +4,10 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use bytes::Bytes;
 use serde::Deserialize;
 
 use super::Service::ObjectStore;
-use super::{ApiError, Cloud, OrMissing, Reply, escape, escape_path};
+use super::{ApiError, Body, Cloud, OrMissing, Reply, escape, escape_path};
 
 /// Set on a container that we create, so that we never remove someone else's.
 const CREATOR_HEADER: &str = "x-container-meta-created-by";
@@ -75,7 +74,7 @@ impl Container {
     pub async fn put(
         &self,
         name: &str,
-        content: Bytes,
+        content: Body,
         options: PutOptions,
     ) -> Result<bool, ApiError> {
         let mut request = self.cloud.put(ObjectStore, self.object_path(name)).bytes(content);

@@ -15,7 +15,7 @@ use url::{Host, Url};
 
 use super::source::Source;
 use super::tls::Tls;
-use super::{ApiError, Service};
+use super::{ApiError, Body, Service};
 use crate::error::{Error, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
@@ -37,7 +37,7 @@ pub struct Call {
     pub method: Method,
     pub url: Url,
     pub headers: HeaderMap,
-    pub body: Option<bytes::Bytes>,
+    pub body: Option<Body>,
 }
 
 impl Call {
@@ -146,7 +146,7 @@ async fn exchange(client: &Client, call: &Call, source: &Arc<Source>) -> reqwest
         client.request(call.method.clone(), call.url.clone()).headers(call.headers.clone());
     if let Some(body) = &call.body {
         // Without this an empty body has no length, which Swift refuses.
-        request = request.header("content-length", body.len()).body(body.clone());
+        request = request.header("content-length", body.length()).body(body.for_one_request());
     }
     let mut response = request.send().await?;
     let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));

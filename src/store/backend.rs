@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use bytes::Bytes;
 use jiff::Timestamp;
 
 use super::folder::Folder;
@@ -10,7 +9,7 @@ use super::object_store::ObjectStore;
 use crate::error::{Context, Error, Result};
 use crate::openstack::s3::Bucket;
 use crate::openstack::swift::{Container, PutOptions};
-use crate::openstack::{LazyCloud, Service, escape_path};
+use crate::openstack::{Body, LazyCloud, Service, escape_path};
 
 #[derive(Clone)]
 pub enum Backend {
@@ -136,10 +135,10 @@ impl Backend {
     }
 
     /// Replaces the object as a whole or not at all.
-    pub async fn put(&self, key: &str, content: impl Into<Bytes>) -> Result<()> {
+    pub async fn put(&self, key: &str, content: impl Into<Body>) -> Result<()> {
         let (content, failed) = (content.into(), self.failed_to("write", key));
         match self {
-            Self::Folder(folder) => folder.put(key, &content).context(failed),
+            Self::Folder(folder) => folder.put(key, content.reader()).context(failed),
             Self::Remote(remote) => {
                 let (container, name) = (remote.object_store().await?, remote.name(key));
                 let kept = container.put(&name, content, PutOptions::default()).await;

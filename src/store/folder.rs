@@ -1,7 +1,7 @@
 //! A store in a local folder: private files, replaced atomically, and an operating-system lock.
 
 use std::fs::{self, DirBuilder, File, TryLockError};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
@@ -27,11 +27,11 @@ impl Folder {
         self.path(key).try_exists()
     }
 
-    pub fn put(&self, key: &str, content: &[u8]) -> io::Result<()> {
+    pub fn put(&self, key: &str, mut content: impl Read) -> io::Result<()> {
         let (path, temporary) = (self.path(key), self.temporary_file(key));
         create_parent(&path)?;
         let mut file = private().truncate(true).open(&temporary)?;
-        file.write_all(content)?;
+        io::copy(&mut content, &mut file)?;
         file.sync_all()?;
         fs::rename(&temporary, &path)?;
         // The rename, and any new folder on the way, last only once their parents are synced.

@@ -2,11 +2,9 @@
 
 use std::ops::Range;
 
-use bytes::Bytes;
-
-use crate::openstack::ApiError;
 use crate::openstack::s3::Bucket;
 use crate::openstack::swift::{Container, PutOptions};
+use crate::openstack::{ApiError, Body};
 
 #[derive(Clone)]
 pub enum ObjectStore {
@@ -45,7 +43,7 @@ impl ObjectStore {
     }
 
     /// `false` means that another write won.
-    pub async fn put(&self, name: &str, content: Bytes, how: PutOptions) -> Result<bool, ApiError> {
+    pub async fn put(&self, name: &str, content: Body, how: PutOptions) -> Result<bool, ApiError> {
         match self {
             Self::Swift(container) => container.put(name, content, how).await,
             Self::S3(bucket) => bucket.put(name, content, how.only_if_absent).await,

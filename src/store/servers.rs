@@ -1,6 +1,5 @@
 //! What servers read from the store, and how they reach it.
 
-use bytes::Bytes;
 use nodeup_bundle::{StoreService, UploadForm};
 use serde::de::DeserializeOwned;
 use url::Url;
@@ -11,6 +10,7 @@ use super::layout::{BackupObject, Readers, backups_folder};
 use super::object_store::ObjectStore;
 use super::{ClusterStore, Lock, Object, PublishedDocument};
 use crate::error::{Error, ErrorKind, Result};
+use crate::openstack::Body;
 use crate::openstack::{ApplicationCredential, Cloud, Service};
 
 impl ClusterStore {
@@ -124,20 +124,15 @@ impl ClusterStore {
     }
 
     /// Does nothing if the store has this build already.
-    pub async fn upload_nodeup(
-        &self,
-        lock: &Lock,
-        sha256: &str,
-        program: impl FnOnce() -> Result<Bytes>,
-    ) -> Result<()> {
+    pub async fn upload_nodeup(&self, lock: &Lock, sha256: &str, program: Body) -> Result<()> {
         let object = Object::Nodeup { sha256 };
         if self.exists(object).await? {
             return Ok(());
         }
-        let program = program()?;
         lock.confirm().await?;
         self.add_to_index(lock, object).await?;
-        self.put(lock, self.encode(object, program)).await
+        lock.check()?;
+        self.backend.put(&self.key_of(object), program).await
     }
 
     /// The path by which control planes ask the store for the object.

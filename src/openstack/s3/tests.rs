@@ -79,7 +79,7 @@ async fn a_condition_is_kept_where_the_server_knows_it() {
             StatusCode::from_u16(status).unwrap().into_response()
         })
         .await;
-        assert_eq!(bucket.put("a", Bytes::new(), true).await.unwrap(), is_written);
+        assert_eq!(bucket.put("a", "".into(), true).await.unwrap(), is_written);
     }
 }
 
@@ -99,7 +99,7 @@ async fn a_bucket_that_another_project_has_is_called_that() {
         let script = move |seen: &Received| {
             [StatusCode::NOT_FOUND, StatusCode::CONFLICT, last][seen.number].into_response()
         };
-        let error = bucket(script).await.0.put("a", Bytes::new(), false).await.unwrap_err();
+        let error = bucket(script).await.0.put("a", "".into(), false).await.unwrap_err();
         assert!(error.to_string().contains("another project may have a bucket"), "{error}");
     }
 }

@@ -81,7 +81,7 @@ pub async fn prepare(launches: &Launches, context: &Context<'_>) -> Result<()> {
 pub async fn upload(agent: &Agent, context: &Context<'_>) -> Result<()> {
     let ((store, lock), run) = (context.state()?, context.shared::<Run>());
     if !run.uploaded.borrow().contains(agent.sha256) {
-        store.upload_nodeup(lock, agent.sha256, || agent.program()).await?;
+        store.upload_nodeup(lock, agent.sha256, agent.program()).await?;
         run.uploaded.borrow_mut().insert(agent.sha256);
     }
     Ok(())

@@ -134,7 +134,7 @@ impl<'a> Store<'a> {
         let mut body = head.as_bytes().chain(content).chain(tail.as_bytes());
         match self.client.call(request.body(SendBody::from_reader(&mut body))?) {
             Err(error) if http::status_of(&error) == Some(401) => Err(error.context(
-                "the container's key has changed; `kopstack rotate credentials` signs a new form",
+                "the key for temporary URLs has changed; `kopstack rotate credentials` signs a new form",
             )),
             outcome => outcome.map(drop),
         }

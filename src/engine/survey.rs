@@ -17,6 +17,8 @@ pub struct Survey<'a> {
     pub owner: &'a Owner,
     /// Absent when the state is lost.
     pub store: Option<&'a ClusterStore>,
+    /// Whether all that it finds is to go. Then no kind needs to look into its parts.
+    pub is_for_delete: bool,
     namesakes: RefCell<BTreeSet<String>>,
 }
 
@@ -26,7 +28,7 @@ impl<'a> Survey<'a> {
     }
 
     pub fn with(listings: Rc<Listings>, owner: &'a Owner, store: Option<&'a ClusterStore>) -> Self {
-        Self { listings, owner, store, namesakes: RefCell::default() }
+        Self { listings, owner, store, is_for_delete: false, namesakes: RefCell::default() }
     }
 
     /// Lists all kinds at once. The number of calls does not depend on the cluster's size.

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::transport::Failure;
-use super::{ApiError, Reply};
+use super::{ApiError, Reply, Service};
 use crate::error::Error;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -56,7 +56,8 @@ where
 /// RGW says this even to a GET, when a project's very first requests come together. If it says so
 /// again, another project has the name.
 fn may_be_new_account(reply: &Reply) -> bool {
-    String::from_utf8_lossy(reply.body()).contains("BucketAlreadyExists")
+    reply.service == Service::ObjectStore
+        && String::from_utf8_lossy(reply.body()).contains("BucketAlreadyExists")
 }
 
 /// `Retry-After` is a number of seconds or a date.

@@ -104,8 +104,9 @@ impl Container {
     }
 
     /// The names directly under `prefix`, with it removed; those of folders end in `/`.
-    /// A listing may lag behind both writes and deletes.
-    pub async fn list(&self, prefix: &str) -> Result<Vec<String>, ApiError> {
+    /// A listing may lag behind both writes and deletes. Only an empty page shows its end, so one
+    /// that need not go beyond `last` may cost a request less.
+    pub async fn list(&self, prefix: &str, last: Option<&str>) -> Result<Vec<String>, ApiError> {
         #[derive(Deserialize)]
         struct Item {
             #[serde(alias = "subdir")]
@@ -121,7 +122,8 @@ impl Container {
             let page: Vec<Item> = reply.map(|reply| reply.parse()).transpose()?.unwrap_or_default();
             let known = names.len();
             names.extend(page.into_iter().map(|item| item.name).filter(|name| *name > marker));
-            if names.len() == known {
+            let reached = names.last().and_then(|name| name.strip_prefix(prefix));
+            if names.len() == known || last.is_some_and(|last| reached >= Some(last)) {
                 let relative = names.iter().filter_map(|name| name.strip_prefix(prefix));
                 return Ok(relative.map(str::to_owned).collect());
             }

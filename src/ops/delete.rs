@@ -16,11 +16,15 @@ use crate::resources::leftovers::Aliases;
 use crate::resources::{CredentialRecord, KINDS};
 use crate::spec::Role;
 use crate::store::Lock;
+use crate::wait::Wait;
 
 /// How often a delete may find more after it has removed all it saw.
 const MOST_SWEEPS: u32 = 3;
-/// Before the last look. A service may go on listing what it has just deleted.
-const LISTING_LAG: Duration = Duration::from_secs(10);
+/// After the last sweep. A service may go on listing what it has just deleted.
+const LISTING_LAG: Wait = Wait {
+    timeout: Duration::from_secs(10),
+    pauses: (Duration::from_secs(2), Duration::from_secs(2)),
+};
 
 #[derive(Default)]
 pub struct Deletion {
@@ -37,8 +41,8 @@ pub struct Deletion {
 }
 
 impl Deletion {
-    /// Without `yes`, it only reports what would go.
-    pub async fn of_cluster(&self, cluster: &ClusterHandle<'_>, yes: bool) -> Result<()> {
+    /// Without `yes`, it only reports what would go. Returns whether the store may hold backups.
+    pub async fn of_cluster(&self, cluster: &ClusterHandle<'_>, yes: bool) -> Result<bool> {
         let (operator, id) = (cluster.operator, &cluster.owner.id);
         let intent = &self.intent(id);
         // A delete that leaves the cloud alone must pass the guards too.
@@ -59,20 +63,23 @@ impl Deletion {
             (true, false) => Purpose::Unregister,
             (true, true) => Purpose::UnregisterByForce,
         };
-        if let (Some(cloud), Ok(Some(record))) =
-            (cloud, cluster.store.read::<CredentialRecord>().await)
-        {
-            record.notice(cloud, &cluster.owner).iter().for_each(|notice| operator.warn(notice));
-        }
+        let warn_of_credentials = async |ClusterHandle { store, owner, .. }: &ClusterHandle<'_>| {
+            let Some(cloud) = cloud else { return };
+            if let Ok(Some(record)) = store.read::<CredentialRecord>().await {
+                record.notice(cloud, owner).iter().for_each(|notice| operator.warn(notice));
+            }
+        };
         if !yes {
+            warn_of_credentials(cluster).await;
             match cloud {
                 Some(_) => (operator.report)(Event::Deleting(&cluster.plan(intent).await?)),
                 None => cluster.require_home(purpose, None).await?,
             }
-            return Ok(());
+            return Ok(true);
         }
         let work = async |cluster: &ClusterHandle<'_>, lock: &Lock| {
             pass_guards(cluster)?;
+            warn_of_credentials(cluster).await;
             if cloud.is_some() {
                 let act = async |decision: &Decision| cluster.act(decision, lock).await;
                 let swept = self.sweep(operator, async || cluster.plan(intent).await, act).await;
@@ -89,6 +96,8 @@ impl Deletion {
             }
             store.delete(lock).await
         };
+        let cluster =
+            ClusterHandle::new(operator, cluster.store.reading_once(), cluster.stored.clone());
         cluster.locked_to(purpose, Operation::freezing("delete cluster"), work).await
     }
 
@@ -98,7 +107,7 @@ impl Deletion {
         let plan = async || {
             let survey = observe::survey_by_marks(cloud, owner);
             let (aliases, expected) = (Aliases::of(name, None), &Default::default());
-            let snapshot = observe::for_delete(operator, &survey, aliases, true, expected).await?;
+            let snapshot = observe::for_delete(operator, survey, aliases, true, expected).await?;
             decide(&snapshot, &self.intent(id), operator.now())
         };
         let first = plan().await?;
@@ -153,11 +162,15 @@ impl Deletion {
                         tokio::time::sleep(self.retry_pause).await;
                     }
                 }
-                decision = plan().await?;
-                if sweeps == MOST_SWEEPS && !decision.observed.is_empty() {
-                    tokio::time::sleep(LISTING_LAG).await;
-                    decision = plan().await?;
-                }
+                let timeout =
+                    if sweeps == MOST_SWEEPS { LISTING_LAG.timeout } else { Duration::ZERO };
+                let look = async || {
+                    let decision = plan().await?;
+                    Ok(if decision.observed.is_empty() { Ok(decision) } else { Err(decision) })
+                };
+                let (Ok(last) | Err(last)) =
+                    Wait { timeout, ..LISTING_LAG }.until(look, |_, _| ()).await?;
+                decision = last;
             }
             Ok(())
         };

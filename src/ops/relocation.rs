@@ -137,7 +137,7 @@ async fn clear(
 /// Removes the note that a move has left, and whatever else is left but backups.
 pub async fn remove_note(operator: &Operator, store: &ClusterStore) -> Result<()> {
     let remove = async |lock: &Lock| match store.moved_to().await? {
-        Some(_) => store.delete(lock).await,
+        Some(_) => store.delete(lock).await.map(drop),
         None => Err(Error::new(format!("cluster {} is back in this store", store.name()))),
     };
     operator.locked(store, "delete cluster", remove).await

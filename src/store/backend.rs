@@ -166,11 +166,16 @@ impl Backend {
     /// What lies directly in `folder`, which is empty or ends in `/`, as do the names of folders.
     /// Listings can lag, so they never prove that something is absent.
     pub async fn list(&self, folder: &str) -> Result<Vec<String>> {
+        self.list_up_to(folder, None).await
+    }
+
+    /// The same, but names after `last` may be left out.
+    pub async fn list_up_to(&self, folder: &str, last: Option<&str>) -> Result<Vec<String>> {
         let failed = self.failed_to("list", folder);
         match self {
             Self::Folder(root) => root.list(folder).context(failed),
             Self::Remote(remote) => {
-                remote.object_store().await?.list(&remote.name(folder)).await.context(failed)
+                remote.object_store().await?.list(&remote.name(folder), last).await.context(failed)
             }
         }
     }

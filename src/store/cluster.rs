@@ -69,6 +69,8 @@ pub struct ClusterStore {
     pub(super) place: Option<String>,
     /// What was read for the ledger, and has not been asked for since.
     pub(super) ahead: Arc<Mutex<Contents>>,
+    /// Whether a document stays in `ahead` however often it is asked for.
+    pub(super) reads_once: bool,
 }
 
 impl ClusterStore {
@@ -76,7 +78,14 @@ impl ClusterStore {
         let (keyring, what) =
             (format!("{name}/{}", Object::Keyring.path()), format!("cluster {name}"));
         let vault = Vault::new(backend.clone(), keyring, what, keychain).into();
-        Self { backend, cloud, name: name.into(), vault, place: None, ahead: Arc::default() }
+        let (ahead, name) = (Arc::default(), name.into());
+        Self { backend, cloud, name, vault, place: None, ahead, reads_once: false }
+    }
+
+    /// One that asks for each document only once after it has taken the lock. It must not be used
+    /// to save manifests, since it would not see that another writer has done so.
+    pub fn reading_once(&self) -> Self {
+        Self { reads_once: true, ..self.clone() }
     }
 
     pub fn name(&self) -> &str {

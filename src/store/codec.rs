@@ -115,9 +115,21 @@ impl ClusterStore {
 
     /// All content passes here on its way back.
     pub(super) async fn get(&self, object: Object<'_>) -> Result<Option<Vec<u8>>> {
-        if let Some(bytes) = self.ahead.lock().await.remove(&self.key_of(object)) {
-            return Ok(bytes);
+        let key = self.key_of(object);
+        let known = self.ahead.lock().await.remove(&key);
+        let bytes = match known {
+            Some(bytes) => bytes,
+            None => self.get_anew(object).await?,
+        };
+        let is_document =
+            matches!(object, Object::Document(_) | Object::Manifests | Object::Published);
+        if self.reads_once && is_document {
+            self.ahead.lock().await.insert(key, bytes.clone());
         }
+        Ok(bytes)
+    }
+
+    async fn get_anew(&self, object: Object<'_>) -> Result<Option<Vec<u8>>> {
         match self.get_opened(object).await {
             // A reader has no lock, so the key may have changed between the keyring and the object.
             Err(error) if error.kind() == ErrorKind::Forged && self.vault.has_looked() => {
@@ -145,7 +157,7 @@ impl ClusterStore {
     pub(super) async fn read_ahead(&self, object: Object<'_>) -> Result<Option<Vec<u8>>> {
         let key = self.key_of(object);
         self.ahead.lock().await.remove(&key);
-        let bytes = self.get(object).await?;
+        let bytes = self.get_anew(object).await?;
         self.ahead.lock().await.insert(key, bytes.clone());
         Ok(bytes)
     }

@@ -57,9 +57,10 @@ impl ObjectStore {
         }
     }
 
-    pub async fn list(&self, prefix: &str) -> Result<Vec<String>, ApiError> {
+    /// Names after `last` may be left out.
+    pub async fn list(&self, prefix: &str, last: Option<&str>) -> Result<Vec<String>, ApiError> {
         match self {
-            Self::Swift(container) => container.list(prefix).await,
+            Self::Swift(container) => container.list(prefix, last).await,
             Self::S3(bucket) => bucket.list(prefix).await,
         }
     }

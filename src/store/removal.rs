@@ -7,7 +7,7 @@ use nodeup_bundle::Bundle;
 
 use super::backend::Backend;
 use super::cluster::{Index, UNINDEXED};
-use super::layout::{BLOBS, DOCUMENTS, REVISIONS};
+use super::layout::{BACKUPS, BLOBS, DOCUMENTS, REVISIONS};
 use super::ledger::APPLIED;
 use super::object_store::ObjectStore;
 use super::{ClusterStore, Lock, Object, PARALLEL_REQUESTS, StoreDocument, Stored, envelope};
@@ -20,8 +20,9 @@ const OWN_FOLDERS: [&str; 3] = [REVISIONS, DOCUMENTS, BLOBS];
 const RECENT_REVISIONS: u64 = 1000;
 
 impl ClusterStore {
-    /// The manifests go last, so that a delete that was cut short can be run again.
-    pub async fn delete(&self, lock: &Lock) -> Result<()> {
+    /// The manifests go last, so that a delete that was cut short can be run again. Returns whether
+    /// a folder of backups is left.
+    pub async fn delete(&self, lock: &Lock) -> Result<bool> {
         // Listings lag and the index may be damaged, so each makes up for the other.
         let mut recorded = self.recorded_objects().await?;
         // It goes last if the manifests need it.
@@ -34,14 +35,17 @@ impl ClusterStore {
         self.delete_one(lock, &APPLIED.path()).await?;
         self.delete_cut_bundles(lock, &recorded).await?;
         self.delete_all(lock, &recorded).await?;
-        self.delete_all(lock, &(&self.listed_objects().await? - &recorded)).await?;
+        let left = self.backend.list(&self.key("")).await?;
+        let is_left = |folder: &&str| left.iter().any(|name| name == folder);
+        let listed = self.listed_in(OWN_FOLDERS.into_iter().filter(is_left)).await?;
+        self.delete_all(lock, &(&listed - &recorded)).await?;
         let keyring = is_sealed.then_some(Object::Keyring);
         for object in [Object::Index, Object::Manifests].into_iter().chain(keyring) {
             self.delete_one(lock, &object.path()).await?;
         }
         self.vault.forget();
         lock.tidy_up_after_release(&self.backend);
-        Ok(())
+        Ok(is_left(&BACKUPS))
     }
 
     /// Removes the empty container that a killed delete may have left. Returns `true` if it cannot
@@ -122,8 +126,12 @@ impl ClusterStore {
     }
 
     pub(super) async fn listed_objects(&self) -> Result<BTreeSet<String>> {
+        self.listed_in(OWN_FOLDERS.into_iter()).await
+    }
+
+    async fn listed_in(&self, folders: impl Iterator<Item = &str>) -> Result<BTreeSet<String>> {
         let mut objects = BTreeSet::new();
-        for folder in OWN_FOLDERS {
+        for folder in folders {
             let listed = self.backend.list(&self.key(folder)).await?;
             objects.extend(listed.iter().map(|name| format!("{folder}{name}")));
         }

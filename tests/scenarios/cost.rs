@@ -48,7 +48,7 @@ fn thirty_workers_leave_room_for_a_slow_cloud() {
     assert!(quiet_preview(&cluster) <= 30);
 
     let delete = cluster.kopstack("delete cluster --yes").metered().succeeds();
-    assert!(steady(&delete).0 <= 166, "{} requests\n{delete}", steady(&delete).0);
+    assert!(steady(&delete).0 <= 152, "{} requests\n{delete}", steady(&delete).0);
     let asked = delete.requests().iter().filter(|it| it.method == "GET");
     let by_id = asked.filter(|it| it.path.contains("/servers/") && !it.path.contains("/detail"));
     assert!(by_id.count() < 30, "Nova's changes show that a server is gone\n{delete}");

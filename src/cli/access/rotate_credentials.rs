@@ -84,6 +84,7 @@ fn show(name: &str, decision: &Decision, cloud_only: bool) {
     }
     say(format_args!("  retire {}", Vec::from_iter(old).join(", ")));
     if record.form.is_some() {
-        say("The old form for writing backups works until the container's Temp-URL-Key changes.");
+        say("The old form for writing backups works until Swift's Temp-URL-Key changes.");
+        say("That is the container's key, or the account's if the container has none.");
     }
 }

@@ -72,8 +72,8 @@ async fn delete(session: &Session, name: &str, args: &Args) -> Result<()> {
     match (state, &args.id) {
         (Ok(Some((store, stored))), id) if id.as_ref().is_none_or(|id| *id == stored.id) => {
             let cluster = ClusterHandle::new(session, store, stored);
-            deletion.of_cluster(&cluster, args.yes).await?;
-            if !(args.yes && args.delete_backups) {
+            let may_have_backups = deletion.of_cluster(&cluster, args.yes).await?;
+            if may_have_backups && !(args.yes && args.delete_backups) {
                 show_backups(&cluster.store, args.delete_backups).await;
             }
             if args.yes && args.unregister && !args.force {

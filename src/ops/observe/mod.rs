@@ -73,7 +73,7 @@ pub async fn for_intent<'a>(
             }
             snapshot = for_delete(
                 cluster.operator,
-                &survey_of(cluster, &applied).await?,
+                survey_of(cluster, &applied).await?,
                 aliases,
                 is_draft,
                 &expected,
@@ -309,11 +309,13 @@ pub async fn is_draft(cluster: &ClusterHandle<'_>) -> bool {
 /// It needs no state. What the cluster's controllers made has no mark, and is known by `aliases`.
 pub async fn for_delete(
     operator: &Operator,
-    survey: &Survey<'_>,
+    mut survey: Survey<'_>,
     mut aliases: Aliases,
     is_draft: bool,
     expected: &Inventory,
 ) -> Result<Snapshot> {
+    survey.is_for_delete = true;
+    let survey = &survey;
     let mut observed = unlisted::survey(survey, KINDS, expected).await?;
     observed.retain(|item| item.removal != Removal::Implied);
     unlisted::find_strangers(&survey.listings).await?;

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use futures::try_join;
 
-use crate::engine::{Found, Survey};
+use crate::engine::{Found, Resource, Survey};
 use crate::error::Result;
 use crate::openstack::Link;
 use crate::openstack::octavia::{self, Api, Listener, MADE_IN_NEUTRON, Member, Monitor, Pool};
+use crate::resources::Subnet;
 
 /// The cloud controller can be told to share a balancer with Services. Their listeners stay.
 const SERVICE_TAG: &str = "kube_service_";
@@ -76,10 +77,21 @@ async fn list_in(api: Api, survey: &Survey<'_>) -> Result<Vec<Found<Tree>>> {
         survey
             .claim(balancers, |it| made_here(&it.description).then_some((&it.id, &it.description)))
     };
-    // Only a delete surveys without the store. Its last survey expects no balancer, and so lists no
-    // parts ahead.
-    if survey.store.is_none() && ours(&api.all(listings).await?).is_empty() {
-        return Ok(Vec::new());
+    // Only an update has the store, and only an update is worth listing parts ahead for.
+    if survey.store.is_none() {
+        let balancers = ours(&api.all(listings).await?);
+        if balancers.is_empty() {
+            return Ok(Vec::new());
+        }
+        // Octavia deletes the parts with the balancer. Its members may be in any of the subnets.
+        if survey.is_for_delete && api == Api::Octavia {
+            let subnets = Subnet::list(survey).await?;
+            let mut trees = Vec::from_iter(balancers.into_iter().map(|it| without_parts(api, it)));
+            for tree in &mut trees {
+                tree.uses.extend(subnets.iter().map(|subnet| subnet.id.clone()));
+            }
+            return Ok(trees);
+        }
     }
     let (_, listeners, ..) = try_join!(
         api.all::<octavia::Balancer>(listings),
@@ -101,18 +113,19 @@ async fn list_in(api: Api, survey: &Survey<'_>) -> Result<Vec<Found<Tree>>> {
     let monitors: Vec<Monitor> = api.including(listings, named).await?;
 
     let mut trees = Vec::new();
-    for Found { name, id, details: balancer, .. } in balancers {
+    for balancer in balancers {
+        let mut tree = without_parts(api, balancer);
+        let Found {
+            id, uses, details: Tree { services, stray_listeners, stray_pools, .. }, ..
+        } = &mut tree;
         let backend = |pool: &Pool| Backend {
             monitor: monitors.iter().find(|it| links_to(&it.pools, &pool.id)).cloned(),
             members: Vec::new(),
             pool: pool.clone(),
         };
-        let mut stray_pools: Vec<Backend> =
-            pools.iter().filter(|it| links_to(&it.loadbalancers, &id)).map(backend).collect();
-        let (mut services, mut stray_listeners) = (BTreeMap::new(), Vec::new());
-        let mut uses = vec![balancer.vip_port_id.clone(), balancer.vip_subnet_id.clone()];
+        stray_pools.extend(pools.iter().filter(|it| links_to(&it.loadbalancers, id)).map(backend));
 
-        for listener in listeners.iter().filter(|it| links_to(&it.loadbalancers, &id)).cloned() {
+        for listener in listeners.iter().filter(|it| links_to(&it.loadbalancers, id)).cloned() {
             let is_its = |it: &mut Backend| listener.default_pool_id.as_ref() == Some(&it.pool.id);
             if listener.tags.iter().any(|tag| tag.starts_with(SERVICE_TAG)) {
                 stray_pools.retain_mut(|it| !is_its(it));
@@ -129,9 +142,16 @@ async fn list_in(api: Api, survey: &Survey<'_>) -> Result<Vec<Found<Tree>>> {
                 stray_listeners.push(listener);
             }
         }
-        let tree = Tree { api, balancer, services, stray_listeners, stray_pools };
-        let loss = Some("the API is no longer reached through its balancer".into());
-        trees.push(Found { uses, loss, ..Found::new(&name, &id, tree) });
+        trees.push(tree);
     }
     Ok(trees)
+}
+
+fn without_parts(api: Api, found: Found<octavia::Balancer>) -> Found<Tree> {
+    let Found { name, id, details: balancer, .. } = found;
+    let uses = vec![balancer.vip_port_id.clone(), balancer.vip_subnet_id.clone()];
+    let (services, stray_listeners, stray_pools) = Default::default();
+    let tree = Tree { api, balancer, services, stray_listeners, stray_pools };
+    let loss = Some("the API is no longer reached through its balancer".into());
+    Found { uses, loss, ..Found::new(&name, &id, tree) }
 }

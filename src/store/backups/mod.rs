@@ -195,15 +195,16 @@ impl Backups<'_> {
         let (folder, probe) =
             (backups_folder(cluster_id), Object::Backups(cluster_id, BackupObject::Probe));
         store.put(lock, store.encode(probe, "")).await?;
-        let mut believed = 0;
+        let (path, mut believed) = (probe.path(), 0);
+        let probe = path.trim_start_matches(&folder);
         for pause in LISTING_LAG {
             tokio::time::sleep(pause).await;
-            let listed = store.backend.list(&store.key(&folder)).await?;
+            // A backup's name begins with its year, and so comes before the probe's.
+            let listed = store.backend.list_up_to(&store.key(&folder), Some(probe)).await?;
             if listed.iter().any(|name| name.ends_with('/')) {
                 return Ok(Some(true));
             }
-            believed +=
-                listed.iter().filter(|name| format!("{folder}{name}") == probe.path()).count();
+            believed += listed.iter().filter(|name| *name == probe).count();
             if believed == LISTINGS {
                 return Ok(Some(false));
             }

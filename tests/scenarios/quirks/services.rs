@@ -104,6 +104,27 @@ fn a_server_that_nova_still_lists_as_deleted_is_gone() {
 }
 
 #[test]
+fn a_delete_outlasts_a_listing_that_lags_for_seconds() {
+    let world = World::sandbox("");
+    let cloud = Behind::small(&world);
+    cloud.apply(&plain);
+    let groups = json!({"server_groups": world.api.list("compute", "/os-server-groups")});
+    let stale = AtomicUsize::new(0);
+    cloud.delete(&|request: &Request, upstream: &Upstream| {
+        let mut reply = upstream.send(request);
+        // The look after each of the three sweeps, and one more.
+        if request.is("GET", "/os-server-groups?offset=0")
+            && json_of(&reply.body)["server_groups"] == json!([])
+            && stale.fetch_add(1, Ordering::SeqCst) < 4
+        {
+            reply.body = groups.to_string().into();
+        }
+        reply
+    });
+    assert_eq!(stale.into_inner(), 5);
+}
+
+#[test]
 fn rgws_conflict_over_a_new_account_is_tried_once_more() {
     let world = World::sandbox("");
     let cloud = Behind::small(&world);

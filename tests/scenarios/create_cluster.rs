@@ -62,6 +62,19 @@ fn flags_reach_the_spec_in_their_old_spellings_too() {
 }
 
 #[test]
+fn another_clouds_pod_network_is_a_warning() {
+    let world = World::offline();
+    for (network, warning) in [
+        ("amazonvpc", "therefore Cilium"),
+        ("gce", "therefore Cilium"),
+        ("cilium-eni", "the default is used"),
+    ] {
+        let flags = SMALL.replace("calico", network);
+        world.kopstack(&format!("{flags} --dry-run -o yaml")).succeeds().says(warning);
+    }
+}
+
+#[test]
 fn bad_flags_are_reported_together() {
     let world = World::offline();
     let outcome = world.kopstack("create cluster a.example --bastion --master-count 2").fails();

@@ -53,16 +53,16 @@ impl PlanReport {
         let mut lines = Vec::new();
         let scaling = Scaling(&now.autoscaled);
         let [then, fresh] = [self, now].map(|it| scaling.steady_resources(it));
-        for (what, fate) in compare(&then, &fresh, resource) {
-            let fate = fate.choose(["is gone", "has appeared", "has another address"]);
+        let fates = ["is gone", "has appeared", "has another address"];
+        for (what, fate) in compare(&then, &fresh, resource, fates) {
             lines.push(format!("the cloud has moved: {what} {fate}"));
         }
         // Disruptions follow from the rest, and an earlier kopstack named fewer of them.
         let bare = |it: Change| Change { disruptions: Vec::new(), ..it };
         let [then, fresh] =
             [self, now].map(|it| Vec::from_iter(scaling.steady_changes(it).into_iter().map(bare)));
-        for (what, fate) in compare(&then, &fresh, change) {
-            let fate = fate.choose(["no longer needed", "not in it", "not as it was reviewed"]);
+        let fates = ["no longer needed", "not in it", "not as it was reviewed"];
+        for (what, fate) in compare(&then, &fresh, change, fates) {
             lines.push(format!("{fate}: {what}"));
         }
         let unshown = scaling.unshown(self, now).into_iter();
@@ -79,26 +79,17 @@ impl PlanReport {
     }
 }
 
-#[derive(Clone, Copy)]
-enum Fate {
-    Gone,
-    New,
-    Changed,
-}
-
-impl Fate {
-    fn choose(self, words: [&str; 3]) -> &str {
-        words[self as usize]
-    }
-}
-
-/// What became of each item that is not the same in both lists, by its title.
-fn compare<T: Ord>(then: &[T], now: &[T], title: impl Fn(&T) -> String) -> BTreeMap<String, Fate> {
+/// The word for what became of each item that is not the same in both lists, by its title.
+fn compare<T: Ord>(
+    then: &[T],
+    now: &[T],
+    title: impl Fn(&T) -> String,
+    [gone, new, changed]: [&'static str; 3],
+) -> BTreeMap<String, &'static str> {
     let (then, now) = (BTreeSet::from_iter(then), BTreeSet::from_iter(now));
-    let mut fates: BTreeMap<_, _> =
-        then.difference(&now).map(|item| (title(item), Fate::Gone)).collect();
+    let mut fates = BTreeMap::from_iter(then.difference(&now).map(|item| (title(item), gone)));
     for item in now.difference(&then) {
-        fates.entry(title(item)).and_modify(|fate| *fate = Fate::Changed).or_insert(Fate::New);
+        fates.entry(title(item)).and_modify(|fate| *fate = changed).or_insert(new);
     }
     fates
 }

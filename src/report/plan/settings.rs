@@ -10,8 +10,7 @@ use serde_json::Value;
 use crate::decide::{Setting, SpecChanges, VersionMove};
 use crate::report::redact;
 use crate::spec::Kind;
-use crate::text::one_line;
-use crate::text::redact_urls;
+use crate::text::{one_line, redact_urls};
 
 /// Paths longer than this push their own values to the right, not everybody's.
 const WIDEST_PATH: usize = 48;

@@ -14,7 +14,7 @@ const READ_LINES: u32 = 500;
 
 /// The last lines, without what could steer a terminal, and without signed URLs.
 pub async fn tail(cloud: &Cloud, instance: &Instance, lines: u32) -> Result<String> {
-    let log = nova::console_tail(cloud, &instance.id, lines).await.map_err(Error::from);
+    let log = nova::console_tail(cloud, &instance.id, lines).await;
     let log = log.context(|| format!("could not read the console of {}", instance.name))?;
     let line = |line: &str| redact_urls(one_line(&strip_ansi_codes(line)).trim_end()) + "\n";
     Ok(log.lines().map(line).collect())

@@ -93,13 +93,8 @@ async fn await_change(
         Err(error) if error.is_transient() => Ok(Err(error.hint(route.advice(instances)))),
         Err(error) => Err(error),
     };
-    let mut told = String::new();
-    let tell = |obstacle: &Error, _| {
-        if obstacle.headline() != told {
-            told = obstacle.headline().into();
-            cluster.operator.status(&told);
-        }
-    };
+    let status = cluster.operator.status_on_change();
+    let tell = |obstacle: &Error, _| status(obstacle.headline().into());
     Wait { timeout, pauses: (INTERVAL, INTERVAL) }.until(look, tell).await?.map_err(|obstacle| {
         obstacle
             .context("the old credentials may still be in use, so they were kept")

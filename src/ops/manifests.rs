@@ -95,10 +95,9 @@ pub async fn store_for(
         // Someone may have saved since the check above, so it is made again under the lock.
         let apply = |before: Option<&_>| {
             let change = input.apply(name, before, mode)?;
-            change
-                .pruned
-                .iter()
-                .for_each(|it| operator.status(format_args!("Pruning {it} of {name}")));
+            for pruned in &change.pruned {
+                operator.status(format_args!("Pruning {pruned} of {name}"));
+            }
             let after = change.manifests.clone();
             changes.push(change);
             Ok(after)

@@ -1,5 +1,6 @@
 //! What every operation starts from: a login, a state store, and someone to report to.
 
+use std::cell::RefCell;
 use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
@@ -67,6 +68,16 @@ impl Operator {
         (self.report)(Event::Status(line.to_string()));
     }
 
+    /// [`Self::status`] for the looks of one wait: no line is told twice in a row.
+    pub(super) fn status_on_change(&self) -> impl Fn(String) {
+        let told = RefCell::new(String::new());
+        move |line| {
+            if told.replace(line.clone()) != line {
+                self.status(line);
+            }
+        }
+    }
+
     pub(super) fn warn(&self, warning: impl Display) {
         (self.report)(Event::Warning(warning.to_string()));
     }
@@ -95,10 +106,8 @@ impl Operator {
     pub async fn all_cluster_names(&self) -> Result<Vec<String>> {
         let names = self.store()?.cluster_names().await?;
         if names.is_empty() {
-            return Err(Error::new(format!(
-                "no clusters were found in {}",
-                self.store_url.clone()?
-            )));
+            let url = self.store_url.clone()?;
+            return Err(Error::new(format!("no clusters were found in {url}")));
         }
         Ok(names)
     }

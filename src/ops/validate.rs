@@ -1,6 +1,5 @@
 //! Checking that a cluster works, and waiting until it does.
 
-use std::cell::RefCell;
 use std::time::Duration;
 
 use futures::future::{join_all, try_join_all};
@@ -36,7 +35,18 @@ pub async fn validate(
     interval: Duration,
     count: u32,
 ) -> Result<LastLook> {
-    with_consoles(cluster, look(cluster, route, (timeout, interval), count).await?).await
+    let mut last = look(cluster, route, (timeout, interval), count).await?;
+    let (cloud, validation) = (cluster.cloud().await?, &mut last.validation);
+    let suspects = last.instances.iter().filter(|instance| validation.suspects(instance));
+    let consoles = join_all(suspects.take(MAX_CONSOLES).map(|it| Console::read(cloud, it))).await;
+    // What an image lacks joins the failure of its server, so that JSON has it too.
+    for failure in &mut validation.failures {
+        let console = consoles.iter().find(|console| console.id == failure.name);
+        if let Some(lack) = console.and_then(|console| console.lack.as_ref()) {
+            failure.message += &format!(": {lack}");
+        }
+    }
+    Ok(LastLook { consoles: consoles.into_iter().map(|console| console.report).collect(), ..last })
 }
 
 /// The same without the consoles.
@@ -76,12 +86,7 @@ pub(super) async fn look(
         let last = LastLook { validation, instances, consoles: Vec::new() };
         Ok(if is_ready || is_denied { Ok(last) } else { Err(last) })
     };
-    let told = RefCell::new(String::new());
-    let tell = |line: String| {
-        if told.replace(line.clone()) != line {
-            cluster.operator.status(line);
-        }
-    };
+    let tell = cluster.operator.status_on_change();
     let is_steady = |last: &LastLook, passes| {
         let goes_on = passes < count && last.validation.failures.is_empty();
         if goes_on {
@@ -120,18 +125,4 @@ pub(super) async fn read_report(client: &Client, node: &str) -> Result<Option<Re
     let lease = client.get::<Lease>(&Report::path(node)).await?.unwrap_or_default();
     let text = lease.metadata.annotations.get(Report::ANNOTATION);
     Ok(text.and_then(|text| serde_json::from_str(text).ok()))
-}
-
-/// What an image lacks joins the failure of its server, so that JSON has it too.
-async fn with_consoles(cluster: &ClusterHandle<'_>, mut last: LastLook) -> Result<LastLook> {
-    let (cloud, validation) = (cluster.cloud().await?, &mut last.validation);
-    let suspects = last.instances.iter().filter(|instance| validation.suspects(instance));
-    let consoles = join_all(suspects.take(MAX_CONSOLES).map(|it| Console::read(cloud, it))).await;
-    for failure in &mut validation.failures {
-        let console = consoles.iter().find(|console| console.id == failure.name);
-        if let Some(lack) = console.and_then(|console| console.lack.as_ref()) {
-            failure.message += &format!(": {lack}");
-        }
-    }
-    Ok(LastLook { consoles: consoles.into_iter().map(|console| console.report).collect(), ..last })
 }

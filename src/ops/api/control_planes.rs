@@ -60,19 +60,14 @@ impl Kubernetes<'_> {
             for other in &others {
                 live.extend(heartbeats.live_report(client, &other.node).await?);
             }
-            Ok(match shortfall(&live) {
-                // Everyone is silent at first, until their next report.
-                Some(_)
-                    if live.len() < others.len() && heartbeats.0.borrow().len() > live.len() =>
-                {
-                    let is_silent =
-                        |it: &&Instance| live.iter().all(|report| report.node != it.node);
-                    let silent = others.iter().filter(is_silent).map(|it| it.name.as_str());
-                    Err(format!("no word of etcd from {}", Vec::from_iter(silent).join(", ")))
-                }
-                Some(why) => Err(why),
-                None => Ok(()),
-            })
+            let Some(why) = shortfall(&live) else { return Ok(Ok(())) };
+            // Everyone is silent at first, until their next report.
+            if live.len() < others.len() && heartbeats.0.borrow().len() > live.len() {
+                let is_silent = |it: &&Instance| live.iter().all(|report| report.node != it.node);
+                let silent = Vec::from_iter(others.iter().filter(is_silent).map(|it| &*it.name));
+                return Ok(Err(format!("no word of etcd from {}", silent.join(", "))));
+            }
+            Ok(Err(why))
         };
         self.wait(timeout.max(SILENCE), look).await?.map_err(|why| {
             Error::new(format!("{} stays: etcd would lose its quorum without it", old.name))

@@ -88,19 +88,15 @@ impl Kubernetes<'_> {
         if self.call(look).await?.is_ok() {
             return Ok(());
         }
-        match self.wait(options.patience(), look).await? {
-            Ok(()) => {}
-            Err(why) if !options.must_succeed => {
-                self.cluster.operator.warn(format_args!("not all pods have ended: {why}"));
-            }
-            Err(why) => {
-                return Err(Error::new("could not drain the cluster")
-                    .detail(why)
-                    .detail("its servers are still there, and their nodes stay cordoned")
-                    .hint("--drain-timeout waits longer; --fail-on-drain-error=false deletes them regardless")
-                    .hint("to go back:  kopstack wake cluster --yes"));
-            }
+        let Err(why) = self.wait(options.patience(), look).await? else { return Ok(()) };
+        if options.must_succeed {
+            return Err(Error::new("could not drain the cluster")
+                .detail(why)
+                .detail("its servers are still there, and their nodes stay cordoned")
+                .hint("--drain-timeout waits longer; --fail-on-drain-error=false deletes them regardless")
+                .hint("to go back:  kopstack wake cluster --yes"));
         }
+        self.cluster.operator.warn(format_args!("not all pods have ended: {why}"));
         Ok(())
     }
 

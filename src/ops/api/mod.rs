@@ -69,19 +69,19 @@ impl<'a> Kubernetes<'a> {
 
     /// After a failure the connection is dropped, so that a broken tunnel is opened anew.
     pub(super) async fn once<T>(&self, call: impl AsyncFn(&Client) -> Result<T>) -> Result<T> {
-        let kept = self.client.borrow().clone();
-        let client = match kept {
-            Some(client) => client,
-            None => {
-                let attempt = self.attempt.replace(self.attempt.get() + 1);
-                let instances = self.cluster.instances().await?;
-                let client =
-                    Rc::new(Box::pin(self.route.dial(self.cluster, &instances, attempt)).await?);
-                self.client.replace(Some(Rc::clone(&client)));
-                client
-            }
-        };
+        let client = self.client().await?;
         call(&client).await.inspect_err(|_| self.disconnect())
+    }
+
+    async fn client(&self) -> Result<Rc<Client>> {
+        if let Some(kept) = self.client.borrow().clone() {
+            return Ok(kept);
+        }
+        let attempt = self.attempt.replace(self.attempt.get() + 1);
+        let instances = self.cluster.instances().await?;
+        let client = Rc::new(Box::pin(self.route.dial(self.cluster, &instances, attempt)).await?);
+        self.client.replace(Some(Rc::clone(&client)));
+        Ok(client)
     }
 
     pub(super) fn disconnect(&self) {
@@ -115,11 +115,10 @@ impl<'a> Kubernetes<'a> {
             Err(error) if error.is_transient() => Ok(Err(joined_lines(&error))),
             outcome => outcome,
         };
-        let mut told = String::new();
+        let status = self.cluster.operator.status_on_change();
         let tell = |obstacle: &String, waited| {
-            if *obstacle != told && waited > QUIET {
-                self.cluster.operator.status(format_args!("Waiting: {obstacle}"));
-                told.clone_from(obstacle);
+            if waited > QUIET {
+                status(format!("Waiting: {obstacle}"));
             }
         };
         let is_steady = |_: &T, passes| passes >= count;
@@ -131,10 +130,8 @@ impl<'a> Kubernetes<'a> {
 /// given that id counts by its name.
 async fn node_of(client: &Client, instance: &Instance) -> Result<Option<Node>> {
     let named = client.get::<Node>(&Node::path(&instance.node)).await?;
-    match named.filter(|node| node.runs_on(&instance.id) || node.spec.provider_id.is_empty()) {
-        Some(node) => Ok(Some(node)),
-        None => {
-            Ok(client.list::<Node>(NODES).await?.into_iter().find(|it| it.runs_on(&instance.id)))
-        }
+    if named.as_ref().is_some_and(|it| it.runs_on(&instance.id) || it.spec.provider_id.is_empty()) {
+        return Ok(named);
     }
+    Ok(client.list::<Node>(NODES).await?.into_iter().find(|it| it.runs_on(&instance.id)))
 }

@@ -71,14 +71,8 @@ pub async fn for_intent<'a>(
             if let Ok(Some(record)) = store.read::<CredentialRecord>().await {
                 record.retiring.iter().for_each(|id| expected.add(Credentials::KIND, id));
             }
-            snapshot = for_delete(
-                cluster.operator,
-                survey_of(cluster, &applied).await?,
-                aliases,
-                is_draft,
-                &expected,
-            )
-            .await?;
+            let survey = survey_of(cluster, &applied).await?;
+            snapshot = for_delete(cluster.operator, survey, aliases, is_draft, &expected).await?;
             snapshot.stored = Some(stored.clone());
             if snapshot.may_make_workers {
                 let published = store.published::<StoredSettings>().await;

@@ -42,7 +42,7 @@ pub(super) async fn warnings(
         quotas::check(&planned, &survey.listings, observed),
     );
     let of_pods = ranges::too_few_pod_ranges(&inputs.spec, |group| group.most(cluster).into());
-    for error in of_ranges.errors.iter().chain(&of_quotas.errors).chain(&of_pods) {
+    for error in of_ranges.iter().chain(&of_quotas.errors).chain(&of_pods) {
         warnings.push(format!("maxSize is out of reach: {error}"));
     }
     warnings

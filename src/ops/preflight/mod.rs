@@ -75,7 +75,7 @@ pub async fn check(
         Step::Update(..) | Step::Delete(_) => Vec::new(),
     });
     refusals.extend(objections);
-    findings.add(of_ranges);
+    findings.errors.extend(of_ranges);
     if plan.tasks.iter().any(|task| task.key.kind == Server::KIND) {
         let size = |Group { name, .. }: &Group| {
             let in_flux = target.members.in_flux().filter(|slot| *slot.group == **name);

@@ -21,7 +21,7 @@ fn noun(offer: Offer) -> &'static str {
 /// Ids and names.
 async fn offered(offer: Offer, listings: &Listings) -> Result<Vec<(String, String)>> {
     let named = |name: &str| (name.to_owned(), name.to_owned());
-    Ok(match offer {
+    let offered: Vec<_> = match offer {
         Offer::ComputeZone => {
             let zones = listings.all::<nova::Zone>().await?;
             zones.iter().filter(|zone| zone.state.available).map(|zone| named(&zone.name)).collect()
@@ -34,7 +34,9 @@ async fn offered(offer: Offer, listings: &Listings) -> Result<Vec<(String, Strin
             let providers = listings.all::<octavia::Provider>().await?;
             providers.iter().map(|it| named(octavia::provider(&it.name))).collect()
         }
-    })
+    };
+    // Every cloud has one, so this one hides them.
+    if offered.is_empty() { Err(Error::new("the cloud lists none")) } else { Ok(offered) }
 }
 
 pub(super) async fn check(demands: &[Demand], listings: &Listings) -> Findings {
@@ -48,11 +50,6 @@ pub(super) async fn check(demands: &[Demand], listings: &Listings) -> Findings {
     let mut findings = Findings::default();
     for ((offer, names), offered) in wanted.into_iter().zip(lists) {
         match offered {
-            // Every cloud has one, so this one hides them.
-            Ok(offered) if offered.is_empty() => {
-                let cause = Error::new("the cloud lists none");
-                findings.unchecked(&format!("the {}", noun(offer)), &cause);
-            }
             Ok(offered) => {
                 let find =
                     |name| find(noun(offer), name, offered.iter(), |it| (&it.0, &it.1)).err();

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use ipnet::IpNet;
 
-use super::Findings;
 use crate::decide::UpdateInputs;
 use crate::engine::{Demand, Plan, Resource, Survey};
 use crate::error::Error;
@@ -23,7 +22,7 @@ pub(super) async fn check(
     plan: &Plan,
     UpdateInputs { spec, offerings, .. }: &UpdateInputs,
     survey: &Survey<'_>,
-) -> Findings {
+) -> Vec<Error> {
     let mut needs: BTreeMap<&str, u64> = BTreeMap::new();
     for demand in demands {
         if let Demand::Address { subnet } = demand {
@@ -70,7 +69,7 @@ pub(super) async fn check(
             );
         }
     }
-    Findings { errors, warnings: Vec::new() }
+    errors
 }
 
 /// Neutron refuses overlapping subnets on one network, and on one router.

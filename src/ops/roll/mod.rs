@@ -33,19 +33,21 @@ pub enum Ending {
 /// Asks whether to go on, after the server with this name has been replaced.
 pub type Confirm<'a> = &'a dyn Fn(String) -> LocalBoxFuture<'a, Result<bool>>;
 
-/// Plans an update that leaves the roll where it is, to learn which servers are outdated.
+/// Plans an update that leaves the roll where it is, to learn which servers are outdated. The
+/// journal gains what the selection asks for.
 async fn survey(
     cluster: &ClusterHandle<'_>,
-    journal: Journal,
+    journal: &mut Journal,
     selection: &Selection,
 ) -> Result<(Snapshot, Decision)> {
-    let intent = Intent::update_during(journal);
-    let (snapshot, update) = cluster.examine(&intent).await?;
+    selection.note_slot(journal);
+    let (snapshot, update) = cluster.examine(&Intent::update_during(journal.clone())).await?;
     // One server can be replaced even where the rest of the cluster cannot be mended.
     if selection.instance.is_none() {
         Error::all(update.refusals.clone())?;
     }
     require_applied(update.applied, cluster.stored.revision)?;
+    selection.note_requests(&cluster.stored.manifests, &update.instances(), journal)?;
     Ok((snapshot, update))
 }
 
@@ -68,9 +70,7 @@ pub async fn preview(
 ) -> Result<bool> {
     let mut journal: Journal = cluster.store.read().await?.unwrap_or_default();
     let is_resumed = journal != Journal::default();
-    selection.note_slot(&mut journal);
-    let (snapshot, update) = survey(cluster, journal.clone(), selection).await?;
-    selection.note_requests(&cluster.stored.manifests, &update.instances(), &mut journal)?;
+    let (snapshot, update) = survey(cluster, &mut journal, selection).await?;
     let nodes = nodes_for_preview(cluster, &update, route).await?;
     let (journal, nodes, cloud_only) = (&journal, nodes.as_deref(), route.is_none());
     let request = RollRequest { selection, journal, nodes, cloud_only, shown: None };

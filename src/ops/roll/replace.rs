@@ -159,10 +159,7 @@ impl<'a> Roll<'a> {
         is_resumed: bool,
     ) -> Result<Outline> {
         let mut journal = self.journal.borrow().clone();
-        selection.note_slot(&mut journal);
-        let (snapshot, update) = super::survey(self.cluster, journal.clone(), selection).await?;
-        let manifests = &self.cluster.stored.manifests;
-        selection.note_requests(manifests, &update.instances(), &mut journal)?;
+        let (snapshot, update) = super::survey(self.cluster, &mut journal, selection).await?;
         self.journal.replace(journal.clone());
         self.members.replace(update.members());
         let nodes = match self.api {
@@ -185,11 +182,8 @@ impl<'a> Roll<'a> {
         let (slots, shown) = (begun.keys().cloned().collect(), shown.cloned());
         let step = RollStep { slots, shown, ..RollStep::default() };
         let decision = &cluster.plan(&Intent::RollStep { journal, step }).await?;
-        (cluster.operator.report)(Event::Updating {
-            cluster,
-            cloud: cluster.cloud().await?,
-            decision,
-        });
+        let cloud = cluster.cloud().await?;
+        (cluster.operator.report)(Event::Updating { cluster, cloud, decision });
         cluster.act(decision, self.lock).await?;
         // Putting the new servers into service is the rest of what the earlier run showed.
         let listers = [Key::of::<Balancer>(Balancer::NAME), Key::of::<Settings>(Settings::NAME)];

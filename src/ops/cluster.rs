@@ -169,6 +169,15 @@ impl<'a> ClusterHandle<'a> {
         self.act(&decision, lock).await.map(|()| decision)
     }
 
+    /// The same, under a lock of its own.
+    pub async fn change(&self, operation: &str, intent: &Intent) -> Result<Decision> {
+        let operation = match intent {
+            Intent::ChangeKeys { .. } | Intent::CancelRestore => Operation::freezing(operation),
+            _ => operation.into(),
+        };
+        self.locked(operation, async |cluster, lock| cluster.carry_out(intent, lock).await).await
+    }
+
     pub async fn applied(&self) -> Result<AppliedState> {
         Ok(self.store.read().await?.unwrap_or_default())
     }
@@ -244,10 +253,7 @@ impl<'a> ClusterHandle<'a> {
     /// The revision of the settings that the control planes were last given, if any.
     pub(super) async fn settings_revision(&self) -> Result<Option<u64>> {
         let survey = self.survey_in(self.cloud().await?, Some(&self.store));
-        Ok(Settings::list(&survey)
-            .boxed_local()
-            .await?
-            .first()
-            .map(|found| found.details.published.revision))
+        let settings = Settings::list(&survey).boxed_local().await?;
+        Ok(settings.first().map(|found| found.details.published.revision))
     }
 }

@@ -1,4 +1,4 @@
-//! Changing the keys and the secrets in the store. No server is touched.
+//! Changing the keys in the store. No server is touched.
 
 use std::collections::BTreeMap;
 
@@ -9,18 +9,6 @@ use crate::error::{Context, Result};
 use crate::model::ApplyStatus;
 use crate::pki::{KeyMaterial, Keys, Keyset, PemFiles};
 use crate::store::Lock;
-
-pub async fn change(
-    cluster: &ClusterHandle<'_>,
-    operation: &str,
-    intent: &Intent,
-) -> Result<Decision> {
-    let operation = match intent {
-        Intent::ChangeKeys { .. } => Operation::freezing(operation),
-        _ => operation.into(),
-    };
-    cluster.locked(operation, async |cluster, lock| cluster.carry_out(intent, lock).await).await
-}
 
 /// For the keys that encrypt Secrets: whatever one of them encrypted is rewritten before it goes.
 pub async fn distrust_after_rewrite(

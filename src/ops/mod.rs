@@ -30,7 +30,7 @@ pub mod reconcile;
 pub mod relocation;
 pub mod roll;
 pub mod ssh;
-pub mod state_key;
+mod state_key;
 pub mod status;
 mod surplus;
 pub mod update;

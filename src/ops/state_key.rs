@@ -1,19 +1,12 @@
 //! Encrypting a cluster's state, and changing who can open it.
 
-use super::{ClusterHandle, Operation};
 use crate::bootstrap::Secrets;
-use crate::decide::{Decision, Intent, Journal, KeyringChange, KeyringStep, StateKeyChange};
+use crate::decide::{Journal, KeyringChange, KeyringStep};
 use crate::error::Result;
 use crate::model::AppliedState;
 use crate::pki::Keys;
 use crate::resources::{CredentialRecord, StoredSettings};
 use crate::store::{ClusterStore, Home, Lock, Previews};
-
-pub async fn change(cluster: &ClusterHandle<'_>, change: StateKeyChange) -> Result<Decision> {
-    let (operation, intent) =
-        (Operation::from(change.operation()), &Intent::ChangeStateKey(change));
-    cluster.locked(operation, async |cluster, lock| cluster.carry_out(intent, lock).await).await
-}
 
 pub(super) async fn apply(store: &ClusterStore, change: &KeyringChange, lock: &Lock) -> Result<()> {
     let previews = Previews::new::<StoredSettings>().and::<AppliedState>().and::<Home>();

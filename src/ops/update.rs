@@ -73,10 +73,3 @@ pub async fn restore(
     };
     cluster.locked(Operation::freezing("restore cluster"), work).await
 }
-
-pub async fn cancel_restore(cluster: &ClusterHandle<'_>) -> Result<Decision> {
-    let work = async |cluster: &ClusterHandle<'_>, lock: &Lock| {
-        cluster.carry_out(&Intent::CancelRestore, lock).await
-    };
-    cluster.locked(Operation::freezing("restore cluster"), work).await
-}

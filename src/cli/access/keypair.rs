@@ -143,7 +143,7 @@ impl Target {
         let (cluster, operation) =
             (session.load(None).await?, format!("{} keypair", change.verb()));
         let intent = Intent::ChangeKeys { keyset: self.keyset.clone(), change, force };
-        show(cluster.name(), done, &keys::change(&cluster, &operation, &intent).await?);
+        show(cluster.name(), done, &cluster.change(&operation, &intent).await?);
         Ok(())
     }
 }

@@ -7,7 +7,6 @@ use crate::cli::common::session::Session;
 use crate::cli::common::table::Table;
 use crate::decide::{Intent, named_secrets};
 use crate::error::{Context, Error, Result};
-use crate::ops::keys;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -36,7 +35,7 @@ pub async fn create(session: &Session, kind: SecretKind, args: Args) -> Result<(
     let (name, cluster) = (kind.name(), handle.name());
     let (force, drop_keys) = (args.force, args.consent.drop_keys);
     let intent = Intent::StoreSecret { kind, content, force, drop_keys };
-    keys::change(&handle, "create secret", &intent).await?;
+    handle.change("create secret", &intent).await?;
     say(format_args!(
         "Stored secret {name}. To use it, run: kopstack update cluster --name {cluster} --yes"
     ));
@@ -90,7 +89,7 @@ pub struct DeleteArgs {
 
 pub async fn delete(session: &Session, names: &[String], consent: &DropKeys) -> Result<()> {
     let intent = Intent::DeleteSecrets { names: names.to_vec(), drop_keys: consent.drop_keys };
-    keys::change(&session.load(None).await?, "delete secret", &intent).await?;
+    session.load(None).await?.change("delete secret", &intent).await?;
     names.iter().for_each(|name| say(format_args!("Deleted secret {name}")));
     Ok(())
 }

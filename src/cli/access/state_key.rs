@@ -10,7 +10,6 @@ use crate::decide::state_key::not_encrypted;
 use crate::decide::{Intent, KeyringChange, KeyringStep, StateKeyChange};
 use crate::error::{Error, Result};
 use crate::model::ApplyStatus;
-use crate::ops::state_key;
 use crate::store::{Recipient, Sealing};
 
 #[derive(clap::Args)]
@@ -78,7 +77,8 @@ pub async fn delete(session: &Session, DeleteArgs { keys, yes }: DeleteArgs) -> 
 pub async fn create(session: &Session, args: CreateArgs) -> Result<()> {
     let recipients = recipients::read(&args.keys, args.preview_only)?;
     let cluster = &session.load(None).await?;
-    state_key::change(cluster, StateKeyChange::Add(recipients.clone())).await?;
+    let change = StateKeyChange::Add(recipients.clone());
+    cluster.change(change.operation(), &Intent::ChangeStateKey(change)).await?;
     for Recipient { key, preview_only } in recipients {
         let can = if preview_only { "preview" } else { "open" };
         say(format_args!("{key} can {can} {}", cluster.name()));
@@ -89,10 +89,9 @@ pub async fn create(session: &Session, args: CreateArgs) -> Result<()> {
 async fn run(session: &Session, Args { cluster, yes }: Args, change: StateKeyChange) -> Result<()> {
     let cluster = &session.load(cluster.as_deref()).await?;
     let (name, operation) = (cluster.name(), change.operation());
-    let decision = match yes {
-        true => state_key::change(cluster, change.clone()).await?,
-        false => cluster.plan(&Intent::ChangeStateKey(change.clone())).await?,
-    };
+    let intent = &Intent::ChangeStateKey(change.clone());
+    let decision =
+        if yes { cluster.change(operation, intent).await? } else { cluster.plan(intent).await? };
     decision.warnings.iter().for_each(warn);
     let Some(KeyringChange { step: Some(step), control_planes }) = &decision.keyring else {
         say(format_args!("Nothing is left to do for `{operation}` in {name}"));
@@ -152,8 +151,6 @@ pub async fn get(session: &Session, cluster: Option<&str>, format: Format) -> Re
 
 fn table(recipients: &[Recipient]) -> Table<2> {
     let access = |it: &Recipient| if it.preview_only { "preview-only" } else { "full" };
-    Table::new(
-        ["RECIPIENT", "ACCESS"],
-        recipients.iter().map(|it| [it.key.clone(), access(it).into()]),
-    )
+    let rows = recipients.iter().map(|it| [it.key.clone(), access(it).into()]);
+    Table::new(["RECIPIENT", "ACCESS"], rows)
 }

@@ -53,16 +53,14 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
         }
         recovery.put_back(session, store).await?;
     }
-    let stored = match store.load().await? {
-        Some(stored) => stored,
-        None if store.backups().exist().await? => {
-            let hint = "its backups are; store its spec first, and do not update:  kopstack create -f FILE";
-            return Err(session.not_found(store).await.hint(hint));
-        }
-        None => {
-            let hint = "if its backups are in a backup store, name that with --from";
-            return Err(session.not_found(store).await.hint(hint));
-        }
+    let Some(stored) = store.load().await? else {
+        let hint = match store.backups().exist().await? {
+            true => {
+                "its backups are; store its spec first, and do not update:  kopstack create -f FILE"
+            }
+            false => "if its backups are in a backup store, name that with --from",
+        };
+        return Err(session.not_found(store).await.hint(hint));
     };
     let cluster = &ClusterHandle::new(session, store.clone(), stored);
     let backup = match &args.backup {
@@ -93,7 +91,7 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
 
 async fn cancel(cluster: &ClusterHandle<'_>, yes: bool) -> Result<()> {
     let decision = match yes {
-        true => update::cancel_restore(cluster).await?,
+        true => cluster.change("restore cluster", &Intent::CancelRestore).await?,
         false => cluster.plan(&Intent::CancelRestore).await?,
     };
     if !decision.observed.is_empty() {

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use nodeup_bundle::VIEWERS_GROUP;
-use serde_json::Value;
 
 pub use super::oidc::Oidc;
 use super::{ClusterHandle, Event, Listed, Operator, endpoint};
@@ -29,12 +28,8 @@ pub struct Export<'a> {
 }
 
 pub enum Login<'a> {
-    /// Whatever the context uses already.
-    Unchanged,
-    /// A user that the file has.
-    User(&'a str),
-    /// An `exec` entry.
-    Plugin(Value),
+    /// One that needs nothing of the cluster's.
+    Given(AuthInfo<'a>),
     Oidc(Oidc<'a>),
     /// A new certificate that lasts this long.
     Admin(Duration),
@@ -53,9 +48,7 @@ pub async fn export(operator: &Operator, name: &str, export: Export<'_>) -> Resu
     let is_viewer =
         matches!(&export.login, Login::Limited { groups, .. } if groups.contains(&VIEWERS_GROUP));
     let login = match export.login {
-        Login::Unchanged => AuthInfo::Unchanged,
-        Login::User(user) => AuthInfo::User(user),
-        Login::Plugin(exec) => AuthInfo::Plugin(exec),
+        Login::Given(given) => given,
         Login::Oidc(oidc) => AuthInfo::Plugin(oidc.exec_config(&listed.manifests().view()?)?),
         Login::Admin(lifetime) => AuthInfo::Certificate(admin_certificate(&keys, now, lifetime)?),
         Login::Limited { name, groups, lifetime } => {

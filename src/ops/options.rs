@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::spec::Role;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct DrainOptions {
     pub timeout: Duration,
     /// Lets load balancers and kube-proxy notice that the pods have gone.
@@ -12,7 +12,7 @@ pub struct DrainOptions {
     pub must_succeed: bool,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct GateOptions {
     pub timeout: Duration,
     /// How many validations in a row must pass.
@@ -20,7 +20,7 @@ pub struct GateOptions {
     pub must_pass: bool,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct RollOptions {
     pub drain: DrainOptions,
     pub gates: GateOptions,

@@ -66,7 +66,7 @@ pub async fn run(session: &Session, args: Args, format: Format) -> Result<()> {
     format.print(&items, || table(&items, args.distrusted))
 }
 
-fn table(items: &[Item<'_>], with_distrusted: bool) -> Table<7> {
+fn table(items: &[Item<'_>], with_distrusted: bool) -> Table {
     let day = |time: Timestamp| time.strftime("%F").to_string();
     let star = |is: bool| if is { "*" } else { "" }.to_owned();
     let rows = items.iter().map(|item| {

@@ -149,7 +149,7 @@ pub async fn get(session: &Session, cluster: Option<&str>, format: Format) -> Re
     format.print(&Listing { format: 1, state_key_id, recipients }, || table(recipients))
 }
 
-fn table(recipients: &[Recipient]) -> Table<2> {
+fn table(recipients: &[Recipient]) -> Table {
     let access = |it: &Recipient| if it.preview_only { "preview-only" } else { "full" };
     let rows = recipients.iter().map(|it| [it.key.clone(), access(it).into()]);
     Table::new(["RECIPIENT", "ACCESS"], rows)

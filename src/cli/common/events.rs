@@ -11,57 +11,47 @@ use crate::report::{Rendered, SettingsReport};
 use crate::resources::Flux;
 use crate::text::one_line;
 
-#[derive(Default)]
-pub struct Printer {
-    tasks: TaskPrinter,
-}
-
-impl Printer {
-    pub fn print(&self, event: Event<'_>) {
-        match event {
-            Event::Task(progress) => self.tasks.print(progress),
-            // Names in it come from the cluster, and must not steer a terminal.
-            Event::Status(line) => self.tasks.note(one_line(&line)),
-            Event::Warning(warning) => warn(warning),
-            Event::Updating { cluster, cloud, decision } if decision.has_work() => {
-                show_update(cluster, cloud, decision);
-                say("");
-            }
-            // Outdated servers alone are left to the roll's own list.
-            Event::Updating { decision, .. } => decision.warnings.iter().for_each(warn),
-            Event::Rolling(outline) => {
-                print(SettingsReport::from(&outline.roll.spec_changes));
-                show_roll(outline);
-            }
-            Event::Shrinking { leaving: Leaving { slot, min_size, .. }, edits_spec, plan } => {
-                let group = &slot.group;
-                say(match (min_size, edits_spec) {
-                    (Some(size), true) => format!(
-                        "Slot {slot} goes, and the minSize of {group} becomes {size} in a new revision.\n"
-                    ),
-                    (Some(size), false) => format!(
-                        "Slot {slot} goes, which leaves {group} with {size}. Its minSize stays as it was edited.\n"
-                    ),
-                    (None, _) => format!("Slot {slot} goes.\n"),
-                });
-                print(Rendered(plan));
-            }
-            Event::Deleting(decision) => {
-                decision.warnings.iter().chain(&decision.blockers).for_each(warn);
-                match decision.observed.is_empty() {
-                    true => say("No cloud resources to delete"),
-                    false => say(resource_table(decision)),
-                }
-            }
-            Event::KubeconfigRemoved(name) => {
-                say(format_args!("Deleted kubectl config for {name}"))
+pub fn show(event: Event<'_>, tasks: &TaskPrinter) {
+    match event {
+        Event::Task(progress) => tasks.print(progress),
+        // Names in it come from the cluster, and must not steer a terminal.
+        Event::Status(line) => tasks.note(one_line(&line)),
+        Event::Warning(warning) => warn(warning),
+        Event::Updating { cluster, cloud, decision } if decision.has_work() => {
+            show_update(cluster, cloud, decision);
+            say("");
+        }
+        // Outdated servers alone are left to the roll's own list.
+        Event::Updating { decision, .. } => decision.warnings.iter().for_each(warn),
+        Event::Rolling(outline) => {
+            print(SettingsReport::from(&outline.roll.spec_changes));
+            show_roll(outline);
+        }
+        Event::Shrinking { leaving: Leaving { slot, min_size, .. }, edits_spec, plan } => {
+            let group = &slot.group;
+            say(match (min_size, edits_spec) {
+                (Some(size), true) => format!(
+                    "Slot {slot} goes, and the minSize of {group} becomes {size} in a new revision.\n"
+                ),
+                (Some(size), false) => format!(
+                    "Slot {slot} goes, which leaves {group} with {size}. Its minSize stays as it was edited.\n"
+                ),
+                (None, _) => format!("Slot {slot} goes.\n"),
+            });
+            print(Rendered(plan));
+        }
+        Event::Deleting(decision) => {
+            decision.warnings.iter().chain(&decision.blockers).for_each(warn);
+            match decision.observed.is_empty() {
+                true => say("No cloud resources to delete"),
+                false => say(resource_table(decision)),
             }
         }
+        Event::KubeconfigRemoved(name) => say(format_args!("Deleted kubectl config for {name}")),
     }
 }
 
 pub fn show_update(cluster: &ClusterHandle<'_>, cloud: &Cloud, decision: &Decision) {
-    decision.warnings.iter().for_each(warn);
     show_plan(cluster, cloud, decision);
     match (decision.has_work(), decision.has_outdated()) {
         (true, _) => {}
@@ -70,8 +60,9 @@ pub fn show_update(cluster: &ClusterHandle<'_>, cloud: &Cloud, decision: &Decisi
     }
 }
 
-/// Says whether there was anything to show.
+/// With its warnings. Says whether the plan had anything to show.
 pub fn show_plan(cluster: &ClusterHandle<'_>, cloud: &Cloud, decision: &Decision) -> bool {
+    decision.warnings.iter().for_each(warn);
     note_flux(&decision.in_flux);
     let has_lines = !decision.plan.changes.is_empty() || !decision.spec_changes.settings.is_empty();
     if has_lines {
@@ -92,7 +83,7 @@ fn note_flux(in_flux: &[Flux]) {
     in_flux.iter().for_each(|flux| note(format_args!("note: {}", flux.note())));
 }
 
-pub fn resource_table(Decision { observed, .. }: &Decision) -> Table<3> {
+pub fn resource_table(Decision { observed, .. }: &Decision) -> Table {
     let rows = observed.iter().map(|it| [it.key.kind.into(), it.key.name.clone(), it.id.clone()]);
     Table::new(["TYPE", "NAME", "ID"], rows)
 }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::flags;
 use super::session::Session;
 use crate::error::{Error, Result};
-use crate::kubernetes::kubeconfig::EXEC_API_VERSION;
+use crate::kubernetes::kubeconfig::{AuthInfo, EXEC_API_VERSION};
 use crate::ops::kubeconfig::{self, Export, Login, Oidc};
 
 const LIFETIME: &str = "18h";
@@ -93,13 +93,13 @@ impl Options {
             return Ok(Login::Limited { name, groups, lifetime });
         }
         Ok(match (&self.oidc, self.admin, &self.user) {
-            _ if self.auth_plugin => Login::Plugin(exec_config(session, cluster)?),
+            _ if self.auth_plugin => Login::Given(AuthInfo::Plugin(exec_config(session, cluster)?)),
             (Some(issuer), ..) => {
                 Login::Oidc(Oidc { issuer: issuer.as_deref(), scopes: &self.oidc_scopes })
             }
             (_, Some(lifetime), _) if !lifetime.is_zero() => Login::Admin(lifetime),
-            (.., Some(user)) => Login::User(user),
-            _ => Login::Unchanged,
+            (.., Some(user)) => Login::Given(AuthInfo::User(user)),
+            _ => Login::Given(AuthInfo::Unchanged),
         })
     }
 }

@@ -20,14 +20,10 @@ impl Overrides {
     }
 
     pub fn apply(&self, document: &mut Document) -> Result<()> {
-        let mut errors: Vec<_> =
-            self.unset.iter().filter_map(|path| document.unset(path).err()).collect();
-        errors.extend(
-            self.set
-                .iter()
-                .flat_map(|flag| assignments(flag))
-                .filter_map(|one| document.set(one).err()),
-        );
+        let mut errors =
+            Vec::from_iter(self.unset.iter().filter_map(|it| document.unset(it).err()));
+        let assignments = self.set.iter().flat_map(|flag| assignments(flag));
+        errors.extend(assignments.filter_map(|it| document.set(it).err()));
         Error::all(errors)
     }
 }

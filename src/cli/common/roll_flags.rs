@@ -62,10 +62,7 @@ impl Draining {
                 must_succeed: self.fail_on_drain_error,
             },
             gates: GateOptions { timeout: self.validation_timeout, count: 0, must_pass: true },
-            bastion_interval: Duration::ZERO,
-            control_plane_interval: Duration::ZERO,
-            node_interval: Duration::ZERO,
-            parallel_workers: None,
+            ..RollOptions::default()
         }
     }
 }

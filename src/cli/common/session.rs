@@ -5,8 +5,9 @@ use std::{env, fs};
 
 use serde::Deserialize;
 
-use super::events::Printer;
+use super::events;
 use super::output::{is_interactive, note};
+use super::progress::TaskPrinter;
 use crate::cli::Globals;
 use crate::error::{Context, Error, Result};
 use crate::kubernetes::kubeconfig::Kubeconfig;
@@ -33,14 +34,14 @@ impl Session {
     }
 
     fn with(globals: Globals, ask: Option<Ask>) -> Self {
-        let printer = Printer::default();
+        let tasks = TaskPrinter::default();
         let operator = Operator {
             cloud: LazyCloud::new(globals.os_cloud.clone()).asking(ask),
             store_url: store_url(&globals),
             keychain: Keychain::from_environment().into(),
             lock_timeout: globals.lock_timeout,
             skips_preflight: globals.skip_preflight,
-            report: Box::new(move |event| printer.print(event)),
+            report: Box::new(move |event| events::show(event, &tasks)),
         };
         Self { globals, operator }
     }

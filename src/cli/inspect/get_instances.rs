@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::cli::common::api_access::ApiAccess;
 use crate::cli::common::output::{Format, note, warn};
 use crate::cli::common::session::Session;
-use crate::cli::common::table::Table;
+use crate::cli::common::table::{Column, Table};
 use crate::decide::Intent;
 use crate::engine::{Action, Plan};
 use crate::error::{Context, Error, Result};
@@ -106,7 +106,26 @@ fn add_flux(rows: &mut Vec<Row>, Flux { slot, state, reason, .. }: &Flux) {
     }
 }
 
-fn event_table(events: &BTreeMap<String, Event>) -> Table<5> {
+fn table(rows: &[Row], with_flux: bool) -> Table {
+    let columns: [Column<Row>; _] = [
+        ("ID", |row| row.id.clone()),
+        ("NODE-NAME", |row| row.node_name.clone()),
+        ("STATUS", |row| row.status.into()),
+        ("ROLES", |row| row.roles[0].into()),
+        ("STATE", |row| row.state.clone()),
+        ("INTERNAL-IP", |row| row.internal_ip.clone()),
+        ("EXTERNAL-IP", |row| row.external_ip.clone()),
+        ("INSTANCE-GROUP", |row| row.instance_group.clone()),
+        ("MACHINE-TYPE", |row| row.machine_type.clone()),
+        ("SLOT", |row| row.slot.clone()),
+        ("SERVER-NAME", |row| row.server_name.clone()),
+        ("SLOT-STATE", |row| row.slot_state.clone()),
+        ("REASON", |row| row.slot_reason.clone()),
+    ];
+    Table::of(rows, columns).optional("SLOT-STATE", with_flux).optional("REASON", with_flux)
+}
+
+fn event_table(events: &BTreeMap<String, Event>) -> Table {
     let rows = events.iter().map(|(subject, Event { time, kind, reason, message })| {
         let subject = if subject.is_empty() { "(all workers)" } else { subject };
         let time = time.map(|time| format!("{time:.0}")).unwrap_or_default();
@@ -135,10 +154,10 @@ pub async fn run(session: &Session, args: Args, format: Format) -> Result<()> {
         let client = route.connect(cluster, &instances).await?;
         let nodes = tokio::time::timeout(NODES_TIMEOUT, client.list(NODES)).await;
         let nodes = nodes.context(|| "the Kubernetes API did not answer")??;
-        let events = match is_managed {
-            true => tokio::time::timeout(NODES_TIMEOUT, events::latest(&client)).await,
-            false => Ok(Ok(BTreeMap::new())),
-        };
+        if !is_managed {
+            return Ok((nodes, BTreeMap::new()));
+        }
+        let events = tokio::time::timeout(NODES_TIMEOUT, events::latest(&client)).await;
         let events = events.context(|| "the Kubernetes API did not answer").flatten();
         let events =
             events.map_err(|error| warn(error.context("the cluster's Events are missing")));
@@ -157,45 +176,7 @@ pub async fn run(session: &Session, args: Args, format: Format) -> Result<()> {
     in_flux.iter().for_each(|flux| add_flux(&mut rows, flux));
     rows.iter_mut().for_each(|row| row.event = events.get(&row.slot).cloned());
     rows.sort_by_key(|row| (row.instance_group.clone(), row.slot_number));
-    let header = [
-        "ID",
-        "NODE-NAME",
-        "STATUS",
-        "ROLES",
-        "STATE",
-        "INTERNAL-IP",
-        "EXTERNAL-IP",
-        "INSTANCE-GROUP",
-        "MACHINE-TYPE",
-        "SLOT",
-        "SERVER-NAME",
-        "SLOT-STATE",
-        "REASON",
-    ];
-    let cells = |row: &Row| {
-        [
-            &row.id,
-            &row.node_name,
-            row.status,
-            row.roles[0],
-            &row.state,
-            &row.internal_ip,
-            &row.external_ip,
-            &row.instance_group,
-            &row.machine_type,
-            &row.slot,
-            &row.server_name,
-            &row.slot_state,
-            &row.slot_reason,
-        ]
-        .map(String::from)
-    };
-    let table = || {
-        let table = Table::in_order(header, rows.iter().map(cells));
-        let further = ["SLOT-STATE", "REASON"].into_iter();
-        further.fold(table, |table, heading| table.optional(heading, !in_flux.is_empty()))
-    };
-    format.print(&rows, table)?;
+    format.print(&rows, || table(&rows, !in_flux.is_empty()))?;
     // Scripts take every line of stdout for a server.
     if !events.is_empty() {
         note(format_args!("\n{}", event_table(&events).to_string().trim_end()));

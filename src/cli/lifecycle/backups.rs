@@ -10,7 +10,7 @@ use serde::Serialize;
 use crate::cli::common::flags;
 use crate::cli::common::output::{Format, say, warn};
 use crate::cli::common::session::Session;
-use crate::cli::common::table::Table;
+use crate::cli::common::table::{Column, Table};
 use crate::error::{Error, ErrorKind, Result};
 use crate::ops::{backup_store, backups};
 use crate::store::StoredBackup;
@@ -103,32 +103,20 @@ pub async fn get(session: &Session, args: GetArgs, format: Format) -> Result<()>
                 .hint(format!("to take one now:  kopstack create backup {name}")));
         }
     }
-    let cells = |row: &Row| {
-        [
-            row.id.clone(),
-            row.time.to_string(),
-            row.kubernetes_version.clone(),
-            row.etcd_version.clone(),
-            HumanBytes(row.size).to_string().replace(' ', ""),
-            row.nodes.len().to_string(),
-            row.cluster_id.clone(),
-            if row.sealed { "*" } else { "-" }.into(),
-            row.backup_store.clone().unwrap_or_else(|| "-".into()),
-        ]
-    };
-    let header = [
-        "ID",
-        "TIME",
-        "KUBERNETES",
-        "ETCD",
-        "SIZE",
-        "NODES",
-        "CLUSTER-ID",
-        "SEALED",
-        "BACKUP-STORE",
+    let columns: [Column<Row>; _] = [
+        ("ID", |row| row.id.clone()),
+        ("TIME", |row| row.time.to_string()),
+        ("KUBERNETES", |row| row.kubernetes_version.clone()),
+        ("ETCD", |row| row.etcd_version.clone()),
+        ("SIZE", |row| HumanBytes(row.size).to_string().replace(' ', "")),
+        ("NODES", |row| row.nodes.len().to_string()),
+        ("CLUSTER-ID", |row| row.cluster_id.clone()),
+        ("SEALED", |row| if row.sealed { "*" } else { "-" }.into()),
+        ("BACKUP-STORE", |row| row.backup_store.clone().unwrap_or_else(|| "-".into())),
     ];
     format.print(&rows, || {
-        Table::new(header, rows.iter().map(cells))
+        Table::of(&rows, columns)
+            .sorted()
             .optional("SEALED", rows.iter().any(|it| it.sealed))
             .optional("BACKUP-STORE", rows.iter().any(|it| it.backup_store.is_some()))
     })

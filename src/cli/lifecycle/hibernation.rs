@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::cli::common::api_access::ApiAccess;
 use crate::cli::common::events::show_plan;
 use crate::cli::common::flags::duration;
-use crate::cli::common::output::{note, say, warn};
+use crate::cli::common::output::{note, say};
 use crate::cli::common::roll_flags::Draining;
 use crate::cli::common::session::Session;
 use crate::decide::{Decision, HibernateStep, Intent};
@@ -51,7 +51,6 @@ pub struct WakeArgs {
 }
 
 fn show(cluster: &ClusterHandle<'_>, cloud: &Cloud, decision: &Decision) {
-    decision.warnings.iter().for_each(warn);
     show_plan(cluster, cloud, decision);
     if decision.takes_backup {
         say("A backup of etcd is taken first.");

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use crate::cli::common::events::{show_plan, show_roll};
-use crate::cli::common::output::{note, say, warn};
+use crate::cli::common::output::{note, say};
 use crate::cli::common::review::{self, Review};
 use crate::cli::common::roll_flags::How;
 use crate::cli::common::session::Session;
@@ -44,7 +44,6 @@ pub async fn run(session: &Session, args: Args) -> Result<ExitCode> {
     let show = async |cluster: &ClusterHandle<'_>, planned: &Reconciliation| {
         let (cloud, Reconciliation { update, outline, .. }) = (cluster.cloud().await?, planned);
         review.examine(cloud, (&cluster.stored, &subject), &filter, (update, Some(outline)))?;
-        update.warnings.iter().for_each(warn);
         if show_plan(cluster, cloud, update) {
             say("");
         }

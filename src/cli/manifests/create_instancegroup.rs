@@ -7,7 +7,7 @@ use crate::cli::common::session::Session;
 use crate::error::Result;
 use crate::ops::manifests;
 use crate::spec::generate::{self, GroupOptions};
-use crate::spec::{Document, Input, Manifests, Mode, Role};
+use crate::spec::{Document, Input, Mode, Role};
 use crate::yaml;
 
 #[derive(clap::Args)]
@@ -41,29 +41,22 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
         // A name that is taken is refused before anyone spends time in the editor.
         return save(session, group).await;
     }
-    let mut draft = Draft::new(yaml::to_string(&group)?)?;
-    let outcome = edit_and_save(session, &mut draft, &stored.manifests, &group).await;
-    draft.close(outcome)
-}
-
-async fn edit_and_save(
-    session: &Session,
-    draft: &mut Draft,
-    cluster: &Manifests,
-    group: &Document,
-) -> Result<()> {
+    let cluster = &stored.manifests;
     let check = |text: &str| {
         let Some(edited) = group.parse_edited(text)? else { return Ok(None) };
         Input::from(vec![edited.clone()]).apply(cluster.name(), Some(cluster), Mode::Create)?;
         Ok(Some(edited))
     };
-    match draft.edit(check).await? {
-        Some(edited) => save(session, edited).await,
-        None => {
+    let mut draft = Draft::new(yaml::to_string(&group)?)?;
+    let outcome = match draft.edit(check).await {
+        Ok(Some(edited)) => save(session, edited).await,
+        Ok(None) => {
             note("Edit cancelled: the file was empty.");
             Ok(())
         }
-    }
+        Err(error) => Err(error),
+    };
+    draft.close(outcome)
 }
 
 async fn save(session: &Session, group: Document) -> Result<()> {

@@ -12,12 +12,10 @@ use crate::model::{AppliedState, Stage};
 use crate::ops::Listed;
 use crate::spec::{Document, Manifests, Resolved};
 
-async fn find(session: &Session, name: &str) -> Result<Listed> {
-    Ok(session.find(name).await?.1)
-}
-
 pub async fn load(session: &Session, cluster: Option<String>) -> Result<Listed> {
-    find(session, &session.cluster_name(cluster.as_deref())?).await.inspect(say_whose)
+    let (_, listed) = session.find(&session.cluster_name(cluster.as_deref())?).await?;
+    say_whose(&listed);
+    Ok(listed)
 }
 
 fn say_whose(listed: &Listed) {
@@ -112,21 +110,11 @@ impl Entry {
     async fn read(session: &Session, name: &str, is_alone: bool, with_stage: bool) -> Result<Self> {
         let (store, listed) = match session.find(name).await {
             Ok(found) => found,
-            Err(error) => {
-                let kind = error.kind();
-                if is_alone
-                    || !matches!(kind, ErrorKind::Sealed | ErrorKind::Forged | ErrorKind::Moved)
-                {
-                    return Err(error);
-                }
-                let is_encrypted = kind == ErrorKind::Sealed;
-                return Ok(Self {
-                    name: name.into(),
-                    listed: Err(error),
-                    is_encrypted,
-                    stage: None,
-                });
+            Err(error) if !is_alone && why_closed(&error).is_some() => {
+                let (name, is_encrypted) = (name.into(), error.kind() == ErrorKind::Sealed);
+                return Ok(Self { name, listed: Err(error), is_encrypted, stage: None });
             }
+            Err(error) => return Err(error),
         };
         // A damaged document must not hide a cluster.
         let applied =
@@ -138,14 +126,7 @@ impl Entry {
 
     fn state(&self) -> Option<String> {
         let Err(error) = &self.listed else { return self.stage.map(|it| it.to_string()) };
-        Some(
-            match error.kind() {
-                ErrorKind::Moved => "moved",
-                ErrorKind::Forged => "damaged or forged",
-                _ => "no key",
-            }
-            .into(),
-        )
+        why_closed(error).map(String::from)
     }
 
     fn is_of_kops(&self) -> bool {
@@ -153,8 +134,18 @@ impl Entry {
     }
 }
 
+/// The state of a cluster that cannot be opened. `None` for any other error.
+fn why_closed(error: &Error) -> Option<&'static str> {
+    match error.kind() {
+        ErrorKind::Moved => Some("moved"),
+        ErrorKind::Forged => Some("damaged or forged"),
+        ErrorKind::Sealed => Some("no key"),
+        _ => None,
+    }
+}
+
 /// It has kops's three columns, and more where they tell some of the clusters apart.
-fn cluster_table(entries: &[Entry]) -> Result<Table<6>> {
+fn cluster_table(entries: &[Entry]) -> Result<Table> {
     let row = |entry: &Entry| {
         let (mut cloud, mut zones) = (None, String::from("-"));
         if let Ok(listed) = &entry.listed {
@@ -170,14 +161,14 @@ fn cluster_table(entries: &[Entry]) -> Result<Table<6>> {
             .map(String::from))
     };
     let rows = entries.iter().map(row).collect::<Result<Vec<_>>>()?;
-    Ok(Table::new(["NAME", "CLOUD", "ZONES", "MANAGED-BY", "STATE", "ENCRYPTED"], rows)
+    Ok(Table::new(["NAME", "CLOUD", "ZONES", "MANAGED-BY", "STATE", "ENCRYPTED"], rows.into_iter())
         .optional("MANAGED-BY", entries.iter().any(Entry::is_of_kops))
         .optional("STATE", entries.iter().any(|it| it.state().is_some()))
         .optional("ENCRYPTED", entries.iter().any(|it| it.is_encrypted)))
 }
 
 /// The groups in `names`, or all if it is empty.
-fn group_table(view: &Resolved, names: &[String]) -> Table<6> {
+fn group_table(view: &Resolved, names: &[String]) -> Table {
     let wanted = view.groups.iter().filter(|group| names.is_empty() || names.contains(&group.name));
     let rows = wanted.map(|group| group_row(group, view.zones(group).join(",")));
     Table::new(["NAME", "ROLE", "MACHINETYPE", "MIN", "MAX", "ZONES"], rows)

@@ -1,6 +1,5 @@
 //! The verbs that read and change stored manifests.
 
-pub mod create;
 pub mod create_cluster;
 pub mod create_instancegroup;
 pub mod edit;

@@ -133,7 +133,7 @@ async fn load(store: &ClusterStore, current: &Stored, number: u64) -> Result<Sto
     stored.ok_or_else(|| Error::new(format!("revision {number} is missing from the state store")))
 }
 
-fn table(revisions: &[Revision]) -> Table<5> {
+fn table(revisions: &[Revision]) -> Table {
     let row = |Revision { revision, time, author, applied, edits }: &Revision| {
         let edit = |Edit { document, action, fields, .. }: &Edit| match fields.is_empty() {
             true => format!("{document} {action}"),

@@ -4,12 +4,14 @@ use clap::Subcommand;
 
 use crate::bootstrap::SecretKind;
 use crate::cli::access::{keypair, secret, state_key};
-use crate::cli::common::files::{Files, Validation};
+use crate::cli::common::files::{Files, Validation, show_undeployed};
 use crate::cli::common::recipients::Recipients;
 use crate::cli::common::session::Session;
 use crate::cli::lifecycle::backups;
-use crate::cli::manifests::{create, create_cluster, create_instancegroup, sshpublickey};
+use crate::cli::manifests::{create_cluster, create_instancegroup, sshpublickey};
 use crate::error::{Error, Result};
+use crate::ops::manifests::store_for;
+use crate::spec::Mode;
 
 #[derive(clap::Args)]
 #[command(arg_required_else_help = true)]
@@ -70,7 +72,11 @@ enum Secret {
 
 pub async fn run(session: &Session, args: Args) -> Result<()> {
     let Some(noun) = args.noun else {
-        return create::run(session, &args.files, args.validation, &args.recipients).await;
+        let recipients = args.recipients.read()?;
+        let input = args.files.read(session, args.validation).await?;
+        let changes = store_for(session, &input, Mode::Create, ("create", &recipients)).await?;
+        changes.iter().for_each(show_undeployed);
+        return Ok(());
     };
     args.files.refuse_beside_noun()?;
     if !args.recipients.read()?.is_empty() {

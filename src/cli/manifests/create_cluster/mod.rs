@@ -126,11 +126,10 @@ async fn build(session: &Session, name: &str, yes: bool) -> Result<()> {
         (Subject::from(session.open(name).await?), Filter::default(), Review::default());
     let admin = kubeconfig::Options::admin();
     match yes {
-        true => {
-            update::apply(session, &cluster, &filter, &review, None, Some(&admin)).await.map(drop)
-        }
-        false => update::preview(&cluster, &filter, &review).await.map(drop),
-    }
+        true => update::apply(session, &cluster, &filter, &review, None, Some(&admin)).await?,
+        false => update::preview(&cluster, &filter, &review).await?,
+    };
+    Ok(())
 }
 
 fn usual_key() -> Option<String> {

@@ -13,7 +13,7 @@ use crate::cli::common::session::Session;
 use crate::error::{Error, Result};
 use crate::interrupt::Shield;
 use crate::model::default_flavor;
-use crate::openstack::{Service, nova};
+use crate::openstack::{Service, glance, neutron, nova};
 use crate::ops::choices::{self, Choice};
 use crate::spec::generate::ClusterOptions;
 use crate::spec::{Role, check_cluster_name};
@@ -32,7 +32,7 @@ pub async fn ask(
     options: &mut ClusterOptions,
     asks_key: bool,
 ) -> Result<Option<String>> {
-    let mut interview = Interview { offer: Offer::fetch(session).await?, flags: Vec::new() };
+    let mut interview = Interview::prepare(session).await?;
     let mut draft = options.clone();
     // On another thread, so that Ctrl-C returns here, where the cursor is shown again.
     let questions = async {
@@ -52,19 +52,18 @@ pub async fn ask(
     Ok(key)
 }
 
-/// A value for a flag, and how it is shown.
-type Answer = (String, String);
-
-struct Offer {
+/// What the cloud offers, and the flags that say what has been answered.
+struct Interview {
     zones: Vec<String>,
-    images: Vec<Answer>,
-    networks: Vec<Answer>,
+    images: Vec<Choice<glance::Image>>,
+    networks: Vec<Choice<neutron::Network>>,
     flavors: Vec<nova::Flavor>,
     has_octavia: bool,
+    flags: Vec<String>,
 }
 
-impl Offer {
-    async fn fetch(session: &Session) -> Result<Self> {
+impl Interview {
+    async fn prepare(session: &Session) -> Result<Self> {
         let cloud = &session.cloud().await?;
         let (zones, flavors, networks, images) = try_join!(
             choices::zones(cloud),
@@ -72,21 +71,10 @@ impl Offer {
             choices::external_networks(cloud),
             choices::images(cloud),
         )?;
-        let (images, networks) = (answers(images), answers(networks));
-        Ok(Self { zones, flavors, images, networks, has_octavia: cloud.has(Service::LoadBalancer) })
+        let has_octavia = cloud.has(Service::LoadBalancer);
+        Ok(Self { zones, flavors, images, networks, has_octavia, flags: Vec::new() })
     }
-}
 
-fn answers<T>(choices: Vec<Choice<T>>) -> Vec<Answer> {
-    choices.into_iter().map(|it| (it.value, it.label)).collect()
-}
-
-struct Interview {
-    offer: Offer,
-    flags: Vec<String>,
-}
-
-impl Interview {
     fn run(&mut self, options: &mut ClusterOptions, asks_key: bool) -> Result<Option<String>> {
         if options.name.is_empty() {
             let name = text("Name of the cluster, such as prod.k8s.local", check_cluster_name)?;
@@ -97,7 +85,7 @@ impl Interview {
             options.zones = self.zones(if is_for_production { 3 } else { 1 })?;
         }
         if options.lacks_image() {
-            let image = choose("Image", "--image", &self.offer.images, 0)?;
+            let image = choose("Image", "--image", &self.images, 0)?;
             options.image = Some(self.record("image", image));
         }
         if options.control_plane.size.is_none() {
@@ -107,13 +95,13 @@ impl Interview {
         if options.nodes.size.is_none() {
             options.nodes.size = Some(self.flavor(Role::Node, "node-size")?);
         }
-        let makes_router = options.subnets.is_empty() && !self.offer.networks.is_empty();
+        let makes_router = options.subnets.is_empty() && !self.networks.is_empty();
         if options.external_network.is_none() && makes_router {
-            let network = choose("External network", "--os-ext-net", &self.offer.networks, 0)?;
+            let network = choose("External network", "--os-ext-net", &self.networks, 0)?;
             options.external_network = Some(self.record("os-ext-net", network));
         }
         if is_for_production {
-            self.flags.extend(purpose::for_production(options, self.offer.has_octavia));
+            self.flags.extend(purpose::for_production(options, self.has_octavia));
         }
         if options.admin_access.is_empty() {
             let prompt =
@@ -138,7 +126,7 @@ impl Interview {
     }
 
     fn is_for_production(&self) -> Result<bool> {
-        let production = match self.offer.has_octavia {
+        let production = match self.has_octavia {
             true => "Production: three control planes behind a load balancer",
             false => "Production: three control planes (this cloud has no Octavia for a balancer)",
         };
@@ -148,7 +136,7 @@ impl Interview {
 
     /// The first `suggested` are selected to begin with.
     fn zones(&mut self, suggested: usize) -> Result<Vec<String>> {
-        let all = &self.offer.zones;
+        let all = &self.zones;
         if all.is_empty() {
             return Err(nothing_offered("--zones"));
         }
@@ -166,12 +154,12 @@ impl Interview {
     }
 
     fn flavor(&mut self, role: Role, flag: &str) -> Result<String> {
-        let flavors = &self.offer.flavors;
-        let choices = Vec::from_iter(flavors.iter().map(
-            |nova::Flavor { name, vcpus, ram, disk, .. }| {
-                (name.clone(), format!("{name}: {vcpus} vCPU, {ram} MiB, {disk} GB"))
-            },
-        ));
+        let flavors = &self.flavors;
+        let choice = |item @ nova::Flavor { name, vcpus, ram, disk, .. }: &nova::Flavor| {
+            let label = format!("{name}: {vcpus} vCPU, {ram} MiB, {disk} GB");
+            Choice { value: name.clone(), label, item: item.clone() }
+        };
+        let choices = Vec::from_iter(flavors.iter().map(choice));
         let usual = default_flavor(flavors, role, true).map(|flavor| &flavor.id);
         let default = flavors.iter().position(|flavor| Some(&flavor.id) == usual).unwrap_or(0);
         let servers = if role == Role::Node { "workers" } else { "control planes" };
@@ -201,13 +189,13 @@ fn text(prompt: &str, check: impl Fn(&str) -> Result<(), String>) -> Result<Stri
     Ok(answer?.trim().into())
 }
 
-fn choose(prompt: &str, flag: &str, choices: &[Answer], default: usize) -> Result<String> {
+fn choose<T>(prompt: &str, flag: &str, choices: &[Choice<T>], default: usize) -> Result<String> {
     if choices.is_empty() {
         return Err(nothing_offered(flag));
     }
     let question = Select::new().with_prompt(prompt).default(default).max_length(VISIBLE_CHOICES);
-    let at = question.items(choices.iter().map(|(_, shown)| one_line(shown))).interact();
-    Ok(choices.get(at?).map(|(value, _)| value.clone()).unwrap_or_default())
+    let at = question.items(choices.iter().map(|it| one_line(&it.label))).interact();
+    Ok(choices.get(at?).map(|it| it.value.clone()).unwrap_or_default())
 }
 
 fn nothing_offered(flag: &str) -> Error {

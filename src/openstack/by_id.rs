@@ -4,10 +4,10 @@ use futures::future::try_join_all;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::octavia::{self, Api, InNeutron};
+use super::octavia::{self, Api, InNeutron, Part};
 use super::{
     ApiError, Cloud, Listed, OrMissing, Request, Service, cinder, designate, escape, keystone,
-    neutron, nova, snapshots,
+    neutron, nova,
 };
 
 /// The keys under which the services name an item's project.
@@ -56,7 +56,7 @@ identified! {
     nova::Server: |cloud, id| nova::show_server(cloud, id);
     nova::ServerGroup: |cloud, id| nova::show_group(cloud, id);
     cinder::Volume: |cloud, id| cinder::show_volume(cloud, id);
-    snapshots::Snapshot: |cloud, id| below(cloud, Service::BlockStorage, "/snapshots", id).item("snapshot");
+    cinder::Snapshot: |cloud, id| below(cloud, Service::BlockStorage, "/snapshots", id).item("snapshot");
     neutron::Network: |cloud, id| in_neutron(cloud, id);
     neutron::Subnet: |cloud, id| in_neutron(cloud, id);
     neutron::Router: |cloud, id| in_neutron(cloud, id);
@@ -72,26 +72,15 @@ identified! {
     keystone::Credential: |cloud, id| keystone::show_credential(cloud, id);
 }
 
-macro_rules! identified_in_neutron {
-    ($($type:ty => $collection:expr),*) => {$(
-        impl Identified for InNeutron<$type> {
-            fn id(&self) -> &str {
-                &self.0.id
-            }
+impl<T: Part> Identified for InNeutron<T> {
+    fn id(&self) -> &str {
+        self.0.id()
+    }
 
-            async fn show(cloud: &Cloud, id: &str) -> Result<Option<Self>, ApiError> {
-                Api::Neutron.show(cloud, $collection, id).await
-            }
-        }
-    )*};
+    async fn show(cloud: &Cloud, id: &str) -> Result<Option<Self>, ApiError> {
+        Api::Neutron.show(cloud, T::COLLECTION, id).await
+    }
 }
-
-identified_in_neutron!(
-    octavia::Balancer => octavia::BALANCER,
-    octavia::Listener => octavia::LISTENER,
-    octavia::Pool => octavia::POOL,
-    octavia::Monitor => octavia::MONITOR
-);
 
 impl Identified for nova::KeyPair {
     fn id(&self) -> &str {

@@ -1,11 +1,11 @@
-//! Cinder: volumes and their zones.
+//! Cinder: volumes, their snapshots and their zones.
 
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::listed::Listed;
+use super::listed::{Listed, none_if_forbidden};
 use super::shapes::shapes;
 use super::{ApiError, Cloud, OrMissing, Request, Service};
 
@@ -20,6 +20,14 @@ shapes! {
         pub availability_zone: String = empty,
         /// The snapshot that the volume was made from.
         pub snapshot_id: Option<String>,
+        pub metadata: BTreeMap<String, String> = empty,
+    }
+
+    pub struct Snapshot {
+        pub id: String,
+        pub name: String = empty,
+        pub status: String,
+        pub volume_id: String,
         pub metadata: BTreeMap<String, String> = empty,
     }
 }
@@ -55,6 +63,18 @@ pub async fn extend_volume(cloud: &Cloud, volume: &Volume, size: u32) -> Result<
 
 pub async fn delete_volume(cloud: &Cloud, id: &str) -> Result<(), ApiError> {
     let request = cloud.delete(Service::BlockStorage, format!("/volumes/{id}"));
+    request.send().await.or_missing().map(drop)
+}
+
+impl Listed for Snapshot {
+    async fn list(cloud: &Cloud) -> Result<Vec<Self>, ApiError> {
+        let request = cloud.get(Service::BlockStorage, "/snapshots/detail");
+        none_if_forbidden(request.list("snapshots").await)
+    }
+}
+
+pub async fn delete_snapshot(cloud: &Cloud, id: &str) -> Result<(), ApiError> {
+    let request = cloud.delete(Service::BlockStorage, format!("/snapshots/{id}"));
     request.send().await.or_missing().map(drop)
 }
 

@@ -23,8 +23,7 @@ impl Clock {
 
     /// Ours, if the reply does not tell the time.
     pub(super) fn of(reply: &Reply) -> Self {
-        let lead = reply.date("date").map(|now| now.duration_since(Timestamp::now()).as_secs());
-        Self::ahead_by(lead.unwrap_or(0))
+        Self::ahead_by(reply.clock_lead().unwrap_or(0))
     }
 
     pub fn now(self) -> Timestamp {

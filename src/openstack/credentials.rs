@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use nodeup_bundle::Credential;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -29,6 +30,11 @@ pub struct ApplicationCredential {
 impl ApplicationCredential {
     pub fn without_secret(&self) -> Self {
         Self { id: self.id.clone(), secret: WITHHELD.into() }
+    }
+
+    /// In the form that servers are given, with the secret in the clear.
+    pub fn exposed(&self) -> Credential {
+        Credential { id: self.id.clone(), secret: self.secret.expose_secret().into() }
     }
 
     /// Then it cannot be tried, and is taken to work.

@@ -68,6 +68,12 @@ impl ApiError {
         Self { status: Some(status), type_name, error: Box::new(error.with_kind(kind)) }
     }
 
+    /// Makes it transient if it is a refusal with one of these statuses.
+    pub fn transient_on(self, statuses: &[u16]) -> Self {
+        let may_pass = self.status.is_some_and(|it| statuses.contains(&it));
+        if may_pass { self.map(Error::transient) } else { self }
+    }
+
     pub(super) fn map(mut self, change: impl FnOnce(Error) -> Error) -> Self {
         *self.error = change(*self.error);
         self

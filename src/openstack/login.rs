@@ -4,14 +4,13 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use reqwest::Method;
-use reqwest::header::{HeaderMap, HeaderValue};
+use reqwest::header::HeaderValue;
 use secrecy::ExposeSecret;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::clock::Clock;
 use super::credentials::{AuthMethod, Credentials, Factor};
-use super::retry::with_retries;
 use super::transport::{Call, Transport, Verification};
 use super::{ApiError, Reply, Service, catalog};
 use crate::error::{Error, ErrorKind, Result};
@@ -155,15 +154,11 @@ impl Login<'_> {
 
     /// The reply is a token, or a receipt.
     async fn ask_keystone(&self, call: Call) -> Result<Reply> {
-        let attempt = || async {
-            let mut reply = self.transport.send(call.clone(), self.verification).await?;
-            if required_methods(&reply).is_some() {
-                reply.is_expected = true;
-            }
-            Ok(reply)
-        };
+        let take_receipt =
+            |reply: &mut Reply| reply.is_expected = required_methods(reply).is_some();
         // A token too many does no harm, so this POST may be repeated.
-        with_retries(true, attempt).await.map_err(|error| self.advise(error))
+        let sent = self.transport.send_with_retries(&call, self.verification, &take_receipt);
+        sent.await.map_err(|error| self.advise(error))
     }
 
     fn advise(&self, error: ApiError) -> Error {
@@ -197,10 +192,8 @@ impl Login<'_> {
 impl Credentials {
     /// A request to Keystone, without a body.
     pub fn call(&self, method: Method, path: &str) -> Result<Call> {
-        let mut headers = HeaderMap::new();
-        headers.insert("accept", HeaderValue::from_static("application/json"));
         let url = format!("{}{path}", self.auth_url).parse()?;
-        Ok(Call { service: Service::Identity, method, url, headers, body: None })
+        Ok(Call::for_json(Service::Identity, method, url))
     }
 
     pub async fn token_request(&self, factors: &[Factor]) -> Result<Call> {

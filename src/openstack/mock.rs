@@ -124,7 +124,7 @@ impl LazyCloud {
     pub fn with_s3(endpoint: &str) -> Self {
         let variable =
             |name: &str| Some(if name == "S3_ENDPOINT" { endpoint } else { "x" }.to_owned());
-        let client = s3::Client::new(variable, Tls::default()).unwrap();
+        let client = s3::Client::from_variables("", variable, Tls::default()).unwrap();
         Self { s3: Arc::new(client.into()), ..Self::new(None) }
     }
 }

@@ -31,7 +31,6 @@ mod secrets;
 mod service;
 mod settings;
 mod shapes;
-pub mod snapshots;
 mod source;
 pub mod swift;
 mod swift_bulk;
@@ -54,12 +53,10 @@ use url::Url;
 pub use self::body::Body;
 pub use self::by_id::Identified;
 use self::catalog::Catalog;
-use self::clock::Clock;
 pub use self::credentials::ApplicationCredential;
 use self::credentials::Credentials;
 pub use self::error::{ApiError, OrMissing};
 pub use self::listed::{Listed, Listings, Need, PerType};
-use self::login::Named;
 pub use self::polled::Polled;
 pub use self::request::{Request, escape, escape_path};
 pub use self::secrets::Ask;
@@ -89,13 +86,9 @@ struct Shared {
     transport: Transport,
     tokens: Tokens,
     catalog: Catalog,
-    project: Named,
-    user: Named,
-    roles: Vec<String>,
-    is_restricted: bool,
+    login: LoginInfo,
     /// Whether the object store has answered as Ceph RGW does.
     has_rgw: AtomicBool,
-    clock: Clock,
     slots: [Semaphore; Service::ALL.len()],
 }
 
@@ -116,21 +109,9 @@ impl Cloud {
             .context(unusable)?;
         catalog.warnings(&settings).iter().for_each(|warning| tracing::warn!("{warning}"));
         let slots = Service::ALL.map(|_| Semaphore::new(CONCURRENCY));
-        let LoginInfo { project, user, roles, is_restricted, clock, .. } = login;
-        clock.skew().inspect(|skew| tracing::warn!("{skew}"));
-        let shared = Shared {
-            tls,
-            transport,
-            tokens,
-            catalog,
-            project,
-            user,
-            roles,
-            is_restricted,
-            has_rgw: AtomicBool::new(false),
-            clock,
-            slots,
-        };
+        login.clock.skew().inspect(|skew| tracing::warn!("{skew}"));
+        let has_rgw = AtomicBool::new(false);
+        let shared = Shared { tls, transport, tokens, catalog, login, has_rgw, slots };
         Ok(Self { shared: Arc::new(shared), verification, is_urgent: false })
     }
 
@@ -141,28 +122,28 @@ impl Cloud {
 
     /// By Keystone's clock.
     pub fn now(&self) -> Timestamp {
-        self.shared.clock.now()
+        self.shared.login.clock.now()
     }
 
     pub fn project_id(&self) -> &str {
-        &self.shared.project.id
+        &self.shared.login.project.id
     }
 
     pub fn project_name(&self) -> &str {
-        &self.shared.project.name
+        &self.shared.login.project.name
     }
 
     pub fn user_id(&self) -> &str {
-        &self.shared.user.id
+        &self.shared.login.user.id
     }
 
     pub fn user_name(&self) -> &str {
-        &self.shared.user.name
+        &self.shared.login.user.name
     }
 
     /// The names of the login's roles in the project, implied ones included.
     pub fn roles(&self) -> &[String] {
-        &self.shared.roles
+        &self.shared.login.roles
     }
 
     /// Empty on a cloud whose catalog names no region.
@@ -202,7 +183,7 @@ impl Cloud {
 
     /// Whether we logged in with an application credential that may not make or delete others.
     pub fn is_restricted(&self) -> bool {
-        self.shared.is_restricted
+        self.shared.login.is_restricted
     }
 
     pub fn has(&self, service: Service) -> bool {
@@ -241,7 +222,7 @@ impl Cloud {
 }
 
 /// Logs in once, on first use, so that a command that needs no cloud needs no credentials.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct LazyCloud {
     os_cloud: Option<String>,
     ask: Option<Ask>,
@@ -253,13 +234,7 @@ pub struct LazyCloud {
 impl LazyCloud {
     /// `os_cloud` names an entry of clouds.yaml, and beats `OS_CLOUD`.
     pub fn new(os_cloud: Option<String>) -> Self {
-        Self {
-            os_cloud,
-            ask: None,
-            cloud: Arc::default(),
-            s3: Arc::default(),
-            s3_source: s3::Source::StateStore,
-        }
+        Self { os_cloud, ..Self::default() }
     }
 
     /// The same login, but the S3 server of a backup store. `published` is what control planes have.
@@ -289,7 +264,7 @@ impl LazyCloud {
 
     /// By Keystone's clock after a login, else by that of the S3 server, else by ours.
     pub fn now(&self) -> Timestamp {
-        let of_cloud = self.cloud.get().map(|cloud| cloud.shared.clock);
+        let of_cloud = self.cloud.get().map(|cloud| cloud.shared.login.clock);
         of_cloud.or(self.s3.get().map(s3::Client::clock)).unwrap_or_default().now()
     }
 

@@ -10,7 +10,6 @@ use serde_json::{Value, json};
 use super::listed::Listed;
 use super::shapes::shapes;
 use super::{ApiError, Cloud, OrMissing, Service};
-use crate::error::Error;
 
 /// A collection whose members are all created, changed and deleted the same way.
 pub trait Collection: DeserializeOwned + 'static {
@@ -75,11 +74,8 @@ pub async fn update<T: Collection>(
 
 pub async fn delete<T: Collection>(cloud: &Cloud, id: &str) -> Result<(), ApiError> {
     let request = cloud.delete(Service::Network, format!("{}/{id}", T::PATH));
-    request.send().await.or_missing().map(drop).map_err(|error| match error.status() {
-        // The ports of a server or a balancer may outlast it by some seconds.
-        Some(409) => error.map(Error::transient),
-        _ => error,
-    })
+    // The ports of a server or a balancer may outlast it by some seconds.
+    request.send().await.or_missing().map(drop).map_err(|error| error.transient_on(&[409]))
 }
 
 /// On a network of this project's, that includes the ports of other projects.

@@ -42,13 +42,11 @@ shapes! {
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
 pub struct ServerFlavor {
-    #[serde(default)]
     pub original_name: String,
-    #[serde(default)]
     pub vcpus: u64,
     /// MiB.
-    #[serde(default)]
     pub ram: u64,
 }
 
@@ -58,7 +56,7 @@ pub struct Fault {
 }
 
 /// As much of a server as a wait needs.
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 pub struct ServerState {
     pub id: String,
     pub status: String,

@@ -64,10 +64,7 @@ impl Api {
     }
 
     /// The project's items; none where the cloud lacks this API.
-    pub async fn all<T: Listed + Clone>(self, listings: &Listings) -> Result<Vec<T>>
-    where
-        InNeutron<T>: Listed,
-    {
+    pub async fn all<T: Part>(self, listings: &Listings) -> Result<Vec<T>> {
         Ok(match self {
             Self::Octavia => listings.all::<T>().await?.to_vec(),
             Self::Neutron if !shows_neutron_lbaas(listings).await? => Vec::new(),
@@ -78,14 +75,11 @@ impl Api {
     }
 
     /// The same, with those of `ids` that the listing lacks and that exist.
-    pub async fn including<'a, T: Identified>(
+    pub async fn including<'a, T: Part>(
         self,
         listings: &Listings,
         ids: impl IntoIterator<Item = &'a String>,
-    ) -> Result<Vec<T>>
-    where
-        InNeutron<T>: Identified,
-    {
+    ) -> Result<Vec<T>> {
         self.all::<T>(listings).await?;
         let ids = BTreeSet::from_iter(ids.into_iter().map(String::as_str));
         match self {
@@ -172,6 +166,17 @@ async fn shows_neutron_lbaas(listings: &Listings) -> Result<bool> {
 #[derive(Clone, Deserialize)]
 pub struct InNeutron<T>(pub T);
 
+/// A balancer, or one of the parts that both APIs list for the whole project.
+pub trait Part: Identified + DeserializeOwned {
+    const COLLECTION: &str;
+}
+
+impl<T: Part> Listed for InNeutron<T> {
+    async fn list(cloud: &Cloud) -> Result<Vec<Self>, ApiError> {
+        none_if_forbidden(Api::Neutron.list(cloud, T::COLLECTION).await)
+    }
+}
+
 macro_rules! listed {
     ($($type:ty => $collection:expr),*) => {$(
         impl Listed for $type {
@@ -182,10 +187,8 @@ macro_rules! listed {
             }
         }
 
-        impl Listed for InNeutron<$type> {
-            async fn list(cloud: &Cloud) -> Result<Vec<Self>, ApiError> {
-                none_if_forbidden(Api::Neutron.list(cloud, $collection).await)
-            }
+        impl Part for $type {
+            const COLLECTION: &str = $collection;
         }
     )*};
 }

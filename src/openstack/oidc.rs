@@ -3,17 +3,17 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::Method;
-use reqwest::header::{HeaderMap, HeaderValue};
+use reqwest::header::HeaderValue;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 use url::{Url, form_urlencoded};
 
+use super::Service::IdentityProvider;
 use super::login::{Login, secret_header};
-use super::retry::with_retries;
 use super::secrets::Secrets;
 use super::settings::Settings;
 use super::transport::Call;
-use super::{ApiError, Reply, Service, escape};
+use super::{ApiError, Reply, escape};
 use crate::error::{Error, Result};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -104,11 +104,7 @@ impl Oidc {
             let source = &login.credentials.source;
             let hint = match (error.status(), &self.access) {
                 (Some(403 | 404), _) => {
-                    format!(
-                        "check {} and {}",
-                        source.name("protocol"),
-                        source.place("identity_provider")
-                    )
+                    format!("check {}", source.places("protocol", "identity_provider"))
                 }
                 // A web server in front of Keystone sends a browser to the provider's login page.
                 (Some(300..=401), Access::Given(_)) => {
@@ -118,9 +114,8 @@ impl Oidc {
                     )
                 }
                 (Some(300..=401), _) => format!(
-                    "Keystone does not take the provider's token: check {} and {}",
-                    source.name("access_token_type"),
-                    source.place("openid_scope")
+                    "Keystone does not take the provider's token: check {}",
+                    source.places("access_token_type", "openid_scope")
                 ),
                 _ => return error.into(),
             };
@@ -164,7 +159,8 @@ impl Client {
 
     async fn access_token(&self, login: &Login<'_>) -> Result<SecretString> {
         let (source, secrets) = (&login.credentials.source, &login.credentials.secrets);
-        let mut call = provider_call(Method::POST, self.token_endpoint(login).await?);
+        let url = self.token_endpoint(login).await?;
+        let mut call = Call::for_json(IdentityProvider, Method::POST, url);
         let mut fields = vec![("grant_type", self.grant_type()), ("scope", &self.scope)];
         let (passcode, basic);
         let mut hidden = Vec::new();
@@ -201,11 +197,7 @@ impl Client {
                 (_, Some(400..=403)) => ("client_id", "client_secret"),
                 _ => return self.blame_address(login, error),
             };
-            Error::from(error).hint(format!(
-                "check {} and {}",
-                source.name(one),
-                source.place(other)
-            ))
+            Error::from(error).hint(format!("check {}", source.places(one, other)))
         })?;
         let token = reply.parse::<Value>()?[&self.token_type].as_str().map(SecretString::from);
         token.ok_or_else(|| {
@@ -219,8 +211,8 @@ impl Client {
             return Ok(self.url.clone());
         }
         let blame = |error| self.blame_address(login, error);
-        let reply = send(login, provider_call(Method::GET, self.url.clone()), &[]).await;
-        let reply = reply.map_err(blame)?;
+        let call = Call::for_json(IdentityProvider, Method::GET, self.url.clone());
+        let reply = send(login, call, &[]).await.map_err(blame)?;
         let document: Value = reply.parse().map_err(blame)?;
         let (grants, grant) = (document["grant_types_supported"].as_array(), self.grant_type());
         if grants.is_some_and(|all| !all.is_empty() && !all.iter().any(|it| it == grant)) {
@@ -244,12 +236,6 @@ fn web_address(text: &str) -> Option<Url> {
     Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
 }
 
-fn provider_call(method: Method, url: Url) -> Call {
-    let mut headers = HeaderMap::new();
-    headers.insert("accept", HeaderValue::from_static("application/json"));
-    Call { service: Service::IdentityProvider, method, url, headers, body: None }
-}
-
 /// Providers and web servers quote requests in their refusals, so `secrets` are taken out of those.
 async fn send(login: &Login<'_>, call: Call, secrets: &[&str]) -> Result<Reply, ApiError> {
     let spellings = |secret: &&str| {
@@ -258,12 +244,10 @@ async fn send(login: &Login<'_>, call: Call, secrets: &[&str]) -> Result<Reply, 
         [in_form, in_json[1..in_json.len() - 1].to_owned(), (*secret).to_owned()]
     };
     let secrets = Vec::from_iter(secrets.iter().flat_map(spellings));
-    let attempt = || async {
-        let mut reply = login.transport.send(call.clone(), login.verification).await?;
+    let hide = |reply: &mut Reply| {
         if !reply.status.is_success() {
             reply.hide(&secrets);
         }
-        Ok(reply)
     };
-    with_retries(true, attempt).await
+    login.transport.send_with_retries(&call, login.verification, &hide).await
 }

@@ -9,7 +9,7 @@ use super::{ApiError, Cloud, Identified, nova};
 /// clocks may differ a little, too.
 const HEAD_START: Duration = Duration::from_secs(60);
 
-pub trait Polled: Sized + 'static {
+pub trait Polled: Clone + 'static {
     /// `None` if the project does not have it.
     async fn show(cloud: &Cloud, id: &str) -> Result<Option<Self>, ApiError>;
 

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::transport::Failure;
+use super::transport::{Call, Failure, Transport, Verification};
 use super::{ApiError, Reply, Service};
 use crate::error::Error;
 
@@ -12,6 +12,23 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 const PATIENCE: Duration = Duration::from_secs(180);
 /// Throttled attempts do not count as faults; only [`PATIENCE`] limits them.
 const MAX_FAULTS: u32 = 5;
+
+impl Transport {
+    /// For a call that may be repeated. `amend` gets each reply before it is judged.
+    pub async fn send_with_retries(
+        &self,
+        call: &Call,
+        verification: Verification,
+        amend: &(dyn Fn(&mut Reply) + Sync),
+    ) -> Result<Reply, ApiError> {
+        let attempt = || async {
+            let mut reply = self.send(call.clone(), verification).await?;
+            amend(&mut reply);
+            Ok(reply)
+        };
+        with_retries(true, attempt).await
+    }
+}
 
 /// Runs `attempt` until it succeeds or may not be repeated. A request that is not `repeatable`
 /// is sent again only when it provably had no effect.

@@ -14,11 +14,10 @@ use rustls::server::ParsedCertificate;
 use url::Url;
 use webpki_root_certs::TLS_SERVER_ROOT_CERTS;
 
-use super::retry::with_retries;
 use super::tls::{CaFile, Tls};
 use super::transport::{Call, Transport, Verification};
-use super::{Cloud, Service};
-use crate::error::{Context, Error, Result};
+use super::{Cloud, Reply, Service};
+use crate::error::{Context, Result};
 
 /// User data holds the file twice, so none that is larger ever fitted into it.
 const LARGEST_WHOLE_FILE: usize = 22 << 10;
@@ -59,12 +58,8 @@ async fn chains(tls: &Tls, service: Service, url: Url) -> Result<Vec<Chain>> {
     (tls.trusted, tls.keeps_system_roots) = (Some(sender), service == Service::S3);
     let transport = Transport::new(&tls, &url)?;
     let call = Call { service, method: Method::HEAD, url, headers: HeaderMap::new(), body: None };
-    let attempt = || async {
-        let mut reply = transport.send(call.clone(), Verification::AsConfigured).await?;
-        reply.is_expected = true;
-        Ok(reply)
-    };
-    with_retries(true, attempt).await.map_err(Error::from)?;
+    let take_any = |reply: &mut Reply| reply.is_expected = true;
+    transport.send_with_retries(&call, Verification::AsConfigured, &take_any).await?;
     Ok(trusted.try_iter().collect())
 }
 

@@ -6,11 +6,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicI64};
 use std::time::Duration;
 
-use jiff::Timestamp;
 use nodeup_bundle::{Credential, S3_REQUEST_LIFETIME, S3Access, S3Page, S3Signer, S3Site, Verb};
 use reqwest::Method;
 use reqwest::header::{HeaderMap, HeaderValue, IF_NONE_MATCH, RANGE};
-use secrecy::ExposeSecret;
 use url::Url;
 
 use super::clock::Clock;
@@ -28,8 +26,9 @@ const BACKUP_PREFIX: &str = "KOPSTACK_BACKUP_";
 pub const BACKUP_ENDPOINT: &str = "KOPSTACK_BACKUP_S3_ENDPOINT";
 
 /// Where a server's address and key come from.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(super) enum Source {
+    #[default]
     StateStore,
     /// From variables of their own, or else as published, or else as for the state store.
     Backups(Option<S3Access>),
@@ -46,7 +45,7 @@ impl Source {
             Self::Backups(None) if variable("S3_ENDPOINT").is_none() => {
                 Client::from_variables(BACKUP_PREFIX, variable, tls)
             }
-            Self::Backups(None) | Self::StateStore => Client::new(variable, tls),
+            Self::Backups(None) | Self::StateStore => Client::from_variables("", variable, tls),
         }
     }
 }
@@ -62,12 +61,8 @@ pub struct Client {
 }
 
 impl Client {
-    /// Reads the same `S3_*` variables as kops.
-    pub(super) fn new(variable: impl Fn(&str) -> Option<String>, tls: Tls) -> Result<Self> {
-        Self::from_variables("", variable, tls)
-    }
-
-    fn from_variables(
+    /// Reads the same `S3_*` variables as kops, with `prefix` before their names.
+    pub(super) fn from_variables(
         prefix: &str,
         variable: impl Fn(&str) -> Option<String>,
         tls: Tls,
@@ -131,8 +126,7 @@ pub struct Bucket {
 impl Bucket {
     fn signer(&self) -> Result<S3Signer> {
         let Client { site, key, clock_lead, .. } = &self.client;
-        let key = Credential { id: key.id.clone(), secret: key.secret.expose_secret().into() };
-        Ok(site.signer(&self.name, &key, clock_lead.load(Relaxed))?)
+        Ok(site.signer(&self.name, &key.exposed(), clock_lead.load(Relaxed))?)
     }
 
     /// A presigned URL, which gives access to the object until it expires.
@@ -153,11 +147,10 @@ impl Bucket {
             let (method, headers, body) = (method.clone(), headers.clone(), body.clone());
             let call = Call { service: Service::S3, method, url, headers, body };
             let reply = transport.send_to_the_end(call, Verification::AsConfigured).await?;
-            if let Some(now) = reply.date("date") {
-                let lead = now.duration_since(Timestamp::now()).as_secs();
-                if (clock_lead.swap(lead, Relaxed) - lead).abs() > HARMLESS_SKEW {
-                    self.client.clock().skew().inspect(|skew| tracing::warn!("S3: {skew}"));
-                }
+            if let Some(lead) = reply.clock_lead()
+                && (clock_lead.swap(lead, Relaxed) - lead).abs() > HARMLESS_SKEW
+            {
+                self.client.clock().skew().inspect(|skew| tracing::warn!("S3: {skew}"));
             }
             Ok(reply)
         };

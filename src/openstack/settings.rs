@@ -1,13 +1,14 @@
 //! Finds one cloud's settings where the standard client looks: clouds.yaml or `OS_*` variables.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
 use super::source::{Elsewhere, Source};
 use crate::error::{Context, Error, Result};
+use crate::file::expand_home;
 use crate::yaml;
 
 /// Older names and kops's names of settings, each with the current name, which wins over it.
@@ -68,7 +69,7 @@ impl Environment {
         let usual = self.directories.iter().flat_map(|directory| {
             ["yaml", "yml", "json"].map(|extension| directory.join(format!("{stem}.{extension}")))
         });
-        let chosen = self.variables.get(variable).map(|path| expand_home(path));
+        let chosen = self.variables.get(variable).map(|path| expand_home(path.as_ref()));
         let mut candidates = chosen.into_iter().chain(usual);
         candidates
             .find_map(|path| Some((std::fs::read(&path).ok()?, path)))
@@ -185,7 +186,7 @@ impl Settings {
     /// The text of the file that `key` names.
     pub fn file(&self, key: &str) -> Result<Option<String>> {
         let read = |path: &str| {
-            let bytes = std::fs::read(expand_home(path))
+            let bytes = std::fs::read(expand_home(path.as_ref()))
                 .context(|| format!("cannot read `{key}` file {path}"))?;
             Ok(crate::text::decode_pem(&bytes))
         };
@@ -283,13 +284,6 @@ fn respell(mut values: Values) -> Values {
         }
     }
     values
-}
-
-pub fn expand_home(path: &str) -> PathBuf {
-    match (Path::new(path).strip_prefix("~"), std::env::home_dir()) {
-        (Ok(rest), Some(home)) => home.join(rest),
-        _ => path.into(),
-    }
 }
 
 #[cfg(test)]

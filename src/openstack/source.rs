@@ -44,7 +44,12 @@ impl Source {
         format!("`{key}`{section} of cloud `{cloud}` in {}", path.map_or("", String::as_str))
     }
 
-    /// The same without the where, for a second setting in one hint.
+    /// Two settings that stand together, with the where said once.
+    pub fn places(&self, one: &str, other: &str) -> String {
+        format!("{} and {}", self.name(one), self.place(other))
+    }
+
+    /// The setting without the where, for a second setting in one hint.
     pub fn name(&self, key: &str) -> String {
         match self {
             Self::Variables => variable(key),

@@ -103,10 +103,10 @@ impl Container {
     ) -> Result<Option<Scope<'a>>, ApiError> {
         let head = self.cloud.head(ObjectStore, path).header("x-newest", true);
         let Some(reply) = head.send().await.or_none_on(&[403])? else { return Ok(None) };
-        let lead = reply.date("date").map(|now| now.duration_since(Timestamp::now()).as_secs());
+        let clock_lead = reply.clock_lead().unwrap_or(0);
         let keys = [reply.header(header), reply.header(&format!("{header}-2"))];
         let keys = keys.into_iter().flatten().filter(|key| !key.is_empty()).map(String::from);
-        Ok(Some(Scope { path, header, keys: keys.collect(), clock_lead: lead.unwrap_or(0) }))
+        Ok(Some(Scope { path, header, keys: keys.collect(), clock_lead }))
     }
 
     async fn try_key(&self, scope: &Scope<'_>, key: &str, object: &str) -> Result<Option<Signer>> {

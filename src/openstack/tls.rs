@@ -13,9 +13,10 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, RootCertStore};
 
-use super::settings::{Settings, expand_home};
+use super::settings::Settings;
 use super::source::Source;
 use crate::error::{Context, Error, Result};
+use crate::file::expand_home;
 
 #[derive(Clone, Default)]
 pub struct Tls {
@@ -61,7 +62,7 @@ impl Tls {
 
     /// Where this user names a client certificate and its key, or would.
     pub fn identity_place(&self) -> String {
-        format!("{} and {}", self.source.name("cert"), self.source.place("key"))
+        self.source.places("cert", "key")
     }
 
     pub fn identity(&self) -> Result<Option<Identity>> {
@@ -112,7 +113,7 @@ fn damaged(key: &str) -> String {
 
 impl CaFile {
     fn read(settings: &Settings, key: &'static str) -> Result<Option<Self>> {
-        let Some(path) = settings.get(key).map(expand_home) else { return Ok(None) };
+        let Some(path) = settings.get(key).map(Path::new).map(expand_home) else { return Ok(None) };
         let text = match path.is_dir() {
             true => hashed_files(&path)
                 .context(|| format!("cannot read `{key}` folder {}", path.display()))

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
 use nodeup_bundle::REDACTED;
-use reqwest::header::HeaderMap;
+use reqwest::header::{HeaderMap, HeaderValue};
 use reqwest::{Client, ClientBuilder, Method, StatusCode};
 use serde::de::DeserializeOwned;
 use tokio::sync::RwLock;
@@ -41,6 +41,13 @@ pub struct Call {
 }
 
 impl Call {
+    /// One without a body, which asks for its reply in JSON.
+    pub fn for_json(service: Service, method: Method, url: Url) -> Self {
+        let mut headers = HeaderMap::new();
+        headers.insert("accept", HeaderValue::from_static("application/json"));
+        Self { service, method, url, headers, body: None }
+    }
+
     /// For messages, so without the signature of a temporary URL.
     fn line(&self) -> String {
         let signed = self.service == Service::S3 || self.url.as_str().contains("?temp_url_");
@@ -244,6 +251,11 @@ impl Reply {
 
     pub(super) fn date(&self, header: &str) -> Option<Timestamp> {
         DateTimeParser::new().parse_timestamp(self.header(header)?).ok()
+    }
+
+    /// The seconds by which the server's clock is ahead of ours, if it tells the time.
+    pub(super) fn clock_lead(&self) -> Option<i64> {
+        Some(self.date("date")?.duration_since(Timestamp::now()).as_secs())
     }
 
     /// By the server's clock where it tells the time, since ours may be wrong.

@@ -12,7 +12,7 @@ fn client(endpoint: &str) -> Result<Client> {
         "S3_REGION" => None,
         _ => Some("hunter2".into()),
     };
-    Client::new(variable, Tls::default())
+    Client::from_variables("", variable, Tls::default())
 }
 
 async fn bucket(script: impl Script) -> (Bucket, Mock) {

@@ -15,7 +15,7 @@ pub use self::neighbours::Neighbours;
 use super::{FloatingIp, Port, Server, Subnet, Volume, balancer};
 use crate::engine::{Context, Found, Observed, Resource, Survey};
 use crate::error::Result;
-use crate::openstack::{cinder, neutron, octavia, snapshots};
+use crate::openstack::{cinder, neutron, octavia};
 use crate::spec::{Cluster, Manifests};
 
 const PERSISTENT_VOLUME: &str = "persistent-volume";
@@ -85,7 +85,7 @@ enum Leftover {
     SecurityGroup(String),
     Routes(routes::Routes),
     Volume(cinder::Volume),
-    Snapshot(snapshots::Snapshot),
+    Snapshot(cinder::Snapshot),
 }
 
 impl Leftover {

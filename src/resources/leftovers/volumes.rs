@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use super::{Aliases, Footprint, Leftover};
 use crate::engine::{Context, Found, Readiness, Survey};
 use crate::error::{Error, Result};
-use crate::openstack::cinder;
-use crate::openstack::snapshots::{self, Snapshot};
+use crate::openstack::cinder::{self, Snapshot};
 
 pub const CSI_CLUSTER_KEY: &str = "cinder.csi.openstack.org/cluster";
 
@@ -61,8 +60,8 @@ pub async fn delete_snapshot(found: &Snapshot, context: &Context<'_>) -> Result<
         }
         _ => Ok(Readiness::Done),
     };
-    context.wait(&found.id, "idle", idle).await?;
-    snapshots::delete(context.cloud, &found.id).await?;
+    context.wait(&found.id, "idle", &idle).await?;
+    cinder::delete_snapshot(context.cloud, &found.id).await?;
     let state = |snapshot: &Snapshot| match snapshot.status.as_str() {
         "deleting" => Ok(snapshot.status.clone()),
         status => Err(Error::new(format!("Cinder left snapshot {} in {status}", snapshot.id))

@@ -25,6 +25,8 @@ pub trait Resource: Sized + 'static {
     const SHARING: Sharing = Sharing::Cluster;
     /// Where its tags are set, if it can have any.
     const TAGS: Option<TagApi> = None;
+    /// The quota that counts these, by the service's own name for it.
+    const QUOTA: Option<(Service, &str)> = None;
     /// About how long a cloud takes to create one. It serves only the estimate of the time left.
     const USUAL_TIME: Duration = Duration::from_secs(2);
 
@@ -56,9 +58,9 @@ pub trait Resource: Sized + 'static {
         Vec::new()
     }
 
-    /// What creating it takes from the cloud.
+    /// What creating it takes from the cloud. By default, one of its [`Self::QUOTA`].
     fn demands(&self) -> Vec<Demand> {
-        Vec::new()
+        Vec::from_iter(Self::QUOTA.map(|(service, name)| Demand::one(service, name)))
     }
 
     /// What updating it takes.

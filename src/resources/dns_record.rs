@@ -36,7 +36,7 @@ async fn published(id: &str, context: &Context<'_>) -> Result<()> {
         Some("ERROR") => Err(Error::new("Designate could not publish it on its name servers")),
         status => Ok(Readiness::still(status)),
     };
-    context.wait(id, "published", judge).await
+    context.wait(id, "published", &judge).await.map(drop)
 }
 
 impl Resource for DnsRecord {
@@ -82,7 +82,7 @@ impl Resource for DnsRecord {
             _ => Effect::Wait,
         };
         diff.value(effect, "status", found.status.as_str(), "ACTIVE");
-        let wanted: Vec<String> = self.addresses.iter().map(|it| it.shown(diff)).collect();
+        let wanted: Vec<String> = self.addresses.iter().map(|it| it.shown(diff.known)).collect();
         diff.set(Effect::InPlace, ADDRESSES, &found.records, wanted);
     }
 

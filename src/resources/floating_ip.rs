@@ -110,7 +110,7 @@ impl FloatingIp {
             None => (found.borrowed || leaves_pool).then(|| "a new one".into()),
         };
         if let Some(other) = other {
-            diff.report(Effect::Replace, "address", address, other);
+            diff.report(Effect::Replace, "address", &address, &other);
             return true;
         }
         if !found.borrowed {
@@ -137,11 +137,7 @@ impl Address {
         }
     }
 
-    pub fn shown(&self, diff: &Diff<'_>) -> String {
-        self.shown_by(diff.known)
-    }
-
-    pub fn shown_by(&self, known: &Known) -> String {
+    pub fn shown(&self, known: &Known) -> String {
         match self {
             Self::Fixed(port) => known.show_address(port),
             Self::Floating(ip) => known.show_address(ip),

@@ -1,6 +1,6 @@
 //! The SSH key in Nova. It belongs to a user, so each operator who creates servers has a copy.
 
-use crate::engine::{Context, Demand, Found, Outputs, Resource, Sharing, Survey};
+use crate::engine::{Context, Found, Outputs, Resource, Sharing, Survey};
 use crate::error::Result;
 use crate::openstack::{Service, nova};
 
@@ -15,6 +15,7 @@ impl Resource for KeyPair {
     const KIND: &str = "key-pair";
     const SHARING: Sharing = Sharing::Servers;
     const ON_DEMAND: bool = true;
+    const QUOTA: Option<(Service, &str)> = Some((Service::Compute, "key_pairs"));
     type Details = nova::KeyPair;
 
     async fn list(survey: &Survey<'_>) -> Result<Vec<Found<nova::KeyPair>>> {
@@ -30,10 +31,6 @@ impl Resource for KeyPair {
 
     fn summary(&self) -> String {
         "the stored SSH key".into()
-    }
-
-    fn demands(&self) -> Vec<Demand> {
-        vec![Demand::one(Service::Compute, "key_pairs")]
     }
 
     async fn create(&self, context: &Context<'_>) -> Result<Outputs> {

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::engine::{
-    Context, Demand, Diff, Differences, Effect, Found, Outputs, Phase, Resource, Survey, TagApi,
+    Context, Diff, Differences, Effect, Found, Outputs, Phase, Resource, Survey, TagApi,
 };
 use crate::error::Result;
 use crate::openstack::Service;
@@ -31,6 +31,7 @@ impl Resource for Network {
     const KIND: &str = "network";
     const PHASE: Phase = Phase::Network;
     const TAGS: Option<TagApi> = Some(TagApi::Collection(Service::Network, neutron::Network::PATH));
+    const QUOTA: Option<(Service, &str)> = Some((Service::Network, "network"));
     type Details = neutron::Network;
 
     fn tags(found: &neutron::Network) -> Option<&Vec<String>> {
@@ -61,10 +62,6 @@ impl Resource for Network {
         {
             diff.disrupts("running servers keep their old MTU, and may lose large packets");
         }
-    }
-
-    fn demands(&self) -> Vec<Demand> {
-        vec![Demand::one(Service::Network, "network")]
     }
 
     async fn create(&self, context: &Context<'_>) -> Result<Outputs> {

@@ -170,7 +170,7 @@ impl Resource for Port {
         }
         // A slot that the cluster is still working on is not compared.
         if let Some((state, _)) = SlotState::read(&port.description) {
-            diff.report(Effect::InPlace, STATE, state.to_string(), String::new());
+            diff.report(Effect::InPlace, STATE, &state.to_string(), "");
         }
         match &self.serves {
             Serves::Balancer(vip) => vip.compare(port, &self.subnet, diff),

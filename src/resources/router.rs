@@ -5,8 +5,7 @@ use serde_json::{Value, json};
 use super::network::compare_zone_hints;
 use super::{Network, Subnet};
 use crate::engine::{
-    Context, Demand, Diff, Differences, Effect, Found, Outputs, Phase, Ref, Resource, Survey,
-    TagApi,
+    Context, Diff, Differences, Effect, Found, Outputs, Phase, Ref, Resource, Survey, TagApi,
 };
 use crate::error::Result;
 use crate::openstack::Service;
@@ -40,6 +39,7 @@ impl Resource for Router {
     const KIND: &str = "router";
     const PHASE: Phase = Phase::Network;
     const TAGS: Option<TagApi> = Some(TagApi::Collection(Service::Network, neutron::Router::PATH));
+    const QUOTA: Option<(Service, &str)> = Some((Service::Network, "router"));
     type Details = neutron::Router;
 
     fn tags(found: &neutron::Router) -> Option<&Vec<String>> {
@@ -88,10 +88,6 @@ impl Resource for Router {
             let found = subnets.find(|id| Some(*id) == diff.known.id(wanted)).or(first);
             diff.link(Effect::InPlace, GATEWAY_SUBNET, found, wanted);
         }
-    }
-
-    fn demands(&self) -> Vec<Demand> {
-        vec![Demand::one(Service::Network, "router")]
     }
 
     async fn create(&self, context: &Context<'_>) -> Result<Outputs> {

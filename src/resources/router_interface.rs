@@ -4,10 +4,8 @@
 use futures::try_join;
 
 use super::{Router, Subnet};
-use crate::engine::{
-    Context, Demand, Diff, Effect, Found, Key, Outputs, Phase, Ref, Resource, Survey,
-};
-use crate::error::{Error, Result};
+use crate::engine::{Context, Diff, Effect, Found, Key, Outputs, Phase, Ref, Resource, Survey};
+use crate::error::Result;
 use crate::openstack::{Service, neutron};
 
 pub struct RouterInterface {
@@ -28,6 +26,7 @@ pub(super) fn id_on(subnet_id: &str) -> String {
 impl Resource for RouterInterface {
     const KIND: &str = "router-interface";
     const PHASE: Phase = Phase::Network;
+    const QUOTA: Option<(Service, &str)> = Some((Service::Network, "port"));
     type Details = Ends;
 
     async fn list(survey: &Survey<'_>) -> Result<Vec<Found<Ends>>> {
@@ -70,20 +69,13 @@ impl Resource for RouterInterface {
         diff.link(Effect::Replace, "subnet", Some(&found.subnet), &self.subnet);
     }
 
-    fn demands(&self) -> Vec<Demand> {
-        vec![Demand::one(Service::Network, "port")]
-    }
-
     async fn create(&self, context: &Context<'_>) -> Result<Outputs> {
         let subnet = context.id(&self.subnet)?;
-        match neutron::add_interface(context.cloud, &context.id(&self.router)?, &subnet).await {
-            Ok(()) => Ok(Outputs::id(id_on(&subnet))),
-            // Neutron answers this when a request whose reply was lost is repeated.
-            Err(error) if matches!(error.status(), Some(400 | 409)) => {
-                Err(Error::from(error).transient())
-            }
-            Err(error) => Err(error.into()),
-        }
+        let added =
+            neutron::add_interface(context.cloud, &context.id(&self.router)?, &subnet).await;
+        // Neutron answers this when a request whose reply was lost is repeated.
+        added.map_err(|error| error.transient_on(&[400, 409]))?;
+        Ok(Outputs::id(id_on(&subnet)))
     }
 
     async fn delete(found: &Ends, context: &Context<'_>) -> Result<()> {

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::engine::{
-    Context, Demand, Diff, Differences, Effect, Found, Outputs, Phase, Resource, Survey, TagApi,
+    Context, Diff, Differences, Effect, Found, Outputs, Phase, Resource, Survey, TagApi,
 };
 use crate::error::Result;
 use crate::openstack::Service;
@@ -21,6 +21,7 @@ impl Resource for SecurityGroup {
     const PHASE: Phase = Phase::Security;
     const TAGS: Option<TagApi> =
         Some(TagApi::Collection(Service::Network, neutron::SecurityGroup::PATH));
+    const QUOTA: Option<(Service, &str)> = Some((Service::Network, "security_group"));
     type Details = neutron::SecurityGroup;
 
     fn tags(found: &neutron::SecurityGroup) -> Option<&Vec<String>> {
@@ -39,10 +40,6 @@ impl Resource for SecurityGroup {
         diff.value(Effect::InPlace, "name", &found.name, &self.label);
         // The rules let no replies in by themselves.
         diff.value(Effect::InPlace, STATEFUL, found.stateful.unwrap_or(true), true);
-    }
-
-    fn demands(&self) -> Vec<Demand> {
-        vec![Demand::one(Service::Network, "security_group")]
     }
 
     async fn create(&self, context: &Context<'_>) -> Result<Outputs> {

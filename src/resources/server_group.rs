@@ -1,6 +1,6 @@
 //! A Nova server group. Servers join one only at boot, so another policy is another group.
 
-use crate::engine::{Context, Demand, Found, Outputs, Resource, Sharing, Survey};
+use crate::engine::{Context, Found, Outputs, Resource, Sharing, Survey};
 use crate::error::Result;
 use crate::openstack::{Service, nova};
 
@@ -22,6 +22,7 @@ impl ServerGroup {
 impl Resource for ServerGroup {
     const KIND: &str = "server-group";
     const SHARING: Sharing = Sharing::Servers;
+    const QUOTA: Option<(Service, &str)> = Some((Service::Compute, "server_groups"));
     type Details = nova::ServerGroup;
 
     async fn list(survey: &Survey<'_>) -> Result<Vec<Found<nova::ServerGroup>>> {
@@ -35,10 +36,6 @@ impl Resource for ServerGroup {
 
     fn name(&self) -> &str {
         &self.name
-    }
-
-    fn demands(&self) -> Vec<Demand> {
-        vec![Demand::one(Service::Compute, "server_groups")]
     }
 
     async fn create(&self, context: &Context<'_>) -> Result<Outputs> {

@@ -86,15 +86,9 @@ pub struct StoredSettings {
 }
 
 impl PublishedDocument for StoredSettings {
-    fn without_secrets(self) -> Self {
-        let Published {
-            mut store_credential,
-            mut upload_form,
-            addons,
-            mut backup_store,
-            mut workers,
-            ..
-        } = self.published;
+    fn without_secrets(mut self) -> Self {
+        let Published { store_credential, upload_form, backup_store, workers, .. } =
+            &mut self.published;
         let elsewhere = backup_store.iter_mut().filter_map(|it| it.upload_form.as_mut());
         upload_form.iter_mut().chain(elsewhere).for_each(|it| it.signature = WITHHELD.into());
         let of_backups = backup_store.iter_mut().filter_map(|it| Some(&mut it.s3.as_mut()?.key));
@@ -105,16 +99,8 @@ impl PublishedDocument for StoredSettings {
         let groups = workers.iter_mut().flat_map(|it| it.groups.values_mut());
         // A bundle holds the secret `dockerconfig`. A plan compares only what it was made from.
         groups.filter_map(|it| it.template.as_mut()).for_each(|it| drop(it.bundle.take()));
-        let addons = addons::without_secret(addons);
-        let published = Published {
-            store_credential,
-            upload_form,
-            addons,
-            backup_store,
-            workers,
-            ..self.published
-        };
-        Self { published, credential: self.credential.without_secret(), ..self }
+        self.published.addons = addons::without_secret(self.published.addons);
+        Self { credential: self.credential.without_secret(), ..self }
     }
 }
 
@@ -234,13 +220,11 @@ impl Settings {
     async fn workers(
         &self,
         CloudEndpoint { auth_url, region, interface, trust }: CloudEndpoint,
-        credential: &ApplicationCredential,
+        credential: Credential,
         found: Option<&StoredSettings>,
         context: &Context<'_>,
     ) -> Result<(Option<Workers>, Templates)> {
-        let (id, secret) = (credential.id.clone(), credential.secret.expose_secret().into());
         let egress = Egress { proxy: self.config.egress.proxy.clone(), ..trust };
-        let credential = Credential { id, secret };
         let none = Live { workers: None, templates: &Templates::new() };
         let live = found.map_or(none, StoredSettings::workers);
         if self.keeps_workers && found.is_some() {
@@ -300,8 +284,6 @@ impl Settings {
         let CredentialRecord { store: own, addons: credential, form: upload_form, .. } =
             required(store).await?;
         let backup_store = self.backup_store(found, upload_form.is_some(), context).await?;
-        let store_credential =
-            Some(Credential { id: own.id, secret: own.secret.expose_secret().into() });
         let mut slots = BTreeMap::new();
         for (name, PublishedSlot { addresses, foreign, labels }) in &self.slots {
             let own = addresses.iter().map(|address| address.value(context));
@@ -323,7 +305,7 @@ impl Settings {
             }
         }
         let (workers, templates) =
-            self.workers(endpoint.clone(), &credential, found, context).await?;
+            self.workers(endpoint.clone(), credential.exposed(), found, context).await?;
         let earlier = found.map_or(0, |it| it.published.revision);
         // The revision is taken from the clock, so that it grows even if the earlier document was
         // lost.
@@ -333,7 +315,7 @@ impl Settings {
             published: Published {
                 revision,
                 slots,
-                store_credential,
+                store_credential: Some(own.exposed()),
                 upload_form,
                 addons,
                 backups,
@@ -358,12 +340,7 @@ impl Settings {
         if wanted != *live {
             let (gone, new) = addons::changes(live, &wanted);
             if !diff.set(Effect::InPlace, "addons", gone, new) {
-                diff.report(
-                    Effect::InPlace,
-                    "addons",
-                    "as they were".into(),
-                    "applied anew".into(),
-                );
+                diff.report(Effect::InPlace, "addons", "as they were", "applied anew");
             }
         }
         Ok(())
@@ -371,13 +348,13 @@ impl Settings {
 }
 
 /// One line for the addresses and one for each label.
-fn describe<'a>(
-    name: &'a str,
+fn describe(
+    name: &str,
     addresses: &[String],
-    labels: &'a BTreeMap<String, String>,
-) -> impl Iterator<Item = String> + use<'a> {
-    let labels = labels.iter().map(move |(key, value)| format!("{name} {key}={value}"));
-    std::iter::once(format!("{name} at {}", addresses.join(", "))).chain(labels)
+    labels: Option<&BTreeMap<String, String>>,
+) -> Vec<String> {
+    let labels = labels.into_iter().flatten().map(|(key, value)| format!("{name} {key}={value}"));
+    std::iter::once(format!("{name} at {}", addresses.join(", "))).chain(labels).collect()
 }
 
 impl Resource for Settings {
@@ -412,7 +389,7 @@ impl Resource for Settings {
         if !self.keeps_addons(found, diff.known.id(&self.credentials))
             && let Err(error) = self.compare_addons(found, diff)
         {
-            diff.report(Effect::InPlace, "addons", String::new(), error.to_string());
+            diff.report(Effect::InPlace, "addons", "", &error.to_string());
         }
         let live = found.published.backups;
         let wanted = if self.only.is_some() { live } else { self.backups };
@@ -435,31 +412,24 @@ impl Resource for Settings {
         );
         if let Some(Sealing { key, settings_key, .. }) = &self.resealing {
             let [had, wanted] = [settings_key, key].map(|it| Sealing::label(it.as_deref()));
-            diff.report(Effect::InPlace, "stateKey", had, wanted);
+            diff.report(Effect::InPlace, "stateKey", &had, &wanted);
         }
         diff.link(Effect::InPlace, "credentials", Some(&found.credentials()), &self.credentials);
         let live = &found.published.slots;
         let mut before = Vec::new();
         let mut after = Vec::new();
         // A slot that comes or goes is one line; its labels are its group's.
-        let none = BTreeMap::new();
         for (name, slot) in live.iter().filter(|it| self.covers(it.0) && !self.may_have_gone(it.0))
         {
             let addresses = Vec::from_iter(slot.addresses.iter().map(ToString::to_string));
-            before.extend(describe(
-                name,
-                &addresses,
-                if self.slots.contains_key(name) { &slot.labels } else { &none },
-            ));
+            let labels = self.slots.contains_key(name).then_some(&slot.labels);
+            before.extend(describe(name, &addresses, labels));
         }
         for (name, slot) in &self.slots {
-            let own = slot.addresses.iter().map(|address| address.shown(diff));
+            let own = slot.addresses.iter().map(|address| address.shown(diff.known));
             let addresses = Vec::from_iter(own.chain(slot.foreign.iter().map(IpAddr::to_string)));
-            after.extend(describe(
-                name,
-                &addresses,
-                if live.contains_key(name) { &slot.labels } else { &none },
-            ));
+            let labels = live.contains_key(name).then_some(&slot.labels);
+            after.extend(describe(name, &addresses, labels));
         }
         diff.set(Effect::InPlace, "nodes", before, after);
         if !self.keeps_workers {

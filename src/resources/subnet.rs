@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::{Network, bulk};
 use crate::engine::{
-    Context, Demand, Diff, Differences, Effect, Found, Key, Observed, Outputs, Phase, Ref,
-    Resource, Survey, TagApi,
+    Context, Diff, Differences, Effect, Found, Key, Observed, Outputs, Phase, Ref, Resource,
+    Survey, TagApi,
 };
 use crate::error::Result;
 use crate::openstack::Service;
@@ -53,6 +53,7 @@ impl Resource for Subnet {
     const PHASE: Phase = Phase::Network;
     const TAGS: Option<TagApi> = Some(TagApi::Collection(Service::Network, neutron::Subnet::PATH));
     const EXCLUSIVE: bool = true;
+    const QUOTA: Option<(Service, &str)> = Some((Service::Network, "subnet"));
     type Details = neutron::Subnet;
 
     fn tags(found: &neutron::Subnet) -> Option<&Vec<String>> {
@@ -93,10 +94,6 @@ impl Resource for Subnet {
             let found = found.dns_nameservers.join(",");
             diff.value(Effect::InPlace, "dnsServers", found, wanted.join(","));
         }
-    }
-
-    fn demands(&self) -> Vec<Demand> {
-        vec![Demand::one(Service::Network, "subnet")]
     }
 
     async fn create(&self, context: &Context<'_>) -> Result<Outputs> {

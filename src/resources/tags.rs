@@ -2,7 +2,6 @@
 //!
 //! Neutron takes no tags in a create call, so they are a second step around each kind's own.
 
-use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 use std::rc::Rc;
@@ -63,14 +62,10 @@ impl Tagged {
                 let found = idle_balancer_tags(id, context).await?;
                 if let Some(all) = found.and_then(|found| self.tags.instead_of(&found)) {
                     let fields = serde_json::json!({ FIELD: all });
-                    match octavia::Api::Octavia.update(cloud, octavia::BALANCER, id, &fields).await
-                    {
-                        // Busy, as it is for the repeat of a request whose reply was lost.
-                        Err(error) if error.status() == Some(409) => {
-                            return Err(Error::from(error).transient());
-                        }
-                        outcome => outcome?,
-                    }
+                    let update =
+                        octavia::Api::Octavia.update(cloud, octavia::BALANCER, id, &fields);
+                    // Busy, as it is for the repeat of a request whose reply was lost.
+                    update.await.map_err(|error| error.transient_on(&[409]))?;
                     idle_balancer_tags(id, context).await?;
                 }
             }
@@ -80,18 +75,13 @@ impl Tagged {
 }
 
 async fn idle_balancer_tags(id: &str, context: &Context<'_>) -> Result<Option<Vec<String>>> {
-    let tags = RefCell::new(None);
     let idle = |found: Option<&octavia::Balancer>| match found {
         Some(found) if found.provisioning_status.starts_with("PENDING") => {
             Ok(Readiness::Still(found.provisioning_status.clone()))
         }
-        found => {
-            tags.replace(found.and_then(|found| found.tags.clone()));
-            Ok(Readiness::Done)
-        }
+        _ => Ok(Readiness::Done),
     };
-    context.wait(id, "idle", idle).await?;
-    Ok(tags.take())
+    Ok(context.wait(id, "idle", &idle).await?.and_then(|found| found.tags))
 }
 
 impl Desired for Tagged {

@@ -62,7 +62,7 @@ async fn settled(id: &str, context: &Context<'_>) -> Result<()> {
         Some(status) if !is_busy(status) => Ok(Readiness::Done),
         status => Ok(Readiness::still(status)),
     };
-    context.wait(id, "available", judge).await
+    context.wait(id, "available", &judge).await.map(drop)
 }
 
 impl Volume {
@@ -107,7 +107,7 @@ impl Volume {
             None => Ok(Readiness::still(None)),
         };
         loop {
-            context.wait(id, "extended", judge).await?;
+            context.wait(id, "extended", &judge).await?;
             // The listing may lag.
             match look().await? {
                 after if after.status == "extending" => {}
@@ -270,7 +270,7 @@ impl Resource for Volume {
                 }
                 _ => Ok(Readiness::Done),
             };
-            context.wait(&found.id, "idle", idle).await?;
+            context.wait(&found.id, "idle", &idle).await?;
         }
         if let Err(error) = cinder::delete_volume(context.cloud, &found.id).await {
             // Cinder answers 400 while the volume is still detaching, or already being deleted.

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use nodeup_bundle::Component;
 use nodeup_bundle::workers::{CloudAccess, RepairPolicy, Template, WorkerGroup, Workers};
-use nodeup_bundle::{Component, Egress};
 
-use super::server::{Given, TemplateInputs, WorkerTemplate};
+use super::server::{TemplateInputs, WorkerTemplate};
 use super::{Address, required};
 use crate::bootstrap::Agent;
 use crate::engine::{Context, Diff, Effect, Key};
@@ -131,7 +131,7 @@ impl ManagedWorkers {
                     let [had, wanted] = [had, wanted].map(|text| {
                         Vec::from_iter(text.split(' ').map(|word| diff.name_of(word))).join(" ")
                     });
-                    diff.report(Effect::InPlace, &field(input), had, wanted);
+                    diff.report(Effect::InPlace, &field(input), &had, &wanted);
                 }
             }
         }
@@ -157,8 +157,7 @@ impl ManagedWorkers {
             if let Some((template, inputs)) = template.as_ref().zip(inputs) {
                 let is_same = live.templates.get(name) == Some(&inputs);
                 let earlier = earlier.map(|it| (it, is_same));
-                let site = (&keys, &cloud.egress, cloud.region.as_str());
-                rendered = render(template, earlier, site, context).await?;
+                rendered = render(template, earlier, &keys, &cloud, context).await?;
                 templates.extend(rendered.is_some().then(|| (name.clone(), inputs)));
             }
             let (min_size, max_size, labels) = (*min_size, *max_size, labels.clone());
@@ -192,7 +191,8 @@ impl ManagedGroup {
 async fn render(
     template: &WorkerTemplate,
     earlier: Option<(&Template, bool)>,
-    (keys, egress, region): (&Keys, &Egress, &str),
+    keys: &Keys,
+    cloud: &CloudAccess,
     context: &Context<'_>,
 ) -> Result<Option<Template>> {
     let needs_key = !template.machine.login.is_keyless();
@@ -205,10 +205,6 @@ async fn render(
         (Err(_), Some((earlier, true))) => return Ok(Some(earlier.clone())),
         (agent, _) => agent?,
     };
-    let (store, _) = context.state()?;
     super::user_data::upload(&agent, context).await?;
-    let nodeup_path = store.control_plane_path(Object::Nodeup { sha256: agent.sha256 })?;
-    let nodeup_sha256 = agent.sha256.to_string();
-    let given = Given { keys, egress, region, key_pair, nodeup_sha256, nodeup_path };
-    template.render(given, context).map(Some)
+    template.render(keys, cloud, key_pair, &agent, context).map(Some)
 }

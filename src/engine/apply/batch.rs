@@ -6,6 +6,7 @@ use std::iter;
 use std::time::Duration;
 
 use futures::channel::oneshot;
+use smart_default::SmartDefault;
 
 use crate::error::{Error, Result};
 
@@ -16,16 +17,11 @@ const LARGEST: usize = 25;
 
 type Waiting<Item, Reply> = (Item, oneshot::Sender<Result<Reply>>);
 
+#[derive(SmartDefault)]
 pub struct Batch<Item, Reply> {
     /// By their number of arrival.
     waiting: RefCell<BTreeMap<usize, Waiting<Item, Reply>>>,
     joined: Cell<usize>,
-}
-
-impl<Item, Reply> Default for Batch<Item, Reply> {
-    fn default() -> Self {
-        Self { waiting: RefCell::default(), joined: Cell::default() }
-    }
 }
 
 impl<Item, Reply: Clone> Batch<Item, Reply> {

@@ -6,6 +6,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 use std::time::Duration;
 
+use smart_default::SmartDefault;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep, sleep_until};
 
@@ -50,16 +51,11 @@ struct Look<T> {
 }
 
 /// What those who wait for one kind share.
+#[derive(SmartDefault)]
 struct Waits<T> {
     /// When each began, and the id that it waits for.
     open: RefCell<BTreeSet<(Instant, String)>>,
     latest: Mutex<Option<Rc<Look<T>>>>,
-}
-
-impl<T> Default for Waits<T> {
-    fn default() -> Self {
-        Self { open: RefCell::default(), latest: Mutex::default() }
-    }
 }
 
 /// Counts among the open waits until it is dropped.
@@ -110,14 +106,14 @@ fn check_deadline(goal: &str, waited: Duration, unlisted: Duration) -> Result<()
 }
 
 impl Context<'_> {
-    /// Shows `judge` the item with this id until it is satisfied or fails. It gets `None` only once
-    /// the cloud has said of that id that it is gone.
+    /// Shows `judge` the item with this id until it is satisfied or fails, and returns the item
+    /// as last seen. It gets `None` only once the cloud has said of that id that it is gone.
     pub async fn wait<T: Polled>(
         &self,
         id: &str,
         goal: &str,
-        judge: impl Fn(Option<&T>) -> Result<Readiness>,
-    ) -> Result<()> {
+        judge: &dyn Fn(Option<&T>) -> Result<Readiness>,
+    ) -> Result<Option<T>> {
         let wait = Wait::begin(self.shared::<Waits<T>>(), id);
         let began = wait.entry.0;
         let (mut last_look, mut last_seen) = (began, began);
@@ -135,7 +131,7 @@ impl Context<'_> {
             if item.is_some() {
                 last_seen = look.answered;
             }
-            let Readiness::Still(state) = judge(item)? else { return Ok(()) };
+            let Readiness::Still(state) = judge(item)? else { return Ok(item.cloned()) };
             check_deadline(goal, began.elapsed(), look.asked.duration_since(last_seen))
                 .map_err(|error| error.detail(format!("last seen: {state} (id {id})")))?;
         }
@@ -150,7 +146,7 @@ impl Context<'_> {
         let judge = |item: Option<&T>| {
             item.map_or(Ok(Readiness::Done), |it| state(it).map(Readiness::Still))
         };
-        self.wait(id, "gone", judge).await
+        self.wait(id, "gone", &judge).await.map(drop)
     }
 
     /// The first waiter to get here looks for all of them. The oldest wait sets the pause, since

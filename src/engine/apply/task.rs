@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::Duration;
 
+use futures::future::OptionFuture;
 use tokio::sync::Mutex;
 
 use crate::engine::{Context, Desired, Key, Observed, Outputs, ResourceKind, Step, Task};
@@ -54,10 +55,7 @@ async fn create(desired: &dyn Desired, context: &Context<'_>) -> Result<Outputs>
         let queue = error
             .scheduling_group()
             .map(|it| turns.0.borrow_mut().entry(it.into()).or_default().clone());
-        let _turn = match &queue {
-            Some(queue) => Some(queue.lock().await),
-            None => None,
-        };
+        let _turn = OptionFuture::from(queue.as_ref().map(|queue| queue.lock())).await;
         outcome = converge(desired, sound.pop(), context).await;
     }
     outcome

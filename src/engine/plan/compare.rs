@@ -75,7 +75,7 @@ pub fn all(blueprint: &Blueprint, observed: &[Observed]) -> (Vec<Comparison>, Kn
             }
             if item.force_replace && diff.fields.iter().all(|field| field.effect != Effect::Replace)
             {
-                diff.report(Effect::Replace, "id", item.id.clone(), "a new one".into());
+                diff.report(Effect::Replace, "id", &item.id, "a new one");
             }
         }
         let Diff { fields, released, disruptions, cause, .. } = diff;

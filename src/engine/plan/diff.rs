@@ -86,7 +86,7 @@ impl<'a> Diff<'a> {
     ) -> bool {
         let differs = found != wanted;
         if differs {
-            self.report(effect, field, found.to_string(), wanted.to_string());
+            self.report(effect, field, &found.to_string(), &wanted.to_string());
         }
         differs
     }
@@ -127,7 +127,7 @@ impl<'a> Diff<'a> {
         let differs = found.is_none() || found != self.known.id(wanted);
         if differs {
             let found = found.map(|id| self.name_of(id)).unwrap_or_default();
-            self.report(effect, field, found, self.label(wanted));
+            self.report(effect, field, &found, &self.label(wanted));
         }
         differs
     }
@@ -148,15 +148,9 @@ impl<'a> Diff<'a> {
     }
 
     /// Records a difference that the caller found in its own way.
-    pub fn report(&mut self, effect: Effect, field: &str, found: String, wanted: String) {
-        let (removed, added) = (vec![found], vec![wanted]);
-        self.fields.push(FieldChange {
-            field: field.into(),
-            effect,
-            removed,
-            added,
-            is_set: false,
-        });
+    pub fn report(&mut self, effect: Effect, field: &str, found: &str, wanted: &str) {
+        let (field, removed, added) = (field.into(), vec![found.into()], vec![wanted.into()]);
+        self.fields.push(FieldChange { field, effect, removed, added, is_set: false });
     }
 
     /// Why it differs if the spec is not the cause, where that is no change by hand either.

@@ -32,9 +32,10 @@ pub fn balancer(wanted: &Balancer, found: &Tree, diff: &mut Diff<'_>) {
     diff.value(InPlace, &format!("{WHOLE}.name"), &found.balancer.name, &wanted.label);
     diff.value(InPlace, &format!("{WHOLE}.enabled"), found.balancer.admin_state_up, true);
 
-    let (listeners, pools) = wanted.extras(found);
-    let listeners = listeners.map(|it| format!("listener {} {}", it.protocol, it.protocol_port));
-    let pools = pools.map(|it| format!("pool {}", it.pool.id));
+    let (listeners, pools) = found.parts_but(&wanted.ports);
+    let listeners =
+        listeners.iter().map(|it| format!("listener {} {}", it.protocol, it.protocol_port));
+    let pools = pools.iter().map(|it| format!("pool {}", it.pool.id));
     diff.set(InPlace, "extras", listeners.chain(pools), None::<String>);
 
     for &port in &wanted.ports {

@@ -23,11 +23,11 @@ use crate::engine::{
     Sharing, Survey, TagApi,
 };
 use crate::error::{Error, Result};
-use crate::openstack::octavia::{self, Api, Listener};
+use crate::openstack::octavia::{self, Api};
 use crate::openstack::{ApiError, Service};
 use crate::spec::{ApiLoadBalancer, ApiMonitor};
 use repair::Repairer;
-use tree::{Backend, Tree};
+use tree::Tree;
 pub use vip::{Lent, Vip};
 
 pub struct Balancer {
@@ -117,14 +117,6 @@ impl Balancer {
             Ok(member)
         };
         self.members.iter().map(member).collect()
-    }
-
-    /// The parts that the spec does not ask for.
-    fn extras<'a>(
-        &self,
-        found: &'a Tree,
-    ) -> (impl Iterator<Item = &'a Listener>, impl Iterator<Item = &'a Backend>) {
-        found.parts_but(|port| self.ports.contains(&port))
     }
 }
 

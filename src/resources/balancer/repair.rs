@@ -1,5 +1,7 @@
 //! Changing a balancer part by part, each when the balancer is ready for it.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::tree::{Backend, Service};
@@ -7,9 +9,7 @@ use super::{Balancer, Tree, compare, explained, merged};
 use crate::engine::{Context, Differences, Readiness};
 use crate::error::{Error, Result};
 use crate::openstack::ApiError;
-use crate::openstack::octavia::{
-    self, Api, BALANCER, InNeutron, LISTENER, Listener, MONITOR, Member, POOL,
-};
+use crate::openstack::octavia::{self, Api, BALANCER, InNeutron, LISTENER, MONITOR, Member, POOL};
 
 pub struct Repairer<'a> {
     api: Api,
@@ -31,10 +31,10 @@ impl<'a> Repairer<'a> {
     ) -> Result<()> {
         let judge = |it: Option<&octavia::Balancer>| judge(it.map(|it| &*it.provisioning_status));
         match self.api {
-            Api::Octavia => self.context.wait(self.id, goal, judge).await,
+            Api::Octavia => self.context.wait(self.id, goal, &judge).await.map(drop),
             Api::Neutron => {
                 let judge = |it: Option<&InNeutron<_>>| judge(it.map(|it| &it.0));
-                self.context.wait(self.id, goal, judge).await
+                self.context.wait(self.id, goal, &judge).await.map(drop)
             }
         }
     }
@@ -69,11 +69,9 @@ impl<'a> Repairer<'a> {
         self.step(self.api.delete(self.context.cloud, part, id)).await
     }
 
-    async fn prune(
-        &self,
-        listeners: impl Iterator<Item = &Listener>,
-        backends: impl Iterator<Item = &Backend>,
-    ) -> Result<()> {
+    /// Deletes every listener and pool, but for those on the TCP ports to `keep`.
+    async fn prune(&self, found: &Tree, keep: &BTreeSet<u16>) -> Result<()> {
+        let (listeners, backends) = found.parts_but(keep);
         for listener in listeners {
             self.delete(LISTENER, &listener.id).await?;
         }
@@ -91,9 +89,9 @@ impl<'a> Repairer<'a> {
     pub async fn remove(self, parts: Option<&Tree>) -> Result<()> {
         let (api, id) = (self.api, self.id);
         let repairer = Self { doomed: true, ..self };
-        if let Some((listeners, backends)) = parts.map(|tree| tree.parts_but(|_| false)) {
+        if let Some(parts) = parts {
             repairer.settle().await?;
-            repairer.prune(listeners, backends).await?;
+            repairer.prune(parts, &BTreeSet::new()).await?;
         }
         let delete = || api.delete(repairer.context.cloud, BALANCER, id);
         if let Err(error) = delete().await {
@@ -102,16 +100,12 @@ impl<'a> Repairer<'a> {
             repairer.settle().await?;
             delete().await.map_err(explained)?;
         }
-        let state = |it: &octavia::Balancer| match it.provisioning_status.as_str() {
-            "ERROR" => Err(Error::new(format!("{api} failed to (balancer {id})"))),
-            status => Ok(status.to_owned()),
+        let judge = |status: Option<&str>| match status {
+            None => Ok(Readiness::Done),
+            Some("ERROR") => Err(Error::new(format!("{api} failed to (balancer {id})"))),
+            status => Ok(Readiness::still(status)),
         };
-        match api {
-            Api::Octavia => repairer.context.wait_until_gone(id, state).await,
-            Api::Neutron => {
-                repairer.context.wait_until_gone(id, |it: &InNeutron<_>| state(&it.0)).await
-            }
-        }
+        repairer.wait("gone", judge).await
     }
 
     pub async fn repair(
@@ -128,8 +122,7 @@ impl<'a> Repairer<'a> {
             let fields = json!({ "name": wanted.label, "admin_state_up": true });
             self.update(BALANCER, self.id, fields).await?;
         }
-        let (listeners, backends) = wanted.extras(found);
-        self.prune(listeners, backends).await?;
+        self.prune(found, &wanted.ports).await?;
         for &port in &wanted.ports {
             let differs = |part: &str| differs.at(&compare::field(port, part));
             match found.services.get(&port) {

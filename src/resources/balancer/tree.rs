@@ -1,6 +1,6 @@
 //! A balancer and its parts, put together from the project's listings.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures::try_join;
 
@@ -38,25 +38,22 @@ pub struct Backend {
 impl Tree {
     /// Whether the cloud is still at work on it, or on any of its parts.
     pub(super) fn is_pending(&self) -> bool {
-        let (listeners, backends) = self.parts_but(|_| false);
-        let behind = backends.flat_map(|Backend { pool, members, monitor }| {
+        let (listeners, backends) = self.parts_but(&BTreeSet::new());
+        let behind = backends.iter().flat_map(|Backend { pool, members, monitor }| {
             let members = members.iter().map(|it| &it.provisioning_status);
             let monitor = monitor.iter().map(|it| &it.provisioning_status);
             members.chain(monitor).chain([&pool.provisioning_status])
         });
-        let parts = listeners.map(|it| &it.provisioning_status).chain(behind);
+        let parts = listeners.iter().map(|it| &it.provisioning_status).chain(behind);
         parts.chain([&self.balancer.provisioning_status]).any(|it| it.starts_with("PENDING"))
     }
 
     /// Every listener and pool, but for those on the TCP ports to `keep`.
-    pub(super) fn parts_but(
-        &self,
-        keep: impl Fn(u16) -> bool + Clone,
-    ) -> (impl Iterator<Item = &Listener>, impl Iterator<Item = &Backend>) {
-        let others = self.services.values().filter(move |it| !keep(it.listener.protocol_port));
+    pub(super) fn parts_but(&self, keep: &BTreeSet<u16>) -> (Vec<&Listener>, Vec<&Backend>) {
+        let others = self.services.values().filter(|it| !keep.contains(&it.listener.protocol_port));
         (
-            others.clone().map(|it| &it.listener).chain(&self.stray_listeners),
-            others.filter_map(|it| it.backend.as_ref()).chain(&self.stray_pools),
+            others.clone().map(|it| &it.listener).chain(&self.stray_listeners).collect(),
+            others.filter_map(|it| it.backend.as_ref()).chain(&self.stray_pools).collect(),
         )
     }
 }

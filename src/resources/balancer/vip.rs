@@ -53,7 +53,7 @@ impl Vip {
             Some(Lent { by, group }) if diff.known.id(by).is_none() => {
                 // Octavia gives the new port the address of the old one.
                 let effect = if group.is_some() { moves } else { Effect::Replace };
-                diff.report(effect, "balancer", "the present one".into(), "a new one".into());
+                diff.report(effect, "balancer", "the present one", "a new one");
             }
             Some(Lent { group: Some(group), .. }) => {
                 diff.links("securityGroups", &port.security_groups, std::slice::from_ref(group));

@@ -136,27 +136,23 @@ impl Resource for Credentials {
         let Details::Recorded { record, store_works, addons_works } = found else { return };
         let owned = format!("of user {}", record.user_name);
         if let Some(supplied) = self.supplied.as_ref().filter(|it| it.id != record.addons.id) {
-            diff.report(Effect::Replace, "credential", owned, format!("supplied: {}", supplied.id));
+            let supplied = format!("supplied: {}", supplied.id);
+            diff.report(Effect::Replace, "credential", &owned, &supplied);
         } else if self.supplied.is_none() && record.origin == Origin::Supplied {
             let supplied = format!("supplied: {}", record.addons.id);
-            diff.report(Effect::Replace, "credential", supplied, self.summary());
+            diff.report(Effect::Replace, "credential", &supplied, &self.summary());
         } else if !(*store_works && *addons_works) {
             let fault = match record.is_finished() {
                 true if record.store_is_s3 && !store_works => "the S3 key is refused",
                 true => "refused by Keystone",
                 false => "unfinished",
             };
-            diff.report(Effect::Replace, "status", format!("{fault} ({owned})"), "valid".into());
+            diff.report(Effect::Replace, "status", &format!("{fault} ({owned})"), "valid");
         } else if !record.store_is_s3 && !record.covers(&self.store_rules) {
             diff.explain(
                 "control planes must read more of the store; they change over by themselves",
             );
-            diff.report(
-                Effect::Replace,
-                "accessRules",
-                "as they were".into(),
-                "with new paths".into(),
-            );
+            diff.report(Effect::Replace, "accessRules", "as they were", "with new paths");
         }
         if record.is_finished() && !store_works {
             diff.disrupts("running control planes follow no update until they are replaced");
@@ -167,11 +163,8 @@ impl Resource for Credentials {
         // Transient errors have been retried already, while the new secrets were still known.
         let record =
             issue::run(self.supplied.as_ref(), &self.store_rules, Keep::WhatWorks, context).await;
-        record
-            .map(|record| {
-                Outputs::id(CredentialRecord::identity(&record.store.id, &record.addons.id))
-            })
-            .map_err(|error| Error::new(error.to_string()))
+        let record = record.map_err(|error| Error::new(error.to_string()))?;
+        Ok(Outputs::id(CredentialRecord::identity(&record.store.id, &record.addons.id)))
     }
 
     /// A replacement deletes nothing: running control planes still hold the old credentials.

@@ -11,15 +11,16 @@ use crate::openstack::neutron;
 use crate::ranges;
 use crate::spec::{Direction, PROTOCOLS, protocol_number};
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 enum Remote {
+    #[default]
     Anywhere,
     Range(String),
     /// By id for Neutron, by name for people.
     Group(String),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Identity {
     egress: bool,
     protocol: Option<String>,
@@ -76,14 +77,7 @@ impl Identity {
     }
 
     pub fn all_egress() -> [Self; 2] {
-        let (ports, remote) = ((None, None), Remote::Anywhere);
-        [false, true].map(|ipv6| Self {
-            egress: true,
-            protocol: None,
-            ports,
-            ipv6,
-            remote: remote.clone(),
-        })
+        [false, true].map(|ipv6| Self { egress: true, ipv6, ..Self::default() })
     }
 
     pub fn found(rule: &neutron::Rule, name: impl Fn(&str) -> String) -> Self {

@@ -1,6 +1,9 @@
 //! Bounds the memory that new servers' requests, bundles and user data take, however many boot at once.
 
-use tokio::sync::{Mutex, Semaphore, SemaphorePermit};
+use std::sync::Arc;
+
+use smart_default::SmartDefault;
+use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore};
 
 use crate::error::Result;
 
@@ -11,13 +14,8 @@ const BYTES: usize = 8 << 20;
 const REQUESTS: usize = 200;
 
 /// A server that waits here takes no room for its request.
-pub struct Queue(Semaphore);
-
-impl Default for Queue {
-    fn default() -> Self {
-        Self(Semaphore::new(REQUESTS))
-    }
-}
+#[derive(SmartDefault)]
+pub struct Queue(#[default(Semaphore::new(REQUESTS))] Semaphore);
 
 impl Queue {
     pub async fn run<F: Future>(&self, request: impl FnOnce() -> F) -> F::Output {
@@ -26,15 +24,11 @@ impl Queue {
     }
 }
 
+#[derive(SmartDefault)]
 pub struct Budget {
-    room: Semaphore,
+    #[default(Arc::new(Semaphore::new(BYTES)))]
+    room: Arc<Semaphore>,
     turn: Mutex<()>,
-}
-
-impl Default for Budget {
-    fn default() -> Self {
-        Self { room: Semaphore::new(BYTES), turn: Mutex::new(()) }
-    }
 }
 
 impl Budget {
@@ -43,10 +37,10 @@ impl Budget {
     pub async fn admit<T>(
         &self,
         make: impl FnOnce() -> Result<(T, usize)>,
-    ) -> Result<(T, SemaphorePermit<'_>)> {
+    ) -> Result<(T, OwnedSemaphorePermit)> {
         let _turn = self.turn.lock().await;
         let (value, size) = make()?;
-        Ok((value, self.room.acquire_many(size.min(BYTES).try_into()?).await?))
+        Ok((value, Arc::clone(&self.room).acquire_many_owned(size.min(BYTES).try_into()?).await?))
     }
 }
 

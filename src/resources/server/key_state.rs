@@ -220,11 +220,11 @@ pub fn compare(wanted: &Server, found: &Details, diff: &mut Diff<'_>) {
     }
     if let Some(end) = found.certificates_end().filter(|end| end.duration_since(*now) < NOTICE) {
         let until = format!("valid until {}", end.strftime("%F"));
-        diff.report(Effect::Outdated, "certificates", until, "new ones".into());
+        diff.report(Effect::Outdated, "certificates", &until, "new ones");
     }
     if found.role() == Some(Role::ControlPlane) && found.state_key() != state_key.as_deref() {
         let [held, wanted] = [found.state_key(), state_key.as_deref()].map(Sealing::label);
-        diff.report(Effect::Outdated, "stateKey", held, wanted);
+        diff.report(Effect::Outdated, "stateKey", &held, &wanted);
     }
     let follows = lineage.as_ref().is_some_and(|lineage| found.follows(lineage));
     if found.role() == Some(Role::ControlPlane) && !follows {
@@ -234,6 +234,6 @@ pub fn compare(wanted: &Server, found: &Details, diff: &mut Diff<'_>) {
             }
             _ => ("credentials", "revoked", "new ones"),
         };
-        diff.report(Effect::Outdated, field, old.into(), new.into());
+        diff.report(Effect::Outdated, field, old, new);
     }
 }

@@ -39,7 +39,7 @@ pub fn shared_metadata(machine: &Machine, context: &Context<'_>) -> BTreeMap<Str
     for (etcd, version) in machine.boot.etcd_versions() {
         metadata.insert(format!("{ETCD_VERSION_PREFIX}{etcd}"), version.to_string());
     }
-    metadata.extend(input_notes(machine.inputs(|address| address.shown_by(&context.known()))));
+    metadata.extend(input_notes(machine.inputs(&context.known())));
     metadata.extend(machine.expected_keys.notes());
     metadata
 }
@@ -55,7 +55,7 @@ fn metadata(server: &Server, name: &str, context: &Context<'_>) -> BTreeMap<Stri
     for (etcd, volume) in &server.volumes {
         metadata.extend(context.id(volume).map(|id| (format!("{ETCD_PREFIX}{etcd}"), id)));
     }
-    metadata.extend(input_notes(server.inputs(|address| address.shown_by(&context.known()))));
+    metadata.extend(input_notes(server.inputs(&context.known())));
     metadata
 }
 
@@ -140,14 +140,14 @@ async fn ask_for(server: &Server, name: &str, context: &Context<'_>) -> Result<S
     fields["networks"] = ports.iter().map(|port| json!({ "port": port })).collect();
     fields["metadata"] = json!(metadata);
     let group = context.id(&machine.server_group)?;
-    let create = async |user_data: Option<String>| {
-        if let Some(user_data) = user_data {
-            fields["user_data"] = json!(nodeup_bundle::user_data::encode(&user_data)?);
-        }
-        let request = async || nova::create_server(context.cloud, &fields, &group).await;
-        release::when_free((&ports, &volumes), context.cloud, request).await
-    };
-    user_data::with(server, name, context, create).await
+    let (user_data, _permit) = user_data::of(server, name, context).await?;
+    if !user_data.is_empty() {
+        fields["user_data"] = json!(nodeup_bundle::user_data::encode(&user_data)?);
+    }
+    // Only the encoded copy stays in memory while Nova is asked.
+    drop(user_data);
+    let request = async || nova::create_server(context.cloud, &fields, &group).await;
+    release::when_free((&ports, &volumes), context.cloud, request).await
 }
 
 pub async fn active(server: &Server, id: &str, context: &Context<'_>) -> Result<()> {
@@ -170,7 +170,7 @@ pub async fn active(server: &Server, id: &str, context: &Context<'_>) -> Result<
         }
         found => Ok(Readiness::still(found.map(|it| it.status.as_str()))),
     };
-    context.wait(id, "active", judge).await
+    context.wait(id, "active", &judge).await.map(drop)
 }
 
 #[cfg(test)]

@@ -20,12 +20,12 @@ use semver::Version;
 pub use self::instance::Instance;
 pub use self::key_state::{ExpectedKeys, KeyState};
 pub use self::launch::Launched;
-pub use self::template::{Given, Placement, TemplateInputs, WorkerTemplate};
+pub use self::template::{Placement, TemplateInputs, WorkerTemplate};
 pub use self::user_data::EtcdSetup;
 use super::{Address, Credentials, KeyPair, Labels, Port, ServerGroup, Volume};
 use crate::bootstrap::Boot;
 use crate::engine::{
-    Context, Demand, Diff, Differences, Found, Key, Offer, Outputs, Ref, Removal, Resource,
+    Context, Demand, Diff, Differences, Found, Key, Known, Offer, Outputs, Ref, Removal, Resource,
     Sharing, Survey, TagApi, Within,
 };
 use crate::error::{Error, Result};
@@ -193,13 +193,13 @@ impl Server {
     }
 
     /// Everything that shapes the server once, at boot. A change in any of it needs a new server.
-    fn inputs(&self, show: impl Fn(&Address) -> String) -> BTreeMap<String, String> {
+    fn inputs(&self, known: &Known) -> BTreeMap<String, String> {
         let own = [
             ("zone", self.zone.clone()),
             ("subnet", self.subnet.clone()),
-            ("address", show(&Address::Fixed(self.port.clone()))),
+            ("address", known.show_address(&self.port)),
         ];
-        let mut inputs = self.machine.inputs(show);
+        let mut inputs = self.machine.inputs(known);
         inputs.extend(noted(own.map(|(name, value)| (name.into(), value))));
         inputs
     }
@@ -211,8 +211,8 @@ impl Machine {
     }
 
     /// The inputs that all of its servers share.
-    fn inputs(&self, show: impl Fn(&Address) -> String) -> BTreeMap<String, String> {
-        let api: Vec<String> = self.api_addresses.iter().map(show).collect();
+    fn inputs(&self, known: &Known) -> BTreeMap<String, String> {
+        let api: Vec<String> = self.api_addresses.iter().map(|it| it.shown(known)).collect();
         let root_type = self.hardware.root_volume.as_ref().and_then(|it| it.kind.clone());
         let volumes: Vec<String> = self.hardware.volumes.iter().map(volume_text).collect();
         let root_volume = self.hardware.root_volume.as_ref().map(|volume| match volume.size {

@@ -1,8 +1,6 @@
 //! Deleting a server for good. With `reclaim_instance_interval`, Nova only hides a deleted server
 //! from the listings, and it keeps its ports and volumes.
 
-use std::cell::Cell;
-
 use crate::engine::{Context, Found, Readiness, Survey, mark};
 use crate::error::{Context as _, Result};
 use crate::openstack::{neutron, nova};
@@ -26,23 +24,21 @@ pub async fn list(survey: &Survey<'_>) -> Result<Vec<Found<nova::Server>>> {
 
 pub async fn delete(server: &nova::Server, context: &Context<'_>) -> Result<()> {
     let (cloud, id) = (context.cloud, &server.id);
-    let is_hidden = Cell::new(server.status == SOFT_DELETED);
-    if !is_hidden.get() {
+    if server.status != SOFT_DELETED {
         nova::delete_server(cloud, id).await?;
         let was_broken = server.status == "ERROR";
         let judge = |now: Option<&nova::ServerState>| {
             let Some(now) = now else { return Ok(Readiness::Done) };
-            is_hidden.set(now.status == SOFT_DELETED);
             match now.status.as_str() {
                 SOFT_DELETED => Ok(Readiness::Done),
                 "ERROR" if !was_broken && now.task_state.is_none() => Err(now.failure()),
                 status => Ok(Readiness::Still(status.into())),
             }
         };
-        context.wait(id, "gone", judge).await?;
-    }
-    if !is_hidden.get() {
-        return Ok(());
+        let hidden = context.wait(id, "gone", &judge).await?;
+        if hidden.is_none() {
+            return Ok(());
+        }
     }
     let forced = nova::force_delete_server(cloud, id).await;
     forced

@@ -40,7 +40,7 @@ pub fn compare(wanted: &Server, found: &Details, diff: &mut Diff<'_>) {
         _ => None,
     };
     if let Some(effect) = effect {
-        diff.report(effect, STATUS, status, "ACTIVE".into());
+        diff.report(effect, STATUS, &status, "ACTIVE");
         if effect == Effect::Replace {
             if server.status == "ERROR" && server.launched_at.is_some() {
                 diff.disrupts("a server in ERROR is not drained: pods that still run on it end");
@@ -64,7 +64,7 @@ pub fn compare(wanted: &Server, found: &Details, diff: &mut Diff<'_>) {
         diff.value(Effect::InPlace, NAME, &server.name, name);
     }
     wanted.machine.labels.compare(&server.metadata, diff);
-    let mut inputs = wanted.inputs(|address| address.shown(diff));
+    let mut inputs = wanted.inputs(diff.known);
     let awaited = wanted.machine.boot.awaited_inputs().into_iter();
     inputs.extend(awaited.map(|(name, value)| (name, brief(value))));
     if matches!(server.status.as_str(), "ACTIVE" | "SHUTOFF") {
@@ -92,7 +92,7 @@ pub fn compare(wanted: &Server, found: &Details, diff: &mut Diff<'_>) {
     let leads = wanted.machine.manages_workers && wanted.machine.role == Role::ControlPlane;
     if leads && found.has_first_nodeup() {
         let (had, wanted) = ("an earlier one", "one that can size and repair workers");
-        diff.report(Effect::Outdated, "nodeup", had.into(), wanted.into());
+        diff.report(Effect::Outdated, "nodeup", had, wanted);
     }
     if found.noted(&format!("{INPUT_PREFIX}{NTP_INPUT}")).is_empty() {
         inputs.retain(|input, _| ![NTP_INPUT, EMPTY_INPUT].contains(&input.as_str()));
@@ -141,7 +141,7 @@ pub async fn update(
                 Some("in-use") => Ok(Readiness::Done),
                 status => Ok(Readiness::still(status)),
             };
-            context.wait(&id, "attached", attached).await?;
+            context.wait(&id, "attached", &attached).await?;
         }
     }
     Ok(())

@@ -4,18 +4,18 @@ use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr};
 use std::rc::Rc;
 
-use nodeup_bundle::Egress;
-use nodeup_bundle::workers::{self, NodeTemplate, Template};
+use nodeup_bundle::workers::{self, CloudAccess, NodeTemplate, Template};
 use serde_json::{Value, json};
 
 use super::{INPUT_PREFIX, Ids, Machine, brief, launch};
-use crate::bootstrap::{self, ServerFacts};
+use crate::bootstrap::{self, Agent, ServerFacts};
 use crate::engine::{Context, Demand, Key, Known, Ref, Resource};
 use crate::error::{Error, Result};
 use crate::openstack::{Service, nova};
 use crate::pki::{KUBERNETES_CA, Keys};
 use crate::resources::{Address, Network, Port, Serves, Subnet};
 use crate::spec::SlotId;
+use crate::store::Object;
 
 /// What a template was made from, by name. Two templates with the same inputs make equal servers,
 /// whichever kopstack rendered them.
@@ -111,7 +111,7 @@ impl WorkerTemplate {
     pub fn inputs(&self, known: &Known) -> Option<TemplateInputs> {
         let machine = &self.machine;
         let Ids { flavor, image, root_size, .. } = machine.hardware.ids.as_ref().ok()?;
-        let show = |address: &Address| address.shown_by(known);
+        let show = |address: &Address| address.shown(known);
         let placements = self.placements.iter().map(|it| it.describe(known));
         let own = [
             ("machineType", flavor.name.clone()),
@@ -125,7 +125,7 @@ impl WorkerTemplate {
             ("allNodeLabels", brief(json!(self.labels).to_string())),
             ("tags", self.tags.join(", ")),
         ];
-        let mut inputs = machine.inputs(show);
+        let mut inputs = machine.inputs(known);
         let own = own.into_iter().filter(|(_, value)| !value.is_empty());
         inputs.extend(own.map(|(name, value)| (name.into(), value)));
         inputs.extend(machine.expected_keys.by_field());
@@ -140,9 +140,16 @@ impl WorkerTemplate {
         Some(workers::KeyPair { name, public_key: Some(copy.public_key.clone()) })
     }
 
-    pub fn render(&self, given: Given<'_>, context: &Context<'_>) -> Result<Template> {
-        let machine = &self.machine;
-        let Given { keys, egress, region, key_pair, nodeup_sha256, nodeup_path } = given;
+    pub fn render(
+        &self,
+        keys: &Keys,
+        cloud: &CloudAccess,
+        key_pair: Option<workers::KeyPair>,
+        agent: &Agent,
+        context: &Context<'_>,
+    ) -> Result<Template> {
+        let (machine, (store, _)) = (&self.machine, context.state()?);
+        let nodeup_path = store.control_plane_path(Object::Nodeup { sha256: agent.sha256 })?;
         let ids = machine.ids()?;
         let addresses = |list: &[Address]| -> Result<Vec<IpAddr>> {
             list.iter().map(|address| address.value(context)).collect()
@@ -155,11 +162,11 @@ impl WorkerTemplate {
             now: context.cloud.now(),
         };
         let mut bundle = machine.boot.bundle(&facts, keys)?;
-        (bundle.kubelet.identity, bundle.egress) = (String::new(), egress.clone());
+        (bundle.kubelet.identity, bundle.egress) = (String::new(), cloud.egress.clone());
 
         let ca = keys.keyset(KUBERNETES_CA)?.certificates();
         let planes = addresses(&self.control_planes)?;
-        let user_data = machine.boot.user_data_around_token(planes, ca, &nodeup_sha256)?;
+        let user_data = machine.boot.user_data_around_token(planes, ca, agent.sha256)?;
         let mut server = launch::request(machine, &[])?;
         server["metadata"] = json!(launch::shared_metadata(machine, context));
 
@@ -167,7 +174,7 @@ impl WorkerTemplate {
             ("kubernetes.io/arch", ids.arch),
             ("kubernetes.io/os", "linux"),
             ("node.kubernetes.io/instance-type", &ids.flavor.name),
-            ("topology.kubernetes.io/region", region),
+            ("topology.kubernetes.io/region", &cloud.region),
         ];
         let mut labels = self.labels.clone();
         labels.extend(placed.map(|(key, value)| (key.into(), value.into())));
@@ -189,19 +196,9 @@ impl WorkerTemplate {
             tags: self.tags.clone(),
             user_data,
             bundle: json!(bundle),
-            nodeup_sha256,
+            nodeup_sha256: agent.sha256.into(),
             nodeup_path,
             node,
         })
     }
-}
-
-/// What a template needs from the store, and from the operator who first built the cluster.
-pub struct Given<'a> {
-    pub keys: &'a Keys,
-    pub egress: &'a Egress,
-    pub region: &'a str,
-    pub key_pair: Option<workers::KeyPair>,
-    pub nodeup_sha256: String,
-    pub nodeup_path: String,
 }

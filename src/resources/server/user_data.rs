@@ -9,7 +9,7 @@ use std::rc::Rc;
 use futures::try_join;
 use nodeup_bundle::{SecretKey, Seed, StoreAccess, Ticket, Verb};
 use secrecy::ExposeSecret;
-use tokio::sync::SemaphorePermit;
+use tokio::sync::OwnedSemaphorePermit;
 
 use super::budget::Budget;
 use crate::bootstrap::{
@@ -87,31 +87,28 @@ pub async fn upload(agent: &Agent, context: &Context<'_>) -> Result<()> {
     Ok(())
 }
 
-/// Runs `create` with the server's user data. That is made only now, because its URLs and first
-/// certificate expire.
-pub async fn with<T>(
+/// The server's user data, and its share of the budget, which is to be held until Nova has it. It
+/// is made only at the launch, because its URLs and first certificate expire.
+pub async fn of(
     server: &Server,
     name: &str,
     context: &Context<'_>,
-    create: impl AsyncFnOnce(Option<String>) -> Result<T>,
-) -> Result<T> {
-    let run: Rc<Run> = context.shared();
-    let (script, _permit) = match server.machine.role {
+) -> Result<(String, Option<OwnedSemaphorePermit>)> {
+    let (script, permit) = match server.machine.role {
         Role::Bastion => None,
-        Role::ControlPlane | Role::Node => Some(script(server, name, &run, context).await?),
+        Role::ControlPlane | Role::Node => Some(script(server, name, context).await?),
     }
     .unzip();
-    let text = server.machine.boot.user_data(script.as_deref());
-    create(Some(text).filter(|text| !text.is_empty())).await
+    Ok((server.machine.boot.user_data(script.as_deref()), permit))
 }
 
-async fn script<'a>(
+async fn script(
     server: &Server,
     name: &str,
-    run: &'a Run,
     context: &Context<'_>,
-) -> Result<(String, SemaphorePermit<'a>)> {
+) -> Result<(String, OwnedSemaphorePermit)> {
     let (boot, (store, lock)) = (&server.machine.boot, context.state()?);
+    let run: Rc<Run> = context.shared();
     let ready =
         run.ready.get().and_then(|(uploads, agents)| Some((uploads, agents.get(boot.arch)?)));
     let (uploads, agent) = ready.ok_or_else(|| Error::new("nodeup has not been uploaded"))?;

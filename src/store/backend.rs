@@ -28,22 +28,7 @@ pub struct Remote {
 }
 
 impl Remote {
-    pub async fn object_store(&self) -> Result<ObjectStore> {
-        let name = self.container.clone();
-        if self.scheme == "s3" {
-            return Ok(ObjectStore::S3(Bucket { client: self.cloud.s3().await?, name }));
-        }
-        // As in kops, this variable concerns Swift alone.
-        let skip = std::env::var("KOPS_OS_TLS_INSECURE_SKIP_VERIFY");
-        let skip = matches!(skip.as_deref(), Ok("true" | "1"));
-        let cloud = self.cloud.get_skipping_verification(skip).await?;
-        cloud.url(Service::ObjectStore, "").map_err(|error| {
-            error.hint("on a cloud without Swift, keep the state in S3:  --state s3://BUCKET")
-        })?;
-        Ok(ObjectStore::Swift(Container::new(cloud, &name)))
-    }
-
-    pub fn name(&self, key: &str) -> String {
+    fn name(&self, key: &str) -> String {
         format!("{}{key}", self.prefix)
     }
 
@@ -99,68 +84,68 @@ impl Backend {
         }
     }
 
+    /// An object store's own name for the key.
+    pub fn name(&self, key: &str) -> String {
+        match self {
+            Self::Folder(_) => key.into(),
+            Self::Remote(remote) => remote.name(key),
+        }
+    }
+
+    pub async fn object_store(&self) -> Result<ObjectStore> {
+        let remote = match self {
+            Self::Folder(folder) => return Ok(ObjectStore::Folder(folder.clone())),
+            Self::Remote(remote) => remote,
+        };
+        let name = remote.container.clone();
+        if remote.scheme == "s3" {
+            return Ok(ObjectStore::S3(Bucket { client: remote.cloud.s3().await?, name }));
+        }
+        // As in kops, this variable concerns Swift alone.
+        let skip = std::env::var("KOPS_OS_TLS_INSECURE_SKIP_VERIFY");
+        let skip = matches!(skip.as_deref(), Ok("true" | "1"));
+        let cloud = remote.cloud.get_skipping_verification(skip).await?;
+        cloud.url(Service::ObjectStore, "").map_err(|error| {
+            error.hint("on a cloud without Swift, keep the state in S3:  --state s3://BUCKET")
+        })?;
+        Ok(ObjectStore::Swift(Container::new(cloud, &name)))
+    }
+
     fn failed_to(&self, verb: &str, key: &str) -> impl FnOnce() -> String {
         move || format!("could not {verb} {}", self.url(key))
     }
 
     pub async fn get(&self, key: &str) -> Result<Option<Vec<u8>>> {
-        let failed = self.failed_to("read", key);
-        match self {
-            Self::Folder(folder) => folder.get(key).context(failed),
-            Self::Remote(remote) => {
-                remote.object_store().await?.get(&remote.name(key)).await.context(failed)
-            }
-        }
+        self.object_store().await?.get(&self.name(key)).await.context(self.failed_to("read", key))
     }
 
     /// Empty if there is nothing in that range. A store that knows no ranges gives all of it.
     pub async fn get_part(&self, key: &str, range: Range<u64>) -> Result<Vec<u8>> {
-        match self {
-            Self::Folder(_) => Ok(self.get(key).await?.unwrap_or_default()),
-            Self::Remote(remote) => {
-                let part = remote.object_store().await?.get_part(&remote.name(key), range).await;
-                part.context(self.failed_to("read", key))
-            }
-        }
+        let part = self.object_store().await?.get_part(&self.name(key), range).await;
+        part.context(self.failed_to("read", key))
     }
 
     pub async fn exists(&self, key: &str) -> Result<bool> {
-        let failed = self.failed_to("read", key);
-        match self {
-            Self::Folder(folder) => folder.exists(key).context(failed),
-            Self::Remote(remote) => {
-                remote.object_store().await?.exists(&remote.name(key)).await.context(failed)
-            }
-        }
+        let exists = self.object_store().await?.exists(&self.name(key)).await;
+        exists.context(self.failed_to("read", key))
     }
 
     /// Replaces the object as a whole or not at all.
     pub async fn put(&self, key: &str, content: impl Into<Body>) -> Result<()> {
         let (content, failed) = (content.into(), self.failed_to("write", key));
-        match self {
-            Self::Folder(folder) => folder.put(key, content.reader()).context(failed),
-            Self::Remote(remote) => {
-                let (container, name) = (remote.object_store().await?, remote.name(key));
-                let kept = container.put(&name, content, PutOptions::default()).await;
-                let superseded = || {
-                    Error::new("Swift holds a version with a later time, and dropped this one")
-                        .hint("run the command again; if this lasts, Swift's own clocks disagree")
-                };
-                let kept = kept.map_err(Error::from);
-                kept.and_then(|kept| kept.then_some(()).ok_or_else(superseded)).context(failed)
-            }
-        }
+        let store = self.object_store().await?;
+        let kept = store.put(&self.name(key), content, PutOptions::default()).await;
+        let superseded = || {
+            Error::new("Swift holds a version with a later time, and dropped this one")
+                .hint("run the command again; if this lasts, Swift's own clocks disagree")
+        };
+        kept.and_then(|kept| kept.then_some(()).ok_or_else(superseded)).context(failed)
     }
 
     /// Succeeds if the object is already gone.
     pub async fn delete(&self, key: &str) -> Result<()> {
-        let failed = self.failed_to("delete", key);
-        match self {
-            Self::Folder(folder) => folder.delete(key).context(failed),
-            Self::Remote(remote) => {
-                remote.object_store().await?.delete(&remote.name(key)).await.context(failed)
-            }
-        }
+        let deleted = self.object_store().await?.delete(&self.name(key)).await;
+        deleted.context(self.failed_to("delete", key))
     }
 
     /// What lies directly in `folder`, which is empty or ends in `/`, as do the names of folders.
@@ -171,26 +156,13 @@ impl Backend {
 
     /// The same, but names after `last` may be left out.
     pub async fn list_up_to(&self, folder: &str, last: Option<&str>) -> Result<Vec<String>> {
-        let failed = self.failed_to("list", folder);
-        match self {
-            Self::Folder(root) => root.list(folder).context(failed),
-            Self::Remote(remote) => {
-                remote.object_store().await?.list(&remote.name(folder), last).await.context(failed)
-            }
-        }
-    }
-
-    /// `None` for a folder.
-    pub async fn object_store(&self) -> Result<Option<ObjectStore>> {
-        match self {
-            Self::Folder(_) => Ok(None),
-            Self::Remote(remote) => remote.object_store().await.map(Some),
-        }
+        let listed = self.object_store().await?.list(&self.name(folder), last).await;
+        listed.context(self.failed_to("list", folder))
     }
 
     /// Takes away a Swift container that we created, once nothing is left in it.
     pub async fn remove_if_unused(&self) -> Result<()> {
-        if let Some(ObjectStore::Swift(container)) = self.object_store().await? {
+        if let ObjectStore::Swift(container) = self.object_store().await? {
             container.remove_if_unused().await?;
         }
         Ok(())

@@ -5,23 +5,19 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use futures::future::try_join_all;
-use nodeup_bundle::{BackupStore, Credential, MAIN_ETCD, Published, S3Access, UploadForm};
-use secrecy::ExposeSecret;
+use nodeup_bundle::{BackupStore, MAIN_ETCD, Published, S3Access, UploadForm};
 use serde::{Deserialize, Serialize};
 
 use super::backend::Backend;
-use super::layout::{BACKUPS, BackupObject};
+use super::layout::{APPLIED, BACKUPS, BackupObject, KEYS, SECRETS};
 use super::object_store::ObjectStore;
 use super::{ClusterStore, Lock, Object, StoreDocument};
 use crate::error::{Context, Error, Result};
 use crate::openstack::s3::BACKUP_ENDPOINT;
 use crate::spec::Cluster;
 
-const APPLIED: Object = Object::Document("applied");
-const SECRETS: Object = Object::Document("secrets");
 /// In the order in which they are put back. The manifests make the folder a cluster.
-const KEPT: [Object; 5] =
-    [Object::Keyring, Object::Document("keys"), SECRETS, APPLIED, Object::Manifests];
+const KEPT: [Object; 5] = [Object::Keyring, KEYS, SECRETS, APPLIED, Object::Manifests];
 
 /// Objects of the state store by path, as they are stored. What is sealed there is sealed here.
 #[derive(Serialize, Deserialize)]
@@ -93,12 +89,10 @@ impl ClusterStore {
 
     /// What control planes need besides their store credential to reach this place.
     pub async fn s3_access(&self) -> Result<Option<S3Access>> {
-        let Some(ObjectStore::S3(bucket)) = self.backend.object_store().await? else {
+        let ObjectStore::S3(bucket) = self.backend.object_store().await? else {
             return Ok(None);
         };
-        let (site, key) = (bucket.client.site, bucket.client.key);
-        let key = Credential { id: key.id, secret: key.secret.expose_secret().into() };
-        Ok(Some(S3Access { site, key }))
+        Ok(Some(S3Access { site: bucket.client.site, key: bucket.client.key.exposed() }))
     }
 
     /// For control planes that write by forms. The copy of the state must be there.

@@ -28,12 +28,12 @@ enum Signing {
 
 impl Signing {
     async fn for_store(store: &ClusterStore) -> Result<Self> {
-        let remote = store.remote()?;
-        let container = match remote.object_store().await? {
+        let container = match store.backend.object_store().await? {
+            ObjectStore::Folder(_) => return Err(store.unservable()),
             ObjectStore::S3(bucket) => return Ok(Self::S3(bucket)),
             ObjectStore::Swift(container) => container,
         };
-        let signer = container.signer(&remote.name(&store.key_of(Object::Manifests))).await;
+        let signer = container.signer(&store.name_of(Object::Manifests)).await;
         let signer = signer.context(|| "could not set up temporary URLs")?;
         signer.map(|signer| Self::Swift(Box::new(signer))).ok_or_else(|| {
             let url = store.backend.url("");
@@ -117,12 +117,12 @@ impl BundleUploads {
         bundles: Vec<Encoded>,
         lifetime: Duration,
     ) -> Result<()> {
-        let remote = self.store.remote()?;
-        let named = bundles.iter().map(|it| (remote.name(it.key()), it.bytes().to_vec()));
+        let backend = &self.store.backend;
+        let named = bundles.iter().map(|it| (backend.name(it.key()), it.bytes().to_vec()));
         let objects = Vec::from_iter(named);
         let Some((sample, _)) = objects.last() else { return Ok(()) };
         let closed = || format!("a temporary URL does not open {sample}");
-        let place = remote.object_store().await?;
+        let place = backend.object_store().await?;
         lock.check()?;
         if let (ObjectStore::Swift(container), Signing::Swift(signer)) = (&place, &self.signing)
             && objects.len() > 1
@@ -153,7 +153,7 @@ impl BundleUploads {
         if !matches!(object.readers(), Readers::OneServer | Readers::Public) {
             return Err(self.store.not_for(object, "the holder of a temporary URL"));
         }
-        let name = self.store.remote()?.name(&self.store.key_of(object));
+        let name = self.store.name_of(object);
         match &self.signing {
             Signing::Swift(signer) => signer.url(method.to_str(), &name, lifetime),
             Signing::S3(bucket) => bucket.url(method, &name, lifetime),

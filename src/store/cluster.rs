@@ -13,7 +13,7 @@ use super::backups::Backups;
 use super::codec::preview_of;
 use super::encryption::Vault;
 use super::kops::KopsState;
-use super::layout::REVISIONS;
+use super::layout::{APPLIED, CREDENTIALS, KEYS, REVISIONS};
 use super::{Lock, LockHolder, Object, Store, StoreDocument, envelope};
 use crate::crypto::random_id;
 use crate::error::{Error, Result};
@@ -21,12 +21,7 @@ use crate::openstack::LazyCloud;
 use crate::spec::Manifests;
 
 /// Every applied cluster has these, so they need no entry in the index.
-pub(super) const UNINDEXED: [Object; 4] = [
-    Object::Document("applied"),
-    Object::Document("credentials"),
-    Object::Document("keys"),
-    Object::Published,
-];
+pub(super) const UNINDEXED: [Object; 4] = [APPLIED, CREDENTIALS, KEYS, Object::Published];
 
 /// One revision of a cluster's manifests.
 #[derive(Clone, Serialize, Deserialize)]
@@ -107,6 +102,11 @@ impl ClusterStore {
 
     pub(super) fn key_of(&self, object: Object) -> String {
         self.key(&object.path())
+    }
+
+    /// As the object store knows it.
+    pub(super) fn name_of(&self, object: Object) -> String {
+        self.backend.name(&self.key_of(object))
     }
 
     pub(super) fn url_of(&self, object: Object) -> String {

@@ -96,7 +96,7 @@ impl ClusterStore {
             Backend::Remote(_) => self.backend.url("").trim_end_matches('/').into(),
         };
         let endpoint = match self.backend.object_store().await? {
-            Some(ObjectStore::S3(it)) => Some(it.client.site.endpoint.trim_end_matches('/').into()),
+            ObjectStore::S3(it) => Some(it.client.site.endpoint.trim_end_matches('/').into()),
             _ => None,
         };
         Ok(StoreAddress { url, endpoint })
@@ -105,11 +105,11 @@ impl ClusterStore {
     /// Whether this S3 endpoint shows the lock that we hold, and so leads to the same bucket.
     /// `None` if it does not answer.
     pub async fn is_also_at(&self, endpoint: &str, _: &Lock) -> Option<bool> {
-        let ObjectStore::S3(mut bucket) = self.backend.object_store().await.ok()?? else {
+        let ObjectStore::S3(mut bucket) = self.backend.object_store().await.ok()? else {
             return None;
         };
         bucket.client.site.endpoint = Url::parse(endpoint).ok()?.into();
-        let name = self.remote().ok()?.name(&self.key_of(Object::Lock));
+        let name = self.name_of(Object::Lock);
         let key = bucket.client.key.clone();
         tokio::time::timeout(PATIENCE, bucket.admits(&key, &name)).await.ok()?.ok()
     }
@@ -124,9 +124,9 @@ impl ClusterStore {
     /// Whether it is certain that no server booted from here: Swift has no key for temporary URLs.
     pub async fn never_served(&self) -> Result<bool> {
         match self.backend.object_store().await? {
-            Some(ObjectStore::Swift(container)) => Ok(container.lacks_key().await?),
-            Some(ObjectStore::S3(_)) => Ok(false),
-            None => Ok(true),
+            ObjectStore::Swift(container) => Ok(container.lacks_key().await?),
+            ObjectStore::S3(_) => Ok(false),
+            ObjectStore::Folder(_) => Ok(true),
         }
     }
 

@@ -9,6 +9,11 @@ pub const DOCUMENTS: &str = "documents/";
 pub const BLOBS: &str = "blobs/";
 pub const BACKUPS: &str = "backups/";
 
+pub const APPLIED: Object = Object::Document("applied");
+pub const CREDENTIALS: Object = Object::Document("credentials");
+pub const KEYS: Object = Object::Document("keys");
+pub const SECRETS: Object = Object::Document("secrets");
+
 /// Who is meant to read an object, besides the operator. kopstack tells nobody else where it is.
 /// docs/reference/security.md says how far the store itself keeps them out.
 #[derive(Clone, Copy, Debug, PartialEq)]

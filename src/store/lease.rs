@@ -52,7 +52,7 @@ struct LockObject {
 
 impl LockObject {
     async fn read(&self) -> Result<Option<Vec<u8>>> {
-        Ok(self.store.get(&self.name).await?)
+        self.store.get(&self.name).await
     }
 
     async fn write(&self, holder: &LockHolder, only_if_absent: bool) -> Result<bool> {
@@ -60,7 +60,7 @@ impl LockObject {
         let is_in_rgw = matches!(&self.store, ObjectStore::Swift(it) if it.is_in_rgw());
         let expire_after = (!is_in_rgw).then_some(self.timing.expire_after);
         let options = PutOptions { only_if_absent, expire_after };
-        Ok(self.store.put(&self.name, envelope::encode(holder)?.into(), options).await?)
+        self.store.put(&self.name, envelope::encode(holder)?.into(), options).await
     }
 }
 

@@ -6,18 +6,15 @@ use futures::future::try_join_all;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::layout::DOCUMENTS;
+use super::layout::{APPLIED, CREDENTIALS, DOCUMENTS, KEYS, SECRETS};
 use super::{ClusterStore, Lock, Object, Stored};
 use crate::crypto::sha256;
 use crate::error::{ErrorKind, Result};
 
-pub(super) const APPLIED: Object = Object::Document("applied");
-const CREDENTIALS: Object = Object::Document("credentials");
-const KEYS: Object = Object::Document("keys");
 /// An update writes these anew, or has a guard of its own for their loss.
 const MAY_BE_MISSING: [Object; 4] = [APPLIED, CREDENTIALS, KEYS, Object::Published];
 const JOURNAL: Object = Object::Document("roll");
-const OPTIONAL: [Object; 2] = [Object::Document("secrets"), JOURNAL];
+const OPTIONAL: [Object; 2] = [SECRETS, JOURNAL];
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 struct Version {

@@ -14,6 +14,7 @@ use super::folder::FileLock;
 use super::holder::LockHolder;
 use super::lease::{Contender, Lease, Timing};
 use super::ledger::Ledger;
+use super::object_store::ObjectStore;
 use crate::error::{Context, Error, Result};
 use crate::wait::Wait;
 
@@ -49,16 +50,15 @@ impl Lock {
         let (mut announced, mut contender) = (String::new(), None);
         let look = async || {
             // The guard, or else the content of the lock that is in the way.
-            let outcome = match backend {
-                Backend::Folder(folder) => {
+            let outcome = match backend.object_store().await? {
+                ObjectStore::Folder(folder) => {
                     match folder.try_lock(key, &envelope::encode(holder)?).context(failed)? {
                         Some(lock) => Ok(Guard::File(lock)),
                         None => Err(backend.get(key).await?.unwrap_or_default()),
                     }
                 }
-                Backend::Remote(remote) => {
-                    let container = remote.object_store().await?;
-                    let new = || Contender::new(container, remote.name(key), Timing::STANDARD);
+                remote => {
+                    let new = || Contender::new(remote, backend.name(key), Timing::STANDARD);
                     let contender = contender.get_or_insert_with(new);
                     contender.attempt(holder.clone()).await.context(failed)?.map(Guard::Lease)
                 }

@@ -43,7 +43,7 @@ impl ClusterStore {
     /// The last write commits the move. Until then the old store is the cluster's own.
     pub async fn move_to(&self, lock: &Lock, (to, their_lock): (&Self, &Lock)) -> Result<()> {
         let last = self.load().await?.map_or(0, |it| it.revision);
-        let mut paths = &self.recorded_objects().await? | &self.listed_objects().await?;
+        let mut paths = self.all_objects().await?;
         paths.extend((1..=last).map(|number| Object::Revision(number).path()));
         // These belong to servers that boot from the old store, and to its control planes.
         paths.retain(|it| {
@@ -52,7 +52,8 @@ impl ClusterStore {
         their_lock.confirm().await?;
         to.delete_one(their_lock, &Object::Keyring.path()).await?;
         paths.insert(Object::Keyring.path());
-        self.copy_all(&paths, (to, their_lock)).await?;
+        let copies = stream::iter(&paths).map(|path| self.copy(path, (to, their_lock)));
+        copies.buffer_unordered(PARALLEL_REQUESTS).try_collect::<()>().await?;
         for object in [Object::Manifests, Object::Index] {
             self.copy(&object.path(), (to, their_lock)).await?;
         }
@@ -70,11 +71,6 @@ impl ClusterStore {
             Some(bytes) => to.put(lock, to.encode_copy(path, bytes)).await,
             None => Ok(()),
         }
-    }
-
-    async fn copy_all(&self, paths: &BTreeSet<String>, to: (&Self, &Lock)) -> Result<()> {
-        let copies = stream::iter(paths).map(|path| self.copy(path, to));
-        copies.buffer_unordered(PARALLEL_REQUESTS).try_collect().await
     }
 
     /// Copies the whole backups that the other store lacks, and the keys that lie with them.
@@ -114,7 +110,7 @@ impl ClusterStore {
         backups: &[String],
         (cluster_id, is_followed): (&str, bool),
     ) -> Result<()> {
-        let mut paths = &self.recorded_objects().await? | &self.listed_objects().await?;
+        let mut paths = self.all_objects().await?;
         paths.insert(Object::Keyring.path());
         let is_in_use = |path: &String| {
             let used = [Object::Published, Object::Bundle(""), Object::Nodeup { sha256: "" }];

@@ -5,10 +5,8 @@ use std::collections::BTreeSet;
 use futures::{StreamExt, TryStreamExt, stream};
 use nodeup_bundle::Bundle;
 
-use super::backend::Backend;
 use super::cluster::{Index, UNINDEXED};
-use super::layout::{BACKUPS, BLOBS, DOCUMENTS, REVISIONS};
-use super::ledger::APPLIED;
+use super::layout::{APPLIED, BACKUPS, BLOBS, DOCUMENTS, KEYS, REVISIONS};
 use super::object_store::ObjectStore;
 use super::{ClusterStore, Lock, Object, PARALLEL_REQUESTS, StoreDocument, Stored, envelope};
 use crate::error::{ErrorKind, Result};
@@ -61,17 +59,15 @@ impl ClusterStore {
     /// The keyring is needed until the manifests are gone, so a killed delete may leave it. It stays
     /// as long as anything that it opens does.
     pub async fn clear_keyring(&self, lock: &Lock) -> Result<()> {
-        if self.exists(Object::Manifests).await? || self.exists(Object::Document("keys")).await? {
+        if self.exists(Object::Manifests).await? || self.exists(KEYS).await? {
             return Ok(());
         }
         self.begin(lock, &[]).await
     }
 
     pub(super) async fn delete_all(&self, lock: &Lock, objects: &BTreeSet<String>) -> Result<()> {
-        if let Backend::Remote(remote) = &self.backend
-            && let ObjectStore::Swift(container) = remote.object_store().await?
-        {
-            let names = Vec::from_iter(objects.iter().map(|object| remote.name(&self.key(object))));
+        if let ObjectStore::Swift(container) = self.backend.object_store().await? {
+            let names = Vec::from_iter(objects.iter().map(|it| self.backend.name(&self.key(it))));
             lock.check()?;
             if container.delete_in_bulk(&names).await? {
                 return Ok(());
@@ -88,10 +84,11 @@ impl ClusterStore {
         lock: &Lock,
         recorded: &BTreeSet<String>,
     ) -> Result<()> {
-        let Backend::Remote(remote) = &self.backend else { return Ok(()) };
-        let ObjectStore::Swift(container) = remote.object_store().await? else { return Ok(()) };
+        let ObjectStore::Swift(container) = self.backend.object_store().await? else {
+            return Ok(());
+        };
         let bundles = recorded.iter().filter(|it| it.starts_with(&Object::Bundle("").path()));
-        let names = BTreeSet::from_iter(bundles.map(|object| remote.name(&self.key(object))));
+        let names = BTreeSet::from_iter(bundles.map(|it| self.backend.name(&self.key(it))));
         let cut = BTreeSet::from_iter(names.iter().filter_map(|name| Container::cut_name(name)));
         for name in cut.into_iter().filter(|name| !names.contains(*name)) {
             let content = container.get(name).await?;
@@ -125,8 +122,9 @@ impl ClusterStore {
         Ok(objects)
     }
 
-    pub(super) async fn listed_objects(&self) -> Result<BTreeSet<String>> {
-        self.listed_in(OWN_FOLDERS.into_iter()).await
+    /// Those that are recorded or listed.
+    pub(super) async fn all_objects(&self) -> Result<BTreeSet<String>> {
+        Ok(&self.recorded_objects().await? | &self.listed_in(OWN_FOLDERS.into_iter()).await?)
     }
 
     async fn listed_in(&self, folders: impl Iterator<Item = &str>) -> Result<BTreeSet<String>> {

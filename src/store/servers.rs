@@ -10,19 +10,21 @@ use super::layout::{BackupObject, Readers, backups_folder};
 use super::object_store::ObjectStore;
 use super::{ClusterStore, Lock, Object, PublishedDocument};
 use crate::error::{Error, ErrorKind, Result};
-use crate::openstack::Body;
-use crate::openstack::{ApplicationCredential, Cloud, Service};
+use crate::openstack::{ApplicationCredential, Body, Cloud, Service};
 
 impl ClusterStore {
     pub(super) fn remote(&self) -> Result<&Remote> {
         match &self.backend {
             Backend::Remote(remote) => Ok(remote),
-            Backend::Folder(_) => Err(Error::new("servers cannot read a file:// state store")
-                .hint(format!(
-                    "move it to Swift or S3:  kopstack move cluster {} --to swift://CONTAINER --yes",
-                    self.name()
-                ))),
+            Backend::Folder(_) => Err(self.unservable()),
         }
+    }
+
+    pub(super) fn unservable(&self) -> Error {
+        let name = self.name();
+        Error::new("servers cannot read a file:// state store").hint(format!(
+            "move it to Swift or S3:  kopstack move cluster {name} --to swift://CONTAINER --yes"
+        ))
     }
 
     /// `container/folder/`, as access rules name it. `None` unless the store is in Swift.
@@ -37,15 +39,15 @@ impl ClusterStore {
         cluster_id: &str,
         existing: Object<'_>,
     ) -> Result<Option<UploadForm>> {
-        let remote = self.remote()?;
-        let container = match remote.object_store().await? {
+        let container = match self.backend.object_store().await? {
+            ObjectStore::Folder(_) => return Err(self.unservable()),
             // RGW has no access rules, so a form would keep nothing from anyone.
             ObjectStore::Swift(container) if !container.is_in_rgw() => container,
             _ => return Ok(None),
         };
-        let folder = remote.name(&self.key(&backups_folder(cluster_id)));
-        let probe = remote.name(&self.key_of(Object::Backups(cluster_id, BackupObject::Probe)));
-        match container.signer(&remote.name(&self.key_of(existing))).await? {
+        let folder = self.backend.name(&self.key(&backups_folder(cluster_id)));
+        let probe = self.name_of(Object::Backups(cluster_id, BackupObject::Probe));
+        match container.signer(&self.name_of(existing)).await? {
             Some(signer) => signer.form(&folder, probe.trim_start_matches(&folder)).await,
             None => Ok(None),
         }
@@ -68,7 +70,8 @@ impl ClusterStore {
     }
 
     pub async fn service(&self, cloud: &Cloud) -> Result<StoreService> {
-        Ok(match self.remote()?.object_store().await? {
+        Ok(match self.backend.object_store().await? {
+            ObjectStore::Folder(_) => return Err(self.unservable()),
             ObjectStore::S3(bucket) => StoreService::S3 { s3: bucket.client.site },
             ObjectStore::Swift(_) => StoreService::Swift {
                 auth_url: cloud.auth_url().into(),
@@ -80,26 +83,27 @@ impl ClusterStore {
     /// Where servers reach the store. A folder has no such place.
     pub async fn endpoint(&self, cloud: &Cloud) -> Result<Option<(Service, Url)>> {
         Ok(match self.backend.object_store().await? {
-            Some(ObjectStore::S3(it)) => Some((Service::S3, it.client.site.endpoint.parse()?)),
-            Some(_) => Some((Service::ObjectStore, cloud.url(Service::ObjectStore, "")?)),
-            None => None,
+            ObjectStore::S3(it) => Some((Service::S3, it.client.site.endpoint.parse()?)),
+            ObjectStore::Swift(_) => {
+                Some((Service::ObjectStore, cloud.url(Service::ObjectStore, "")?))
+            }
+            ObjectStore::Folder(_) => None,
         })
     }
 
     /// The key that this command uses, if the store is in S3.
     pub async fn s3_key(&self) -> Result<Option<ApplicationCredential>> {
-        let Some(ObjectStore::S3(bucket)) = self.backend.object_store().await? else {
+        let ObjectStore::S3(bucket) = self.backend.object_store().await? else {
             return Ok(None);
         };
         Ok(Some(bucket.client.key))
     }
 
     pub async fn admits_s3_key(&self, key: &ApplicationCredential) -> Result<bool> {
-        let Some(ObjectStore::S3(bucket)) = self.backend.object_store().await? else {
+        let ObjectStore::S3(bucket) = self.backend.object_store().await? else {
             return Ok(false);
         };
-        Ok(key.is_withheld()
-            || bucket.admits(key, &self.remote()?.name(&self.key_of(Object::Manifests))).await?)
+        Ok(key.is_withheld() || bucket.admits(key, &self.name_of(Object::Manifests)).await?)
     }
 
     /// The settings that control planes follow.

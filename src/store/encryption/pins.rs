@@ -3,7 +3,7 @@
 
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
-use std::{env, fmt, fs};
+use std::{env, fs};
 
 use super::keyring::Keyring;
 use super::variable;
@@ -13,7 +13,8 @@ use crate::error::{Error, ErrorKind, Result};
 const VARIABLE: &str = "KOPSTACK_STATE_KEY_ID";
 
 /// A state key, and how new its keyring was.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, derive_more::Display)]
+#[display("{id} {serial}")]
 pub struct KeyPin {
     pub id: String,
     pub serial: u64,
@@ -23,12 +24,6 @@ impl KeyPin {
     pub fn parse(text: &str) -> Option<Self> {
         let (id, serial) = text.trim().split_once(' ')?;
         Some(Self { id: id.into(), serial: serial.parse().ok()? })
-    }
-}
-
-impl fmt::Display for KeyPin {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{} {}", self.id, self.serial)
     }
 }
 

@@ -8,7 +8,7 @@ use nodeup_bundle::{Sealed, StateKeys};
 use super::keyring::Keyring;
 use super::state_key::StateKey;
 use super::{Content, KeyPin, Recipient, Sealing, Vault};
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::store::codec::{Preview, preview_of, settings_preview};
 use crate::store::layout::DOCUMENTS;
 use crate::store::{
@@ -35,7 +35,7 @@ impl Previews {
 impl ClusterStore {
     /// As of the last object that was read. Makes no request.
     pub fn sealing(&self) -> Sealing {
-        self.vault.sealing()
+        self.vault.known().map(|it| it.sealing.clone()).unwrap_or_default()
     }
 
     /// The same, but it also finds a keyring that no object has led to.
@@ -45,11 +45,19 @@ impl ClusterStore {
 
     /// Fails for a recipient who may only preview.
     pub fn require_whole_key(&self) -> Result<()> {
-        self.vault.require_whole_key()
+        match self.vault.known() {
+            Some(keyring) if keyring.is_preview_only() => Err(Error::preview_only()),
+            _ => Ok(()),
+        }
     }
 
+    /// Whether the keyring is the one that was seen, or a later one.
     pub async fn keyring_follows(&self, seen: &KeyPin) -> Result<bool> {
-        self.vault.follows(seen).await
+        if self.vault.keyring().await?.is_some_and(|it| it.follows(seen)) {
+            return Ok(true);
+        }
+        self.vault.refresh().await?;
+        Ok(self.vault.known().is_some_and(|it| it.follows(seen)))
     }
 
     /// What a control plane that is made now gets.
@@ -133,9 +141,8 @@ impl ClusterStore {
     }
 
     async fn reseal_rest(&self, lock: &Lock, previews: &Previews) -> Result<()> {
-        let (recorded, listed) = (self.recorded_objects().await?, self.listed_objects().await?);
-        let names = recorded.iter().chain(&listed);
-        let names = names.filter_map(|it| it.strip_prefix(DOCUMENTS)?.strip_suffix(".json"));
+        let paths = self.all_objects().await?;
+        let names = paths.iter().filter_map(|it| it.strip_prefix(DOCUMENTS)?.strip_suffix(".json"));
         let names = BTreeSet::from_iter(names.chain(previews.documents.keys().copied()));
         // A killed save may have left one beyond the current.
         let last = self.load().await?.map_or(0, |it| it.revision).saturating_add(1);

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use nodeup_bundle::{SEALED_FORMAT, Sealed, SealingKey};
 
 use super::keyring::{Keyring, forged};
-use super::{KeyPin, Keychain, Sealing};
+use super::{Keychain, Sealing};
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::backend::Backend;
 use crate::store::envelope;
@@ -72,10 +72,6 @@ impl Vault {
         self.state.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    fn set(&self, state: State) {
-        *self.state.lock().unwrap_or_else(PoisonError::into_inner) = state;
-    }
-
     pub fn has_looked(&self) -> bool {
         !matches!(self.state(), State::Unread)
     }
@@ -83,10 +79,6 @@ impl Vault {
     /// As it was last read. Makes no request.
     pub(super) fn known(&self) -> Option<Arc<Keyring>> {
         if let State::Read(keyring) = self.state() { Some(keyring) } else { None }
-    }
-
-    pub fn sealing(&self) -> Sealing {
-        self.known().map(|it| it.sealing.clone()).unwrap_or_default()
     }
 
     pub(super) async fn keyring(&self) -> Result<Option<Arc<Keyring>>> {
@@ -119,7 +111,8 @@ impl Vault {
         let pin = keyring.as_ref().and_then(|it| it.sealing.pin());
         pin.iter().for_each(|it| self.keychain.pins.trust(&it.id));
         self.keychain.pins.remember(&self.url(), pin);
-        self.set(keyring.map_or(State::Absent, |it| State::Read(it.into())));
+        let state = keyring.map_or(State::Absent, |it| State::Read(it.into()));
+        *self.state.lock().unwrap_or_else(PoisonError::into_inner) = state;
     }
 
     pub async fn is_encrypted(&self) -> Result<bool> {
@@ -134,22 +127,6 @@ impl Vault {
     /// For a cluster that is gone, or begins without encryption.
     pub fn forget(&self) {
         self.take(None);
-    }
-
-    pub fn require_whole_key(&self) -> Result<()> {
-        match self.known() {
-            Some(keyring) if keyring.is_preview_only() => Err(Error::preview_only()),
-            _ => Ok(()),
-        }
-    }
-
-    /// Whether the keyring is the one that was seen, or a later one.
-    pub async fn follows(&self, seen: &KeyPin) -> Result<bool> {
-        if self.keyring().await?.is_some_and(|it| it.follows(seen)) {
-            return Ok(true);
-        }
-        self.refresh().await?;
-        Ok(self.known().is_some_and(|it| it.follows(seen)))
     }
 
     /// The one under that state key for snapshots and settings. `None` if the keyring lacks it.

@@ -1,6 +1,6 @@
 //! Checks a document against its shape: every unknown field and wrong value, in one walk.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use super::findings::{Findings, printable};
 use super::shape::{Block, Field, Shape, Text};
@@ -133,11 +133,7 @@ fn fields(
         }
     }
     if at == "spec.networking" && has_foreign && effective.is_empty() {
-        found.warn(
-            "the pod network is therefore Cilium, which a live cluster cannot change; to choose \
-             another, name it in spec.networking",
-        );
-        return Some(json!({"cilium": {}}));
+        return Some(foreign::pod_network(found));
     }
     if block.exclusive && effective.len() != 1 {
         found.error(at, format!("expected exactly one of {}", names::one_of(block.used_names())));

@@ -1,9 +1,9 @@
 //! One manifest, as the user gave it.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::sync::{Arc, LazyLock};
 
+use derive_more::Display;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -25,7 +25,9 @@ pub(super) const KINDS: [(&str, Kind); 3] = [
     ("SSHCredential", Kind::SshCredential),
 ];
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+/// Displays as the word on the command line.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display)]
+#[display(rename_all = "lowercase")]
 pub enum Kind {
     Cluster,
     InstanceGroup,
@@ -45,13 +47,6 @@ impl Kind {
             Self::SshCredential => &KEY,
             Self::Object => &Shape::Any,
         }
-    }
-}
-
-/// The word on the command line.
-impl fmt::Display for Kind {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(&format!("{self:?}").to_lowercase())
     }
 }
 

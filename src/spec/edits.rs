@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
+use super::check::join;
 use super::classes::{Class, Reach};
 use super::{Document, Kind, Manifests, Resolved, Shape, scheduler};
 
@@ -74,10 +75,6 @@ fn title(document: &Document) -> String {
     let (kind, [_, _, namespace, name]) = document.key();
     let word = document.value()["kind"].as_str().map_or(kind.to_string(), str::to_lowercase);
     Vec::from_iter([&*word, namespace, name].into_iter().filter(|it| !it.is_empty())).join("/")
-}
-
-fn join(path: &str, key: &str) -> String {
-    if path.is_empty() { key.into() } else { format!("{path}.{key}") }
 }
 
 fn items(list: &Value) -> &[Value] {

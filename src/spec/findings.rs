@@ -102,6 +102,13 @@ impl<'d> Findings<'d> {
         }
     }
 
+    /// Reports `path` if the document gives it.
+    pub fn forbid(&mut self, path: &str, note: &str) {
+        if self.document.gives(path) {
+            self.error(path, note);
+        }
+    }
+
     /// A field that only another cloud uses.
     pub fn foreign(&mut self, path: &str) {
         self.foreign.push(without_indexes(path));

@@ -137,12 +137,7 @@ impl Input {
     }
 
     fn named_clusters(&self) -> Vec<&str> {
-        let mut names = Vec::new();
-        for name in self.documents.iter().filter_map(Document::cluster_name) {
-            if !names.contains(&name) {
-                names.push(name);
-            }
-        }
+        let mut names = text::distinct(self.documents.iter().filter_map(Document::cluster_name));
         let has_only_objects = self.documents.iter().all(|it| it.kind() == Kind::Object);
         if names.is_empty() && has_only_objects {
             names.extend(self.named.as_deref());

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::resolve::{Requirement, resolve};
+use super::resolve::{Requirement, lacking, resolve};
 use super::{Cluster, Document, Kind, Resolved, SshKey, names};
 use crate::error::{Context, Error, Result};
 use crate::text;
@@ -112,13 +112,12 @@ impl Manifests {
         self.group(name)?;
         for etcd in self.view()?.cluster.etcd_clusters {
             if let Some(member) = etcd.members.iter().find(|member| member.instance_group == name) {
-                let (member, etcd) = (&member.name, &etcd.name);
+                let (member, etcd, cluster) = (&member.name, &etcd.name, self.name());
                 return Err(Error::new(format!(
                     "instance group {name} holds member {member} of etcd cluster {etcd}"
                 ))
                 .hint(format!(
-                    "take it out of spec.etcdClusters first:  kopstack edit cluster {}",
-                    self.name()
+                    "take it out of spec.etcdClusters first:  kopstack edit cluster {cluster}"
                 )));
             }
         }
@@ -152,7 +151,7 @@ impl Manifests {
     /// The typed view, checked to be complete enough to build a cluster from.
     pub fn resolve(&self) -> Result<Resolved> {
         let outcome = resolve(self, Requirement::Complete)?;
-        Error::all(outcome.errors())?;
+        Error::all(outcome.errors().into_iter().chain(lacking(&outcome.resolved)))?;
         Ok(outcome.resolved)
     }
 

@@ -75,10 +75,8 @@ impl Document {
         Error::all(errors)?;
         let Some(edited) = documents.pop() else { return Ok(None) };
         if !documents.is_empty() {
-            return Err(Error::new(format!(
-                "expected only {}, found more documents",
-                self.title()
-            )));
+            let title = self.title();
+            return Err(Error::new(format!("expected only {title}, found more documents")));
         }
         self.check_same_identity(&edited)?;
         Ok(Some(edited))

@@ -136,10 +136,8 @@ fn descend_list(
             index..index + 1
         }
         _ => {
-            return Err(Error::new(format!(
-                "there is no item [{index}] in a list of {}",
-                items.len()
-            )));
+            let count = items.len();
+            return Err(Error::new(format!("there is no item [{index}] in a list of {count}")));
         }
     };
     for item in items.get_mut(chosen).into_iter().flatten() {
@@ -163,12 +161,10 @@ fn assign(value: &mut Value, shape: &Shape, text: Option<&str>) -> Result<()> {
     };
     *value = match shape {
         Shape::Text(wanted) if !wanted.or_integer => text.into(),
-        Shape::Text(_) | Shape::Flag | Shape::Integer { .. } if !scalar::is_null(text) => {
-            shape.read_plain(text)
-        }
-        Shape::Text(_) | Shape::Flag | Shape::Integer { .. } => {
+        Shape::Text(_) | Shape::Flag | Shape::Integer { .. } if scalar::is_null(text) => {
             return Err(Error::new("a value is missing"));
         }
+        Shape::Text(_) | Shape::Flag | Shape::Integer { .. } => shape.read_plain(text),
         _ if text.starts_with(['{', '[']) => match tree::parse(text, Strictness::Strict) {
             (nodes, errors) if errors.is_empty() => {
                 nodes.first().map(|n| shape.read(n)).unwrap_or_default()

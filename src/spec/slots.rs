@@ -6,6 +6,8 @@ use derive_more::Display;
 use nodeup_bundle::stem;
 use serde::{Deserialize, Serialize};
 
+use super::{Group, Role};
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, Serialize, Deserialize)]
 #[display("{group}-{number}")]
 #[serde(into = "String", try_from = "String")]
@@ -25,6 +27,11 @@ impl SlotId {
     pub fn decode(stored: &str) -> Option<Self> {
         let (group, number) = stored.rsplit_once('-')?;
         Some(Self::new(group.split('/').next()?, number.parse().ok()?))
+    }
+
+    /// That of its group, if `groups` has it.
+    pub fn role(&self, groups: &[Group]) -> Option<Role> {
+        groups.iter().find(|it| *it.name == *self.group).map(|it| it.role)
     }
 
     /// Slots take their group's subnets and zones in turn, so a gap moves no other slot.

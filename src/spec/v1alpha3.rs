@@ -3,7 +3,7 @@
 
 use super::Kind;
 use super::shape::Shape;
-use crate::yaml::scalar::{self, Scalars};
+use crate::yaml::scalar;
 use crate::yaml::tree::{Data, Entry, Node};
 
 pub const API_VERSION: &str = "kops.k8s.io/v1alpha3";
@@ -144,7 +144,7 @@ fn respell(node: &mut Node, shape: &Shape) {
 fn invert(root: &mut Node, from: &str, to: &str) {
     if let Some(node) = shift(root, from, to)
         && let Data::Plain(text) = &mut node.data
-        && let Some(is_on) = scalar::plain_value(text, Scalars::KeepDigits).as_bool()
+        && let Some(is_on) = scalar::boolean(text)
     {
         *text = (!is_on).to_string();
     }

@@ -22,18 +22,12 @@ pub fn resolve(cluster: &mut Cluster, found: &mut Findings) {
 }
 
 fn check_router(cluster: &Cluster, found: &mut Findings) {
-    let Some(router) = cluster.openstack().router.as_ref().filter(|it| it.id.is_some()) else {
+    if cluster.openstack().router.as_ref().is_none_or(|it| it.id.is_none()) {
         return;
-    };
-    for (field, given) in [
-        ("externalSubnet", router.external_subnet.is_some()),
-        ("availabilityZoneHints", !router.availability_zone_hints.is_empty()),
-    ] {
-        if given {
-            let path = format!("{OPENSTACK}.router.{field}");
-            found
-                .error(&path, "the router that `id` names is never changed; remove one of the two");
-        }
+    }
+    let note = "the router that `id` names is never changed; remove one of the two";
+    for field in ["externalSubnet", "availabilityZoneHints"] {
+        found.forbid(&format!("{OPENSTACK}.router.{field}"), note);
     }
 }
 
@@ -100,10 +94,7 @@ fn check_settings(balancer: &ApiLoadBalancer, octavia: &Octavia, found: &mut Fin
     }
     if octavia.provider.as_deref() == Some("ovn") {
         for field in ["flavor", "availabilityZone", "idleTimeoutSeconds"] {
-            let path = format!("{BALANCER}.{field}");
-            if found.document.gives(&path) {
-                found.error(&path, "the provider `ovn` has no such setting");
-            }
+            found.forbid(&format!("{BALANCER}.{field}"), "the provider `ovn` has no such setting");
         }
     }
 }

@@ -17,8 +17,8 @@ pub fn resolve(cluster: &mut Cluster, found: &mut Findings) {
     let path = format!("{OPENSTACK}.blockStorage.createStorageClass");
     if let Some(manage) = config.manage_storage_classes {
         let create = &mut config.openstack.block_storage.create_storage_class;
-        if found.document.gives(&path) && *create != manage {
-            found.error(&path, "it contradicts spec.cloudConfig.manageStorageClasses");
+        if *create != manage {
+            found.forbid(&path, "it contradicts spec.cloudConfig.manageStorageClasses");
         }
         *create = manage;
     }

@@ -41,8 +41,8 @@ fn default_to(field: &mut String, default: &str) {
 fn check_names(cluster: &Cluster, found: &mut Findings) {
     let domain = &cluster.cluster_dns_domain;
     found.check("spec.clusterDNSDomain", names::dns(domain.trim_end_matches('.')));
-    if found.document.gives("spec.kubeDNS.domain") && cluster.kube_dns.domain != *domain {
-        found.error("spec.kubeDNS.domain", "it must be the same as spec.clusterDNSDomain");
+    if cluster.kube_dns.domain != *domain {
+        found.forbid("spec.kubeDNS.domain", "it must be the same as spec.clusterDNSDomain");
     }
     if let Some(name) = &cluster.master_public_name {
         found.check("spec.masterPublicName", names::dns(name));
@@ -76,25 +76,21 @@ fn check_addons(cluster: &Cluster, found: &mut Findings) {
 }
 
 fn check_calico(cluster: &Cluster, found: &mut Findings) {
-    if let Networking::Calico(calico) = &cluster.networking {
-        let active = |mode: &Option<String>| mode.as_deref().is_some_and(|mode| mode != "Never");
-        let (idle, mode) = match calico.encapsulation_mode {
-            Encapsulation::Ipip => ("vxlanMode", &calico.vxlan_mode),
-            Encapsulation::Vxlan => ("ipipMode", &calico.ipip_mode),
-        };
-        if active(mode) && found.is_sound("spec.networking.calico.encapsulationMode") {
-            let path = format!("spec.networking.calico.{idle}");
-            found.error(&path, "it contradicts `encapsulationMode`; remove it or say `Never`");
-        }
+    let Networking::Calico(calico) = &cluster.networking else { return };
+    let (idle, mode) = match calico.encapsulation_mode {
+        Encapsulation::Ipip => ("vxlanMode", &calico.vxlan_mode),
+        Encapsulation::Vxlan => ("ipipMode", &calico.ipip_mode),
+    };
+    let is_active = mode.as_deref().is_some_and(|mode| mode != "Never");
+    if is_active && found.is_sound("spec.networking.calico.encapsulationMode") {
+        let path = format!("spec.networking.calico.{idle}");
+        found.error(&path, "it contradicts `encapsulationMode`; remove it or say `Never`");
     }
 }
 
 fn check_pin(networking: &Networking, found: &mut Findings) {
-    let (at, (_, Some(hash))) =
-        (format!("spec.networking.{}", networking.name()), networking.pin())
-    else {
-        return;
-    };
+    let (_, Some(hash)) = networking.pin() else { return };
+    let at = format!("spec.networking.{}", networking.name());
     found.require(&format!("{at}.version"), "a hash needs the version that it belongs to");
     found.check(&format!("{at}.hash"), host::sha256(hash));
 }

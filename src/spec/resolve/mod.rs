@@ -69,12 +69,11 @@ pub(super) enum Requirement {
 pub(super) struct Resolution<'m> {
     pub resolved: Resolved,
     findings: Vec<Findings<'m>>,
-    lacking: Vec<Error>,
 }
 
 impl Resolution<'_> {
     pub fn errors(&self) -> Vec<Error> {
-        self.findings.iter().flat_map(Findings::errors).chain(self.lacking.clone()).collect()
+        self.findings.iter().flat_map(Findings::errors).collect()
     }
 
     /// The warnings about the chosen documents. One that several share is given once.
@@ -157,9 +156,7 @@ pub(super) fn resolve(manifests: &Manifests, requirement: Requirement) -> Result
 
     let ssh_keys = manifests.ssh_keys();
     let resolved = Resolved { cluster, groups, ssh_keys, objects, warnings: Vec::new() };
-    let lacking =
-        if requirement == Requirement::Complete { lacking(&resolved) } else { Vec::new() };
-    let mut outcome = Resolution { resolved, findings, lacking };
+    let mut outcome = Resolution { resolved, findings };
     outcome.resolved.warnings = outcome.warnings(|_| true);
     Ok(outcome)
 }
@@ -173,7 +170,8 @@ fn typed<S: Default + DeserializeOwned>(
     Ok((manifest, found))
 }
 
-fn lacking(Resolved { cluster, groups, ssh_keys, .. }: &Resolved) -> Vec<Error> {
+/// What a cluster may be stored without, but not built.
+pub(super) fn lacking(Resolved { cluster, groups, ssh_keys, .. }: &Resolved) -> Vec<Error> {
     let name = &cluster.name;
     let mut errors = Vec::new();
     if !groups.iter().any(|group| group.role == Role::ControlPlane) {

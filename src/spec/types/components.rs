@@ -31,12 +31,8 @@ impl Settings {
 
     /// Empty if it is not given.
     pub fn list(&self, key: &str) -> Vec<&str> {
-        self.get(key)
-            .and_then(Value::as_array)
-            .into_iter()
-            .flatten()
-            .filter_map(Value::as_str)
-            .collect()
+        let items = self.get(key).and_then(Value::as_array);
+        items.into_iter().flatten().filter_map(Value::as_str).collect()
     }
 
     /// With `above` laid over it. Maps are merged; other values are replaced.

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr};
 use std::str::FromStr;
 
 use derive_more::Display;
@@ -23,10 +23,7 @@ pub fn check_format(format: &str, text: &str) -> Result<(), String> {
         "amount" => text.parse::<Amount>().map(drop),
         "ipv4-cidr" => text.parse::<Ipv4Cidr>().map(drop),
         "access-cidr" => text.parse::<AccessCidr>().map(drop),
-        "ipv4" => match text.parse() {
-            Ok(IpAddr::V4(_)) => Ok(()),
-            _ => Err("expected an IPv4 address".into()),
-        },
+        "ipv4" => text.parse::<Ipv4Addr>().map(drop).map_err(|_| "expected an IPv4 address".into()),
         _ => Ok(()),
     }
 }

@@ -15,7 +15,7 @@ use url::Url;
 pub use self::assets::Assets;
 pub use self::format::Channel;
 use self::format::Minor;
-pub use self::versions::Versions;
+pub use self::versions::{Versions, minor};
 use crate::download;
 use crate::error::{Context, Error, Result};
 use crate::text;
@@ -44,7 +44,7 @@ impl Channel {
 
     /// The version of a new cluster that names none.
     pub fn default_kubernetes(&self) -> Result<Version> {
-        Ok(self.release(self.default_kubernetes.as_deref().unwrap_or_default())?.0)
+        self.version(self.default_kubernetes.as_deref().unwrap_or_default())
     }
 
     /// `wanted` is a version, or a minor, which stands for its recommended patch.

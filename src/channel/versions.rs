@@ -119,7 +119,7 @@ fn release(text: &str) -> Option<Version> {
     Some(Version::new(version.major, version.minor, version.patch))
 }
 
-fn minor(version: &Version) -> (u64, u64) {
+pub fn minor(version: &Version) -> (u64, u64) {
     (version.major, version.minor)
 }
 

@@ -40,11 +40,8 @@ pub fn find(Snapshot { ports, balancers, .. }: &Snapshot, to_delete: &[Observed]
             None => format!("port {:?} ({})", port.name, port.id),
         };
         let held = port.fixed_ips.iter().map(|ip| &ip.subnet_id).chain(&port.security_groups);
-        for item in held.filter_map(|id| blockable.iter().find(|item| item.id == *id)) {
-            lines.push(format!(
-                "{what} is not the cluster's, and keeps {} from being deleted",
-                item.key
-            ));
+        for Observed { key, .. } in held.filter_map(|id| blockable.iter().find(|it| it.id == *id)) {
+            lines.push(format!("{what} is not the cluster's, and keeps {key} from being deleted"));
         }
     }
     lines

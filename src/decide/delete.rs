@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use super::{Decision, Snapshot, blockers};
 use crate::engine::{Key, Observed, Plan, Removal, Resource};
 use crate::error::{Error, Result};
+use crate::guards::servers::has_role;
 use crate::guards::{etcd_members, neighbours};
 use crate::resources::leftovers::Aliases;
 use crate::resources::{
@@ -56,13 +57,10 @@ pub fn cluster(snapshot: &Snapshot, id: &str, with_volumes: bool) -> Result<Deci
 /// The control planes and then the other servers. The rest waits for the next survey, which finds
 /// what the cluster has made until then. But some volumes are known only by their server.
 fn servers_first(observed: &[Observed]) -> Vec<Observed> {
-    let is_plane = |item: &Observed| {
-        item.details::<Server>().is_some_and(|it| it.role() == Some(Role::ControlPlane))
-    };
     let goes =
         |it: &&Observed| it.key.kind == Server::KIND || leftovers::DATA.contains(&it.key.kind);
     let (mut planes, rest): (Vec<_>, Vec<_>) =
-        observed.iter().filter(goes).cloned().partition(is_plane);
+        observed.iter().filter(goes).cloned().partition(|it| has_role(it, Role::ControlPlane));
     for plane in &mut planes {
         plane.uses.extend(rest.iter().map(|it| it.id.clone()));
     }

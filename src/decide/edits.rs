@@ -7,7 +7,8 @@ use crate::bootstrap;
 use crate::engine::{Action, Change, Key, Observed, Plan, Resource};
 use crate::guards::Evidence;
 use crate::guards::etcd_skew::Running;
-use crate::guards::fields::{Earlier, ServerDetails, is_stale, servers};
+use crate::guards::fields::{Earlier, is_stale};
+use crate::guards::servers::{ServerDetails, control_planes, servers};
 use crate::model::ApplyStatus;
 use crate::resources::{POLICY_FIELDS, Settings};
 use crate::spec::{FieldEdit, Harm, Reach, Role};
@@ -86,13 +87,11 @@ fn reaches(edit: &FieldEdit, server: &ServerDetails) -> bool {
 /// its spec needs none, whatever its size.
 pub fn revisions_wanted(evidence: &Evidence<'_>) -> BTreeSet<u64> {
     let Evidence { observed, applied, revision, .. } = evidence;
-    let all = || servers(observed).map(|(_, server)| server);
-    let is_plane = |it: &&ServerDetails| it.role() == Some(Role::ControlPlane);
     let mut wanted = Vec::from_iter(stale(evidence).map(|(_, _, server)| server));
-    if !all().any(|it| is_plane(&it)) {
-        wanted.extend(all());
+    if control_planes(observed).next().is_none() {
+        wanted.extend(servers(observed).map(|(_, server)| server));
     } else if !wanted.is_empty() || applied.status != ApplyStatus::Settled(*revision) {
-        wanted.extend(all().filter(is_plane));
+        wanted.extend(control_planes(observed).map(|(_, server)| server));
     }
     wanted.iter().map(|it| it.revision()).filter(|it| (1..*revision).contains(it)).collect()
 }

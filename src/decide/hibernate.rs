@@ -6,10 +6,10 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use nodeup_bundle::SlotState;
 
-use super::{Decision, Intent, Snapshot, in_service, update};
-use crate::engine::{Action, Change, Key, Observed, Plan, Resource};
+use super::{Decision, Intent, Snapshot, in_service, line, update};
+use crate::engine::{Action, Key, Observed, Plan, Resource};
 use crate::error::{Error, Result};
-use crate::guards::fields::{ServerDetails, servers};
+use crate::guards::servers::{ServerDetails, has_role, servers};
 use crate::guards::{encryption, etcd_skew, skew};
 use crate::model::{AppliedState, ApplyStatus, Hibernation, Inventory, Stage};
 use crate::resources::{Flux, Server, Settings};
@@ -62,13 +62,10 @@ pub fn decide(snapshot: &Snapshot, step: &HibernateStep, now: Timestamp) -> Resu
     // The lock alone would not do: after a kill, the cluster would refill the slots, and grow for
     // the pods that were drained.
     let settings_first = observed.iter().find_map(|it| it.details::<Settings>()?.without_workers());
-    plan.changes.extend(settings_first.iter().map(|_| Change {
-        action: Action::Update,
-        key: Key::of::<Settings>(Settings::NAME),
-        reason: "the cluster stops adding and repairing workers".into(),
-        fields: Vec::new(),
-        disruptions: Vec::new(),
-    }));
+    if settings_first.is_some() {
+        let reason = "the cluster stops adding and repairing workers";
+        plan.changes.push(line(Action::Update, Key::of::<Settings>(Settings::NAME), reason));
+    }
 
     let mut warnings = Vec::new();
     if is_first && step.cloud_only {
@@ -149,10 +146,6 @@ fn record(snapshot: &Snapshot, step: &HibernateStep, is_done: bool) -> Result<Ap
         inventory: Inventory::of(observed, applied.inventory.is_complete),
         ..applied.clone()
     })
-}
-
-fn has_role(item: &Observed, role: Role) -> bool {
-    item.details::<Server>().is_some_and(|it| it.role() == Some(role))
 }
 
 fn has_quorum(applied: &AppliedState, observed: &[Observed]) -> bool {

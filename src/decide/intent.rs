@@ -263,9 +263,9 @@ impl Filter {
     }
 
     fn includes(&self, groups: &[Group], key: &Key, slot: Option<&SlotId>) -> bool {
-        let is_chosen = |SlotId { group: name, .. }: &SlotId| {
-            self.groups.iter().any(|it| **it == **name)
-                || groups.iter().any(|it| *it.name == **name && self.roles.contains(&it.role))
+        let is_chosen = |slot: &SlotId| {
+            self.groups.iter().any(|it| **it == *slot.group)
+                || slot.role(groups).is_some_and(|role| self.roles.contains(&role))
         };
         let (phase, sharing) = traits(key);
         let stands_alone = !matches!(sharing, Sharing::Server | Sharing::Servers);

@@ -29,9 +29,7 @@ impl Slots {
         journal: &Journal,
         now: Timestamp,
     ) -> Self {
-        let is_worker = |flux: &Flux| {
-            spec.groups.iter().any(|it| it.role == Role::Node && *it.name == *flux.slot.group)
-        };
+        let is_worker = |flux: &Flux| flux.slot.role(&spec.groups) == Some(Role::Node);
         let is_named = |flux: &Flux| {
             flux.state == SlotState::Healing && journal.named.as_ref() == Some(&flux.slot)
         };

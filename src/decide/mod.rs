@@ -57,7 +57,7 @@ pub use self::step::RollStep;
 pub use self::update::{UpdateTarget, require_applied};
 pub use self::versions::VersionMove;
 use crate::bootstrap::Secrets;
-use crate::engine::{Action, Observed, Plan};
+use crate::engine::{Action, Change, Key, Observed, Plan};
 use crate::error::{Error, Result};
 use crate::guards::{self, protection};
 use crate::model::{AppliedState, ApplyStatus};
@@ -126,6 +126,11 @@ impl Decision {
     pub fn is_outdated(&self, instance: &Instance) -> bool {
         self.plan.changes.iter().any(|it| it.key == instance.key && it.action == Action::Outdated)
     }
+}
+
+/// A line of a plan that no comparison gives.
+fn line(action: Action, key: Key, reason: &str) -> Change {
+    Change { action, key, reason: reason.into(), fields: Vec::new(), disruptions: Vec::new() }
 }
 
 fn created_meanwhile(name: &str) -> Error {

@@ -5,11 +5,11 @@ use std::collections::{BTreeSet, HashSet};
 use jiff::Timestamp;
 
 use super::{Decision, Intent, Journal, Pace, RollPlan, RollRequest, RollStep, Snapshot};
-use super::{disruption, update};
+use super::{disruption, line, update};
 use crate::engine::{Action, Change, Key, Plan, Resource};
 use crate::error::{Error, Result};
 use crate::resources::{Balancer, Flux, Instance, KeyState, Server, Settings};
-use crate::spec::{Group, Members, Role, SlotId};
+use crate::spec::{Group, Role, SlotId};
 
 /// The reason for a resource that lasts only as long as the roll.
 pub const FOR_THE_SURGE: &str = "for the surge";
@@ -66,16 +66,15 @@ impl Outline {
         if roll.due().next().is_none() && !is_resumed {
             return Ok(Self { roll, plan: Plan::default(), is_resumed, surge: [].into(), in_flux });
         }
-        let course = Course::new(&roll, &update.members(), request, Vec::new());
-        let mut slots = course.replaced(&roll);
-        slots.extend(course.surge.iter().chain(request.journal.begun.keys()).cloned());
-        course.condemn(&roll, &mut snapshot);
+        let course = Course::new(&roll, update, request, Vec::new());
+        let slots = &course.touched() | &course.journal.surge_slots;
+        course.condemn(&mut snapshot);
         let step = RollStep { slots, ..RollStep::default() };
         let intent = Intent::RollStep { journal: course.journal.clone(), step };
         let Decision { mut plan, refusals, .. } = update::decide(&snapshot, &intent, now)?;
         Error::all(refusals)?;
-        course.describe(&roll, &mut plan, (&snapshot, &Plan::default()), groups);
-        Ok(Self { roll, plan, is_resumed, surge: course.wanted(), in_flux })
+        course.describe(&mut plan, &snapshot, &Plan::default(), groups);
+        Ok(Self { surge: course.wanted(), roll, plan, is_resumed, in_flux })
     }
 
     /// What `reconcile` does after it has applied `update`: the roll, and the removal of all that
@@ -92,8 +91,8 @@ impl Outline {
         for group in &mut roll.groups {
             group.due.retain(|due| !made.contains(&due.change.key));
         }
-        let course = Course::new(&roll, &update.members(), request, early_workers(update));
-        course.condemn(&roll, &mut snapshot);
+        let course = Course::new(&roll, update, request, early_workers(update));
+        course.condemn(&mut snapshot);
         let (journal, cloud_only) = (course.journal.clone(), request.cloud_only);
         let added = update.target.as_ref().and_then(|it| it.model.pins.balancer_added);
         let intent =
@@ -114,9 +113,9 @@ impl Outline {
             let done = update.plan.changes.iter().find(|it| is_same(it, change));
             done.is_none_or(|done| subtract(change, done))
         });
-        course.describe(&roll, &mut plan, (&snapshot, &update.plan), groups);
+        course.describe(&mut plan, &snapshot, &update.plan, groups);
         let is_resumed = *request.journal != Journal::default();
-        Ok(Self { roll, plan, is_resumed, surge: course.wanted(), in_flux: Vec::new() })
+        Ok(Self { surge: course.wanted(), roll, plan, is_resumed, in_flux: Vec::new() })
     }
 }
 
@@ -143,21 +142,23 @@ fn subtract(change: &mut Change, done: &Change) -> bool {
 }
 
 /// What the roll passes through on its way.
-struct Course {
-    /// With the surge of every group at once.
+struct Course<'a> {
+    roll: &'a RollPlan,
+    /// With the surge of every group at once, and the extra servers that an earlier roll left.
     journal: Journal,
-    /// The slots of extra servers, with those that an earlier roll left.
-    surge: BTreeSet<SlotId>,
+    /// The slots of the servers that are replaced.
+    replaced: BTreeSet<SlotId>,
     early: Vec<SlotId>,
 }
 
-impl Course {
+impl<'a> Course<'a> {
     fn new(
-        roll: &RollPlan,
-        members: &Members,
+        roll: &'a RollPlan,
+        update: &Decision,
         request: RollRequest<'_>,
         early: Vec<SlotId>,
     ) -> Self {
+        let (members, mut replaced) = (update.members(), BTreeSet::new());
         let (earlier, surge_slots) = (members.surge(), members.surge().clone());
         let mut journal = Journal { surge: [].into(), surge_slots, ..request.journal.clone() };
         // A slot that was taken during the preview of a longer operation may be free by now.
@@ -165,6 +166,7 @@ impl Course {
             request.shown.is_none_or(|all| all.contains(&Key::of::<Server>(slot.to_string())))
         };
         for it in roll.groups.iter().filter(|it| !it.is_left) {
+            replaced.extend(it.due.iter().map(|due| due.instance.slot.clone()));
             let name = &it.group.name;
             let due = it.due.len() + early.iter().filter(|slot| *slot.group == **name).count();
             let Pace { surge, .. } = Pace::of(&it.group, it.size, due, !request.cloud_only);
@@ -176,44 +178,35 @@ impl Course {
                 journal.set_surge(name, &slots);
             }
         }
-        Self { surge: journal.surge_slots.clone(), journal, early }
+        Self { roll, journal, replaced, early }
     }
 
     /// The slots of extra servers that this roll needs.
     fn wanted(&self) -> BTreeSet<SlotId> {
-        self.surge
-            .iter()
-            .filter(|it| self.journal.surge.contains_key(&*it.group))
-            .cloned()
-            .collect()
+        let is_wanted = |slot: &&SlotId| self.journal.surge.contains_key(&*slot.group);
+        self.journal.surge_slots.iter().filter(is_wanted).cloned().collect()
     }
 
-    fn replaced(&self, roll: &RollPlan) -> BTreeSet<SlotId> {
-        let due = roll.groups.iter().filter(|it| !it.is_left).flat_map(|it| &it.due);
-        due.map(|it| it.instance.slot.clone()).collect()
+    /// The slots that this roll replaces, and those that an earlier one began to.
+    fn touched(&self) -> BTreeSet<SlotId> {
+        self.replaced.iter().chain(self.journal.begun.keys()).cloned().collect()
     }
 
     /// Lets the plan see what follows once the servers have gone.
-    fn condemn(&self, roll: &RollPlan, snapshot: &mut Snapshot) {
-        let slots = self.replaced(roll);
+    fn condemn(&self, snapshot: &mut Snapshot) {
         for item in snapshot.observed.iter_mut().filter(|it| it.key.kind == Server::KIND) {
-            item.force_replace = item.slot.as_ref().is_some_and(|slot| slots.contains(slot));
+            item.force_replace =
+                item.slot.as_ref().is_some_and(|slot| self.replaced.contains(slot));
         }
     }
 
     fn is_surge(&self, plan: &Plan, key: &Key) -> bool {
-        plan.slots.get(key).is_some_and(|slot| self.surge.contains(slot))
+        plan.slots.get(key).is_some_and(|slot| self.journal.surge_slots.contains(slot))
     }
 
     /// Adds what does not show in the difference between beginning and end. `first` is applied before.
-    fn describe(
-        &self,
-        roll: &RollPlan,
-        plan: &mut Plan,
-        (snapshot, first): (&Snapshot, &Plan),
-        groups: &[Group],
-    ) {
-        let mut changes = self.servers(roll, groups);
+    fn describe(&self, plan: &mut Plan, snapshot: &Snapshot, first: &Plan, groups: &[Group]) {
+        let mut changes = self.servers(groups);
         let servers: HashSet<Key> = changes.iter().map(|it| it.key.clone()).collect();
         let mut extras = BTreeSet::new();
         for mut change in std::mem::take(&mut plan.changes) {
@@ -246,14 +239,11 @@ impl Course {
                 None => changes.push(line(Action::Update, key.clone(), &reason)),
             }
         };
-        if !self.surge.is_empty() {
+        if !self.journal.surge_slots.is_empty() {
             passing(Settings::KIND, "lists the surge's nodes while it lasts".into());
         }
-        let mut planes = self.replaced(roll);
-        planes.extend(self.journal.begun.keys().cloned());
-        planes.retain(|slot| {
-            groups.iter().any(|it| it.role == Role::ControlPlane && *it.name == *slot.group)
-        });
+        let mut planes = self.touched();
+        planes.retain(|slot| slot.role(groups) == Some(Role::ControlPlane));
         let has_templates =
             snapshot.update.as_ref().is_some_and(|it| it.spec.cluster.manages_workers());
         if !planes.is_empty() && has_templates && KeyState::has_former_signer(&snapshot.observed) {
@@ -269,17 +259,14 @@ impl Course {
     }
 
     /// One line for each server that is due, in the order of the roll.
-    fn servers(&self, roll: &RollPlan, groups: &[Group]) -> Vec<Change> {
+    fn servers(&self, groups: &[Group]) -> Vec<Change> {
         let mut changes = Vec::new();
-        for group in &roll.groups {
+        let reason = "it boots before the control planes have the new Kubernetes";
+        for group in &self.roll.groups {
             let early = self.early.iter().filter(|slot| *slot.group == *group.group.name);
             let early = early.map(|slot| Change {
                 disruptions: vec![disruption::of_replacing(Role::Node, groups)],
-                ..line(
-                    Action::Replace,
-                    Key::of::<Server>(slot.to_string()),
-                    "it boots before the control planes have the new Kubernetes",
-                )
+                ..line(Action::Replace, Key::of::<Server>(slot.to_string()), reason)
             });
             for mut change in group.due.iter().map(|due| due.change.clone()).chain(early) {
                 if group.is_left {
@@ -291,8 +278,4 @@ impl Course {
         }
         changes
     }
-}
-
-fn line(action: Action, key: Key, reason: &str) -> Change {
-    Change { action, key, reason: reason.into(), fields: Vec::new(), disruptions: Vec::new() }
 }

@@ -151,11 +151,9 @@ impl Inheritance {
         read: &UpdateInputs,
         (restore, backup): (&Restore, Option<&StoredBackup>),
     ) -> Result<Option<Self>> {
-        let inherited = Self::of_deleted_cluster(snapshot, read, restore)?;
-        let (is_inherited, own) = (
-            inherited.is_some(),
-            snapshot.observed.iter().find_map(Observed::details::<ClusterKeys>),
-        );
+        let own = snapshot.observed.iter().find_map(Observed::details::<ClusterKeys>);
+        let inherited = Self::of_deleted_cluster(snapshot, read, restore, own)?;
+        let is_inherited = inherited.is_some();
         let own = own.map(|keys| Self { keys: keys.clone(), secrets: snapshot.secrets.clone() });
         let Some(mut found) = inherited.or(own) else { return Ok(None) };
         let time = backup.map_or(0, |it| it.record.time.saturating_sub(CLOCK_MARGIN_SECONDS));
@@ -170,8 +168,8 @@ impl Inheritance {
         snapshot: &Snapshot,
         read: &UpdateInputs,
         restore: &Restore,
+        own: Option<&Keys>,
     ) -> Result<Option<Self>> {
-        let own = snapshot.observed.iter().find_map(Observed::details::<ClusterKeys>);
         if own.is_some() && restore.cluster_id == snapshot.owner.id {
             return Ok(None);
         }
@@ -204,10 +202,7 @@ impl Inheritance {
     /// Lets the plan see the keys as they will be once they are stored.
     pub fn as_observed(&self) -> Observed {
         let resource = ClusterKeys { etcd_clusters: Vec::new() };
-        Observed::new::<ClusterKeys>(Found::new(
-            resource.name(),
-            resource.name(),
-            self.keys.clone(),
-        ))
+        let name = resource.name();
+        Observed::new::<ClusterKeys>(Found::new(name, name, self.keys.clone()))
     }
 }

@@ -132,9 +132,10 @@ impl RollPlan {
             rolls.iter().flat_map(|roll| &roll.due).map(|due| due.change.clone()).collect();
         let spec_changes = update.spec_changes.within(&Plan { changes, ..Plan::default() }, false);
         let plan = Self { groups: rolls, spec_changes, with_nodes: nodes.is_some(), unshown };
-        match selection.instance {
-            Some(_) => plan.check_request(&instances, selection, &update.in_flux)?,
-            None => plan.check_skew(&instances, update)?,
+        if selection.instance.is_none() {
+            plan.check_skew(&instances, update)?;
+        } else if let Some(named) = instances.iter().find(|it| selection.names(it)) {
+            plan.check_request(named, &update.in_flux)?;
         }
         Ok(plan)
     }
@@ -146,34 +147,21 @@ impl RollPlan {
         let is_due = |it: &Instance| self.due().any(|due| due.instance.id == it.id);
         let mut planes = instances.iter().filter(|it| it.role == Role::ControlPlane);
         let early = self.due().any(|it| it.instance.role == Role::Node && lags(&it.instance));
-        match planes.find(|it| early && lags(it) && !is_due(it)) {
-            Some(plane) => Err(Error::new(format!(
-                "workers cannot get the new Kubernetes before control plane {} has it",
-                plane.name
-            ))
-            .hint("replace the control planes first:  kopstack rolling-update cluster --instance-group-roles control-plane")),
-            None => Ok(()),
-        }
+        let Some(plane) = planes.find(|it| early && lags(it) && !is_due(it)) else { return Ok(()) };
+        let name = &plane.name;
+        Err(Error::new(format!("workers cannot get the new Kubernetes before control plane {name} has it"))
+            .hint("replace the control planes first:  kopstack rolling-update cluster --instance-group-roles control-plane"))
     }
 
-    fn check_request(
-        &self,
-        instances: &[Instance],
-        selection: &Selection,
-        in_flux: &[Flux],
-    ) -> Result<()> {
-        let named = instances.iter().find(|it| selection.names(it));
-        if let Some(flux) = in_flux.iter().find(|flux| named.is_some_and(|it| it.slot == flux.slot))
-        {
+    fn check_request(&self, named: &Instance, in_flux: &[Flux]) -> Result<()> {
+        if let Some(flux) = in_flux.iter().find(|flux| flux.slot == named.slot) {
             return Err(flux.refusal());
         }
-        match named {
-            Some(surplus) if self.due().next().is_none() => {
-                Err(Error::new(format!("server {} is no longer in the spec", surplus.name))
-                    .hint("to drain and delete it:  kopstack update cluster --yes"))
-            }
-            _ => Ok(()),
+        if self.due().next().is_none() {
+            return Err(Error::new(format!("server {} is no longer in the spec", named.name))
+                .hint("to drain and delete it:  kopstack update cluster --yes"));
         }
+        Ok(())
     }
 
     pub fn due(&self) -> impl Iterator<Item = &Replacement> {

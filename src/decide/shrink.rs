@@ -79,18 +79,15 @@ fn begin(snapshot: &Snapshot, spec: &Resolved, slots: &Slots, given: &str) -> Re
 /// `given` is the id of a server, or the name of a server, a node or a slot.
 fn find(Snapshot { owner, observed, .. }: &Snapshot, given: &str) -> Result<SlotId> {
     let mut slots = observed.iter().filter_map(Observed::own_slot);
-    match slots.find(|slot| slot.to_string() == given) {
-        Some(slot) => Ok(slot.clone()),
-        None => {
-            let instances = Instance::all(observed);
-            let named = super::selection::the_one(&owner.cluster, given, &instances)?;
-            let slot = observed.iter().find(|it| it.id == named.id).and_then(|it| it.slot.clone());
-            slot.ok_or_else(|| {
-                Error::new(format!("server {} is in no slot", named.name))
-                    .hint("to drain and delete it:  kopstack update cluster --yes")
-            })
-        }
+    if let Some(slot) = slots.find(|slot| slot.to_string() == given) {
+        return Ok(slot.clone());
     }
+    let instances = Instance::all(observed);
+    let named = super::selection::the_one(&owner.cluster, given, &instances)?;
+    observed.iter().find(|it| it.id == named.id).and_then(|it| it.slot.clone()).ok_or_else(|| {
+        Error::new(format!("server {} is in no slot", named.name))
+            .hint("to drain and delete it:  kopstack update cluster --yes")
+    })
 }
 
 /// The `minSize` that lets one more slot go.

@@ -1,10 +1,8 @@
 //! Who can open a cluster's state: encrypting it, changing its recipients or its key, and decrypting it.
 
 use super::{Decision, Snapshot};
-use crate::engine::Observed;
 use crate::error::{Error, Result};
-use crate::resources::Server;
-use crate::spec::Role;
+use crate::guards::servers::control_planes;
 use crate::store::{Identities, Recipient, Sealing};
 
 #[derive(Clone)]
@@ -82,13 +80,8 @@ pub fn change(snapshot: &Snapshot, change: &StateKeyChange) -> Result<Decision> 
         require_own(recipients, own)?;
         warnings.extend(lone_recipient(name, recipients));
     }
-    let servers = observed.iter().filter_map(Observed::details::<Server>);
-    let control_planes = servers.filter(|it| it.role() == Some(Role::ControlPlane)).count();
-    Ok(Decision {
-        keyring: Some(KeyringChange { step, control_planes }),
-        warnings,
-        ..Decision::default()
-    })
+    let keyring = Some(KeyringChange { step, control_planes: control_planes(observed).count() });
+    Ok(Decision { keyring, warnings, ..Decision::default() })
 }
 
 pub fn not_encrypted(name: &str) -> Error {
@@ -120,11 +113,8 @@ fn without(name: &str, sealing: &Sealing, going: &[Recipient]) -> Result<Vec<Rec
         return Err(Error::new(format!("{} is not a recipient of cluster {name}", stranger.key))
             .hint(format!("to list them:  kopstack get recipients {name}")));
     }
-    Ok(recipients
-        .iter()
-        .filter(|it| going.iter().all(|gone| gone.key != it.key))
-        .cloned()
-        .collect())
+    let stays = |it: &&Recipient| going.iter().all(|gone| gone.key != it.key);
+    Ok(recipients.iter().filter(stays).cloned().collect())
 }
 
 /// Whoever seals must be able to open, or one typing error would lose the cluster.

@@ -20,8 +20,7 @@ pub struct RollStep {
 
 impl RollStep {
     pub(super) fn has_control_plane(&self, groups: &[Group]) -> bool {
-        let mut planes = groups.iter().filter(|group| group.role == Role::ControlPlane);
-        planes.any(|group| self.slots.iter().any(|slot| *slot.group == *group.name))
+        self.slots.iter().any(|slot| slot.role(groups) == Some(Role::ControlPlane))
     }
 
     /// Under `is_overtaken`, what differs from the spec may be a part of a later revision.

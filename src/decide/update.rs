@@ -15,6 +15,7 @@ use crate::addons;
 use crate::bootstrap::{EncryptionKey, SecretKind};
 use crate::engine::{Action, History, Observed, Plan, Removal, Resource};
 use crate::error::{Error, Result};
+use crate::guards::servers::servers;
 use crate::guards::{Evidence, encryption, etcd_skew, fields, neighbours, skew};
 use crate::model::{AppliedState, ApplyStatus, Inputs, Inventory, Model};
 use crate::resources::{FloatingIp, KeyState, Launches, Server, Settings};
@@ -99,10 +100,7 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
         shown_addons: intent.shown_addons(),
     };
     let model = Model::build(inputs);
-    settle_fates(&mut observed, &model, intent, (&spec.groups, &members), snapshot.is_overtaken());
-    for item in &mut observed {
-        item.is_left_alone |= wake::leaves_alone(item, &model, (applied, intent));
-    }
+    settle_fates(&mut observed, &model, intent, (&spec.groups, &members), snapshot);
     let mut plan = compare(&model, (&observed, &slots), applied, read, (inputs, intent));
     slots.explain(&mut plan);
     new_balancer::explain(&mut plan, &spec.cluster, (&applied.pins, pins));
@@ -145,20 +143,14 @@ pub fn decide(snapshot: &Snapshot, intent: &Intent, now: Timestamp) -> Result<De
     if restoring.is_some() {
         restore::order(&mut plan);
     }
-    if fields::servers(&observed).next().is_none() {
+    if servers(&observed).next().is_none() {
         // The state store has shown its rights by the lock.
         plan.hold_back(Server::KIND, |kind| kind != Settings::KIND);
     }
     let spec_changes = changes.within(&plan, intent.is_whole());
     refusals.extend(intent.step().and_then(|step| step.refusal(&plan)));
-    let target = target(model, &plan, inputs, snapshot, &running, intent);
-    let autoscaled = last.iter().flatten().copied().chain([&**spec]).flat_map(|spec| {
-        spec.groups.iter().filter(|it| it.is_autoscaled(&spec.cluster)).map(|it| it.name.clone())
-    });
-    let target = Some(UpdateTarget { has_outdated, autoscaled: autoscaled.collect(), ..target });
-    let awaits_wake = inputs.is_hibernating
-        && intent.is_whole()
-        && applied.status != ApplyStatus::Settled(stored.revision);
+    let target = Some(target(model, &plan, inputs, snapshot, &running, intent, has_outdated));
+    let awaits_wake = inputs.is_hibernating && intent.is_whole() && !is_settled;
     let (keys, secrets) = inheritance?.map(|it| (it.keys, it.secrets)).unzip();
     let in_flux = slots.in_flux;
     let decision =
@@ -172,13 +164,14 @@ fn settle_fates(
     model: &Model,
     intent: &Intent,
     groups: (&[Group], &Members),
-    is_overtaken: bool,
+    snapshot: &Snapshot,
 ) {
     // An address that someone else bound to one of our ports is theirs to unbind.
     let is_lent = |address| model.pins.borrowed.contains_key(&address);
     observed.retain(|item| FloatingIp::borrowed(item).is_none_or(is_lent));
     for item in observed {
-        item.is_left_alone = !intent.may_change(item, groups, is_overtaken);
+        item.is_left_alone = !intent.may_change(item, groups, snapshot.is_overtaken())
+            || wake::leaves_alone(item, model, (&snapshot.applied, intent));
         item.force_replace |= intent.step().is_some_and(|step| step.replace.contains(&item.id))
             || model.pins.unfinished_restore().is_some_and(|it| it.discards(&item.id));
         let role = item.details::<Server>().map(|server| server.role());
@@ -208,7 +201,7 @@ fn compare(
     let is_settled = applied.status == ApplyStatus::Settled(now.revision);
     // What a roll, a restore or a wake does on its way is no change outside kopstack.
     let is_moving = intent.step().is_some()
-        || applied.hibernation.is_some() && wake::stays_in(applied, intent).is_none()
+        || applied.hibernation.is_some() && !now.is_hibernating
         || intent.journal().is_some_and(|it| !it.begun.is_empty() || !it.surge.is_empty())
         || observed.iter().any(|item| item.force_replace);
     let history = match earlier.as_ref().or(is_settled.then_some(model)) {
@@ -252,10 +245,11 @@ fn judge(
 fn target(
     model: Model,
     plan: &Plan,
-    &Inputs { spec, members, revision, versions, interim, secrets, .. }: &Inputs<'_>,
+    inputs @ &Inputs { spec, members, revision, versions, interim, secrets, .. }: &Inputs<'_>,
     snapshot @ Snapshot { applied: before, observed, .. }: &Snapshot,
     running: &etcd_skew::Running,
     intent: &Intent,
+    has_outdated: bool,
 ) -> UpdateTarget {
     let new_nodes = plan.created().filter_map(|key| model.nodes.get_key_value(key));
     let launches = new_nodes.map(|(key, machine)| (key.name.clone(), Rc::clone(machine))).collect();
@@ -286,18 +280,15 @@ fn target(
     let mut during = AppliedState {
         hibernation,
         status,
-        deleted_groups: before.deleted_groups.clone(),
-        min_sizes: before.min_sizes.clone(),
-        leaving: before.leaving.clone(),
         pins,
         versions,
         interim,
         etcd,
         encryption_keys,
         inventory,
-        release: before.release.clone(),
         before_restore,
         parts: before.parts_after(status, revision),
+        ..before.clone()
     };
     if snapshot.is_overtaken() {
         during.keep_choices(before);
@@ -314,20 +305,23 @@ fn target(
     }
     let runs = is_step || !plan.tasks.is_empty();
     let (during, after) = (runs.then_some(during), (runs || is_whole).then_some(after));
-    let (members, before) = (members.clone(), before.clone());
+    let specs = inputs.earlier.into_iter().flatten().copied().chain([&**spec]);
+    let autoscaled = specs.flat_map(|spec| {
+        spec.groups.iter().filter(|it| it.is_autoscaled(&spec.cluster)).map(|it| it.name.clone())
+    });
     UpdateTarget {
         model,
-        members,
+        members: members.clone(),
         launches,
-        before,
+        before: before.clone(),
         during,
         after,
         // etcd's members stay those that have run.
-        is_whole: is_whole && wake::stays_in(&snapshot.applied, intent).is_none(),
+        is_whole: is_whole && !inputs.is_hibernating,
         choices,
         awaited,
-        has_outdated: false,
-        autoscaled: BTreeSet::new(),
+        has_outdated,
+        autoscaled: autoscaled.collect(),
     }
 }
 

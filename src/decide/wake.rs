@@ -69,14 +69,13 @@ pub(super) fn warning(
     intent: &Intent,
 ) -> Option<String> {
     let state = state(&owner.cluster, applied.stage()?);
+    let (name, state) = (&owner.cluster, state.headline());
     match intent {
         Intent::Wake => None,
-        Intent::Restore(_) => Some(format!("{}, and this wakes it", state.headline())),
+        Intent::Restore(_) => Some(format!("{state}, and this wakes it")),
         _ => Some(format!(
-            "{}, so an update makes and changes no server; they get the applied spec from:  \
-             kopstack wake cluster {} --yes",
-            state.headline(),
-            owner.cluster
+            "{state}, so an update makes and changes no server; they get the applied spec from:  \
+             kopstack wake cluster {name} --yes"
         )),
     }
 }

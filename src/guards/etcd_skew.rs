@@ -6,23 +6,17 @@ use semver::Version;
 
 use super::Evidence;
 use super::hibernation::has_absent_member;
-use crate::channel::Versions;
-use crate::engine::{Key, Observed, Plan, Resource};
+use super::servers::{ServerDetails, control_planes};
+use crate::channel::{Versions, minor};
+use crate::engine::{Key, Observed, Plan};
 use crate::error::{Error, Result};
 use crate::model::{AppliedState, EtcdVersions};
-use crate::resources::Server;
-use crate::spec::{Cluster, Manifests, Role};
+use crate::spec::{Cluster, Manifests};
 
 /// The first with the `/livez` that the pod's probes ask for.
 const OLDEST: Version = Version::new(3, 5, 11);
 /// The patch from which upstream's upgrade guides allow the next minor.
 const LEAST_PATCHES: [Version; 2] = [Version::new(3, 5, 26), Version::new(3, 6, 11)];
-
-type Details = <Server as Resource>::Details;
-
-fn minor(version: &Version) -> (u64, u64) {
-    (version.major, version.minor)
-}
 
 fn oldest<'a>(members: impl IntoIterator<Item = &'a EtcdVersions>) -> EtcdVersions {
     let mut all = Vec::from_iter(members.into_iter().flatten());
@@ -40,15 +34,10 @@ pub struct Running {
     has_absent_member: bool,
 }
 
-fn control_planes(observed: &[Observed]) -> Vec<(&Key, &Details)> {
-    let servers = observed.iter().filter_map(|it| Some((&it.key, it.details::<Server>()?)));
-    servers.filter(|it| it.1.role() == Some(Role::ControlPlane)).collect()
-}
-
 /// A server from before etcd's versions were noted has those of the spec that it was made from.
 /// These are the revisions of such specs.
 pub fn revisions_needed(applied: &AppliedState, observed: &[Observed]) -> BTreeSet<u64> {
-    let planes = control_planes(observed);
+    let planes = Vec::from_iter(control_planes(observed));
     let unnoted = planes.iter().filter(|it| it.1.etcd_versions().is_empty());
     let last = applied.status.revision().filter(|_| planes.is_empty());
     unnoted.map(|it| it.1.revision()).chain(last).filter(|_| applied.etcd.is_empty()).collect()
@@ -61,7 +50,6 @@ impl Running {
         observed: &[Observed],
         revisions: &BTreeMap<u64, Manifests>,
     ) -> Self {
-        let planes = control_planes(observed);
         let earlier = |revision: Option<u64>, versions: Option<&Versions>| {
             if !applied.etcd.is_empty() {
                 return applied.etcd.clone();
@@ -72,7 +60,7 @@ impl Running {
                 .filter_map(|it| Some((it.name.clone(), versions?.etcd_as_written(it)?)))
                 .collect()
         };
-        let of_server = |server: &Details| {
+        let of_server = |server: &ServerDetails| {
             let mut pinned = applied.versions.iter().chain(&applied.interim);
             let own =
                 pinned.find(|it| server.kubernetes_version().as_ref() == Some(&it.kubernetes));
@@ -80,16 +68,13 @@ impl Running {
                 earlier(Some(server.revision()), own.or(applied.running_versions()))
             })
         };
-        let has_data = applied.pins.in_service;
-        Self {
-            servers: planes.iter().map(|(key, it)| ((*key).clone(), of_server(it))).collect(),
-            has_absent_member: has_absent_member(applied, observed),
-            remembered: if has_data {
-                earlier(applied.status.revision(), applied.running_versions())
-            } else {
-                [].into()
-            },
-        }
+        let remembered = match applied.pins.in_service {
+            true => earlier(applied.status.revision(), applied.running_versions()),
+            false => EtcdVersions::new(),
+        };
+        let servers = control_planes(observed).map(|(key, it)| (key.clone(), of_server(it)));
+        let has_absent_member = has_absent_member(applied, observed);
+        Self { servers: servers.collect(), remembered, has_absent_member }
     }
 
     /// etcd keeps to its oldest member's version, so until the last has moved, all can go back.

@@ -3,14 +3,13 @@
 use std::collections::BTreeMap;
 
 use super::Evidence;
-use crate::engine::{Action, Change, Key, Observed, Plan, Resource};
+use super::servers::{ServerDetails, control_planes, servers};
+use crate::engine::{Action, Change, Key, Plan, Resource};
 use crate::error::{Error, Result};
 use crate::resources::Server;
 use crate::spec::{
-    Class, FieldEdit, Group, Harm, Kind, Manifests, Proof, Resolved, Revision, Role, flag_text,
+    Class, FieldEdit, Group, Harm, Kind, Manifests, Proof, Resolved, Revision, flag_text,
 };
-
-pub type ServerDetails = <Server as Resource>::Details;
 
 /// An earlier revision, and what has been edited since.
 pub struct Earlier {
@@ -55,10 +54,6 @@ impl Earlier {
     }
 }
 
-pub fn servers(observed: &[Observed]) -> impl Iterator<Item = (&Key, &ServerDetails)> {
-    observed.iter().filter_map(|it| Some((&it.key, it.details::<Server>()?)))
-}
-
 /// Whether it says that a server was made from other values, and so has to go sooner or later.
 pub fn is_stale(change: &Change) -> bool {
     change.key.kind == Server::KIND && matches!(change.action, Action::Outdated | Action::Replace)
@@ -68,8 +63,7 @@ pub fn is_stale(change: &Change) -> bool {
 /// other servers and the last update tell what etcd's data was written with.
 pub fn none_refused(evidence: &Evidence<'_>) -> Result<()> {
     let Evidence { pins, observed, applied, earlier, spec, plan, revision, .. } = evidence;
-    let is_plane = |it: &(_, &ServerDetails)| it.1.role() == Some(Role::ControlPlane);
-    let planes = Vec::from_iter(servers(observed).filter(is_plane));
+    let planes = Vec::from_iter(control_planes(observed));
     let mut running = Vec::from_iter(planes.iter().map(|(_, it)| it.revision()));
     if planes.is_empty() {
         running.extend(servers(observed).map(|(_, it)| it.revision()));
@@ -88,38 +82,34 @@ pub fn none_refused(evidence: &Evidence<'_>) -> Result<()> {
         known.iter().all(|edits| edits.iter().any(|it| it.class.text == edit.class.text))
     };
     let text = |value: &Option<_>| value.as_ref().map_or("unset".into(), flag_text);
-    let refused =
-        match known.first() {
-            Some(edits) => Vec::from_iter(edits.iter().copied().filter(is_shared).map(|edit| {
-                (edit.path.clone(), text(&edit.old), text(&edit.new), edit.class.text)
-            })),
-            None => noted(plan, &planes),
-        };
+    let describe = |FieldEdit { path, old, new, class, .. }: &FieldEdit| {
+        (path.clone(), format!("{} -> {}: {}", text(old), text(new), class.text))
+    };
+    let refused: Vec<_> = match known.first() {
+        Some(edits) => edits.iter().copied().filter(is_shared).map(describe).collect(),
+        None => noted(plan, &planes).into_iter().collect(),
+    };
     if refused.is_empty() {
         return Ok(());
     }
     let paths = Vec::from_iter(refused.iter().map(|it| it.0.as_str())).join(", ");
-    let details =
-        refused.iter().map(|(path, old, new, why)| format!("{path}, {old} -> {new}: {why}"));
+    let details = refused.iter().map(|(path, change)| format!("{path}, {change}"));
     Err(details
         .fold(Error::new(format!("a live cluster cannot change {paths}")), Error::detail)
         .hint("put the earlier value back, or move the workloads to a new cluster"))
 }
 
-/// Where no revision can be read, what all the control planes have noted still tells.
-fn noted(
-    plan: &Plan,
-    planes: &[(&Key, &ServerDetails)],
-) -> Vec<(String, String, String, &'static str)> {
+/// Where no revision can be read, what all the control planes have noted still tells. Gives the
+/// field's path, and its change.
+fn noted(plan: &Plan, planes: &[(&Key, &ServerDetails)]) -> Option<(String, String)> {
     let is_plane = |it: &&Change| is_stale(it) && planes.iter().any(|(key, _)| **key == it.key);
     let fields = Vec::from_iter(plan.changes.iter().filter(is_plane).flat_map(|it| &it.fields));
-    let refused = fields.iter().find_map(|field| {
+    fields.iter().find_map(|field| {
         let path = format!("spec.{}", field.field);
         let class = Class::of(Kind::Cluster, &path)?;
         let is_shared = fields.iter().filter(|it| it.field == field.field).count() == planes.len();
         let (old, new) = (field.removed.concat(), field.added.concat());
         (matches!(class.harm, Harm::Refused(Proof::Loss(_))) && is_shared && !old.is_empty())
-            .then_some((path, old, new, class.text))
-    });
-    Vec::from_iter(refused)
+            .then(|| (path, format!("{old} -> {new}: {}", class.text)))
+    })
 }

@@ -1,7 +1,7 @@
 //! What a hibernating cluster cannot do, and what its other guards need for want of servers.
 
 use super::Evidence;
-use super::fields::servers;
+use super::servers::servers;
 use crate::engine::{Action, Key, Observed};
 use crate::error::{Error, Result};
 use crate::model::{API, AppliedState, Stage};

@@ -16,15 +16,12 @@ pub struct Namesakes {
 
 pub fn same_cluster(evidence: &Evidence<'_>) -> Result<()> {
     let Evidence { owner, namesakes, observed, revision, .. } = evidence;
-    let name = &owner.cluster;
+    let (name, own) = (&owner.cluster, &owner.id);
     let mut errors = Vec::new();
     for id in &namesakes.ids {
         errors.push(
             Error::new(format!("this project holds another cluster named {name}"))
-                .detail(format!(
-                    "its resources carry the id {id}; the one in this store has {}",
-                    owner.id
-                ))
+                .detail(format!("its resources carry the id {id}; the one in this store has {own}"))
                 .hint("if it is in use, point --state at its store, or give this one another name")
                 .hint(format!("if it is left over:  kopstack delete cluster {name} --id {id}")),
         );

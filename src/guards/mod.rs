@@ -12,6 +12,7 @@ pub mod neighbours;
 pub mod network;
 pub mod protection;
 pub mod restore;
+pub mod servers;
 pub mod skew;
 pub mod stale;
 

@@ -3,7 +3,7 @@
 use std::convert::identity;
 
 use super::Evidence;
-use super::fields::servers;
+use super::servers::servers;
 use crate::addons;
 use crate::engine::{Action, Key, Observed};
 use crate::error::{Error, Result};
@@ -15,12 +15,8 @@ pub fn same_pod_network(Evidence { model, observed, applied, .. }: &Evidence<'_>
     let is_live = applied.hibernation.is_some()
         || observed.iter().any(|item| model.nodes.contains_key(&item.key));
     let published = observed.iter().find_map(Observed::details::<Settings>).filter(|_| is_live);
-    match published.zip(model.pod_network.as_ref()) {
-        Some((live, wanted)) => {
-            addons::keep_pod_network(&live.published.addons.pod_network, wanted)
-        }
-        None => Ok(()),
-    }
+    let Some((live, wanted)) = published.zip(model.pod_network.as_ref()) else { return Ok(()) };
+    addons::keep_pod_network(&live.published.addons.pod_network, wanted)
 }
 
 /// For each server but the bastions, whether it was made before this revision.

@@ -3,13 +3,13 @@
 
 use std::collections::BTreeSet;
 
+use super::servers::control_planes;
 use super::{Evidence, skew};
 use crate::bootstrap::Restore;
 use crate::engine::Observed;
 use crate::error::{Error, Result};
 use crate::model::Pins;
-use crate::resources::{Server, Volume};
-use crate::spec::Role;
+use crate::resources::Volume;
 
 fn how_to_finish(cluster: &str, Restore { backup, .. }: &Restore) -> String {
     format!("to finish it:  kopstack restore cluster {cluster} --backup {backup} --yes")
@@ -37,12 +37,10 @@ pub fn nothing_lost(
         all.any(|it| it.id == *id && !it.status.ends_with("deleting"))
     };
     let gone = Vec::from_iter(volumes.iter().filter(|id| !exists(id)).cloned()).join(", ");
-    let mut servers = observed.iter().filter_map(Observed::details::<Server>);
-    let new = servers
-        .find(|it| it.role() == Some(Role::ControlPlane) && !restore.discards(&it.server.id));
+    let new = control_planes(observed).find(|(_, it)| !restore.discards(&it.server.id));
     let why = match new {
         _ if !gone.is_empty() => format!("these etcd volumes are gone: {gone}"),
-        Some(new) => format!("control plane {} has started from the backup", new.server.name),
+        Some((_, new)) => format!("control plane {} has started from the backup", new.server.name),
         None => return Ok(()),
     };
     Err(Error::new(format!("the restore of backup {} can no longer be cancelled", restore.backup))

@@ -4,7 +4,7 @@ use semver::Version;
 
 use super::Evidence;
 use super::hibernation::has_absent_member;
-use crate::channel::Versions;
+use crate::channel::{Versions, minor};
 use crate::engine::Observed;
 use crate::error::{Error, Result};
 use crate::model::AppliedState;
@@ -61,7 +61,7 @@ pub fn supported(Evidence { versions, applied, observed, .. }: &Evidence<'_>) ->
 
 /// Whether a control plane may go from one version to the other.
 pub fn check_step(from: &Version, to: &Version) -> Result<()> {
-    if (to.major, to.minor) < (from.major, from.minor) {
+    if minor(to) < minor(from) {
         return Err(Error::new(format!("Kubernetes cannot be downgraded from {from} to {to}"))
             .hint("keep the newer version, or restore a backup from before the upgrade"));
     }

@@ -51,10 +51,8 @@ pub fn newest_revision(observed: &[Observed]) -> Option<u64> {
 
 pub fn revision_is_newest(name: &str, revision: u64, observed: &[Observed]) -> Result<()> {
     let Some(newest) = newest_revision(observed).filter(|it| *it > revision) else { return Ok(()) };
-    Err(older(
-        name,
-        format!("its revision {revision} is older than the servers, made from {newest}"),
-    ))
+    let evidence = format!("its revision {revision} is older than the servers, made from {newest}");
+    Err(older(name, evidence))
 }
 
 /// The first release counted nothing, so only what a change left in the cloud can show it.

@@ -183,7 +183,7 @@ fn built_server(group: &str, role: Role, plan: &Plan) -> Observed {
         "id": name, "name": name, "status": "ACTIVE", "metadata": metadata,
         "flavor": {"original_name": "medium"},
     }));
-    found::<Server>(&name, crate::guards::fields::ServerDetails { server, ports: Vec::new() })
+    found::<Server>(&name, crate::guards::servers::ServerDetails { server, ports: Vec::new() })
 }
 
 /// The values to try, in order.

@@ -46,12 +46,8 @@ pub fn keep_pod_network(live: &PodNetwork, wanted: &PodNetwork) -> Result<()> {
     let settings = (live.settings.iter())
         .filter_map(|(field, was)| Some((field.as_str(), was, wanted.settings.get(field)?)));
     let mut fields = [("networking", &live.name, &wanted.name)].into_iter().chain(settings);
-    match fields.find(|(_, was, now)| was != now) {
-        None => Ok(()),
-        Some((field, was, now)) => Err(Error::new(format!(
-            "spec.{field} of a live cluster cannot change from {was} to {now}"
-        ))
+    let Some((field, was, now)) = fields.find(|(_, was, now)| was != now) else { return Ok(()) };
+    Err(Error::new(format!("spec.{field} of a live cluster cannot change from {was} to {now}"))
         .detail("running pods would lose their network; nothing was changed")
-        .hint(format!("set it back to {was}, or move the workloads to a new cluster"))),
-    }
+        .hint(format!("set it back to {was}, or move the workloads to a new cluster")))
 }

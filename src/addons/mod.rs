@@ -22,7 +22,7 @@ use url::{Position, Url};
 
 pub use self::changes::{changes, keep_pod_network, moves};
 pub use self::hold::hold;
-use self::template::{Rendered, Templates};
+use self::template::Rendered;
 pub use self::warnings::warnings;
 pub use self::withheld::without_secret;
 use crate::channel::{Assets, Versions};
@@ -69,11 +69,11 @@ const WORKERS_PER_DNS_REPLICA: u32 = 16;
 pub fn build(spec: &Resolved, versions: &Versions, cloud: &CloudFacts) -> Result<Addons> {
     let cluster = &spec.cluster;
     let assets = versions.assets(&cluster.assets);
-    let (templates, context) = (Templates::new()?, context(spec, versions, cloud));
+    let context = context(spec, versions, cloud);
     let mut list = Vec::new();
     for name in enabled(cluster) {
         let render = |context| {
-            bundled(name, cluster, &assets, &templates, context)
+            bundled(name, cluster, &assets, context)
                 .context(|| format!("could not prepare the add-on {name}"))
         };
         let mut addon = render(context.clone())?;
@@ -170,24 +170,15 @@ fn context(spec: &Resolved, versions: &Versions, cloud: &CloudFacts) -> Value {
     })
 }
 
-fn bundled(
-    name: &str,
-    cluster: &Cluster,
-    assets: &Assets,
-    templates: &Templates,
-    mut context: Value,
-) -> Result<Bundled> {
-    let (chosen, registry) = source(name, cluster);
-    let images = registry.clone().map_or_else(|| assets.mirrors.images(), ImageMirror::Proxy);
+fn bundled(name: &str, cluster: &Cluster, assets: &Assets, mut context: Value) -> Result<Bundled> {
+    let registry = source(name, cluster).1.clone();
+    let images = registry.map_or_else(|| assets.mirrors.images(), ImageMirror::Proxy);
     // The add-ons that upstream publishes only an image of are written out in their templates.
     context["image"] = assets.upstream_image(name, None).ok().into();
     let is_definition = SNAPSHOT_DEFINITIONS.contains(&name);
     let Rendered { values, patches, objects } =
-        if is_definition { Rendered::default() } else { templates.render(name, &context)? };
-    let file = || match chosen {
-        Some(version) => pinned_file(name, (version, cluster.networking.pin().1), assets),
-        None => assets.file(name, None, ""),
-    };
+        if is_definition { Rendered::default() } else { template::render(name, &context)? };
+    let file = || download(name, cluster, assets);
     let upstream = match values {
         Some(values) => Some(Upstream::Chart { download: file()?, values }),
         None if is_definition || !patches.is_empty() => Some(Upstream::Manifest(file()?)),
@@ -208,29 +199,21 @@ fn source<'a>(name: &str, cluster: &'a Cluster) -> (Option<&'a str>, &'a Option<
     }
 }
 
-/// The download of the pod network's release that the spec names.
-fn pinned_file(
-    name: &str,
-    (version, hash): (&str, Option<&str>),
-    assets: &Assets,
-) -> Result<Download> {
+/// The channel's, or that of the pod network's release that the spec names.
+fn download(name: &str, cluster: &Cluster, assets: &Assets) -> Result<Download> {
+    let Some(version) = source(name, cluster).0 else { return assets.file(name, None, "") };
     let field = format!("spec.networking.{name}.hash");
-    match hash {
-        Some(hash) => assets.file_with_hash(name, version, hash).map_err(|error| {
+    if let Some(hash) = cluster.networking.pin().1 {
+        return assets.file_with_hash(name, version, hash).map_err(|error| {
             error.hint(format!("correct {field}, or remove it to use the channel's"))
-        }),
-        None => {
-            let url = assets.upstream_url(name, Some(version), "")?;
-            assets.file(name, Some(version), "").map_err(|_| {
-                Error::new(format!("the channel has no hash for {name} {version}"))
-                    .hint(format!(
-                        "to find it:  curl -fsSL {} | sha256sum",
-                        shell_words::quote(&url)
-                    ))
-                    .hint(format!("then:  kopstack edit cluster --set {field}=HASH"))
-            })
-        }
+        });
     }
+    let url = assets.upstream_url(name, Some(version), "")?;
+    assets.file(name, Some(version), "").map_err(|_| {
+        Error::new(format!("the channel has no hash for {name} {version}"))
+            .hint(format!("to find it:  curl -fsSL {} | sha256sum", shell_words::quote(&url)))
+            .hint(format!("then:  kopstack edit cluster --set {field}=HASH"))
+    })
 }
 
 fn version(name: &str, cluster: &Cluster, versions: &Versions) -> Option<String> {

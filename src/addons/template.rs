@@ -1,6 +1,8 @@
 //! The templates under `channels/addons`. Whatever one prints is escaped for its file's language,
 //! so no template has to remember to.
 
+use std::sync::LazyLock;
+
 use base64::prelude::*;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{Rest, Serde, ValueKind};
@@ -8,7 +10,7 @@ use minijinja::{AutoEscape, Environment, ErrorKind, Output, State, UndefinedBeha
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::spec::flag_text;
 use crate::yaml;
 
@@ -38,36 +40,32 @@ pub struct Rendered {
     pub objects: Vec<Json>,
 }
 
-pub struct Templates(Environment<'static>);
+pub fn render(addon: &str, context: &Json) -> Result<Rendered> {
+    static JINJA: LazyLock<Result<Environment>> = LazyLock::new(environment);
+    let jinja = JINJA.as_ref().map_err(Error::clone)?;
+    let text = jinja.get_template(&format!("{addon}.yaml"))?.render(Serde(context))?;
+    let mut document = yaml::documents(&text)?.pop().unwrap_or_default();
+    drop_nulls(&mut document);
+    Ok(serde_json::from_value(document)?)
+}
 
-impl Templates {
-    pub fn new() -> Result<Self> {
-        let mut templates = Environment::new();
-        templates
-            .set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
-        templates.set_undefined_behavior(UndefinedBehavior::Strict);
-        // Debug output would quote the credential.
-        templates.set_debug(false);
-        templates.set_auto_escape_callback(|_| AutoEscape::None);
-        templates.set_formatter(print);
-        templates.add_function("env", env);
-        templates.add_function("flags", flags);
-        templates.add_filter("get", get);
-        templates.add_filter("base64", |text: Option<&str>| {
-            text.map(|text| BASE64_STANDARD.encode(text))
-        });
-        templates.set_loader(|name| {
-            Ok(TEMPLATES.iter().find(|(known, _)| *known == name).map(|(_, text)| text.to_string()))
-        });
-        Ok(Self(templates))
-    }
-
-    pub fn render(&self, addon: &str, context: &Json) -> Result<Rendered> {
-        let text = self.0.get_template(&format!("{addon}.yaml"))?.render(Serde(context))?;
-        let mut document = yaml::documents(&text)?.pop().unwrap_or_default();
-        drop_nulls(&mut document);
-        Ok(serde_json::from_value(document)?)
-    }
+fn environment() -> Result<Environment<'static>> {
+    let mut templates = Environment::new();
+    templates.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
+    templates.set_undefined_behavior(UndefinedBehavior::Strict);
+    // Debug output would quote the credential.
+    templates.set_debug(false);
+    templates.set_auto_escape_callback(|_| AutoEscape::None);
+    templates.set_formatter(print);
+    templates.add_function("env", env);
+    templates.add_function("flags", flags);
+    templates.add_filter("get", get);
+    templates
+        .add_filter("base64", |text: Option<&str>| text.map(|text| BASE64_STANDARD.encode(text)));
+    templates.set_loader(|name| {
+        Ok(TEMPLATES.iter().find(|(known, _)| *known == name).map(|(_, text)| text.to_string()))
+    });
+    Ok(templates)
 }
 
 fn drop_nulls(value: &mut Json) {
@@ -164,7 +162,7 @@ mod tests {
     use super::*;
 
     fn rendered(name: &str, source: &str, text: &str) -> Checked<String> {
-        Templates::new().unwrap().0.render_named_str(name, source, Serde(json!({"text": text})))
+        environment().unwrap().render_named_str(name, source, Serde(json!({"text": text})))
     }
 
     #[test]

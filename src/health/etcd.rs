@@ -9,26 +9,23 @@ use crate::resources::Instance;
 use crate::spec::Role;
 use crate::text::one_line;
 
-fn planes(instances: &[Instance]) -> impl Iterator<Item = &Instance> {
-    instances.iter().filter(|instance| instance.role == Role::ControlPlane)
-}
-
 impl Validation {
     /// Of each control plane's reports, from its Lease or the store, the newest counts.
     pub fn judge_etcd(&mut self, instances: &[Instance], reports: &[Report]) {
         let mut alarms = BTreeSet::new();
-        for plane in planes(instances) {
+        for plane in instances.iter().filter(|instance| instance.role == Role::ControlPlane) {
             let own = reports.iter().filter(|report| report.node == plane.node);
             let Some(report) = own.max_by_key(|report| report.beat) else { continue };
             for (etcd, state) in &report.etcd {
                 alarms.extend(state.alarms.iter().map(|alarm| (etcd, alarm)));
                 if state.is_near_quota() {
-                    self.warn(FailureKind::Etcd, etcd, near_quota(etcd, &plane.name, state));
+                    let message = near_quota(etcd, &plane.name, state);
+                    self.warnings.push(entry(FailureKind::Etcd, etcd, message));
                 }
             }
             if let Some(problem) = &report.backup_problem {
                 let message = format!("{problem} (on {})", plane.name);
-                self.warn(FailureKind::Backup, "etcd", message);
+                self.warnings.push(entry(FailureKind::Backup, "etcd", message));
             }
         }
         let failures = alarms.into_iter().map(|(etcd, alarm)| {
@@ -41,10 +38,6 @@ impl Validation {
         });
         // An alarm is the likely cause of whatever else fails.
         self.failures.splice(..0, failures);
-    }
-
-    fn warn(&mut self, kind: FailureKind, name: &str, message: String) {
-        self.warnings.push(entry(kind, name, message));
     }
 }
 

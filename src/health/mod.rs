@@ -108,12 +108,8 @@ pub fn judge(
             };
             seen.pods.iter().filter(is_at_rest).for_each(|pod| validation.judge_pod(pod));
             for (addon, problem) in &seen.addon_failures {
-                validation.fail(
-                    FailureKind::Addon,
-                    addon,
-                    format!("add-on {addon:?}: {problem}"),
-                    None,
-                );
+                let message = format!("add-on {addon:?}: {problem}");
+                validation.fail(FailureKind::Addon, addon, message, None);
             }
         }
     }
@@ -177,12 +173,8 @@ impl Validation {
         };
         let why =
             if unready.is_empty() { String::new() } else { format!(" ({})", unready.join(",")) };
-        self.fail(
-            FailureKind::Pod,
-            &pod.id(),
-            format!("{priority} pod {name:?} {problem}{why}"),
-            None,
-        );
+        let message = format!("{priority} pod {name:?} {problem}{why}");
+        self.fail(FailureKind::Pod, &pod.id(), message, None);
     }
 
     fn fail(&mut self, kind: FailureKind, name: &str, message: String, group: Option<&String>) {

@@ -50,12 +50,11 @@ impl<'a> Attachment<'a> {
         let network = find("network", name, offerings.networks.iter(), |it| (&it.id, &it.name))?;
         let subnets = offerings.subnets.iter();
         let subnets = subnets.filter(|it| it.network_id == network.id && it.cidr.addr().is_ipv4());
-        let subnet = match (&wanted.subnet, &subnets.clone().collect::<Vec<_>>()[..]) {
-            (_, []) => {
-                return Err(Error::new(format!(
-                    "network {name} has no IPv4 subnet that you can use"
-                )));
-            }
+        let all = Vec::from_iter(subnets.clone());
+        if all.is_empty() {
+            return Err(Error::new(format!("network {name} has no IPv4 subnet that you can use")));
+        }
+        let subnet = match (&wanted.subnet, &all[..]) {
             (Some(subnet), _) => find("IPv4 subnet", subnet, subnets, |it| (&it.id, &it.name))?,
             (None, [only]) => only,
             (None, all) => {

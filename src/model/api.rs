@@ -10,6 +10,7 @@ use super::slots::Slot;
 use super::{Inputs, Model, balancer};
 use crate::engine::{Ref, Whose};
 use crate::error::{Error, Result};
+use crate::openstack::neutron;
 use crate::resources::{
     Address, Balancer, FloatingIp, Front, Lent, Port, SecurityGroup, Serves, Vip,
 };
@@ -162,8 +163,12 @@ fn floating_ip(
         return None;
     }
     if let Some(address) = wanted.floating_ip {
-        let held = held_ip(inputs, layout, address.into(), subnet, vip, model);
-        return model.check(held).map(|ip| model.blueprint.add(ip));
+        let held = model.check(held_ip(inputs, address.into()))?;
+        let network = model.check(inputs.offerings.network(&held.floating_network_id))?;
+        model.check(subnet.check_route(&network))?;
+        let (source, route) = (model.borrow_address(API, held), layout.route());
+        let ip = FloatingIp { network, subnet: None, port: vip.clone(), route, source, pool: None };
+        return Some(model.blueprint.add(ip));
     }
     let ip = layout.floating_ip(subnet, vip, model);
     if ip.is_none() && model.problems.is_empty() {
@@ -175,14 +180,7 @@ fn floating_ip(
     ip
 }
 
-fn held_ip(
-    inputs: &Inputs<'_>,
-    layout: &Layout,
-    address: IpAddr,
-    subnet: &SubnetPlan,
-    vip: &Ref<Port>,
-    model: &mut Model,
-) -> Result<FloatingIp> {
+fn held_ip<'a>(inputs: &Inputs<'a>, address: IpAddr) -> Result<&'a neutron::FloatingIp> {
     let error = |why: &str| Error::new(format!("api.loadBalancer.floatingIP: {address} {why}"));
     let mut ips = inputs.offerings.floating_ips.iter();
     let ip = ips.find(|ip| ip.floating_ip_address == address).ok_or_else(|| {
@@ -201,8 +199,5 @@ fn held_ip(
         return Err(error(&format!("is in use on port {port}"))
             .hint(format!("if it may be taken:  openstack floating ip unset --port {address}")));
     }
-    let network = inputs.offerings.network(&ip.floating_network_id)?;
-    subnet.check_route(&network)?;
-    let (source, route) = (model.borrow_address(API, ip), layout.route());
-    Ok(FloatingIp { network, subnet: None, port: vip.clone(), route, source, pool: None })
+    Ok(ip)
 }

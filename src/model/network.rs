@@ -200,10 +200,9 @@ fn make(
 ) -> Result<()> {
     let cluster = &inputs.spec.cluster;
     let routing = cluster.openstack().router.as_ref();
-    let servers = Some(name_servers(cluster)).filter(|it| {
-        !it.is_empty() || inputs.any_earlier(|it| !name_servers(&it.cluster).is_empty())
-    });
-    if name_servers(cluster).is_empty() && inputs.offerings.topology.is_ovn {
+    let servers = name_servers(cluster);
+    let had_servers = inputs.any_earlier(|it| !name_servers(&it.cluster).is_empty());
+    if servers.is_empty() && inputs.offerings.topology.is_ovn {
         model.warn(
             "without cloudConfig.openstack.router.dnsServers, Neutron with OVN may hand out its \
              own host's name servers, which nodes cannot reach: set it, or --os-dns-servers, \
@@ -217,7 +216,7 @@ fn make(
         label: format!("{}.{}", part.name, cluster.name),
         network: network.clone(),
         cidr: part.cidr,
-        name_servers: servers,
+        name_servers: (had_servers || !servers.is_empty()).then_some(servers),
         reserved: vip.filter(|vip| part.cidr.contains(vip)),
     });
     let mut networks = inputs.offerings.networks.iter();

@@ -144,10 +144,9 @@ pub fn check_room(inputs: &Inputs<'_>, route: &Route, name: &str, cidr: IpNet) -
             && !inputs.owner.owns(&other.description)
             && interfaces(inputs, other).any(|port| port.device_id == id)
     });
-    clash.map_or(Ok(()), |other| {
-        let (router, range) = (route.router.name(), other.cidr);
-        Err(Error::new(format!("subnet {name} ({cidr}) cannot be attached to router {router}"))
-            .detail(format!("it overlaps {range}, which is attached already (subnet {})", other.id))
-            .hint("choose another networkCIDR, or another cidr for the subnet"))
-    })
+    let Some(other) = clash else { return Ok(()) };
+    let (router, range) = (route.router.name(), other.cidr);
+    Err(Error::new(format!("subnet {name} ({cidr}) cannot be attached to router {router}"))
+        .detail(format!("it overlaps {range}, which is attached already (subnet {})", other.id))
+        .hint("choose another networkCIDR, or another cidr for the subnet"))
 }

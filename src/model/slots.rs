@@ -171,10 +171,8 @@ fn floating_ip(
             true => "without cloudConfig.openstack.router.externalNetwork",
             false => "on a Private subnet",
         };
-        model.warn(format!(
-            "instance group {}: associatePublicIp has no effect {cause}",
-            group.name
-        ));
+        let name = &group.name;
+        model.warn(format!("instance group {name}: associatePublicIp has no effect {cause}"));
     }
     ip
 }

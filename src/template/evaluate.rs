@@ -249,12 +249,10 @@ impl<'a> Run<'a> {
             }
             _ => functions::call(name, &arguments, &self.renderer.outside)?,
         };
-        match &value {
-            Value::Text(text) => check_bytes(text.len()).and(self.spend(text.len()))?,
-            _ => {
-                let items = value.length().unwrap_or_default();
-                check_items(items).and(self.spend(items * ITEM))?;
-            }
+        let length = value.length().unwrap_or_default();
+        match value {
+            Value::Text(_) => check_bytes(length).and(self.spend(length))?,
+            _ => check_items(length).and(self.spend(length * ITEM))?,
         }
         Ok(value)
     }

@@ -72,12 +72,9 @@ fn compare(left: &Value, right: &Value) -> Result<Option<Ordering>> {
         (Value::Float(left), Value::Float(right)) => left.partial_cmp(right),
         (Value::Text(left), Value::Text(right)) => Some(left.cmp(right)),
         _ => {
-            return Err(Error::new(format!(
-                "cannot compare {} with {}",
-                left.kind(),
-                right.kind()
-            ))
-            .hint("convert with `toString` or `int`; `deepEqual` compares lists and maps"));
+            let (left, right) = (left.kind(), right.kind());
+            return Err(Error::new(format!("cannot compare {left} with {right}"))
+                .hint("convert with `toString` or `int`; `deepEqual` compares lists and maps"));
         }
     })
 }

@@ -24,16 +24,13 @@ pub const FUNCTIONS: &[Function] = &[
         Ok(Value::Map(map))
     }),
     ("keys", 0..=MANY, |it| {
-        Ok(Value::list(
-            it.rest(0, Call::map)?.iter().flat_map(|map| map.borrow().clone().into_keys()),
-        ))
+        let maps = it.rest(0, Call::map)?;
+        Ok(Value::list(maps.iter().flat_map(|map| map.borrow().clone().into_keys())))
     }),
     ("values", 1..=1, |it| Ok(Value::list(it.map(0)?.borrow().values()))),
     ("pluck", 1..=MANY, |it| {
-        let key = it.text(0)?;
-        Ok(Value::list(
-            it.rest(1, Call::map)?.iter().filter_map(|map| map.borrow().get(key).cloned()),
-        ))
+        let (key, maps) = (it.text(0)?, it.rest(1, Call::map)?);
+        Ok(Value::list(maps.iter().filter_map(|map| map.borrow().get(key).cloned())))
     }),
     ("pick", 1..=MANY, |it| selected(it, true)),
     ("omit", 1..=MANY, |it| selected(it, false)),

@@ -16,12 +16,9 @@ pub const FUNCTIONS: &[Function] = &[
         })
     }),
     ("swapcase", 1..=1, |it| {
-        recased(it, |_, c| {
-            Some(if c.is_uppercase() {
-                c.to_lowercase().collect()
-            } else {
-                c.to_uppercase().collect()
-            })
+        recased(it, |_, c| match c.is_uppercase() {
+            true => Some(c.to_lowercase().collect()),
+            false => Some(c.to_uppercase().collect()),
         })
     }),
     ("initials", 1..=1, |it| {

@@ -42,12 +42,11 @@ pub fn seconds_ahead() -> Option<i64> {
 
 /// Leaves a running daemon alone, since two would fight. Says whether the image has one.
 pub fn start_daemon() -> bool {
-    let systemctl = |verb, unit| command::run("systemctl", [verb, unit]);
     if command::run("systemctl", ["is-active"].into_iter().chain(DAEMONS)).is_ok() {
         return true;
     }
     // A masked unit refuses to start, and that is the image's choice.
-    DAEMONS.into_iter().any(|unit| systemctl("start", unit).is_ok())
+    DAEMONS.into_iter().any(|unit| command::run("systemctl", ["start", unit]).is_ok())
 }
 
 /// `None` if the image cannot tell.

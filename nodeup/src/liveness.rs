@@ -5,7 +5,7 @@
 //! server killed whenever that is stopped.
 
 use std::fs;
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 
 use anyhow::{Context, Result};
 
@@ -24,9 +24,8 @@ pub fn run() -> Result<()> {
 fn ask(client: &Client, server: &str) -> Result<()> {
     let Err(error) = client.get(&format!("{server}/livez?exclude=etcd")) else { return Ok(()) };
     let is_refusal = http::status_of(&error).is_some_and(|status| status < 500);
-    let is_bad_data = |error: &io::Error| error.kind() == ErrorKind::InvalidData;
     let is_distrust = match error.downcast_ref() {
-        Some(ureq::Error::Io(error)) => is_bad_data(error),
+        Some(ureq::Error::Io(error)) => error.kind() == ErrorKind::InvalidData,
         other => matches!(other, Some(ureq::Error::Rustls(_))),
     };
     if is_refusal || is_distrust { Ok(()) } else { Err(error) }

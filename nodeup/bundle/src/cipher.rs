@@ -35,7 +35,7 @@ impl From<SecretKey> for String {
     }
 }
 
-fn random<const BYTES: usize>() -> io::Result<[u8; BYTES]> {
+pub(crate) fn random<const BYTES: usize>() -> io::Result<[u8; BYTES]> {
     let mut bytes = [0; BYTES];
     aws_lc_rs::rand::fill(&mut bytes).map_err(io::Error::other)?;
     Ok(bytes)

@@ -39,9 +39,7 @@ impl UploadForm {
 
     /// `name` is the object's, below the folder. It is one of ours, which need no quoting.
     pub fn multipart(&self, name: &str) -> io::Result<Multipart> {
-        let mut random = [0; 16];
-        aws_lc_rs::rand::fill(&mut random).map_err(io::Error::other)?;
-        let boundary = hex::encode(random);
+        let boundary = hex::encode(crate::cipher::random::<16>()?);
         let part =
             |name: &str| format!("--{boundary}\r\nContent-Disposition: form-data; name=\"{name}\"");
         let signature = [("signature", self.signature.as_str())];

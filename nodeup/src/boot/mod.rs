@@ -22,7 +22,7 @@ use serde_json::{Value, json};
 
 use crate::{certificate, log};
 use cache::Cache;
-use token::{BOOT_WINDOW, Invalid};
+use token::BOOT_WINDOW;
 pub use token::{Claim, token};
 
 type NodeCheck = dyn Fn(&str) -> Result<bool> + Send + Sync;
@@ -49,13 +49,13 @@ impl Service {
         keys: &ControlPlaneKeys,
         cache: PathBuf,
         has_node: impl Fn(&str) -> Result<bool> + Send + Sync + 'static,
-    ) -> Result<Arc<Self>> {
-        Ok(Arc::new(Self {
+    ) -> Arc<Self> {
+        Arc::new(Self {
             keys: keys.clone(),
             builds: Cache::new(cache),
             has_node: Box::new(has_node),
             templates: Mutex::default(),
-        }))
+        })
     }
 
     /// Takes over the templates, and fetches the builds of nodeup that they name with `open`.
@@ -79,12 +79,8 @@ impl Service {
     }
 
     fn bundle(&self, token: &str, caller: IpAddr, now: Timestamp) -> Result<String, Refusal> {
-        let claim = token::check(&self.keys.signing_key, token, now).map_err(|invalid| {
-            Refusal::Denied(match invalid {
-                Invalid::Signature => "the token was not made with this CA's key".into(),
-                Invalid::Expired => "the token has expired".into(),
-            })
-        })?;
+        let claim = token::check(&self.keys.signing_key, token, now)
+            .map_err(|invalid| Refusal::Denied(invalid.to_string()))?;
         let outcome = self.admit(&claim, caller).and_then(|template| {
             self.complete(template, &claim, now)
                 .map_err(|error| Refusal::NotYet(format!("cannot make the bundle: {error:#}")))

@@ -79,7 +79,7 @@ impl ControlPlane {
             API_IS_DOWN => bail!("connection refused"),
             state => Ok(state == HAS_NODE),
         };
-        let service = Service::new(&keys, cache.path().into(), has_node).unwrap();
+        let service = Service::new(&keys, cache.path().into(), has_node);
         service.follow(revision, &workers(), |_| Ok(std::io::Cursor::new(program()))).unwrap();
         let listener = TcpListener::bind((HERE, 0)).unwrap();
         let address = listener.local_addr().unwrap();

@@ -30,9 +30,11 @@ struct Content {
     expires: i64,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Invalid {
+    #[error("the token was not made with this CA's key")]
     Signature,
+    #[error("the token has expired")]
     Expired,
 }
 

@@ -36,10 +36,9 @@ impl Membership<'_> {
         loop {
             match progress.report(self.advance()) {
                 Some(true) => return,
-                Some(false) => continue,
-                None => {}
+                Some(false) => {}
+                None => thread::sleep(Duration::from_secs(1)),
             }
-            thread::sleep(Duration::from_secs(1));
         }
     }
 

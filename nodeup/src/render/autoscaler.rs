@@ -6,7 +6,7 @@ use nodeup_bundle::Component;
 use serde_json::json;
 
 use super::pod::{self, Mount, Pod};
-use super::{File, command_line, kubeconfig_trusting};
+use super::{File, command_line, kubeconfig};
 
 const NAME: &str = "cluster-autoscaler";
 pub const SOCKET: &str = "provider.sock";
@@ -28,12 +28,12 @@ pub fn manifest_path(manifests: &Path) -> PathBuf {
 /// The manifest comes last. The others are in `folder`, where the pod's user may read them.
 pub fn files(component: &Component, access: &Access, folder: &Path, manifests: &Path) -> Vec<File> {
     let path = |name| folder.join(name).display().to_string();
-    let [ca, identity, kubeconfig, cloud_config] =
+    let [ca, identity, api_config, cloud_config] =
         ["ca.crt", "client.pem", "kubeconfig", "cloud-config.json"].map(path);
     let own = [
         ("cloud-provider", "externalgrpc"),
         ("cloud-config", &cloud_config),
-        ("kubeconfig", &kubeconfig),
+        ("kubeconfig", &api_config),
         // nodeup's Lease has chosen already.
         ("leader-elect", "false"),
         // It would delete them however many there are, and whether or not they still write.
@@ -62,7 +62,7 @@ pub fn files(component: &Component, access: &Access, folder: &Path, manifests: &
     // A call that grows a group waits for Neutron, which may take longer than the usual 5 s.
     let provider = json!({"address": format!("unix://{}", path(SOCKET)), "grpc_timeout": "60s"});
     vec![
-        File::public(kubeconfig, kubeconfig_trusting(&ca, access.api_url, &identity).to_string()),
+        File::public(api_config, kubeconfig(&ca, access.api_url, &identity).to_string()),
         File::public(ca, access.ca),
         File::public(identity, access.identity),
         File::public(cloud_config, provider.to_string()),

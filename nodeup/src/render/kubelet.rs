@@ -15,7 +15,7 @@ pub fn files(bundle: &Bundle, host_info: &HostInfo) -> Vec<File> {
     let api = format!("https://{}:{API_PORT}", bundle.api_name);
     let mut files = vec![
         File::json(CONFIG, &config(bundle, host_info)).read_by(UNIT),
-        File::json(KUBECONFIG, &kubeconfig(&api, paths::KUBELET_IDENTITY)).read_by(UNIT),
+        File::json(KUBECONFIG, &kubeconfig(paths::CA, &api, paths::KUBELET_IDENTITY)).read_by(UNIT),
         File::unit(UNIT, unit(bundle)).read_by(UNIT),
     ];
     if let Some(plane) = &bundle.control_plane {

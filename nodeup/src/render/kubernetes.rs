@@ -11,7 +11,7 @@ pub fn files(bundle: &Bundle, plane: &ControlPlane) -> Vec<File> {
     let admin = "/etc/kubernetes/admin.pem";
     let mut files = vec![
         File::private(admin, &*plane.keys.admin),
-        File::json(paths::ADMIN_KUBECONFIG, &kubeconfig(&endpoints::local_api(), admin)),
+        File::json(paths::ADMIN_KUBECONFIG, &kubeconfig(paths::CA, &endpoints::local_api(), admin)),
     ];
     files.extend(api_server(bundle, plane));
     files.extend(controller_manager(bundle, plane));
@@ -111,7 +111,7 @@ impl<'a> Builder<'a> {
     /// For a component that calls the API server and serves its health on `port`.
     fn finish_as_client(mut self, identity: &str, port: u16) -> Vec<File> {
         let identity = self.key("client.pem", identity, "");
-        let config = format!("{:#}\n", kubeconfig(&endpoints::local_api(), &identity));
+        let config = format!("{:#}\n", kubeconfig(paths::CA, &endpoints::local_api(), &identity));
         self.key(
             "kubeconfig",
             &config,

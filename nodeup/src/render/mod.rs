@@ -139,11 +139,7 @@ fn command_line(program: &str, own: &[(&str, &str)], given: &Flags) -> Vec<Strin
     std::iter::once(program.to_owned()).chain(words).collect()
 }
 
-fn kubeconfig(server: &str, identity_path: &str) -> Value {
-    kubeconfig_trusting(paths::CA, server, identity_path)
-}
-
-fn kubeconfig_trusting(ca_path: &str, server: &str, identity_path: &str) -> Value {
+fn kubeconfig(ca_path: &str, server: &str, identity_path: &str) -> Value {
     json!({
         "apiVersion": "v1",
         "kind": "Config",

@@ -86,10 +86,6 @@ impl Leader {
         Arc::clone(&locked(&self.view).workers)
     }
 
-    pub fn check_term(&self) -> Result<()> {
-        self.term.check()
-    }
-
     pub(super) fn edit<T>(&self, change: impl FnOnce(&mut View) -> T) -> T {
         change(Arc::make_mut(&mut locked(&self.view)))
     }

@@ -102,7 +102,7 @@ fn serve_new_workers(shared: &'static Shared) -> Result<()> {
     let Shared { config, api, store, latest } = shared;
     let has_node =
         |name: &str| Ok(unless_status(404, api.get(&format!("/api/v1/nodes/{name}")))?.is_some());
-    let service = boot::Service::new(&config.keys, config.state_folder.join("boot"), has_node)?;
+    let service = boot::Service::new(&config.keys, config.state_folder.join("boot"), has_node);
     let server = Arc::clone(&service);
     thread::spawn(move || {
         forever("serve new workers", 5000, || {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result, ensure};
 use nodeup_bundle::SlotState;
 
-use super::{Leader, Permit, Refusal, Slot, View};
+use super::{Leader, Permit, Slot, View};
 
 pub struct NodeGroup {
     /// `<group>/<zone>`.
@@ -17,28 +17,16 @@ pub struct NodeGroup {
     pub target: u32,
 }
 
-pub struct Instance {
-    pub id: String,
-    pub state: InstanceState,
-    pub error: Option<Refusal>,
-}
-
-pub enum InstanceState {
-    Creating,
-    Running,
-    Deleting,
-}
-
 impl NodeGroup {
     /// A stranded slot is no longer the autoscaler's concern.
-    fn slots<'a>(&'a self, view: &'a View) -> impl Iterator<Item = &'a Slot> {
+    pub fn slots<'a>(&'a self, view: &'a View) -> impl Iterator<Item = &'a Slot> {
         let slots = view.slots_of(&self.group).filter(|slot| slot.zone == self.zone);
         slots.filter(|slot| slot.state != Some(SlotState::Stranded))
     }
 }
 
 /// Each may shrink and grow by what its whole group has to spare.
-fn node_groups(view: &View) -> Vec<NodeGroup> {
+pub fn node_groups(view: &View) -> Vec<NodeGroup> {
     let mut all = Vec::new();
     for (name, group) in view.workers.groups.iter().filter(|(_, it)| it.min_size < it.max_size) {
         let size = view.size_of(name);
@@ -67,32 +55,12 @@ fn node_groups(view: &View) -> Vec<NodeGroup> {
     all
 }
 
-fn node_group(view: &View, id: &str) -> Result<NodeGroup> {
+pub fn node_group(view: &View, id: &str) -> Result<NodeGroup> {
     let found = node_groups(view).into_iter().find(|group| group.id == id);
     found.with_context(|| format!("{id} is not a group that is scaled"))
 }
 
-fn instance(slot: &Slot) -> Instance {
-    let state = match slot.state {
-        Some(SlotState::Leaving) => InstanceState::Deleting,
-        Some(SlotState::Building | SlotState::Failed) => InstanceState::Creating,
-        _ if slot.server.is_none() => InstanceState::Creating,
-        _ => InstanceState::Running,
-    };
-    let error = (slot.state == Some(SlotState::Failed)).then(|| Refusal::new(&*slot.reason));
-    Instance { id: slot.instance_id(), state, error }
-}
-
 impl Leader {
-    pub fn node_groups(&self) -> Vec<NodeGroup> {
-        node_groups(&self.view())
-    }
-
-    pub fn instances(&self, id: &str) -> Result<Vec<Instance>> {
-        let view = self.view();
-        Ok(node_group(&view, id)?.slots(&view).map(instance).collect())
-    }
-
     /// `node` is a provider id or a name. A Node has no group once its deletion is accepted.
     pub fn group_of(&self, node: &str) -> Option<NodeGroup> {
         let view = self.view();

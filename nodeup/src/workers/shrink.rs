@@ -194,7 +194,7 @@ impl Leader {
         let nodes =
             BTreeSet::from_iter(self.view().nodes.keys().chain(&former).filter(is_its).cloned());
         for node in &nodes {
-            self.check_term()?;
+            self.term.check()?;
             unless_status(
                 404,
                 self.api.send("DELETE", &format!("/api/v1/nodes/{node}"), &json!({})),

@@ -1,20 +1,21 @@
 //! The autoscaler's calls, in the leader's terms.
 
+use nodeup_bundle::SlotState;
 use prost::Message;
 use tonic::Status;
 
 use super::messages::{
-    self, Deletion, Group, GroupOfNode, GroupQuery, Groups, InstanceError, InstanceStatus,
-    Instances, NodeName, NodeQuery, Resize, TargetSize, TemplateNode,
+    self, Deletion, Group, GroupOfNode, GroupQuery, Groups, Instance, InstanceError,
+    InstanceStatus, Instances, NodeName, NodeQuery, Resize, TargetSize, TemplateNode,
 };
 use super::node;
-use crate::workers::scaling::{Instance, InstanceState, NodeGroup};
-use crate::workers::{Leader, Refusal};
+use crate::workers::scaling::{self, NodeGroup};
+use crate::workers::{Leader, Refusal, Slot};
 
 type Answer<T> = Result<T, Status>;
 
 pub fn node_groups(leader: &Leader, (): ()) -> Answer<Groups> {
-    Ok(Groups { groups: leader.node_groups().into_iter().map(group).collect() })
+    Ok(Groups { groups: scaling::node_groups(&leader.view()).into_iter().map(group).collect() })
 }
 
 pub fn group_for_node(leader: &Leader, query: NodeQuery) -> Answer<GroupOfNode> {
@@ -26,8 +27,9 @@ pub fn target_size(leader: &Leader, query: GroupQuery) -> Answer<TargetSize> {
 }
 
 pub fn instances(leader: &Leader, query: GroupQuery) -> Answer<Instances> {
-    let found = leader.instances(&query.id).map_err(status)?;
-    Ok(Instances { instances: found.into_iter().map(instance).collect() })
+    let view = leader.view();
+    let group = scaling::node_group(&view, &query.id).map_err(status)?;
+    Ok(Instances { instances: group.slots(&view).map(instance).collect() })
 }
 
 pub fn template(leader: &Leader, query: GroupQuery) -> Answer<TemplateNode> {
@@ -62,7 +64,7 @@ pub fn delete_nodes(leader: &Leader, Deletion { nodes, id }: Deletion) -> Answer
 }
 
 fn find(leader: &Leader, id: &str) -> Answer<NodeGroup> {
-    let found = leader.node_groups().into_iter().find(|group| group.id == id);
+    let found = scaling::node_groups(&leader.view()).into_iter().find(|group| group.id == id);
     found.ok_or_else(|| Status::not_found(format!("{id} is no group that is autoscaled")))
 }
 
@@ -74,20 +76,22 @@ fn group(NodeGroup { id, min, max, .. }: NodeGroup) -> Group {
     Group { debug: format!("{id} ({min}:{max})"), id, min_size: signed(min), max_size: signed(max) }
 }
 
-fn instance(Instance { id, state, error }: Instance) -> messages::Instance {
-    let state = match state {
-        InstanceState::Creating => messages::CREATING,
-        InstanceState::Running => messages::RUNNING,
-        InstanceState::Deleting => messages::DELETING,
+fn instance(slot: &Slot) -> Instance {
+    let state = match slot.state {
+        Some(SlotState::Leaving) => messages::DELETING,
+        Some(SlotState::Building | SlotState::Failed) => messages::CREATING,
+        _ if slot.server.is_none() => messages::CREATING,
+        _ => messages::RUNNING,
     };
-    let error = error.map(|Refusal { is_out_of_resources, words }| {
+    let error = (slot.state == Some(SlotState::Failed)).then(|| {
+        let Refusal { is_out_of_resources, words } = Refusal::new(&*slot.reason);
         let (code, class) = match is_out_of_resources {
             true => ("OutOfResources", messages::OUT_OF_RESOURCES),
             false => ("CreateFailed", messages::OTHER_ERROR),
         };
         InstanceError { code: code.into(), message: words, class }
     });
-    messages::Instance { id, status: Some(InstanceStatus { state, error }) }
+    Instance { id: slot.instance_id(), status: Some(InstanceStatus { state, error }) }
 }
 
 fn signed(count: u32) -> i32 {

@@ -78,19 +78,18 @@ async fn route(
     request: hyper::Request<Incoming>,
 ) -> Result<hyper::Response<Body>, Infallible> {
     let method = request.uri().path().strip_prefix(SERVICE).unwrap_or_default().to_owned();
-    let call = Call { leader, request };
     Ok(match method.as_str() {
-        "NodeGroups" => call.answer(provider::node_groups).await,
-        "NodeGroupForNode" => call.answer(provider::group_for_node).await,
-        "NodeGroupTargetSize" => call.answer(provider::target_size).await,
-        "NodeGroupNodes" => call.answer(provider::instances).await,
-        "NodeGroupTemplateNodeInfo" => call.answer(provider::template).await,
-        "NodeGroupIncreaseSize" => call.answer(provider::increase).await,
-        "NodeGroupDecreaseTargetSize" => call.answer(provider::decrease_target).await,
-        "NodeGroupDeleteNodes" => call.answer(provider::delete_nodes).await,
+        "NodeGroups" => answer(leader, request, provider::node_groups).await,
+        "NodeGroupForNode" => answer(leader, request, provider::group_for_node).await,
+        "NodeGroupTargetSize" => answer(leader, request, provider::target_size).await,
+        "NodeGroupNodes" => answer(leader, request, provider::instances).await,
+        "NodeGroupTemplateNodeInfo" => answer(leader, request, provider::template).await,
+        "NodeGroupIncreaseSize" => answer(leader, request, provider::increase).await,
+        "NodeGroupDecreaseTargetSize" => answer(leader, request, provider::decrease_target).await,
+        "NodeGroupDeleteNodes" => answer(leader, request, provider::delete_nodes).await,
         // The leader keeps its view fresh by itself, and names no kinds of GPU.
         "Refresh" | "Cleanup" | "GPULabel" | "GetAvailableGPUTypes" => {
-            call.answer(|_, ()| Ok(())).await
+            answer(leader, request, |_, ()| Ok(())).await
         }
         // Prices and a group's own options. With this code the autoscaler does without them.
         _ => Status::unimplemented("kopstack does not offer this").into_http(),
@@ -99,20 +98,12 @@ async fn route(
 
 type Handler<Q, A> = fn(&Leader, Q) -> Result<A, Status>;
 
-struct Call {
+async fn answer<Q: Message + Default + 'static, A: Message + 'static>(
     leader: Arc<Leader>,
     request: hyper::Request<Incoming>,
-}
-
-impl Call {
-    async fn answer<Q, A>(self, handler: Handler<Q, A>) -> hyper::Response<Body>
-    where
-        Q: Message + Default + 'static,
-        A: Message + 'static,
-    {
-        let service = Blocking { leader: self.leader, handler };
-        Grpc::new(ProstCodec::<A, Q>::default()).unary(service, self.request).await
-    }
+    handler: Handler<Q, A>,
+) -> hyper::Response<Body> {
+    Grpc::new(ProstCodec::<A, Q>::default()).unary(Blocking { leader, handler }, request).await
 }
 
 /// Runs a handler on a thread of its own, so that a slow cloud holds up no other call.

@@ -99,29 +99,6 @@ impl Session {
         let (nova, neutron) = (root(&["compute"], "v2.1")?, root(&["network"], "v2.0")?);
         Ok(Self { access, client, token, project: project.id, nova, neutron })
     }
-
-    fn send(
-        &self,
-        service: Service,
-        method: &str,
-        path: &str,
-        body: Option<&Value>,
-    ) -> Result<Response<Body>> {
-        let request = Request::builder().method(method).header("X-Auth-Token", &self.token);
-        let request = match service {
-            Service::Nova(version) => request
-                .uri(format!("{}{path}", self.nova))
-                .header("OpenStack-API-Version", format!("compute {version}")),
-            Service::Neutron => request.uri(format!("{}{path}", self.neutron)),
-        };
-        let request = request.header("Accept", "application/json");
-        match body.map(Value::to_string) {
-            Some(body) => {
-                self.client.call(request.header("Content-Type", "application/json").body(body)?)
-            }
-            None => self.client.call(request.body(())?),
-        }
-    }
 }
 
 impl Cloud {
@@ -163,7 +140,21 @@ impl Cloud {
     ) -> Result<Response<Body>> {
         let send = |session: &Session| {
             self.term.check()?;
-            session.send(service, method, path, body)
+            let Session { client, token, nova, neutron, .. } = session;
+            let request = Request::builder().method(method).header("X-Auth-Token", token);
+            let request = match service {
+                Service::Nova(version) => request
+                    .uri(format!("{nova}{path}"))
+                    .header("OpenStack-API-Version", format!("compute {version}")),
+                Service::Neutron => request.uri(format!("{neutron}{path}")),
+            };
+            let request = request.header("Accept", "application/json");
+            match body.map(Value::to_string) {
+                Some(body) => {
+                    client.call(request.header("Content-Type", "application/json").body(body)?)
+                }
+                None => client.call(request.body(())?),
+            }
         };
         let session = self.session(None)?;
         match send(&session) {
@@ -229,6 +220,10 @@ impl Cloud {
             }
             refusal::explained(error, service)
         })
+    }
+
+    fn create<T: DeserializeOwned>(&self, service: Service, path: &str, body: &Value) -> Result<T> {
+        self.write(service, ("POST", path), Some(body), http::parse)
     }
 
     fn change(&self, service: Service, method: &str, path: &str, body: &Value) -> Result<()> {

@@ -71,15 +71,11 @@ impl Cloud {
 
     /// Creates all of them or none.
     pub fn create_ports(&self, ports: &[Value]) -> Result<Vec<Port>> {
-        let request = ("POST", "/ports");
         if let [port] = ports {
-            let body = json!({"port": port});
-            return Ok(vec![
-                self.write(Neutron, request, Some(&body), http::parse::<One<_>>)?.item,
-            ]);
+            let One { item } = self.create(Neutron, "/ports", &json!({"port": port}))?;
+            return Ok(vec![item]);
         }
-        let body = json!({"ports": ports});
-        Ok(self.write(Neutron, request, Some(&body), http::parse::<Page<_>>)?.items)
+        Ok(self.create::<Page<_>>(Neutron, "/ports", &json!({"ports": ports}))?.items)
     }
 
     pub fn update_port(&self, id: &str, fields: &Value) -> Result<()> {
@@ -103,8 +99,7 @@ impl Cloud {
     }
 
     pub fn create_floating_ip(&self, fields: &Value) -> Result<FloatingIp> {
-        let (request, body) = (("POST", "/floatingips"), json!({"floatingip": fields}));
-        Ok(self.write(Neutron, request, Some(&body), http::parse::<One<_>>)?.item)
+        Ok(self.create::<One<_>>(Neutron, "/floatingips", &json!({"floatingip": fields}))?.item)
     }
 
     pub fn update_floating_ip(&self, id: &str, fields: &Value) -> Result<()> {

@@ -102,9 +102,7 @@ impl Cloud {
     /// Returns what is known of the server before its build.
     pub fn create_server(&self, body: &Value, microversion: &str) -> Result<Server> {
         let metadata = Metadata::deserialize(&body["server"]["metadata"])?;
-        let nova = Service::Nova(microversion);
-        let One::<Link> { item } =
-            self.write(nova, ("POST", "/servers"), Some(body), http::parse)?;
+        let One::<Link> { item } = self.create(Service::Nova(microversion), "/servers", body)?;
         Ok(Server { id: item.id, status: "BUILD".into(), metadata, ..Server::default() })
     }
 

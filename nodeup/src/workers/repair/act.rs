@@ -97,7 +97,7 @@ impl Work<'_> {
             }
             Change::DeleteServer => self.delete_server()?,
             Change::DeleteNode(node) => {
-                leader.check_term()?;
+                leader.term.check()?;
                 let options = json!({"preconditions": {"uid": self.node(node)?.uid}});
                 let deleted = leader.api.send("DELETE", &format!("/api/v1/nodes/{node}"), &options);
                 if http::unless_status(404, deleted)?.is_some() {
@@ -205,7 +205,7 @@ impl Work<'_> {
         let mut taints = before.clone();
         edit(&mut taints);
         if taints != before {
-            self.leader.check_term()?;
+            self.leader.term.check()?;
             let metadata = json!({"resourceVersion": found["metadata"]["resourceVersion"]});
             let patch = json!({"metadata": metadata, "spec": {"taints": taints}});
             http::unless_status(404, self.leader.api.merge(&path, &patch))?;

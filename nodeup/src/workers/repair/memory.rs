@@ -160,22 +160,16 @@ impl Memory {
             asked: None,
         });
         if watch.step != step {
-            watch = Watch {
-                step,
-                step_since: now,
-                started: None,
-                stop_asked: None,
-                asked: None,
-                ..watch
-            };
+            (watch.step, watch.step_since) = (step, now);
+            (watch.started, watch.stop_asked, watch.asked) = (None, None, None);
         }
         if watch.health != health {
-            let is_new = watch.is_new && health != Health::Ready;
-            watch = Watch { health, health_since: now, is_new, ..watch };
+            (watch.health, watch.health_since) = (health, now);
+            watch.is_new &= health != Health::Ready;
         }
         let power = slot.server.as_ref().map(|server| Power::of(server, node));
         if watch.power != power {
-            watch = Watch { power, power_since: now, ..watch };
+            (watch.power, watch.power_since) = (power, now);
             if power == Some(Power::NeverRan) && matches!(step, Some(Step::Refilling(_))) {
                 self.refusals.add(&slot.name, now);
             }

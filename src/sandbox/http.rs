@@ -145,6 +145,10 @@ impl Fault {
         Self::new(400, message)
     }
 
+    pub fn conflict(message: impl Into<String>) -> Self {
+        Self::new(409, message)
+    }
+
     pub fn no_route() -> Self {
         Self::new(404, "The resource could not be found, or the sandbox does not simulate it.")
     }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
+use smart_default::SmartDefault;
 
 use super::cloud::{Cloud, Json, Row, new_token, now};
 use super::fixtures::{DOMAIN, PROJECT, ROLES, USER};
@@ -29,16 +30,13 @@ const CREDENTIAL: Kind = Kind::new("Application Credential", "application_creden
     ),
 ]);
 
+#[derive(SmartDefault)]
 pub struct Identity {
+    #[default(new_token())]
     pub user_id: String,
+    #[default(new_token())]
     pub password: String,
     tokens: HashMap<String, Grant>,
-}
-
-impl Default for Identity {
-    fn default() -> Self {
-        Self { user_id: new_token(), password: new_token(), tokens: HashMap::new() }
-    }
 }
 
 #[derive(Clone)]
@@ -84,7 +82,7 @@ pub fn authorize(cloud: &Cloud, request: &Request) -> Result<Grant> {
     };
     // Keystone validates a token with rules only for a service that says that it enforces them.
     let enforced = request.service != Service::Swift
-        || !cloud.options.variant.has(Quirk::SwiftLacksAccessRules);
+        || !cloud.options.variant.has(Quirk::SWIFT_LACKS_ACCESS_RULES);
     let allowed = rules.is_empty() || enforced && rules.iter().any(allows);
     unauthorized().when(!allowed)?;
     Ok(grant)
@@ -250,8 +248,7 @@ fn credentials(cloud: &mut Cloud, request: &Request, path: &[&str]) -> Answer {
 
 fn create_credential(cloud: &mut Cloud, given: &Value) -> Answer {
     let mut item = CREDENTIAL.create(given)?;
-    Fault::new(
-        409,
+    Fault::conflict(
         "Conflict occurred attempting to store application_credential - Duplicate entry.",
     )
     .when(cloud.has(&CREDENTIAL, "name", &item["name"]))?;

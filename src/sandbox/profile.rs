@@ -2,7 +2,7 @@
 
 use clap::ValueEnum;
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Profile {
     /// Neutron's ML2/OVN, with OVN as Octavia's only provider
     Ovn,
@@ -14,74 +14,48 @@ pub enum Profile {
     Ovhcloud,
 }
 
-/// One way to differ. The service that it concerns asks `Variant::has`.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Quirk {
+/// One way to differ, with the profile that has it. The service that it concerns asks `Variant::has`.
+pub struct Quirk(pub Profile);
+
+impl Quirk {
     /// Octavia has no provider but `ovn`.
-    OnlyOvnProvider,
+    pub const ONLY_OVN_PROVIDER: Self = Self(Profile::Ovn);
     /// The provider `ovn` makes a VIP port even if it is given one, and so fails.
-    OvnTakesNoVipPort,
+    pub const OVN_TAKES_NO_VIP_PORT: Self = Self(Profile::Ovn);
     /// The provider `ovn` reports a new balancer as active while its parts are pending.
-    OvnPartsLag,
+    pub const OVN_PARTS_LAG: Self = Self(Profile::Ovn);
     /// The provider `ovn` takes a port in each subnet that has monitored members.
-    OvnMonitorPorts,
+    pub const OVN_MONITOR_PORTS: Self = Self(Profile::Ovn);
     /// Each network has a port for the metadata service.
-    MetadataPorts,
+    pub const METADATA_PORTS: Self = Self(Profile::Ovn);
     /// Neutron lists the extensions that only ML2/OVN has.
-    OvnExtensions,
+    pub const OVN_EXTENSIONS: Self = Self(Profile::Ovn);
     /// The object store's paths start with `/swift`.
-    SwiftUnderPrefix,
+    pub const SWIFT_UNDER_PREFIX: Self = Self(Profile::Rgw);
     /// A bulk upload cuts each name at 100 bytes, and sets no expiry.
-    PlainBulkUploads,
+    pub const PLAIN_BULK_UPLOADS: Self = Self(Profile::Rgw);
     /// A container's key signs no temporary URL.
-    OnlyAccountKeys,
+    pub const ONLY_ACCOUNT_KEYS: Self = Self(Profile::Rgw);
     /// The object store ignores `If-None-Match`.
-    UnconditionalWrites,
+    pub const UNCONDITIONAL_WRITES: Self = Self(Profile::Rgw);
     /// An expiry takes whatever has the object's name by then, even what was written without one.
-    ExpiryByName,
+    pub const EXPIRY_BY_NAME: Self = Self(Profile::Rgw);
     /// Transaction ids, `/info` and the refusal of a wrong signature are as RGW has them.
-    RgwReplies,
+    pub const RGW_REPLIES: Self = Self(Profile::Rgw);
     /// The object store refuses every token that has access rules.
-    SwiftLacksAccessRules,
+    pub const SWIFT_LACKS_ACCESS_RULES: Self = Self(Profile::Rgw);
     /// Networks and routers that are made without zone hints get `DEFAULT_ZONE`.
-    DefaultZoneHints,
+    pub const DEFAULT_ZONE_HINTS: Self = Self(Profile::OpenstackHelm);
     /// Cinder has the one zone `DEFAULT_ZONE`, whatever Nova's are.
-    OneVolumeZone,
+    pub const ONE_VOLUME_ZONE: Self = Self(Profile::OpenstackHelm);
     /// New routers are highly available.
-    HaRouters,
+    pub const HA_ROUTERS: Self = Self(Profile::OpenstackHelm);
     /// A new network has port security only if it asks for it.
-    NoPortSecurity,
+    pub const NO_PORT_SECURITY: Self = Self(Profile::Ovhcloud);
     /// The object store is in `SWIFT_REGION`, and nothing else is.
-    SwiftInOwnRegion,
+    pub const SWIFT_IN_OWN_REGION: Self = Self(Profile::Ovhcloud);
 }
 
 /// What every service calls its zone until the operator names one.
 pub const DEFAULT_ZONE: &str = "nova";
 pub const SWIFT_REGION: &str = "Storage";
-
-impl Profile {
-    pub fn quirks(self) -> &'static [Quirk] {
-        use Quirk::*;
-        match self {
-            Self::Ovn => &[
-                OnlyOvnProvider,
-                OvnTakesNoVipPort,
-                OvnPartsLag,
-                OvnMonitorPorts,
-                MetadataPorts,
-                OvnExtensions,
-            ],
-            Self::Rgw => &[
-                SwiftUnderPrefix,
-                PlainBulkUploads,
-                OnlyAccountKeys,
-                UnconditionalWrites,
-                ExpiryByName,
-                RgwReplies,
-                SwiftLacksAccessRules,
-            ],
-            Self::OpenstackHelm => &[DefaultZoneHints, OneVolumeZone, HaRouters],
-            Self::Ovhcloud => &[NoPortSecurity, SwiftInOwnRegion],
-        }
-    }
-}

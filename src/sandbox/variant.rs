@@ -43,27 +43,27 @@ fn or_usual<'a>(chosen: &'a [String], usual: &[&'a str]) -> Vec<&'a str> {
 }
 
 impl Variant {
-    pub(super) fn has(&self, quirk: Quirk) -> bool {
-        self.like.iter().any(|profile| profile.quirks().contains(&quirk))
+    pub(super) fn has(&self, Quirk(profile): Quirk) -> bool {
+        self.like.contains(&profile)
     }
 
     pub(super) fn region(&self, service: Service) -> &'static str {
-        let apart = service == Service::Swift && self.has(Quirk::SwiftInOwnRegion);
+        let apart = service == Service::Swift && self.has(Quirk::SWIFT_IN_OWN_REGION);
         if apart { SWIFT_REGION } else { REGION }
     }
 
     /// What the object store's paths start with.
     pub(super) fn swift_prefix(&self) -> &'static str {
-        if self.has(Quirk::SwiftUnderPrefix) { "/swift" } else { "" }
+        if self.has(Quirk::SWIFT_UNDER_PREFIX) { "/swift" } else { "" }
     }
 
     pub(super) fn router_type(&self) -> RouterType {
-        let usual = if self.has(Quirk::HaRouters) { RouterType::Ha } else { RouterType::Legacy };
+        let usual = if self.has(Quirk::HA_ROUTERS) { RouterType::Ha } else { RouterType::Legacy };
         self.router_type.unwrap_or(usual)
     }
 
     pub(super) fn providers(&self) -> Vec<&str> {
-        let usual: &[&str] = if self.has(Quirk::OnlyOvnProvider) { &["ovn"] } else { &PROVIDERS };
+        let usual: &[&str] = if self.has(Quirk::ONLY_OVN_PROVIDER) { &["ovn"] } else { &PROVIDERS };
         or_usual(&self.balancer_providers, usual)
     }
 
@@ -73,12 +73,13 @@ impl Variant {
     }
 
     pub(super) fn volume_zones(&self) -> Vec<&str> {
-        let usual: &[&str] = if self.has(Quirk::OneVolumeZone) { &[DEFAULT_ZONE] } else { &ZONES };
+        let usual: &[&str] =
+            if self.has(Quirk::ONE_VOLUME_ZONE) { &[DEFAULT_ZONE] } else { &ZONES };
         or_usual(&self.volume_zones, usual)
     }
 
     /// Nova's `cross_az_attach`.
     pub(super) fn attaches_across_zones(&self) -> bool {
-        !self.volume_zones.is_empty() || self.has(Quirk::OneVolumeZone)
+        !self.volume_zones.is_empty() || self.has(Quirk::ONE_VOLUME_ZONE)
     }
 }

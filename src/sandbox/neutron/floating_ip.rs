@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::addresses::cidr;
 use super::router::{external_port, interface_on};
-use super::{COMMON, PORT, ROUTER, Resource, bad_request, conflict, nothing_derived, visible};
+use super::{COMMON, PORT, ROUTER, Resource, bad_request, conflict, visible};
 use crate::sandbox::cloud::{Cloud, Json};
 use crate::sandbox::http::{Fault, Result};
 use crate::sandbox::schema::Type::{Id, Ip};
@@ -27,7 +27,7 @@ pub(super) const FLOATING_IPS: Resource = Resource {
         cloud.remove_having(&PORT, "device_id", &floating["id"]);
         Ok(())
     },
-    derived: nothing_derived,
+    derived: |_, _| Value::Null,
 };
 
 pub fn unbound() -> Value {

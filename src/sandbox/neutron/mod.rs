@@ -75,7 +75,7 @@ pub fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
     let body = match (method, path.as_slice()) {
         ("GET", ["extensions"]) => {
             let aliases = EXTENSIONS.iter().chain(lbaas::EXTENSIONS.iter().filter(|_| has_lbaas));
-            let is_ovn = cloud.options.variant.has(Quirk::OvnExtensions);
+            let is_ovn = cloud.options.variant.has(Quirk::OVN_EXTENSIONS);
             let aliases = aliases.chain(OVN_EXTENSIONS.iter().filter(|_| is_ovn));
             json!({"extensions": aliases.map(|alias| json!({"alias": alias})).collect::<Value>()})
         }
@@ -130,7 +130,11 @@ impl Resource {
                 let item = self.save(cloud, kind.update(&item, &given)?, &given)?;
                 Ok(Reply::json(200, kind.wrap(self.view(cloud, &item))))
             }
-            ("DELETE", []) => self.delete(cloud, &item).map(|()| Reply::empty(204)),
+            ("DELETE", []) => {
+                (self.release)(cloud, &item)?;
+                cloud.remove(kind, item.id());
+                Ok(Reply::empty(204))
+            }
             ("GET", ["tags"]) => Ok(Reply::json(200, json!({"tags": item["tags"]}))),
             ("PUT", ["tags"]) => {
                 let tags = request.wrapped("tags")?;
@@ -195,12 +199,6 @@ impl Resource {
         Ok(cloud.put(self.kind, item))
     }
 
-    fn delete(&self, cloud: &mut Cloud, item: &Value) -> Result<()> {
-        (self.release)(cloud, item)?;
-        cloud.remove(self.kind, item.id());
-        Ok(())
-    }
-
     fn view(&self, cloud: &Cloud, item: &Value) -> Value {
         item.with((self.derived)(cloud, item))
     }
@@ -208,16 +206,11 @@ impl Resource {
 
 /// A member sees its own, external networks without their subnets, and every port on its networks.
 fn is_visible(cloud: &Cloud, kind: &Kind, item: &Value) -> bool {
-    let on_own_network =
-        || cloud.find(&NETWORK, item["network_id"].text()).is_some_and(|net| cloud.owns(&net));
-    let on_external_network = || {
-        let network = cloud.find(&NETWORK, item["network_id"].text());
-        network.is_some_and(|net| net["router:external"] == true)
-    };
+    let network = || cloud.find(&NETWORK, item["network_id"].text());
     cloud.owns(item)
         || item["router:external"] == true
-        || (kind.one == SUBNET.one && on_external_network())
-        || (kind.one == PORT.one && on_own_network())
+        || (kind.one == SUBNET.one && network().is_some_and(|net| net["router:external"] == true))
+        || (kind.one == PORT.one && network().is_some_and(|net| cloud.owns(&net)))
 }
 
 pub fn visible(cloud: &Cloud, kind: &Kind, id: &str) -> Result<Row> {
@@ -245,8 +238,4 @@ fn refused(kind: &str, message: impl Into<String>) -> Fault {
 
 fn conflict(kind: &str, message: impl Into<String>) -> Fault {
     Fault::typed(409, kind, message)
-}
-
-fn nothing_derived(_: &Cloud, _: &Value) -> Value {
-    Value::Null
 }

@@ -6,8 +6,7 @@ use super::addresses::{
     address_in, cidr, host_range, is_host, overlap, pool_range, to_address, to_number,
 };
 use super::{
-    COMMON, PORT, Resource, conflict, forbidden, invalid, metadata_port, nothing_derived, refused,
-    security, visible,
+    COMMON, PORT, Resource, conflict, forbidden, invalid, metadata_port, refused, security, visible,
 };
 use crate::sandbox::Quirk;
 use crate::sandbox::cloud::{Cloud, Json};
@@ -75,7 +74,7 @@ pub(super) const SUBNETS: Resource = Resource {
         conflict("SubnetInUse", message)
             .when(cloud.all(&PORT).any(|port| address_in(port, &subnet["id"]).is_some()))
     },
-    derived: nothing_derived,
+    derived: |_, _| Value::Null,
 };
 
 fn prepare_network(cloud: &mut Cloud, network: &mut Value, given: &Value) -> Result<()> {
@@ -85,10 +84,10 @@ fn prepare_network(cloud: &mut Cloud, network: &mut Value, given: &Value) -> Res
         return Ok(());
     }
     let variant = &cloud.options.variant;
-    if variant.has(Quirk::NoPortSecurity) && given.get("port_security_enabled").is_none() {
+    if variant.has(Quirk::NO_PORT_SECURITY) && given.get("port_security_enabled").is_none() {
         network["port_security_enabled"] = json!(false);
     }
-    if variant.has(Quirk::MetadataPorts) {
+    if variant.has(Quirk::METADATA_PORTS) {
         metadata_port::create(cloud, network)?;
     }
     Ok(())
@@ -96,7 +95,7 @@ fn prepare_network(cloud: &mut Cloud, network: &mut Value, given: &Value) -> Res
 
 /// Checks the hints of a network or a router, or fills in the operator's default.
 pub fn settle_zone_hints(cloud: &Cloud, item: &mut Value) -> Result<()> {
-    let default = cloud.options.variant.has(Quirk::DefaultZoneHints).then_some(DEFAULT_ZONE);
+    let default = cloud.options.variant.has(Quirk::DEFAULT_ZONE_HINTS).then_some(DEFAULT_ZONE);
     let hints = &mut item["availability_zone_hints"];
     if hints.items().is_empty() {
         *hints = json!(default.as_slice());

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     COMMON, FLOATING_IP, NETWORK, ROUTER, Resource, SECURITY_GROUP, addresses, conflict,
-    floating_ip, forbidden, lbaas, nothing_derived, refused, security, visible,
+    floating_ip, forbidden, lbaas, refused, security, visible,
 };
 use crate::sandbox::cloud::{Cloud, Json, Row};
 use crate::sandbox::http::Result;
@@ -45,7 +45,7 @@ pub(super) const PORTS: Resource = Resource {
         delete_port(cloud, port.id());
         Ok(())
     },
-    derived: nothing_derived,
+    derived: |_, _| Value::Null,
 };
 
 /// Makes a port as a service would; `privileged` holds what a member could not have asked for.

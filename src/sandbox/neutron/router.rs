@@ -6,7 +6,7 @@ use super::addresses::{address_in, cidr, overlap};
 use super::network::{ROUTE, settle_zone_hints};
 use super::{
     COMMON, FLOATING_IP, NETWORK, PORT, Resource, SUBNET, bad_request, conflict, create_port,
-    nothing_derived, refused, visible,
+    refused, visible,
 };
 use crate::sandbox::cloud::{Cloud, Json, Row};
 use crate::sandbox::http::{Fault, Result};
@@ -44,7 +44,7 @@ pub(super) const ROUTERS: Resource = Resource {
         cloud.remove_having(&PORT, "device_id", &router["id"]);
         Ok(())
     },
-    derived: nothing_derived,
+    derived: |_, _| Value::Null,
 };
 
 fn interface_owner(cloud: &Cloud) -> &'static str {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::addresses::cidr;
-use super::{COMMON, PORT, Resource, conflict, nothing_derived, refused, visible};
+use super::{COMMON, PORT, Resource, conflict, refused, visible};
 use crate::sandbox::cloud::{Cloud, Json, Row};
 use crate::sandbox::http::{Fault, Result};
 use crate::sandbox::schema::Type::{Any, Cidr, Id, Number, OneOf};
@@ -74,7 +74,7 @@ pub(super) const RULES: Resource = Resource {
     kind: &RULE,
     prepare: prepare_rule,
     release: |_, _| Ok(()),
-    derived: nothing_derived,
+    derived: |_, _| Value::Null,
 };
 
 fn check_unused(cloud: &Cloud, group: &Value) -> Result<()> {

@@ -7,7 +7,7 @@ use crate::sandbox::cloud::{Cloud, Json, Row};
 use crate::sandbox::http::{Answer, Fault, Reply, Result};
 
 pub fn require_unlocked(server: &Value) -> Result<()> {
-    Fault::new(409, format!("Instance {} is locked", server.id())).when(server["locked"] == true)
+    Fault::conflict(format!("Instance {} is locked", server.id())).when(server["locked"] == true)
 }
 
 pub fn act(cloud: &mut Cloud, server: Row, body: &Value) -> Answer {
@@ -32,7 +32,7 @@ pub fn act(cloud: &mut Cloud, server: Row, body: &Value) -> Answer {
             return Ok(Reply::empty(202));
         }
         "os-getConsoleOutput" => {
-            Fault::new(409, format!("Instance {} is not ready", server.id())).when(has_no_host)?;
+            Fault::conflict(format!("Instance {} is not ready", server.id())).when(has_no_host)?;
             let output = "This server is simulated by the kopstack sandbox. Nothing has booted.\n";
             return Ok(Reply::json(200, json!({"output": output})));
         }
@@ -40,7 +40,7 @@ pub fn act(cloud: &mut Cloud, server: Row, body: &Value) -> Answer {
     };
     require_unlocked(&server)?;
     require(&server, action.trim_start_matches("os-"), from)?;
-    Fault::new(409, format!("Instance {} is not ready", server.id())).when(has_no_host)?;
+    Fault::conflict(format!("Instance {} is not ready", server.id())).when(has_no_host)?;
     let status = during.filter(|_| server["status"] == "ACTIVE").unwrap_or(server["status"].text());
     cloud.set(&SERVER, server.id(), json!({TASK: task, "status": status}));
     cloud.later(move |cloud| {

@@ -63,7 +63,7 @@ fn detach_volume(cloud: &mut Cloud, id: &str) {
 
 pub fn free_port(cloud: &Cloud, id: &str) -> Result<Row> {
     let port = cloud.referenced(&PORT, id)?;
-    Fault::new(409, format!("Port {id} is still in use.")).when(port["device_id"] != "")?;
+    Fault::conflict(format!("Port {id} is still in use.")).when(port["device_id"] != "")?;
     Fault::bad(format!("Port {id} requires a FixedIP in order to be used."))
         .when(port["fixed_ips"].items().is_empty())?;
     Ok(port)

@@ -121,7 +121,7 @@ fn key_pairs(cloud: &mut Cloud, request: &Request, version: Version, path: &[&st
             let key = key.map_err(|_| {
                 Fault::bad("Keypair data is invalid: failed to generate fingerprint")
             })?;
-            Fault::new(409, format!("Key pair '{name}' already exists."))
+            Fault::conflict(format!("Key pair '{name}' already exists."))
                 .when(cloud.find(&KEY_PAIR, name).is_some())?;
             let facts = json!({"id": name, "fingerprint": key.fingerprint_md5(), "_project_id": cloud.project_id});
             let pair = cloud.put(&KEY_PAIR, pair.with(facts));

@@ -50,10 +50,10 @@ pub fn require(server: &Value, action: &str, statuses: &[&str]) -> Result<()> {
     let busy = server[TASK].as_str().map(|task| format!("task_state {task}"));
     let unfit = !statuses.contains(&server["status"].text());
     match unfit.then(|| format!("vm_state {}", server[VM_STATE].text())).or(busy) {
-        Some(state) => Err(Fault::new(
-            409,
-            format!("Cannot '{action}' instance {} while it is in {state}", server.id()),
-        )),
+        Some(state) => Err(Fault::conflict(format!(
+            "Cannot '{action}' instance {} while it is in {state}",
+            server.id()
+        ))),
         None => Ok(()),
     }
 }

@@ -20,10 +20,9 @@ pub fn create(cloud: &mut Cloud, given: &Value) -> Result<Row> {
     Fault::bad(format!("Provider '{provider}' is not enabled."))
         .when(!providers.contains(&provider))?;
     let (flavor, zone) = (balancer["flavor_id"].as_str(), balancer["availability_zone"].as_str());
-    Fault::bad("Validation failure: Invalid flavor_id.")
+    invalid("Invalid flavor_id.")
         .when(flavor.is_some_and(|id| BALANCER_FLAVORS.iter().all(|it| it.0 != id)))?;
-    Fault::bad("Validation failure: Invalid availability zone.")
-        .when(zone.is_some_and(|zone| !ZONES.contains(&zone)))?;
+    invalid("Invalid availability zone.").when(zone.is_some_and(|zone| !ZONES.contains(&zone)))?;
     balancer.merge(belonging(cloud, balancer.id()));
     balancer.merge(take_address(cloud, &balancer)?);
     let balancer = cloud.put(&BALANCER, balancer);
@@ -37,16 +36,16 @@ pub fn create(cloud: &mut Cloud, given: &Value) -> Result<Row> {
         .iter()
         .chain(inline.filter(|pool| pool.without("name") != Some(json!({}))))
     {
-        Fault::bad("Validation failure: Pools must be named, uniquely, when creating a fully populated loadbalancer.")
-            .when(pool["name"].is_null() || pools.iter().any(|other| other["name"] == pool["name"]))?;
+        invalid("Pools must be named, uniquely, when creating a fully populated loadbalancer.")
+            .when(
+                pool["name"].is_null() || pools.iter().any(|other| other["name"] == pool["name"]),
+            )?;
         pools.push(parts::add(cloud, &POOL, &balancer, None, pool)?);
     }
     for listener in listeners {
         let pool = listener.get("default_pool").map(|wanted| {
             let pool = pools.iter().find(|pool| pool["name"] == wanted["name"]);
-            pool.ok_or_else(|| {
-                Fault::bad(format!("Validation failure: Pool {} is not defined.", wanted["name"]))
-            })
+            pool.ok_or_else(|| invalid(&format!("Pool {} is not defined.", wanted["name"])))
         });
         let link = json!({"default_pool_id": pool.transpose()?.map(|pool| pool.id())});
         parts::add(cloud, &LISTENER, &balancer, None, &listener.with(link))?;
@@ -54,7 +53,7 @@ pub fn create(cloud: &mut Cloud, given: &Value) -> Result<Row> {
 
     let created = balancer.clone();
     cloud.after(Work::Balancer, move |cloud| {
-        if created["provider"] == "ovn" && cloud.options.variant.has(Quirk::OvnPartsLag) {
+        if created["provider"] == "ovn" && cloud.options.variant.has(Quirk::OVN_PARTS_LAG) {
             return activate_before_parts(cloud, created);
         }
         let plugged = created["provider"] != "amphora" || plug_amphora(cloud, &created).is_ok();
@@ -96,7 +95,7 @@ fn take_address(cloud: &mut Cloud, balancer: &Value) -> Result<Value> {
     let fixed = address_on(&port, balancer)?;
     let makes_another = balancer["vip_port_id"].is_string()
         && balancer["provider"] == "ovn"
-        && cloud.options.variant.has(Quirk::OvnTakesNoVipPort);
+        && cloud.options.variant.has(Quirk::OVN_TAKES_NO_VIP_PORT);
     let (address, subnet) = (fixed["ip_address"].text(), fixed["subnet_id"].text());
     Fault::new(500, format!("Provider 'ovn' reports error: IP address {address} already allocated in subnet {subnet}"))
         .when(makes_another)?;
@@ -169,10 +168,10 @@ fn plug_amphora(cloud: &mut Cloud, balancer: &Value) -> Result<()> {
 pub fn delete(cloud: &mut Cloud, balancer: Row, cascade: bool) -> Result<()> {
     let id = balancer.id();
     let has_parts = PARTS.iter().any(|kind| cloud.has(kind, "_balancer", &balancer["id"]));
-    Fault::bad(format!("Validation failure: Cannot delete Load Balancer {id} with children"))
+    invalid(&format!("Cannot delete Load Balancer {id} with children"))
         .when(has_parts && !cascade)?;
     let status = balancer[STATUS].text();
-    Fault::new(409, format!("Invalid state {status} of loadbalancer resource {id}"))
+    Fault::conflict(format!("Invalid state {status} of loadbalancer resource {id}"))
         .when(status.starts_with("PENDING"))?;
     cloud.set(&BALANCER, id, json!({STATUS: "PENDING_DELETE"}));
     cloud.later(move |cloud| {

@@ -110,7 +110,7 @@ fn begin_change(cloud: &mut Cloud, item: &Value) -> Result<Row> {
         check_mutable(&pool)?;
     }
     let balancer = cloud.get(&BALANCER, item["_balancer"].text())?;
-    Fault::new(409, format!("Load Balancer {} is immutable and cannot be updated.", balancer.id()))
+    Fault::conflict(format!("Load Balancer {} is immutable and cannot be updated.", balancer.id()))
         .when(balancer[STATUS] != "ACTIVE")?;
     cloud.set(&BALANCER, balancer.id(), updating());
     let id = balancer["id"].clone();
@@ -120,7 +120,7 @@ fn begin_change(cloud: &mut Cloud, item: &Value) -> Result<Row> {
 
 /// A pool's members and monitor change only while the pool itself is at rest.
 fn check_mutable(pool: &Value) -> Result<()> {
-    Fault::new(409, format!("Pool {} is immutable and cannot be updated.", pool.id()))
+    Fault::conflict(format!("Pool {} is immutable and cannot be updated.", pool.id()))
         .when(pool[STATUS] != "ACTIVE")
 }
 

@@ -13,7 +13,7 @@ const OWNER: &str = "ovn-lb-hm:distributed";
 
 /// Makes those that monitored members need, and deletes the others.
 pub fn reconcile(cloud: &mut Cloud) {
-    if !cloud.options.variant.has(Quirk::OvnMonitorPorts) {
+    if !cloud.options.variant.has(Quirk::OVN_MONITOR_PORTS) {
         return;
     }
     let mut lacking = monitored_subnets(cloud);

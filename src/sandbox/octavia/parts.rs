@@ -27,7 +27,7 @@ pub fn create(cloud: &mut Cloud, kind: &Kind, pool: Option<&Value>, given: &Valu
     let part =
         add(cloud, kind, &balancer, pool.map(Json::id).or(given["pool_id"].as_str()), given)?;
     if given["listener_id"].is_string() {
-        Fault::new(409, "Only one pool is allowed per listener.")
+        Fault::conflict("Only one pool is allowed per listener.")
             .when(parent["default_pool_id"].is_string())?;
         save(cloud, &LISTENER, &balancer, parent.with(json!({"default_pool_id": part.id()})))?;
     }
@@ -72,13 +72,10 @@ pub fn save(cloud: &mut Cloud, kind: &Kind, balancer: &Value, mut part: Value) -
     };
     match kind.one {
         "listener" => {
-            Fault::new(
-                409,
-                format!(
-                    "Another listener on this load balancer is already using protocol_port {}",
-                    part["protocol_port"]
-                ),
-            )
+            Fault::conflict(format!(
+                "Another listener on this load balancer is already using protocol_port {}",
+                part["protocol_port"]
+            ))
             .when(clashes(&["_balancer", "protocol", "protocol_port"]))?;
             check_listener(cloud, balancer, &part)?;
             if part["allowed_cidrs"].items().is_empty() {
@@ -86,19 +83,16 @@ pub fn save(cloud: &mut Cloud, kind: &Kind, balancer: &Value, mut part: Value) -
             }
         }
         "member" => {
-            Fault::new(
-                409,
-                format!(
-                    "Another member on this pool is already using ip {} on protocol_port {}",
-                    part["address"].text(),
-                    part["protocol_port"]
-                ),
-            )
+            Fault::conflict(format!(
+                "Another member on this pool is already using ip {} on protocol_port {}",
+                part["address"].text(),
+                part["protocol_port"]
+            ))
             .when(clashes(&["_pool", "address", "protocol_port"]))?;
             part["subnet_id"].as_str().map(|id| cloud.referenced(&SUBNET, id)).transpose()?;
         }
         "healthmonitor" => {
-            Fault::new(409, "This pool already has a health monitor").when(clashes(&["_pool"]))?;
+            Fault::conflict("This pool already has a health monitor").when(clashes(&["_pool"]))?;
             let speaks_http = part["type"].text().starts_with("HTTP");
             for (key, default) in
                 [("http_method", "GET"), ("url_path", "/"), ("expected_codes", "200")]

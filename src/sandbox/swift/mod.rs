@@ -30,7 +30,7 @@ pub struct Account {
 struct Container {
     metadata: Metadata,
     objects: BTreeMap<String, Object>,
-    /// When which names are to go, with [`Quirk::ExpiryByName`].
+    /// When which names are to go, with [`Quirk::EXPIRY_BY_NAME`].
     due: BTreeSet<(i64, String)>,
 }
 
@@ -52,14 +52,14 @@ const EXPIRER_LAG_SECONDS: i64 = 30;
 
 /// RGW adds its instance and its zone to Swift's form.
 pub fn transaction_id(cloud: &Cloud) -> String {
-    let suffix = if cloud.options.variant.has(Quirk::RgwReplies) { "-1008-default" } else { "" };
+    let suffix = if cloud.options.variant.has(Quirk::RGW_REPLIES) { "-1008-default" } else { "" };
     let (number, time) = (fastrand::u128(..1 << 84), Timestamp::now().as_second());
     format!("tx{number:021x}-{time:010x}{suffix}")
 }
 
 fn info(cloud: &Cloud) -> Reply {
     let methods = ["GET", "HEAD", "PUT", "POST", "DELETE"];
-    let (limits, tempurl) = if cloud.options.variant.has(Quirk::RgwReplies) {
+    let (limits, tempurl) = if cloud.options.variant.has(Quirk::RGW_REPLIES) {
         let limits = json!({
             "max_object_name_size": LONGEST_OBJECT_NAME, "version": "18.2.7",
         });
@@ -151,7 +151,7 @@ fn on_container(cloud: &mut Cloud, request: &Request, name: &str) -> Answer {
     let containers = &mut cloud.account.containers;
     match request.method.as_str() {
         "PUT" if request.param("extract-archive").is_some() => {
-            let plain = cloud.options.variant.has(Quirk::PlainBulkUploads);
+            let plain = cloud.options.variant.has(Quirk::PLAIN_BULK_UPLOADS);
             bulk::extract(containers.entry(name.into()).or_default(), request, plain)
         }
         "PUT" => {
@@ -167,7 +167,7 @@ fn on_container(cloud: &mut Cloud, request: &Request, name: &str) -> Answer {
             Ok(Reply::empty(204))
         }
         "DELETE" => {
-            Fault::new(409, "There was a conflict when trying to complete your request.")
+            Fault::conflict("There was a conflict when trying to complete your request.")
                 .when(!containers.get(name).ok_or_else(not_found)?.objects.is_empty())?;
             containers.remove(name);
             Ok(Reply::empty(204))
@@ -202,7 +202,7 @@ fn on_object(
         "PUT" => {
             Fault::bad("Object name too long").when(name.len() > LONGEST_OBJECT_NAME)?;
             if let Some(condition) = request.header("if-none-match")
-                && !variant.has(Quirk::UnconditionalWrites)
+                && !variant.has(Quirk::UNCONDITIONAL_WRITES)
             {
                 Fault::bad("If-None-Match only supports *").when(condition != "*")?;
                 Fault::new(412, "A precondition for this request was not met.")
@@ -210,7 +210,7 @@ fn on_object(
             }
             let object = Object::new(copy.unwrap_or_else(|| request.body.clone()), request)?;
             let reply = Reply::empty(201).header("etag", &object.hash);
-            if variant.has(Quirk::ExpiryByName) {
+            if variant.has(Quirk::EXPIRY_BY_NAME) {
                 container.due.extend(object.delete_at.map(|time| (time, name.into())));
             }
             container.objects.insert(name.into(), object);

@@ -27,7 +27,7 @@ pub fn is_signed(
     let (account, variant) = (&cloud.account, &cloud.options.variant);
     let signature = hex::decode(signature).unwrap_or_default();
     let of_container = account.containers.get(container).map(|container| &container.metadata);
-    let of_container = of_container.filter(|_| !variant.has(Quirk::OnlyAccountKeys));
+    let of_container = of_container.filter(|_| !variant.has(Quirk::ONLY_ACCOUNT_KEYS));
     let keys = account.metadata.iter().chain(of_container.into_iter().flatten());
     let mut keys =
         keys.filter(|(name, _)| name.trim_end_matches("-2").ends_with("-meta-temp-url-key"));
@@ -54,5 +54,5 @@ pub fn authorize(cloud: &Cloud, container: &str, request: &Request) -> Result<()
     let signed = is_signed(cloud, container, request, signature, texts);
     let invalid = |status| Fault::new(status, "Temp URL invalid");
     invalid(401).when(expires < jiff::Timestamp::now().as_second())?;
-    invalid(if cloud.options.variant.has(Quirk::RgwReplies) { 403 } else { 401 }).when(!signed)
+    invalid(if cloud.options.variant.has(Quirk::RGW_REPLIES) { 403 } else { 401 }).when(!signed)
 }

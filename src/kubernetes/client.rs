@@ -146,15 +146,7 @@ impl Client {
         self.list_by(path, ("fieldSelector", fields)).await
     }
 
-    pub async fn list_labelled<T: DeserializeOwned>(
-        &self,
-        path: &str,
-        labels: &str,
-    ) -> Result<Vec<T>> {
-        self.list_by(path, ("labelSelector", labels)).await
-    }
-
-    async fn list_by<T: DeserializeOwned>(
+    pub(super) async fn list_by<T: DeserializeOwned>(
         &self,
         path: &str,
         selector: (&str, &str),

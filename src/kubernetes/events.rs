@@ -36,7 +36,7 @@ struct Listed {
 /// The latest about each slot and each group, by its name. One about all workers has no name.
 pub async fn latest(client: &Client) -> Result<BTreeMap<String, Event>> {
     let selector = format!("{EVENT_LABEL}=true");
-    let mut all: Vec<Listed> = client.list_labelled(EVENTS, &selector).await?;
+    let mut all: Vec<Listed> = client.list_by(EVENTS, ("labelSelector", &selector)).await?;
     let time = |it: &Listed| it.event_time.max(it.last_timestamp);
     // Times are in whole seconds. Within one, the order of the writes decides.
     all.sort_by_key(|it| (time(it), it.metadata.resource_version.parse::<u64>().ok()));

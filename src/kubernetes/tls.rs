@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use nodeup_bundle::trust::crypto;
 use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::pki_types::pem::PemObject;
@@ -18,16 +19,14 @@ pub fn config(ca_pem: &str, server_name: &str, login: &Issued) -> Result<ClientC
     for certificate in CertificateDer::pem_slice_iter(ca_pem.as_bytes()) {
         roots.add(certificate?)?;
     }
-    let crypto = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
     let verifier = ExpectedName {
         name: ServerName::try_from(server_name.to_owned())?,
-        standard: WebPkiServerVerifier::builder_with_provider(roots.into(), crypto.clone())
-            .build()?,
+        standard: WebPkiServerVerifier::builder_with_provider(roots.into(), crypto()).build()?,
     };
     let chain = vec![CertificateDer::from_pem_slice(login.cert_pem.as_bytes())?];
     let key = PrivateKeyDer::from_pem_slice(login.key_pem.expose_secret().as_bytes())?;
     let builder =
-        ClientConfig::builder_with_provider(crypto).with_safe_default_protocol_versions()?;
+        ClientConfig::builder_with_provider(crypto()).with_safe_default_protocol_versions()?;
     Ok(builder
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(verifier))

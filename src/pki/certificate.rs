@@ -147,8 +147,12 @@ fn with_groups(cert: &[u8], groups: &[&str], ca_key: &KeyPair) -> Result<String>
     whole[0] = sequence(&fields);
     let signature = ca_key.sign(&whole[0])?;
     whole[2] = yasna::construct_der(|it| it.write_bitvec_bytes(&signature, signature.len() * 8));
+    Ok(to_pem("CERTIFICATE", &sequence(&whole)))
+}
+
+pub(super) fn to_pem(label: &str, der: &[u8]) -> String {
     let unix = pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF);
-    Ok(pem::encode_config(&pem::Pem::new("CERTIFICATE", sequence(&whole)), unix))
+    pem::encode_config(&pem::Pem::new(label, der), unix)
 }
 
 fn params(

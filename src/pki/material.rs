@@ -1,7 +1,5 @@
 //! What a new keypair is made of: the user's certificate and key, and ours where they give none.
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use jiff::Timestamp;
 use rcgen::{KeyPair, PKCS_ECDSA_P256_SHA256, PKCS_ED25519, PKCS_RSA_SHA256, RsaKeySize};
 use rustls::pki_types::pem::PemObject;
@@ -86,7 +84,7 @@ fn read_key(text: &[u8]) -> Result<(KeyPair, SecretString)> {
         PrivateKeyDer::Sec1(_) => "EC PRIVATE KEY",
         _ => "PRIVATE KEY",
     };
-    let text = pem(label, key.secret_der());
+    let text = certificate::to_pem(label, key.secret_der());
     let pair = KeyPair::from_pem(&text).ok().filter(|pair| pair.algorithm() != &PKCS_ED25519);
     Ok((pair.ok_or_else(unusable)?, text.into()))
 }
@@ -94,12 +92,7 @@ fn read_key(text: &[u8]) -> Result<(KeyPair, SecretString)> {
 /// Encodes the certificate anew, so that a key in the same file is not handed out with it.
 fn read_certificate(text: &[u8]) -> Result<String> {
     match &CertificateDer::pem_slice_iter(text).collect::<Vec<_>>()[..] {
-        [Ok(only)] => Ok(pem("CERTIFICATE", only)),
+        [Ok(only)] => Ok(certificate::to_pem("CERTIFICATE", only)),
         _ => Err(Error::new("--cert must hold exactly one PEM certificate")),
     }
-}
-
-fn pem(label: &str, der: &[u8]) -> String {
-    let lines: String = der.chunks(48).map(|line| BASE64_STANDARD.encode(line) + "\n").collect();
-    format!("-----BEGIN {label}-----\n{lines}-----END {label}-----\n")
 }

@@ -12,12 +12,15 @@ const SHOWN_LINES: usize = 15;
 /// cloud-init and the kernel may print a good deal after nodeup's line.
 const READ_LINES: u32 = 500;
 
-/// The last lines, without what could steer a terminal, and without signed URLs.
 pub async fn tail(cloud: &Cloud, instance: &Instance, lines: u32) -> Result<String> {
     let log = nova::console_tail(cloud, &instance.id, lines).await;
     let log = log.context(|| format!("could not read the console of {}", instance.name))?;
-    let line = |line: &str| redact_urls(one_line(&strip_ansi_codes(line)).trim_end()) + "\n";
-    Ok(log.lines().map(line).collect())
+    Ok(log.lines().map(|line| harmless(line) + "\n").collect())
+}
+
+/// Without what could steer a terminal, and without signed URLs.
+fn harmless(line: &str) -> String {
+    redact_urls(one_line(&strip_ansi_codes(line)).trim_end())
 }
 
 pub struct Console {
@@ -33,19 +36,22 @@ impl Console {
         let log = nova::console_tail(cloud, id, READ_LINES).await;
         let lack = log.as_deref().ok().and_then(lack);
         let ending = match log {
-            Ok(log) if log.trim().is_empty() => "is empty".into(),
-            Ok(log) => {
-                let lines = Vec::from_iter(log.trim_end().lines());
-                let last = lines.iter().skip(lines.len().saturating_sub(SHOWN_LINES));
-                let quote = |line: &&str| format!("\n    | {}", one_line(line).trim_end());
-                format!("ends with:{}", String::from_iter(last.map(quote)))
-            }
+            Ok(log) => ending(&log),
             Err(error) => format!("could not be read: {}", Error::from(error)),
         };
         let said = lack.iter().map(|lack| format!("{name}: {lack}\n  "));
         let report = format!("{}the console of {name} ({id}) {ending}", String::from_iter(said));
         Self { id: id.clone(), lack, report }
     }
+}
+
+fn ending(log: &str) -> String {
+    if log.trim().is_empty() {
+        return "is empty".into();
+    }
+    let lines = Vec::from_iter(log.trim_end().lines());
+    let last = lines.iter().skip(lines.len().saturating_sub(SHOWN_LINES));
+    last.fold("ends with:".into(), |text, line| format!("{text}\n    | {}", harmless(line)))
 }
 
 /// Of the last boot. An error outranks a warning, until nodeup gets past it.
@@ -60,12 +66,20 @@ fn lack(log: &str) -> Option<String> {
         }
         (error, warning) = (after("error").or(error), after("warning").or(warning));
     }
-    error.or(warning).map(|rest| format!("{LACKS}{}", one_line(rest).trim_end()))
+    error.or(warning).map(|rest| format!("{LACKS}{}", harmless(rest)))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn nothing_that_is_quoted_holds_a_signature_or_a_colour() {
+        let log = "nodeup[7]: error: the image lacks \x1b[31mhttps://h/x?temp_url_sig=1\n";
+        for quoted in [ending(log), lack(log).unwrap()] {
+            assert!(quoted.ends_with("the image lacks https://h/x?REDACTED"), "{quoted}");
+        }
+    }
 
     #[test]
     fn only_what_still_lacks_is_reported() {

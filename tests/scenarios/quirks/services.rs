@@ -113,7 +113,7 @@ fn a_delete_outlasts_a_listing_that_lags_for_seconds() {
     cloud.delete(&|request: &Request, upstream: &Upstream| {
         let mut reply = upstream.send(request);
         // The look after each of the three sweeps, and one more.
-        if request.is("GET", "/os-server-groups?offset=0")
+        if request.path.ends_with("/os-server-groups?offset=0")
             && json_of(&reply.body)["server_groups"] == json!([])
             && stale.fetch_add(1, Ordering::SeqCst) < 4
         {

@@ -25,10 +25,10 @@ pub use self::trust_state::TrustState;
 use crate::crypto::{WITHHELD, exposed};
 use crate::error::{Context, Error, Result};
 
-// Keysets have the names that kops gives them.
 /// How long before a certificate expires that is reported: enough to replace every server without haste.
 pub const EXPIRY_NOTICE: jiff::SignedDuration = jiff::SignedDuration::from_hours(90 * 24);
 
+// Keysets have the names that kops gives them.
 pub const KUBERNETES_CA: &str = "kubernetes-ca";
 pub const AGGREGATOR_CA: &str = "apiserver-aggregator-ca";
 pub const SERVICE_ACCOUNT: &str = "service-account";

@@ -204,7 +204,7 @@ impl Resource {
     }
 }
 
-/// A member sees its own, external networks without their subnets, and every port on its networks.
+/// A member sees its own, external networks with their subnets, and every port on its networks.
 fn is_visible(cloud: &Cloud, kind: &Kind, item: &Value) -> bool {
     let network = || cloud.find(&NETWORK, item["network_id"].text());
     cloud.owns(item)

@@ -11,9 +11,7 @@ use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::cli::common::flags;
-use crate::cli::common::output::{say, warn};
-use crate::cli::common::session::Session;
+use crate::cli::common::{Session, flags, say, warn};
 use crate::crypto::sha256;
 use crate::error::{Context, Error, Result};
 use crate::kubernetes::kubeconfig::EXEC_API_VERSION;

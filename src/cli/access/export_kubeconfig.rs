@@ -1,7 +1,7 @@
 //! `export kubeconfig`
 
+use crate::cli::common::Session;
 use crate::cli::common::kubeconfig::Options;
-use crate::cli::common::session::Session;
 use crate::error::{Error, Result};
 
 #[derive(clap::Args)]

@@ -3,9 +3,7 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::cli::common::output::Format;
-use crate::cli::common::session::Session;
-use crate::cli::common::table::Table;
+use crate::cli::common::{Format, Session, Table};
 use crate::error::{Error, Result};
 use crate::pki::{CertificateInfo, ETCD_SECRETS, Keys};
 

@@ -1,9 +1,7 @@
 //! `create`, `promote`, `distrust` and `trust keypair`.
 
-use crate::cli::common::api_access::ApiAccess;
 use crate::cli::common::files::read_local;
-use crate::cli::common::output::{note, say};
-use crate::cli::common::session::Session;
+use crate::cli::common::{ApiAccess, Session, note, say};
 use crate::decide::{Decision, Intent, KeyChange, KeyOutcome};
 use crate::error::{Context, Error, Result};
 use crate::ops::keys;

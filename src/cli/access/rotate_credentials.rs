@@ -2,10 +2,7 @@
 
 use std::time::Duration;
 
-use crate::cli::common::api_access::ApiAccess;
-use crate::cli::common::flags;
-use crate::cli::common::output::{say, warn};
-use crate::cli::common::session::Session;
+use crate::cli::common::{ApiAccess, Session, flags, say, warn};
 use crate::decide::{Decision, Intent};
 use crate::engine::Observed;
 use crate::error::Result;

@@ -2,9 +2,7 @@
 
 use crate::bootstrap::{SecretKind, Secrets};
 use crate::cli::common::files::read_local;
-use crate::cli::common::output::{Format, print, print_whole, say};
-use crate::cli::common::session::Session;
-use crate::cli::common::table::Table;
+use crate::cli::common::{Format, Session, Table, print, print_whole, say};
 use crate::decide::{Intent, named_secrets};
 use crate::error::{Context, Error, Result};
 

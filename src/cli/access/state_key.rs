@@ -2,10 +2,7 @@
 
 use serde::Serialize;
 
-use crate::cli::common::output::{Format, note, say, warn};
-use crate::cli::common::recipients::{self, Recipients};
-use crate::cli::common::session::Session;
-use crate::cli::common::table::Table;
+use crate::cli::common::{Format, Recipients, Session, Table, note, recipients, say, warn};
 use crate::decide::state_key::not_encrypted;
 use crate::decide::{Intent, KeyringChange, KeyringStep, StateKeyChange};
 use crate::error::{Error, Result};

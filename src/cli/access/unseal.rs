@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
+use crate::cli::common::Session;
 use crate::cli::common::files::read_local;
-use crate::cli::common::session::Session;
 use crate::error::{Context, Result};
 use crate::store::unseal;
 

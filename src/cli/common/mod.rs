@@ -21,3 +21,17 @@ pub mod session;
 pub mod table;
 pub mod update;
 pub mod words;
+
+pub use self::api_access::{ApiAccess, Tunnel, USES_SSH};
+pub use self::draft::Draft;
+pub use self::files::{Files, Validation};
+pub use self::output::{
+    DryRun, Format, divert_to_stderr, is_interactive, note, print, print_whole, say, warn,
+};
+pub use self::overrides::Overrides;
+pub use self::proposal::{Proposal, Subject};
+pub use self::recipients::Recipients;
+pub use self::review::Review;
+pub use self::roll_flags::{Draining, How};
+pub use self::session::Session;
+pub use self::table::{Column, Table, group_row};

@@ -2,8 +2,7 @@
 
 use std::process::ExitCode;
 
-use crate::cli::common::output::Format;
-use crate::cli::common::session::Session;
+use crate::cli::common::{Format, Session};
 use crate::doctor::Status;
 use crate::doctor::cloud::{self, Wishes};
 use crate::error::Result;

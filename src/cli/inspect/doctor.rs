@@ -4,9 +4,7 @@ use std::process::ExitCode;
 
 use ipnet::IpNet;
 
-use crate::cli::common::api_access::ApiAccess;
-use crate::cli::common::output::Format;
-use crate::cli::common::session::Session;
+use crate::cli::common::{ApiAccess, Format, Session};
 use crate::doctor::{self, KubernetesView, Status, View};
 use crate::error::Result;
 use crate::guards::hibernation::require_servers;

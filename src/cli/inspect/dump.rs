@@ -11,10 +11,7 @@ use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
-use crate::cli::common::api_access::{ApiAccess, USES_SSH};
-use crate::cli::common::flags;
-use crate::cli::common::output::{Format, note, warn};
-use crate::cli::common::session::Session;
+use crate::cli::common::{ApiAccess, Format, Session, USES_SSH, flags, note, warn};
 use crate::decide::{Filter, Intent};
 use crate::error::{Context, Error, Result};
 use crate::interrupt::shielded;

@@ -2,9 +2,7 @@
 
 use serde_json::json;
 
-use crate::cli::common::output::{Format, warn};
-use crate::cli::common::session::Session;
-use crate::cli::common::table::Table;
+use crate::cli::common::{Format, Session, Table, warn};
 use crate::error::Result;
 use crate::ops::assets::AssetList;
 use crate::report::Versioned;

@@ -6,10 +6,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::cli::common::api_access::ApiAccess;
-use crate::cli::common::output::{Format, note, warn};
-use crate::cli::common::session::Session;
-use crate::cli::common::table::{Column, Table};
+use crate::cli::common::{ApiAccess, Column, Format, Session, Table, note, warn};
 use crate::decide::Intent;
 use crate::engine::{Action, Plan};
 use crate::error::{Context, Error, Result};

@@ -1,8 +1,6 @@
 //! `toolbox graph`
 
-use crate::cli::common::output::{print, warn};
-use crate::cli::common::proposal::Proposal;
-use crate::cli::common::session::Session;
+use crate::cli::common::{Proposal, Session, print, warn};
 use crate::decide::{Decision, Intent};
 use crate::error::Result;
 use crate::report::Graph;

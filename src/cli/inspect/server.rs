@@ -4,8 +4,7 @@ use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 
-use crate::cli::common::output::{note, print};
-use crate::cli::common::session::Session;
+use crate::cli::common::{Session, note, print};
 use crate::error::{Error, Result};
 use crate::ops::ssh::SshLogin;
 use crate::ops::{ClusterHandle, console};

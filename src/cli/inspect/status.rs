@@ -2,10 +2,7 @@
 
 use std::time::Duration;
 
-use crate::cli::common::api_access::ApiAccess;
-use crate::cli::common::flags;
-use crate::cli::common::output::Format;
-use crate::cli::common::session::Session;
+use crate::cli::common::{ApiAccess, Format, Session, flags};
 use crate::error::{Error, Result};
 use crate::interrupt::shielded;
 use crate::ops::status;

@@ -3,11 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use crate::cli::common::api_access::ApiAccess;
-use crate::cli::common::flags;
-use crate::cli::common::output::{Format, say};
-use crate::cli::common::session::Session;
-use crate::cli::common::table::{Table, group_row};
+use crate::cli::common::{ApiAccess, Format, Session, Table, flags, group_row, say};
 use crate::error::{Error, Result};
 use crate::health::{Failure, FailureKind, Validation};
 use crate::interrupt::shielded;

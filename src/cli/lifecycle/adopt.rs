@@ -1,7 +1,6 @@
 //! `toolbox adopt`
 
-use crate::cli::common::output::say;
-use crate::cli::common::session::Session;
+use crate::cli::common::{Session, say};
 use crate::decide::{Adoption, Decision, Intent};
 use crate::error::Result;
 use crate::ops::adopt;

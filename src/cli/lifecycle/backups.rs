@@ -7,10 +7,7 @@ use jiff::Timestamp;
 use nodeup_bundle::MAIN_ETCD;
 use serde::Serialize;
 
-use crate::cli::common::flags;
-use crate::cli::common::output::{Format, say, warn};
-use crate::cli::common::session::Session;
-use crate::cli::common::table::{Column, Table};
+use crate::cli::common::{Column, Format, Session, Table, flags, say, warn};
 use crate::error::{Error, ErrorKind, Result};
 use crate::ops::{backup_store, backups};
 use crate::store::StoredBackup;

@@ -2,9 +2,7 @@
 
 use std::time::Duration;
 
-use crate::cli::common::flags;
-use crate::cli::common::output::{note, say, warn};
-use crate::cli::common::session::Session;
+use crate::cli::common::{Session, flags, note, say, warn};
 use crate::engine::Owner;
 use crate::error::{Error, ErrorKind, Result};
 use crate::ops::delete::{Deletion, clear_remains, with_ids_in_cloud};

@@ -1,8 +1,6 @@
 //! `delete instance`
 
-use crate::cli::common::output::say;
-use crate::cli::common::roll_flags::How;
-use crate::cli::common::session::Session;
+use crate::cli::common::{How, Session, say};
 use crate::error::Result;
 use crate::ops::roll::{Fate, Replace};
 

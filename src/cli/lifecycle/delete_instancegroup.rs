@@ -2,11 +2,8 @@
 
 use dialoguer::Confirm;
 
-use crate::cli::common::api_access::ApiAccess;
 use crate::cli::common::events::resource_table;
-use crate::cli::common::output::{is_interactive, print, say, warn};
-use crate::cli::common::roll_flags::Draining;
-use crate::cli::common::session::Session;
+use crate::cli::common::{ApiAccess, Draining, Session, is_interactive, print, say, warn};
 use crate::decide::Intent;
 use crate::error::{Error, Result};
 use crate::ops::aftermath::Aftermath;

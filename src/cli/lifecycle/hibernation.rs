@@ -2,12 +2,9 @@
 
 use std::time::Duration;
 
-use crate::cli::common::api_access::ApiAccess;
 use crate::cli::common::events::show_plan;
 use crate::cli::common::flags::duration;
-use crate::cli::common::output::{note, say};
-use crate::cli::common::roll_flags::Draining;
-use crate::cli::common::session::Session;
+use crate::cli::common::{ApiAccess, Draining, Session, note, say};
 use crate::decide::{Decision, HibernateStep, Intent};
 use crate::error::Result;
 use crate::openstack::Cloud;

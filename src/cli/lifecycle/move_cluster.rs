@@ -1,7 +1,6 @@
 //! `move cluster`
 
-use crate::cli::common::output::say;
-use crate::cli::common::session::Session;
+use crate::cli::common::{Session, say};
 use crate::error::Result;
 use crate::ops::relocation::{Move, Progress};
 

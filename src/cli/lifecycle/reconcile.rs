@@ -3,10 +3,7 @@
 use std::process::ExitCode;
 
 use crate::cli::common::events::{show_plan, show_roll};
-use crate::cli::common::output::{note, say};
-use crate::cli::common::review::{self, Review};
-use crate::cli::common::roll_flags::How;
-use crate::cli::common::session::Session;
+use crate::cli::common::{How, Review, Session, note, review, say};
 use crate::decide::Filter;
 use crate::error::Result;
 use crate::ops::ClusterHandle;

@@ -1,9 +1,7 @@
 //! `restore cluster`
 
 use crate::cli::common::events::{resource_table, show_update};
-use crate::cli::common::kubeconfig;
-use crate::cli::common::output::{note, say};
-use crate::cli::common::session::Session;
+use crate::cli::common::{Session, kubeconfig, note, say};
 use crate::decide::{Decision, Intent};
 use crate::error::{Error, Result};
 use crate::openstack::Cloud;

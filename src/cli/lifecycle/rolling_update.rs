@@ -6,9 +6,7 @@ use std::process::ExitCode;
 use dialoguer::Select;
 use futures::FutureExt;
 
-use crate::cli::common::output::{is_interactive, say};
-use crate::cli::common::roll_flags::How;
-use crate::cli::common::session::Session;
+use crate::cli::common::{How, Session, is_interactive, say};
 use crate::decide::Selection;
 use crate::error::{Error, Result};
 use crate::ops::roll::{self, Ending};

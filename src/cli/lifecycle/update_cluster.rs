@@ -2,12 +2,8 @@
 
 use std::process::ExitCode;
 
-use crate::cli::common::api_access::Tunnel;
 use crate::cli::common::files::store_ssh_key;
-use crate::cli::common::review::{self, Review};
-use crate::cli::common::roll_flags::Draining;
-use crate::cli::common::session::Session;
-use crate::cli::common::{kubeconfig, update};
+use crate::cli::common::{Draining, Review, Session, Tunnel, kubeconfig, review, update};
 use crate::decide::Filter;
 use crate::engine::Phase;
 use crate::error::{Error, Result};

@@ -1,9 +1,6 @@
 //! `create instancegroup`
 
-use crate::cli::common::draft::Draft;
-use crate::cli::common::files;
-use crate::cli::common::output::{DryRun, note};
-use crate::cli::common::session::Session;
+use crate::cli::common::{Draft, DryRun, Session, files, note};
 use crate::error::Result;
 use crate::ops::manifests;
 use crate::spec::generate::{self, GroupOptions};

@@ -2,10 +2,7 @@
 
 use clap::Subcommand;
 
-use crate::cli::common::draft::Draft;
-use crate::cli::common::output::{note, say};
-use crate::cli::common::overrides::Overrides;
-use crate::cli::common::session::Session;
+use crate::cli::common::{Draft, Overrides, Session, note, say};
 use crate::error::{Error, Result};
 use crate::ops::{ClusterHandle, manifests};
 use crate::report::history;

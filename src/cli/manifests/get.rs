@@ -4,9 +4,7 @@ use std::collections::BTreeSet;
 
 use futures::future::try_join_all;
 
-use crate::cli::common::output::{Format, note, print, warn};
-use crate::cli::common::session::Session;
-use crate::cli::common::table::{Table, group_row};
+use crate::cli::common::{Format, Session, Table, group_row, note, print, warn};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::{AppliedState, Stage};
 use crate::ops::Listed;

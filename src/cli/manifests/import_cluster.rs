@@ -1,9 +1,6 @@
 //! `import cluster`
 
-use crate::cli::common::files;
-use crate::cli::common::output::{DryRun, divert_to_stderr, say, warn};
-use crate::cli::common::overrides::Overrides;
-use crate::cli::common::session::Session;
+use crate::cli::common::{DryRun, Overrides, Session, divert_to_stderr, files, say, warn};
 use crate::error::{Error, Result};
 use crate::ops::manifests;
 use crate::spec::{Input, Mode, import};

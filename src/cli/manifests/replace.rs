@@ -1,8 +1,7 @@
 //! `replace -f`
 
-use crate::cli::common::files::{Files, Validation, show_created};
-use crate::cli::common::output::{note, say, warn};
-use crate::cli::common::session::Session;
+use crate::cli::common::files::show_created;
+use crate::cli::common::{Files, Session, Validation, note, say, warn};
 use crate::error::Result;
 use crate::ops::manifests;
 use crate::spec::{Change, Mode};

@@ -6,9 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::cli::common::output::{Format, note, print, say, warn};
-use crate::cli::common::session::Session;
-use crate::cli::common::table::Table;
+use crate::cli::common::{Format, Session, Table, note, print, say, warn};
 use crate::error::{Context, Error, Result};
 use crate::ops::manifests::amend;
 use crate::report::Versioned;

@@ -3,9 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::cli::common::files::store_ssh_key;
-use crate::cli::common::output::{Format, say};
-use crate::cli::common::session::Session;
-use crate::cli::common::table::Table;
+use crate::cli::common::{Format, Session, Table, say};
 use crate::error::{Error, Result};
 use crate::ops::manifests::amend;
 use crate::spec::Manifests;

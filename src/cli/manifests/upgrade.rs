@@ -1,8 +1,6 @@
 //! `upgrade cluster`: edits the spec to the next version of Kubernetes. It touches no server.
 
-use crate::cli::common::output::{note, say};
-use crate::cli::common::session::Session;
-use crate::cli::common::table::Table;
+use crate::cli::common::{Session, Table, note, say};
 use crate::error::Result;
 use crate::ops::upgrade::{self, Upgrade, Wanted};
 

@@ -8,8 +8,7 @@ use clap::{Arg, Command, CommandFactory, FromArgMatches, ValueHint};
 use clap_complete::env::{CompleteEnv, Shells};
 use clap_complete::{ArgValueCandidates, CompletionCandidate};
 
-use crate::cli::common::output::print;
-use crate::cli::common::session::Session;
+use crate::cli::common::{Session, print};
 use crate::cli::{Cli, Globals};
 use crate::error::{Error, Result};
 use crate::kubernetes::kubeconfig::Kubeconfig;

@@ -7,8 +7,8 @@ use aws_lc_rs::signature::{Ed25519KeyPair, KeyPair};
 use console::style;
 use openssh_keys::{Data, PublicKey};
 
-use crate::cli::common::output::say;
 use crate::cli::common::playground::{NOTICE, Playground};
+use crate::cli::common::say;
 use crate::error::{Error, Result};
 use crate::sandbox::Options;
 

@@ -4,7 +4,7 @@ use std::env;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use crate::cli::common::output::note;
+use crate::cli::common::note;
 use crate::cli::common::playground::{NOTICE, Playground};
 use crate::error::Result;
 use crate::sandbox::Options;

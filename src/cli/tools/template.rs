@@ -8,8 +8,7 @@ use walkdir::WalkDir;
 
 use crate::channel::Channel;
 use crate::cli::common::files::read_local;
-use crate::cli::common::output::{print_whole, warn};
-use crate::cli::common::session::Session;
+use crate::cli::common::{Session, print_whole, warn};
 use crate::error::{Context, Error, Result};
 use crate::template::{Outside, Renderer, Source, Values};
 use crate::{crypto, file, text};

@@ -1,6 +1,6 @@
 //! `version`
 
-use crate::cli::common::output::say;
+use crate::cli::common::say;
 use crate::error::Result;
 
 #[derive(clap::Args)]

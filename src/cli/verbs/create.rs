@@ -4,9 +4,8 @@ use clap::Subcommand;
 
 use crate::bootstrap::SecretKind;
 use crate::cli::access::{keypair, secret, state_key};
-use crate::cli::common::files::{Files, Validation, show_undeployed};
-use crate::cli::common::recipients::Recipients;
-use crate::cli::common::session::Session;
+use crate::cli::common::files::show_undeployed;
+use crate::cli::common::{Files, Recipients, Session, Validation};
 use crate::cli::lifecycle::backups;
 use crate::cli::manifests::{create_cluster, create_instancegroup, sshpublickey};
 use crate::error::{Error, Result};

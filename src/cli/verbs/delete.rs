@@ -3,9 +3,7 @@
 use clap::Subcommand;
 
 use crate::cli::access::{secret, state_key};
-use crate::cli::common::files::{Files, Validation};
-use crate::cli::common::output::say;
-use crate::cli::common::session::Session;
+use crate::cli::common::{Files, Session, Validation, say};
 use crate::cli::lifecycle::delete_instancegroup::{self, Consent};
 use crate::cli::lifecycle::{delete_cluster, delete_instance};
 use crate::cli::manifests::sshpublickey;

@@ -3,8 +3,7 @@
 use clap::Subcommand;
 
 use crate::cli::access::{get_keypairs, secret, state_key};
-use crate::cli::common::output::{Format, note};
-use crate::cli::common::session::Session;
+use crate::cli::common::{Format, Session, note};
 use crate::cli::inspect::{get_assets, get_instances};
 use crate::cli::lifecycle::backups;
 use crate::cli::manifests::{get, revisions, sshpublickey};

@@ -5,8 +5,7 @@ use std::path::PathBuf;
 use clap::{Subcommand, ValueEnum};
 
 use crate::cli::access::unseal;
-use crate::cli::common::output::{Format, note};
-use crate::cli::common::session::Session;
+use crate::cli::common::{Format, Session, note};
 use crate::cli::inspect::{dump, graph};
 use crate::cli::lifecycle::adopt;
 use crate::cli::tools::{manual, template};

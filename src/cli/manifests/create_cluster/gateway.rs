@@ -1,7 +1,6 @@
 //! The router's external network, where no flag names one.
 
-use crate::cli::common::output::{note, warn};
-use crate::cli::common::session::Session;
+use crate::cli::common::{Session, note, warn};
 use crate::ops::choices;
 use crate::spec::Document;
 use crate::text::one_line;

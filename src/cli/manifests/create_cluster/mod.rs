@@ -9,13 +9,10 @@ use std::env;
 
 use self::flags::{Kubernetes, Network, Servers};
 use crate::channel::Channel;
-use crate::cli::common::output::{DryRun, is_interactive, note, say, warn};
-use crate::cli::common::overrides::Overrides;
-use crate::cli::common::proposal::Subject;
-use crate::cli::common::recipients::Recipients;
-use crate::cli::common::review::Review;
-use crate::cli::common::session::Session;
-use crate::cli::common::{files, kops_only, kubeconfig, update};
+use crate::cli::common::{
+    DryRun, Overrides, Recipients, Review, Session, Subject, files, is_interactive, kops_only,
+    kubeconfig, note, say, update, warn,
+};
 use crate::decide::Filter;
 use crate::error::{Context, Error, Result};
 use crate::openstack::neutron::{self, Subnet};

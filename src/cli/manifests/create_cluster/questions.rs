@@ -8,8 +8,7 @@ use futures::try_join;
 
 use super::{flags, purpose};
 use crate::cli::common::files::read_ssh_key;
-use crate::cli::common::output::note;
-use crate::cli::common::session::Session;
+use crate::cli::common::{Session, note};
 use crate::error::{Error, Result};
 use crate::interrupt::Shield;
 use crate::model::default_flavor;

@@ -66,7 +66,9 @@ fn another_clouds_pod_network_is_a_warning() {
     let world = World::offline();
     for (network, warning) in [
         ("amazonvpc", "therefore Cilium"),
+        ("amazon-vpc-routed-eni", "therefore Cilium"),
         ("gce", "therefore Cilium"),
+        ("gcp", "therefore Cilium"),
         ("cilium-eni", "the default is used"),
     ] {
         let flags = SMALL.replace("calico", network);

@@ -11,6 +11,8 @@ use crate::text::distinct;
 
 pub const NETWORKS: [&str; 6] =
     ["cilium", "calico", "flannel", "flannel-vxlan", "flannel-udp", "cni"];
+pub const FOREIGN_NETWORKS: [&str; 5] =
+    ["amazonvpc", "amazon-vpc-routed-eni", "gce", "gcp", "cilium-eni"];
 
 /// The Cluster, then its instance groups.
 pub fn cluster(options: &ClusterOptions) -> Result<Vec<Document>> {

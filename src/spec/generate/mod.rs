@@ -6,7 +6,7 @@ mod cluster;
 
 use serde_json::{Value, json};
 
-pub use self::cluster::{NETWORKS, cluster};
+pub use self::cluster::{FOREIGN_NETWORKS, NETWORKS, cluster};
 use super::document::CLUSTER_LABEL;
 use super::resolve::default_subnets;
 use super::{DnsType, Document, LoadBalancerType, Manifests, Role};

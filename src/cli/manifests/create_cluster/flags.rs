@@ -1,8 +1,9 @@
 //! The flags that describe a new cluster.
 
 use clap::ValueEnum;
+use clap::builder::{PossibleValue, PossibleValuesParser};
 
-use crate::spec::generate::{ClusterOptions, NETWORKS, ServerOptions};
+use crate::spec::generate::{ClusterOptions, FOREIGN_NETWORKS, NETWORKS, ServerOptions};
 use crate::spec::{DnsType, LoadBalancerType};
 use crate::text::distinct;
 
@@ -137,7 +138,7 @@ pub struct Kubernetes {
     #[arg(long, default_value = "stable")]
     channel: String,
     /// The pod network; cni to bring your own [default: cilium]
-    #[arg(long, value_name = "CNI", value_parser = NETWORKS)]
+    #[arg(long, value_name = "CNI", value_parser = networks())]
     networking: Option<String>,
     /// Gates to turn on (+Name) or off (-Name)
     #[arg(long, value_name = "GATES", value_delimiter = ',', allow_hyphen_values = true)]
@@ -245,4 +246,10 @@ pub fn options(name: String, servers: Servers, net: Network, kube: Kubernetes) -
         feature_gates: kube.kubernetes_feature_gates,
         authorization: kube.authorization,
     }
+}
+
+/// Other clouds' pod networks are taken with a warning, and not offered.
+fn networks() -> PossibleValuesParser {
+    let foreign = FOREIGN_NETWORKS.map(|name| PossibleValue::new(name).hide(true));
+    PossibleValuesParser::new(NETWORKS.map(PossibleValue::new).into_iter().chain(foreign))
 }

@@ -172,7 +172,7 @@ fn context(spec: &Resolved, versions: &Versions, cloud: &CloudFacts) -> Value {
 
 fn bundled(name: &str, cluster: &Cluster, assets: &Assets, mut context: Value) -> Result<Bundled> {
     let registry = source(name, cluster).1.clone();
-    let images = registry.map_or_else(|| assets.mirrors.images(), ImageMirror::Proxy);
+    let images = registry.map_or_else(|| assets.image_mirror(), ImageMirror::Proxy);
     // The add-ons that upstream publishes only an image of are written out in their templates.
     context["image"] = assets.upstream_image(name, None).ok().into();
     let is_definition = SNAPSHOT_DEFINITIONS.contains(&name);

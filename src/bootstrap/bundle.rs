@@ -198,7 +198,7 @@ fn api_names(cluster: &Cluster, server: &ServerFacts) -> Vec<String> {
 
 pub fn etcd_image(etcd: &EtcdCluster, assets: &Assets) -> Result<String> {
     match &etcd.image {
-        Some(image) => Ok(host::qualified(&assets.mirrors.image(image))),
+        Some(image) => Ok(host::qualified(&assets.mirrored_image(image))),
         None => {
             let raised = assets.versions.raised_etcd(etcd).map(|version| version.to_string());
             assets.image("etcd", raised.as_ref().or(etcd.version.as_ref()).map(String::as_str))

@@ -186,7 +186,7 @@ pub fn hooks(cluster: &Cluster, group: &Group, assets: &Assets) -> Vec<bundle::H
             None if hook.use_raw_manifest => HookAction::Unit(manifest),
             None => HookAction::Service(manifest),
             Some(container) => HookAction::Container {
-                image: qualified(&assets.mirrors.image(&container.image)),
+                image: qualified(&assets.mirrored_image(&container.image)),
                 command: container.command.clone(),
                 environment: container.environment.clone(),
             },

@@ -8,38 +8,34 @@ use super::format::UrlPatterns;
 use crate::error::{Context, Error, Result};
 use crate::spec;
 
-pub struct Mirrors<'a>(pub(super) &'a spec::Assets);
+/// Wherever a `version` is taken, it is the spec's choice, and `None` means the channel's.
+pub struct Assets<'a> {
+    pub versions: &'a Versions,
+    pub(super) mirrors: &'a spec::Assets,
+}
 
-impl Mirrors<'_> {
+impl Assets<'_> {
     /// The mirror has the publisher's path, less the host.
-    fn url(&self, upstream: &str) -> Result<String> {
+    fn mirrored_url(&self, upstream: &str) -> Result<String> {
         let parsed = Url::parse(upstream).context(|| format!("{upstream} is not a URL"))?;
-        Ok(match &self.0.file_repository {
+        Ok(match &self.mirrors.file_repository {
             Some(base) => format!("{}{}", base.trim_end_matches('/'), parsed.path()),
             None => parsed.into(),
         })
     }
 
-    pub fn images(&self) -> ImageMirror {
-        match (&self.0.container_registry, &self.0.container_proxy) {
+    pub fn image_mirror(&self) -> ImageMirror {
+        match (&self.mirrors.container_registry, &self.mirrors.container_proxy) {
             (Some(registry), _) => ImageMirror::Registry(registry.clone()),
             (None, Some(proxy)) => ImageMirror::Proxy(proxy.clone()),
             (None, None) => ImageMirror::None,
         }
     }
 
-    pub fn image(&self, upstream: &str) -> String {
-        self.images().rewrite(upstream)
+    pub fn mirrored_image(&self, upstream: &str) -> String {
+        self.image_mirror().rewrite(upstream)
     }
-}
 
-/// Wherever a `version` is taken, it is the spec's choice, and `None` means the channel's.
-pub struct Assets<'a> {
-    pub versions: &'a Versions,
-    pub mirrors: Mirrors<'a>,
-}
-
-impl Assets<'_> {
     /// A hash that the channel records is checked on a mirror too.
     pub fn file(&self, name: &str, version: Option<&str>, arch: &str) -> Result<Download> {
         let url = self.upstream_url(name, version, arch)?;
@@ -51,10 +47,10 @@ impl Assets<'_> {
                         |error| error.detail(format!("`sha256` has no entry for {url}")),
                     )?;
                 let checksums = checksums.replace("{arch}", arch).replace("{url}", &url);
-                Checksum::File(self.mirrors.url(&checksums)?)
+                Checksum::File(self.mirrored_url(&checksums)?)
             }
         };
-        Ok(Download { url: self.mirrors.url(&url)?, checksum })
+        Ok(Download { url: self.mirrored_url(&url)?, checksum })
     }
 
     /// The same for a file that the channel need not know. If it does, the two must agree.
@@ -63,7 +59,7 @@ impl Assets<'_> {
         if let Some(known) = self.versions.sha256.get(&url).filter(|known| **known != hash) {
             return Err(Error::new(format!("{name} {version} has the hash {known}, not {hash}")));
         }
-        Ok(Download { url: self.mirrors.url(&url)?, checksum: Checksum::Sha256(hash) })
+        Ok(Download { url: self.mirrored_url(&url)?, checksum: Checksum::Sha256(hash) })
     }
 
     pub fn upstream_url(&self, name: &str, version: Option<&str>, arch: &str) -> Result<String> {
@@ -76,16 +72,16 @@ impl Assets<'_> {
         if self.versions.sources.contains_key(name) {
             return self.file(name, None, arch).ok();
         }
-        self.versions.built_in().ok()?.assets(self.mirrors.0).file(name, None, arch).ok()
+        self.versions.built_in().ok()?.assets(self.mirrors).file(name, None, arch).ok()
     }
 
     pub fn image(&self, name: &str, version: Option<&str>) -> Result<String> {
-        Ok(self.mirrors.image(&self.upstream_image(name, version)?))
+        Ok(self.mirrored_image(&self.upstream_image(name, version)?))
     }
 
     /// The image that the spec gives, or else the channel's of that name.
     pub fn image_unless(&self, given: Option<&str>, name: &str) -> Result<String> {
-        given.map_or_else(|| self.image(name, None), |image| Ok(self.mirrors.image(image)))
+        given.map_or_else(|| self.image(name, None), |image| Ok(self.mirrored_image(image)))
     }
 
     pub fn upstream_image(&self, name: &str, version: Option<&str>) -> Result<String> {

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use semver::Version;
 use serde::{Deserialize, Serialize};
 
-use super::assets::Mirrors;
 use super::format::UrlPatterns;
 use super::{Assets, BUILT_IN, Channel};
 use crate::error::{Error, Result};
@@ -101,7 +100,7 @@ impl Versions {
     }
 
     pub fn assets<'a>(&'a self, mirrors: &'a spec::Assets) -> Assets<'a> {
-        Assets { versions: self, mirrors: Mirrors(mirrors) }
+        Assets { versions: self, mirrors }
     }
 
     pub(super) fn lacks(&self, what: &str, component: &str) -> Error {

@@ -113,10 +113,10 @@ fn of_node(setup: &BootConfig, group: &Group) -> Result<Named> {
 }
 
 fn of_control_plane(setup: &BootConfig) -> Result<Named> {
-    let cluster: &Cluster = &setup.cluster;
+    let BootConfig { cluster, versions, secrets, .. } = setup;
     let mut etcd = Vec::new();
     for it in &cluster.etcd_clusters {
-        let version = it.version.as_deref().map_or_else(|| setup.versions.version("etcd"), Ok)?;
+        let version = it.version.as_deref().map_or_else(|| versions.version("etcd"), Ok)?;
         let timing = json!([it.leader_election_timeout, it.heartbeat_interval]);
         let requests = json!([it.cpu_request, it.memory_request]);
         let (env, metrics) = (&it.manager.env, &it.manager.listen_metrics_urls);
@@ -127,6 +127,8 @@ fn of_control_plane(setup: &BootConfig) -> Result<Named> {
     // Servers do not note the value that the cluster began with, since earlier ones noted none.
     let skips = cluster.openstack().insecure_skip_verify;
     let edited_skip = (setup.first_skip_verify == Some(!skips)).then_some(skips);
+    let encryption =
+        setup.encryption_config()?.map(|_| secrets.digest(SecretKind::EncryptionConfig));
     Ok(vec![
         ("insecureSkipVerify", json!(edited_skip)),
         ("KubeSchedulerConfiguration", hidden(json!(cluster.scheduler_configuration))),
@@ -138,14 +140,7 @@ fn of_control_plane(setup: &BootConfig) -> Result<Named> {
         ("authorization", json!(is_open.then_some("alwaysAllow"))),
         ("podCIDR", json!(cluster.pod_cidr)),
         ("serviceClusterIPRange", json!(cluster.service_cluster_ip_range)),
-        (
-            "encryptionConfig",
-            json!(
-                setup
-                    .encryption_config()?
-                    .map(|_| setup.secrets.digest(SecretKind::EncryptionConfig))
-            ),
-        ),
+        ("encryptionConfig", json!(encryption)),
     ])
 }
 

@@ -18,7 +18,6 @@ mod tests;
 mod user_data;
 
 use std::collections::BTreeMap;
-use std::net::IpAddr;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -94,15 +93,16 @@ impl BootConfig {
 
 /// Shared by the servers of one group.
 pub struct Boot {
-    config: Rc<BootConfig>,
+    pub config: Rc<BootConfig>,
     group: Group,
     /// `amd64` or `arm64`.
     pub arch: &'static str,
     /// About how many bytes a server's user data has, less the cloud's CA.
     pub user_data_size: usize,
-    inputs: BTreeMap<String, String>,
+    /// By the name of the field, so that an outdated server can name its reason.
+    pub inputs: BTreeMap<String, String>,
     /// The inputs that the spec asks for, where a server cannot have them yet.
-    awaited: BTreeMap<String, String>,
+    pub awaited: BTreeMap<String, String>,
 }
 
 impl Boot {
@@ -131,10 +131,6 @@ impl Boot {
         Agent::for_architecture(self.arch).err().into_iter().chain(too_large)
     }
 
-    pub fn egress(&self) -> &Egress {
-        &self.config.egress
-    }
-
     pub fn bundle(&self, server: &ServerFacts, keys: &Keys) -> Result<Bundle> {
         bundle::build(&self.config, &self.group, self.arch, server, keys)
     }
@@ -144,24 +140,10 @@ impl Boot {
         user_data::assemble(&self.config, &self.group, script)
     }
 
-    /// The user data of a worker that the cluster makes: what comes before its token, and after.
-    pub fn user_data_around_token(
-        &self,
-        control_planes: Vec<IpAddr>,
-        ca: String,
-        nodeup_sha256: &str,
-    ) -> Result<[String; 2]> {
-        user_data::around_token(&self.config, &self.group, control_planes, ca, nodeup_sha256)
-    }
-
     /// For workers that boot with the older Kubernetes: they count as outdated until they have what
     /// `later` gives.
     pub fn until(self, later: &BootConfig) -> Result<Self> {
         Ok(Self { awaited: inputs::of(later, &self.group)?, ..self })
-    }
-
-    pub fn awaited_inputs(&self) -> BTreeMap<String, String> {
-        self.awaited.clone()
     }
 
     /// What its members run, by etcd cluster.
@@ -169,11 +151,6 @@ impl Boot {
         let BootConfig { cluster, versions, .. } = &*self.config;
         let own = cluster.etcd_clusters.iter().filter(|_| self.group.role == Role::ControlPlane);
         own.filter_map(|etcd| Some((&etcd.name, versions.etcd(etcd)?)))
-    }
-
-    /// By the name of the field, so that an outdated server can name its reason.
-    pub fn inputs(&self) -> BTreeMap<String, String> {
-        self.inputs.clone()
     }
 }
 

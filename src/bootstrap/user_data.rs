@@ -9,7 +9,7 @@ use nodeup_bundle::{Egress, Ticket};
 use serde_json::json;
 use shell_words::quote;
 
-use super::BootConfig;
+use super::{Boot, BootConfig};
 use crate::error::{Error, Result};
 use crate::spec::{Cluster, Group, Role, internal_name};
 
@@ -23,26 +23,23 @@ const SCRIPT: &str = "text/x-shellscript";
 
 pub fn script(ticket: &Ticket, nodeup_url: &str, nodeup_sha256: &str) -> Result<String> {
     let egress = &ticket.egress;
-    let mut curl = vec!["--globoff".to_owned()];
+    let excludes;
+    let mut curl = vec!["--globoff"];
     if egress.cloud_insecure {
-        curl.push("--insecure".into());
+        curl.push("--insecure");
     } else if egress.cloud_ca.is_some() {
-        curl.extend(["--cacert".into(), "cloud-ca.crt".into()]);
+        curl.extend(["--cacert", "cloud-ca.crt"]);
     }
     if let Some(proxy) = &egress.proxy {
-        curl.extend([
-            "--proxy".into(),
-            proxy.url.clone(),
-            "--noproxy".into(),
-            proxy.excludes.join(","),
-        ]);
+        excludes = proxy.excludes.join(",");
+        curl.extend(["--proxy", &proxy.url, "--noproxy", &excludes]);
     }
-    curl.push(nodeup_url.into());
+    curl.push(nodeup_url);
     let ca = egress.cloud_ca.as_deref().unwrap_or_default();
-    Ok(start(&nodeup_bundle::encode(ticket)?, ca, nodeup_sha256, curl))
+    Ok(start(&nodeup_bundle::encode(ticket)?, ca, nodeup_sha256, &curl))
 }
 
-fn start(ticket: &str, ca: &str, nodeup_sha256: &str, curl: Vec<String>) -> String {
+fn start(ticket: &str, ca: &str, nodeup_sha256: &str, curl: &[&str]) -> String {
     let variables = [
         ("TICKET", ticket),
         ("CLOUD_CA", ca),
@@ -53,41 +50,41 @@ fn start(ticket: &str, ca: &str, nodeup_sha256: &str, curl: Vec<String>) -> Stri
     format!("#!/bin/sh\n{}{}", variables.concat(), include_str!("start.sh"))
 }
 
-/// For a worker that the cluster makes, which fetches everything from a control plane.
-pub fn around_token(
-    config: &BootConfig,
-    group: &Group,
-    control_planes: Vec<IpAddr>,
-    ca: String,
-    nodeup_sha256: &str,
-) -> Result<[String; 2]> {
-    // It is as long as a token can be, and no PEM or base64 has this character.
-    let gap = "@".repeat(600);
-    let place = format!("{}:{BOOT_PORT}", internal_name(&config.cluster.name));
-    let addresses = Vec::from_iter(control_planes.iter().map(IpAddr::to_string)).join(",");
-    let url = format!("https://{place}{}", nodeup_url_path(nodeup_sha256));
-    let resolve = format!("{place}:{addresses}");
-    let curl = ["--cacert", "cloud-ca.crt", "--noproxy", "*", "--resolve", &resolve, &url];
-    let ticket = BootTicket { control_planes, ca, token: gap.clone() };
-    let (text, curl) = (nodeup_bundle::encode(&ticket)?, curl.map(String::from).into());
-    let script = start(&text, &ticket.ca, nodeup_sha256, curl);
-    // In base64 the token could not be filled in.
-    let own = format!("{}binary\n\n{script}", head(OWN_PART, SCRIPT));
-    let whole = join(config, group, Some((&script, own)));
-    let (before, after) = whole.split_once(&gap).unwrap_or_default();
-    Ok([before.into(), after.into()])
+impl Boot {
+    /// For a worker that the cluster makes, which fetches everything from a control plane: what
+    /// comes before its token, and after.
+    pub fn user_data_around_token(
+        &self,
+        control_planes: Vec<IpAddr>,
+        ca: String,
+        nodeup_sha256: &str,
+    ) -> Result<[String; 2]> {
+        // It is as long as a token can be, and no PEM or base64 has this character.
+        let gap = "@".repeat(600);
+        let place = format!("{}:{BOOT_PORT}", internal_name(&self.config.cluster.name));
+        let addresses = Vec::from_iter(control_planes.iter().map(IpAddr::to_string)).join(",");
+        let url = format!("https://{place}{}", nodeup_url_path(nodeup_sha256));
+        let resolve = format!("{place}:{addresses}");
+        let curl = ["--cacert", "cloud-ca.crt", "--noproxy", "*", "--resolve", &resolve, &url];
+        let ticket = BootTicket { control_planes, ca, token: gap.clone() };
+        let script = start(&nodeup_bundle::encode(&ticket)?, &ticket.ca, nodeup_sha256, &curl);
+        // In base64 the token could not be filled in.
+        let own = format!("{}binary\n\n{script}", head(OWN_PART, SCRIPT));
+        let whole = join(&self.config, &self.group, Some((&script, own)));
+        let (before, after) = whole.split_once(&gap).unwrap_or_default();
+        Ok([before.into(), after.into()])
+    }
 }
 
 /// Tries URLs that are longer than any real one.
 pub fn checked_size(config: &BootConfig, group: &Group, egress: &Egress) -> Result<usize> {
     let (url, hash) = ("u".repeat(600), "h".repeat(64));
-    let (bundle_url, discard_url) = (url.clone(), url.clone());
     let bundle_key = "0".repeat(64).try_into().map_err(Error::new)?;
     let ticket = Ticket {
-        bundle_url,
+        bundle_url: url.clone(),
         bundle_sha256: hash.clone(),
         bundle_key,
-        discard_url,
+        discard_url: url.clone(),
         egress: egress.clone(),
     };
     let script = script(&ticket, &url, &hash)?;

@@ -233,7 +233,7 @@ impl Machine {
             ("configDrive", if self.config_drive { "true" } else { "" }.into()),
         ];
         let own = own.map(|(name, value)| (name.to_owned(), value));
-        noted(own.into_iter().chain(self.boot.inputs())).collect()
+        noted(own.into_iter().chain(self.boot.inputs.clone())).collect()
     }
 
     /// What one more server of this kind takes from the quotas.
@@ -335,13 +335,8 @@ impl Resource for Server {
     fn needs(&self) -> Vec<Key> {
         let machine = &self.machine;
         let login = machine.login.key_pair.iter().flatten().find_map(Ref::key);
-        let keys = [
-            self.port.key(),
-            machine.server_group.key(),
-            login,
-            machine.credentials.as_ref().and_then(Ref::key),
-        ]
-        .into_iter();
+        let credentials = machine.credentials.as_ref().and_then(Ref::key);
+        let keys = [self.port.key(), machine.server_group.key(), login, credentials].into_iter();
         let keys = keys.chain(self.additional_ports.iter().map(Ref::key));
         let keys = keys.chain(self.volumes.values().map(Ref::key));
         let keys = keys.chain(machine.api_addresses.iter().map(Address::key));

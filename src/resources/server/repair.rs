@@ -65,7 +65,7 @@ pub fn compare(wanted: &Server, found: &Details, diff: &mut Diff<'_>) {
     }
     wanted.machine.labels.compare(&server.metadata, diff);
     let mut inputs = wanted.inputs(diff.known);
-    let awaited = wanted.machine.boot.awaited_inputs().into_iter();
+    let awaited = wanted.machine.boot.awaited.clone().into_iter();
     inputs.extend(awaited.map(|(name, value)| (name, brief(value))));
     if matches!(server.status.as_str(), "ACTIVE" | "SHUTOFF") {
         let attached = |id: &str| found.ports.iter().any(|port| port == id);

@@ -94,20 +94,11 @@ pub async fn of(
     name: &str,
     context: &Context<'_>,
 ) -> Result<(String, Option<OwnedSemaphorePermit>)> {
-    let (script, permit) = match server.machine.role {
-        Role::Bastion => None,
-        Role::ControlPlane | Role::Node => Some(script(server, name, context).await?),
+    let boot = &server.machine.boot;
+    if server.machine.role == Role::Bastion {
+        return Ok((boot.user_data(None), None));
     }
-    .unzip();
-    Ok((server.machine.boot.user_data(script.as_deref()), permit))
-}
-
-async fn script(
-    server: &Server,
-    name: &str,
-    context: &Context<'_>,
-) -> Result<(String, OwnedSemaphorePermit)> {
-    let (boot, (store, lock)) = (&server.machine.boot, context.state()?);
+    let (store, lock) = context.state()?;
     let run: Rc<Run> = context.shared();
     let ready =
         run.ready.get().and_then(|(uploads, agents)| Some((uploads, agents.get(boot.arch)?)));
@@ -142,10 +133,11 @@ async fn script(
         bundle_sha256,
         bundle_key,
         discard_url: uploads.url(Verb::Delete, object, BOOT_WINDOW)?,
-        egress: boot.egress().clone(),
+        egress: boot.config.egress.clone(),
     };
     let nodeup = uploads.url(Verb::Get, Object::Nodeup { sha256: agent.sha256 }, BOOT_WINDOW)?;
-    Ok((bootstrap::script(&ticket, &nodeup, agent.sha256)?, permit))
+    let script = bootstrap::script(&ticket, &nodeup, agent.sha256)?;
+    Ok((boot.user_data(Some(&script)), Some(permit)))
 }
 
 async fn control_plane(server: &Server, context: &Context<'_>) -> Result<ControlPlaneFacts> {

@@ -9,8 +9,8 @@ use std::rc::Rc;
 use futures::future::LocalBoxFuture;
 
 use crate::engine::{
-    Context, Demand, Desired, Diff, Differences, Effect, Key, Observed, Outputs, Readiness,
-    ResourceKind, TagApi,
+    Context, Demand, Desired, Diff, Differences, Effect, Key, Observed, Outputs, ResourceKind,
+    TagApi,
 };
 use crate::error::{Error, Result};
 use crate::openstack::{octavia, tags};
@@ -75,13 +75,10 @@ impl Tagged {
 }
 
 async fn idle_balancer_tags(id: &str, context: &Context<'_>) -> Result<Option<Vec<String>>> {
-    let idle = |found: Option<&octavia::Balancer>| match found {
-        Some(found) if found.provisioning_status.starts_with("PENDING") => {
-            Ok(Readiness::Still(found.provisioning_status.clone()))
-        }
-        _ => Ok(Readiness::Done),
+    let busy = |found: &octavia::Balancer| {
+        Some(found.provisioning_status.clone()).filter(|status| status.starts_with("PENDING"))
     };
-    Ok(context.wait(id, "idle", &idle).await?.and_then(|found| found.tags))
+    Ok(context.wait_until_idle(id, busy).await?.and_then(|found| found.tags))
 }
 
 impl Desired for Tagged {

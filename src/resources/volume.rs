@@ -264,13 +264,8 @@ impl Resource for Volume {
 
     async fn delete(found: &cinder::Volume, context: &Context<'_>) -> Result<()> {
         if is_busy(&found.status) {
-            let idle = |volume: Option<&cinder::Volume>| match volume {
-                Some(volume) if is_busy(&volume.status) => {
-                    Ok(Readiness::Still(volume.status.clone()))
-                }
-                _ => Ok(Readiness::Done),
-            };
-            context.wait(&found.id, "idle", &idle).await?;
+            let busy = |it: &cinder::Volume| is_busy(&it.status).then(|| it.status.clone());
+            context.wait_until_idle(&found.id, busy).await?;
         }
         if let Err(error) = cinder::delete_volume(context.cloud, &found.id).await {
             // Cinder answers 400 while the volume is still detaching, or already being deleted.

@@ -149,6 +149,17 @@ impl Context<'_> {
         self.wait(id, "gone", &judge).await.map(drop)
     }
 
+    /// `busy` gives the item's state while the cloud is at work on it. One that is gone is idle.
+    pub async fn wait_until_idle<T: Polled>(
+        &self,
+        id: &str,
+        busy: impl Fn(&T) -> Option<String>,
+    ) -> Result<Option<T>> {
+        let judge =
+            |item: Option<&T>| Ok(item.and_then(&busy).map_or(Readiness::Done, Readiness::Still));
+        self.wait(id, "idle", &judge).await
+    }
+
     /// The first waiter to get here looks for all of them. The oldest wait sets the pause, since
     /// what was requested later will hardly be ready sooner.
     async fn look_after<T: Polled>(

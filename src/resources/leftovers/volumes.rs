@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Aliases, Footprint, Leftover};
-use crate::engine::{Context, Found, Readiness, Survey};
+use crate::engine::{Context, Found, Survey};
 use crate::error::{Error, Result};
 use crate::openstack::cinder::{self, Snapshot};
 
@@ -54,13 +54,9 @@ fn name_of(kind: &str, metadata: &Metadata, in_cinder: &str) -> String {
 
 pub async fn delete_snapshot(found: &Snapshot, context: &Context<'_>) -> Result<()> {
     // Cinder answers 400 for one that is being made or deleted, perhaps by an earlier attempt.
-    let idle = |snapshot: Option<&Snapshot>| match snapshot.map(|it| it.status.as_str()) {
-        Some(status @ ("creating" | "deleting" | "backing-up")) => {
-            Ok(Readiness::Still(status.into()))
-        }
-        _ => Ok(Readiness::Done),
-    };
-    context.wait(&found.id, "idle", &idle).await?;
+    let is_busy = |status: &str| matches!(status, "creating" | "deleting" | "backing-up");
+    let busy = |it: &Snapshot| is_busy(&it.status).then(|| it.status.clone());
+    context.wait_until_idle(&found.id, busy).await?;
     cinder::delete_snapshot(context.cloud, &found.id).await?;
     let state = |snapshot: &Snapshot| match snapshot.status.as_str() {
         "deleting" => Ok(snapshot.status.clone()),

@@ -9,7 +9,6 @@ use std::time::Duration;
 
 use nodeup_bundle::workers::{CloudAccess, Workers};
 use nodeup_bundle::{Addons, BackupPolicy, BackupStore, Credential, Egress, Published, Slot};
-use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
 
 use super::server::ExpectedKeys;
@@ -71,7 +70,7 @@ pub struct PublishedSlot {
     pub labels: BTreeMap<String, String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct StoredSettings {
     #[serde(flatten)]
     pub published: Published,
@@ -111,14 +110,11 @@ impl StoredSettings {
 
     /// The next revision, in which the cluster does nothing about its workers. `None` if that is so already.
     pub fn without_workers(&self) -> Option<Self> {
-        self.published.workers.as_ref()?;
-        let revision = self.published.revision.saturating_add(1);
-        Some(Self {
-            published: Published { revision, workers: None, ..self.published.clone() },
-            endpoint: self.endpoint.clone(),
-            credential: self.credential.clone(),
-            templates: Templates::new(),
-        })
+        let mut next = self.clone();
+        next.published.workers.take()?;
+        next.published.revision = self.published.revision.saturating_add(1);
+        next.templates.clear();
+        Some(next)
     }
 
     /// What the next server of each group would hold of this keyset, if the cluster made it.
@@ -156,11 +152,12 @@ impl Settings {
     }
 
     /// The one that is published, but an edit of `insecureSkipVerify` moves its trust.
-    fn endpoint_after(&self, found: &CloudEndpoint) -> CloudEndpoint {
-        let mut endpoint = found.clone();
+    fn endpoint_after(&self, found: Option<&StoredSettings>) -> CloudEndpoint {
+        let Some(found) = found else { return self.endpoint.clone() };
+        let mut endpoint = found.endpoint.clone();
         if self.spec.cluster.openstack().insecure_skip_verify {
             endpoint.trust.cloud_insecure = true;
-        } else if self.config.first_skip_verify.is_some() && found.trust.cloud_insecure {
+        } else if self.config.first_skip_verify.is_some() && endpoint.trust.cloud_insecure {
             endpoint.trust = self.endpoint.trust.clone();
         }
         endpoint
@@ -169,7 +166,7 @@ impl Settings {
     /// Why the add-ons go on skipping the check of the cloud's certificates, where that is a surprise.
     pub fn why_unverified(&self, found: &StoredSettings) -> Option<&'static str> {
         let is_asked = self.spec.cluster.openstack().insecure_skip_verify;
-        if is_asked || !self.endpoint_after(&found.endpoint).trust.cloud_insecure {
+        if is_asked || !self.endpoint_after(Some(found)).trust.cloud_insecure {
             None
         } else if self.endpoint.trust.cloud_insecure {
             self.config.first_skip_verify.and(Some(
@@ -192,11 +189,13 @@ impl Settings {
             && credentials == Some(&found.credentials())
     }
 
-    fn as_shown(&self, wanted: Addons, found: Option<&StoredSettings>) -> Addons {
-        match found.zip(self.shown_addons.as_ref()) {
+    /// What a saved plan did not show stays as it is published.
+    fn addons_after(&self, found: Option<&StoredSettings>, login: &Credential) -> Result<Addons> {
+        let wanted = self.addons(&self.endpoint_after(found), &login.id, &login.secret)?;
+        Ok(match found.zip(self.shown_addons.as_ref()) {
             Some((found, lines)) => addons::hold(&found.published.addons, wanted, lines),
             None => wanted,
-        }
+        })
     }
 
     fn covers(&self, slot: &str) -> bool {
@@ -219,12 +218,10 @@ impl Settings {
 
     async fn workers(
         &self,
-        CloudEndpoint { auth_url, region, interface, trust }: CloudEndpoint,
         credential: Credential,
         found: Option<&StoredSettings>,
         context: &Context<'_>,
     ) -> Result<(Option<Workers>, Templates)> {
-        let egress = Egress { proxy: self.config.egress.proxy.clone(), ..trust };
         let none = Live { workers: None, templates: &Templates::new() };
         let live = found.map_or(none, StoredSettings::workers);
         if self.keeps_workers && found.is_some() {
@@ -233,6 +230,8 @@ impl Settings {
             return Ok((kept, live.templates.clone()));
         }
         let Some(wanted) = &self.workers else { return Ok(Default::default()) };
+        let CloudEndpoint { auth_url, region, interface, trust } = self.endpoint_after(found);
+        let egress = Egress { proxy: self.config.egress.proxy.clone(), ..trust };
         let cloud = CloudAccess { auth_url, region, interface, credential, egress };
         let (workers, templates) = wanted.render(cloud, live, context).await?;
         Ok((Some(workers), templates))
@@ -271,12 +270,7 @@ impl Settings {
         Ok(Some(BackupStore { url: url.into(), path, s3, upload_form }))
     }
 
-    async fn publish(
-        &self,
-        endpoint: &CloudEndpoint,
-        found: Option<&StoredSettings>,
-        context: &Context<'_>,
-    ) -> Result<()> {
+    async fn publish(&self, found: Option<&StoredSettings>, context: &Context<'_>) -> Result<()> {
         let (store, lock) = context.state()?;
         if self.resealing.is_some() {
             store.reseal_settings(lock, &Previews::new::<StoredSettings>()).await?;
@@ -292,9 +286,7 @@ impl Settings {
         }
         let earlier = found.iter().flat_map(|it| it.published.slots.clone());
         slots.extend(earlier.filter(|(name, _)| !self.covers(name)));
-        let mut addons =
-            self.addons(endpoint, &credential.id, credential.secret.expose_secret())?;
-        addons = self.as_shown(addons, found);
+        let mut addons = self.addons_after(found, &credential.exposed())?;
         let mut backups = self.backups;
         if let Some(found @ StoredSettings { published, .. }) =
             found.filter(|_| self.only.is_some())
@@ -304,8 +296,7 @@ impl Settings {
                 addons = published.addons.clone();
             }
         }
-        let (workers, templates) =
-            self.workers(endpoint.clone(), credential.exposed(), found, context).await?;
+        let (workers, templates) = self.workers(credential.exposed(), found, context).await?;
         let earlier = found.map_or(0, |it| it.published.revision);
         // The revision is taken from the clock, so that it grows even if the earlier document was
         // lost.
@@ -322,7 +313,7 @@ impl Settings {
                 backup_store,
                 workers,
             },
-            endpoint: endpoint.clone(),
+            endpoint: self.endpoint_after(found),
             credential,
             templates,
         };
@@ -331,12 +322,7 @@ impl Settings {
 
     fn compare_addons(&self, found: &StoredSettings, diff: &mut Diff<'_>) -> Result<()> {
         let live = &found.published.addons;
-        let wanted = self.addons(
-            &self.endpoint_after(&found.endpoint),
-            &found.credential.id,
-            found.credential.secret.expose_secret(),
-        )?;
-        let wanted = self.as_shown(wanted, Some(found));
+        let wanted = self.addons_after(Some(found), &found.credential.exposed())?;
         if wanted != *live {
             let (gone, new) = addons::changes(live, &wanted);
             if !diff.set(Effect::InPlace, "addons", gone, new) {
@@ -438,7 +424,7 @@ impl Resource for Settings {
     }
 
     async fn create(&self, context: &Context<'_>) -> Result<Outputs> {
-        self.publish(&self.endpoint, None, context).await?;
+        self.publish(None, context).await?;
         Ok(Outputs::id(Self::NAME))
     }
 
@@ -448,6 +434,6 @@ impl Resource for Settings {
         _: &Differences,
         context: &Context<'_>,
     ) -> Result<()> {
-        self.publish(&self.endpoint_after(&found.endpoint), Some(found), context).await
+        self.publish(Some(found), context).await
     }
 }

@@ -140,11 +140,7 @@ pub async fn console_tail(cloud: &Cloud, id: &str, lines: u32) -> Result<String,
 }
 
 /// Unlike the listing, this shows a server that is soft-deleted.
-pub async fn show_server(cloud: &Cloud, id: &str) -> Result<Option<Server>, ApiError> {
-    show_server_as(cloud, id).await
-}
-
-pub(super) async fn show_server_as<T: DeserializeOwned>(
+pub async fn show_server<T: DeserializeOwned>(
     cloud: &Cloud,
     id: &str,
 ) -> Result<Option<T>, ApiError> {

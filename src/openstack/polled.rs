@@ -32,7 +32,7 @@ impl<T: Identified> Polled for T {
 
 impl Polled for nova::ServerState {
     async fn show(cloud: &Cloud, id: &str) -> Result<Option<Self>, ApiError> {
-        nova::show_server_as(cloud, id).await
+        nova::show_server(cloud, id).await
     }
 
     async fn recent(

@@ -46,7 +46,6 @@ pub struct Request {
 impl Request {
     pub(super) fn new(cloud: &Cloud, method: Method, service: Service, path: String) -> Self {
         let body = matches!(method, Method::PUT | Method::POST).then(|| Ok("".into()));
-        let headers = vec![("accept".into(), "application/json".into())];
         let repeatable = method != Method::POST;
         Self {
             cloud: cloud.clone(),
@@ -54,7 +53,7 @@ impl Request {
             service,
             path,
             query: Vec::new(),
-            headers,
+            headers: vec![("accept".into(), "application/json".into())],
             body,
             repeatable,
             is_versioned: true,

@@ -29,7 +29,7 @@ enum Holder {
 }
 
 async fn holder(server: &str, cloud: &Cloud) -> Result<Holder> {
-    Ok(match nova::show_server(cloud, server).await? {
+    Ok(match nova::show_server::<nova::Server>(cloud, server).await? {
         None => Holder::Gone,
         Some(server) if server.task_state.as_deref() == Some("deleting") => Holder::Going,
         Some(_) => Holder::Staying,

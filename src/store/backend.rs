@@ -48,7 +48,7 @@ impl Backend {
         match url.split_once("://") {
             Some(("file", "")) => Err(refuse("it names no folder")),
             Some(("file", path)) if path.starts_with('~') => Err(refuse("write $HOME for `~`")),
-            Some(("file", path)) => Ok(Self::Folder(Folder::new(std::path::absolute(path)?))),
+            Some(("file", path)) => Ok(Self::Folder(Folder { root: std::path::absolute(path)? })),
             Some((scheme @ ("swift" | "s3"), rest)) => {
                 let segments: Vec<&str> = rest.trim_end_matches('/').split('/').collect();
                 let is_odd = |segment: &&str| matches!(*segment, "" | "." | "..");

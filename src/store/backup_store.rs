@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 
 use super::backend::Backend;
 use super::layout::{APPLIED, BACKUPS, BackupObject, KEYS, SECRETS};
-use super::object_store::ObjectStore;
 use super::{ClusterStore, Lock, Object, StoreDocument};
 use crate::error::{Context, Error, Result};
 use crate::openstack::s3::BACKUP_ENDPOINT;
@@ -89,10 +88,8 @@ impl ClusterStore {
 
     /// What control planes need besides their store credential to reach this place.
     pub async fn s3_access(&self) -> Result<Option<S3Access>> {
-        let ObjectStore::S3(bucket) = self.backend.object_store().await? else {
-            return Ok(None);
-        };
-        Ok(Some(S3Access { site: bucket.client.site, key: bucket.client.key.exposed() }))
+        let bucket = self.backend.object_store().await?.into_bucket();
+        Ok(bucket.map(|it| S3Access { site: it.client.site, key: it.client.key.exposed() }))
     }
 
     /// For control planes that write by forms. The copy of the state must be there.

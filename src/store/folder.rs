@@ -7,14 +7,10 @@ use std::path::{Path, PathBuf};
 
 #[derive(Clone)]
 pub struct Folder {
-    root: PathBuf,
+    pub root: PathBuf,
 }
 
 impl Folder {
-    pub fn new(root: PathBuf) -> Self {
-        Self { root }
-    }
-
     pub fn path(&self, key: &str) -> PathBuf {
         self.root.join(key)
     }

@@ -95,19 +95,15 @@ impl ClusterStore {
             }
             Backend::Remote(_) => self.backend.url("").trim_end_matches('/').into(),
         };
-        let endpoint = match self.backend.object_store().await? {
-            ObjectStore::S3(it) => Some(it.client.site.endpoint.trim_end_matches('/').into()),
-            _ => None,
-        };
+        let bucket = self.backend.object_store().await?.into_bucket();
+        let endpoint = bucket.map(|it| it.client.site.endpoint.trim_end_matches('/').into());
         Ok(StoreAddress { url, endpoint })
     }
 
     /// Whether this S3 endpoint shows the lock that we hold, and so leads to the same bucket.
     /// `None` if it does not answer.
     pub async fn is_also_at(&self, endpoint: &str, _: &Lock) -> Option<bool> {
-        let ObjectStore::S3(mut bucket) = self.backend.object_store().await.ok()? else {
-            return None;
-        };
+        let mut bucket = self.backend.object_store().await.ok()?.into_bucket()?;
         bucket.client.site.endpoint = Url::parse(endpoint).ok()?.into();
         let name = self.name_of(Object::Lock);
         let key = bucket.client.key.clone();

@@ -16,6 +16,10 @@ pub enum ObjectStore {
 }
 
 impl ObjectStore {
+    pub fn into_bucket(self) -> Option<Bucket> {
+        if let Self::S3(bucket) = self { Some(bucket) } else { None }
+    }
+
     /// Lets its requests skip the queue. Only Swift has one.
     pub fn urgent(self) -> Self {
         match self {

@@ -93,10 +93,7 @@ impl ClusterStore {
 
     /// The key that this command uses, if the store is in S3.
     pub async fn s3_key(&self) -> Result<Option<ApplicationCredential>> {
-        let ObjectStore::S3(bucket) = self.backend.object_store().await? else {
-            return Ok(None);
-        };
-        Ok(Some(bucket.client.key))
+        Ok(self.backend.object_store().await?.into_bucket().map(|it| it.client.key))
     }
 
     pub async fn admits_s3_key(&self, key: &ApplicationCredential) -> Result<bool> {

@@ -131,12 +131,8 @@ impl Vault {
 
     /// The one under that state key for snapshots and settings. `None` if the keyring lacks it.
     pub async fn shared_key(&self, id: &str) -> Result<Option<SealingKey>> {
-        let keyring = self.keyring().await?;
-        keyring
-            .as_ref()
-            .and_then(|it| it.keys.get(id))
-            .map(|it| it.for_kind(Sealed::SNAPSHOT))
-            .transpose()
+        let Some(keyring) = self.keyring().await? else { return Ok(None) };
+        keyring.keys.get(id).map(|it| it.for_kind(Sealed::SNAPSHOT)).transpose()
     }
 
     /// Whether only recipients and control planes can have sealed with this key.

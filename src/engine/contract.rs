@@ -195,14 +195,13 @@ impl Observed {
     pub fn unmarked<D: 'static>(kind: &'static str, found: Found<D>, delete: Delete) -> Self {
         let Found { name, id, address, uses, part_of, loss, details } = found;
         let (removal, key, details) = (Removal::Freely, Key { kind, name }, Rc::new(details));
-        let (force_replace, slot) = (false, None);
         Self {
             removal,
-            force_replace,
+            force_replace: false,
             is_left_alone: false,
             delete,
             key,
-            slot,
+            slot: None,
             id,
             address,
             uses,

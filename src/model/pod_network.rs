@@ -59,6 +59,7 @@ fn calico_needs(calico: &Calico) -> Vec<(bool, Traffic)> {
 
 fn cilium_needs(cilium: &Cilium) -> Vec<(bool, Traffic)> {
     let encrypts = |kind| cilium.enable_encryption && cilium.encryption_type == kind;
+    let agent_metrics = Traffic::tcp(cilium.agent_prometheus_port.unwrap_or(9090));
     vec![
         (cilium.tunnel == Tunnel::Vxlan, LINUX_VXLAN),
         (cilium.tunnel == Tunnel::Geneve, GENEVE),
@@ -70,10 +71,7 @@ fn cilium_needs(cilium: &Cilium) -> Vec<(bool, Traffic)> {
         (cilium.enable_prometheus_metrics, ENVOY_METRICS),
         (encrypts(EncryptionType::Wireguard), CILIUM_WIREGUARD),
         (encrypts(EncryptionType::Ipsec), IPSEC),
-        (
-            cilium.enable_prometheus_metrics,
-            Traffic::tcp(cilium.agent_prometheus_port.unwrap_or(9090)),
-        ),
+        (cilium.enable_prometheus_metrics, agent_metrics),
     ]
 }
 

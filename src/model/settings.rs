@@ -6,6 +6,7 @@ use std::rc::Rc;
 use nodeup_bundle::FIRST_CLUSTER_SLOT;
 
 use super::network::Layout;
+use super::pools::Bindings;
 use super::slots::Slot;
 use super::{Inputs, Model, etcd, services, storage};
 use crate::addons;
@@ -114,11 +115,8 @@ fn foreign_addresses<'a>(inputs: &Inputs<'a>, model: &Model) -> Vec<(&'a str, Ip
     let is_borrowed = |ip| pins.borrowed.contains_key(ip) || model.pins.borrowed.contains_key(ip);
     let foreign = (offerings.floating_ips.iter())
         .filter(|ip| !owner.owns(&ip.description) && !is_borrowed(&ip.floating_ip_address));
-    let bound = foreign.filter_map(|ip| {
-        let id = ip.port_id.as_ref()?;
-        let port = offerings.ports.iter().find(|port| port.id == *id)?;
-        Some((owner.name_in(&port.description)?, ip.floating_ip_address))
-    });
+    let bindings = Bindings::of(inputs);
+    let bound = foreign.filter_map(|ip| Some((bindings.port_of(ip)?, ip.floating_ip_address)));
     let mut bound = Vec::from_iter(bound);
     bound.sort();
     bound

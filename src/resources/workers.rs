@@ -50,14 +50,10 @@ fn size(group: &str, min: u32, max: u32) -> String {
 }
 
 fn repair_text(policy: Option<RepairPolicy>) -> String {
+    let Some(policy) = policy else { return "off".into() };
     let time = |seconds| GoDuration(Duration::from_secs(seconds));
-    policy.map_or_else(
-        || "off".into(),
-        |it| {
-            let (not_ready, join) = (time(it.not_ready_seconds), time(it.join_seconds));
-            format!("after {not_ready} not Ready, or {join} without joining")
-        },
-    )
+    let (not_ready, join) = (time(policy.not_ready_seconds), time(policy.join_seconds));
+    format!("after {not_ready} not Ready, or {join} without joining")
 }
 
 fn autoscaler_lines(autoscaler: Option<&Component>) -> Vec<String> {

@@ -93,10 +93,7 @@ impl fmt::Display for Tally<'_> {
 
 impl Drop for Tally<'_> {
     fn drop(&mut self) {
-        (self.report)(if self.finished {
-            Progress::Finished(self)
-        } else {
-            Progress::Stopped(self)
-        });
+        let end = if self.finished { Progress::Finished(self) } else { Progress::Stopped(self) };
+        (self.report)(end);
     }
 }

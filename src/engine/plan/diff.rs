@@ -105,13 +105,8 @@ impl<'a> Diff<'a> {
         if differs {
             let removed = found.difference(&wanted).cloned().collect();
             let added = wanted.difference(&found).cloned().collect();
-            self.fields.push(FieldChange {
-                field: field.into(),
-                effect,
-                removed,
-                added,
-                is_set: true,
-            });
+            let field = field.into();
+            self.fields.push(FieldChange { field, effect, removed, added, is_set: true });
         }
         differs
     }

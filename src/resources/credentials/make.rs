@@ -37,11 +37,8 @@ pub struct Purpose {
 impl Purpose {
     /// `None` unless the store is in Swift.
     pub fn store(rules: Vec<AccessRule>, store: &ClusterStore) -> Option<Self> {
-        let trials = vec![(
-            Service::ObjectStore,
-            format!("/{}{}", store.swift_folder()?, Object::Lock.path()),
-        )];
-        Some(Self { name: STORE, rules, trials })
+        let path = format!("/{}{}", store.swift_folder()?, Object::Lock.path());
+        Some(Self { name: STORE, rules, trials: vec![(Service::ObjectStore, path)] })
     }
 
     pub fn addons() -> Self {

@@ -100,19 +100,17 @@ impl CredentialRecord {
         user_name: &str,
         [store, addons]: [ApplicationCredential; 2],
     ) -> Self {
-        let (user_name, lineage, retiring) = (user_name.into(), String::new(), BTreeSet::new());
-        let (store_is_s3, reach) = (false, Reach::default());
         Self {
             origin,
-            user_name,
+            user_name: user_name.into(),
             store,
-            store_is_s3,
-            reach,
+            store_is_s3: false,
+            reach: Reach::default(),
             form: None,
             addons,
             edition: 0,
-            lineage,
-            retiring,
+            lineage: String::new(),
+            retiring: BTreeSet::new(),
         }
     }
 

@@ -94,13 +94,9 @@ impl KeyState {
             Some((name.clone(), as_held(role, &name, state)?))
         };
         let names = pki::keyset_names(etcd_clusters).into_iter().chain([ETCD_SECRETS.into()]);
+        let states = names.filter_map(state).collect();
         let (lineage, state_key) = (self.lineage.clone(), self.sealing.key.clone());
-        ExpectedKeys {
-            states: names.filter_map(state).collect(),
-            lineage,
-            state_key,
-            now: self.now,
-        }
+        ExpectedKeys { states, lineage, state_key, now: self.now }
     }
 
     /// Whether some control plane signs with a key that is no longer the primary.

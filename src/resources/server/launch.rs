@@ -74,17 +74,14 @@ pub fn request(machine: &Machine, volumes: &[String]) -> Result<Value> {
 }
 
 fn disks(hardware: &Hardware, ids: &Ids, volumes: &[String]) -> Vec<Value> {
-    let image = &ids.image;
-    let mut root = match ids.root_size {
-        Some(size) => json!({
-            "boot_index": 0, "source_type": "image", "uuid": image,
-            "destination_type": "volume", "volume_size": size, "delete_on_termination": true,
-        }),
-        None => json!({
-            "boot_index": 0, "source_type": "image", "uuid": image,
-            "destination_type": "local", "delete_on_termination": true,
-        }),
-    };
+    let mut root = json!({
+        "boot_index": 0, "source_type": "image", "uuid": ids.image,
+        "destination_type": "local", "delete_on_termination": true,
+    });
+    if let Some(size) = ids.root_size {
+        root["destination_type"] = json!("volume");
+        root["volume_size"] = json!(size);
+    }
     if let Some(kind) = hardware.root_volume.as_ref().and_then(|volume| volume.kind.as_ref()) {
         root["volume_type"] = json!(kind);
     }

@@ -50,12 +50,10 @@ impl Placement {
             words.extend(["on".into(), id(known, &port.subnet)]);
             if let Serves::Server { security_groups, address_pairs } = &port.serves {
                 words.extend(security_groups.iter().map(|group| id(known, group)));
-                let pairs = address_pairs.iter();
-                words.extend(
-                    pairs.map(|it| {
-                        format!("{} {}", it.address, it.mac.as_deref().unwrap_or_default())
-                    }),
-                );
+                for pair in address_pairs {
+                    let mac = pair.mac.as_deref().unwrap_or_default();
+                    words.push(format!("{} {mac}", pair.address));
+                }
             }
         }
         if let Some((network, subnet)) = &self.floating_ip {

@@ -77,11 +77,8 @@ pub fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
         }
         ("DELETE", ["volumes", id, "metadata", key]) => {
             let metadata = cloud.get(&VOLUME, id)?["metadata"].without(key);
-            cloud.set(
-                &VOLUME,
-                id,
-                json!({"metadata": metadata.ok_or_else(Fault::no_metadata_item)?}),
-            );
+            let metadata = metadata.ok_or_else(Fault::no_metadata_item)?;
+            cloud.set(&VOLUME, id, json!({"metadata": metadata}));
             return Ok(Reply::empty(200));
         }
         ("DELETE", ["volumes", id]) => {

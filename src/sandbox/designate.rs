@@ -137,11 +137,8 @@ fn create_zone(cloud: &mut Cloud, given: &Value) -> Answer {
     check_name(zone["name"].text())?;
     Fault::typed(400, "invalid_zone_name", "More than one label is required")
         .when(zone["name"].text().matches('.').count() < 2)?;
-    Fault::typed(409, "duplicate_zone", "Duplicate Zone").when(cloud.has(
-        &ZONE,
-        "name",
-        &zone["name"],
-    ))?;
+    let is_taken = cloud.has(&ZONE, "name", &zone["name"]);
+    Fault::typed(409, "duplicate_zone", "Duplicate Zone").when(is_taken)?;
     let contact = zone["email"].text().replace('@', ".");
     let authority = format!("{NAME_SERVER} {contact}. 1 3600 600 86400 3600");
     for (of, record) in [("SOA", authority.as_str()), ("NS", NAME_SERVER)] {

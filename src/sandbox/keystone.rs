@@ -248,10 +248,8 @@ fn credentials(cloud: &mut Cloud, request: &Request, path: &[&str]) -> Answer {
 
 fn create_credential(cloud: &mut Cloud, given: &Value) -> Answer {
     let mut item = CREDENTIAL.create(given)?;
-    Fault::conflict(
-        "Conflict occurred attempting to store application_credential - Duplicate entry.",
-    )
-    .when(cloud.has(&CREDENTIAL, "name", &item["name"]))?;
+    let message = "Conflict occurred attempting to store application_credential - Duplicate entry.";
+    Fault::conflict(message).when(cloud.has(&CREDENTIAL, "name", &item["name"]))?;
     let expires = expiry(&item)?;
     Fault::bad("The 'expires_at' must not be before now.")
         .when(expires.is_some_and(|end| end < Timestamp::now()))?;

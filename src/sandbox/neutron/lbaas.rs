@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{SUBNET, bad_request, conflict, create_port, delete_port, visible};
+use super::{SUBNET, bad_request, conflict, create_port, delete_port, place_on, visible};
 use crate::sandbox::cloud::{Cloud, Json, Row};
 use crate::sandbox::http::{Answer, Fault, Reply, Request, Result};
 use crate::sandbox::schema::Type::{Id, Ip, Number, OneOf};
@@ -93,15 +93,11 @@ pub fn handle(cloud: &mut Cloud, request: &Request, path: &[&str]) -> Answer {
 fn create(cloud: &mut Cloud, kind: &Kind, mut item: Value) -> Result<Row> {
     if kind.one == BALANCER.one {
         let subnet = visible(cloud, &SUBNET, item["vip_subnet_id"].text())?;
-        let mut address = json!({"subnet_id": subnet.id()});
-        if item["vip_address"].is_string() {
-            address["ip_address"] = item["vip_address"].clone();
-        }
         // It names no security group, and so gets the project's default.
-        let port = json!({
-            "name": format!("loadbalancer-{}", item.id()), "network_id": subnet["network_id"],
-            "fixed_ips": [address], "device_id": item.id(), "device_owner": "neutron:LOADBALANCERV2",
-        });
+        let port = place_on(&subnet, &item["vip_address"]).with(json!({
+            "name": format!("loadbalancer-{}", item.id()),
+            "device_id": item.id(), "device_owner": "neutron:LOADBALANCERV2",
+        }));
         let port = create_port(cloud, port, Value::Null)?;
         let (id, address) = (item["id"].clone(), &port["fixed_ips"][0]["ip_address"]);
         item.merge(

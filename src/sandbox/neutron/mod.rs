@@ -19,7 +19,7 @@ use super::{Quirk, Service, listing, quota};
 
 pub use floating_ip::FLOATING_IP;
 pub use network::{NETWORK, SUBNET};
-pub use port::{PORT, create_port, delete_port};
+pub use port::{PORT, create_port, delete_port, place_on};
 pub use router::ROUTER;
 pub use security::{RULE, SECURITY_GROUP};
 
@@ -115,11 +115,9 @@ impl Resource {
             forbidden().when(!(cloud.owns(&item) || method == "DELETE" && kind.one == PORT.one))?;
             let expected =
                 request.header("if-match").and_then(|tag| tag.strip_prefix("revision_number="));
+            let is_current = |number| listing::equals(&item["revision_number"], number);
             Fault::typed(412, "RevisionNumberConstraintFailed", "Constrained to another revision")
-                .when(
-                    expected
-                        .is_some_and(|number| !listing::equals(&item["revision_number"], number)),
-                )?;
+                .when(!expected.is_none_or(is_current))?;
         }
         match (method, rest) {
             ("GET", []) => {

@@ -123,16 +123,12 @@ fn prepare_subnet(cloud: &mut Cloud, subnet: &mut Value, given: &Value) -> Resul
         subnet["gateway_ip"].is_string().then(|| to_number(cidr(&subnet["gateway_ip"]).addr()));
     for pool in subnet["allocation_pools"].items() {
         let inside = is_host(range, &pool["start"]) && is_host(range, &pool["end"]);
-        refused(
-            "OutOfBoundsAllocationPool",
-            format!("The allocation pool {pool} is not in {range}."),
-        )
-        .when(!inside || pool_range(pool).is_empty())?;
-        conflict(
-            "GatewayConflictWithAllocationPools",
-            format!("The gateway conflicts with allocation pool {pool}."),
-        )
-        .when(gateway.is_some_and(|gateway| pool_range(pool).contains(&gateway)))?;
+        let message = format!("The allocation pool {pool} is not in {range}.");
+        refused("OutOfBoundsAllocationPool", message)
+            .when(!inside || pool_range(pool).is_empty())?;
+        let message = format!("The gateway conflicts with allocation pool {pool}.");
+        conflict("GatewayConflictWithAllocationPools", message)
+            .when(gateway.is_some_and(|gateway| pool_range(pool).contains(&gateway)))?;
     }
     Ok(())
 }

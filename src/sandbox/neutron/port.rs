@@ -56,6 +56,15 @@ pub fn create_port(cloud: &mut Cloud, given: Value, privileged: Value) -> Result
     Ok(cloud.put(&PORT, port.with(privileged)))
 }
 
+/// The fields that put a port on a subnet, at `address` unless that is null.
+pub fn place_on(subnet: &Value, address: &Value) -> Value {
+    let mut fixed = json!({"subnet_id": subnet.id()});
+    if !address.is_null() {
+        fixed["ip_address"] = address.clone();
+    }
+    json!({"network_id": subnet["network_id"], "fixed_ips": [fixed]})
+}
+
 /// Its floating IP is unbound, but stays allocated.
 pub fn delete_port(cloud: &mut Cloud, id: &str) {
     cloud.set_having(&FLOATING_IP, "port_id", &json!(id), floating_ip::unbound());

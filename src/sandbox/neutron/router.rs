@@ -6,7 +6,7 @@ use super::addresses::{address_in, cidr, overlap};
 use super::network::{ROUTE, settle_zone_hints};
 use super::{
     COMMON, FLOATING_IP, NETWORK, PORT, Resource, SUBNET, bad_request, conflict, create_port,
-    refused, visible,
+    place_on, refused, visible,
 };
 use crate::sandbox::cloud::{Cloud, Json, Row};
 use crate::sandbox::http::{Fault, Result};
@@ -84,14 +84,10 @@ pub fn external_port(cloud: &mut Cloud, network: &str, owner: &str, device: &str
 fn prepare(cloud: &mut Cloud, router: &mut Value, given: &Value) -> Result<()> {
     settle_zone_hints(cloud, router)?;
     for route in given["routes"].items() {
-        let connected = attached_ranges(cloud, router)
-            .iter()
-            .any(|range| range.contains(&cidr(&route["nexthop"])));
-        refused(
-            "InvalidRoutes",
-            "Invalid format for routes: the nexthop is not connected with router",
-        )
-        .when(!connected)?;
+        let hop = cidr(&route["nexthop"]);
+        let connected = attached_ranges(cloud, router).iter().any(|range| range.contains(&hop));
+        let message = "Invalid format for routes: the nexthop is not connected with router";
+        refused("InvalidRoutes", message).when(!connected)?;
     }
     let Some(wanted) = given.get("external_gateway_info").map(|info| &info["network_id"]) else {
         return Ok(());
@@ -100,11 +96,8 @@ fn prepare(cloud: &mut Cloud, router: &mut Value, given: &Value) -> Result<()> {
     if let Some(old) = gateway.take_if(|port| port["network_id"] != *wanted) {
         let message =
             "Gateway cannot be updated, since it is required by one or more floating IPs.";
-        conflict("RouterExternalGatewayInUseByFloatingIp", message).when(cloud.has(
-            &FLOATING_IP,
-            "router_id",
-            &router["id"],
-        ))?;
+        let is_in_use = cloud.has(&FLOATING_IP, "router_id", &router["id"]);
+        conflict("RouterExternalGatewayInUseByFloatingIp", message).when(is_in_use)?;
         cloud.remove(&PORT, old.id());
     }
     if let (None, Some(network)) = (&gateway, wanted.as_str()) {
@@ -150,19 +143,14 @@ pub fn add_interface(cloud: &mut Cloud, id: &str, given: &Value) -> Result<Value
         None => {
             bad_request("Subnet for router interface must have a gateway IP")
                 .when(subnet["gateway_ip"].is_null())?;
-            let address = json!({"subnet_id": subnet["id"], "ip_address": subnet["gateway_ip"]});
-            let port =
-                device.with(json!({"network_id": subnet["network_id"], "fixed_ips": [address]}));
-            create_port(cloud, port, Value::Null)?
+            create_port(cloud, place_on(&subnet, &subnet["gateway_ip"]).with(device), Value::Null)?
         }
     };
     // A distributed router translates on one host, through a second port that is no interface.
     let has_gateway = !router["external_gateway_info"].is_null();
     if cloud.options.variant.router_type() == RouterType::Distributed && has_gateway {
-        let snat = json!({
-            "network_id": subnet["network_id"], "fixed_ips": [{"subnet_id": subnet["id"]}],
-            "device_id": id, "device_owner": SNAT,
-        });
+        let snat =
+            place_on(&subnet, &Value::Null).with(json!({"device_id": id, "device_owner": SNAT}));
         create_port(cloud, snat, json!({"project_id": "", "tenant_id": ""}))?;
     }
     Ok(interface_view(&router, &subnet, &port))
@@ -171,28 +159,21 @@ pub fn add_interface(cloud: &mut Cloud, id: &str, given: &Value) -> Result<Value
 pub fn remove_interface(cloud: &mut Cloud, id: &str, given: &Value) -> Result<Value> {
     let (router, (subnet, named)) = (cloud.get(&ROUTER, id)?, target(cloud, given)?);
     let port = interface_on(cloud, &router, &subnet["id"]);
-    let port =
-        port.filter(|port| named.as_ref().is_none_or(|named| named == port)).ok_or_else(|| {
-            let kind = if named.is_some() {
-                "RouterInterfaceNotFound"
-            } else {
-                "RouterInterfaceNotFoundForSubnet"
-            };
-            Fault::typed(
-                404,
-                kind,
-                format!("Router {id} has no such interface on subnet {}", subnet.id()),
-            )
-        })?;
+    let Some(port) = port.filter(|port| named.as_ref().is_none_or(|named| named == port)) else {
+        let kind = match named {
+            Some(_) => "RouterInterfaceNotFound",
+            None => "RouterInterfaceNotFoundForSubnet",
+        };
+        let message = format!("Router {id} has no such interface on subnet {}", subnet.id());
+        return Err(Fault::typed(404, kind, message));
+    };
     let inside = |address: &Value| cidr(&subnet["cidr"]).contains(&cidr(address));
     let needed_by = |kind, what| {
-        conflict(
-            kind,
-            format!(
-                "Router interface for subnet {} on router {id} cannot be deleted, as it is required by one or more {what}.",
-                subnet.id()
-            ),
-        )
+        let message = format!(
+            "Router interface for subnet {} on router {id} cannot be deleted, as it is required by one or more {what}.",
+            subnet.id()
+        );
+        conflict(kind, message)
     };
     let floating = cloud.having(&FLOATING_IP, "router_id", &router["id"]);
     needed_by("RouterInterfaceInUseByFloatingIP", "floating IPs")

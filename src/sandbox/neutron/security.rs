@@ -141,11 +141,9 @@ fn prepare_rule(cloud: &mut Cloud, rule: &mut Value, _: &Value) -> Result<()> {
     }
     if !rule["protocol"].is_null() {
         rule["protocol"] = json!(rule["protocol"].to_string().trim_matches('"').to_lowercase());
-        refused(
-            "SecurityGroupRuleInvalidProtocol",
-            format!("Security group rule protocol {} not supported.", rule["protocol"]),
-        )
-        .when(protocol_number(rule).is_none())?;
+        let message = format!("Security group rule protocol {} not supported.", rule["protocol"]);
+        refused("SecurityGroupRuleInvalidProtocol", message)
+            .when(protocol_number(rule).is_none())?;
     }
     if rule["ethertype"] == "IPv6" && matches!(rule["protocol"].text(), "icmp" | "icmpv6") {
         rule["protocol"] = json!("ipv6-icmp");
@@ -171,13 +169,11 @@ fn prepare_rule(cloud: &mut Cloud, rule: &mut Value, _: &Value) -> Result<()> {
         rule["remote_ip_prefix"] = json!(range);
     }
     let wanted = identity(rule);
-    match cloud.all(&RULE).find(|other| identity(other) == wanted) {
-        Some(twin) => Err(conflict(
-            "SecurityGroupRuleExists",
-            format!("Security group rule already exists. Rule id is {}.", twin.id()),
-        )),
-        None => Ok(()),
+    if let Some(twin) = cloud.all(&RULE).find(|other| identity(other) == wanted) {
+        let message = format!("Security group rule already exists. Rule id is {}.", twin.id());
+        return Err(conflict("SecurityGroupRuleExists", message));
     }
+    Ok(())
 }
 
 fn check_ports(rule: &mut Value) -> Result<()> {

@@ -16,20 +16,17 @@ pub fn reserve_volume(
     volume: &Value,
     dies_with_server: bool,
 ) -> Result<()> {
-    let id = volume.id();
+    let (id, status) = (volume.id(), volume["status"].text());
     Fault::bad(format!(
-        "Invalid volume: volume {id} status must be 'available'. Currently in '{}'",
-        volume["status"].text()
+        "Invalid volume: volume {id} status must be 'available'. Currently in '{status}'"
     ))
-    .when(volume["status"] != "available")?;
+    .when(status != "available")?;
+    let is_elsewhere = volume["availability_zone"] != server[ZONE];
     Fault::bad(format!(
         "Invalid volume: Instance {} and volume {id} are not in the same availability_zone.",
         server.id()
     ))
-    .when(
-        volume["availability_zone"] != server[ZONE]
-            && !cloud.options.variant.attaches_across_zones(),
-    )?;
+    .when(is_elsewhere && !cloud.options.variant.attaches_across_zones())?;
     let taken = cloud.having(&VOLUME, "_server", &server["id"]);
     let first = if server["image"] == "" { 'a' } else { 'b' };
     let mut devices = (first..='z').map(|letter| format!("/dev/sd{letter}"));
@@ -71,11 +68,8 @@ pub fn free_port(cloud: &Cloud, id: &str) -> Result<Row> {
 
 pub fn bind_port(cloud: &mut Cloud, server: &Value, id: &str) {
     let owner = format!("compute:{}", server[ZONE].text());
-    cloud.set(
-        &PORT,
-        id,
-        json!({"device_id": server.id(), "device_owner": owner, "status": "ACTIVE"}),
-    );
+    let bound = json!({"device_id": server.id(), "device_owner": owner, "status": "ACTIVE"});
+    cloud.set(&PORT, id, bound);
 }
 
 /// Nova deletes the ports that it made, and only unbinds the others.

@@ -57,11 +57,10 @@ impl Version {
         let asked =
             request.header("openstack-api-version").and_then(|both| both.strip_prefix("compute "));
         let asked = asked.or(request.header("x-openstack-nova-api-version")).unwrap_or("2.1");
-        let minor = if asked == "latest" {
-            Some(Self::NEWEST)
-        } else {
-            asked.strip_prefix("2.").and_then(|minor| minor.parse().ok())
-        };
+        if asked == "latest" {
+            return Ok(Self(Self::NEWEST));
+        }
+        let minor = asked.strip_prefix("2.").and_then(|minor| minor.parse().ok());
         minor.filter(|minor| (1..=Self::NEWEST).contains(minor)).map(Self).ok_or_else(|| {
             let newest = Self::NEWEST;
             Fault::new(406, format!("Version {asked} is not supported by the API. Minimum is 2.1 and maximum is 2.{newest}."))
@@ -169,10 +168,8 @@ fn server_groups(cloud: &mut Cloud, request: &Request, version: Version, path: &
             };
             Fault::bad(format!("{policy} is not one of ['anti-affinity', 'affinity']"))
                 .when(version.0 < 15 && policy.text().starts_with("soft-"))?;
-            let group = cloud.put(
-                &SERVER_GROUP,
-                group.with(json!({"policy": policy, "_project_id": cloud.project_id})),
-            );
+            let facts = json!({"policy": policy, "_project_id": cloud.project_id});
+            let group = cloud.put(&SERVER_GROUP, group.with(facts));
             SERVER_GROUP.wrap(view(cloud, &group))
         }
         ("DELETE", [id]) => {

@@ -49,13 +49,10 @@ pub fn state(status: &str) -> Value {
 pub fn require(server: &Value, action: &str, statuses: &[&str]) -> Result<()> {
     let busy = server[TASK].as_str().map(|task| format!("task_state {task}"));
     let unfit = !statuses.contains(&server["status"].text());
-    match unfit.then(|| format!("vm_state {}", server[VM_STATE].text())).or(busy) {
-        Some(state) => Err(Fault::conflict(format!(
-            "Cannot '{action}' instance {} while it is in {state}",
-            server.id()
-        ))),
-        None => Ok(()),
-    }
+    let obstacle = unfit.then(|| format!("vm_state {}", server[VM_STATE].text())).or(busy);
+    let Some(state) = obstacle else { return Ok(()) };
+    let id = server.id();
+    Err(Fault::conflict(format!("Cannot '{action}' instance {id} while it is in {state}")))
 }
 
 pub fn check_tags(tags: &Value) -> Result<()> {
@@ -106,11 +103,8 @@ pub(super) fn handle(
         }
         ("DELETE", []) => {
             actions::require_unlocked(&server)?;
-            cloud.set(
-                &SERVER,
-                server.id(),
-                json!({TASK: "deleting", "updated": now(Service::Nova)}),
-            );
+            let deleting = json!({TASK: "deleting", "updated": now(Service::Nova)});
+            cloud.set(&SERVER, server.id(), deleting);
             cloud.later(move |cloud| {
                 attachments::release_all(cloud, &server);
                 cloud.remove(&SERVER, server.id());

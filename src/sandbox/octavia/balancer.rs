@@ -7,7 +7,7 @@ use super::{STATUS, belonging, monitor_ports, parts, settle};
 use crate::sandbox::cloud::{Cloud, Json, Row, new_id, new_token};
 use crate::sandbox::fixtures::{BALANCER_FLAVORS, ZONES};
 use crate::sandbox::http::{Fault, Result};
-use crate::sandbox::neutron::{self, PORT, SUBNET, create_port, delete_port};
+use crate::sandbox::neutron::{self, PORT, SUBNET, create_port, delete_port, place_on};
 use crate::sandbox::{Quirk, Work};
 
 pub fn create(cloud: &mut Cloud, given: &Value) -> Result<Row> {
@@ -30,16 +30,12 @@ pub fn create(cloud: &mut Cloud, given: &Value) -> Result<Row> {
     // A pool is defined once, at the top or in a listener, and referred to by its name.
     let listeners = given["listeners"].items();
     let inline = listeners.iter().filter_map(|listener| listener.get("default_pool"));
+    let defined_inline = inline.filter(|pool| pool.without("name") != Some(json!({})));
     let mut pools: Vec<Row> = Vec::new();
-    for pool in given["pools"]
-        .items()
-        .iter()
-        .chain(inline.filter(|pool| pool.without("name") != Some(json!({}))))
-    {
+    for pool in given["pools"].items().iter().chain(defined_inline) {
+        let is_taken = pools.iter().any(|other| other["name"] == pool["name"]);
         invalid("Pools must be named, uniquely, when creating a fully populated loadbalancer.")
-            .when(
-                pool["name"].is_null() || pools.iter().any(|other| other["name"] == pool["name"]),
-            )?;
+            .when(pool["name"].is_null() || is_taken)?;
         pools.push(parts::add(cloud, &POOL, &balancer, None, pool)?);
     }
     for listener in listeners {
@@ -81,17 +77,15 @@ fn activate_before_parts(cloud: &mut Cloud, balancer: Row) {
 
 /// Uses the caller's port for the VIP, or makes one.
 fn take_address(cloud: &mut Cloud, balancer: &Value) -> Result<Value> {
-    let given = balancer["vip_port_id"].as_str().map(|id| cloud.referenced(&PORT, id));
-    let given = given.transpose()?;
-    if let Some(port) = &given {
-        invalid(&format!(
-            "Port {} is already used by device {}",
-            port.id(),
-            port["device_id"].text()
-        ))
-        .when(port["device_id"] != "")?;
-    }
-    let port = given.map_or_else(|| make_vip_port(cloud, balancer), Ok)?;
+    let port = match balancer["vip_port_id"].as_str() {
+        Some(id) => {
+            let port = cloud.referenced(&PORT, id)?;
+            invalid(&format!("Port {id} is already used by device {}", port["device_id"].text()))
+                .when(port["device_id"] != "")?;
+            port
+        }
+        None => make_vip_port(cloud, balancer)?,
+    };
     let fixed = address_on(&port, balancer)?;
     let makes_another = balancer["vip_port_id"].is_string()
         && balancer["provider"] == "ovn"
@@ -132,10 +126,6 @@ fn make_vip_port(cloud: &mut Cloud, balancer: &Value) -> Result<Row> {
             || invalid("VIP must contain one of: vip_port_id, vip_network_id, vip_subnet_id."),
         )?,
     };
-    let mut address = json!({"subnet_id": subnet.id()});
-    if balancer["vip_address"].is_string() {
-        address["ip_address"] = balancer["vip_address"].clone();
-    }
     let id = balancer.id();
     let port = if balancer["provider"] == "ovn" {
         json!({"name": format!("ovn-lb-vip-{id}")})
@@ -145,7 +135,7 @@ fn make_vip_port(cloud: &mut Cloud, balancer: &Value) -> Result<Row> {
             "device_owner": "Octavia", "device_id": format!("lb-{id}"),
         })
     };
-    let place = json!({"network_id": subnet["network_id"], "fixed_ips": [address]});
+    let place = place_on(&subnet, &balancer["vip_address"]);
     create_port(cloud, port.with(place), json!({"_balancer": id}))
 }
 

@@ -67,12 +67,8 @@ pub fn handle(cloud: &mut Cloud, request: &Request) -> Answer {
             Ok(show(cloud, 201, &item))
         }
         ("PUT", [], Some(pool)) => {
-            parts::set_members(
-                cloud,
-                pool,
-                &request.wrapped(&MEMBER.many())?,
-                request.flag("additive_only"),
-            )?;
+            let wanted = request.wrapped(&MEMBER.many())?;
+            parts::set_members(cloud, pool, &wanted, request.flag("additive_only"))?;
             Ok(Reply::empty(202))
         }
         ("PUT", [id], _) => {
@@ -140,11 +136,8 @@ fn settle(cloud: &mut Cloud, balancer_id: &Value) {
 /// Relations are shown as lists of ids, not in the keys that a request gives them in.
 fn view(cloud: &Cloud, kind: &Kind, item: &Value) -> Value {
     let ids = |kind, key| -> Value {
-        cloud
-            .having(kind, key, &item["id"])
-            .iter()
-            .map(|other| json!({"id": other["id"]}))
-            .collect()
+        let related = cloud.having(kind, key, &item["id"]);
+        related.iter().map(|other| json!({"id": other["id"]})).collect()
     };
     let balancers = json!([{"id": item["_balancer"]}]);
     let mut view = item.with(match kind.one {

@@ -43,16 +43,11 @@ pub fn add(
     given: &Value,
 ) -> Result<Row> {
     let part = kind.create(given)?.with(belonging(cloud, balancer.id()));
-    let part = save(
-        cloud,
-        kind,
-        balancer,
-        part.with(json!({"_pool": pool, "loadbalancer_id": balancer.id()})),
-    )?;
+    let parents = json!({"_pool": pool, "loadbalancer_id": balancer.id()});
+    let part = save(cloud, kind, balancer, part.with(parents))?;
     let members = given["members"].items().iter().map(|member| (&MEMBER, member));
-    for (kind, nested) in
-        members.chain(given.get("healthmonitor").map(|monitor| (&MONITOR, monitor)))
-    {
+    let monitor = given.get("healthmonitor").map(|monitor| (&MONITOR, monitor));
+    for (kind, nested) in members.chain(monitor) {
         add(cloud, kind, balancer, Some(part.id()), nested)?;
     }
     Ok(part)
@@ -150,10 +145,8 @@ fn check_provider(kind: &Kind, provider: &str, part: &Value) -> Result<()> {
         (true, "healthmonitor") if !transport("type") => part["type"].text(),
         _ => return Ok(()),
     };
-    Err(Fault::new(
-        501,
-        format!("Provider '{provider}' does not support a requested option: {lacking}"),
-    ))
+    let message = format!("Provider '{provider}' does not support a requested option: {lacking}");
+    Err(Fault::new(501, message))
 }
 
 /// Members are matched by address and port. Those not listed go, unless the change is `additive`.

@@ -70,7 +70,8 @@ fn info(cloud: &Cloud) -> Reply {
             "max_container_name_length": LONGEST_CONTAINER_NAME,
             "max_meta_value_length": LONGEST_METADATA_VALUE,
         });
-        (limits, json!({"methods": methods, "allowed_digests": temporary_url::digests()}))
+        let digests = temporary_url::DIGESTS.map(|(name, _)| name);
+        (limits, json!({"methods": methods, "allowed_digests": digests}))
     };
     Reply::json(200, json!({"swift": limits, "tempurl": tempurl, "formpost": {}}))
 }
@@ -135,12 +136,8 @@ fn on_account(cloud: &mut Cloud, request: &Request) -> Answer {
         }
         "GET" | "HEAD" => {
             let Account { metadata, containers } = &cloud.account;
-            let reply = listing::reply(
-                cloud,
-                request,
-                containers,
-                |container| json!({"count": container.objects.len(), "bytes": container.bytes()}),
-            )?;
+            let describe = |it: &Container| json!({"count": it.objects.len(), "bytes": it.bytes()});
+            let reply = listing::reply(cloud, request, containers, describe)?;
             Ok(with_metadata(reply, metadata).header("x-account-container-count", containers.len()))
         }
         _ => Err(not_allowed()),
@@ -261,13 +258,11 @@ impl Object {
         let hash = hex::encode(Md5::digest(&content));
         Fault::new(422, "Unable to process the contained instructions")
             .when(request.header("etag").is_some_and(|etag| etag.trim_matches('"') != hash))?;
+        let content_type = request.header("content-type").unwrap_or("application/octet-stream");
         let mut object = Self {
             metadata: Metadata::new(),
             content,
-            content_type: request
-                .header("content-type")
-                .unwrap_or("application/octet-stream")
-                .into(),
+            content_type: content_type.into(),
             hash,
             modified: Timestamp::now(),
             delete_at: None,

@@ -6,15 +6,11 @@ use crate::sandbox::Quirk;
 use crate::sandbox::cloud::Cloud;
 use crate::sandbox::http::{Fault, Request, Result};
 
-const DIGESTS: [(&str, hmac::Algorithm); 3] = [
+pub const DIGESTS: [(&str, hmac::Algorithm); 3] = [
     ("sha1", hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY),
     ("sha256", hmac::HMAC_SHA256),
     ("sha512", hmac::HMAC_SHA512),
 ];
-
-pub fn digests() -> [&'static str; 3] {
-    DIGESTS.map(|(name, _)| name)
-}
 
 /// Whether a key of the container or the account has signed one of the `texts` for the request's path.
 pub fn is_signed(

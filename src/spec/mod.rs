@@ -45,7 +45,7 @@ pub use input::{Change, Input, Mode};
 pub use issuers::Issuer;
 pub use manifests::Manifests;
 pub use members::{FoundSlots, Members};
-pub use names::{cluster as check_cluster_name, nearest};
+pub use names::{cluster as check_cluster_name, suggest};
 pub use resolve::{Resolved, containerd_refusals};
 pub use schema::json_schema;
 pub use shape::{Block, Field, Shape};

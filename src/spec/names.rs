@@ -1,5 +1,7 @@
 //! Rules for names. Each check's error says what was expected.
 
+use crate::error::Error;
+
 type Checked = Result<(), String>;
 
 /// At most `limit` letters, digits and `inner` characters, with a letter or digit at both ends.
@@ -63,6 +65,14 @@ pub fn nearest<'k>(word: &str, known: impl IntoIterator<Item = &'k str>) -> Opti
         .into_iter()
         .map(|name| (strsim::normalized_damerau_levenshtein(&word, &name.to_lowercase()), name));
     scored.filter(|(score, _)| *score >= 0.6).max_by(|a, b| a.0.total_cmp(&b.0)).map(|best| best.1)
+}
+
+/// Adds a hint if `word` looks like a typo of a known name.
+pub fn suggest<'k>(error: Error, word: &str, known: impl IntoIterator<Item = &'k str>) -> Error {
+    match nearest(word, known) {
+        Some(name) => error.hint(format!("did you mean `{name}`?")),
+        None => error,
+    }
 }
 
 /// "`a`, `b` or `c`".

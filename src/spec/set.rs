@@ -104,10 +104,7 @@ fn split_key<'a>(shape: &'a Shape, path: &'a str) -> Result<(&'a str, &'a str)> 
     match exact.or_else(|| block.names().find(|name| name.eq_ignore_ascii_case(key))) {
         Some(name) => Ok((name, rest)),
         None => {
-            let error = Error::new(format!("unknown field `{key}`"));
-            let advice =
-                names::nearest(key, block.names()).map(|name| format!("did you mean `{name}`?"));
-            Err(advice.into_iter().fold(error, Error::hint))
+            Err(names::suggest(Error::new(format!("unknown field `{key}`")), key, block.names()))
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The text that a document came from, and errors that point into it.
 
 use crate::error::Error;
+use crate::text::one_line;
 use crate::yaml::tree::{Data, Node, Position};
 
 /// How many characters of a long line are shown on each side of the position.
@@ -21,10 +22,9 @@ impl SourceFile {
         }
         let column = at.column.saturating_sub(1);
         let lead = column.min(CONTEXT);
-        let printable = |c: char| if c.is_control() { ' ' } else { c };
-        let shown: Vec<_> = line.chars().skip(column - lead).take(lead + CONTEXT).collect();
-        let carets = "^".repeat(width.min(shown.len().saturating_sub(lead)).max(1));
-        let shown: String = shown.into_iter().map(printable).collect();
+        let shown =
+            one_line(&String::from_iter(line.chars().skip(column - lead).take(lead + CONTEXT)));
+        let carets = "^".repeat(width.min(shown.chars().count().saturating_sub(lead)).max(1));
         let (number, gutter) = (at.line, at.line.to_string().len().max(2));
         let report = format!(
             "{message}\n{blank:gutter$}--> {place}\n{blank:gutter$} |\n{number:gutter$} | {shown}\n\

@@ -20,8 +20,8 @@ use jiff::Timestamp;
 
 pub use self::values::Values;
 use crate::channel::Channel;
-use crate::error::{Error, Result};
-use crate::spec;
+use crate::error::Result;
+use crate::spec::suggest;
 
 /// A template, a snippet or a file of values.
 pub struct Source {
@@ -79,10 +79,3 @@ impl Renderer {
 const MISSING_VALUE_CURE: &str = "give it with --values or --set, or pass --fail-on-missing=false";
 const MISSING_SNIPPET_CURE: &str =
     "pass its folder with --snippets, and name it by its file name alone";
-
-fn suggest<'a>(error: Error, wanted: &str, known: impl IntoIterator<Item = &'a str>) -> Error {
-    match spec::nearest(wanted, known) {
-        Some(name) => error.hint(format!("did you mean `{name}`?")),
-        None => error,
-    }
-}

@@ -168,10 +168,8 @@ impl Input {
         for document in &given {
             if !seen.insert(document.key()) {
                 let mut found = Findings::new(document);
-                found.error(
-                    "metadata.name",
-                    format!("the input has this {} twice", document.kind()),
-                );
+                let note = format!("the input has this {} twice", document.kind());
+                found.error("metadata.name", note);
                 errors.extend(found.errors());
                 continue;
             }

@@ -40,14 +40,12 @@ impl Resolved {
             file.ok_or_else(|| Error::new("it is none of the control planes' fileAssets"))?;
         let documents = yaml::documents(&text::decode(&BASE64_STANDARD.decode(file)?)?)?;
         let issuer = |entry: &Value| {
-            let issuer = &entry["issuer"];
+            let (issuer, username) = (&entry["issuer"], &entry["claimMappings"]["username"]);
             Some(Issuer {
                 url: issuer["url"].as_str()?.into(),
                 client_id: issuer["audiences"][0].as_str()?.into(),
                 ca: issuer["certificateAuthority"].as_str().map(|it| BASE64_STANDARD.encode(it)),
-                username_claim: entry["claimMappings"]["username"]["claim"]
-                    .as_str()
-                    .map(Into::into),
+                username_claim: username["claim"].as_str().map(Into::into),
             })
         };
         let entries = documents.iter().filter_map(|it| it["jwt"].as_array()).flatten();

@@ -50,10 +50,8 @@ impl Document {
         let value = match known {
             _ if !meant_kops => tree.to_value(Scalars::AsKubectl),
             _ if ![API_VERSION, LEGACY_API_VERSION, v1alpha3::API_VERSION].contains(&version) => {
-                return refuse(
-                    "apiVersion",
-                    &format!("expected {API_VERSION}, as `kops get` prints, or v1alpha3"),
-                );
+                let note = format!("expected {API_VERSION}, as `kops get` prints, or v1alpha3");
+                return refuse("apiVersion", &note);
             }
             Some((_, kind)) => {
                 if version == v1alpha3::API_VERSION {

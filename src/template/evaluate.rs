@@ -61,12 +61,8 @@ impl<'a> Run<'a> {
     }
 
     fn call(&mut self, body: &'a Body, dot: &Value) -> Result<String> {
-        let frame = Frame {
-            path: body.path,
-            line: 1,
-            variables: vec![("$", dot.clone())],
-            out: String::new(),
-        };
+        let variables = vec![("$", dot.clone())];
+        let frame = Frame { path: body.path, line: 1, variables, out: String::new() };
         self.callers.push(std::mem::replace(&mut self.frame, frame));
         if self.list(&body.nodes, dot)? != Flow::Onward {
             return Err(Error::new("`break` or `continue` stands outside a `range`"));

@@ -10,13 +10,12 @@ const FAMILY: &str = "kube:";
 
 pub fn entry(gate: &str, value: &str, minor: u64) -> Checked {
     let is_on = go_bool(value).ok_or("expected `true` or `false`")?;
-    match FEATURE_GATES.look_up(gate, minor)? {
-        mark @ ('T' | 'F') => require(
-            is_on == (mark == 'T'),
-            format!("this version of Kubernetes locks it to {}; remove it", mark == 'T'),
-        ),
-        _ => Ok(()),
-    }
+    let locked = match FEATURE_GATES.look_up(gate, minor)? {
+        'T' => true,
+        'F' => false,
+        _ => return Ok(()),
+    };
+    require(is_on == locked, format!("this version of Kubernetes locks it to {locked}; remove it"))
 }
 
 pub fn entry_with_family(gate: &str, value: &str, minor: u64) -> Checked {

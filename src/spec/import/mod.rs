@@ -34,11 +34,8 @@ pub fn copy(source: &Manifests, name: &str, config_base: &str) -> Imported {
         }
         let mut document = Document::with_value(value);
         if document.kind() == Kind::Cluster {
-            Rewrite { cluster: &mut document, log: &mut rewritten }.all(
-                source.name(),
-                name,
-                config_base,
-            );
+            let mut rewrite = Rewrite { cluster: &mut document, log: &mut rewritten };
+            rewrite.all(source.name(), name, config_base);
         }
         document
     };

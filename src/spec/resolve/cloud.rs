@@ -39,10 +39,8 @@ pub fn check_labels(labels: &BTreeMap<String, String>, found: &mut Findings) {
         {
             found.error(&path, "this key is reserved");
         } else if key.is_empty() || key.len().max(value.len()) > MAX_METADATA {
-            found.error(
-                &path,
-                format!("expected a key, and at most {MAX_METADATA} bytes in key and value"),
-            );
+            let note = format!("expected a key, and at most {MAX_METADATA} bytes in key and value");
+            found.error(&path, note);
         }
     }
 }

@@ -199,10 +199,8 @@ impl Problems {
         }
         let has = |name| settings.keys().any(|key| key.is_within(&Key::of(IMAGES, name)));
         if has("registry.mirrors") && has("registry.config_path") {
-            self.error(
-                FIELD,
-                "`registry.mirrors` cannot go with `registry.config_path`; remove one",
-            );
+            let note = "`registry.mirrors` cannot go with `registry.config_path`; remove one";
+            self.error(FIELD, note);
         }
         let systemd = Key::of(RUNTIME, "containerd.runtimes.*.options.SystemdCgroup");
         if !settings.iter().any(|(key, value)| key.is_within(&systemd) && *value == true) {
@@ -236,10 +234,8 @@ impl Problems {
             if *key == Key::of(RUNTIME, "containerd.default_runtime_name")
                 && !value.as_str().is_none_or(exists)
             {
-                self.error(
-                    field,
-                    "no such runtime is set up; add its `runtime_type`, or say `runc`",
-                );
+                let note = "no such runtime is set up; add its `runtime_type`, or say `runc`";
+                self.error(field, note);
             }
             let all = "containerd.runtimes.*.privileged_without_host_devices_all_devices_allowed";
             if key.is_within(&Key::of(RUNTIME, all))
@@ -307,10 +303,8 @@ fn check_setting(key: &Key, value: &Value, release: Option<Release>) -> Result<(
             format!("expected a plugin's whole name in quotes, as in plugins.\"{CRI}\".NAME");
         return Err(Fatal(note));
     }
-    if plugin.is_some_and(|plugin| !PLUGINS.contains(&plugin.as_str())) {
-        let meant = plugin.and_then(|plugin| {
-            PLUGINS.into_iter().find(|known| strsim::damerau_levenshtein(known, plugin) <= 2)
-        });
+    if let Some(plugin) = plugin.filter(|plugin| !PLUGINS.contains(&plugin.as_str())) {
+        let meant = PLUGINS.iter().find(|known| strsim::damerau_levenshtein(known, plugin) <= 2);
         return meant.map_or(Ok(()), |it| Err(Ignored(format!("did you mean the plugin `{it}`?"))));
     }
     let fits = |(known, kind, _): &(Key, ValueType, _)| {

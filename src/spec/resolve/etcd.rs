@@ -38,9 +38,8 @@ pub fn resolve(cluster: &mut Cluster, found: &mut Findings) {
                 found.error(&format!("{at}.value"), note);
             }
         }
-        for (at, url) in
-            indexed(&format!("{at}.manager.listenMetricsURLs"), &manager.listen_metrics_urls)
-        {
+        let urls = format!("{at}.manager.listenMetricsURLs");
+        for (at, url) in indexed(&urls, &manager.listen_metrics_urls) {
             found.check(&at, host::url(url, host::HTTP));
         }
 
@@ -111,8 +110,8 @@ pub fn check_placement(
         let list = format!("{PATH}[{index}].etcdMembers");
         let mut vacant = planes.clone();
         vacant.retain(|name| !etcd.members.iter().any(|member| member.instance_group == *name));
-        for (index, member) in etcd.members.iter().enumerate() {
-            let (path, name) = (format!("{list}[{index}].instanceGroup"), &member.instance_group);
+        for (at, member) in indexed(&list, &etcd.members) {
+            let (path, name) = (format!("{at}.instanceGroup"), &member.instance_group);
             match groups.iter().find(|group| group.name == *name) {
                 Some(group) if group.role == Role::ControlPlane => {}
                 Some(group) => found

@@ -110,7 +110,6 @@ pub struct Cluster {
     pub kube_scheduler: Settings,
     /// The `KubeSchedulerConfiguration` that is stored with the cluster.
     #[serde(skip)]
-    #[schemars(skip)]
     pub scheduler_configuration: Option<serde_json::Value>,
     /// Settings of kube-proxy.
     #[schemars(schema_with = "components::proxy")]

@@ -103,9 +103,7 @@ pub struct KubernetesVersion {
     pub exact: Option<semver::Version>,
 }
 
-impl KubernetesVersion {
-    const OLDEST_MINOR: u64 = 30;
-}
+const OLDEST_MINOR: u64 = 30;
 
 impl FromStr for KubernetesVersion {
     type Err = String;
@@ -115,10 +113,10 @@ impl FromStr for KubernetesVersion {
         let exact = semver::Version::parse(text).ok();
         let version = exact.clone().or_else(|| format!("{text}.0").parse().ok());
         match version.filter(|version| version.major == 1) {
-            Some(version) if version.minor >= Self::OLDEST_MINOR => {
+            Some(version) if version.minor >= OLDEST_MINOR => {
                 Ok(Self { minor: version.minor, exact })
             }
-            Some(_) => Err(format!("the oldest supported version is 1.{}", Self::OLDEST_MINOR)),
+            Some(_) => Err(format!("the oldest supported version is 1.{OLDEST_MINOR}")),
             None => Err("expected a version such as 1.34 or 1.34.3".into()),
         }
     }
@@ -134,7 +132,8 @@ impl fmt::Display for KubernetesVersion {
 }
 
 /// `key=value:Effect` or `key:Effect`.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Display)]
+#[display("{key}{}{value}:{effect}", if value.is_empty() { "" } else { "=" })]
 pub struct Taint {
     pub key: String,
     /// May be empty.
@@ -154,13 +153,6 @@ impl FromStr for Taint {
         let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
         names::label(key, value)?;
         Ok(Self { key: key.into(), value: value.into(), effect: effect.into() })
-    }
-}
-
-impl fmt::Display for Taint {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let equals = if self.value.is_empty() { "" } else { "=" };
-        write!(out, "{}{equals}{}:{}", self.key, self.value, self.effect)
     }
 }
 

@@ -29,11 +29,11 @@ pub fn field((version, original): &(Version, String), name: &str) -> Option<Valu
 
 /// Takes `v1.30` for 1.30.0.
 pub fn parse(text: &str) -> Result<Version> {
-    let version =
-        partial(text).filter(|_| text.split(['-', '+']).take(1).all(|it| !it.contains(WILD)));
-    version
-        .map(|(version, _)| version)
-        .ok_or_else(|| Error::new("expected a version such as 1.30.2"))
+    let core = text.split(['-', '+']).next().unwrap_or_default();
+    match partial(text) {
+        Some((version, _)) if !core.contains(WILD) => Ok(version),
+        _ => Err(Error::new("expected a version such as 1.30.2")),
+    }
 }
 
 const WILD: [char; 3] = ['x', 'X', '*'];

@@ -113,11 +113,10 @@ fn wrapped(text: &str, width: i64, newline: &str, splits_words: bool) -> Result<
             continue;
         }
         let space = rest.as_bytes()[..=width].iter().rposition(|byte| *byte == b' ');
+        let edge = rest.ceil_char_boundary(width);
         let (end, next) = match space.or_else(|| if splits_words { None } else { rest.find(' ') }) {
             Some(space) => (space, space + 1),
-            None if splits_words => {
-                (rest.ceil_char_boundary(width), rest.ceil_char_boundary(width))
-            }
+            None if splits_words => (edge, edge),
             None => break,
         };
         lines.push(&rest[..end]);

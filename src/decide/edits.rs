@@ -54,7 +54,7 @@ impl SpecChanges {
             if is_held { !servers.is_empty() } else { keeps(edit.class.reach) }
         });
         let is_moved = |it: &VersionMove| match &it.servers[..] {
-            [] => keeps(Reach::Addons) || it.awaited.is_some() && !stale.is_empty(),
+            [] => keeps(Reach::Addons) || it.wait.is_some() && !stale.is_empty(),
             servers => servers.iter().any(|key| stale.contains(key)),
         };
         let all = self.versions.iter().chain(&self.dormant).cloned();

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use nodeup_bundle::SlotState;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Destination, HibernateStep, Journal, KeyChange, RollStep, StateKeyChange};
@@ -81,17 +82,22 @@ pub enum Intent {
     },
 }
 
-/// The user's limits on an update.
-#[derive(Clone, Default)]
+/// The user's limits on an update. A saved plan holds them, under the names of their flags.
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Filter {
     pub phase: Phase,
+    #[serde(rename = "instanceGroups")]
     pub groups: Vec<String>,
+    #[serde(rename = "instanceGroupRoles")]
     pub roles: Vec<Role>,
     /// Delete surplus servers without draining them.
+    #[serde(rename = "cloudonly")]
     pub cloud_only: bool,
     /// Let a live cluster gain the balancer that its spec asks for.
+    #[serde(rename = "addBalancer", default, skip_serializing_if = "std::ops::Not::not")]
     pub adds_balancer: bool,
     /// The lines on add-ons in a plan that an earlier kopstack saved. Other add-ons stay as they are.
+    #[serde(skip)]
     pub shown_addons: Option<Vec<String>>,
 }
 

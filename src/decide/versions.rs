@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use semver::Version;
+use serde::Serialize;
 
 use crate::addons;
 use crate::engine::{Key, Observed};
@@ -18,15 +18,18 @@ const PROGRAMS: [(&str, &str); 4] = [
     ("cniPlugins", "cni-plugins"),
 ];
 
-#[derive(Clone)]
+/// Serialized, it is a line of a plan's `versions`.
+#[derive(Clone, Serialize)]
 pub struct VersionMove {
     pub component: String,
     pub old: String,
     pub new: String,
     /// Those that have the old one. An add-on has none.
+    #[serde(skip)]
     pub servers: Vec<Key>,
-    /// The Kubernetes that an add-on waits for all control planes to have.
-    pub awaited: Option<Version>,
+    /// Names the Kubernetes that an add-on waits for all control planes to have.
+    #[serde(rename = "note")]
+    pub wait: Option<String>,
 }
 
 pub fn moves(
@@ -58,8 +61,9 @@ pub fn moves(
     let addons = live.into_iter().flat_map(|live| addons::moves(live, &spec.cluster, versions));
     let all = moves.into_iter().chain(addons.map(|it| (it, Vec::new())));
     let all = all.map(|((component, old, new), servers)| {
-        let awaited = (is_waiting && servers.is_empty()).then(|| versions.kubernetes.clone());
-        VersionMove { component, old, new, servers, awaited }
+        let wait = (is_waiting && servers.is_empty())
+            .then(|| format!("once all control planes have {}", versions.kubernetes));
+        VersionMove { component, old, new, servers, wait }
     });
     all.collect()
 }

@@ -15,11 +15,7 @@ pub fn tables(Status { clusters, quota }: &Status, now: Timestamp) -> String {
         ["NAME", "VERSION", "UPGRADE", "READY", "OUTDATED", "EDITS", "BACKUP", "CERTS", "LOCK"];
     let text = table(header, clusters.iter().map(|it| row(it, now)).collect());
     let Some(quota) = quota else { return text };
-    let own = clusters.iter().filter_map(|it| {
-        let Usage { cores, memory_mib, disk_gib } = it.usage?;
-        let [cores, memory_mib, disk_gib] = [cores, memory_mib, disk_gib].map(Some);
-        Some(usage(&it.name, Usage { cores, memory_mib, disk_gib }))
-    });
+    let own = clusters.iter().filter_map(|it| Some(usage(&it.name, it.usage?)));
     let rows = own.chain([usage("(whole project)", quota.used), usage("(quota)", quota.limit)]);
     format!("{text}\n{}", table(["NAME", "CORES", "MEMORY", "VOLUMES"], rows.collect()))
 }
@@ -61,7 +57,7 @@ fn span(from: Timestamp, to: Timestamp) -> String {
     format!("{}{unit}", seconds / size)
 }
 
-fn usage(name: &str, Usage { cores, memory_mib, disk_gib }: Usage<Option<u64>>) -> [String; 4] {
+fn usage(name: &str, Usage { cores, memory_mib, disk_gib }: Usage) -> [String; 4] {
     let gib = |size: Option<u64>| cell(size.map(|size| format!("{size}Gi")));
     [name.into(), cell(cores), gib(memory_mib.map(|mib| mib.div_ceil(1024))), gib(disk_gib)]
 }

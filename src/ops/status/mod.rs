@@ -32,8 +32,8 @@ pub struct Status {
 /// A figure is absent where its service did not tell, and a limit also where there is none.
 #[derive(Serialize)]
 pub struct ProjectQuota {
-    pub used: Usage<Option<u64>>,
-    pub limit: Usage<Option<u64>>,
+    pub used: Usage,
+    pub limit: Usage,
 }
 
 /// One set for the clusters that check the cloud's certificates, and one for those that do not.

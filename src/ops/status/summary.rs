@@ -37,13 +37,13 @@ pub enum ClusterState {
 }
 
 #[derive(Clone, Copy, Serialize)]
-pub struct Usage<T = u64> {
-    pub cores: T,
+pub struct Usage {
+    pub cores: Option<u64>,
     #[serde(rename = "memoryMiB")]
-    pub memory_mib: T,
+    pub memory_mib: Option<u64>,
     /// Of Cinder's volumes. A flavor's own disk counts against no quota.
     #[serde(rename = "diskGiB")]
-    pub disk_gib: T,
+    pub disk_gib: Option<u64>,
 }
 
 #[derive(Serialize)]
@@ -158,14 +158,11 @@ impl Summary {
         let attached = servers().flat_map(|it| &it.server.volumes).map(|it| &it.id);
         let of_etcd = observed.iter().filter(|it| it.key.kind == Volume::KIND).map(|it| &it.id);
         let own: HashSet<&String> = attached.chain(of_etcd).collect();
+        let sizes = volumes.iter().filter(|it| own.contains(&it.id)).map(|it| u64::from(it.size));
         self.usage = Some(Usage {
-            cores: servers().map(|it| it.server.flavor.vcpus).sum(),
-            memory_mib: servers().map(|it| it.server.flavor.ram).sum(),
-            disk_gib: volumes
-                .iter()
-                .filter(|it| own.contains(&it.id))
-                .map(|it| u64::from(it.size))
-                .sum(),
+            cores: Some(servers().map(|it| it.server.flavor.vcpus).sum()),
+            memory_mib: Some(servers().map(|it| it.server.flavor.ram).sum()),
+            disk_gib: Some(sizes.sum()),
         });
         self.running_since =
             servers().filter_map(|it| it.server.created.as_ref()?.parse().ok()).min();

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::scaling::Scaling;
 use super::{Change, PlanReport, Resource};
 use crate::error::{Error, Result};
-use crate::text::one_line;
+use crate::text::{abridged, one_line};
 
 /// How many differences a refusal lists.
 const MOST_DIFFERENCES: usize = 12;
@@ -18,8 +18,7 @@ impl PlanReport {
             return Ok(());
         }
         if differences.len() > MOST_DIFFERENCES {
-            let more = differences.drain(MOST_DIFFERENCES - 1..).count();
-            differences.push(format!("and {more} more"));
+            differences = abridged(differences, MOST_DIFFERENCES - 1);
         }
         let lines = differences.iter().map(|line| one_line(line));
         Err(lines

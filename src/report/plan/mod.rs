@@ -15,11 +15,10 @@ use serde_json::{Value, json};
 
 use crate::crypto::sha256;
 use crate::decide::{Decision, Filter, Outline};
-use crate::engine::{self, Action, Effect, Observed, Phase, Resource as _};
+use crate::engine::{self, Action, Effect, Observed, Resource as _};
 use crate::error::{Error, Result};
 use crate::openstack::Cloud;
 use crate::resources::{Flux, Settings};
-use crate::spec::Role;
 use crate::store::Stored;
 
 pub use settings::SettingsReport;
@@ -61,7 +60,8 @@ pub struct PlanReport {
     region: String,
     revision: u64,
     applied_revision: Option<u64>,
-    scope: Limits,
+    /// The flags that shaped the plan.
+    scope: Filter,
     has_changes: bool,
     summary: BTreeMap<String, usize>,
     changes: Vec<Change>,
@@ -80,18 +80,6 @@ pub struct PlanReport {
     #[serde(skip)]
     autoscaled: BTreeSet<String>,
     digests: Digests,
-}
-
-/// The flags that shaped the plan.
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Limits {
-    phase: Phase,
-    instance_groups: Vec<String>,
-    instance_group_roles: Vec<Role>,
-    cloudonly: bool,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    add_balancer: bool,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -200,13 +188,7 @@ impl PlanReport {
             region: cloud.region().into(),
             revision: stored.revision,
             applied_revision: decision.applied.revision(),
-            scope: Limits {
-                phase: filter.phase,
-                instance_groups: filter.groups.clone(),
-                instance_group_roles: filter.roles.clone(),
-                cloudonly: filter.cloud_only,
-                add_balancer: filter.adds_balancer,
-            },
+            scope: filter.clone(),
             has_changes: decision.has_work(),
             summary: counts.map(|(word, count)| (word.into(), count)).collect(),
             changes: plan.changes.iter().map(Change::from).collect(),
@@ -236,15 +218,7 @@ impl PlanReport {
     }
 
     pub fn filter(&self) -> Filter {
-        let scope = self.scope.clone();
-        Filter {
-            phase: scope.phase,
-            groups: scope.instance_groups,
-            roles: scope.instance_group_roles,
-            cloud_only: scope.cloudonly,
-            adds_balancer: scope.add_balancer,
-            shown_addons: self.shown_addons(),
-        }
+        Filter { shown_addons: self.shown_addons(), ..self.scope.clone() }
     }
 
     pub fn verb(&self) -> Verb {

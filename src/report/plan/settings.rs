@@ -19,7 +19,7 @@ const WIDEST_PATH: usize = 48;
 #[derive(Default, Serialize)]
 pub struct SettingsReport {
     settings: Vec<SettingLine>,
-    versions: Vec<VersionLine>,
+    versions: Vec<VersionMove>,
 }
 
 #[derive(Serialize)]
@@ -36,14 +36,6 @@ struct SettingLine {
     note: Option<&'static str>,
 }
 
-#[derive(Serialize)]
-struct VersionLine {
-    component: String,
-    old: String,
-    new: String,
-    note: Option<String>,
-}
-
 impl From<&SpecChanges> for SettingsReport {
     fn from(changes: &SpecChanges) -> Self {
         let setting = |Setting { edit, servers, note }: &Setting| SettingLine {
@@ -56,15 +48,8 @@ impl From<&SpecChanges> for SettingsReport {
             instance_groups: servers.values().cloned().collect(),
             note: *note,
         };
-        let version =
-            |VersionMove { component, old, new, awaited, .. }: &VersionMove| VersionLine {
-                component: component.clone(),
-                old: old.clone(),
-                new: new.clone(),
-                note: awaited.as_ref().map(|it| format!("once all control planes have {it}")),
-            };
         let settings = changes.settings.iter().map(setting).collect();
-        Self { settings, versions: changes.versions.iter().map(version).collect() }
+        Self { settings, versions: changes.versions.clone() }
     }
 }
 
@@ -113,8 +98,8 @@ impl fmt::Display for SettingsReport {
                 [&line.old, &line.new].map(|it| text(it.as_ref().unwrap_or(&Value::Null)));
             [name, old, new, note]
         };
-        let version = |VersionLine { component, old, new, note }: &VersionLine| {
-            [component.clone(), old.clone(), new.clone(), note.clone().unwrap_or_default()]
+        let version = |VersionMove { component, old, new, wait, .. }: &VersionMove| {
+            [component.clone(), old.clone(), new.clone(), wait.clone().unwrap_or_default()]
         };
         write_list(out, "Settings:", self.settings.iter().map(setting).collect())?;
         write_list(out, "Versions:", self.versions.iter().map(version).collect())

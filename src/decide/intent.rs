@@ -110,6 +110,11 @@ impl Intent {
         Self::UpdateDuringRoll { journal, cloud_only: false, adds_balancer: false }
     }
 
+    /// The same intent, held to the changes that were `shown` for it.
+    pub fn only(self, shown: HashSet<Key>) -> Self {
+        Self::DeleteDrained { after: self.into(), servers: [].into(), shown }
+    }
+
     pub(super) fn adds_balancer(&self) -> bool {
         matches!(
             self,

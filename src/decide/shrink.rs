@@ -114,10 +114,10 @@ pub fn shrunk(newest: &Manifests, leaving: &Leaving) -> Result<Option<Manifests>
     Ok(Some(manifests))
 }
 
-/// The lines of the removal, as they are with a drain.
-pub fn after_drain(Decision { plan, observed, .. }: &Decision) -> Plan {
+/// The lines of the removal, as they are with a drain or without.
+pub fn lines(Decision { plan, observed, .. }: &Decision, drains: bool) -> Plan {
     let mut changes = plan.changes.clone();
-    if !Instance::all(observed).is_empty() {
+    if drains && !Instance::all(observed).is_empty() {
         changes.iter_mut().for_each(|change| change.action = Action::Drain);
     }
     Plan { changes, ..Plan::default() }

@@ -1,13 +1,14 @@
 //! What else changes when an instance group is deleted: the settings, and after the last bastion
 //! the firewall. It is worked out on the applied spec, so that pending edits stay pending.
 
-use super::ClusterHandle;
+use super::{ClusterHandle, Operator};
 use crate::decide::{Decision, Filter, Intent};
 use crate::engine::{Change, Plan};
 use crate::error::Result;
 use crate::model::ApplyStatus;
 use crate::store::Lock;
 
+#[derive(Default)]
 pub struct Aftermath<'a> {
     /// For showing only.
     pub plan: Plan,
@@ -18,24 +19,16 @@ pub struct Aftermath<'a> {
 impl<'a> Aftermath<'a> {
     /// A group can always be deleted by its marks, even from a cluster that cannot be planned.
     pub async fn of(cluster: &ClusterHandle<'a>, group: &str, teardown: &Decision) -> Result<Self> {
-        let nothing = Self { plan: Plan::default(), remaining: None };
-        let Some(revision) = teardown.applied.revision() else { return Ok(nothing) };
-        match Box::pin(Self::plan(cluster, revision, group, teardown)).await {
-            Err(error) if !error.is_transient() => {
-                let why = error.headline();
-                cluster.operator.warn(format_args!("the rest is left to `update cluster`: {why}"));
-                Ok(nothing)
-            }
-            outcome => outcome.map(|planned| planned.unwrap_or(nothing)),
-        }
+        let planned = Box::pin(Self::plan(cluster, group, teardown)).await;
+        Ok(unless_left_to_update(cluster.operator, planned)?.unwrap_or_default())
     }
 
     async fn plan(
         cluster: &ClusterHandle<'a>,
-        revision: u64,
         group: &str,
         teardown: &Decision,
     ) -> Result<Option<Self>> {
+        let Some(revision) = teardown.applied.revision() else { return Ok(None) };
         let applied = &cluster.applied().await?;
         let with = cluster.as_applied(revision, applied, None).await?;
         let remaining = cluster.as_applied(revision, applied, Some(group)).await?;
@@ -68,9 +61,7 @@ impl<'a> Aftermath<'a> {
         cluster.act(&teardown, lock).await?;
         if let Some(remaining) = &self.remaining {
             let shown = self.plan.changes.iter().map(|change| change.key.clone()).collect();
-            let after = Intent::update().into();
-            let rest = Intent::DeleteDrained { after, servers: [].into(), shown };
-            remaining.carry_out(&rest, lock).await?;
+            remaining.carry_out(&Intent::update().only(shown), lock).await?;
         }
         let mut applied = cluster.applied().await?;
         if applied.status != ApplyStatus::Draft && applied.deleted_groups.insert(group.into()) {
@@ -86,5 +77,20 @@ impl<'a> Aftermath<'a> {
             cluster.store.write(lock, &applied).await?;
         }
         Ok(())
+    }
+}
+
+/// A removal goes ahead even if what follows from it cannot be planned.
+pub(super) fn unless_left_to_update<T>(
+    operator: &Operator,
+    planned: Result<Option<T>>,
+) -> Result<Option<T>> {
+    match planned {
+        Err(error) if !error.is_transient() => {
+            let why = error.headline();
+            operator.warn(format_args!("the rest is left to `update cluster`: {why}"));
+            Ok(None)
+        }
+        planned => planned,
     }
 }

@@ -75,9 +75,8 @@ pub async fn run(
         let sealing = cluster.store.sealing();
         let settings = Key { kind: Settings::KIND, name: Settings::NAME.into() };
         shown.extend((sealing.key != sealing.settings_key).then_some(settings));
-        let after =
-            Intent::Update(Filter { cloud_only: api.is_none(), ..Filter::default() }).into();
-        let intent = &Intent::DeleteDrained { after, servers: [].into(), shown };
+        let filter = Filter { cloud_only: api.is_none(), ..Filter::default() };
+        let intent = &Intent::Update(filter).only(shown);
         let last = cluster.carry_out(intent, lock).await?;
         if let Some(api) = &api {
             surplus::drain_and_delete(api, lock, (intent, &last), &options).await?;

@@ -1,13 +1,12 @@
 //! Removing one worker's slot, as the applied spec has it. Pending edits stay pending.
 
-use std::collections::HashSet;
-
 use futures::try_join;
 
 use crate::decide::{Decision, Intent, Journal, decide, shrink};
-use crate::engine::{Key, Plan, Resource};
+use crate::engine::{Plan, Resource};
 use crate::error::{Error, Result};
 use crate::model::{AppliedState, ApplyStatus, Leaving};
+use crate::ops::aftermath::unless_left_to_update;
 use crate::ops::api::{ApiRoute, Kubernetes};
 use crate::ops::{ClusterHandle, Event, RollOptions};
 use crate::resources::{Flux, ServerGroup, Settings};
@@ -48,20 +47,11 @@ impl<'a> Shrink<'a> {
         let during = teardown.state.take().unwrap_or(applied);
         let leaving = during.leaving.clone().ok_or_else(|| Error::new("no slot was chosen"))?;
         let manifests = shrink::shrunk(&newest.stored.manifests, &leaving)?;
-        let rest = match Box::pin(Rest::plan(newest, &during, &teardown)).await {
-            Err(error) if !error.is_transient() => {
-                let why = error.headline();
-                newest.operator.warn(format_args!("the rest is left to `update cluster`: {why}"));
-                None
-            }
-            outcome => outcome?,
-        };
+        let rest = Box::pin(Rest::plan(newest, &during, &teardown)).await;
+        let rest = unless_left_to_update(newest.operator, rest)?;
 
         teardown.warnings.iter().for_each(|warning| newest.operator.warn(warning));
-        let mut plan = match route {
-            Some(_) => shrink::after_drain(&teardown),
-            None => Plan { changes: teardown.plan.changes.clone(), ..Plan::default() },
-        };
+        let mut plan = shrink::lines(&teardown, route.is_some());
         plan.changes.extend(rest.iter().flat_map(|it| it.plan.changes.clone()));
         let edits_spec = manifests.is_some();
         (newest.operator.report)(Event::Shrinking { leaving: &leaving, edits_spec, plan: &plan });
@@ -126,11 +116,7 @@ impl<'a> Rest<'a> {
     ) -> Result<Option<Self>> {
         let Some(revision) = applied.status.revision() else { return Ok(None) };
         let cluster = newest.as_applied(revision, applied, None).await?;
-        let only = |shown: HashSet<Key>| Intent::DeleteDrained {
-            after: Intent::update().into(),
-            servers: [].into(),
-            shown,
-        };
+        let only = |shown| Intent::update().only(shown);
         let (mut snapshot, _) = cluster.examine(&only([].into())).await?;
         snapshot.observed.retain(|item| teardown.observed.iter().all(|it| it.id != item.id));
         let keys = snapshot.observed.iter().map(|item| item.key.clone());

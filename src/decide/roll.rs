@@ -3,11 +3,12 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{Decision, Journal, Pace, Selection, SpecChanges, disruption};
-use crate::engine::{Action, Change, Key, Plan, Resource};
+use crate::engine::{Action, Change, Key, Plan};
 use crate::error::{Error, Result};
+use crate::guards::fields::is_stale;
 use crate::health::is_working;
 use crate::kubernetes::objects::Node;
-use crate::resources::{Flux, Instance, Server};
+use crate::resources::{Flux, Instance};
 use crate::spec::{Amount, Group, Role};
 
 const NEEDS_UPDATE: &str = "kops.k8s.io/needs-update";
@@ -64,8 +65,7 @@ impl RollPlan {
     pub fn new(groups: &[Group], update: &Decision, request: RollRequest<'_>) -> Result<Self> {
         let RollRequest { selection, journal, nodes, shown, .. } = request;
         let instances = update.instances();
-        let servers = update.plan.changes.iter().filter(|it| it.key.kind == Server::KIND);
-        let stale = servers.filter(|it| matches!(it.action, Action::Outdated | Action::Replace));
+        let stale = update.plan.changes.iter().filter(|it| is_stale(it));
         let stale: HashMap<&Key, &Change> = stale.map(|change| (&change.key, change)).collect();
         let node_of = |it: &Instance| nodes.into_iter().flatten().find(|node| node.runs_on(&it.id));
 

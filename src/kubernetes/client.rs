@@ -135,18 +135,10 @@ impl Client {
     }
 
     pub async fn list<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {
-        self.list_where(path, "").await
+        self.list_by(path, ("fieldSelector", "")).await
     }
 
-    pub async fn list_where<T: DeserializeOwned>(
-        &self,
-        path: &str,
-        fields: &str,
-    ) -> Result<Vec<T>> {
-        self.list_by(path, ("fieldSelector", fields)).await
-    }
-
-    pub(super) async fn list_by<T: DeserializeOwned>(
+    pub async fn list_by<T: DeserializeOwned>(
         &self,
         path: &str,
         selector: (&str, &str),

@@ -6,7 +6,7 @@ use super::aftermath::Aftermath;
 use super::api::{ApiRoute, Kubernetes};
 use super::home::Purpose;
 use super::{
-    ClusterHandle, Event, Operation, Operator, RollOptions, act, backups, kubeconfig, observe,
+    ClusterHandle, DrainOptions, Event, Operation, Operator, act, backups, kubeconfig, observe,
     surplus,
 };
 use crate::decide::{Decision, Intent, Snapshot, decide};
@@ -215,7 +215,7 @@ pub async fn group(
     cluster: &ClusterHandle<'_>,
     name: &str,
     route: Option<&ApiRoute>,
-    options: RollOptions,
+    drain: DrainOptions,
 ) -> Result<()> {
     let work = async |cluster: &ClusterHandle<'_>, lock: &Lock| {
         let decision = cluster.plan(&Intent::DeleteGroup(name.into())).await?;
@@ -226,7 +226,7 @@ pub async fn group(
         if let Some(route) = route.filter(|_| !nodes.is_empty()) {
             let api = Kubernetes::new(cluster, route);
             api.reach().await?;
-            surplus::release(&api, &nodes, &options).await?;
+            surplus::release(&api, &nodes, drain).await?;
         }
         Box::pin(aftermath.apply(cluster, (name, decision), lock)).await
     };

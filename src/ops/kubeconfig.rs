@@ -9,12 +9,13 @@ use nodeup_bundle::VIEWERS_GROUP;
 
 pub use super::oidc::Oidc;
 use super::{ClusterHandle, Event, Listed, Operator, endpoint};
-use crate::engine::{Observed, ResourceKind};
+use crate::engine::ResourceKind;
 use crate::error::{Context, Error, Result};
+use crate::guards::servers::control_planes;
 use crate::kubernetes::kubeconfig::{AuthInfo, Entry, Kubeconfig};
 use crate::pki::{Issued, KUBERNETES_CA, Keys, Request, Usage};
 use crate::resources::Server;
-use crate::spec::{Role, internal_name};
+use crate::spec::internal_name;
 use crate::store::ClusterStore;
 
 const MASTERS: &str = "system:masters";
@@ -149,7 +150,6 @@ fn certificate(
 /// The first release's nodeup grants viewers nothing.
 async fn has_only_first_nodeups(cluster: &ClusterHandle<'_>) -> Result<bool> {
     let observed = cluster.survey().await?.all(&[ResourceKind::of::<Server>()]).await?;
-    let servers = observed.iter().filter_map(Observed::details::<Server>);
-    let planes = Vec::from_iter(servers.filter(|it| it.role() == Some(Role::ControlPlane)));
-    Ok(!planes.is_empty() && planes.iter().all(|it| it.has_first_nodeup()))
+    let planes = Vec::from_iter(control_planes(&observed));
+    Ok(!planes.is_empty() && planes.iter().all(|(_, it)| it.has_first_nodeup()))
 }

@@ -47,21 +47,13 @@ pub async fn amend(
 }
 
 /// Stores the input, or none of it if anything is wrong with any of its clusters.
+/// Each cluster is encrypted for the `recipients` if there are any. It must be new then.
 pub async fn store(
     operator: &Operator,
     input: &Input,
     mode: Mode,
     operation: &str,
-) -> Result<Vec<Change>> {
-    store_for(operator, input, mode, (operation, &[])).await
-}
-
-/// The same, and each cluster is encrypted for the recipients if there are any. It must be new then.
-pub async fn store_for(
-    operator: &Operator,
-    input: &Input,
-    mode: Mode,
-    (operation, recipients): (&str, &[Recipient]),
+    recipients: &[Recipient],
 ) -> Result<Vec<Change>> {
     let unsaved = |error: Error| error.detail("nothing was saved");
     let names = input.cluster_names().map_err(unsaved)?;

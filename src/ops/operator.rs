@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::interrupt::Shield;
 use crate::openstack::{Cloud, LazyCloud};
 use crate::spec::Manifests;
-use crate::store::{self, ClusterStore, Keychain, Lock, LockHolder, Store, Stored};
+use crate::store::{ClusterStore, Keychain, Lock, LockHolder, Store, Stored};
 
 /// After this, a lock that we may have written is left to expire.
 const WITHDRAWAL_TIMEOUT: Duration = Duration::from_secs(15);
@@ -96,10 +96,6 @@ impl Operator {
     pub async fn cloud_for(&self, manifests: &Manifests) -> Result<Cloud> {
         let skip = manifests.view()?.cluster.openstack().insecure_skip_verify;
         self.cloud.get_skipping_verification(skip).await
-    }
-
-    pub async fn read_from_store(&self, url: &str) -> Result<Vec<u8>> {
-        store::read_url(url, &self.cloud).await
     }
 
     /// Never empty.

@@ -2,8 +2,8 @@
 
 use nodeup_bundle::FIRST_CLUSTER_SLOT;
 
-use super::RollOptions;
 use super::api::Kubernetes;
+use super::{DrainOptions, RollOptions};
 use crate::decide::{Decision, Intent};
 use crate::error::Result;
 use crate::resources::Instance;
@@ -11,13 +11,9 @@ use crate::spec::Role;
 use crate::store::Lock;
 
 /// Drains these servers and removes their Nodes, after which they can be deleted.
-pub async fn release(
-    api: &Kubernetes<'_>,
-    leaving: &[Instance],
-    options: &RollOptions,
-) -> Result<()> {
+pub async fn release(api: &Kubernetes<'_>, going: &[Instance], drain: DrainOptions) -> Result<()> {
     // Nova lists servers in the order in which they happened to be made.
-    let mut leaving = Vec::from_iter(leaving);
+    let mut leaving = Vec::from_iter(going);
     leaving.sort_by_key(|it| &it.slot);
     // All first, so that no pod moves to a node that is about to go.
     let mut nodes = Vec::new();
@@ -25,7 +21,7 @@ pub async fn release(
         nodes.push(api.cordon(instance).await?);
     }
     for (instance, node) in leaving.into_iter().zip(nodes) {
-        api.drain(instance, options.drain).await?;
+        api.drain(instance, drain).await?;
         // Before its server: a kubelet registers only once, and a later run could not name the Node.
         api.delete_node(node.as_ref().unwrap_or(&instance.node)).await?;
     }
@@ -60,7 +56,7 @@ pub async fn drain_and_delete(
     {
         api.await_node(instance, options.gates.timeout).await?;
     }
-    release(api, &surplus, options).await?;
+    release(api, &surplus, options.drain).await?;
     let rest = Intent::DeleteDrained {
         after: intent.clone().into(),
         servers: surplus.into_iter().map(|it| it.id).collect(),

@@ -14,6 +14,7 @@ use crate::error::{Context, Error, Result};
 use crate::file::expand_home;
 use crate::ops::manifests;
 use crate::spec::{Change, Document, Input, Manifests, Mode};
+use crate::store;
 use crate::text::{distinct, redact_urls};
 
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
@@ -130,7 +131,7 @@ fn files_in(source: &str) -> Result<Vec<String>> {
 async fn read(session: &Session, source: &str) -> Result<Vec<u8>> {
     match source.split_once("://") {
         Some(("http" | "https", _)) => download::get(source).await,
-        Some(_) => within_limit(session.read_from_store(source).await?),
+        Some(_) => within_limit(store::read_url(source, &session.cloud).await?),
         None => read_local(source),
     }
 }
@@ -155,7 +156,8 @@ pub async fn store_ssh_key(session: &Session, cluster: &str, path: &str) -> Resu
     let stored = session.open(cluster).await?.stored;
     let input = Input::from(vec![read_ssh_key(cluster, path)?]);
     let changes =
-        manifests::store(session, &input, Mode::CreateOrReplace, "create sshpublickey").await?;
+        manifests::store(session, &input, Mode::CreateOrReplace, "create sshpublickey", &[])
+            .await?;
     let ids = |of: &Manifests| Vec::from_iter(of.ssh_keys().into_iter().map(|key| key.fingerprint));
     let former = ids(&stored.manifests);
     for now in changes.iter().map(|change| ids(&change.manifests)) {

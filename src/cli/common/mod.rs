@@ -29,7 +29,7 @@ pub use self::output::{
     DryRun, Format, divert_to_stderr, is_interactive, note, print, print_whole, say, warn,
 };
 pub use self::overrides::Overrides;
-pub use self::proposal::{Proposal, Subject};
+pub use self::proposal::Proposal;
 pub use self::recipients::Recipients;
 pub use self::review::Review;
 pub use self::roll_flags::{Draining, How};

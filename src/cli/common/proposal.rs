@@ -37,12 +37,6 @@ pub struct Subject<'a> {
     pub warning: Option<String>,
 }
 
-impl<'a> From<ClusterHandle<'a>> for Subject<'a> {
-    fn from(cluster: ClusterHandle<'a>) -> Self {
-        Self { cluster, is_new: false, warning: None }
-    }
-}
-
 impl Proposal {
     pub fn is_empty(&self) -> bool {
         self.filenames.is_empty()
@@ -62,7 +56,8 @@ impl Proposal {
         cluster: Option<&str>,
     ) -> Result<Subject<'a>> {
         if self.is_empty() {
-            return Ok(session.load(cluster).await?.into());
+            let cluster = session.load(cluster).await?;
+            return Ok(Subject { cluster, is_new: false, warning: None });
         }
         let mut input = files::read_all(session, &self.filenames, self.validation).await?;
         (input.named, input.prunes) = (session.named_cluster(cluster)?, self.prune);

@@ -29,7 +29,7 @@ pub struct Draining {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Replacing servers")]
-pub struct Rolling {
+pub struct How {
     /// Pause after each control plane
     #[arg(long, alias = "master-interval", default_value = "15s", value_parser = duration, value_name = "DURATION")]
     control_plane_interval: Duration,
@@ -50,6 +50,8 @@ pub struct Rolling {
     fail_on_validate_error: bool,
     #[command(flatten)]
     pub draining: Draining,
+    #[command(flatten)]
+    api: ApiAccess,
 }
 
 impl Draining {
@@ -67,7 +69,7 @@ impl Draining {
     }
 }
 
-impl Rolling {
+impl How {
     pub fn options(&self) -> RollOptions {
         let RollOptions { drain, gates, .. } = self.draining.options();
         let (count, must_pass) = (self.validate_count, self.fail_on_validate_error);
@@ -80,19 +82,9 @@ impl Rolling {
             parallel_workers: self.max_parallel_workers.map(usize::from),
         }
     }
-}
 
-#[derive(clap::Args)]
-pub struct How {
-    #[command(flatten)]
-    pub rolling: Rolling,
-    #[command(flatten)]
-    api: ApiAccess,
-}
-
-impl How {
     /// Absent with `--cloudonly`.
     pub fn route(&self) -> Option<ApiRoute> {
-        (!self.rolling.draining.cloudonly).then(|| self.api.route())
+        (!self.draining.cloudonly).then(|| self.api.route())
     }
 }

@@ -29,7 +29,7 @@ pub async fn run(
     let route = how.route();
     let replace = Replace { given: &instance, surge, shrink, route: route.as_ref() };
     if yes {
-        say(match replace.run(cluster, how.rolling.options()).await? {
+        say(match replace.run(cluster, how.options()).await? {
             Fate::Replaced => "The instance has been deleted, and another has taken its place.",
             Fate::Removed => "The instance has been deleted, and its slot with it.",
         });

@@ -65,7 +65,7 @@ pub async fn run_for(
         }
     }
     let route = (!consent.draining.cloudonly).then(|| consent.api.route());
-    delete::group(handle, group, route.as_ref(), consent.draining.options()).await?;
+    delete::group(handle, group, route.as_ref(), consent.draining.options().drain).await?;
     say(format_args!("Deleted InstanceGroup: {group:?}"));
     Ok(())
 }

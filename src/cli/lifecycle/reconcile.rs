@@ -32,7 +32,7 @@ pub async fn run(session: &Session, args: Args) -> Result<ExitCode> {
     let Args { cluster, yes, add_balancer, mut how, review, .. } = args;
     let review = Review::begin(Verb::Reconcile, review, yes)?;
     let subject = review.subject(session, cluster.as_deref()).await?;
-    let cloud_only = &mut how.rolling.draining.cloudonly;
+    let cloud_only = &mut how.draining.cloudonly;
     *cloud_only = review.filter().map_or(*cloud_only, |saved| saved.cloud_only);
     let adds_balancer = review.filter().map_or(add_balancer, |saved| saved.adds_balancer);
     let filter = Filter { cloud_only: *cloud_only, adds_balancer, ..Filter::default() };
@@ -51,7 +51,7 @@ pub async fn run(session: &Session, args: Args) -> Result<ExitCode> {
         let approve = async |cluster: &ClusterHandle<'_>, planned: &Reconciliation| {
             show(cluster, planned).await.map(|()| note(""))
         };
-        let options = (how.rolling.options(), adds_balancer);
+        let options = (how.options(), adds_balancer);
         let had_work = reconcile::run(&subject.cluster, route.as_ref(), options, approve).await?;
         say(format_args!("Cluster {} is reconciled.", subject.cluster.name()));
         return Ok(review.exit_code(had_work));

@@ -59,7 +59,7 @@ pub async fn run(session: &Session, args: Args) -> Result<ExitCode> {
     let (route, asks) = (how.route(), &Cell::new(*interactive));
     let confirm = |server| ask(server, asks).boxed_local();
     let confirm = interactive.then_some(&confirm as roll::Confirm<'_>);
-    match roll::roll(cluster, &selection, route.as_ref(), how.rolling.options(), confirm).await? {
+    match roll::roll(cluster, &selection, route.as_ref(), how.options(), confirm).await? {
         Ending::NothingToDo => say("No rolling-update required."),
         Ending::Finished => say(format_args!("Rolling update completed for cluster {name:?}!")),
         Ending::Declined => return Ok(DECLINED.into()),

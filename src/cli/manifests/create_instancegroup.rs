@@ -58,7 +58,8 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
 
 async fn save(session: &Session, group: Document) -> Result<()> {
     let input = Input::from(vec![group]);
-    let changes = manifests::store(session, &input, Mode::Create, "create instancegroup").await?;
+    let changes =
+        manifests::store(session, &input, Mode::Create, "create instancegroup", &[]).await?;
     changes.iter().for_each(files::show_undeployed);
     Ok(())
 }

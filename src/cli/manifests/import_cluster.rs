@@ -54,7 +54,8 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
     if dry_run.is_some() {
         change.warnings.iter().for_each(warn);
     } else {
-        let changes = manifests::store(session, &input, Mode::Create, "import cluster").await?;
+        let changes =
+            manifests::store(session, &input, Mode::Create, "import cluster", &[]).await?;
         changes.iter().for_each(files::show_created);
     }
     say("\nRewritten:");

@@ -24,7 +24,7 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
     let mode = if args.force { Mode::CreateOrReplace } else { Mode::Replace };
     let mut input = args.files.read(session, args.validation).await?;
     input.prunes = args.prune;
-    manifests::store(session, &input, mode, "replace").await?.iter().for_each(show);
+    manifests::store(session, &input, mode, "replace", &[]).await?.iter().for_each(show);
     Ok(())
 }
 

@@ -9,7 +9,7 @@ use crate::cli::common::{Files, Recipients, Session, Validation};
 use crate::cli::lifecycle::backups;
 use crate::cli::manifests::{create_cluster, create_instancegroup, sshpublickey};
 use crate::error::{Error, Result};
-use crate::ops::manifests::store_for;
+use crate::ops::manifests;
 use crate::spec::Mode;
 
 #[derive(clap::Args)]
@@ -73,7 +73,8 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
     let Some(noun) = args.noun else {
         let recipients = args.recipients.read()?;
         let input = args.files.read(session, args.validation).await?;
-        let changes = store_for(session, &input, Mode::Create, ("create", &recipients)).await?;
+        let changes =
+            manifests::store(session, &input, Mode::Create, "create", &recipients).await?;
         changes.iter().for_each(show_undeployed);
         return Ok(());
     };

@@ -103,7 +103,7 @@ fn judge(overview: &Overview, wishes: &Wishes) -> (Vec<Finding>, Option<(String,
     let image = machines::choose_image(overview);
     let machine = machines::choose_machine(overview, image);
     let network = network::choose_external(overview);
-    let shape = machine.as_ref().map(|machine| Shape::choose(overview, machine, zones.names.len()));
+    let shape = machine.as_ref().map(|machine| Shape::choose(overview, machine));
 
     let mut findings = access::findings(overview, store);
     findings.extend(machines::findings(overview, &zones, image, machine.as_ref()));

@@ -55,17 +55,14 @@ pub struct Shape<'a> {
 
 impl<'a> Shape<'a> {
     /// If none fits, the smallest.
-    pub fn choose(overview: &Overview, machine: &'a Machine<'a>, zones: usize) -> Self {
+    pub fn choose(overview: &Overview, machine: &'a Machine<'a>) -> Self {
         let smallest = Self { api: ApiAddress::FixedAddresses, size: 1, zones: 1, machine };
-        let mut all = Self::all(overview, machine, zones);
+        let mut all = Self::all(overview, machine);
         all.find(|shape| shape.shortfalls(overview).is_empty()).unwrap_or(smallest)
     }
 
-    fn all(
-        overview: &Overview,
-        machine: &'a Machine<'a>,
-        zones: usize,
-    ) -> impl Iterator<Item = Self> {
+    fn all(overview: &Overview, machine: &'a Machine<'a>) -> impl Iterator<Item = Self> {
+        let zones = choose_zones(overview).names.len();
         let offered = ApiAddress::ALL.into_iter().filter(|it| it.is_offered(overview));
         offered.flat_map(move |api| {
             [3, 1].map(|size| Self { api, size, zones: zones.min(size), machine })
@@ -203,8 +200,7 @@ fn fit(overview: &Overview, chosen: &Shape<'_>) -> Check<()> {
         let detail = format!("too small for the smallest cluster: {}", lacking.join("; "));
         return Err(fault(detail, cure));
     }
-    let zones = choose_zones(overview).names.len();
-    let Some(best) = Shape::all(overview, chosen.machine, zones).next() else { return Ok(()) };
+    let Some(best) = Shape::all(overview, chosen.machine).next() else { return Ok(()) };
     match best.shortfalls(overview).as_slice() {
         [] => Ok(()),
         lacking => Err(warning(

@@ -41,7 +41,7 @@ async fn node_to_drain(client: &Client, instance: &Instance) -> Result<Option<No
 /// Asks each pod to leave, and says what is left.
 async fn evict(client: &Client, node: &str) -> Result<Look<()>> {
     let selector = format!("spec.nodeName={node}");
-    let pods: Vec<Pod> = client.list_where(PODS, &selector).await?;
+    let pods: Vec<Pod> = client.list_by(PODS, ("fieldSelector", &selector)).await?;
     let (leaving, staying): (Vec<&Pod>, Vec<&Pod>) = (pods.iter().filter(|pod| must_leave(pod)))
         .partition(|pod| pod.metadata.deletion_timestamp.is_some());
     let answers = try_join_all(staying.iter().map(|pod| client.evict(pod))).await?;

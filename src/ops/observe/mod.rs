@@ -22,6 +22,7 @@ use crate::channel::Versions;
 use crate::decide::{Intent, KeyChange, Snapshot, StateKeyChange, UpdateInputs, restored_cluster};
 use crate::engine::{Observed, Owner, Removal, Resource, ResourceKind, Survey};
 use crate::error::Result;
+use crate::guards::servers::control_planes;
 use crate::guards::{Namesakes, etcd_skew};
 use crate::model::{AppliedState, ApplyStatus, Inventory};
 use crate::openstack::{Cloud, neutron, nova};
@@ -30,7 +31,7 @@ use crate::resources::leftovers::{self, Aliases};
 use crate::resources::{
     ClusterKeys, CredentialRecord, Credentials, KINDS, Server, Settings, StoredSettings, Volume,
 };
-use crate::spec::{Manifests, Role};
+use crate::spec::Manifests;
 use crate::store::ClusterStore;
 
 const SERVERS: &[ResourceKind] = &[ResourceKind::of::<Server>()];
@@ -322,9 +323,8 @@ pub async fn for_delete(
     aliases.mind(&neighbours);
     leftovers::add(survey, &aliases, &mut observed).await?;
     let (ports, balancers) = try_join!(survey.listings.all(), survey.listings.all())?;
-    let mut servers = observed.iter().filter_map(Observed::details::<Server>);
     // Only the settings can tell that a control plane makes none.
-    let may_make_workers = servers.any(|it| it.role() == Some(Role::ControlPlane));
+    let may_make_workers = control_planes(&observed).next().is_some();
     Ok(Snapshot {
         owner: survey.owner.clone(),
         may_make_workers,

@@ -39,21 +39,14 @@ pub async fn fetch(
     let (networks, subnets, security_groups) = network;
     let (flavors, key_pairs, images) = compute;
     let (dns_zones, dns_records) = dns;
+    let cloud_ca = if listings.is_shared { None } else { cloud_ca(cloud, store, spec).await? };
     Ok(Offerings {
         has_octavia: cloud.has(Service::LoadBalancer),
         endpoint: CloudEndpoint {
             auth_url: cloud.auth_url().into(),
             region: cloud.region().into(),
             interface: cloud.interface().into(),
-            trust: Egress {
-                cloud_ca: if listings.is_shared {
-                    None
-                } else {
-                    cloud_ca(cloud, store, spec).await?
-                },
-                cloud_insecure: cloud.is_insecure(),
-                proxy: None,
-            },
+            trust: Egress { cloud_ca, cloud_insecure: cloud.is_insecure(), proxy: None },
         },
         ca_place: cloud.ca_place(),
         operator: cloud.user_name().into(),

@@ -10,8 +10,8 @@ use std::env;
 use self::flags::{Kubernetes, Network, Servers};
 use crate::channel::Channel;
 use crate::cli::common::{
-    DryRun, Overrides, Recipients, Review, Session, Subject, files, is_interactive, kops_only,
-    kubeconfig, note, say, update, warn,
+    DryRun, Overrides, Recipients, Review, Session, files, is_interactive, kops_only, kubeconfig,
+    note, say, update, warn,
 };
 use crate::decide::Filter;
 use crate::error::{Context, Error, Result};
@@ -99,8 +99,7 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
             )));
     }
     let changes =
-        manifests::store_for(session, &input, Mode::Create, ("create cluster", &recipients))
-            .await?;
+        manifests::store(session, &input, Mode::Create, "create cluster", &recipients).await?;
     changes.iter().for_each(files::show_created);
     say("");
     build(session, &name, args.yes).await.map_err(|error| {
@@ -119,8 +118,8 @@ fn write_out(options: &ClusterOptions, overrides: &Overrides) -> Result<Vec<Docu
 }
 
 async fn build(session: &Session, name: &str, yes: bool) -> Result<()> {
-    let (cluster, filter, review) =
-        (Subject::from(session.open(name).await?), Filter::default(), Review::default());
+    let (filter, review) = (Filter::default(), Review::default());
+    let cluster = review.subject(session, Some(name)).await?;
     let admin = kubeconfig::Options::admin();
     match yes {
         true => update::apply(session, &cluster, &filter, &review, None, Some(&admin)).await?,

@@ -14,6 +14,8 @@ from pathlib import Path
 
 from autoscaler.provider import Provider
 from bench.api_server import ApiServer, Json
+from bench.bundle import open_bundle
+from bench.cloud import NOVA_VERSION
 from bench.login import log_in
 from bench.report import Report
 from bench.simulated import LATENCY
@@ -32,7 +34,7 @@ class Sandbox:
         self.token, self.urls = log_in(user.variables)
 
     def read(self, service: str, path: str) -> bytes:
-        headers = {"X-Auth-Token": self.token, "Accept": "application/json"}
+        headers = {"X-Auth-Token": self.token, "Accept": "application/json"} | NOVA_VERSION
         request = urllib.request.Request(self.urls[service] + path, headers=headers)
         with urllib.request.urlopen(request, timeout=PATIENCE) as reply:
             return reply.read()
@@ -44,6 +46,11 @@ class Sandbox:
 
     def servers(self) -> list[Json]:
         return json.loads(self.read("compute", "/servers"))["servers"]
+
+    def bundle(self, slot: str) -> Json:
+        (server,) = (it for it in self.servers() if it["name"].startswith(f"{slot}-"))
+        shown = json.loads(self.read("compute", f"/servers/{server['id']}"))["server"]
+        return json.loads(open_bundle(self.stored(f"-{slot}"), shown["OS-EXT-SRV-ATTR:user_data"]))
 
     def is_at_rest(self) -> bool:
         return b"state=" not in self.read("network", "/v2.0/ports")
@@ -68,7 +75,7 @@ def wait_until(condition: Callable[[], bool]) -> None:
 @contextmanager
 def leader(sandbox: Sandbox, home: Path) -> Iterator[tuple[int, ApiServer, Provider]]:
     """Starts it as a control plane's nodeup would, and gives its process id."""
-    bundle = json.loads(sandbox.stored("-control-a-1"))
+    bundle = sandbox.bundle("control-a-1")
     plane = bundle["content"]["control_plane"]
     (home / "published.json").write_bytes(sandbox.stored("published.json"))
     (home / "nodeup").write_bytes(sandbox.stored("/nodeup-"))

@@ -144,7 +144,8 @@ async fn ask_for(server: &Server, name: &str, context: &Context<'_>) -> Result<S
     // Only the encoded copy stays in memory while Nova is asked.
     drop(user_data);
     let request = async || nova::create_server(context.cloud, &fields, &group).await;
-    release::when_free((&ports, &volumes), context.cloud, request).await
+    let create = async || release::when_free((&ports, &volumes), context.cloud, &request).await;
+    super::removal::when_uncounted(context, create).await
 }
 
 pub async fn active(server: &Server, id: &str, context: &Context<'_>) -> Result<()> {

@@ -104,6 +104,29 @@ fn a_server_that_nova_still_lists_as_deleted_is_gone() {
 }
 
 #[test]
+fn a_full_quota_is_waited_out_only_after_a_server_was_deleted() {
+    let world = World::sandbox("");
+    let cloud = Behind::small(&world);
+    let refusals = AtomicUsize::new(usize::MAX);
+    let quirk = |request: &Request, upstream: &Upstream| {
+        let take_one =
+            || refusals.try_update(Ordering::SeqCst, Ordering::SeqCst, |it| it.checked_sub(1));
+        if request.is("POST", "/servers") && take_one().is_ok() {
+            let fault = json!({"forbidden": {"message": "Quota exceeded for instances"}});
+            return Reply::new(403, &fault.to_string());
+        }
+        upstream.send(request)
+    };
+    cloud.run("update cluster --yes", &quirk).says("Quota exceeded");
+    assert!(usize::MAX - refusals.swap(0, Ordering::SeqCst) <= 2, "one try for each server");
+    cloud.apply(&quirk);
+
+    refusals.store(2, Ordering::SeqCst);
+    cloud.succeeds(ROLL, &quirk);
+    assert_eq!(refusals.into_inner(), 0);
+}
+
+#[test]
 fn a_delete_outlasts_a_listing_that_lags_for_seconds() {
     let world = World::sandbox("");
     let cloud = Behind::small(&world);
